@@ -1,0 +1,1 @@
+"""Kinemime: motion from text, on any humanoid rig, inside Blender."""

@@ -1,0 +1,56 @@
+"""The clip: what every part of Kinemime passes to the next."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .rotations import Array, from_quaternions
+from .skeleton import Skeleton, built_in, table
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a clip was made. All of it fits in JSON."""
+
+    model: str = ""
+    licence: str = ""
+    prompts: tuple[str, ...] = ()
+    seed: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Motion on a skeleton. The floor is y = 0."""
+
+    skeleton: Skeleton
+    rotations: Array  # [frames, joints, 3, 3], each relative to the joint's parent.
+    root_positions: Array  # [frames, 3]
+    contacts: Array  # [frames, 4], bool: left heel, left toe, right heel, right toe.
+    fps: float = 30.0
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def frames(self) -> int:
+        return len(self.rotations)
+
+    @cached_property
+    def world_rotations(self) -> Array:
+        """[frames, joints, 3, 3]"""
+        return self.skeleton.world_rotations(self.rotations)
+
+    @cached_property
+    def positions(self) -> Array:
+        """[frames, joints, 3], in the world."""
+        return self.skeleton.positions(self.world_rotations, self.root_positions)
+
+
+def with_fingers(clip: Clip) -> Clip:
+    """Expand SOMA's 30 joints to its 77, with relaxed hands. A clip on another skeleton stays as it is."""
+    if clip.skeleton is not built_in("soma30"):
+        return clip
+    rotations = np.tile(from_quaternions(table("soma77")["relaxed_hands_xyzw"]), (clip.frames, 1, 1, 1))
+    rotations[:, table("soma30")["to_soma77"]] = clip.rotations
+    return replace(clip, skeleton=built_in("soma77"), rotations=rotations)

@@ -1,0 +1,71 @@
+"""Rotations as matrices [..., 3, 3] that act on column vectors. Quaternions are x, y, z, w."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+def unit(vectors: Array) -> Array:
+    """Scale vectors [..., n] to length 1. A zero vector stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def inverse(rotations: Array) -> Array:
+    return np.swapaxes(rotations, -1, -2)
+
+
+def rotate(rotations: Array, vectors: Array) -> Array:
+    """Turn vectors [..., 3]."""
+    return np.einsum("...ij,...j->...i", rotations, vectors)
+
+
+def from_quaternions(quaternions: ArrayLike) -> Array:
+    x, y, z, w = np.moveaxis(unit(np.asarray(quaternions, float)), -1, 0)
+    rows = [
+        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
+        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
+        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+    ]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+def to_quaternions(rotations: Array) -> Array:
+    """Return unit quaternions with w >= 0."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(np.asarray(rotations, float), (-2, -1), (0, 1))
+    # These are the rows of 4 q qT. The one with the largest diagonal entry is furthest from zero.
+    rows = np.array(
+        [
+            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
+            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    )
+    rows = np.moveaxis(rows, (0, 1), (-2, -1))
+    best = np.diagonal(rows, axis1=-2, axis2=-1).argmax(-1)
+    quaternions = unit(np.take_along_axis(rows, best[..., None, None], -2)[..., 0, :])
+    return np.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
+
+
+def from_rotation_vectors(vectors: ArrayLike) -> Array:
+    """Read axes [..., 3] whose lengths are the angles."""
+    axes = np.asarray(vectors, float)
+    angles = np.linalg.norm(axes, axis=-1, keepdims=True)
+    return from_quaternions(np.concatenate([axes * np.sinc(angles / (2 * np.pi)) / 2, np.cos(angles / 2)], -1))
+
+
+def to_rotation_vectors(rotations: Array) -> Array:
+    """Return axes whose lengths are the angles, from 0 to pi."""
+    quaternions = to_quaternions(rotations)
+    halves = np.arctan2(np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True), quaternions[..., 3:])
+    return 2 * quaternions[..., :3] / np.sinc(halves / np.pi)
+
+
+def from_two_columns(first: Array, second: Array) -> Array:
+    """Return the rotation whose X axis is along `first` and whose Y axis leans towards `second`."""
+    x = unit(first)
+    z = unit(np.cross(x, second))
+    return np.stack([x, np.cross(z, x), z], -1)

@@ -1,0 +1,68 @@
+"""Joint hierarchies, and the four that the motion models use."""
+
+import json
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .rotations import Array, inverse, rotate
+
+BUILT_IN = ("soma30", "soma77", "g1", "smplx")
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """Joints with parents before children. At rest, every joint's axes are the world's."""
+
+    name: str
+    names: tuple[str, ...]
+    parents: tuple[int, ...]  # -1 for joint 0, the root.
+    offsets: Array  # [joints, 3], from each joint's parent at rest.
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def rest_positions(self) -> Array:
+        """[joints, 3], relative to the root."""
+        return self.positions(np.broadcast_to(np.eye(3), (len(self), 3, 3)), np.zeros(3))
+
+    def world_rotations(self, local: Array) -> Array:
+        """Chain local rotations [..., joints, 3, 3] down the hierarchy."""
+        world = np.array(local)
+        for joint, parent in enumerate(self.parents[1:], 1):
+            world[..., joint, :, :] = world[..., parent, :, :] @ local[..., joint, :, :]
+        return world
+
+    def local_rotations(self, world: Array) -> Array:
+        """The inverse of `world_rotations`."""
+        local = np.array(world)
+        local[..., 1:, :, :] = inverse(world[..., self.parents[1:], :, :]) @ world[..., 1:, :, :]
+        return local
+
+    def positions(self, world: Array, root: Array) -> Array:
+        """Place the joints [..., joints, 3] from world rotations and the root's position [..., 3]."""
+        positions = np.repeat(np.asarray(root, float)[..., None, :], len(self), axis=-2)
+        for joint, parent in enumerate(self.parents[1:], 1):
+            positions[..., joint, :] = positions[..., parent, :] + rotate(world[..., parent, :, :], self.offsets[joint])
+        return positions
+
+
+@cache
+def _tables() -> dict[str, Any]:
+    return json.loads(Path(__file__).with_name("skeletons.json").read_bytes())
+
+
+def table(name: str) -> dict[str, Any]:
+    """Return all that skeletons.json holds on a built-in skeleton: contact, hand, foot and hip joints, hinges."""
+    return _tables()[name]
+
+
+@cache
+def built_in(name: str) -> Skeleton:
+    """Return one of BUILT_IN. There is one object for each, so compare them with `is`."""
+    figures = table(name)
+    return Skeleton(name, tuple(figures["names"]), tuple(figures["parents"]), np.array(figures["offsets"]))

@@ -1,0 +1,36 @@
+"""Long work is a generator that yields its progress, and can be stopped between two yields."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the present phase of a job has come."""
+
+    label: str
+    done: int
+    total: int
+
+    @property
+    def fraction(self) -> float:
+        return self.done / max(self.total, 1)
+
+
+Job = Generator[Progress, None, T]
+
+
+def finish(job: Job[T], on_progress: Callable[[Progress], None] | None = None) -> T:
+    """Run a job to its end and return its result."""
+    try:
+        while True:
+            progress = next(job)
+            if on_progress:
+                on_progress(progress)
+    except StopIteration as stop:
+        return stop.value
+    finally:
+        job.close()

@@ -1,0 +1,1 @@
+"""Programs for developers: building, training and benchmarks."""
