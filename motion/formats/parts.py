@@ -1,0 +1,58 @@
+"""What the readers share: checked arrays in, a checked clip out."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..clip import Clip, Origin
+from ..rotations import Array
+from ..skeleton import Skeleton
+
+
+class Unreadable(Exception):
+    """A fault in a file: the cause, a full stop, and the cure. `formats.read` puts the file's name before it."""
+
+
+def numbers(arrays: Mapping[str, Array], key: str, shape: tuple[int | None, ...]) -> Array:
+    """Return a finite array of this shape, in which None is any size. A batch of one is unwrapped."""
+    if key not in arrays:
+        raise Unreadable(f"it has no {key}. Export it again")
+    array = arrays[key]
+    if array.dtype.kind not in "biuf":
+        raise Unreadable(f"{key} does not hold numbers. Export it again")
+    if array.ndim == len(shape) + 1 and len(array) == 1:
+        array = array[0]
+    if array.ndim != len(shape) or any(want not in (None, size) for want, size in zip(shape, array.shape, strict=True)):
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise Unreadable(f"{key} has the shape {list(array.shape)}, not [{wanted}]. Export one whole clip")
+    return finite(array, key)
+
+
+def finite(array: Array, what: str = "it") -> Array:
+    """Return an array [frames, ...] as float64, if it has frames and all its values are numbers."""
+    if array.ndim and not len(array):
+        raise Unreadable("it has no frames. Export it again with a frame range")
+    sound = np.abs(array.astype(float)) < 1e12 if np.isfinite(array).all() else np.isfinite(array)
+    if not sound.all():
+        place = f" in frame {np.argwhere(~sound)[0, 0]}" if array.ndim else ""
+        raise Unreadable(f"{what} holds NaN or infinity{place}. Mend the motion and export it again")
+    return array.astype(float)
+
+
+def frame_rate(fps: float | Array) -> float:
+    if not 0.1 <= fps <= 10_000:
+        raise Unreadable(f"its frame rate, {float(fps):g} a second, cannot be right. Export it again")
+    return float(fps)
+
+
+def assemble(
+    skeleton: Skeleton,
+    rotations: Array,
+    root_positions: Array,
+    fps: float = 30.0,
+    contacts: Array | None = None,
+    origin: Origin | None = None,
+) -> Clip:
+    """Make the clip. Contacts that the file lacks are estimated if the skeleton is one whose feet we know."""
+    none = np.zeros((len(rotations), 4), bool)
+    return Clip(skeleton, rotations, root_positions, none if contacts is None else contacts, fps, origin or Origin())
