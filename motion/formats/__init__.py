@@ -1,1 +1,94 @@
-"""Clip files."""
+"""Clip files. A name's ending picks the format."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import KinemimeError
+from ...files import check_writable, written_whole
+from ..clip import Clip
+from ..rotations import Array
+from ..skeleton import BUILT_IN, Skeleton
+from . import amass, bvh, mujoco, npz, raw
+from .parts import Unreadable
+
+ENDINGS = (".amass.npz", ".npz", ".bvh", ".csv", ".f32")
+
+# The formats that store no skeleton, and so can hold only some.
+_ONLY = {
+    ".csv": (("g1",), "MuJoCo CSV holds only the G1 robot's motion"),
+    ".amass.npz": (("smplx",), "AMASS files hold only SMPL-X motion"),
+    ".f32": (BUILT_IN, "kimodo.cpp's files hold only SOMA, G1 and SMPL-X motion"),
+}
+
+
+def ending(path: Path) -> str:
+    """Return the one of ENDINGS that a name has, or else its last suffix, in lower case."""
+    return next((known for known in ENDINGS if path.name.lower().endswith(known)), path.suffix.lower())
+
+
+def read(path: Path) -> Clip:
+    """Read a Kimodo or AMASS .npz, a BVH, a G1 CSV, or kimodo.cpp's folder (or either file in it)."""
+    try:
+        path.stat()
+        match ".f32" if path.is_dir() else ending(path):
+            case ".npz" | ".amass.npz":
+                arrays = _arrays(path)
+                return (amass if "poses" in arrays or "pose_body" in arrays else npz).read(arrays)
+            case ".bvh":
+                return bvh.read(path)
+            case ".csv":
+                return mujoco.read(path)
+            case ".f32":
+                return raw.read(path)
+        raise Unreadable("its ending is not that of a clip file. Give a .npz, .bvh or .csv file, or a folder of .f32")
+    except Unreadable as fault:
+        raise KinemimeError(f"Cannot read {path}: {fault}.") from fault
+    except OSError as error:
+        raise KinemimeError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from error
+
+
+def _arrays(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            return {key: _array(archive, key) for key in archive}
+        except Exception as error:  # zipfile, zlib and numpy's parser raise a dozen kinds between them.
+            raise Unreadable("it is cut short, damaged or no .npz file. Copy or export it again") from error
+
+
+def _array(archive: Mapping[str, Array], key: str) -> Array:
+    """A pickle could run code, so it is never loaded. AMASS keeps notes in some, beside plain poses."""
+    try:
+        return np.asarray(archive[key])
+    except ValueError as error:
+        if "pickle" not in str(error):
+            raise
+        return np.array(None)
+
+
+def check(path: Path, skeleton: Skeleton | None = None) -> None:
+    """Refuse a name, a place or a skeleton that `write` would refuse."""
+    kind = ending(path)
+    if kind not in ENDINGS:
+        raise KinemimeError(f"Cannot write {path}: a clip file's name ends in one of {', '.join(ENDINGS)}.")
+    if skeleton is not None and kind in _ONLY and skeleton.name not in _ONLY[kind][0]:
+        raise KinemimeError(
+            f"Cannot write {path}: {_ONLY[kind][1]}, and this clip is on the {skeleton.name} skeleton. "
+            "Write a .npz or .bvh file instead."
+        )
+    # A folder that is not there yet is tried as a file, so that a run that fails leaves no empty one.
+    for file in raw.files(path) if kind == ".f32" and raw.files(path)[0].parent.exists() else [path]:
+        check_writable(file)
+
+
+def write(clip: Clip, path: Path) -> None:
+    """Write a clip whole or not at all. A name that ends in .f32 becomes a folder."""
+    check(path, clip.skeleton)
+    if ending(path) == ".f32":
+        raw.write(clip, path)
+        return
+    writers = {".npz": npz.write, ".amass.npz": amass.write, ".bvh": bvh.write, ".csv": mujoco.write}
+    with written_whole(path) as draft:
+        writers[ending(path)](clip, draft)

@@ -10,7 +10,7 @@ import numpy as np
 from ..clip import Clip, Origin, with_fingers
 from ..rotations import Array, inverse
 from ..skeleton import BUILT_IN, Skeleton, built_in
-from .parts import Unreadable, assemble, frame_rate, numbers
+from .parts import FPS, Unreadable, assemble, frame_rate, numbers
 
 VERSION = 1
 
@@ -57,7 +57,7 @@ def read(arrays: Mapping[str, Array]) -> Clip:
         root = numbers(arrays, "posed_joints", (frames, joints, 3))[:, 0]
     else:
         root = numbers(arrays, "root_positions", (frames, 3))
-    fps = frame_rate(numbers(arrays, "fps", ())) if "fps" in arrays else 30.0
+    fps = frame_rate(numbers(arrays, "fps", ())) if "fps" in arrays else FPS
     return assemble(skeleton, rotations, root, fps, _contacts(arrays, frames), _origin(arrays))
 
 

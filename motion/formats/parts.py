@@ -1,16 +1,31 @@
 """What the readers share: checked arrays in, a checked clip out."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
 from ..clip import Clip, Origin
-from ..rotations import Array
+from ..rotations import Array, from_quaternions
 from ..skeleton import Skeleton
+
+FPS = 30.0  # Kimodo's rate, and so that of files which store none.
 
 
 class Unreadable(Exception):
     """A fault in a file: the cause, a full stop, and the cure. `formats.read` puts the file's name before it."""
+
+
+def text_lines(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", "replace").split("\n")
+
+
+def is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
 
 
 def numbers(arrays: Mapping[str, Array], key: str, shape: tuple[int | None, ...]) -> Array:
@@ -19,7 +34,7 @@ def numbers(arrays: Mapping[str, Array], key: str, shape: tuple[int | None, ...]
         raise Unreadable(f"it has no {key}. Export it again")
     array = arrays[key]
     if array.dtype.kind not in "biuf":
-        raise Unreadable(f"{key} does not hold numbers. Export it again")
+        raise Unreadable(f"{key} is text or pickled, not plain numbers. Export it again")
     if array.ndim == len(shape) + 1 and len(array) == 1:
         array = array[0]
     if array.ndim != len(shape) or any(want not in (None, size) for want, size in zip(shape, array.shape, strict=True)):
@@ -39,6 +54,13 @@ def finite(array: Array, what: str = "it") -> Array:
     return array.astype(float)
 
 
+def unit_rotations(quaternions: Array) -> Array:
+    """Read quaternions [frames, ..., 4], which give a misplaced column or a wrong file away by their length."""
+    if len(faults := np.argwhere(np.abs(np.linalg.norm(quaternions, axis=-1) - 1) > 0.05)):
+        raise Unreadable(f"a quaternion in frame {faults[0, 0]} does not have length 1. Export it again")
+    return from_quaternions(quaternions)
+
+
 def frame_rate(fps: float | Array) -> float:
     if not 0.1 <= fps <= 10_000:
         raise Unreadable(f"its frame rate, {float(fps):g} a second, cannot be right. Export it again")
@@ -49,7 +71,7 @@ def assemble(
     skeleton: Skeleton,
     rotations: Array,
     root_positions: Array,
-    fps: float = 30.0,
+    fps: float = FPS,
     contacts: Array | None = None,
     origin: Origin | None = None,
 ) -> Clip:

@@ -1,0 +1,59 @@
+"""AMASS .npz: SMPL-X poses as rotation vectors, in a world with Z up."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..clip import Clip
+from ..rotations import Array, from_rotation_vectors, to_rotation_vectors
+from ..skeleton import built_in, table
+from .parts import FPS, Unreadable, assemble, frame_rate, numbers
+from .upright import stands_along
+
+_TO_AMASS = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
+
+
+def read(arrays: Mapping[str, Array]) -> Clip:
+    """Read the body's 22 joints, which SMPL, SMPL-H and SMPL-X share. Hands, face and body shape are left out."""
+    if "pose_body" in arrays:
+        body = numbers(arrays, "pose_body", (None, 63))
+        poses = np.concatenate([numbers(arrays, "root_orient", (len(body), 3)), body], 1)
+    else:
+        joints = arrays["poses"].shape[-1:] == (3,)
+        poses = numbers(arrays, "poses", (None, None, 3) if joints else (None, None))
+        poses = poses.reshape(len(poses), -1)[:, :66]
+        if poses.shape[1] < 66:
+            raise Unreadable(f"poses has {poses.shape[1]} columns, and a body needs 66. Export it again as SMPL-X")
+    rotations = from_rotation_vectors(poses.reshape(-1, 22, 3))
+    root = numbers(arrays, "trans", (len(poses), 3)) + table("smplx")["root_in_model"]
+    rates = [numbers(arrays, key, ()) for key in ("mocap_frame_rate", "mocap_framerate", "fps") if key in arrays]
+
+    as_written = Clip(built_in("smplx"), rotations, root, np.zeros((len(root), 4), bool))
+    _, y, z = np.eye(3)
+    if not stands_along(y, z, as_written):  # Some programs leave the model's own Y up.
+        rotations[:, 0], root = _TO_AMASS.T @ rotations[:, 0], root @ _TO_AMASS
+    return assemble(as_written.skeleton, rotations, root, frame_rate(rates[0]) if rates else FPS)
+
+
+def write(clip: Clip, path: Path) -> None:
+    orientation = to_rotation_vectors(_TO_AMASS @ clip.rotations[:, 0]).astype(np.float32)
+    body = to_rotation_vectors(clip.rotations[:, 1:]).reshape(clip.frames, 63).astype(np.float32)
+    jaw, eyes, hands = (np.zeros((clip.frames, width), np.float32) for width in (3, 6, 90))
+    with path.open("wb") as file:
+        np.savez(
+            file,
+            trans=(clip.root_positions @ _TO_AMASS.T - table("smplx")["root_in_model"]).astype(np.float32),
+            root_orient=orientation,
+            pose_body=body,
+            pose_jaw=jaw,
+            pose_eye=eyes,
+            pose_hand=hands,
+            poses=np.concatenate([orientation, body, jaw, eyes, hands], 1),
+            betas=np.zeros(16, np.float32),
+            num_betas=16,
+            gender="neutral",
+            surface_model_type="smplx",
+            mocap_frame_rate=float(clip.fps),
+            mocap_time_length=clip.frames / clip.fps,
+        )

@@ -1,0 +1,156 @@
+"""BVH files as clips. Ours are in centimetres with Y up, and stand in a T-pose when all rotations are zero."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..clip import Clip, with_fingers
+from ..rotations import Array, from_quaternions, from_rotation_vectors, inverse, rotate, unit
+from ..skeleton import BUILT_IN, Skeleton, built_in, table
+from . import bvh_text, upright
+from .bvh_text import Node
+from .parts import assemble, text_lines
+
+_POSITION, _ROTATION = ["Xposition", "Yposition", "Zposition"], ["Zrotation", "Yrotation", "Xrotation"]
+_END = "_End"  # An End Site becomes a joint with its parent's name and this.
+
+
+def read(path: Path) -> Clip:
+    clip = _as_written(*bvh_text.parse(text_lines(path)))
+    if known := _on_built_in(clip):
+        return assemble(known.skeleton, known.rotations, known.root_positions, known.fps)
+    return upright.stand(clip)
+
+
+def _as_written(nodes: list[Node], values: Array, fps: float) -> Clip:
+    """Make a clip in the file's own axes and units, whose root is the joint that carries the body."""
+    rotations = np.tile(np.eye(3), (len(values), len(nodes), 1, 1))
+    shifts = np.tile([node.offset for node in nodes], (len(values), 1, 1))
+    columns = iter(values.T)
+    for joint, node in enumerate(nodes):
+        for channel, column in zip(node.channels, columns, strict=False):
+            axis = "XYZ".index(channel[0])
+            if channel.endswith("rotation"):
+                turn = from_rotation_vectors(np.radians(column)[:, None] * np.eye(3)[axis])
+                rotations[:, joint] = rotations[:, joint] @ turn
+            elif channel.endswith("position"):
+                shifts[:, joint, axis] = column
+        if not shifts[:, joint].any():  # Positions replace the OFFSET, but some programs fill them with zeros.
+            shifts[:, joint] = node.offset
+
+    parents, offsets = [node.parent for node in nodes], np.median(shifts, axis=0)
+    below = np.eye(len(nodes), dtype=bool)
+    for joint in range(len(nodes) - 1, 0, -1):
+        below[parents[joint]] |= below[joint]
+    # Files put a still or gliding Root above the hips. A clip's only translation is that of its root.
+    moves = np.ptp(shifts, axis=0).max(-1) > 1e-3 * np.abs(offsets[1:]).max(initial=0)
+    if parents.count(0) == 1 and nodes[0].name.lower() in ("root", "reference"):
+        moves[1] |= len(nodes[1].channels) > 3  # Even in a single pose.
+    root = max((joint for joint in np.flatnonzero(moves) if below[joint].mean() > 0.6), default=0)
+    joint = root
+    while (joint := parents[joint]) >= 0:
+        shifts[:, root] = shifts[:, joint] + rotate(rotations[:, joint], shifts[:, root])
+        rotations[:, root] = rotations[:, joint] @ rotations[:, root]
+
+    kept = [int(joint) for joint in np.flatnonzero(below[root]) if nodes[joint].name or offsets[joint].any()]
+    names = _distinct([nodes[joint].name or nodes[parents[joint]].name + _END for joint in kept])
+    offsets[root] = 0
+    skeleton = Skeleton("custom", names, (-1, *(kept.index(parents[joint]) for joint in kept[1:])), offsets[kept])
+    return Clip(skeleton, rotations[:, kept], shifts[:, root], np.zeros((len(values), 4), bool), fps)
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    taken: list[str] = []
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken.append(name)
+    return tuple(taken)
+
+
+def _rest_poses(skeleton: Skeleton) -> Iterator[Array]:
+    """Yield each rest pose that a built-in skeleton's files have, as world rotations. The first is a T-pose."""
+    same = np.tile(np.eye(3), (len(skeleton), 1, 1))
+    if skeleton is built_in("g1"):  # It rests with its arms down and its elbows bent.
+        arms = same.copy()
+        for side, sign in (("left", 1), ("right", -1)):
+            arms[skeleton.names.index(f"{side}_shoulder_roll_skel")] = from_rotation_vectors([0, 0, sign * np.pi / 2])
+            arms[skeleton.names.index(f"{side}_elbow_skel")] = from_rotation_vectors([np.pi / 2, 0, 0])
+        yield skeleton.world_rotations(arms)
+    yield same
+    if skeleton is built_in("soma77"):
+        yield inverse(from_quaternions(table("soma77")["seed_rest"]["global_offsets_xyzw"]))
+
+
+def _rested(clip: Clip, pose: Array) -> Clip:
+    """The same motion on a skeleton that rests in this pose, given as world rotations [joints, 3, 3]."""
+    skeleton = replace(clip.skeleton, offsets=rotate(pose[list(clip.skeleton.parents)], clip.skeleton.offsets))
+    return replace(clip, skeleton=skeleton, rotations=skeleton.local_rotations(clip.world_rotations @ inverse(pose)))
+
+
+def _on_built_in(clip: Clip) -> Clip | None:
+    """Know a built-in skeleton by its names and the directions of its bones, in any of its rest poses."""
+    names = clip.skeleton.names
+    for known in map(built_in, sorted(BUILT_IN, reverse=True)):
+        if set(known.names) != {name for name in names if not name.endswith(_END)}:
+            continue
+        order = [names.index(name) for name in known.names]
+        if [clip.skeleton.parents[joint] for joint in order[1:]] != [order[parent] for parent in known.parents[1:]]:
+            continue
+        skeleton = replace(known, name="custom", offsets=clip.skeleton.offsets[order])
+        ordered = replace(clip, skeleton=skeleton, rotations=clip.rotations[:, order])
+        for pose in _rest_poses(known):
+            for turned in (ordered, upright.turned(ordered, upright.FROM_Z_UP)):
+                found = _rested(turned, inverse(pose))
+                offsets = found.skeleton.offsets
+                if (unit(offsets.ravel()) @ unit(known.offsets.ravel())) < 0.97:
+                    continue
+                scale = float(np.linalg.norm(known.offsets) / np.linalg.norm(offsets))
+                if np.abs(offsets * scale - known.offsets).max() > 1e-3:  # The same joints on another body.
+                    return upright.stand(found)
+                return replace(upright.level(upright.scaled(found, scale)), skeleton=known)
+    return None
+
+
+def _zyx_angles(rotations: Array) -> Array:
+    """Return angles [frames, joints, 3] that never jump, since programs interpolate between them."""
+    z = np.arctan2(rotations[..., 1, 0], rotations[..., 0, 0])
+    rest = inverse(from_rotation_vectors(z[..., None] * [0, 0, 1])) @ rotations  # Sound in gimbal lock too.
+    y, x = np.arctan2(-rest[..., 2, 0], rest[..., 0, 0]), np.arctan2(-rest[..., 1, 2], rest[..., 1, 1])
+    angles, twins = np.stack([z, y, x], -1), np.stack([z + np.pi, np.pi - y, x + np.pi], -1)
+    swaps = np.cos(twins[1:] - angles[:-1]).sum(-1) > np.cos(angles[1:] - angles[:-1]).sum(-1)
+    angles[1:] = np.where(np.cumsum(swaps, 0)[..., None] % 2, twins[1:], angles[1:])
+    return np.unwrap(angles, axis=0)
+
+
+def write(clip: Clip, path: Path) -> None:
+    clip = with_fingers(clip)
+    soma = clip.skeleton is built_in("soma77")
+    clip = upright.scaled(_rested(clip, next(_rest_poses(clip.skeleton))), 100)
+    skeleton = clip.skeleton
+    names = _distinct([re.sub(r"[\s{}]+", "_", name) or "_" for name in skeleton.names])
+    angles = np.degrees(_zyx_angles(clip.rotations))
+    # NVIDIA's tools expect a still Root above SOMA's hips.
+    nodes = [Node("Root", -1, channels=_POSITION + _ROTATION)] * soma
+    columns = [np.zeros((clip.frames, 6))] * soma + [clip.root_positions]
+
+    def add(joint: int, parent: int) -> None:
+        index, offset = len(nodes), skeleton.offsets[joint]
+        children = [child for child, other in enumerate(skeleton.parents) if other == joint]
+        if joint and not children and names[joint] == names[skeleton.parents[joint]] + _END:
+            nodes.append(Node("", parent, offset))
+            return
+        standing = np.array([0, -skeleton.rest_positions[:, 1].min(), 0])
+        nodes.append(Node(names[joint], parent, offset if joint else standing, _POSITION * (not joint) + _ROTATION))
+        columns.append(angles[:, joint])
+        for child in children:
+            add(child, index)
+        if not children:
+            nodes.append(Node("", index, unit(offset)))
+
+    add(0, len(nodes) - 1)
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(line + "\n" for line in bvh_text.lines(nodes, np.concatenate(columns, 1), clip.fps))

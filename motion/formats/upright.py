@@ -1,0 +1,65 @@
+"""BVH names neither its unit nor its up axis. These work both out from the body."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..clip import Clip
+from ..rotations import Array
+
+FROM_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+_UNITS = (1.0, 0.01, 0.0254, 0.001, 0.1, 0.3048)  # Metres, centimetres, inches, millimetres, decimetres, feet.
+
+
+def stand(clip: Clip) -> Clip:
+    """Bring a clip in unknown axes and units to Y up, in metres, on y = 0."""
+    rest = clip.skeleton.rest_positions
+    if _lopsidedness(rest, 2) > 1.5 * _lopsidedness(rest, 1):
+        clip = turned(clip, FROM_Z_UP)
+    clip = level(clip)
+    # A rest pose may be folded up or lie along one axis, so the height in motion counts too.
+    height = max(float(np.ptp(clip.skeleton.rest_positions[:, 1])), float(np.median(np.ptp(clip.positions[..., 1], 1))))
+    scale = next((metres for metres in _UNITS if 0.9 <= height * metres <= 2.3), 1.7 / height if height else 1.0)
+    clip = scaled(clip, scale)
+    lowest = float(np.percentile(clip.positions[..., 1].min(1), 20))
+    if -0.03 <= lowest <= 0.1:  # A joint lies a little above the sole.
+        return clip
+    return replace(clip, root_positions=clip.root_positions - [0, lowest - 0.02, 0])
+
+
+def _lopsidedness(points: Array, axis: int) -> float:
+    """How unlike its mirror image a body is. Left is like right and front is near back, but head is not like feet."""
+    mirrored = points.copy()
+    mirrored[:, axis] = points[:, axis].min() + points[:, axis].max() - points[:, axis]
+    return float(np.linalg.norm(points[:, None] - mirrored, axis=-1).min(1).mean())
+
+
+def turned(clip: Clip, turn: Array) -> Clip:
+    """The same clip, rest pose and all, in other axes."""
+    skeleton = replace(clip.skeleton, offsets=clip.skeleton.offsets @ turn.T)
+    return replace(
+        clip, skeleton=skeleton, rotations=turn @ clip.rotations @ turn.T, root_positions=clip.root_positions @ turn.T
+    )
+
+
+def scaled(clip: Clip, scale: float) -> Clip:
+    skeleton = replace(clip.skeleton, offsets=clip.skeleton.offsets * scale)
+    return replace(clip, skeleton=skeleton, root_positions=clip.root_positions * scale)
+
+
+def level(clip: Clip) -> Clip:
+    """Turn the world, where the rest pose has Y up but the root's rotation stands the body along Z."""
+    for turn in (FROM_Z_UP, FROM_Z_UP.T):
+        if stands_along(turn[1], np.array([0, 1, 0]), clip):
+            rotations = clip.rotations.copy()
+            rotations[:, 0] = turn @ rotations[:, 0]
+            return replace(clip, rotations=rotations, root_positions=clip.root_positions @ turn.T)
+    return clip
+
+
+def stands_along(up: Array, supposed_up: Array, clip: Clip) -> bool:
+    """Tell a body that stands in other axes from one that lies or crawls, by where the floor would be."""
+    if (clip.world_rotations[:, 0, :, 1] @ up).mean() < 0.7:
+        return False
+    off_floor, supposed = (np.abs((clip.positions @ axis).min(1)).mean() for axis in (up, supposed_up))
+    return bool(off_floor < supposed)
