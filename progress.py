@@ -13,11 +13,12 @@ class Progress:
 
     label: str
     done: int
-    total: int
+    total: int  # 0 if it is not known.
+    in_bytes: bool = False
 
     @property
     def fraction(self) -> float:
-        return self.done / max(self.total, 1)
+        return self.done / self.total if self.total else 0.0
 
 
 Job = Generator[Progress, None, T]

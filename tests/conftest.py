@@ -1,11 +1,17 @@
-"""What all tests share: the optional outside data, a private model store, and a clean way out of bpy."""
+"""What all tests share: the optional outside data, a private model store, back ends, small models, and a clean way out of bpy."""
 
 import os
 import sys
 from pathlib import Path
 
 import pytest
+from kinemime.engine import devices, native
+from kinemime.engine.ggml_backend import GgmlBackend
+from kinemime.engine.numpy_backend import NumpyBackend
+from kinemime.tools import synthetic
 
+PORTABLE = Path(__file__).parent / "data" / "portable"
+KERNELS = [] if devices.native_problem() else list(native.kernel_sets())
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -23,6 +29,49 @@ def private_store(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KINEMIME_HOME", str(tmp_path_factory.mktemp("store")))
         yield
+
+
+@pytest.fixture(params=["numpy", *KERNELS])
+def backend(request):
+    """Every exact back end that this machine can run."""
+    return NumpyBackend() if request.param == "numpy" else GgmlBackend(2, kernels=request.param)
+
+
+@pytest.fixture(params=[name for name in KERNELS if name != "portable"])
+def fast_backend(request):
+    return GgmlBackend(2, fast=True, kernels=request.param)
+
+
+@pytest.fixture(scope="session")
+def synthesise(tmp_path_factory):
+    """Write an inventory's weights, once. They are deleted at the end, since some are large."""
+    written = {}
+
+    def weights(inventory):
+        if inventory not in written:
+            path = tmp_path_factory.mktemp("weights") / f"{inventory.stem}.gguf"
+            written[inventory] = synthetic.write(synthetic.read_inventory(inventory), path)
+        return written[inventory]
+
+    yield weights
+    for path in written.values():
+        path.unlink()
+
+
+@pytest.fixture(scope="session")
+def tiny_model(synthesise):
+    """A small Kimodo for SOMA that takes embeddings of 4096 numbers."""
+    return synthesise(PORTABLE / "model.json")
+
+
+@pytest.fixture(scope="session")
+def tiny_pair(tmp_path_factory):
+    """A small Kimodo and a small Llama encoder that fit each other."""
+    folder = tmp_path_factory.mktemp("pair")
+    synthetic.write(synthetic.tokenizer_inventory(), folder / "tokenizer.gguf")
+    model = synthetic.motion_inventory(width=32, layers=1, heads=2, text_width=128)
+    encoder = synthetic.encoder_inventory(width=128, layers=2, vocabulary=520)
+    return synthetic.write(model, folder / "model.gguf"), synthetic.write(encoder, folder / "encoder.gguf")
 
 
 @pytest.hookimpl(wrapper=True)

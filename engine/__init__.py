@@ -1,0 +1,1 @@
+"""Weight files, back ends, tokenizers, the networks and the sampler."""

@@ -1,0 +1,66 @@
+"""Turns the user's choice of device, precision and threads into back ends."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import KinemimeError
+from . import native
+from .ggml_backend import GgmlBackend
+from .numpy_backend import NumpyBackend
+from .ops import Backend
+
+DEVICES = ("auto", "cpu", "gpu", "numpy")
+PRECISIONS = ("auto", "exact", "fast")
+MOST_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where and how networks run. Making one checks the choices."""
+
+    device: str = "auto"
+    precision: str = "auto"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for option, value, choices in (("device", self.device, DEVICES), ("precision", self.precision, PRECISIONS)):
+            if value not in choices:
+                raise KinemimeError(f"There is no {option} {value!r}. Choose from {', '.join(choices)}.")
+        if self.device == "gpu":
+            raise KinemimeError("This version of Kinemime has no GPU engine. Choose the device auto or cpu.")
+        if self.threads is not None and not 1 <= self.threads <= MOST_THREADS:
+            raise KinemimeError(f"--threads must be from 1 to {MOST_THREADS}, not {self.threads}.")
+        if self.device == "cpu":
+            native.library()
+
+    def warnings(self) -> list[str]:
+        problem = native_problem() if self.device == "auto" else None
+        return [f"{problem} Until then it runs on numpy, which is slower."] if problem else []
+
+    def backend(self, fast: bool) -> Backend:
+        """A back end with no quicker arithmetic than F32 is exact even when `fast` is asked for."""
+        if self.device == "numpy" or native_problem():
+            return NumpyBackend()
+        # Every thread takes part in every operation, so more of them than processors only wait for each other.
+        return GgmlBackend(min(self.threads or 16, processors()), fast)
+
+
+def native_problem() -> str | None:
+    """Say why the native library cannot be used, if it cannot."""
+    try:
+        native.library()
+    except native.NativeUnavailableError as error:
+        return str(error)
+    return None
+
+
+def processors() -> int:
+    """Count those that this process may use: a container's quota can be far below the machine's count."""
+    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
+        with suppress(OSError, ValueError):
+            quota, period = map(int, b" ".join(Path("/sys/fs/cgroup", name).read_bytes() for name in files).split())
+            counts.append(-(-quota // period))
+    return min(count for count in counts if count > 0)

@@ -1,0 +1,63 @@
+"""Loads the native library (native/src) and declares its functions."""
+
+import ctypes
+from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_void_p
+from functools import cache
+from itertools import count, takewhile
+
+from ..errors import KinemimeError
+
+_INTERFACE_VERSION = 1
+_P, _N = c_void_p, c_int64
+_FUNCTIONS: dict[str, tuple[type | None, ...]] = {  # The result, then the arguments.
+    "km_kernels": (_P, c_int),
+    "km_kernels_name": (c_char_p, _P),
+    "km_has_fixed_point": (c_bool, _P),
+    "km_fix": (None, _P, _P, c_int, _N, _N, _P, _P, _P),
+    "km_graph_new": (_P, _P, c_int),
+    "km_graph_has_room": (c_bool, _P),
+    "km_graph_finish": (_P, _P, _P),
+    "km_graph_run": (c_bool, _P),
+    "km_graph_free": (None, _P),
+    "km_array": (_P, _P, _P, _N, _N, _N),
+    "km_add": (_P, _P, _P, _P),
+    "km_multiply": (_P, _P, _P, _P),
+    "km_join": (_P, _P, _P, _P),
+    "km_silu": (_P, _P, _P),
+    "km_rms_norm": (_P, _P, _P, c_float),
+    "km_part": (_P, _P, _P, _N, _N, _N, _N),
+    "km_rope": (_P, _P, _P, _P, c_int, c_float),
+    "km_pack": (_P, _P, _P, c_bool),
+    "km_linear": (_P, _P, _P, c_bool, _N, _N, _P, _P, c_int, _N, _N, _P),
+    "km_attention": (_P, _P, _P, _P, _P, _N),
+    "km_layer_norm": (_P, _P, _P, _P, _P, c_float),
+    "km_gelu": (_P, _P, _P),
+}
+
+
+class NativeUnavailableError(KinemimeError):
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"The native engine cannot be loaded ({cause}). Install Kinemime again to get it.")
+
+
+@cache
+def library() -> ctypes.CDLL:
+    try:
+        import kinemime_native
+
+        loaded = ctypes.CDLL(str(kinemime_native.LIBRARY))
+    except (ImportError, OSError) as error:
+        raise NativeUnavailableError(error) from error
+    if loaded.km_interface_version() != _INTERFACE_VERSION:
+        raise NativeUnavailableError("it belongs to another version of Kinemime; restarting Blender may be enough")
+    for name, (result, *arguments) in _FUNCTIONS.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+@cache
+def kernel_sets() -> dict[str, int]:
+    """The kernels that this processor can run, by name, the quickest first."""
+    handles = takewhile(bool, map(library().km_kernels, count()))
+    return {library().km_kernels_name(handle).decode(): handle for handle in handles}

@@ -1,0 +1,66 @@
+"""The tensor operations that networks are written in, and what a back end must offer to run them."""
+
+from collections.abc import Callable
+from typing import Protocol, Self
+
+from ..motion.rotations import Array
+from .weights import Weight
+
+
+class Tensor(Protocol):
+    """Float32 values [batch, tokens, width]. The right side of + and * may have axes of length 1."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __add__(self, other: Self, /) -> Self: ...
+
+    def __mul__(self, other: Self, /) -> Self: ...
+
+    def __getitem__(self, index: tuple[slice, slice, slice], /) -> Self:
+        """Cut out a range of tokens and of columns, from the whole batch."""
+
+
+class Ops(Protocol):
+    def constant(self, values: Array) -> Tensor:
+        """Bring in an array of up to three axes."""
+
+    def linear(self, x: Tensor, weight: Weight, bias: Array | None = None, *, exact: bool = False) -> Tensor:
+        """x Wᵀ + bias. With `exact`, the product is in F32 whatever the back end's precision."""
+
+    def layer_norm(self, x: Tensor, gain: Array, bias: Array, epsilon: float) -> Tensor: ...
+
+    def rms_norm(self, x: Tensor, gain: Array, epsilon: float) -> Tensor: ...
+
+    def gelu(self, x: Tensor) -> Tensor:
+        """The exact form, with erf."""
+
+    def silu(self, x: Tensor) -> Tensor: ...
+
+    def rope(self, x: Tensor, head_size: int, theta: float) -> Tensor:
+        """Turn the two halves of each head against each other, by the token's position."""
+
+    def attention(self, q: Tensor, k: Tensor, v: Tensor, head_size: int) -> Tensor:
+        """Unmasked. Where k and v have fewer heads than q, neighbouring heads of q share one."""
+
+    def join(self, *parts: Tensor) -> Tensor:
+        """Put tokens one after another."""
+
+
+Network = Callable[..., Tensor]  # Takes the Ops, then its input tensors.
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str:
+        """The back end and its kernels, for reports."""
+
+    @property
+    def fast(self) -> bool:
+        """Whether products are rounded more coarsely than F32."""
+
+    def compile(self, network: Network) -> Callable[..., Array]:
+        """Prepare a network that runs many times. Its weights stay in memory as long as the result does."""
+
+    def run_once(self, network: Network, *inputs: Array) -> Array:
+        """Run a network and let go of its weights: the way to stream one that is too large for memory."""

@@ -1,0 +1,60 @@
+"""Measures whether a model bears the `fast` arithmetic, and remembers the answer.
+
+Rounding that is harmless in one pass can grow from step to step, so the check is a whole run in each precision.
+"""
+
+import contextlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import KinemimeError
+from ..files import written_whole
+from ..motion.rotations import Array
+from ..progress import Job, Progress
+from .kimodo import Denoiser, MotionModel
+from .ops import Backend
+from .sampler import Conditions, Guidance, sample
+
+LIMIT_MM = 2.0
+_FRAMES, _STEPS = 41, 20
+_FORMAT = 1
+# Every x86 kernel set computes the same integer products, so one verdict serves them all. Rename on any change.
+_ARITHMETIC = "cpu-fixed16"
+
+
+def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[float]:
+    """Return the mean distance between the joints of the two runs, in millimetres."""
+    random = np.random.RandomState(0)
+    noise = random.standard_normal((_FRAMES, model.layout.width))
+    embedding = random.standard_normal(model.text_width)
+    # As large as real ones: LLM2Vec's entries spread by 2, and MiniLM's vectors have length 1.
+    embedding *= 1 / np.linalg.norm(embedding) if model.text_width == 384 else 2
+    conditions = Conditions(embedding, np.zeros_like(noise), np.zeros(noise.shape, bool))
+
+    def joints(backend: Backend, done: int) -> Job[Array]:
+        states = sample(Denoiser(model, backend), noise, conditions, Guidance(), _STEPS)
+        for step in range(_STEPS):
+            yield Progress("Checking precision, once for this model", done + step, 2 * _STEPS)
+            x = next(states)
+        return model.layout.decode(model.scaling.restore(x)).positions
+
+    reference = yield from joints(exact, 0)
+    rounded = yield from joints(fast, _STEPS)
+    return 1000 * float(np.linalg.norm(rounded - reference, axis=-1).mean())
+
+
+def drift(model: MotionModel, exact: Backend, fast: Backend, folders: Sequence[Path]) -> Job[float]:
+    """Look the drift up in the folders, or else measure it and keep it in the last of them."""
+    name = f"{model.fingerprint[:32]}-{_ARITHMETIC}.json"
+    for folder in folders:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # Measuring again mends a bad file.
+            verdict = json.loads((folder / name).read_bytes())
+            if verdict["format"] == _FORMAT:
+                return float(verdict["drift_mm"])
+    measured = yield from measure_drift(model, exact, fast)
+    with contextlib.suppress(KinemimeError), written_whole(folders[-1] / name) as draft:  # The store may be read-only.
+        draft.write_text(json.dumps({"format": _FORMAT, "model": model.name, "drift_mm": measured}), "utf-8")
+    return measured
