@@ -1,0 +1,40 @@
+"""Write the vector that a text encoder gives for a prompt, to compare implementations or to give as --embedding."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import KinemimeError
+from ..files import check_writable, written_whole
+from ..jobs.encode import encoding
+from .common import add_compute_arguments, compute_of, with_progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("prompt", metavar="PROMPT")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npy")
+    parser.add_argument("--encoder", metavar="NAME|FILE", help="by default that of the best installed model")
+    parser.add_argument(
+        "--no-chat-header", dest="chat_header", action="store_false", help="encode as kimodo.cpp does, not as NVIDIA"
+    )
+    add_compute_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.output.suffix.lower() != ".npy":
+        raise KinemimeError(f"Cannot write {arguments.output}: give a name that ends in .npy.")
+    compute = compute_of(arguments)
+    job = encoding(arguments.prompt, arguments.encoder, compute, arguments.chat_header)
+    check_writable(arguments.output)
+    vector = with_progress(job.run())[0]
+    with written_whole(arguments.output) as draft, draft.open("wb") as file:
+        np.save(file, vector)
+    return {
+        "output": str(arguments.output),
+        "encoder": job.name,
+        "width": job.width,
+        "backend": compute.backend(fast=False).name,
+        "warnings": compute.warnings() + job.warnings,
+    }

@@ -1,0 +1,93 @@
+"""Make motion from a prompt. Several prompts make one sequence."""
+
+import argparse
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..engine.sampler import Guidance
+from ..errors import KinemimeError
+from ..jobs.generate import DEFAULT_SECONDS, Generation, Request
+from ..motion.rotations import Array
+from ..scene.output import Output
+from .common import add_compute_arguments, compute_of, with_progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("prompts", nargs="*", metavar="PROMPT", help='such as "a person walks forward"')
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".glb, .fbx, .blend, .bvh, .npz, .csv or .gif")
+    add(
+        "--model",
+        metavar="NAME|FILE",
+        help="by default the best installed. The starter is a small model for first tries; soma-rp is recommended",
+    )
+    add("--encoder", metavar="NAME|FILE", help="by default the best installed that fits the model")
+    add(
+        "--seconds",
+        type=float,
+        nargs="+",
+        metavar="S",
+        help=f"for all prompts or for each; {DEFAULT_SECONDS:g} if unset",
+    )
+    add("--frames", type=int, nargs="+", metavar="N", help="the same, at 30 frames a second")
+    add("--steps", type=int, default=Request.steps, help="of denoising (default: %(default)s)")
+    add("--seed", type=int, default=Request.seed, help="another seed gives another take (default: %(default)s)")
+    add("--guidance", type=float, nargs=2, default=(), metavar=("TEXT", "CONSTRAINT"), help="2 and 2 if unset")
+    add("--constraints", type=Path, metavar="FILE.json", help="paths and key poses, in Kimodo's format")
+    add("--rig", type=Path, metavar="FILE", help="the character to move: .blend, .fbx, .glb or .gltf")
+    add("--map", type=Path, metavar="FILE", help="a bone map for the rig")
+    add("--in-place", action="store_true", help="take the travel out")
+    add("--no-cleanup", dest="cleanup", action="store_false", help="leave the feet as the model put them")
+    add("--embedding", type=Path, metavar="FILE.npy", help="[width], in place of a prompt and an encoder")
+    add("--noise", type=Path, metavar="FILE.npy", help="[frames, features], in place of the seed")
+    add_compute_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    started = time.perf_counter()
+    same = ("prompts", "seconds", "frames", "model", "encoder", "steps", "seed", "constraints", "cleanup")
+    generation = Generation(
+        Request(
+            **{name: getattr(arguments, name) for name in same},
+            guidance=Guidance(*arguments.guidance),
+            embedding=_read_array(arguments.embedding, "--embedding"),
+            noise=_read_array(arguments.noise, "--noise"),
+            compute=compute_of(arguments),
+        )
+    )
+    output = Output(arguments.output, rig=arguments.rig, bone_map=arguments.map, in_place=arguments.in_place)
+    output.check(generation.skeleton)
+
+    clip = with_progress(generation.run())
+    written = output.write(clip)
+    origin = asdict(clip.origin)
+    return {
+        **origin.pop("settings"),
+        **origin,
+        **written,
+        "frames": clip.frames,
+        "skeleton": clip.skeleton.name,
+        "elapsed_seconds": round(time.perf_counter() - started, 2),
+        "notes": generation.notes,
+        "warnings": generation.warnings + written["warnings"],
+    }
+
+
+def describe(report: dict[str, Any]) -> str:
+    summary = "Wrote {output}: {frames} frames by {model}, seed {seed}, {precision} on {backend}, {elapsed_seconds} s."
+    return "\n".join([summary.format(**report), *report["notes"]])
+
+
+def _read_array(path: Path | None, option: str) -> Array | None:
+    if path is None:
+        return None
+    try:
+        return np.lib.format.open_memmap(path, "r")  # Mapped, so that a huge one is refused before it is read.
+    except OSError as error:
+        raise KinemimeError(f"{option}: cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise KinemimeError(f"{option}: {path} is not a whole .npy file. Save the array with numpy.save.") from error

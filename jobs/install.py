@@ -1,0 +1,156 @@
+"""Getting models into the store, and checking those that are there."""
+
+import fnmatch
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..engine.conversion import convert_checkpoint
+from ..engine.encoders import load_encoder
+from ..engine.kimodo_file import load_motion_model
+from ..errors import KinemimeError
+from ..files import check_writable, written_whole
+from ..models import minilm, store
+from ..models.catalogue import LLAMA_ENCODERS, MINILM, MODELS, Model, size_text
+from ..models.download import Repository, sha256_of
+from ..progress import Job, Progress
+
+_DEEPEST_SEARCH = 7  # From a Hugging Face home down to a file of the split bundle.
+
+
+def open_strictly(model: Model, path: Path) -> None:
+    """Refuse a file that the engine could not run."""
+    (load_motion_model if model.kind == "motion" else load_encoder)(path)
+
+
+def download(model: Model) -> Job[Path]:
+    """Install a model, going on from where an earlier try stopped. It counts as installed only once it is whole."""
+    if installed := store.locate(model):
+        return installed
+    if not model.repository:
+        raise KinemimeError(
+            f"{model.title} cannot be downloaded from here. Get NVIDIA's checkpoint with your own account, then"
+            f" convert it: kinemime models convert FOLDER --name {model.name}"
+        )
+    _check_room(model)
+    target, staging, repository = store.folder(model) / model.file, store.downloads_folder(model), Repository(model)
+    check_writable(target)
+    try:
+        hashes = {}
+        for file in repository.files():
+            name = file.path if model.converted else Path(file.path).name
+            hashes[name] = yield from repository.fetch(file, staging / name)
+        if model.converted:
+            yield from _convert_into_store(model, staging)
+        else:
+            open_strictly(model, staging / model.file)
+            store.write_record(model, store.Record(hashes))
+            for name in sorted(
+                hashes, key=lambda name: name == model.file
+            ):  # The file that marks it installed is last.
+                (staging / name).replace(target.with_name(name))
+        shutil.rmtree(staging)
+    except OSError as error:
+        raise KinemimeError(f"Cannot write to {staging}: {error.strerror}. Make room, then download again.") from error
+    return target
+
+
+def _check_room(model: Model) -> None:
+    needed = sum(file.size for file in model.downloads) + model.size * model.converted - store.partial_bytes(model)
+    if needed > (free := store.free_bytes()):
+        smaller = [other.name for other in LLAMA_ENCODERS if model in LLAMA_ENCODERS and other.size < free]
+        raise KinemimeError(
+            f"{model.name} needs {size_text(needed)}, and the disk of {store.home()} has {size_text(free)} free."
+            " Make room, or set KINEMIME_HOME to a folder on another disk."
+            + (f" These smaller encoders would fit: {', '.join(smaller)}." if smaller else "")
+        )
+
+
+def _convert_into_store(model: Model, source: Path) -> Job[Path]:
+    target = store.folder(model) / model.file
+    with written_whole(target) as draft:
+        if model is MINILM:
+            minilm.convert(source, draft)
+        else:
+            yield from convert_checkpoint(source, draft, model.title)
+        digest = yield from sha256_of(draft, f"Checking {model.file}")
+        store.write_record(model, store.Record({model.file: digest}))
+    return target
+
+
+def convert_to_file(checkpoint: Path, target: Path) -> Job[Path]:
+    with written_whole(target) as draft:
+        yield from convert_checkpoint(checkpoint, draft)
+    return target
+
+
+def convert(checkpoint: Path, model: Model | None = None) -> Job[Model]:
+    """Install NVIDIA's checkpoint under a name, which by default its folder or its skeleton tells."""
+    skeleton = load_motion_model(checkpoint).layout.skeleton.name
+    fitting = [m for m in MODELS.values() if m.release and skeleton.startswith(m.skeleton.lower().replace("-", ""))]
+    named = [m for m in fitting if m.release.lower() in str(checkpoint.absolute()).lower()] or fitting
+    if model is None and len(named) == 1:
+        model = named[0]
+    if model not in fitting or model is None:
+        raise KinemimeError(f"Say which model {checkpoint} is, with --name: {' or '.join(m.name for m in fitting)}.")
+    if installed := store.locate(model):
+        raise KinemimeError(f"{model.name} is installed already, as {installed}. Remove it first.")
+    yield from _convert_into_store(model, checkpoint)
+    return model
+
+
+def verify(model: Model) -> Job[str]:
+    """Check an installed model's structure, and its hashes where they are known. Returns what was checked."""
+    path = store.locate(model)
+    if path is None:
+        raise KinemimeError(f"The model {model.name} is not installed, so there is nothing to verify.")
+    open_strictly(model, path)
+    pinned = {Path(file.path).name: file.sha256 for file in model.downloads if file.sha256}
+    known = pinned | store.read_record(model).sha256
+    hashed = [file for file in (path.with_name("tokenizer.gguf"), path) if file.name in known and file.is_file()]
+    for file in hashed:
+        if (yield from sha256_of(file, f"Checking {file.name}")) != known[file.name]:
+            raise KinemimeError(f"{file} is damaged: its SHA-256 differs. Remove {model.name} and install it again.")
+    return "structure and SHA-256" if path in hashed else "structure only, since no SHA-256 is known for this file"
+
+
+def use_existing(place: Path) -> Job[list[Model]]:
+    """Find published files in a folder or a Hugging Face cache, and use them where they lie."""
+    if not place.exists():
+        raise KinemimeError(f"There is no {place}. Give the folder that holds the models.")
+    found: dict[Model, Path] = {}
+    for folder, names in _folders(place.absolute()):
+        yield Progress(f"Looking in {folder.name}", 0, 0)
+        for path in (folder / name for name in names):
+            if (model := _recognise(path)) and model not in found:
+                open_strictly(model, path)
+                found[model] = path
+    if not found:
+        raise KinemimeError(
+            f"{place} holds no model under its published name. Choose another folder, or give a file with --model."
+        )
+    for model, path in found.items():
+        if store.locate(model) is None:
+            store.write_record(model, store.Record(elsewhere=str(path)))
+    return list(found)
+
+
+def _folders(place: Path) -> Iterator[tuple[Path, list[str]]]:
+    if place.is_file():
+        yield place.parent, [place.name]
+    for folder, inner, names in os.walk(place):
+        if len(Path(folder).parts) - len(place.parts) >= _DEEPEST_SEARCH:
+            inner.clear()
+        inner[:] = sorted(name for name in inner if name != "downloading")
+        yield Path(folder), sorted(names)
+
+
+def _recognise(path: Path) -> Model | None:
+    if path.name == "embedding.gguf" and path.with_name("final-norm.gguf").exists():
+        return MODELS["llama-bf16"]
+    for model in MODELS.values():
+        is_checkpoint = model.release and fnmatch.fnmatch(str(path), f"*Kimodo-{model.release}*model.safetensors")
+        if path.name == model.file or is_checkpoint:
+            return model
+    return None

@@ -1,0 +1,49 @@
+"""Keeps the last motion model and text encoder ready for the next prompt."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from ..engine.devices import Compute
+from ..engine.encoders import TextEncoder, load_encoder
+from ..engine.kimodo import Denoiser, MotionModel
+from ..engine.kimodo_file import load_motion_model
+
+Stamp = tuple[tuple[int, int], ...]
+
+
+def _stamp(path: Path) -> Stamp:
+    """Changes when the model is replaced. A checkpoint or a split bundle is all the files in its folder."""
+    try:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        return tuple((status.st_size, status.st_mtime_ns) for status in map(Path.stat, files))
+    except OSError:
+        return ()  # The loader will name the cause.
+
+
+@lru_cache(1)
+def _motion_model(path: Path, stamp: Stamp) -> MotionModel:
+    return load_motion_model(path)
+
+
+@lru_cache(1)
+def _encoder(path: Path, stamp: Stamp) -> TextEncoder:
+    return load_encoder(path)
+
+
+def motion_model(path: Path) -> MotionModel:
+    return _motion_model(path.absolute(), _stamp(path))
+
+
+def encoder(path: Path) -> TextEncoder:
+    return _encoder(path.absolute(), _stamp(path))
+
+
+@lru_cache(1)
+def denoiser(model: MotionModel, compute: Compute, fast: bool) -> Denoiser:
+    return Denoiser(model, compute.backend(fast))
+
+
+def free() -> None:
+    """A job that is running keeps what it uses until it ends."""
+    for cache in (_motion_model, _encoder, denoiser):
+        cache.cache_clear()

@@ -1,0 +1,1 @@
+"""The catalogue of models, their licences, and the store that holds them."""

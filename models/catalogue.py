@@ -1,0 +1,188 @@
+"""The models that have names: what each is, where it comes from, and under which licence."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Literal
+
+from ..errors import KinemimeError
+
+Kind = Literal["motion", "encoder"]
+
+
+@dataclass(frozen=True)
+class Licence:
+    name: str
+    commercial: bool = True
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A file of a Hugging Face repository. With no hash here, the repository's manifest gives hash and true size."""
+
+    path: str
+    size: int
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    kind: Kind
+    title: str
+    about: str
+    licence: Licence
+    file: str  # What the engine opens, in the model's folder.
+    size: int  # Of that file, in bytes; near enough to show.
+    skeleton: str = ""
+    repository: str = ""  # Empty if there is nothing to download.
+    revision: str = "main"
+    downloads: tuple[RemoteFile, ...] = ()
+    converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
+
+    @property
+    def release(self) -> str:
+        """NVIDIA's name for a Kimodo model, such as SOMA-RP-v1.1; empty for the others."""
+        return self.title.partition("Kimodo ")[2]
+
+
+_OPEN = Licence("NVIDIA Open Model License")
+_RESEARCH = Licence("NVIDIA Internal Scientific Research and Development Model License", commercial=False)
+_LLAMA = Licence("Meta Llama 3 Community License")
+_TOKENIZER = RemoteFile("tokenizer.gguf", 7_295_054, "81614aca62a98846c02b72cc2e5378e5bdce8b4d507b88f96eb1faa90dae607e")
+
+
+def _kimodo(name: str, release: str, about: str, sha256: str | None = None, revision: str = "main") -> Model:
+    skeleton, file = release.partition("-")[0], f"kimodo-{release.lower()}-f32.gguf"
+    size, repository = 1_134_150_368 if skeleton == "G1" else 1_133_166_784, f"LocalAI-io/Kimodo-{release}-GGML"
+    remote = RemoteFile(f"models/{file}", size, sha256)
+    return Model(
+        name, "motion", f"Kimodo {release}", about, _OPEN, file, size, skeleton, repository, revision, (remote,)
+    )
+
+
+def _llama(form: str, size: int, about: str, sha256: str | None = None) -> Model:
+    file = f"Llama-3-Kimodo-{form}.gguf"
+    return Model(
+        name=f"llama-{form.lower()}",
+        kind="encoder",
+        title=f"Llama 3 encoder {form}",
+        about=f"{about}. Built with Meta Llama 3",
+        licence=_LLAMA,
+        file=file,
+        size=size,
+        repository="LocalAI-io/Llama-3-Kimodo-GGML",
+        revision="3e8d958803beaddb6011ac534f2be972e2710c7d",
+        downloads=(_TOKENIZER, RemoteFile(file, size, sha256)),
+    )
+
+
+STARTER = Model(
+    name="starter",
+    kind="motion",
+    title="Starter",
+    about="A small model for first tries; Kimodo (soma-rp) is the recommended one",
+    licence=Licence("GPL-3.0-or-later"),
+    file="starter.gguf",
+    size=22_000_000,
+    skeleton="SOMA",
+)
+MINILM = Model(
+    name="minilm",
+    kind="encoder",
+    title="all-MiniLM-L6-v2",
+    about="The starter's text encoder",
+    licence=Licence("Apache-2.0"),
+    file="minilm.gguf",
+    size=90_900_000,
+    repository="sentence-transformers/all-MiniLM-L6-v2",
+    revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    downloads=(
+        RemoteFile("vocab.txt", 231_508, "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3"),
+        RemoteFile("model.safetensors", 90_868_376, "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"),
+    ),
+    converted=True,
+)
+RECOMMENDED = _kimodo(
+    "soma-rp",
+    "SOMA-RP-v1.1",
+    "Recommended. A human, trained on 700 hours of capture",
+    "3bf1229f4c1eff1d28f5196a854113da2df9a11a5e21c60694630903bf948ee4",
+    "65f8b8ab34ee7524161cc87b20ae4cb4f5d3a12d",
+)
+_NEWEST = Model(
+    name="soma-rp-1.2",
+    kind="motion",
+    title="Kimodo SOMA-RP-v1.2",
+    about="NVIDIA's newest, converted on installing",
+    licence=_OPEN,
+    file="kimodo-soma-rp-v1.2-f32.gguf",
+    size=1_133_166_784,
+    skeleton="SOMA",
+    repository="nvidia/Kimodo-SOMA-RP-v1.2",
+    revision="0e3c89024d896064b6851201373f7834784a386b",
+    downloads=(
+        # The revision pins the small files, and the strict loader reads them before anything is installed.
+        RemoteFile("config.yaml", 0),
+        *(
+            RemoteFile(f"stats/motion/{group}/{kind}.npy", 0)
+            for group in ("global_root", "local_root", "body")
+            for kind in ("mean", "std")
+        ),
+        RemoteFile(
+            "model.safetensors", 1_133_177_724, "fdcef624140a12c0a4840192ce0b75cafb4e73228a893da3864b4a990d3e919e"
+        ),
+    ),
+    converted=True,
+)
+_SMPLX = Model(
+    name="smplx-rp",
+    kind="motion",
+    title="Kimodo SMPLX-RP-v1",
+    about="For research only. Converted from your own copy of NVIDIA's gated checkpoint",
+    licence=_RESEARCH,
+    file="kimodo-smplx-rp-v1-f32.gguf",
+    size=1_131_200_000,
+    skeleton="SMPL-X",
+)
+
+# Within each kind, the best first.
+MOTION_MODELS = (
+    RECOMMENDED,
+    _NEWEST,
+    _kimodo("soma-seed", "SOMA-SEED-v1.1", "A human, trained on the public BONES-SEED set"),
+    _kimodo("g1-rp", "G1-RP-v1", "Unitree's G1 robot, trained on 700 hours of capture"),
+    _kimodo("g1-seed", "G1-SEED-v1", "Unitree's G1 robot, trained on the public BONES-SEED set"),
+    STARTER,
+    _SMPLX,
+)
+LLAMA_ENCODERS = (
+    _llama(
+        "Q8_0",
+        8_142_058_752,
+        "Recommended for Kimodo",
+        "b26d0e74b115b33a7f2df5aca04426548365e99217cd590986f8abc4172e4c5c",
+    ),
+    _llama("BF16", 15_177_675_936, "Not quantised, and twice as long to read"),
+    _llama("Q6_K", 6_324_524_288, "Smaller; embeddings drift by about 5%"),
+    _llama(
+        "Q4_K_M",
+        5_058_327_904,
+        "The best of the small ones; embeddings drift by about 11%",
+        "c06f2cb6a7615e949bcbb5b582ad35a191338b68b5a51abe17d259ebe574c005",
+    ),
+    _llama("Q5_K", 5_327_811_840, "Smaller; embeddings drift by about 11%"),
+    _llama("Q4_K", 4_389_729_536, "The smallest; embeddings drift by about 21%"),
+)
+MODELS = {model.name: model for model in (*MOTION_MODELS, *LLAMA_ENCODERS, MINILM)}
+
+
+def named(name: str) -> Model:
+    if name not in MODELS:
+        close = difflib.get_close_matches(name.lower(), MODELS, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(MODELS)}."
+        raise KinemimeError(f"There is no model called {name!r}. {hint}")
+    return MODELS[name]
+
+
+def size_text(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

@@ -1,0 +1,96 @@
+"""Where models lie: beside the code for the bundled ones, else in a folder that outlives every update."""
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..errors import KinemimeError
+from ..files import written_whole
+from .catalogue import Model
+
+BUNDLED = Path(__file__).with_name("bundled")
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """What installed.json says of a model. A file that is put into the model's folder by hand needs none."""
+
+    sha256: dict[str, str] = field(default_factory=dict)  # By file name, as they were when installed.
+    elsewhere: str | None = None  # The user's own copy, which is used where it lies and never deleted.
+
+
+def home() -> Path:
+    if chosen := os.environ.get("KINEMIME_HOME"):
+        return Path(chosen).expanduser()
+    if sys.platform == "win32":
+        return Path(os.environ.get("LOCALAPPDATA", "~/AppData/Local"), "Kinemime").expanduser()
+    if sys.platform == "darwin":
+        return Path("~/Library/Application Support/Kinemime").expanduser()
+    return Path(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or "~/.local/share"), "kinemime")  # noqa: PTH111
+
+
+def folder(model: Model) -> Path:
+    return home() / "models" / model.name
+
+
+def self_check_folders() -> tuple[Path, Path]:
+    """Verdicts that come with the bundled models, and those made on this machine."""
+    return BUNDLED / "self-checks", home() / "cache" / "self-checks"
+
+
+def read_record(model: Model) -> Record:
+    try:
+        fields = json.loads((folder(model) / "installed.json").read_bytes())
+        elsewhere = fields["elsewhere"]
+        return Record(dict(fields["sha256"]), None if elsewhere is None else str(elsewhere))
+    except (OSError, ValueError, KeyError, TypeError):
+        return Record()
+
+
+def write_record(model: Model, record: Record) -> None:
+    with written_whole(folder(model) / "installed.json") as draft:
+        draft.write_text(json.dumps({"format": _FORMAT} | asdict(record), indent=1), "utf-8")
+
+
+def locate(model: Model) -> Path | None:
+    """Return what the engine opens, if the model is installed."""
+    places = [BUNDLED / model.file, folder(model) / model.file]
+    if elsewhere := read_record(model).elsewhere:
+        places.append(Path(elsewhere))
+    return next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110 (False where forbidden)
+
+
+def is_bundled(model: Model) -> bool:
+    return (BUNDLED / model.file).exists()
+
+
+def partial_bytes(model: Model) -> int:
+    """How much of an unfinished download is waiting to be resumed."""
+    return sum(path.stat().st_size for path in downloads_folder(model).rglob("*") if path.is_file())
+
+
+def downloads_folder(model: Model) -> Path:
+    return folder(model) / "downloading"
+
+
+def free_bytes() -> int:
+    """On the disk that holds the store, or would hold it."""
+    place = home().absolute()
+    return shutil.disk_usage(next(path for path in (place, *place.parents) if path.exists())).free
+
+
+def remove(model: Model) -> None:
+    """Delete the model's folder in the store. A copy of the user's own is only forgotten."""
+    if not folder(model).exists():
+        reason = "comes with Kinemime, and cannot be removed" if is_bundled(model) else "is not installed"
+        raise KinemimeError(f"The model {model.name} {reason}.")
+    try:
+        shutil.rmtree(folder(model))
+    except OSError as error:
+        raise KinemimeError(
+            f"Cannot remove {folder(model)}: {error.strerror}. Close other programs that use the model."
+        ) from error
