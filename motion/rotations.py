@@ -69,3 +69,32 @@ def from_two_columns(first: Array, second: Array) -> Array:
     x = unit(first)
     z = unit(np.cross(x, second))
     return np.stack([x, np.cross(z, x), z], -1)
+
+
+def about(axes: ArrayLike, angles: ArrayLike) -> Array:
+    """Return the turns by `angles` [...] about unit `axes` [..., 3]."""
+    return from_rotation_vectors(np.asarray(axes) * np.asarray(angles)[..., None])
+
+
+def swing(start: Array, end: Array) -> Array:
+    """Return the least rotation that takes the direction `start` to `end`. Opposite ones give some half turn."""
+    start, end = np.broadcast_arrays(unit(start), unit(end))
+    halfway = start + end
+    sideways = np.cross(start, np.eye(3)[np.abs(start).argmin(-1)])
+    halfway = np.where(np.linalg.norm(halfway, axis=-1, keepdims=True) < 1e-8, sideways, halfway)
+    return from_quaternions(np.concatenate([np.cross(start, halfway), (start * halfway).sum(-1, keepdims=True)], -1))
+
+
+def blend(start: Array, end: Array, share: ArrayLike) -> Array:
+    """Go a share [...] of the short way from one rotation to another."""
+    return start @ from_rotation_vectors(to_rotation_vectors(inverse(start) @ end) * np.asarray(share)[..., None])
+
+
+def twist_angles(rotations: Array, axis: Array) -> Array:
+    """Return the part of each rotation that is about the unit `axis`, from -pi to pi."""
+    quaternions = to_quaternions(rotations)
+    return 2 * np.arctan2((quaternions[..., :3] * axis).sum(-1), quaternions[..., 3])
+
+
+def angles_between(first: Array, second: Array) -> Array:
+    return np.arccos(np.clip(((first * second).sum((-1, -2)) - 1) / 2, -1, 1))

@@ -1,0 +1,152 @@
+"""A rig with its roles, stood upright and facing +Z, so that two bodies can be compared."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from ..motion.rotations import Array, about, from_two_columns, swing, unit
+from .anatomy import LIMBS, SIDES, built_in_roles, numbered
+from .rig import FORWARD, LEFT, UP, Rig
+
+
+class Figure:
+    """Points and directions are on the stage: Y up, the body facing +Z, the object's origin at zero."""
+
+    def __init__(self, rig: Rig, names: Mapping[str, str]) -> None:
+        self.rig = rig
+        self.bones = {role: rig.index[name] for role, name in names.items()}
+        self.heads, self.tails = rig.heads, rig.tails
+        up = self._up()
+        left = self._left(up)
+        self.to_stage = np.array([left, up, np.cross(left, up)])  # For the rest pose.
+        self.to_world = swing(up, UP) @ self.to_stage.T  # For the motion, which is upright however the rig rests.
+        self.heads, self.tails = rig.heads @ self.to_stage.T, rig.tails @ self.to_stage.T
+
+    def has(self, *roles: str) -> bool:
+        return all(role in self.bones for role in roles)
+
+    def point(self, role: str) -> Array:
+        return self.heads[self.bones[role]]
+
+    def end(self, role: str) -> Array:
+        """Where a segment of a limb ends: at the next joint, or without one at its bone's tail."""
+        side, _, part = role.partition(".")
+        following = f"{side}.{LIMBS[part]}"
+        return self.point(following) if self.has(following) else self.tails[self.bones[role]]
+
+    def segment(self, role: str) -> Array:
+        return self.end(role) - self.point(role)
+
+    def sides_with(self, *parts: str) -> list[str]:
+        return [side for side in SIDES if self.has(*(f"{side}.{part}" for part in parts))]
+
+    def middle(self, part: str) -> Array | None:
+        both = len(self.sides_with(part)) == 2
+        return (self.point(f"left.{part}") + self.point(f"right.{part}")) / 2 if both else None
+
+    @cached_property
+    def pelvis(self) -> Array:
+        """The point between the hip joints. Hips bones start anywhere, so bodies are placed by this."""
+        middle = self.middle("thigh")
+        return self.point("hips") if middle is None else middle
+
+    @cached_property
+    def leg_length(self) -> float:
+        """Thigh plus shin. A body with no legs counts half its size."""
+        legs = [
+            [self.segment(f"{side}.thigh"), self.segment(f"{side}.shin")] for side in self.sides_with("thigh", "shin")
+        ]
+        length = np.linalg.norm(legs, axis=-1).sum(1).mean() if legs else 0
+        return float(length or np.ptp([*self.heads, *self.tails], axis=0).max() / 2 or 1)
+
+    def limb_axes(self, role: str) -> Array:
+        """X along a segment of a limb, and Y the axis about which its elbow or knee bends."""
+        side, _, part = role.partition(".")
+        return from_two_columns(self.segment(role), self._hinges[side, part in ("thigh", "shin")])
+
+    def hand_axes(self, side: str) -> Array:
+        """X from the wrist to the knuckles, and Y across them towards the thumb."""
+        wrist = self.point(f"{side}.hand")
+        knuckles = [f"{side}.{finger}.1" for finger in ("index", "middle", "ring", "little")]
+        points = [self.point(role) - wrist for role in knuckles if self.has(role)]
+        # The motion models' own hands rest in line with their forearms, whether they have fingers or not.
+        if len(points) > 1 and not built_in_roles(self.rig.index):
+            along, across = points[0] + points[-1], points[0] - points[-1]
+            if np.linalg.norm(np.cross(unit(along), across)) > 0.02 * np.linalg.norm(along):
+                return from_two_columns(along, across)
+        if not self.has(f"{side}.forearm"):
+            return from_two_columns(_outwards(side), FORWARD)
+        forearm = self.limb_axes(f"{side}.forearm")
+        return from_two_columns(forearm[:, 0], -forearm[:, 2])
+
+    def finger_direction(self, role: str) -> Array | None:
+        """Where a finger bone points, if its joints or its tail tell."""
+        bone, line = self.bones[role], numbered(self.bones, role.rpartition(".")[0])
+        place = line.index(role)
+        onward = [self.bones[following] for following in line[place + 1 :]] or self.rig.children[bone]
+        if onward and (step := self.heads[onward[0]] - self.heads[bone]).any():
+            return unit(step)
+        if place:  # A last bone's tail counts if the bone before it points along the finger too.
+            before = self.bones[line[place - 1]]
+            if unit(self.tails[before] - self.heads[before]) @ unit(self.heads[bone] - self.heads[before]) > 0.98:
+                return unit(self.tails[bone] - self.heads[bone])
+        return None
+
+    @cached_property
+    def _hinges(self) -> dict[tuple[str, bool], Array]:
+        hinges = {}
+        for side in SIDES:
+            for is_leg, parts in ((False, ("upper_arm", "forearm")), (True, ("thigh", "shin"))):
+                segments = [unit(self.segment(role)) for part in parts if self.has(role := f"{side}.{part}")]
+                if segments:
+                    neutral, front = (-UP, -FORWARD) if is_leg else (_outwards(side), FORWARD)
+                    hinges[side, is_leg] = _hinge(segments[0], segments[-1], neutral, front)
+        return hinges
+
+    def _up(self) -> Array:
+        """The world's up, unless the body clearly stands along one of its object's axes instead."""
+        spans = [
+            -sum(self.segment(role) for part in ("thigh", "shin") if self.has(role := f"{side}.{part}"))
+            for side in self.sides_with("thigh")
+        ]
+        hips, shoulders = self.middle("thigh"), self.middle("upper_arm")
+        if hips is None or shoulders is None:
+            return UP
+        up = unit(np.mean(spans, axis=0) + shoulders - hips)
+        axes = np.concatenate([self.rig.object_axes.T, -self.rig.object_axes.T])
+        nearest = axes[np.argmax(axes @ up)]
+        lean, other_lean = np.degrees(np.arccos(np.clip([up @ UP, up @ nearest], -1, 1)))
+        return nearest if other_lean < lean - 5 and (other_lean < 20 or lean > 70) else UP
+
+    def _left(self, up: Array) -> Array:
+        """From the right hip to the left. Within a few degrees of an axis of the object, that axis is meant."""
+        lines = [
+            self.point(f"left.{part}") - self.point(f"right.{part}")
+            for part in ("thigh", "upper_arm")
+            if self.middle(part) is not None
+        ]
+        left = next(level for line in (*lines, LEFT, FORWARD) if (level := unit(line - up * (line @ up))).any())
+        axes = np.concatenate([self.rig.object_axes.T, -self.rig.object_axes.T])
+        nearest = axes[np.argmax(axes @ left)]
+        return unit(nearest - up * (nearest @ up)) if nearest @ left > np.cos(np.radians(4)) else left
+
+
+def _outwards(side: str) -> Array:
+    return LEFT if side == "left" else -LEFT
+
+
+def _hinge(upper: Array, lower: Array, neutral: Array, front: Array) -> Array:
+    """The axis of an elbow or knee that bends towards `front` when its limb points along `neutral`.
+
+    A straight limb tells nothing more. A slight bend may be a modeller's whim, so it moves the axis by 15 degrees at
+    most. A strong one leaves no doubt.
+    """
+    usual = unit(np.cross(upper, front) + (upper @ front) ** 4 * np.cross(neutral, front))
+    seen = np.cross(upper, lower)
+    bend = np.degrees(np.arctan2(np.linalg.norm(seen), upper @ lower))
+    turn = np.arctan2(np.cross(usual, seen) @ upper, usual @ seen)
+    if abs(turn) > np.pi / 2 and bend < 45:
+        return usual
+    limit = np.radians(np.interp(bend, [12, 25, 45, 60], [0, 15, 15, 180]))
+    return about(upper, np.clip(turn, -limit, limit)) @ usual

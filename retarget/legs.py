@@ -1,0 +1,149 @@
+"""Places the hips, and keeps the feet on the floor and as still as the source's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..motion.ik import two_bone
+from ..motion.rotations import Array, rotate
+from .anatomy import SIDES
+from .curves import cover, smooth
+from .figure import Figure
+from .pose import Pose
+from .rig import UP
+from .source import Source
+
+_EASE = 0.08  # s, over which corrections come and go.
+_SLACK = 0.8  # How much of the bend that is left in a knee IK may use up. At 1 knees snap straight.
+
+
+@dataclass(frozen=True)
+class Foot:
+    """One foot of a figure. A foot with no toe gets a point where the source has its own."""
+
+    side: str
+    bone: int
+    ankle: Array  # At rest.
+    toe: Array
+    lift: float  # How far the rest pose holds this foot above the floor.
+
+    def joints(self, pose: Pose) -> Array:
+        """[frames, 2, 3]: the ankle and the toe."""
+        return np.stack([pose.carry(self.bone, self.ankle), pose.carry(self.bone, self.toe)], 1)
+
+    @property
+    def levels(self) -> Array:
+        """The heights of the ankle and the toe when the foot stands."""
+        return np.array([self.ankle[1], self.toe[1]]) - self.lift
+
+    @property
+    def columns(self) -> slice:
+        """Its place among a clip's contacts."""
+        return slice(0, 2) if self.side == "left" else slice(2, 4)
+
+
+def feet_of(source: Source, figure: Figure) -> list[Foot]:
+    sides = figure.sides_with("thigh", "shin") if source.has_feet else []
+    ankles = {side: figure.end(f"{side}.shin") for side in sides}
+    feet = []
+    for side, ankle in ankles.items():
+        toe = ankle + source.toe_offset(side) * figure.leg_length / source.figure.leg_length
+        toe = figure.point(f"{side}.toe") if figure.has(f"{side}.toe") else toe
+        lift = ankle[1] - min(other[1] for other in ankles.values())
+        bone = figure.bones.get(f"{side}.foot", figure.bones[f"{side}.shin"])
+        feet.append(
+            Foot(
+                side,
+                bone,
+                ankle,
+                toe if figure.has(f"{side}.foot") else ankle,
+                lift * (lift > 0.03 * figure.leg_length),
+            )
+        )
+    return feet
+
+
+def stand(pose: Pose, source: Source, figure: Figure) -> None:
+    scale, hips = figure.leg_length / source.figure.leg_length, figure.bones["hips"]
+    pelvis = scale * source.pelvis + figure.pelvis * [1, 0, 1]
+    pose.heads[hips] = pelvis + rotate(pose.turn(hips), figure.point("hips") - figure.pelvis)
+    feet = feet_of(source, figure)
+    if not feet:
+        pose.heads[hips] += UP * (figure.pelvis[1] - scale * np.median(source.pelvis[:, 1]))
+        return
+    placed = [foot.joints(pose) for foot in feet]
+    heights = [scale * _heights(source, foot.side) for foot in feet]
+    shifts = np.array(
+        [
+            _hold(joints, scale * source.feet[:, foot.columns], source.contacts[:, foot.columns], source.fps)
+            + UP * (height.min(1).clip(min=0) - (joints[..., 1] - foot.levels).min(1))[:, None]
+            for foot, joints, height in zip(feet, placed, heights, strict=True)
+        ]
+    )
+    # The body goes with the feet that carry it, so that the knees bend as the source's do.
+    grounded = np.array([np.exp(-height.min(1).clip(min=0) / (0.05 * figure.leg_length)) + 1e-9 for height in heights])
+    rise = smooth((shifts[..., 1] * grounded).sum(0) / grounded.sum(0), 2 * _EASE * source.fps)
+    goals = [joints[:, 0] + shift for joints, shift in zip(placed, shifts, strict=True)]
+    pose.heads[hips] += UP * rise[:, None]
+
+    legs = [_Leg(pose, figure, foot) for foot in feet]
+    needs = [
+        leg.drop_to_reach(goal) * weight
+        for leg, goal, weight in zip(legs, goals, (2 * grounded).clip(max=1), strict=True)
+    ]
+    drop = UP * cover(np.max(needs, axis=0), _EASE * source.fps)[:, None]
+    pose.heads[hips] -= drop
+    for leg, goal in zip(legs, goals, strict=True):
+        leg.reach(goal + drop)
+
+
+def _heights(source: Source, side: str) -> Array:
+    """[frames, 2]: how far the source's ankle and toe are above where they stand."""
+    toe_drop = np.mean([(source.sole(each).T @ source.toe_offset(each))[1] for each in SIDES])
+    column = 2 * SIDES.index(side)
+    return source.feet[:, column : column + 2, 1] - source.toe_level + [toe_drop, 0]
+
+
+def _hold(joints: Array, wanted: Array, contacts: Array, fps: float) -> Array:
+    """Return the level shift [frames, 3] that lets a foot's planted joints move just as `wanted` does.
+
+    The shift piles up while the foot is planted, and is let go only while it is in the air.
+    """
+    held = contacts[1:] & contacts[:-1]
+    weights = held * [1.0, 2.0]
+    steps = (np.diff(wanted - joints, axis=0) * weights[..., None]).sum(1) / weights.sum(1, keepdims=True).clip(min=1)
+    piled = np.concatenate([np.zeros((1, 3)), np.cumsum(steps * [1, 0, 1], axis=0)])
+    airtime = np.concatenate([[0], np.cumsum(~held.any(1))])
+    totals = np.zeros((airtime[-1] + 1, 4))
+    np.add.at(totals, airtime, np.column_stack([piled, np.ones(len(piled))]))
+    return piled - smooth(totals[:, :3] / totals[:, 3:], 0.5 * _EASE * fps)[airtime]
+
+
+class _Leg:
+    """A leg as the pose has it before IK."""
+
+    def __init__(self, pose: Pose, figure: Figure, foot: Foot) -> None:
+        self.pose = pose
+        self.thigh, self.shin = (figure.bones[f"{foot.side}.{part}"] for part in ("thigh", "shin"))
+        self.hip, self.knee, self.ankle = pose.head(self.thigh), pose.head(self.shin), pose.carry(self.shin, foot.ankle)
+        self.hinge = pose.turn(self.thigh) @ figure.limb_axes(f"{foot.side}.thigh")[:, 1]
+        upper, lower, span = np.linalg.norm(
+            [self.knee - self.hip, self.ankle - self.knee, self.ankle - self.hip], axis=-1
+        )
+        self.limit = span + _SLACK * (upper + lower - span)
+        if foot.bone != self.shin:
+            pose.turns[foot.bone] = pose.turn(foot.bone)
+
+    def drop_to_reach(self, goal: Array) -> Array:
+        """How far the hips must come down for the ankle to get there. That helps only if the leg points down."""
+        down = self.hip - goal
+        distance = np.linalg.norm(down, axis=-1)
+        upright = down[:, 1] / distance.clip(min=1e-9)
+        return (distance - self.limit).clip(min=0) / upright.clip(min=0.5) * (2 * upright).clip(0, 1)
+
+    def reach(self, goal: Array) -> None:
+        distance = np.linalg.norm(goal - self.hip, axis=-1).clip(min=1e-9)
+        goal = self.hip + (goal - self.hip) * np.minimum(self.limit / distance, 1)[:, None]
+        upper, lower = two_bone(self.hip, self.knee, self.ankle, self.hinge, goal)
+        thigh, shin = self.pose.turn(self.thigh), self.pose.turn(self.shin)
+        self.pose.turns |= {self.thigh: upper @ thigh, self.shin: lower @ shin}

@@ -1,0 +1,106 @@
+"""Turns a solved pose into the places of the bones that take keys: root motion, FK and IK controls."""
+
+from typing import Literal
+
+import numpy as np
+
+from ..motion.rotations import Array, about, from_two_columns, rotate, twist_angles
+from .anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, numbered
+from .bone_map import BoneMap
+from .curves import smooth
+from .rig import UP
+from .solve import Solution
+
+RootMotion = Literal["hips", "root", "in_place"]
+Place = tuple[Array, Array]  # A bone's turn from rest [frames, 3, 3] and its head [frames, 3].
+
+
+def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tuple[dict[int, Place], set[int]]:
+    """Return where bones must be in the rig's world, and which of those bones take keys."""
+    figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
+    hips = figure.bones["hips"]
+    body = [bone for role, bone in figure.bones.items() if role.rpartition(".")[2] not in _CONTROL_PARTS]
+    found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*pose.turns, *body}}
+    # What the source does not move is left to the animator, unless it would stay behind.
+    keyed = {bone for bone in found if bone in pose.turns or pose.parents[bone] != rig.parents[bone]}
+    keyed |= {bone for role, bone in figure.bones.items() if bone in body and role.count(".") < 2}
+
+    def follow(control: int, bone: int) -> None:
+        found[control] = pose.turn(bone), pose.carry(bone, figure.heads[control])
+        keyed.add(control)
+
+    for role, name in bone_map.controls.items():
+        if (bone := figure.bones.get(role, -1)) in keyed:
+            keyed.remove(bone)
+            follow(rig.index[name], bone)
+    for side in SIDES:
+        for part, leader in IK_CONTROLS.items():
+            leaders = [f"{side}.{each}" for each in (leader, *_INSTEAD.get(leader, ())) if figure.has(f"{side}.{each}")]
+            if figure.has(f"{side}.{part}") and leaders:
+                follow(figure.bones[f"{side}.{part}"], figure.bones[leaders[0]])
+        for part, upper in POLES.items():
+            if figure.has(f"{side}.{part}", f"{side}.{upper}", f"{side}.{LIMBS[upper]}"):
+                found[figure.bones[f"{side}.{part}"]] = _pole(solution, side, part)
+                keyed.add(figure.bones[f"{side}.{part}"])
+    if figure.has("torso"):
+        found[figure.bones["torso"]] = _torso(solution, bone_map)
+        keyed.add(figure.bones["torso"])
+
+    path = pose.carry(hips, figure.pelvis) - figure.pelvis
+    if root_motion == "in_place":  # The sway is what is left of the path when its trend is taken away.
+        travel = smooth(path * [1, 0, 1], 0.4 * solution.source.fps, keep_ends=True)
+        found = {bone: (turn, head - travel) for bone, (turn, head) in found.items()}
+    world = {
+        bone: (figure.to_world @ turn @ figure.to_stage, head @ figure.to_world.T)
+        for bone, (turn, head) in found.items()
+    }
+    if root_motion == "root" and figure.has("root"):
+        root, heading = figure.bones["root"], about(UP, _headings(pose.turn(hips), solution.source.fps))
+        head = rotate(heading, figure.heads[root] - figure.pelvis * [1, 0, 1]) + (path + figure.pelvis) * [1, 0, 1]
+        world[root] = figure.to_world @ heading @ figure.to_stage, head @ figure.to_world.T
+        keyed.add(root)
+    if hips in keyed and hips in rig.connected:  # It cannot leave its parent, so the bone that can must carry it.
+        carrier = next(bone for bone in reversed(rig.path(-1, hips)) if bone not in rig.connected)
+        turn = world[carrier][0] if carrier in world else np.broadcast_to(np.eye(3), (pose.frames, 3, 3))
+        world[carrier] = turn, world[hips][1] - rotate(turn, rig.heads[hips] - rig.heads[carrier])
+        keyed.add(carrier)
+    return world, keyed
+
+
+_CONTROL_PARTS = {"root", "torso", *IK_CONTROLS, *POLES}
+_INSTEAD = {"toe": ("foot",), "foot": ("shin",), "hand": ("forearm",)}
+
+
+def _headings(hips: Array, fps: float) -> Array:
+    """Which way the body faces. Hips that are upside down face nowhere, so those frames are bridged."""
+    known = np.flatnonzero(hips[:, 1, 1] > -0.2)
+    if not len(known):
+        return np.zeros(len(hips))
+    angles = np.interp(np.arange(len(hips)), known, np.unwrap(twist_angles(hips[known], UP)))
+    return smooth(angles, 0.15 * fps)
+
+
+def _pole(solution: Solution, side: str, part: str) -> Place:
+    """A pole keeps its place relative to the plane of its limb."""
+    figure, pose = solution.figure, solution.pose
+    upper, lower = f"{side}.{POLES[part]}", f"{side}.{LIMBS[POLES[part]]}"
+    start, hinge = figure.point(upper), figure.limb_axes(upper)[:, 1]
+    head = pose.head(figure.bones[upper])
+    span = pose.carry(figure.bones[lower], figure.end(lower)) - head
+    carrier = pose.parents[figure.bones[lower]]
+    turn = from_two_columns(span, pose.turn(carrier) @ hinge) @ from_two_columns(figure.end(lower) - start, hinge).T
+    return turn, head + rotate(turn, figure.point(f"{side}.{part}") - start)
+
+
+def _torso(solution: Solution, bone_map: BoneMap) -> Place:
+    """A control for the whole trunk turns with the hips. Spine controls fan out from a pivot on it, both ways."""
+    figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
+    hips, pivot = figure.bones["hips"], figure.bones["hips"]
+    for role in numbered(figure.bones, "spine") if "hips" in bone_map.controls else ():
+        if (
+            role in bone_map.controls
+            and rig.holds[rig.index[bone_map.controls[role]], rig.index[bone_map.controls["hips"]]]
+        ):
+            pivot = figure.bones[role]
+    point = figure.tails[pivot]
+    return pose.turn(hips), pose.carry(pivot, point) + rotate(pose.turn(hips), figure.point("torso") - point)

@@ -1,0 +1,107 @@
+"""How a transfer went."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ..motion.rotations import Array, unit
+from .anatomy import LIMBS, chains
+from .legs import feet_of
+from .solve import Solution
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Report:
+    """Lengths are at the rig's own size. A figure is None if the rig or the clip lacks what it measures."""
+
+    rig: str
+    frames: int
+    fps: float
+    mapped: tuple[str, ...]
+    at_rest: tuple[str, ...]  # Chains that the rig has and the clip does not move.
+    rest_correction_deg: float | None
+    rest_correction_role: str | None
+    limb_match: float | None  # The mean cosine between the worst limb segment and the source's.
+    lowest_toe_cm: float | None  # Above its height at rest.
+    foot_slide_cm_s: float | None
+    source_foot_slide_cm_s: float | None
+    distance_m: float
+    warnings: tuple[str, ...]
+
+    def as_dict(self) -> dict[str, Any]:
+        plain = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
+        return {"version": VERSION} | plain
+
+
+def measure(solution: Solution, *, in_place: bool) -> Report:
+    source, figure, pose = solution.source, solution.figure, solution.pose
+    groups = {name: roles for name, roles in chains(figure.bones).items() if roles}
+    mapped = [name for name, roles in groups.items() if solution.moved.intersection(roles)]
+    corrections = solution.corrections()
+    corrected = max(corrections, key=corrections.__getitem__, default=None)
+    matches = {role: _match(solution, role) for role in corrections}
+    warnings = [
+        f"The {name} is not mapped, so it does not move. Choose its bones in the bone map."
+        for name in ("left arm", "right arm", "left leg", "right leg")
+        if name not in groups
+    ]
+    if corrected and corrections[corrected] > np.radians(135):
+        warnings.append(
+            f"At rest, {corrected} points the other way from the source's. Check the sides in the bone map."
+        )
+    worst = min(matches, key=matches.__getitem__, default=None)
+    if worst and matches[worst] < 0.92:
+        angle = np.degrees(np.arccos(matches[worst]))
+        warnings.append(
+            f"{worst} is about {angle:.0f} degrees off the source. Check its bone and its offset in the map."
+        )
+
+    lowest = slide = source_slide = None
+    if feet := feet_of(source, figure):
+        joints = np.concatenate([foot.joints(pose) for foot in feet], 1)
+        columns = np.concatenate([np.arange(4)[foot.columns] for foot in feet])
+        lowest = 100 * float((joints[..., 1] - np.concatenate([foot.levels for foot in feet]))[:, 1::2].min())
+        slide = _slide(joints, source.contacts[:, columns], source.fps)
+        source_slide = _slide(solution.scale * source.feet[:, columns], source.contacts[:, columns], source.fps)
+        if lowest < -solution.scale:
+            warnings.append(f"A toe goes {-lowest:.1f} cm below the floor. Check the feet in the bone map.")
+        if slide is not None and source_slide is not None and slide - source_slide > solution.scale:
+            warnings.append(
+                f"Planted feet slide {slide:.1f} cm/s, and {source_slide:.1f} in the source. Check the legs in the bone map."
+            )
+    steps = np.diff(pose.carry(figure.bones["hips"], figure.pelvis)[:, ::2], axis=0)
+    return Report(
+        rig=figure.rig.name,
+        frames=pose.frames,
+        fps=round(source.fps, 3),
+        mapped=tuple(mapped),
+        at_rest=tuple(name for name in groups if name not in mapped),
+        rest_correction_deg=_rounded(np.degrees(corrections[corrected]) if corrected else None, 1),
+        rest_correction_role=corrected,
+        limb_match=_rounded(matches[worst] if worst else None, 4),
+        lowest_toe_cm=_rounded(lowest, 2),
+        foot_slide_cm_s=_rounded(slide, 2),
+        source_foot_slide_cm_s=_rounded(source_slide, 2),
+        distance_m=0.0 if in_place else round(float(np.linalg.norm(steps, axis=-1).sum()), 3),
+        warnings=tuple(warnings),
+    )
+
+
+def _match(solution: Solution, role: str) -> float:
+    side, _, part = role.partition(".")
+    ours = solution.pose.turn(solution.figure.bones[role]) @ unit(solution.figure.segment(role))
+    theirs = unit(solution.source.position(f"{side}.{LIMBS[part]}") - solution.source.position(role))
+    return float((ours * theirs).sum(-1).mean())
+
+
+def _slide(joints: Array, contacts: Array, fps: float) -> float | None:
+    held = contacts[1:] & contacts[:-1]
+    speeds = np.linalg.norm(np.diff(joints[..., ::2], axis=0), axis=-1)
+    return 100 * fps * float(speeds[held].mean()) if held.any() else None
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return None if value is None else round(float(value), digits) + 0.0

@@ -1,0 +1,155 @@
+"""Puts a source's motion on a figure.
+
+Each bone of the figure turns as the same part of the source does, after a correction that lays its rest pose on the
+source's. The corrections come from joint positions alone, so bone axes and rolls play no part.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..motion.rotations import Array, about, angles_between, blend, inverse, swing, unit
+from . import legs, twist
+from .anatomy import LIMBS, SIDES, numbered, parent_roles
+from .bone_map import BoneMap
+from .figure import Figure
+from .names import FINGERS
+from .pose import Pose, body_parents
+from .rig import FORWARD, LEFT, UP
+from .source import Source
+
+
+@dataclass(frozen=True)
+class Solution:
+    source: Source
+    figure: Figure
+    pose: Pose
+    moved: frozenset[str]  # The roles that the source had motion for.
+
+    @property
+    def scale(self) -> float:
+        return self.figure.leg_length / self.source.figure.leg_length
+
+    def corrections(self) -> dict[str, float]:
+        """How far the two rest poses differ at each limb, in radians."""
+        roles = [role for role in sorted(self.moved) if role.partition(".")[2] in LIMBS]
+        return {
+            role: float(angles_between(self.figure.limb_axes(role), self.source.figure.limb_axes(role)))
+            for role in roles
+        }
+
+
+def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
+    turns = _trunk(source, figure)
+    for side in SIDES:
+        turns |= _limbs(source, figure, side) | _hand(source, figure, side)
+    pose = Pose(figure.heads, body_parents(figure), source.frames)
+    pose.turns = {figure.bones[role]: turn for role, turn in turns.items()}
+    solution = Solution(source, figure, pose, frozenset(turns))
+    if exact := _same_joints(source, figure):
+        return _copy(solution, exact, bone_map)
+    _adjust(pose, figure, bone_map)
+    legs.stand(pose, source, figure)
+    twist.share(pose, figure)
+    return solution
+
+
+def _trunk(source: Source, figure: Figure) -> dict[str, Array]:
+    """Spines and necks of any length: each bone turns as the source does at that height."""
+    turns = {"hips": source.turn("hips")}
+    theirs, ours = ["hips", *numbered(source.figure.bones, "spine")], numbered(figure.bones, "spine")
+    samples = [source.turn(role) for role in theirs]
+    heights = _middles(source.figure, theirs)
+    for role, height in zip(ours, _middles(figure, ["hips", *ours])[1:], strict=True):
+        turns[role] = samples[-1] if role == ours[-1] else _sample(samples, heights, height)
+    if source.figure.has("head"):
+        theirs, ours = numbered(source.figure.bones, "neck"), numbered(figure.bones, "neck")
+        samples = [samples[-1], *map(source.turn, theirs), source.turn("head")]
+        heights = np.array([0, *((np.arange(len(theirs)) + 0.5) / max(len(theirs), 1)), 1])
+        turns |= {role: _sample(samples, heights, (place + 0.5) / len(ours)) for place, role in enumerate(ours)}
+        if figure.has("head"):
+            turns["head"] = samples[-1]
+    return turns
+
+
+def _middles(figure: Figure, roles: list[str]) -> Array:
+    """How far each bone's middle is along the trunk, from 0 at the hip joints to 1 at the shoulders."""
+    points = [figure.pelvis, *(figure.point(role) for role in roles[1:])]
+    top = figure.middle("upper_arm")
+    trunk = (figure.tails[figure.bones[roles[-1]]] if top is None else top) - figure.pelvis
+    ends = np.maximum.accumulate([*((np.array(points) - figure.pelvis) @ trunk / max(trunk @ trunk, 1e-12)), 1])
+    return (ends[:-1] + ends[1:]) / 2
+
+
+def _sample(turns: list[Array], places: Array, place: float) -> Array:
+    before, share = divmod(float(np.interp(place, places, np.arange(len(turns)))), 1)
+    return blend(turns[int(before)], turns[int(before) + 1], share) if share > 1e-6 else turns[int(before)]
+
+
+def _limbs(source: Source, figure: Figure, side: str) -> dict[str, Array]:
+    turns = {}
+    for part in LIMBS:
+        role = f"{side}.{part}"
+        if figure.has(role) and source.has_limb(role) and figure.segment(role).any():
+            turns[role] = source.limb_axes(role) @ figure.limb_axes(role).T
+    for part in ("shoulder", "foot", "toe"):
+        role = f"{side}.{part}"
+        if figure.has(role) and source.figure.has(role):
+            turns[role] = source.turn(role) if part == "shoulder" else source.turn(role) @ source.sole(side)
+    return turns
+
+
+def _hand(source: Source, figure: Figure, side: str) -> dict[str, Array]:
+    hand = f"{side}.hand"
+    if not (figure.has(hand) and source.figure.has(hand)):
+        return {}
+    at_wrist = source.figure.hand_axes(side) @ figure.hand_axes(side).T
+    turns = {hand: source.hand_turn(side) @ at_wrist}
+    for finger in FINGERS:
+        correction = at_wrist
+        for role in numbered(figure.bones, f"{side}.{finger}"):
+            if source.figure.has(role):
+                ours, theirs = figure.finger_direction(role), source.figure.finger_direction(role)
+                if ours is not None and theirs is not None:
+                    correction = swing(correction @ ours, theirs) @ correction
+                turns[role] = source.turn(role) @ correction
+    return turns
+
+
+def _adjust(pose: Pose, figure: Figure, bone_map: BoneMap) -> None:
+    """Apply the user's offsets and arm spacing."""
+    for role in ("hips", *parent_roles(figure.bones)):
+        if any(angles := bone_map.offsets.get(role, ())):
+            bone = figure.bones[role]
+            axes = figure.to_stage @ figure.rig.axes[bone]
+            x, y, z = about(np.eye(3), np.radians(angles))
+            pose.rotate(bone, pose.turn(bone) @ axes @ z @ y @ x @ axes.T @ inverse(pose.turn(bone)))
+    for side in figure.sides_with("upper_arm") if bone_map.arm_spacing else ():
+        role = f"{side}.upper_arm"
+        chest = pose.turn(figure.bones[["hips", *numbered(figure.bones, "spine")][-1]])
+        arm = pose.turn(figure.bones[role]) @ unit(figure.segment(role))
+        hanging = np.clip(-(arm * (chest @ UP)).sum(-1), 0, 1)
+        angles_out = np.radians(bone_map.arm_spacing) * hanging * (1 if side == "left" else -1)
+        pose.rotate(figure.bones[role], about(chest @ FORWARD, angles_out))
+
+
+def _same_joints(source: Source, figure: Figure) -> dict[int, int]:
+    """Pair bones with joints if the figure is the clip's own skeleton, at any size, standing on its origin."""
+    theirs, leg = source.figure, figure.leg_length
+    if not all(name in figure.rig.index for name in theirs.rig.names):
+        return {}
+    bones = [figure.rig.index[name] for name in theirs.rig.names]
+    same_roles = all(figure.bones.get(role) == bones[joint] for role, joint in theirs.bones.items() if role != "root")
+    rest = figure.heads[bones] - figure.heads[bones[0]]
+    same_shape = np.allclose(rest, theirs.heads * leg / theirs.leg_length, atol=1e-3 * leg, rtol=0)
+    on_origin = abs(figure.heads[bones, 1].min()) < 0.08 * leg and abs(figure.heads[bones[0]] @ LEFT) < 0.01 * leg
+    return dict(zip(bones, range(len(bones)), strict=True)) if same_roles and same_shape and on_origin else {}
+
+
+def _copy(solution: Solution, joints: dict[int, int], bone_map: BoneMap) -> Solution:
+    """Nothing needs correcting, so every joint does just what the clip says, G1's hinges included."""
+    source, pose = solution.source, solution.pose
+    pose.turns = {bone: source.joint_turn(joint) for bone, joint in joints.items()}
+    _adjust(pose, solution.figure, bone_map)
+    pose.heads[solution.figure.bones["hips"]] = solution.scale * source.position("hips")
+    return solution
