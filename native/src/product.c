@@ -5,6 +5,18 @@
 #define BLOCK_BYTES (LANES == 16 ? 400000 : 200000) /* Weights that stay in the second-level cache beside a panel. */
 #endif
 
+/* Add one cell of depth to a tile's sums. In fixed point the lanes of `sums` hold integers. */
+INLINE void multiply_step(const float *const row[TILE_ROWS], int64_t k, const floats *tokens, const int vectors,
+                          const bool fixed, floats sums[TILE_ROWS][PANEL_VECTORS]) {
+    UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+        float cell;
+        memcpy(&cell, row[r] + k, 4);
+        const floats weight = broadcast(cell);
+        if (fixed) add_pair_products(sums[r], weight, tokens + k * vectors, vectors);
+        else UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += weight * tokens[k * vectors + v];
+    }
+}
+
 INLINE void multiply_tiles(Rows rows, const floats *panel, const int vectors, const bool fixed, floats *out) {
     for (int64_t first = 0; first < rows.count; first += TILE_ROWS, out += TILE_ROWS * vectors) {
         const float *row[TILE_ROWS]; /* The last tile repeats the last row rather than read past it. */
@@ -13,22 +25,13 @@ INLINE void multiply_tiles(Rows rows, const floats *panel, const int vectors, co
             row[r] = rows.cells + least(first + r, rows.count - 1) * rows.stride;
             UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = (floats){0};
         }
-        const floats *tokens = panel;
-        _Pragma("GCC unroll 4") for (int64_t k = 0; k < rows.depth; k++, tokens += vectors) {
-            UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-                int32_t cell;
-                memcpy(&cell, row[r] + k, 4);
-                floats weight = (floats)(cell + (ints){0});
-                UNROLL for (int v = 0; v < vectors; v++) {
-                    if (fixed) sums[r][v] = add_pair_products(sums[r][v], weight, tokens[v]);
-                    else sums[r][v] += weight * tokens[v];
-                }
-            }
+        int64_t k = 0;
+        for (; k + 4 <= rows.depth; k += 4) {
+            UNROLL for (int ahead = 0; ahead < 4; ahead++) multiply_step(row, k + ahead, panel, vectors, fixed, sums);
         }
+        for (; k < rows.depth; k++) multiply_step(row, k, panel, vectors, fixed, sums);
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-            UNROLL for (int v = 0; v < vectors; v++) {
-                out[r * vectors + v] = fixed ? __builtin_convertvector((ints)sums[r][v], floats) : sums[r][v];
-            }
+            UNROLL for (int v = 0; v < vectors; v++) out[r * vectors + v] = sums[r][v];
         }
     }
 }
@@ -69,7 +72,7 @@ static void pack(const Worker *worker, const float *x, int64_t tokens, int64_t d
         for (int64_t first = start; first < start + width; first += LANES) {
             const int64_t count = least(LANES, tokens - first);
             const void *rows = x + first * depth;
-            store(scales + first, splat(1), LANES);
+            store(scales + first, broadcast(1), LANES);
             if (fixed) {
                 int16_t *values = (int16_t *)worker->scratch;
                 for (int64_t t = 0; t < count; t++) {
@@ -144,6 +147,7 @@ static void product(const Worker *worker, const Product *p, const void *packed, 
                 const floats token_scale = load(token_scales + start + v * LANES, LANES);
                 for (int64_t r = 0; r < count; r++) {
                     floats *sum = sums + r * vectors + v;
+                    if (p->fixed) *sum = __builtin_convertvector((ints)*sum, floats);
                     *sum = *sum * (token_scale * (scales ? scales[r] : 1)) + (p->bias ? p->bias[first + r] : 0);
                 }
             }

@@ -34,7 +34,16 @@ typedef float floats __attribute__((vector_size(4 * LANES), may_alias));
 typedef int32_t ints __attribute__((vector_size(4 * LANES), may_alias));
 typedef int16_t shorts __attribute__((vector_size(2 * LANES)));
 
-INLINE floats splat(float x) { return x - (floats){0}; }
+/* Copy a lane's bits, which need not be a number, to all lanes. */
+INLINE floats broadcast(float x) {
+#if LANES == 16
+    return _mm512_set1_ps(x);
+#elif LANES == 8
+    return _mm256_set1_ps(x);
+#else
+    return (floats){x, x, x, x};
+#endif
+}
 
 /* Read n lanes, at most LANES, from any address. The others are zero. */
 INLINE floats load(const void *from, int64_t n) {
@@ -65,27 +74,28 @@ INLINE ints nearest(floats x) { return (ints)(x + 12582912.0f) - 0x4b400000; }
 /* e^x for x <= 0. Results under 1e-26 are zero, which keeps slow subnormal numbers out of later products. */
 INLINE floats exponential(floats x) {
     ints tiny = x < -60.0f;
-    x = choose(tiny, splat(0), x);
+    x = choose(tiny, broadcast(0), x);
     ints twos = nearest(x * 1.44269504f);
     floats whole = __builtin_convertvector(twos, floats);
     floats r = x - whole * 0.693359375f + whole * 2.12194440e-4f; /* ln 2 in two parts */
-    floats series = splat(1.0f / 5040);
+    floats series = broadcast(1.0f / 5040);
     series = ((series * r + 1.0f / 720) * r + 1.0f / 120) * r + 1.0f / 24;
     series = (((series * r + 1.0f / 6) * r + 0.5f) * r + 1.0f) * r + 1.0f;
-    return choose(tiny, splat(0), series * (floats)((((twos & 0xff) + 127) & 0xff) << 23));
+    return choose(tiny, broadcast(0), series * (floats)((((twos & 0xff) + 127) & 0xff) << 23));
 }
 
-/* sum + a[0] b[0] + a[1] b[1] in each lane. The assembly keeps compilers from reordering sums and spilling them. */
-INLINE floats add_pair_products(floats sum, floats a, floats b) {
+/* Add a[0] b[0] + a[1] b[1] to each lane of n sums. In assembly, or compilers reorder the sums and spill them. */
+INLINE void add_pair_products(floats *sums, floats a, const floats *b, const int n) {
 #if defined(__AVX512VNNI__)
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    UNROLL for (int v = 0; v < n; v++) __asm__("vpdpwssd %2, %1, %0" : "+v"(sums[v]) : "v"(a), "v"(b[v]));
 #elif defined(__AVX2__)
-    floats products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    UNROLL for (int v = 0; v < n; v++) {
+        floats products;
+        __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums[v]), "=&v"(products) : "v"(a), "v"(b[v]));
+    }
 #else
-    (void)a, (void)b;
+    (void)sums, (void)a, (void)b, (void)n;
 #endif
-    return sum;
 }
 
 INLINE void transpose(floats rows[LANES]) {
