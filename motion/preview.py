@@ -24,7 +24,8 @@ _BACKDROP, _GRID, _SHADOW = (132, 153, 172), (176, 193, 207), (66, 84, 106)
 
 def write(clip: Clip, path: Path, anatomy: Anatomy | None = None) -> None:
     """Write a GIF that loops, and lasts as long as the clip."""
-    first, *rest = _pictures(resample(with_fingers(clip), FPS), anatomy)
+    shown = with_fingers(clip)
+    first, *rest = _pictures(resample(shown, FPS), anatomy if shown is clip else None)
     with written_whole(path) as draft:
         first.save(draft, "GIF", save_all=True, append_images=rest, duration=1000 // FPS, loop=0, optimize=False)
 
@@ -56,7 +57,9 @@ def _pictures(clip: Clip, anatomy: Anatomy | None) -> Iterator[Image.Image]:
         drawn = raster.draw(
             camera.project(vertices, frame, _FINER * SIZE), ramps + shades, triangles, (_FINER * SIZE,) * 2
         )
-        body = Image.frombytes("RGBa", drawn.shape, colours.view(np.uint32)[:, 0][drawn].tobytes()).reduce(_FINER)
+        body = Image.frombytes("RGBa", (len(drawn), len(drawn)), colours.view(np.uint32)[:, 0][drawn].tobytes()).reduce(
+            _FINER
+        )
         picture.paste(body := body.convert("RGBA"), mask=body)
         yield picture.quantize(palette=palette, dither=Image.Dither.NONE)
 

@@ -73,6 +73,17 @@ def test_npz_has_upstreams_arrays_and_keeps_the_origin(tmp_path):
     assert_array_equal(formats.read(path).contacts, clip.contacts)
 
 
+def test_contacts_are_estimated_where_a_file_has_none(tmp_path):
+    clip = sway("g1", 1)
+    rising = clip.root_positions + np.maximum(np.arange(12) - 6, 0)[:, None] * [0, 0.1, 0]
+    clip = replace(sway("g1"), rotations=np.tile(np.eye(3), (12, 34, 1, 1)), root_positions=rising)
+
+    contacts = formats.read(written(clip, tmp_path / "clip.f32")).contacts
+
+    assert contacts[:5].all()
+    assert not contacts[7:].any()
+
+
 def test_npz_keeps_any_skeleton(tmp_path):
     clip = sway(stranger())
 
@@ -209,7 +220,7 @@ def as_text(rows, delimiter=",", header=None):
     return "\n".join(delimiter.join(map(str, row)) for row in ([header] if header else []) + rows.tolist()) + "\n"
 
 
-SHUFFLED = [0, 1, 2, 4, 5, 6, 3, *range(35, 6, -1)]
+SHUFFLED = np.random.default_rng(0).permutation(36)
 CSV_FORMS = {
     "windows": lambda rows: "\ufeff" + as_text(rows).replace("\n", "\r\n") + "\r\n",
     "tabs": lambda rows: as_text(rows, "\t"),
@@ -219,6 +230,7 @@ CSV_FORMS = {
     "pandas": lambda rows: as_text(np.c_[np.arange(len(rows)), rows], ",", ["", *range(36)]),
     "times": lambda rows: as_text(np.c_[np.arange(len(rows)) / 30, rows], ",", ["time", *HEADER]),
     "centimetres and degrees": lambda rows: as_text(rows * ([100] * 3 + [1] * 4 + [180 / np.pi] * 29)),
+    "notes": lambda rows: as_text(np.c_[rows.astype(str), ["seen"] * len(rows)], ",", [*HEADER, "note"]),
     "inches": lambda rows: as_text(rows / ([0.0254] * 3 + [1] * 33)),
     "another order": lambda rows: as_text(rows[:, SHUFFLED], ",", [HEADER[column] for column in SHUFFLED]),
 }

@@ -52,8 +52,8 @@ def read(path: Path) -> Clip:
 def _arrays(path: Path) -> dict[str, Array]:
     with path.open("rb") as file:
         try:
-            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            return {key: _array(archive, key) for key in archive}
+            archive = np.load(file, allow_pickle=False)
+            return {key: _array(archive, key) for key in archive.files}
         except Exception as error:  # zipfile, zlib and numpy's parser raise a dozen kinds between them.
             raise Unreadable("it is cut short, damaged or no .npz file. Copy or export it again") from error
 

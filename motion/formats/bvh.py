@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..clip import Clip, with_fingers
-from ..rotations import Array, from_quaternions, from_rotation_vectors, inverse, rotate, unit
+from ..rotations import Array, about, from_quaternions, from_rotation_vectors, inverse, rotate, unit
 from ..skeleton import BUILT_IN, Skeleton, built_in, table
 from . import bvh_text, upright
 from .bvh_text import Node
@@ -34,8 +34,7 @@ def _as_written(nodes: list[Node], values: Array, fps: float) -> Clip:
         for channel, column in zip(node.channels, columns, strict=False):
             axis = "XYZ".index(channel[0])
             if channel.endswith("rotation"):
-                turn = from_rotation_vectors(np.radians(column)[:, None] * np.eye(3)[axis])
-                rotations[:, joint] = rotations[:, joint] @ turn
+                rotations[:, joint] = rotations[:, joint] @ about(np.eye(3)[axis], np.radians(column))
             elif channel.endswith("position"):
                 shifts[:, joint, axis] = column
         if not shifts[:, joint].any():  # Positions replace the OFFSET, but some programs fill them with zeros.
@@ -118,7 +117,7 @@ def _on_built_in(clip: Clip) -> Clip | None:
 def _zyx_angles(rotations: Array) -> Array:
     """Return angles [frames, joints, 3] that never jump, since programs interpolate between them."""
     z = np.arctan2(rotations[..., 1, 0], rotations[..., 0, 0])
-    rest = inverse(from_rotation_vectors(z[..., None] * [0, 0, 1])) @ rotations  # Sound in gimbal lock too.
+    rest = inverse(about([0, 0, 1], z)) @ rotations  # Sound in gimbal lock too.
     y, x = np.arctan2(-rest[..., 2, 0], rest[..., 0, 0]), np.arctan2(-rest[..., 1, 2], rest[..., 1, 1])
     angles, twins = np.stack([z, y, x], -1), np.stack([z + np.pi, np.pi - y, x + np.pi], -1)
     swaps = np.cos(twins[1:] - angles[:-1]).sum(-1) > np.cos(angles[1:] - angles[:-1]).sum(-1)

@@ -2,13 +2,14 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ..clip import Clip
 from ..retime import resample
-from ..rotations import Array, from_quaternions, from_rotation_vectors, inverse, to_quaternions
+from ..rotations import Array, about, from_quaternions, inverse, to_quaternions, twist_angles
 from ..skeleton import built_in, table
 from .parts import FPS, Unreadable, assemble, finite, frame_rate, is_number, text_lines, unit_rotations
 
@@ -29,61 +30,81 @@ def _hinges() -> tuple[list[int], Array, Array, Array]:
 def write(clip: Clip, path: Path) -> None:
     clip = resample(clip, FPS)
     joints, axes, rests, to_ours = _hinges()
-    turns = to_quaternions(inverse(rests) @ clip.rotations[:, joints])
-    angles = 2 * np.arctan2((turns[..., :3] * axes).sum(-1), turns[..., 3])  # The nearest turn about the axis.
+    angles = twist_angles(inverse(rests) @ clip.rotations[:, joints], axes)
     root = np.roll(to_quaternions(to_ours.T @ clip.rotations[:, 0] @ to_ours), 1, -1)
     root[1:] *= np.cumprod(np.where((root[1:] * root[:-1]).sum(-1) < 0, -1, 1))[:, None]
     np.savetxt(path, np.concatenate([clip.root_positions @ to_ours, root, angles], 1), "%.8f", ",")
 
 
 def read(path: Path) -> Clip:
-    header, values = _table(path)
-    values, fps = _without_clock(finite(values))
-    joints, axes, rests, to_ours = _hinges()
-    names = [hinge["name"].removesuffix("_joint") for hinge in table("g1")["hinges"]]
-    values = _in_order(header[-_COLUMNS:], values, names)
-
+    values, fps = _without_clock(finite(_table(path)))
     root, quaternions, angles = values[:, :3], values[:, 3:7], values[:, 7:]
     if np.abs(angles).max() > 2 * np.pi:  # No hinge turns that far, so these are degrees.
         angles = np.radians(angles)
-    height = np.median(root[:, 2])
-    root = root * (0.001 if height > 200 else 0.01 if height > 45 else 0.0254 if height > 15 else 1)
-    skeleton = built_in("g1")
+    height = np.median(root[:, 2])  # It stands at 0.79 m.
+    root = root * (0.001 if height > 200 else 0.01 if height > 45 else 0.0254 if height > 5 else 1)
+
+    skeleton, (joints, axes, rests, to_ours) = built_in("g1"), _hinges()
     rotations = np.tile(np.eye(3), (len(values), len(skeleton), 1, 1))
     rotations[:, 0] = to_ours @ unit_rotations(np.roll(quaternions, -1, -1)) @ to_ours.T
-    rotations[:, joints] = rests @ from_rotation_vectors(axes * angles[..., None])
+    rotations[:, joints] = rests @ about(axes, angles)
     return assemble(skeleton, rotations, root @ to_ours.T, fps)
 
 
-def _table(path: Path) -> tuple[list[str], Array]:
-    """Return the last row of words above the numbers, if it is as wide as they are, and the numbers."""
-    lines = text_lines(path)
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the cells of each line that has any."""
+    lines = [line.strip(" ") for line in text_lines(path)]
     delimiter = next((mark for mark in ";\t|," if any(line.count(mark) >= 7 for line in lines)), " ")
-    header: list[str] = []
-    rows: list[list[str]] = []
     try:
-        parsed = list(csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True))
+        for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
+            cells = [cell.strip().replace(",", ".") for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield number, cells
     except csv.Error as error:
         raise Unreadable("it is no table of numbers. Save it as CSV in UTF-8") from error
-    for number, row in enumerate(parsed, 1):
-        cells = [cell.strip().replace(",", ".") for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if not cells or (rows and cells[0].startswith("#")):
-            continue
+
+
+def _table(path: Path) -> Array:
+    """Return the numbers below any title and header, in MuJoCo's order."""
+    columns: list[int] = []
+    rows: list[list[float]] = []
+    width = 0
+    for number, cells in _rows(path):
         numbered = cells[-_COLUMNS:] == [str(column) for column in range(_COLUMNS)]  # As pandas heads a table.
         if not rows and (numbered or 2 * sum(map(is_number, cells)) <= len(cells)):
-            header = cells if len(cells) >= _COLUMNS else header
-        elif rows and len(cells) != len(rows[0]):
+            columns = _named_columns(cells) or columns
+            continue
+        if cells[0].startswith("# "):
+            continue
+        width = width or (max(columns) + 1 if columns else len(cells))
+        if len(cells) < width or (len(cells) > width and not columns):
             raise Unreadable(
-                f"line {number} has {len(cells)} columns, and those before it {len(rows[0])}. "
+                f"line {number} has {len(cells)} columns, and those before it {width}. "
                 "If the file is cut short, copy it again; otherwise mend or remove that line"
             )
-        elif (word := next((cell for cell in cells if not is_number(cell)), None)) is not None:
+        cells = [cells[column] for column in columns] or cells
+        if (word := next((cell for cell in cells if not is_number(cell)), None)) is not None:
             raise Unreadable(f"line {number} has {word[:30]!r} in place of a number. Mend or remove that line")
-        else:
-            rows.append(cells)
-    return header, np.array([[float(cell) for cell in row] for row in rows])
+        rows.append([float(cell) for cell in cells])
+    return np.array(rows)
+
+
+def _named_columns(header: list[str]) -> list[int]:
+    """Find the time if there is one, the position, the quaternion and the hinges; or nothing, if one has no name."""
+    words = [re.sub(r"\(.*|\[.*|[^a-z0-9]", "", word.lower()) for word in header]
+    stems = [word[:-1] for word in words if all(word[:-1] + axis in words for axis in "xyz")]
+    turn = next((stem for stem in stems if stem + "w" in words), None)
+    place = next((stem for stem in stems if stem != turn), None)
+    if turn is None or place is None:
+        return []
+    root = [words.index(word) for word in (*(place + axis for axis in "xyz"), *(turn + axis for axis in "wxyz"))]
+    clock = [column for column, word in enumerate(words) if word in ("t", "time", "seconds")][:1]
+    names = [hinge["name"].removesuffix("_joint").replace("_", "") for hinge in table("g1")["hinges"]]
+    hinges = [column for name in names for column in [c for c, word in enumerate(words) if name in word][:1]]
+    hinges = hinges if len(hinges) == len(names) else list(range(max(root) + 1, len(words)))
+    return clock + root + hinges if len(hinges) == len(names) else []
 
 
 def _without_clock(values: Array) -> tuple[Array, float]:
@@ -97,16 +118,3 @@ def _without_clock(values: Array) -> tuple[Array, float]:
             "hinge angles. Export MuJoCo's qpos"
         )
     return values[:, 1:], frame_rate(round(1 / steps.mean(), 2)) if len(steps) and steps.max() < 1 else FPS
-
-
-def _in_order(header: list[str], values: Array, hinges: list[str]) -> Array:
-    """Put the columns that a header names into MuJoCo's order."""
-    words = [re.sub(r"[^a-z0-9]+", "_", word.lower()).strip("_") for word in header]
-    order = list(range(_COLUMNS))
-    named = [[column for column, word in enumerate(words) if hinge in word] for hinge in hinges]
-    if all(len(columns) == 1 for columns in named):
-        angles = [columns[0] for columns in named]
-        order = [column for column in order if column not in angles] + angles
-    if words and sorted(letters := [words[column][-1:] for column in order[3:7]]) == list("wxyz"):
-        order[3:7] = [order[3 + letters.index(letter)] for letter in "wxyz"]
-    return values[:, order]

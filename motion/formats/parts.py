@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ..clip import Clip, Origin
+from ..contacts import estimate
 from ..rotations import Array, from_quaternions
-from ..skeleton import Skeleton
+from ..skeleton import BUILT_IN, Skeleton, table
 
 FPS = 30.0  # Kimodo's rate, and so that of files which store none.
 
@@ -76,5 +77,9 @@ def assemble(
     origin: Origin | None = None,
 ) -> Clip:
     """Make the clip. Contacts that the file lacks are estimated if the skeleton is one whose feet we know."""
-    none = np.zeros((len(rotations), 4), bool)
-    return Clip(skeleton, rotations, root_positions, none if contacts is None else contacts, fps, origin or Origin())
+    if contacts is None and skeleton.name in BUILT_IN:
+        joints = skeleton.positions(skeleton.world_rotations(rotations), root_positions)
+        contacts = estimate(joints[:, table(skeleton.name)["contact_joints"]], fps)
+    elif contacts is None:
+        contacts = np.zeros((len(rotations), 4), bool)
+    return Clip(skeleton, rotations, root_positions, contacts, fps, origin or Origin())

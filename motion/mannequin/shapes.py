@@ -86,7 +86,7 @@ def _faces(rings: int, sides: int) -> Array:
 
 def blend(joints: Sequence[int], starts: Sequence[float], places: Array, reach: float) -> dict[int, Array | float]:
     """Share vertices out along a chain. Each joint but the first takes over within `reach` of its start."""
-    passed = [np.ones_like(places), *(smoothstep((places - start) / (2 * reach) + 0.5) for start in starts), 0.0]
+    passed = smoothstep((places - np.array([-np.inf, *starts, np.inf])[:, None]) / (2 * reach) + 0.5)
     return {joint: np.maximum(passed[link] - passed[link + 1], 0) for link, joint in enumerate(joints)}
 
 

@@ -1,0 +1,90 @@
+"""The tasks that `offstage` runs. Each replaces the open file. Clips come and go as .npz files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Action
+
+from ..errors import KinemimeError
+from ..motion import formats
+from ..retarget import bone_map as bone_maps
+from . import bodies, exporting, importing, mannequin, rigs, stage, takes
+
+
+def check(output: str, rig: str | None, bone_map: str | None) -> None:
+    importing.enable_add_on(Path(output))
+    if rig:
+        armature, chosen = importing.open_armature(Path(rig)), bone_maps.load(Path(bone_map)) if bone_map else None
+        with _naming(rig):
+            rigs.check(armature, bone_map=chosen)
+
+
+def write(
+    source: str, draft: str, output: str, rig: str | None, bone_map: str | None, roles: dict[str, str], in_place: bool
+) -> dict[str, Any]:
+    """Play the clip on the rig or the mannequin, and write `draft`, which is to become `output`."""
+    clip, blend = bodies.with_roles(formats.read(Path(source)), roles), output.lower().endswith(".blend")
+    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    if rig:
+        armature = importing.open_armature(Path(rig), clip.fps)
+    else:
+        clip = bodies.with_standing_rest(clip)
+        armature = mannequin.add(importing.start_empty(clip.fps), clip.skeleton)
+    scene = bpy.context.scene
+    if not (blend and rig and rig.lower().endswith(".blend")):  # There, her other animation depends on the rate.
+        importing.set_rate(scene, clip.fps)
+
+    scene.frame_start = scene.frame_current = 1
+    name = None if clip.origin.prompts else Path(output).stem
+    with _naming(rig or output):
+        take = takes.add(armature, clip, bone_map=chosen, root_motion="in_place" if in_place else "hips", name=name)
+    scene.frame_end, scene.use_preview_range = round(take.action.frame_range[1]), False
+    scene.frame_set(1)
+    report = {"action": take.action.name, "retarget": take.report.as_dict(), "warnings": list(take.report.warnings)}
+
+    try:
+        if not blend:
+            report["warnings"] += exporting.export(armature, Path(draft))
+            return report
+        if not rig:
+            stage.add(scene, armature, clip)
+            armature.select_set(True)
+            bpy.context.view_layer.objects.active = armature
+        exporting.save_blend(Path(draft), Path(output))
+    except RuntimeError as error:
+        raise KinemimeError(f"Blender cannot write {output}: {importing.cause(error)}.") from error
+    return report
+
+
+def read(source: str, result: str) -> dict[str, str]:
+    """Save the motion of the file's armature as a clip, and return its joints' roles."""
+    path = Path(source)
+    armature = importing.open_armature(path)
+    if path.suffix.lower() in (".glb", ".gltf") and armature.animation_data and armature.animation_data.action:
+        # glTF counts in seconds. Read it at the rate of its keys, so that none falls between two frames.
+        fps = round(30 / _key_spacing(armature.animation_data.action), 2)
+        if fps != 30 and 20 <= fps <= 240:
+            armature = importing.open_armature(path, fps)
+    with _naming(source):
+        clip = rigs.read_clip(armature)
+    formats.write(clip, Path(result))
+    return bodies.roles_of(clip.skeleton)
+
+
+def _key_spacing(action: Action) -> float:
+    """The usual number of frames between two keys of the fullest curve."""
+    bags = [action] if bpy.app.version < (4, 4) else action.layers[0].strips[0].channelbags
+    keys = max((curve.keyframe_points for bag in bags for curve in bag.fcurves), key=len, default=())
+    return float(np.median(np.diff([key.co.x for key in keys]))) or 1.0 if len(keys) > 2 else 1.0
+
+
+@contextmanager
+def _naming(file: str) -> Iterator[None]:
+    try:
+        yield
+    except KinemimeError as error:
+        raise KinemimeError(f"{file}: {error}") from error

@@ -1,0 +1,86 @@
+"""Opens a character's file in place of the open one. Only `offstage` may do that."""
+
+from pathlib import Path
+
+import bpy  # isort: skip  # It puts addon_utils on the path.
+import addon_utils
+from bpy.types import Object, Scene
+
+from ..errors import KinemimeError
+
+_ADD_ONS = {".fbx": "io_scene_fbx", ".glb": "io_scene_gltf2", ".gltf": "io_scene_gltf2"}
+
+
+def enable_add_on(path: Path) -> None:
+    """Enable the add-on that reads and writes such files, if they need one."""
+    name = _ADD_ONS.get(path.suffix.lower())
+    if name and not addon_utils.check(name)[1] and not addon_utils.enable(name, default_set=True):
+        raise KinemimeError(
+            f"{path} needs Blender's add-on {name}, which cannot be enabled. Reinstall Blender, or use a .blend file."
+        )
+
+
+def cause(error: RuntimeError) -> str:
+    """The last line of an operator's error, which may be a whole traceback."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return lines[-1].removeprefix("Error: ").rstrip(". ")
+
+
+def set_rate(scene: Scene, fps: float) -> None:
+    scene.render.fps = max(round(fps), 1)
+    scene.render.fps_base = scene.render.fps / fps
+
+
+def start_empty(fps: float) -> Scene:
+    bpy.ops.wm.read_homefile(use_empty=True)
+    set_rate(bpy.context.scene, fps)
+    return bpy.context.scene
+
+
+def open_armature(path: Path, fps: float = 30.0) -> Object:
+    """Open the file, without running its scripts, and return its one armature. `fps` is for glTF, which has none."""
+    ending = path.suffix.lower()
+    try:
+        if ending == ".blend":
+            bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
+        else:
+            start_empty(fps)
+            enable_add_on(path)
+            if ending == ".fbx":
+                bpy.ops.import_scene.fbx(filepath=str(path.absolute()), anim_offset=0)
+            else:
+                bpy.ops.import_scene.gltf(filepath=str(path.absolute()), disable_bone_shape=True)
+    except RuntimeError as error:
+        raise KinemimeError(f"Blender cannot read {path}: {cause(error)}. Copy or export it again.") from error
+    return _bring_forward(_only_armature(path))
+
+
+def _only_armature(path: Path) -> Object:
+    armatures = [item for item in bpy.data.objects if item.type == "ARMATURE"]
+    armatures = [item for item in armatures if item.users_scene] or armatures
+    armatures = [item for item in armatures if not any(_is_metarig(item, other) for other in armatures)]
+    if not armatures:
+        raise KinemimeError(f"{path} has no armature. Give a file with one rigged character.")
+    if len(armatures) > 1:
+        names = ", ".join(item.name for item in armatures)
+        raise KinemimeError(f"{path} has {len(armatures)} armatures ({names}). Save the one you want in its own file.")
+    return armatures[0]
+
+
+def _is_metarig(armature: Object, rig: Object) -> bool:
+    """Rigify leaves the armature that it generated a rig from in the file."""
+    if armature == rig or "rig_id" not in rig.data or "rig_id" in armature.data:
+        return False
+    return 2 * sum(f"ORG-{bone.name}" in rig.data.bones for bone in armature.data.bones) > len(armature.data.bones)
+
+
+def _bring_forward(armature: Object) -> Object:
+    """Make the armature's scene the current one, and leave Edit Mode."""
+    if not armature.users_scene:
+        bpy.context.scene.collection.objects.link(armature)
+    elif bpy.context.scene not in armature.users_scene:
+        bpy.context.window.scene = armature.users_scene[0]
+    if bpy.context.mode not in ("OBJECT", "POSE"):
+        bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.context.view_layer.update()
+    return armature

@@ -1,0 +1,34 @@
+"""Reads a clip from any file that holds motion."""
+
+import tempfile
+from pathlib import Path
+
+from ..errors import KinemimeError
+from ..motion import formats
+from ..motion.clip import Clip
+from . import bodies, offstage
+
+CHARACTER_ENDINGS = (".blend", ".fbx", ".glb", ".gltf")
+
+
+def load_clip(path: Path) -> Clip:
+    """Read a clip file, or the animated armature of an FBX, glTF or .blend file. The open file is not touched."""
+    if path.is_dir() or formats.ending(path) in formats.ENDINGS:
+        return formats.read(path)
+    check_character_file(path, ", ".join(formats.ENDINGS[1:] + CHARACTER_ENDINGS))
+    with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
+        roles = offstage.call("read", path, source=path, result=(result := Path(folder, "clip.npz")))
+        return bodies.with_roles(formats.read(result), roles)
+
+
+def check_character_file(path: Path, choices: str = ", ".join(CHARACTER_ENDINGS)) -> None:
+    """Refuse what needs no Blender to see."""
+    try:
+        with path.open("rb") as file:
+            empty = not file.read(1)
+    except OSError as error:
+        raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if path.suffix.lower() not in CHARACTER_ENDINGS:
+        raise KinemimeError(f"Cannot read {path}: give a file whose name ends in one of {choices}.")
+    if empty:
+        raise KinemimeError(f"Cannot read {path}: it is empty. Copy or export it again.")
