@@ -17,6 +17,7 @@ class Figure:
         self.rig = rig
         self.bones = {role: rig.index[name] for role, name in names.items()}
         self.heads, self.tails = rig.heads, rig.tails
+        self._is_built_in = bool(built_in_roles(rig.index))
         up = self._up()
         left = self._left(up)
         self.to_stage = np.array([left, up, np.cross(left, up)])  # For the rest pose.
@@ -71,7 +72,7 @@ class Figure:
         knuckles = [f"{side}.{finger}.1" for finger in ("index", "middle", "ring", "little")]
         points = [self.point(role) - wrist for role in knuckles if self.has(role)]
         # The motion models' own hands rest in line with their forearms, whether they have fingers or not.
-        if len(points) > 1 and not built_in_roles(self.rig.index):
+        if len(points) > 1 and not self._is_built_in:
             along, across = points[0] + points[-1], points[0] - points[-1]
             if np.linalg.norm(np.cross(unit(along), across)) > 0.02 * np.linalg.norm(along):
                 return from_two_columns(along, across)
@@ -101,7 +102,9 @@ class Figure:
                 segments = [unit(self.segment(role)) for part in parts if self.has(role := f"{side}.{part}")]
                 if segments:
                     neutral, front = (-UP, -FORWARD) if is_leg else (_outwards(side), FORWARD)
-                    hinges[side, is_leg] = _hinge(segments[0], segments[-1], neutral, front)
+                    hinges[side, is_leg] = _hinge(
+                        segments[0], segments[-1], neutral, front, 0 if self._is_built_in else 12
+                    )
         return hinges
 
     def _up(self) -> Array:
@@ -136,11 +139,11 @@ def _outwards(side: str) -> Array:
     return LEFT if side == "left" else -LEFT
 
 
-def _hinge(upper: Array, lower: Array, neutral: Array, front: Array) -> Array:
+def _hinge(upper: Array, lower: Array, neutral: Array, front: Array, trust: float) -> Array:
     """The axis of an elbow or knee that bends towards `front` when its limb points along `neutral`.
 
-    A straight limb tells nothing more. A slight bend may be a modeller's whim, so it moves the axis by 15 degrees at
-    most. A strong one leaves no doubt.
+    A straight limb tells nothing more. A slight bend may be a modeller's whim, so it moves the axis by `trust` degrees
+    at most. A strong one leaves no doubt.
     """
     usual = unit(np.cross(upper, front) + (upper @ front) ** 4 * np.cross(neutral, front))
     seen = np.cross(upper, lower)
@@ -148,5 +151,5 @@ def _hinge(upper: Array, lower: Array, neutral: Array, front: Array) -> Array:
     turn = np.arctan2(np.cross(usual, seen) @ upper, usual @ seen)
     if abs(turn) > np.pi / 2 and bend < 45:
         return usual
-    limit = np.radians(np.interp(bend, [12, 25, 45, 60], [0, 15, 15, 180]))
+    limit = np.radians(np.interp(bend, [12, 25, 45, 60], [0, trust, trust, 180]))
     return about(upper, np.clip(turn, -limit, limit)) @ usual

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.ik import two_bone
-from ..motion.rotations import Array, rotate
+from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors
 from .anatomy import SIDES
 from .curves import cover, smooth
 from .figure import Figure
@@ -14,7 +14,7 @@ from .rig import UP
 from .source import Source
 
 _EASE = 0.08  # s, over which corrections come and go.
-_SLACK = 0.8  # How much of the bend that is left in a knee IK may use up. At 1 knees snap straight.
+_SLACK = 0.4  # How much of the bend that is left in a knee IK may use up. At 1 knees snap straight.
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,8 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
     if not feet:
         pose.heads[hips] += UP * (figure.pelvis[1] - scale * np.median(source.pelvis[:, 1]))
         return
+    for foot in feet:
+        _steady(pose, source, foot, scale)
     placed = [foot.joints(pose) for foot in feet]
     heights = [scale * _heights(source, foot.side) for foot in feet]
     shifts = np.array(
@@ -104,19 +106,31 @@ def _heights(source: Source, side: str) -> Array:
     return source.feet[:, column : column + 2, 1] - source.toe_level + [toe_drop, 0]
 
 
-def _hold(joints: Array, wanted: Array, contacts: Array, fps: float) -> Array:
-    """Return the level shift [frames, 3] that lets a foot's planted joints move just as `wanted` does.
+def _steady(pose: Pose, source: Source, foot: Foot, scale: float) -> None:
+    """A foot rocks a little while both its ends are planted. One that is longer than the source's must rock less."""
+    excess = 1 - scale * np.linalg.norm(source.toe_offset(foot.side)) / max(np.linalg.norm(foot.toe - foot.ankle), 1e-9)
+    if excess > 0.2:
+        turn, flat = pose.turn(foot.bone), source.contacts[:, foot.columns].all(1)
+        held = flat[1:] & flat[:-1]
+        steps = -excess * held[:, None] * to_rotation_vectors(turn[1:] @ inverse(turn[:-1]))
+        pose.turns[foot.bone] = from_rotation_vectors(_pile(steps, held, source.fps)) @ turn
 
-    The shift piles up while the foot is planted, and is let go only while it is in the air.
-    """
+
+def _hold(joints: Array, wanted: Array, contacts: Array, fps: float) -> Array:
+    """Return the level shift [frames, 3] that lets a foot's planted joints move just as `wanted` does."""
     held = contacts[1:] & contacts[:-1]
-    weights = held * [1.0, 2.0]
-    steps = (np.diff(wanted - joints, axis=0) * weights[..., None]).sum(1) / weights.sum(1, keepdims=True).clip(min=1)
-    piled = np.concatenate([np.zeros((1, 3)), np.cumsum(steps * [1, 0, 1], axis=0)])
-    airtime = np.concatenate([[0], np.cumsum(~held.any(1))])
-    totals = np.zeros((airtime[-1] + 1, 4))
-    np.add.at(totals, airtime, np.column_stack([piled, np.ones(len(piled))]))
-    return piled - smooth(totals[:, :3] / totals[:, 3:], 0.5 * _EASE * fps)[airtime]
+    weights = held * [1.0, 2.0] / (held @ [1.0, 2.0]).clip(min=1)[:, None]
+    steps = (np.diff(wanted - joints, axis=0) * weights[..., None]).sum(1)
+    return _pile(steps * [1, 0, 1], held.any(1), fps)
+
+
+def _pile(steps: Array, held: Array, fps: float) -> Array:
+    """Add up steps [frames - 1, 3], and let the sum ebb away only between frames that are not held."""
+    piled = np.concatenate([np.zeros((1, 3)), np.cumsum(steps, axis=0)])
+    free_time = np.concatenate([[0], np.cumsum(~held)])
+    totals = np.zeros((free_time[-1] + 1, 4))
+    np.add.at(totals, free_time, np.column_stack([piled, np.ones(len(piled))]))
+    return piled - smooth(totals[:, :3] / totals[:, 3:], 0.5 * _EASE * fps)[free_time]
 
 
 class _Leg:

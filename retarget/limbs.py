@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.rotations import Array, unit
-from .names import hints
+from .names import FINGERS, hints
 from .rig import Rig
 
 LEG, ARM = ("thigh", "shin", "foot"), ("upper_arm", "forearm", "hand")
@@ -52,10 +52,14 @@ class Search:
         self.total = self.lengths.sum(1)
         unevenness = np.abs(np.log(self.lengths[:, 0] / self.lengths[:, 1] / 1.03))
         self.cost += np.where(unevenness < 1.25, np.minimum((unevenness / 0.35) ** 2, 3 + unevenness), np.inf)
-        unfit = np.array([2.0 * bool(said & {"twist", "other"}) for said in self.said] + [0.0])
+        unfit = np.array([2.0 * bool(said & {"twist", "other", *FINGERS}) for said in self.said] + [0.0])
         if len(rig.controls) < len(rig):
             unfit[list(rig.controls)] += 1.5
         self.cost += unfit[self.bones].sum(1) + self._named("end")[self.bones] @ [3, 3, 0.5]
+        # Where bones point along their limb, as most do, the next joint is the one that they point at.
+        aims = unit(rig.tails - rig.heads)[self.bones]
+        misses = 1 - (aims * unit(self.segments)[:, [0, 1, 1]]).sum(-1)
+        self.cost += (misses[:, 0] < 1e-3) * (np.minimum(100 * misses[:, 1], 0.7) + 0.05 * misses[:, 2])
 
     def body(self, up: Array) -> tuple[list[Pair], Pair | None]:
         """Return the likely pairs of legs and the arms that go with the first of them."""
@@ -151,7 +155,7 @@ class Search:
         cost += 7 * (np.log(0.34) - size).clip(min=0) + 2 * (size - np.log(0.55)).clip(min=0)
         cost += 4 * (np.log(0.22) - width).clip(min=0) + 3 * (width - np.log(0.6)).clip(min=0)
         cost += 4 * (ahead / total - 0.1).clip(min=0)
-        in_legs = rig.holds[legs.bones[:, 0]].any(0)[self.bones[:, 0]]
+        in_legs = (rig.holds[legs.bones[:, 0]].any(0) | rig.holds[:, legs.bones[:, 0]].any(1))[self.bones[:, 0]]
         cost[(rise < 0.15 * legs.length) | (ahead > rise) | in_legs] = np.inf
         return next(self._pairs(np.where(out > 0, cost, np.inf), np.where(out < 0, cost, np.inf), up), None)
 

@@ -19,11 +19,11 @@ _HINTS = {
     "shin": r" (shin|calf|knee|lo(w|wer)? ?leg|leg lower) |ひざ |膝 ",
     "foot": r" (foot|ankle) |足首 ",
     "toe": r" (toes?|toebase|ball) |つま先 |足先 ex",
-    "thumb": r"thumb| finger 0\d? |親指",
-    "index": r"index| finger 1\d? |人差?指",
-    "middle": r" mid(dle)? | finger 2\d? |中指",
-    "ring": r" ring | finger 3\d? |薬指",
-    "little": r"pinky|pinkie|little| finger 4\d? |小指",
+    "thumb": r"thumb|親指",
+    "index": r"index|人差?指",
+    "middle": r" mid(dle)? |中指",
+    "ring": r" ring |薬指",
+    "little": r"pinky|pinkie|little|小指",
     "root": r" (root|master|reference) |全ての親",
     "twist": r"twist| roll |捩",
     "end": r" (end|tip|nub|top|site|leaf) |(?<!つま)先 (?!ex)",
@@ -33,6 +33,7 @@ _HINTS = {
     ),
 }
 _PATTERNS = {hint: re.compile(pattern) for hint, pattern in _HINTS.items()}
+_BIPED_FINGER = re.compile(r" [lr] finger ([0-4])\d? ")
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 
 
@@ -45,6 +46,8 @@ def hints(name: str) -> frozenset[str]:
     found = {hint for hint, pattern in _PATTERNS.items() if pattern.search(text)}
     found |= {_SIDES[word] for word in words if word in _SIDES}
     found |= {side for side, sign in (("left", "左"), ("right", "右")) if sign in plain}
+    if found.isdisjoint(FINGERS) and (number := _BIPED_FINGER.search(text)):
+        found.add(FINGERS[int(number[1])])
     if found & set(FINGERS):  # "LeftHandIndex1" is no hand.
         found.discard("hand")
     if found & {"end", "other"}:  # Nor is "HeadTop_End" a head, or "ik_foot_l" a foot.

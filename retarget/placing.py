@@ -20,10 +20,10 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
     figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
     hips = figure.bones["hips"]
     body = [bone for role, bone in figure.bones.items() if role.rpartition(".")[2] not in _CONTROL_PARTS]
-    found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*pose.turns, *body}}
-    # What the source does not move is left to the animator, unless it would stay behind.
-    keyed = {bone for bone in found if bone in pose.turns or pose.parents[bone] != rig.parents[bone]}
+    # Fingers that the source does not move are left to the animator, and so is the rest, unless it would stay behind.
+    keyed = {bone for bone, parent in enumerate(pose.parents) if bone in pose.turns or parent != rig.parents[bone]}
     keyed |= {bone for role, bone in figure.bones.items() if bone in body and role.count(".") < 2}
+    found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*keyed, *body}}
 
     def follow(control: int, bone: int) -> None:
         found[control] = pose.turn(bone), pose.carry(bone, figure.heads[control])

@@ -55,5 +55,38 @@ def body_parents(figure: Figure) -> list[int]:
             above = figure.rig.parents[above]
         if above != wanted:
             parents[bone] = wanted
+    for bone, owner in (_fingers_on_forearms(figure) | _strays(figure)).items():
+        if bone not in figure.rig.controls and not figure.rig.holds[bone, list(played)].any():
+            parents[bone] = owner
     parents[figure.bones["hips"]] = -1
     return parents
+
+
+def _fingers_on_forearms(figure: Figure) -> dict[int, int]:
+    """With no bone for the whole hand, one finger plays it and the others must go along."""
+    rig, found = figure.rig, {}
+    for side in figure.sides_with("forearm", "hand"):
+        forearm, hand = figure.bones[f"{side}.forearm"], figure.bones[f"{side}.hand"]
+        near = 0.2 * np.linalg.norm(figure.segment(f"{side}.forearm"))
+        if len(rig.children[hand]) < 2 and not rig.links.keys() & rig.children[forearm]:
+            at_wrist = [b for b in rig.children[forearm] if np.linalg.norm(rig.heads[b] - rig.heads[hand]) < near]
+            found |= {bone: hand for bone in at_wrist if rig.children[bone]}
+    return found
+
+
+def _strays(figure: Figure) -> dict[int, int]:
+    """A control rig's deform bones, exported alone, fall apart into many trees. Tie each to the nearest body part."""
+    rig, hips = figure.rig, figure.bones["hips"]
+    limbs = [figure.bones[f"{side}.upper_arm"] for side in figure.sides_with("upper_arm")]
+    if rig.links or not limbs or rig.fork(hips, limbs[0]) not in (-1, rig.parents[hips]):
+        return {}
+    body = [figure.bones[role] for role in ("hips", *parent_roles(figure.bones)) if role.count(".") < 2]
+    trunk = [bone for role, bone in figure.bones.items() if role.partition(".")[0] in ("hips", "spine", "head")]
+    middles = (rig.heads + rig.tails) / 2
+    return {
+        bone: min(trunk, key=lambda part: float(np.linalg.norm(middles[part] - rig.heads[bone])))
+        for bone, parent in enumerate(rig.parents)
+        if parent == rig.parents[hips]
+        and np.linalg.norm(middles[body] - rig.heads[bone], axis=-1).min() < 0.25 * figure.leg_length
+        and rig.heads[bone] @ figure.to_stage[1] > figure.pelvis[1] - 0.2 * figure.leg_length
+    }

@@ -70,7 +70,7 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
             warnings.append(f"A toe goes {-lowest:.1f} cm below the floor. Check the feet in the bone map.")
         if slide is not None and source_slide is not None and slide - source_slide > solution.scale:
             warnings.append(
-                f"Planted feet slide {slide:.1f} cm/s, and {source_slide:.1f} in the source. Check the legs in the bone map."
+                f"Planted feet slide {slide:.1f} cm/s, and {source_slide:.1f} in the source. Check the legs in the map."
             )
     steps = np.diff(pose.carry(figure.bones["hips"], figure.pelvis)[:, ::2], axis=0)
     return Report(

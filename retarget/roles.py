@@ -12,6 +12,7 @@ from .limbs import ARM, LEG, Pair, Search
 from .names import hints
 from .rig import FORWARD, UP, Rig
 
+_SURE, _DOUBTFUL = 2.0, 20.0  # Costs of all four limbs.
 _ALL = "hips, head, upper arms, forearms, hands, thighs, shins and feet"
 
 
@@ -62,25 +63,27 @@ class _Body:
         if len(rig) < 9 or not np.ptp(rig.heads, axis=0).any():
             raise NoHumanoidError(rig, _ALL, "it has too few bones for two arms and two legs")
         search = Search(rig)
-        legs, arms = search.body(UP)
-        if legs and _on_four_legs(legs):
-            raise NoHumanoidError(rig, "upper arms, forearms and hands", "it stands on four legs")
-        if arms and legs[0].cost + arms.cost < 0:
-            return cls(rig, UP, legs[0], arms)
+        bodies, four_legged = [], False
         # It may lie on its back, as a rig does whose object was turned, or that came from a Y-up program.
-        bodies = [cls(rig, UP, legs[0], arms)] if arms else []
-        for up in (*rig.object_axes.T, *-rig.object_axes.T):
-            if up @ UP < 0.99:
-                other_legs, other_arms = search.body(up)
-                if other_arms and other_legs[0].cost + other_arms.cost < 12:
-                    bodies.append(cls(rig, up, other_legs[0], other_arms))
+        for up in (UP, *(axis for axis in (*rig.object_axes.T, *-rig.object_axes.T) if axis @ UP < 0.99)):
+            legs, arms = search.body(up)
+            if up is UP:
+                has_legs = bool(legs)
+            if legs and _on_four_legs(legs, up):
+                four_legged = True
+            elif arms and legs[0].cost + arms.cost < _SURE:
+                return cls(rig, up, legs[0], arms)
+            elif arms and (up is UP or legs[0].cost + arms.cost < _DOUBTFUL):
+                bodies.append(cls(rig, up, legs[0], arms))
+        if four_legged:
+            raise NoHumanoidError(rig, "upper arms, forearms and hands", "it stands on four legs")
         if bodies:
             return min(bodies, key=lambda body: body.legs.cost + body.arms.cost - 6 * body.up @ UP)
         if {"shin", "forearm", "hand", "foot"} <= set().union(*search.said):
             raise NoHumanoidError(
                 rig, _ALL, "its bones have a humanoid's names, but its rest pose is no standing figure"
             )
-        if legs:
+        if has_legs:
             raise NoHumanoidError(rig, "upper arms, forearms and hands", "it has no pair of arms above its legs")
         raise NoHumanoidError(rig, _ALL, "it has no pair of legs")
 
@@ -139,7 +142,7 @@ class _Body:
         return np.abs((self.rig.heads - self.arms.centre) @ across) / (across @ across)
 
     def _loose_chest(self, heights: Array, trunk_length: float) -> int:
-        """Where the arms do not hang from the spine, as in the deform bones of a control rig, follow the spine alone."""
+        """Where the arms do not hang from the spine, as among a control rig's deform bones, follow it alone."""
         central = np.flatnonzero((self._off_centre() < 0.03) & (heights < 0) & (heights > -1.2 * trunk_length))
         if not len(central):
             raise NoHumanoidError(self.rig, "hips and spine", "it has no bones between its legs and its arms")
@@ -157,12 +160,16 @@ class _Body:
             cost = min(abs(heights[bone] - 0.11) / 0.04, 3) + 0.3 * len(rig.path(chest, bone))
             cost += 3 * (self._says(bone, "neck") + self._says(bone, "other") + self._says(bone, "end"))
             cost -= 4 * self._says(bone, "head") + 1.5 * (len(children) > 1) - 2 * (bone in rig.controls)
-            cost += 1.5 * sum(len(rig.children[above]) > 2 for above in rig.path(chest, bone)[:-1])
-            if not children and parent != chest:  # It may only mark the top of the head.
-                step, last = heights[bone] - heights[parent], heights[parent] - heights[rig.parents[parent]]
-                cost += 1.5 * marks_ends + 1.0 * (step > 1.5 * last)
-            elif len(children) == 1 and heights[bone] < 0.07:
-                cost += 1.5
+            neck = rig.path(chest, bone)[:-1]
+            cost += sum(1.5 * (len(rig.children[above]) > 2) + 4 * self._says(above, "head") for above in neck)
+            step = heights[bone] - heights[parent]
+            if neck and abs(step) < 0.01:  # The root of a face, which lies where the head does.
+                cost += 3
+            if neck and not children:  # It may only mark the top of the head.
+                cost += 1.5 * marks_ends + 1.0 * (step > 1.5 * (heights[parent] - heights[rig.parents[parent]]))
+            elif len(children) == 1:  # It may be a neck.
+                is_short = 0.01 < heights[children[0]] - heights[bone] < 0.07
+                cost += 1.5 * (heights[bone] < 0.07) + (not marks_ends) * 1.5 * (is_short + 2 * (not neck))
             return float(cost)
 
         likely = [bone for bone in rig.below(chest) if central[bone] and not of_arms[bone] and heights[bone] > -0.02]
@@ -213,12 +220,12 @@ class _Body:
         return -1
 
 
-def _on_four_legs(pairs: list[Pair]) -> bool:
+def _on_four_legs(pairs: list[Pair], up: Array) -> bool:
     first = pairs[0]
     return any(
-        abs(other.joints[:, 2, 1].mean() - first.joints[:, 2, 1].mean()) < 0.25 * first.length
-        and abs(other.centre[1] - first.centre[1]) < 0.5 * first.length
-        and np.linalg.norm((other.centre - first.centre)[::2]) > 0.6 * first.length
-        and other.cost < first.cost + 8
+        abs((other.joints[:, 2] - first.joints[:, 2]).mean(0) @ up) < 0.25 * first.length
+        and abs((other.centre - first.centre) @ up) < 0.5 * first.length
+        and np.linalg.norm(np.cross(other.centre - first.centre, up)) > 0.6 * first.length
+        and other.cost < min(first.cost + 8, 10)
         for other in pairs[1:]
     )

@@ -4,7 +4,7 @@ import numpy as np
 from bpy.types import Object
 
 from ..motion.rotations import Array, angles_between
-from ..retarget.anatomy import parent_roles
+from ..retarget.anatomy import LIMBS, parent_roles
 from ..retarget.channels import influences
 from ..retarget.figure import Figure
 from ..retarget.placing import Place
@@ -27,9 +27,13 @@ def check(armature: Object, figure: Figure, places: dict[int, Place], keyed: set
         return []
     frames = np.unique(np.linspace(0, len(places[body[0]][0]) - 1, _FRAMES).astype(int))
 
+    limbs = {bone for role, bone in figure.bones.items() if role.partition(".")[2] in LIMBS}
+
     def errors() -> Array:
         turns, heads = armatures.sample(armature, rig, (frames + 1).tolist(), with_object=False)
         angles = [angles_between(turns[:, bone], places[bone][0][frames]).max() for bone in body]
+        # A rig that spreads a limb's twist by itself turns the limb's first bone less, and rightly.
+        angles = [0 if bone in limbs and bone not in keyed else angle for bone, angle in zip(body, angles, strict=True)]
         gaps = [np.linalg.norm(heads[:, bone] - places[bone][1][frames], axis=-1).max() for bone in body]
         return np.column_stack([np.degrees(angles), np.array(gaps) / figure.leg_length])
 
