@@ -115,7 +115,7 @@ class _Floor:
         rays = rays[rays[:, 0, 1] < -0.03]  # The rows below the horizon.
         self.reach = np.moveaxis(rays[..., [0, 2]] / -rays[..., 1:2], -1, 0)  # Per metre of the camera's height.
         self.pixel = np.hypot(*np.gradient(self.reach, axis=(1, 2)))
-        from_figure = self.reach * float(camera.positions[0, 1]) / camera.distance + back[[0, 2], None, None]
+        from_figure = self.reach * abs(float(camera.positions[0, 1])) / camera.distance + back[[0, 2], None, None]
         self.fade = np.maximum(1 - np.linalg.norm(from_figure, axis=0) / 0.55, 0) ** 0.8
 
     def draw(self, frame: int) -> Image.Image:

@@ -1,9 +1,12 @@
 """Gives the mannequin what retargeting knows about a skeleton that is not built in. It needs no bpy."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from ..errors import KinemimeError
-from ..motion.clip import Clip
+from ..motion.clip import Clip, with_fingers
 from ..motion.mannequin.anatomy import Anatomy, Side, known
 from ..motion.skeleton import Skeleton
 from ..retarget.rig import Rig
@@ -31,14 +34,18 @@ def anatomy(skeleton: Skeleton) -> Anatomy | None:
     return Anatomy(sides[0], sides[1], joints.get("head"))
 
 
-def with_standing_rest(clip: Clip) -> Clip:
-    """The mannequin is built in the rest pose, so replace one that is no standing figure."""
+def fitted(clip: Clip) -> tuple[Clip, Anatomy | None]:
+    """Return the clip with a standing rest pose for the mannequin, and an anatomy whose soles meet its floor."""
     if known(clip.skeleton):
-        return clip
-    try:
-        return Source(clip).clip
-    except KinemimeError:
-        return clip
+        return with_fingers(clip), None
+    with suppress(KinemimeError):
+        clip = Source(clip).clip
+    if found := anatomy(clip.skeleton):
+        planted = float(np.percentile(clip.positions[:, [found.left.ankle, found.right.ankle], 1].min(1), 20))
+        if planted < 0.3:  # Or else it is not on its feet.
+            found = replace(found, ankle_height=(height := planted if 0.04 < planted < 0.14 else 0.076))
+            clip = replace(clip, root_positions=clip.root_positions + np.array([0, height - planted, 0]))
+    return clip, found
 
 
 def roles_of(skeleton: Skeleton) -> dict[str, str]:

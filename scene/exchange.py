@@ -32,8 +32,8 @@ def write(
     if rig:
         armature = importing.open_armature(Path(rig), clip.fps)
     else:
-        clip = bodies.with_standing_rest(clip)
-        armature = mannequin.add(importing.start_empty(clip.fps), clip.skeleton)
+        clip, anatomy = bodies.fitted(clip)
+        armature = mannequin.add(importing.start_empty(clip.fps), clip.skeleton, anatomy)
     scene = bpy.context.scene
     if not (blend and rig and rig.lower().endswith(".blend")):  # There, her other animation depends on the rate.
         importing.set_rate(scene, clip.fps)

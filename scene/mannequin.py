@@ -5,6 +5,7 @@ import numpy as np
 from bpy.types import Material, Mesh, Object, Scene
 
 from ..motion import mannequin
+from ..motion.mannequin.anatomy import Anatomy
 from ..motion.rotations import Array, unit
 from ..motion.skeleton import Skeleton, built_in
 from . import bodies
@@ -13,10 +14,11 @@ NAME = "Mannequin"
 TO_BLENDER = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 
-def add(scene: Scene, skeleton: Skeleton) -> Object:
+def add(scene: Scene, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Object:
     """Add the figure at the origin, facing -Y, and return its armature. Selection and mode stay as they are."""
-    skeleton = built_in("soma77") if skeleton is built_in("soma30") else skeleton
-    made = figure(skeleton)
+    if skeleton is built_in("soma30"):
+        skeleton, anatomy = built_in("soma77"), None
+    made = figure(skeleton, anatomy)
     to_scene = TO_BLENDER.T / scene.unit_settings.scale_length
 
     armature = bpy.data.objects.new(NAME, bpy.data.armatures.new(NAME))
@@ -38,8 +40,8 @@ def add(scene: Scene, skeleton: Skeleton) -> Object:
     return armature
 
 
-def figure(skeleton: Skeleton) -> mannequin.Figure:
-    return mannequin.build(skeleton, bodies.anatomy(skeleton))
+def figure(skeleton: Skeleton, anatomy: Anatomy | None = None) -> mannequin.Figure:
+    return mannequin.build(skeleton, anatomy or bodies.anatomy(skeleton))
 
 
 def _add_bones(armature: Object, skeleton: Skeleton, heads: Array) -> None:

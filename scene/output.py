@@ -55,8 +55,8 @@ class Output:
         if ending == ".gif":
             from ..motion import preview  # Pillow takes a while to load.
 
-            standing = bodies.with_standing_rest(clip)
-            preview.write(standing, self.path, bodies.anatomy(standing.skeleton))
+            clip, anatomy = bodies.fitted(clip)
+            preview.write(clip, self.path, anatomy)
         else:
             formats.write(clip, self.path)
         return report
@@ -87,7 +87,7 @@ class Output:
         if self.rig:
             check_character_file(self.rig)
         for owner, file in (("rig", self.rig), ("clip", source)):
-            if file and os.path.exists(file) and os.path.exists(self.path) and self.path.samefile(file):  # noqa: PTH110
+            if file and os.path.exists(file) and os.path.exists(self.path) and self.path.samefile(file):
                 raise KinemimeError(f"Cannot write {self.path}: it is the {owner}'s own file. Choose another name.")
         if ending in formats.ENDINGS:
             formats.check(self.path, skeleton)

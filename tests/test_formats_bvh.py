@@ -107,6 +107,28 @@ def test_a_body_in_no_known_unit_and_off_the_floor_stands_on_it(tmp_path):
     assert_allclose(back.positions[..., 1].min(1), 0.02, atol=1e-3)
 
 
+@pytest.mark.parametrize("axes", [SAME, Z_UP])
+@pytest.mark.parametrize("facing", [0, np.pi / 2])
+@pytest.mark.parametrize("droop", [0, 0.9])
+def test_up_is_found_in_a_t_pose_or_an_a_pose_facing_any_way(tmp_path, axes, facing, droop):
+    soma = built_in("soma77")
+    offsets = soma.offsets.copy()
+    offsets[13:39] = offsets[13:39] @ from_rotation_vectors([0, 0, droop])
+    offsets[41:67] = offsets[41:67] @ from_rotation_vectors([0, 0, -droop])
+    names = tuple(f"Bone.{number:03}" for number in range(77))
+    clip = sway(replace(soma, name="custom", names=names, offsets=offsets @ from_rotation_vectors([0, facing, 0])))
+
+    assert_allclose(read(tmp_path, foreign_text(clip, axes=axes)).positions, clip.positions, atol=1e-4)
+
+
+def test_a_spine_that_stretches_is_not_taken_for_the_root(tmp_path):
+    clip = sway(stranger())
+    lines = foreign_text(clip, six_channels=True).split("\n")
+    lines[-2] = " ".join(str(float(word) + 2 * (column == 7)) for column, word in enumerate(lines[-2].split()))
+
+    assert_allclose(read(tmp_path, "\n".join(lines)).positions, clip.positions, atol=1e-4)
+
+
 def test_a_crawl_is_not_taken_for_z_up(tmp_path):
     clip = sway(stranger())
     rotations = clip.rotations.copy()

@@ -13,9 +13,9 @@ from ..skeleton import BUILT_IN, Skeleton, built_in, table
 from . import bvh_text, upright
 from .bvh_text import Node
 from .parts import assemble, text_lines
+from .upright import END
 
 _POSITION, _ROTATION = ["Xposition", "Yposition", "Zposition"], ["Zrotation", "Yrotation", "Xrotation"]
-_END = "_End"  # An End Site becomes a joint with its parent's name and this.
 
 
 def read(path: Path) -> Clip:
@@ -41,24 +41,41 @@ def _as_written(nodes: list[Node], values: Array, fps: float) -> Clip:
             shifts[:, joint] = node.offset
 
     parents, offsets = [node.parent for node in nodes], np.median(shifts, axis=0)
-    below = np.eye(len(nodes), dtype=bool)
-    for joint in range(len(nodes) - 1, 0, -1):
-        below[parents[joint]] |= below[joint]
-    # Files put a still or gliding Root above the hips. A clip's only translation is that of its root.
     moves = np.ptp(shifts, axis=0).max(-1) > 1e-3 * np.abs(offsets[1:]).max(initial=0)
-    if parents.count(0) == 1 and nodes[0].name.lower() in ("root", "reference"):
-        moves[1] |= len(nodes[1].channels) > 3  # Even in a single pose.
-    root = max((joint for joint in np.flatnonzero(moves) if below[joint].mean() > 0.6), default=0)
+    root, *body = _body(nodes, moves)
     joint = root
     while (joint := parents[joint]) >= 0:
         shifts[:, root] = shifts[:, joint] + rotate(rotations[:, joint], shifts[:, root])
         rotations[:, root] = rotations[:, joint] @ rotations[:, root]
 
-    kept = [int(joint) for joint in np.flatnonzero(below[root]) if nodes[joint].name or offsets[joint].any()]
-    names = _distinct([nodes[joint].name or nodes[parents[joint]].name + _END for joint in kept])
+    kept = [root, *(joint for joint in body if nodes[joint].name or offsets[joint].any())]
+    names = _distinct([nodes[joint].name or nodes[parents[joint]].name + END for joint in kept])
     offsets[root] = 0
     skeleton = Skeleton("custom", names, (-1, *(kept.index(parents[joint]) for joint in kept[1:])), offsets[kept])
     return Clip(skeleton, rotations[:, kept], shifts[:, root], np.zeros((len(values), 4), bool), fps)
+
+
+def _body(nodes: list[Node], moves: Array) -> list[int]:
+    """List the lowest node that travels and holds the whole body, and all below it.
+
+    Files put a still or gliding Root above the hips, with IK handles beside them. A clip has one joint that travels.
+    """
+    parents = tuple(node.parent for node in nodes)
+    rest = Skeleton("", ("",) * len(nodes), parents, np.array([node.offset for node in nodes])).rest_positions
+    below = np.eye(len(nodes), dtype=bool)
+    for joint in range(len(nodes) - 1, 0, -1):
+        below[parents[joint]] |= below[joint]
+    if parents.count(0) == 1 and nodes[0].name.lower() in ("root", "reference"):
+        moves[1] |= len(nodes[1].channels) > 3  # Even in a single pose.
+
+    def holds_body(joint: int) -> bool:
+        above = below[:, joint]
+        handles = above[list(parents)] & (below.sum(1) <= 2)  # One bone each, and often far from the body.
+        others = ~above & ~below[handles].any(0)
+        whole, part = np.ptp(rest[below[joint] | others], axis=0), np.ptp(rest[below[joint]], axis=0)
+        return bool(below[joint].mean() > 0.4 and (whole - part)[whole.argsort()[1:]].max() <= 0.25 * whole.max())
+
+    return np.flatnonzero(below[max(filter(holds_body, np.flatnonzero(moves)), default=0)]).tolist()
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:
@@ -94,7 +111,7 @@ def _on_built_in(clip: Clip) -> Clip | None:
     """Know a built-in skeleton by its names and the directions of its bones, in any of its rest poses."""
     names = clip.skeleton.names
     for known in map(built_in, sorted(BUILT_IN, reverse=True)):
-        if set(known.names) != {name for name in names if not name.endswith(_END)}:
+        if set(known.names) != {name for name in names if not name.endswith(END)}:
             continue
         order = [names.index(name) for name in known.names]
         if [clip.skeleton.parents[joint] for joint in order[1:]] != [order[parent] for parent in known.parents[1:]]:
@@ -139,7 +156,7 @@ def write(clip: Clip, path: Path) -> None:
     def add(joint: int, parent: int) -> None:
         index, offset = len(nodes), skeleton.offsets[joint]
         children = [child for child, other in enumerate(skeleton.parents) if other == joint]
-        if joint and not children and names[joint] == names[skeleton.parents[joint]] + _END:
+        if joint and not children and names[joint] == names[skeleton.parents[joint]] + END:
             nodes.append(Node("", parent, offset))
             return
         standing = np.array([0, -skeleton.rest_positions[:, 1].min(), 0])

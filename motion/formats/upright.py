@@ -8,30 +8,38 @@ from ..clip import Clip
 from ..rotations import Array
 
 FROM_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+END = "_End"  # An End Site becomes a joint with its parent's name and this.
 _UNITS = (1.0, 0.01, 0.0254, 0.001, 0.1, 0.3048)  # Metres, centimetres, inches, millimetres, decimetres, feet.
 
 
 def stand(clip: Clip) -> Clip:
     """Bring a clip in unknown axes and units to Y up, in metres, on y = 0."""
-    rest = clip.skeleton.rest_positions
-    if _lopsidedness(rest, 2) > 1.5 * _lopsidedness(rest, 1):
+    if _rests_along_z(clip.skeleton.rest_positions):
         clip = turned(clip, FROM_Z_UP)
     clip = level(clip)
     # A rest pose may be folded up or lie along one axis, so the height in motion counts too.
     height = max(float(np.ptp(clip.skeleton.rest_positions[:, 1])), float(np.median(np.ptp(clip.positions[..., 1], 1))))
     scale = next((metres for metres in _UNITS if 0.9 <= height * metres <= 2.3), 1.7 / height if height else 1.0)
     clip = scaled(clip, scale)
-    lowest = float(np.percentile(clip.positions[..., 1].min(1), 20))
-    if -0.03 <= lowest <= 0.1:  # A joint lies a little above the sole.
+    # Some programs point End Sites anywhere, through the floor too.
+    joints = [joint for joint, name in enumerate(clip.skeleton.names) if not joint or not name.endswith(END)]
+    lowest = float(np.percentile(clip.positions[:, joints, 1].min(1), 20))
+    if -0.03 <= lowest <= 0.15:  # A joint lies a little above the sole.
         return clip
+    lowest = max(float(np.percentile(clip.positions[..., 1].min(1), 20)), lowest - 0.08)
     return replace(clip, root_positions=clip.root_positions - [0, lowest - 0.02, 0])
 
 
-def _lopsidedness(points: Array, axis: int) -> float:
-    """How unlike its mirror image a body is. Left is like right and front is near back, but head is not like feet."""
-    mirrored = points.copy()
-    mirrored[:, axis] = points[:, axis].min() + points[:, axis].max() - points[:, axis]
-    return float(np.linalg.norm(points[:, None] - mirrored, axis=-1).min(1).mean())
+def _rests_along_z(joints: Array) -> bool:
+    """A body is taller than it is deep. Its span may be as large, but that is the axis along which it is symmetric."""
+    extents = np.ptp(joints, axis=0)
+
+    def lopsidedness(axis: int) -> float:
+        mirrored = joints * np.where(np.arange(3) == axis, -1, 1)
+        return float(np.linalg.norm(joints[:, None] - mirrored, axis=-1).min(1).mean() / extents[axis])
+
+    across = min(np.flatnonzero(extents > 0.15 * extents.max()).tolist(), key=lopsidedness, default=0)
+    return bool(across != 2 and extents[2] > extents[1 - across])
 
 
 def turned(clip: Clip, turn: Array) -> Clip:

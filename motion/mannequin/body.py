@@ -31,7 +31,7 @@ class Body:
         leg = _distance(joints[left.hip], joints[left.knee]) + _distance(joints[left.knee], joints[left.ankle])
         self.size = (leg + _distance(self.hips, self.shoulders)) / sections.LEG_AND_TRUNK
         breadth = _distance(joints[left.shoulder], joints[right.shoulder]) / sections.SHOULDER_WIDTH
-        self.breadth = float(np.clip(breadth, 0.85 * self.size, 1.3 * self.size))
+        self.breadth = float(np.clip(breadth, 0.85 * self.size, 1.12 * self.size))
 
         arms = lineage(skeleton, left.shoulder), lineage(skeleton, right.shoulder)
         self.spine = [a for a, b in zip(*arms, strict=False) if a == b]
@@ -203,7 +203,7 @@ class Body:
         length = np.clip(np.linalg.norm(ahead), 0.10 * self.size, 0.15 * self.size)
         start = np.array([ankle[0], self.floor, ankle[2]])
         end = start + unit(ahead + 1e-6 * FORWARD) * length
-        height = np.clip((ankle[1] - self.floor) / (0.076 * self.size), 0.8, 1.5)
+        height = np.clip((ankle[1] - self.floor) / (0.076 * self.size), 0.8, 2.0)
         toe = side.ankle if side.toe is None else side.toe
         parts = (sections.FOOT, SHELL, side.ankle), (sections.BALL, CORE, toe), (sections.TOES, SHELL, toe)
         for drawing, material, joint in parts:
