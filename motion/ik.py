@@ -13,7 +13,8 @@ def two_bone(start: Array, middle: Array, end: Array, hinge: Array, goal: Array)
     """
     upper, lower, hinge = middle - start, end - middle, unit(hinge)
     along = _dot(upper, hinge) * _dot(lower, hinge)
-    cosine, sine = _dot(upper, lower) - along, _dot(np.cross(upper, lower), hinge)
+    cosine: Array = _dot(upper, lower) - along
+    sine = _dot(np.cross(upper, lower), hinge)
     wanted = (_dot(goal - start, goal - start) - _dot(upper, upper) - _dot(lower, lower)) / 2 - along
     angle = np.arccos(np.clip(wanted / np.maximum(np.hypot(cosine, sine), 1e-12), -1, 1))
     bend = about(hinge, angle - np.arctan2(sine, cosine))

@@ -38,7 +38,7 @@ def built_in_roles(index: Mapping[str, int]) -> dict[str, int]:
     """Return the roles of a rig that has all the joints of one of the motion models' skeletons, or else none."""
     for skeleton, joints in _BUILT_IN.items():
         if all(name in index for name in built_in(skeleton).names):
-            roles = {}
+            roles: dict[str, str] = {}
             for side in SIDES:
                 hips, spine, neck, head, arm, leg = map(str.split, joints.format(s=side, S=side.title()).split(";"))
                 roles |= dict(zip(("hips", "head"), hips + head, strict=False))
@@ -76,7 +76,7 @@ def parent_roles(roles: Collection[str]) -> dict[str, str]:
         arm = [trunk[-1], *(f"{side}.{part}" for part in ARM)]
         lines += [["hips", *(f"{side}.{part}" for part in LEG)]]
         lines += [arm + numbered(roles, f"{side}.{finger}") for finger in FINGERS]
-    parents = {}
+    parents: dict[str, str] = {}
     for line in lines:
         present = [role for role in line if role in roles]
         parents |= dict(zip(present[1:], present, strict=False))

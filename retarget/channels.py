@@ -30,7 +30,7 @@ class Hierarchy:
             # Stored before the constraints are read, since they may lead back here.
             turn, head = self.places[bone] = self.carry(rig.parents[bone], rig.heads[bone])
             for link in rig.links.get(bone, ()):
-                if link.target < 0 or not link.influence or link.kind in ("ik", "other"):
+                if link.target < 0 or not link.influence or link.kind in ("local", "ik", "other"):
                     continue
                 new_turn, new_head = self.carry(link.target, rig.heads[bone])
                 if link.kind == "track":

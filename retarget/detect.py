@@ -1,6 +1,9 @@
 """Makes a rig's bone map: its roles, and on a control rig the controls that move them."""
 
 import re
+from collections.abc import Collection
+
+import numpy as np
 
 from .anatomy import SIDES, numbered
 from .bone_map import BoneMap
@@ -19,7 +22,7 @@ def detect(rig: Rig) -> BoneMap:
     if is_rigify(rig):
         return _rigify(rig)
     bones = find_roles(rig)
-    controls = {role: rig.names[control] for role, name in bones.items() if (control := _fk(rig, name)) >= 0}
+    controls = {role: rig.names[control] for role, name in bones.items() if (control := _fk(rig, name, bones.values())) >= 0}
     for side in SIDES:
         for _, lower, end, pole in _LIMBS:
             if link := _ik(rig, bones[f"{side}.{lower}"]):
@@ -38,13 +41,21 @@ def is_rigify(rig: Rig) -> bool:
 
 
 def _copied(rig: Rig, name: str) -> list[int]:
-    links = rig.links.get(rig.index[name], ())
-    return [link.target for link in links if link.kind in ("transform", "rotation") and link.target >= 0]
+    """The bones in the same place whose turn this one takes over, at first or second hand."""
+    found = [rig.index[name]]
+    near = 0.2 * np.linalg.norm(rig.tails[found[0]] - rig.heads[found[0]])
+    for bone in found:
+        for link in rig.links.get(bone, ()):
+            is_new = link.kind in ("transform", "rotation", "local") and link.target not in (-1, *found)
+            if is_new and np.linalg.norm(rig.heads[link.target] - rig.heads[bone]) <= near:
+                found.append(link.target)
+    return found[1:]
 
 
-def _fk(rig: Rig, name: str) -> int:
+def _fk(rig: Rig, name: str, taken: Collection[str]) -> int:
     """The free bone that this one copies, or -1."""
-    return next((bone for bone in _copied(rig, name) if bone not in rig.links and not _in_ik_chain(rig, bone)), -1)
+    free = (bone for bone in _copied(rig, name) if bone not in rig.links and rig.names[bone] not in taken)
+    return next((bone for bone in free if not _in_ik_chain(rig, bone)), -1)
 
 
 def _in_ik_chain(rig: Rig, bone: int) -> bool:

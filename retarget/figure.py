@@ -109,14 +109,11 @@ class Figure:
 
     def _up(self) -> Array:
         """The world's up, unless the body clearly stands along one of its object's axes instead."""
-        spans = [
-            -sum(self.segment(role) for part in ("thigh", "shin") if self.has(role := f"{side}.{part}"))
-            for side in self.sides_with("thigh")
-        ]
         hips, shoulders = self.middle("thigh"), self.middle("upper_arm")
         if hips is None or shoulders is None:
             return UP
-        up = unit(np.mean(spans, axis=0) + shoulders - hips)
+        ankles = [self.end(f"{side}.shin") for side in self.sides_with("shin")] or [hips]
+        up = unit(shoulders - np.mean(ankles, axis=0))
         axes = np.concatenate([self.rig.object_axes.T, -self.rig.object_axes.T])
         nearest = axes[np.argmax(axes @ up)]
         lean, other_lean = np.degrees(np.arccos(np.clip([up @ UP, up @ nearest], -1, 1)))

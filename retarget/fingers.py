@@ -14,7 +14,7 @@ def find_fingers(rig: Rig, hand: int) -> dict[str, int]:
     """Return up to three bones a finger, as "index.1" for the one at the knuckle and so on."""
     lines = _lines(rig, hand)
     fingers = _by_name(rig, lines) or _by_shape(rig, hand, [line for line in lines if len(line) > 1])
-    roles = {}
+    roles: dict[str, int] = {}
     for finger, line in fingers.items():
         reach = np.linalg.norm(rig.heads[line] - rig.heads[hand], axis=-1)
         if finger != "thumb":

@@ -74,16 +74,15 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
     for foot in feet:
         _steady(pose, source, foot, scale)
     placed = [foot.joints(pose) for foot in feet]
-    heights = [scale * _heights(source, foot.side) for foot in feet]
-    shifts = np.array(
-        [
-            _hold(joints, scale * source.feet[:, foot.columns], source.contacts[:, foot.columns], source.fps)
-            + UP * (height.min(1).clip(min=0) - (joints[..., 1] - foot.levels).min(1))[:, None]
-            for foot, joints, height in zip(feet, placed, heights, strict=True)
-        ]
-    )
+    shifts, clearances = np.zeros((len(feet), pose.frames, 3)), np.zeros((len(feet), pose.frames))
+    for foot, joints, shift, clearance in zip(feet, placed, shifts, clearances, strict=True):
+        # The ankle of a foot that is on its side or its back, as in kneeling, lies lower than that of one that stands.
+        slack = np.outer(1 - pose.turn(foot.bone)[:, 1, 1].clip(0, 0.7) / 0.7, [0.05 * figure.leg_length, 0])
+        clearance += (scale * _heights(source, foot.side) + slack).min(1).clip(min=0)
+        shift += _hold(joints, scale * source.feet[:, foot.columns], source.contacts[:, foot.columns], source.fps)
+        shift[:, 1] = clearance - (joints[..., 1] - foot.levels + slack).min(1)
     # The body goes with the feet that carry it, so that the knees bend as the source's do.
-    grounded = np.array([np.exp(-height.min(1).clip(min=0) / (0.05 * figure.leg_length)) + 1e-9 for height in heights])
+    grounded = np.exp(-clearances / (0.05 * figure.leg_length)) + 1e-9
     rise = smooth((shifts[..., 1] * grounded).sum(0) / grounded.sum(0), 2 * _EASE * source.fps)
     goals = [joints[:, 0] + shift for joints, shift in zip(placed, shifts, strict=True)]
     pose.heads[hips] += UP * rise[:, None]
@@ -108,7 +107,8 @@ def _heights(source: Source, side: str) -> Array:
 
 def _steady(pose: Pose, source: Source, foot: Foot, scale: float) -> None:
     """A foot rocks a little while both its ends are planted. One that is longer than the source's must rock less."""
-    excess = 1 - scale * np.linalg.norm(source.toe_offset(foot.side)) / max(np.linalg.norm(foot.toe - foot.ankle), 1e-9)
+    length = float(np.linalg.norm(foot.toe - foot.ankle))
+    excess = 1 - scale * np.linalg.norm(source.toe_offset(foot.side)) / length if length else 0
     if excess > 0.2:
         turn, flat = pose.turn(foot.bone), source.contacts[:, foot.columns].all(1)
         held = flat[1:] & flat[:-1]

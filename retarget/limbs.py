@@ -90,7 +90,8 @@ class Search:
             span, parts = points[0] - points[count + 1], steps[: count + 1]
             angles = np.degrees(np.arccos(np.clip((unit(parts) * unit(span)).sum(-1), -1, 1)))
             crooked = np.where(_norm(parts) > 0.015 * _norm(span), angles, 0).max(0)
-            costs[count] = (0.5 - 0.4 * twists[tops[:count]]).sum(0) + np.minimum(crooked / 6, 4)
+            doubts = np.where((twists[tops[:count]] > 0) | (crooked < 0.5), 0.1, 0.5)
+            costs[count] = doubts.sum(0) + np.minimum(crooked / 6, 4)
         costs[tops < 0] = np.inf
 
         ends = [(every, tops[count], costs[count]) for count in range(_STEPS)]
@@ -154,7 +155,7 @@ class Search:
         cost += np.clip(5 * (reach - 0.55), 0, 2)
         cost += 7 * (np.log(0.34) - size).clip(min=0) + 2 * (size - np.log(0.55)).clip(min=0)
         cost += 4 * (np.log(0.22) - width).clip(min=0) + 3 * (width - np.log(0.6)).clip(min=0)
-        cost += 4 * (ahead / total - 0.1).clip(min=0)
+        cost += np.clip(15 * (ahead / (rise + legs.length).clip(min=1e-9) - 0.05), 0, 3)
         in_legs = (rig.holds[legs.bones[:, 0]].any(0) | rig.holds[:, legs.bones[:, 0]].any(1))[self.bones[:, 0]]
         cost[(rise < 0.15 * legs.length) | (ahead > rise) | in_legs] = np.inf
         return next(self._pairs(np.where(out > 0, cost, np.inf), np.where(out < 0, cost, np.inf), up), None)

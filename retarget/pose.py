@@ -64,7 +64,8 @@ def body_parents(figure: Figure) -> list[int]:
 
 def _fingers_on_forearms(figure: Figure) -> dict[int, int]:
     """With no bone for the whole hand, one finger plays it and the others must go along."""
-    rig, found = figure.rig, {}
+    rig = figure.rig
+    found: dict[int, int] = {}
     for side in figure.sides_with("forearm", "hand"):
         forearm, hand = figure.bones[f"{side}.forearm"], figure.bones[f"{side}.hand"]
         near = 0.2 * np.linalg.norm(figure.segment(f"{side}.forearm"))

@@ -10,6 +10,8 @@ from ..motion.rotations import Array
 from ..motion.skeleton import Skeleton
 
 LEFT, UP, FORWARD = np.eye(3)
+# The first three copy in the world, and "local" copies a rotation relative to the parents.
+LinkKind = Literal["transform", "rotation", "location", "local", "track", "ik", "other"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Link:
     """A constraint, as far as retargeting understands it."""
 
     name: str
-    kind: Literal["transform", "rotation", "location", "track", "ik", "other"]
+    kind: LinkKind
     target: int = -1  # A bone of the same rig, or -1.
     influence: float = 1.0
     pole: int = -1

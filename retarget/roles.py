@@ -169,7 +169,9 @@ class _Body:
                 cost += 1.5 * marks_ends + 1.0 * (step > 1.5 * (heights[parent] - heights[rig.parents[parent]]))
             elif len(children) == 1:  # It may be a neck.
                 is_short = 0.01 < heights[children[0]] - heights[bone] < 0.07
-                cost += 1.5 * (heights[bone] < 0.07) + (not marks_ends) * 1.5 * (is_short + 2 * (not neck))
+                if not marks_ends or rig.children[children[0]]:
+                    cost += 1.5 * is_short + 2 * (not neck)
+                cost += 1.5 * (heights[bone] < 0.07)
             return float(cost)
 
         likely = [bone for bone in rig.below(chest) if central[bone] and not of_arms[bone] and heights[bone] > -0.02]

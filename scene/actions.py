@@ -98,13 +98,18 @@ def remember(action: Action, origin: Origin, report: dict[str, Any]) -> None:
 def origin(action: Action | None) -> Origin:
     """How a take's motion was made. Other actions have an empty origin."""
     known = _remembered(action).get("origin", {})
-    values = {field.name: known[field.name] for field in fields(Origin) if field.name in known}
-    return Origin(**values | {"prompts": tuple(values.get("prompts", ()))})
+    values: dict[str, Any] = {field.name: known[field.name] for field in fields(Origin) if field.name in known}
+    values["prompts"] = tuple(values.get("prompts", ()))
+    return Origin(**values)
 
 
-def report(action: Action | None) -> dict[str, Any] | None:
-    """A take's report, as `Report.as_dict` gave it."""
-    return _remembered(action).get("report")
+def assigned(armature: Object | None) -> Action | None:
+    return armature.animation_data.action if armature and armature.animation_data else None
+
+
+def report(armature: Object | None) -> dict[str, Any] | None:
+    """The report on the armature's present take, as `Report.as_dict` gave it."""
+    return _remembered(assigned(armature)).get("report")
 
 
 def _remembered(action: Action | None) -> dict[str, Any]:

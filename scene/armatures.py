@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import bpy
 import numpy as np
@@ -10,10 +10,10 @@ from bpy.types import Constraint, Object
 
 from ..errors import KinemimeError
 from ..motion.rotations import Array, inverse, unit
-from ..retarget.rig import Link, Rig
+from ..retarget.rig import Link, LinkKind, Rig
 
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
-_KINDS: dict[str, Literal["transform", "rotation", "location", "track"]] = {
+_KINDS: dict[str, LinkKind] = {
     "COPY_TRANSFORMS": "transform",
     "COPY_ROTATION": "rotation",
     "COPY_LOCATION": "location",
@@ -77,7 +77,7 @@ def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: 
             scene.frame_set(int(frame // 1), subframe=frame % 1)
             matrices = _array(bones, "matrix", 4, 4).swapaxes(1, 2)[order]
             axes, size = placement(armature) if with_object else (rig.object_axes, metres)
-            shift = _Y_UP @ (armature.matrix_world.translation - origin) if with_object else 0
+            shift = _Y_UP @ (np.array(armature.matrix_world.translation) - origin) if with_object else 0
             turns.append(axes @ matrices[:, :3, :3])
             heads.append(size * matrices[:, :3, 3] @ axes.T + shift * scene.unit_settings.scale_length)
     return _nearest_orthogonal(inverse(unit(inverse(np.array(turns))))) @ inverse(rig.axes), np.array(heads)
@@ -127,6 +127,10 @@ def _link(constraint: Constraint, armature: Object, index: dict[str, int]) -> Li
     if constraint.type == "ARMATURE":
         heaviest = max(constraint.targets, key=lambda target: target.weight, default=None)
         return Link(name, "transform", bone(heaviest) if heaviest and heaviest.weight else -1, influence)
-    is_plain = {constraint.owner_space, constraint.target_space} <= {"WORLD", "POSE"}
-    is_plain &= getattr(constraint, "mix_mode", "REPLACE") == "REPLACE"
-    return Link(name, _KINDS.get(constraint.type, "other") if is_plain else "other", bone(constraint), influence)
+    kind, spaces = _KINDS.get(constraint.type, "other"), {constraint.owner_space, constraint.target_space}
+    is_whole = all(getattr(constraint, f"use_{axis}", True) for axis in "xyz")
+    if not is_whole or getattr(constraint, "mix_mode", "REPLACE") != "REPLACE":
+        kind = "other"
+    elif not spaces <= {"WORLD", "POSE"}:
+        kind = "local" if kind in ("transform", "rotation") and spaces == {"LOCAL"} else "other"
+    return Link(name, kind, bone(constraint), influence)

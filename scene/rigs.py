@@ -69,7 +69,7 @@ def read_clip(armature: Object) -> Clip:
         height = armature.matrix_world.translation.z * scene.unit_settings.scale_length
     finally:
         scene.frame_set(before[0], subframe=before[1])
-    origin = actions.origin(armature.animation_data.action if armature.animation_data else None)
+    origin = actions.origin(actions.assigned(armature))
     return recording.to_clip(rig, bone_map, turns, heads, height, armatures.frame_rate(), origin)
 
 

@@ -1,0 +1,104 @@
+"""Moves a clip from one skeleton onto another: to a motion model's, and back."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..motion.cleanup import hinges
+from ..motion.cleanup.feet import standing_levels
+from ..motion.clip import Clip, with_fingers
+from ..motion.rotations import Array, inverse
+from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
+from ..motion.splicing import joined, part
+from .bone_map import BoneMap
+from .figure import Figure
+from .rig import UP, Rig
+from .solve import solve
+from .source import Source
+
+
+def moved_onto(clip: Clip, skeleton: Skeleton) -> Clip:
+    """Put a clip of any humanoid on a built-in skeleton. Places keep their directions, and scale by `size_ratio`."""
+    if (same := _same_body(clip, skeleton)) is not None:
+        return same
+    return hinges.fitted(_solved(Source(clip), _at_rest(skeleton))[0])
+
+
+def poses_onto(poses: Clip, skeleton: Skeleton) -> Clip:
+    """The same for frames that do not follow one another. The floor is y = 0, so a pose in the air stays there."""
+    if (same := _same_body(poses, skeleton)) is not None:
+        return same
+    moved, rest = [], _at_rest(skeleton)
+    for frame in range(poses.frames):
+        source = Source(part(poses, slice(frame, frame + 1)))
+        if source.has_feet and source.lowest_level > 0.15 * source.figure.leg_length:
+            source.toe_level = 0.03 * source.figure.leg_length
+        moved.append(_solved(source, rest)[0])
+    return hinges.fitted(joined(moved))
+
+
+def moved_back(clip: Clip, like: Clip) -> tuple[Clip, Array]:
+    """Undo `moved_onto(like, ...)`. Also return which joints [joints] the clip has motion for: no fingers, no tail."""
+    if clip.skeleton is like.skeleton:
+        return clip, np.ones(len(clip.skeleton), bool)
+    if (same := _same_body(clip, like.skeleton)) is not None:
+        return same, np.isin(like.skeleton.names, clip.skeleton.names)
+    moved, joints = _solved(Source(clip), like)
+    if like.skeleton is built_in("g1"):
+        return hinges.fitted(moved), np.ones_like(joints)
+    return moved, joints
+
+
+def size_ratio(clip: Clip, skeleton: Skeleton) -> float:
+    """What `moved_onto` multiplies the clip's distances by."""
+    if _same_body(part(clip, slice(1)), skeleton) is not None:
+        return 1.0
+    return Source(_at_rest(skeleton)).figure.leg_length / Source(clip).figure.leg_length
+
+
+def _same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
+    if clip.skeleton is skeleton:
+        return clip
+    if clip.skeleton is built_in("soma77") and skeleton is built_in("soma30"):
+        return replace(clip, skeleton=skeleton, rotations=clip.rotations[:, table("soma30")["to_soma77"]])
+    return with_fingers(clip) if clip.skeleton is built_in("soma30") and skeleton is built_in("soma77") else None
+
+
+def _at_rest(skeleton: Skeleton) -> Clip:
+    toe = table(skeleton.name)["contact_joints"][1]
+    root = UP * (standing_levels(skeleton)[1] - skeleton.rest_positions[toe, 1])
+    return Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
+
+
+def _solved(source: Source, like: Clip) -> tuple[Clip, Array]:
+    """Solve for the skeleton of `like`, with its feet at the height at which they stand in that clip."""
+    skeleton = like.skeleton
+    target = Source(_at_rest(skeleton) if skeleton.name in BUILT_IN else like)
+    figure = _standing_figure(target)
+    names = {role: figure.rig.names[bone] for role, bone in figure.bones.items()}
+    pose = solve(source, figure, BoneMap(names)).pose
+
+    to_world, joints = source.figure.to_world, range(len(skeleton))
+    world = to_world @ np.stack([pose.turn(joint) for joint in joints], 1) @ figure.to_stage
+    hips = figure.bones["hips"]
+    above = [joint for joint in joints if figure.rig.holds[joint, hips]]
+    world[:, above] = world[:, [hips]]
+    if target.clip.skeleton is not skeleton:  # It has no standing rest pose, and was solved in a frame of its motion.
+        world = world @ inverse(target.clip.world_rotations[0]) @ like.world_rotations[0]
+    root = pose.carry(hips, figure.heads[0]) @ to_world.T
+    clip = Clip(skeleton, skeleton.local_rotations(world), root, source.contacts, source.fps, source.clip.origin)
+    return clip, np.isin(joints, [*above, *pose.turns])
+
+
+def _standing_figure(target: Source) -> Figure:
+    """A skeleton rests with its root at zero, and the solver wants it standing on the floor."""
+    figure = target.figure
+    rig: Rig = figure.rig
+    lift = -figure.heads[:, 1].min()
+    if target.has_feet:
+        toes = [figure.point(f"{side}.foot")[1] + target.toe_offset(side)[1] for side in ("left", "right")]
+        lift = target.toe_level - min(toes)
+    heads = rig.heads + (lift * UP - figure.pelvis * [1, 0, 1] * (not target.is_built_in)) @ figure.to_stage
+    return Figure(
+        replace(rig, heads=heads, tails=heads), {role: rig.names[bone] for role, bone in figure.bones.items()}
+    )
