@@ -36,24 +36,15 @@ class Compute:
             native.library()
 
     def warnings(self) -> list[str]:
-        problem = native_problem() if self.device == "auto" else None
+        problem = native.problem() if self.device == "auto" else None
         return [f"{problem} Until then it runs on numpy, which is slower."] if problem else []
 
     def backend(self, fast: bool) -> Backend:
         """A back end with no quicker arithmetic than F32 is exact even when `fast` is asked for."""
-        if self.device == "numpy" or native_problem():
+        if self.device == "numpy" or native.problem():
             return NumpyBackend()
         # Every thread takes part in every operation, so more of them than processors only wait for each other.
         return GgmlBackend(min(self.threads or 16, processors()), fast)
-
-
-def native_problem() -> str | None:
-    """Say why the native library cannot be used, if it cannot."""
-    try:
-        native.library()
-    except native.NativeUnavailableError as error:
-        return str(error)
-    return None
 
 
 def processors() -> int:

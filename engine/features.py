@@ -108,7 +108,7 @@ def _relax(path: Array, track: Array) -> Array:
     rho = 0.25 * math.sqrt(energy.diagonal().max())
     solve, dual = rho * np.linalg.inv(energy + rho * np.eye(len(path))), np.zeros_like(path)
     for _ in range(500):
-        away = path + dual - track
+        away: Array = path + dual - track
         inside = track + away * _PATH_MARGIN / np.maximum(np.hypot(away[:, :1], away[:, 1:]), _PATH_MARGIN)
         dual += 1.8 * (path - inside)
         path = solve @ (inside - dual)

@@ -1,6 +1,7 @@
 """The native back end: a ggml graph, recorded once for each shape of input, with our own CPU kernels in it."""
 
 import ctypes
+import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -164,14 +165,16 @@ class GgmlBackend:
     def compile(self, network: Network) -> Callable[..., Array]:
         fixed: FixedWeights = {}
         latest: dict[tuple[Shape, ...], Graph] = {}
+        lock = threading.Lock()  # A script may call while the panel's worker runs.
 
         def run(*inputs: Array) -> Array:
             shapes = tuple(values.shape for values in inputs)
-            if shapes not in latest:
-                graph = Graph(self, network, list(shapes), fixed)  # Before the old one goes, to keep the file mapped.
-                latest.clear()
-                latest[shapes] = graph
-            return latest[shapes].run(inputs)
+            with lock:
+                if shapes not in latest:
+                    graph = Graph(self, network, list(shapes), fixed)  # The old one keeps the file mapped meanwhile.
+                    latest.clear()
+                    latest[shapes] = graph
+                return latest[shapes].run(inputs)
 
         return run
 

@@ -61,3 +61,12 @@ def kernel_sets() -> dict[str, int]:
     """The kernels that this processor can run, by name, the quickest first."""
     handles = takewhile(bool, map(library().km_kernels, count()))
     return {library().km_kernels_name(handle).decode(): handle for handle in handles}
+
+
+def problem() -> str | None:
+    """Say why the native library cannot be used, if it cannot."""
+    try:
+        library()
+    except NativeUnavailableError as error:
+        return str(error)
+    return None

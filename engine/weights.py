@@ -99,7 +99,7 @@ class Weight:
         mapping = self.source.new_map() if briefly else self.source.shared_map()
         return np.frombuffer(mapping, np.uint8, self.size, self.offset).reshape(math.prod(self.shape[:-1]), -1)
 
-    def rows(self, which: slice | Array = slice(None)) -> Array:  # noqa: B008
+    def rows(self, which: slice | Array = slice(None)) -> Array:
         """Return a float32 copy of some rows. No other row is read."""
         stored = np.array(self.mapped(briefly=True)[which])
         if self.storage is F32:

@@ -5,18 +5,11 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..models import catalogue, store
-from ..models.catalogue import LLAMA_ENCODERS, MINILM, MOTION_MODELS, STARTER, Kind, Model, size_text
+from ..models.catalogue import LLAMA_ENCODERS, MINILM, STARTER, Kind, Model, size_text
 
 Choice = str | Path | None
 MINILM_WIDTH = 384
 _KINDS = {"motion": "a motion model", "encoder": "a text encoder"}
-
-
-def best_motion_model() -> Model:
-    """Kimodo is of no use without its encoder. A model for research only is never chosen unasked."""
-    if any(map(store.locate, LLAMA_ENCODERS)):
-        return next((m for m in MOTION_MODELS if m.licence.commercial and store.locate(m)), STARTER)
-    return STARTER
 
 
 def best_encoder(width: int) -> Model:
@@ -29,7 +22,7 @@ def resolve(choice: str | Path, kind: Kind) -> Model | Path:
     option = "--model" if kind == "motion" else "--encoder"
     if choice not in catalogue.MODELS:
         path = Path(choice).expanduser()
-        if choice and os.path.exists(path):  # noqa: PTH110 (False for a name that is too long)
+        if choice and os.path.exists(path):
             return path
         if isinstance(choice, Path) or path.suffix in (".gguf", ".safetensors") or len(path.parts) > 1:
             raise KinemimeError(f"{option}: there is no file {path}. Check the path.")

@@ -53,10 +53,12 @@ class Encoding:
         ]
         # No self-check covers the encoder, so it is only fast when that is asked for by name.
         backend = self._compute.backend(fast=self._compute.precision == "fast")
-        vectors = yield from encoder.encode(backend, list(tokens.values()))
-        if not np.isfinite(vectors).all():
-            raise KinemimeError(f"The encoder {self.name} gave values that are not numbers. Download it again.")
-        by_text = dict(zip(tokens, vectors, strict=True))
+        by_text = loaded.embeddings(encoder, backend.name, backend.fast, self._chat_header)
+        if new := [text for text in tokens if text not in by_text]:
+            vectors = yield from encoder.encode(backend, [tokens[text] for text in new])
+            if not np.isfinite(vectors).all():
+                raise KinemimeError(f"The encoder {self.name} gave values that are not numbers. Download it again.")
+            by_text.update(zip(new, vectors, strict=True))
         return np.array([by_text.get(text, np.zeros(self.width)) for text in self._prompts], np.float32)
 
 
@@ -66,5 +68,5 @@ def encoding(prompt: str, encoder: choose.Choice, compute: Compute, chat_header:
         raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
     if encoder is not None:
         return Encoding([prompt], choose.resolve(encoder, "encoder"), compute, chat_header)
-    width = loaded.motion_model(choose.path_of(choose.best_motion_model())).text_width
+    width = loaded.motion_model(choose.path_of(store.best_motion_model())).text_width
     return Encoding([prompt], choose.best_encoder(width), compute, chat_header)

@@ -12,7 +12,7 @@ from ..engine.kimodo_file import load_motion_model
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..models import minilm, store
-from ..models.catalogue import LLAMA_ENCODERS, MINILM, MODELS, Model, size_text
+from ..models.catalogue import LLAMA_ENCODERS, MODELS, Model, size_text
 from ..models.download import Repository, sha256_of
 from ..progress import Job, Progress
 
@@ -70,7 +70,7 @@ def _check_room(model: Model) -> None:
 def _convert_into_store(model: Model, source: Path) -> Job[Path]:
     target = store.folder(model) / model.file
     with written_whole(target) as draft:
-        if model is MINILM:
+        if model.kind == "encoder":
             minilm.convert(source, draft)
         else:
             yield from convert_checkpoint(source, draft, model.title)

@@ -7,6 +7,7 @@ from ..engine.devices import Compute
 from ..engine.encoders import TextEncoder, load_encoder
 from ..engine.kimodo import Denoiser, MotionModel
 from ..engine.kimodo_file import load_motion_model
+from ..motion.rotations import Array
 
 Stamp = tuple[tuple[int, int], ...]
 
@@ -39,11 +40,17 @@ def encoder(path: Path) -> TextEncoder:
 
 
 @lru_cache(1)
+def embeddings(encoder: TextEncoder, backend: str, fast: bool, chat_header: bool) -> dict[str, Array]:
+    """The vectors of the prompts so far, so that another seed or length does not read gigabytes again."""
+    return {}
+
+
+@lru_cache(1)
 def denoiser(model: MotionModel, compute: Compute, fast: bool) -> Denoiser:
     return Denoiser(model, compute.backend(fast))
 
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
-    for cache in (_motion_model, _encoder, denoiser):
+    for cache in (_motion_model, _encoder, embeddings, denoiser):
         cache.cache_clear()

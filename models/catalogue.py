@@ -40,6 +40,11 @@ class Model:
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
 
     @property
+    def page(self) -> str:
+        """Where its licence can be read."""
+        return f"https://huggingface.co/{self.repository}"
+
+    @property
     def release(self) -> str:
         """NVIDIA's name for a Kimodo model, such as SOMA-RP-v1.1; empty for the others."""
         return self.title.partition("Kimodo ")[2]

@@ -1,6 +1,7 @@
 """Where models lie: beside the code for the bundled ones, else in a folder that outlives every update."""
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -9,10 +10,13 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..files import written_whole
-from .catalogue import Model
+from .catalogue import LLAMA_ENCODERS, MODELS, MOTION_MODELS, RECOMMENDED, STARTER, Model
 
 BUNDLED = Path(__file__).with_name("bundled")
+IN_ZIP, PARTIAL, ABSENT = "bundled", "partly downloaded", "not installed"
 _FORMAT = 1
+_MEMORY_FOR_THE_REST = 4e9  # Blender, the denoiser and the system.
+_moved_to: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,20 @@ class Record:
     elsewhere: str | None = None  # The user's own copy, which is used where it lies and never deleted.
 
 
+def move(folder: Path | None) -> None:
+    """Look in another folder from now on, as the preferences can ask. KINEMIME_HOME still comes first."""
+    global _moved_to
+    _moved_to = folder
+
+
 def home() -> Path:
-    if chosen := os.environ.get("KINEMIME_HOME"):
+    if chosen := os.environ.get("KINEMIME_HOME") or _moved_to:
         return Path(chosen).expanduser()
     if sys.platform == "win32":
         return Path(os.environ.get("LOCALAPPDATA", "~/AppData/Local"), "Kinemime").expanduser()
     if sys.platform == "darwin":
         return Path("~/Library/Application Support/Kinemime").expanduser()
-    return Path(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or "~/.local/share"), "kinemime")  # noqa: PTH111
+    return Path(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or "~/.local/share"), "kinemime")
 
 
 def folder(model: Model) -> Path:
@@ -61,11 +71,17 @@ def locate(model: Model) -> Path | None:
     places = [BUNDLED / model.file, folder(model) / model.file]
     if elsewhere := read_record(model).elsewhere:
         places.append(Path(elsewhere))
-    return next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110 (False where forbidden)
+    return next((place for place in places if os.path.exists(place)), None)
 
 
 def is_bundled(model: Model) -> bool:
     return (BUNDLED / model.file).exists()
+
+
+def state(model: Model) -> str:
+    if path := locate(model):
+        return {BUNDLED: IN_ZIP, folder(model): "installed"}.get(path.parent, "your own copy")
+    return PARTIAL if partial_bytes(model) else ABSENT
 
 
 def partial_bytes(model: Model) -> int:
@@ -80,7 +96,7 @@ def downloads_folder(model: Model) -> Path:
 def free_bytes() -> int:
     """On the disk that holds the store, or would hold it."""
     place = home().absolute()
-    return shutil.disk_usage(next(path for path in (place, *place.parents) if path.exists())).free
+    return shutil.disk_usage(next(path for path in (place, *place.parents) if os.path.exists(path))).free
 
 
 def remove(model: Model) -> None:
@@ -94,3 +110,24 @@ def remove(model: Model) -> None:
         raise KinemimeError(
             f"Cannot remove {folder(model)}: {error.strerror}. Close other programs that use the model."
         ) from error
+
+
+def best_motion_model() -> Model:
+    """Kimodo is of no use without its encoder. A model for research only is never chosen unasked."""
+    if any(map(locate, LLAMA_ENCODERS)):
+        return next((m for m in MOTION_MODELS if m.licence.commercial and locate(m)), STARTER)
+    return STARTER
+
+
+def memory_bytes() -> int | None:
+    """The machine's memory, where Python can tell."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else None
+
+
+def fitting_encoder() -> Model:
+    """The encoder to offer: the best that fits the disk beside Kimodo, and that the system can keep in its cache.
+
+    Any of them runs in 1 GB of memory, but one that is not cached is read from the disk again for each prompt.
+    """
+    room = min(free_bytes() - 2 * RECOMMENDED.size, (memory_bytes() or math.inf) - _MEMORY_FOR_THE_REST)
+    return next((model for model in LLAMA_ENCODERS if model.size <= room), MODELS["llama-q4_k_m"])

@@ -1,17 +1,17 @@
-"""What all tests share: the optional outside data, a private model store, back ends, small models, and a clean way out of bpy."""
+"""What all tests share: outside data, a private model store, back ends, small models, and a clean way out of bpy."""
 
 import os
 import sys
 from pathlib import Path
 
 import pytest
-from kinemime.engine import devices, native
+from kinemime.engine import native
 from kinemime.engine.ggml_backend import GgmlBackend
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.tools import synthetic
 
 PORTABLE = Path(__file__).parent / "data" / "portable"
-KERNELS = [] if devices.native_problem() else list(native.kernel_sets())
+KERNELS = [] if native.problem() else list(native.kernel_sets())
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -72,6 +72,27 @@ def tiny_pair(tmp_path_factory):
     model = synthetic.motion_inventory(width=32, layers=1, heads=2, text_width=128)
     encoder = synthetic.encoder_inventory(width=128, layers=2, vocabulary=520)
     return synthetic.write(model, folder / "model.gguf"), synthetic.write(encoder, folder / "encoder.gguf")
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """An empty model store for this test alone."""
+    monkeypatch.setenv("KINEMIME_HOME", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def addon():
+    """Kinemime, registered in an empty file. Gives the scene's settings, set for short and quick takes."""
+    import bpy
+    import kinemime
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+    kinemime.register()
+    options = bpy.context.scene.kinemime
+    options.seconds, options.steps = 1, 4
+    yield options
+    kinemime.unregister()
 
 
 @pytest.hookimpl(wrapper=True)

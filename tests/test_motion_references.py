@@ -151,7 +151,7 @@ def test_crowded_steps_start_at_pure_noise_and_never_go_back(steps):
     assert (np.diff(times) >= 0).all()
 
 
-def real_clip(shared, name, frames=slice(None)):  # noqa: B008
+def real_clip(shared, name, frames=slice(None)):
     arrays = np.load(shared / "clips" / f"{name}.npz")
     parts = (arrays[key][frames].astype(float) for key in ("local_rot_mats", "root_positions", "foot_contacts"))
     return Clip(built_in("g1" if name.startswith("g1") else "soma30"), *parts)

@@ -55,8 +55,8 @@ def step(options: argparse.Namespace) -> None:
     for kernels in options.kernels or [None]:
         for precision in ("exact", "fast"):
             backend = GgmlBackend(options.threads, precision == "fast", kernels)
-            run = partial(guided, Denoiser(model, backend), x, 500, conditions, Guidance())
-            contenders[f"{precision}, {backend.name}"] = run
+            denoiser = Denoiser(model, backend)
+            contenders[f"{precision}, {backend.name}"] = partial(guided, denoiser, x, 500, conditions, Guidance())
 
     results = {name: run() for name, run in contenders.items()}  # These first runs also warm up.
     times: dict[str, list[float]] = {name: [] for name in contenders}
