@@ -1,0 +1,57 @@
+"""Registers the extension with Blender.
+
+Enabling must be quick, so the modules listed here import numpy and all that needs it inside their functions.
+"""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+import bpy
+
+# Each has CLASSES, and perhaps `register` and `unregister`. Sub-panels show in this order.
+MODULES = (
+    "scene.properties",
+    "operators.lifetime",
+    "operators.generate",
+    "operators.takes",
+    "operators.clip_files",
+    "operators.models",
+    "scene.map_properties",
+    "operators.retarget",
+    "operators.bone_map",
+    "panels.motion",
+    "panels.takes",
+    "panels.settings",
+    "panels.rig",
+    "panels.preferences",
+)
+_commands: list[Any] = []
+
+
+def _modules() -> list[ModuleType]:
+    return [importlib.import_module(f".{name}", __package__) for name in MODULES]
+
+
+def _command(argv: list[str]) -> int:
+    from .cli import main
+
+    return main(argv)
+
+
+def register() -> None:
+    for module in _modules():
+        for each in module.CLASSES:
+            bpy.utils.register_class(each)
+        if hasattr(module, "register"):
+            module.register()
+    _commands.append(bpy.utils.register_cli_command("kinemime", _command))
+
+
+def unregister() -> None:
+    bpy.utils.unregister_cli_command(_commands.pop())
+    for module in reversed(_modules()):
+        if hasattr(module, "unregister"):
+            module.unregister()
+        for each in reversed(module.CLASSES):
+            bpy.utils.unregister_class(each)

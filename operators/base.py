@@ -1,0 +1,106 @@
+"""What operators share: turning errors into reports, and running a job without holding up the viewport."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+from bpy.types import Context, Event, Operator
+
+from ..errors import KinemimeError
+from ..progress import Job
+from ..scene import status
+from . import workers
+
+Result = set[str]
+
+
+@contextmanager
+def reporting(operator: Operator) -> Iterator[None]:
+    """Report a KinemimeError and go on after the block. A script that called the operator gets a RuntimeError."""
+    try:
+        yield
+    except KinemimeError as error:
+        operator.report({"ERROR"}, str(error))
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, KinemimeError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Close other programs, and try again."
+    traceback.print_exception(error)
+    return f"Kinemime has a bug: {error!r}. Please report it, with the system console's text and that of Doctor."
+
+
+class JobOperator:
+    """A mixin. From a button the job runs in a thread and Esc cancels it; from a script it runs to its end."""
+
+    lane: status.Lane = "motion"
+    report: Any
+
+    def start(self, context: Context) -> Job[Any]:
+        """Read the request and return its job, which must not touch bpy."""
+        raise NotImplementedError
+
+    def finish(self, context: Context, result: Any) -> None:
+        """Write the result into the file."""
+        raise NotImplementedError
+
+    def tell(self, level: status.Level, text: str) -> None:
+        """Report, and keep the message in the panel until the next job."""
+        status.messages[self.lane].append((level, text))
+        self.report({level}, text)
+
+    def execute(self, context: Context) -> Result:
+        return self._end(context) if self._begin(context, threaded=False) else {"CANCELLED"}
+
+    def invoke(self, context: Context, event: Event) -> Result:
+        if not self._begin(context, threaded=True):
+            return {"CANCELLED"}
+        self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> Result:
+        if event.type == "ESC" and event.value == "PRESS":
+            self._worker.cancel()
+        if self._worker.is_over:
+            self._close(context)
+            return self._end(context)
+        if event.type == "TIMER":
+            context.workspace.status_text_set(f"Kinemime: {self._worker.running.text}. Esc cancels")
+            status.redraw()
+        return {"PASS_THROUGH"}
+
+    def cancel(self, context: Context) -> None:
+        """Blender calls this when another file is loaded, or the window closes."""
+        self._worker.cancel()
+        self._close(context)
+
+    def _begin(self, context: Context, threaded: bool) -> bool:
+        try:
+            workers.check_free(self.lane)
+            status.messages[self.lane].clear()
+            self._worker = workers.Worker(self.lane, self.start(context), threaded)
+        except KinemimeError as error:
+            self.tell("ERROR", str(error))
+            return False
+        return True
+
+    def _close(self, context: Context) -> None:
+        context.window_manager.event_timer_remove(self._timer)
+        for workspace in bpy.data.workspaces:  # She may have changed to another.
+            workspace.status_text_set(None)
+        status.redraw()
+
+    def _end(self, context: Context) -> Result:
+        if self._worker.cancelled:
+            return {"CANCELLED"}
+        try:
+            self.finish(context, self._worker.collect())
+        except Exception as error:
+            self.tell("ERROR", describe(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}

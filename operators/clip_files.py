@@ -1,0 +1,132 @@
+"""Clip files in File > Import and Export, and dropped on the viewport."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import CollectionProperty, EnumProperty, StringProperty
+from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileListElement
+
+from ..scene import library
+from .base import Result, reporting
+
+_DROPPED = (".npz", ".bvh", ".csv", ".f32")
+_FORMATS = [
+    (".npz", "Kimodo (.npz)", "Kimodo's own format, which also keeps the prompt, seed and licence"),
+    (".bvh", "BVH (.bvh)", "For other animation programs"),
+    (".csv", "MuJoCo (.csv)", "Joint angles of the G1 robot; for its motion only"),
+    (".amass.npz", "AMASS (.amass.npz)", "For SMPL-X motion only"),
+    (".f32", "kimodo.cpp (folder)", "Two .f32 files; for SOMA, G1 and SMPL-X motion only"),
+    (".gif", "Preview (.gif)", "The motion on the mannequin, to show someone"),
+]
+
+
+class KINEMIME_OT_import_clip(Operator):
+    """Add clip files as takes of the selected character, or else of a new mannequin"""
+
+    bl_idname = "kinemime.import_clip"
+    bl_label = "Import as Take"
+    bl_options = {"UNDO"}
+
+    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE", "HIDDEN"}, description="The clip file")
+    directory: StringProperty(subtype="DIR_PATH", options={"SKIP_SAVE", "HIDDEN"}, description="The folder of `files`")
+    files: CollectionProperty(type=OperatorFileListElement, options={"SKIP_SAVE", "HIDDEN"}, description="Several")
+    filter_glob: StringProperty(
+        default="*.npz;*.bvh;*.csv;*.f32;*.fbx;*.glb;*.gltf", options={"HIDDEN"}, description="The files to show"
+    )
+
+    def invoke(self, context: Context, event: Event) -> Result:
+        if self.filepath or self.files:
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def execute(self, context: Context) -> Result:
+        from ..scene.characters import Character
+        from ..scene.sources import load_clip
+
+        names = [Path(self.directory, file.name) for file in self.files if file.name] or [self.filepath]
+        paths = [Path(bpy.path.abspath(str(name))) for name in names]
+        paths = [path.parent if path.suffix.lower() == ".f32" and path.is_file() else path for path in paths]
+        added = 0
+        with reporting(self):
+            character = Character.selected(context)
+            for path, clip in {path: load_clip(path) for path in paths}.items():  # All are read before any is added.
+                name = None if clip.origin.prompts else path.stem
+                for warning in character.add_take(context, clip, context.scene.kinemime.root_motion, name):
+                    self.report({"WARNING"}, warning)
+                added += 1
+        return {"FINISHED"} if added else {"CANCELLED"}
+
+
+class KINEMIME_OT_export_clip(Operator):
+    """Write the selected character's animation as a clip file"""
+
+    bl_idname = "kinemime.export_clip"
+    bl_label = "Export Clip"
+
+    filepath: StringProperty(
+        subtype="FILE_PATH", options={"HIDDEN"}, description="The file; its ending picks the format"
+    )
+    check_existing: bpy.props.BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
+    format: EnumProperty(name="Format", items=_FORMATS, description="The kind of file")
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Select an animated character")
+        return library.character(context) is not None
+
+    def invoke(self, context: Context, event: Event) -> Result:
+        action = library.active(context)
+        self.filepath = bpy.path.clean_name(action.name if action else "clip") + self.format
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, context: Context) -> bool:
+        """Keep the name in the file browser in step with the chosen format."""
+        before, endings = self.filepath, sorted((ending for ending, *_ in _FORMATS), key=len, reverse=True)
+        self.filepath = (
+            next((before.removesuffix(end) for end in endings if before.endswith(end)), before) + self.format
+        )
+        return self.filepath != before
+
+    def execute(self, context: Context) -> Result:
+        from ..scene import rigs
+        from ..scene.output import Output
+
+        with reporting(self):
+            written = Output(Path(bpy.path.abspath(self.filepath))).write(rigs.read_clip(library.character(context)))
+            self.report({"INFO"}, f"Wrote {written['output']}")
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class KINEMIME_FH_clips(FileHandler):
+    bl_idname = "KINEMIME_FH_clips"
+    bl_label = "Kinemime Take"
+    bl_import_operator = KINEMIME_OT_import_clip.bl_idname
+    bl_file_extensions = ";".join(_DROPPED)
+
+    @classmethod
+    def poll_drop(cls, context: Context) -> bool:
+        return context.area is not None and context.area.type == "VIEW_3D"
+
+
+def _import_entry(menu: Menu, context: Context) -> None:
+    menu.layout.operator(KINEMIME_OT_import_clip.bl_idname, text="Kinemime Take (.npz, .bvh, .csv, .fbx, .glb)")
+
+
+def _export_entry(menu: Menu, context: Context) -> None:
+    menu.layout.operator(KINEMIME_OT_export_clip.bl_idname, text="Kinemime Clip (.npz, .bvh, .csv, .gif)")
+
+
+CLASSES = (KINEMIME_OT_import_clip, KINEMIME_OT_export_clip, KINEMIME_FH_clips)
+
+
+def register() -> None:
+    bpy.types.TOPBAR_MT_file_import.append(_import_entry)
+    bpy.types.TOPBAR_MT_file_export.append(_export_entry)
+
+
+def unregister() -> None:
+    bpy.types.TOPBAR_MT_file_export.remove(_export_entry)
+    bpy.types.TOPBAR_MT_file_import.remove(_import_entry)

@@ -1,0 +1,85 @@
+"""Stops jobs and frees the loaded model when Blender moves on: another file, a render, idleness, or the end."""
+
+import atexit
+import sys
+
+import bpy
+from bpy.app.handlers import persistent
+from bpy.props import EnumProperty
+from bpy.types import Context, Operator
+
+from ..engine import native
+from ..scene import properties, status
+from . import workers
+from .base import Result
+
+_CHECK_SECONDS = 30.0
+
+
+class KINEMIME_OT_cancel(Operator):
+    """Stop the job. A download keeps what it has, and goes on from there the next time"""
+
+    bl_idname = "kinemime.cancel"
+    bl_label = "Cancel"
+    bl_options = {"INTERNAL"}
+
+    lane: EnumProperty(
+        items=[("motion", "Motion", "Generating"), ("models", "Models", "Installing or checking a model")],
+        description="Which job to stop",
+    )
+
+    def execute(self, context: Context) -> Result:
+        workers.cancel(self.lane)
+        status.redraw()
+        return {"FINISHED"}
+
+
+class KINEMIME_OT_free_memory(Operator):
+    """Let go of the loaded model. The next prompt loads it again"""
+
+    bl_idname = "kinemime.free_memory"
+    bl_label = "Free Memory"
+
+    def execute(self, context: Context) -> Result:
+        free_models()
+        self.report({"INFO"}, "No model is kept in memory now")
+        return {"FINISHED"}
+
+
+@persistent
+def free_models(*_: object) -> None:
+    if loaded := sys.modules.get(f"{properties.ADDON}.jobs.loaded"):  # Or else nothing was ever loaded.
+        loaded.free()
+
+
+@persistent
+def _before_loading(*_: object) -> None:
+    workers.cancel("motion")
+    status.messages["motion"].clear()
+
+
+def free_when_idle() -> float:
+    if workers.idle_seconds() >= 60 * properties.preferences(bpy.context).idle_minutes:
+        free_models()
+    return _CHECK_SECONDS
+
+
+CLASSES = (KINEMIME_OT_cancel, KINEMIME_OT_free_memory)
+
+
+def register() -> None:
+    status.shelf.engine_problem = native.problem()
+    bpy.app.handlers.load_pre.append(_before_loading)
+    bpy.app.handlers.render_init.append(free_models)
+    bpy.app.timers.register(free_when_idle, first_interval=_CHECK_SECONDS, persistent=True)
+    atexit.register(workers.stop_all)
+
+
+def unregister() -> None:
+    atexit.unregister(workers.stop_all)
+    workers.stop_all()
+    free_models()
+    if bpy.app.timers.is_registered(free_when_idle):
+        bpy.app.timers.unregister(free_when_idle)
+    bpy.app.handlers.render_init.remove(free_models)
+    bpy.app.handlers.load_pre.remove(_before_loading)

@@ -1,0 +1,92 @@
+"""The threads that drain jobs. There is one job at a time in each lane."""
+
+import threading
+import time
+from typing import Any
+
+from ..errors import KinemimeError
+from ..progress import Job
+from ..scene import status
+
+_latest: dict[status.Lane, "Worker"] = {}
+
+
+class Worker:
+    """Starts at once. Not `threaded`, it has ended when it is made."""
+
+    def __init__(self, lane: status.Lane, job: Job[Any], threaded: bool) -> None:
+        self.lane, self.cancelled, self.ended_at = lane, False, 0.0
+        self.running = status.running[lane] = status.Running()
+        self._result: Any = None
+        self._error: Exception | None = None
+        self._ended = threading.Event()
+        before, _latest[lane] = _latest.get(lane), self
+        if threaded:
+            threading.Thread(target=self._drain, args=(job, before), name="Kinemime", daemon=True).start()
+        else:
+            self._drain(job, before)
+
+    @property
+    def is_over(self) -> bool:
+        """A cancelled job is over for the user at once, though its thread goes on to the job's next yield."""
+        return self.cancelled or self._ended.is_set()
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        self._leave_lane()
+
+    def wait(self) -> None:
+        self._ended.wait()
+
+    def collect(self) -> Any:
+        """Return the job's result, or raise its error."""
+        self._leave_lane()
+        result, error, self._result, self._error = self._result, self._error, None, None
+        if error:
+            raise error
+        return result
+
+    def _leave_lane(self) -> None:
+        if status.running.get(self.lane) is self.running:
+            del status.running[self.lane]
+
+    def _drain(self, job: Job[Any], before: "Worker | None") -> None:
+        try:
+            if before:
+                before.wait()
+            while not self.cancelled:
+                self.running.advance(next(job))
+        except StopIteration as stop:
+            self._result = stop.value
+        except Exception as error:
+            self._error = error
+        except BaseException:  # Ctrl+C in a script.
+            self.cancel()
+            raise
+        finally:
+            job.close()
+            self.ended_at = time.monotonic()
+            self._ended.set()
+
+
+def check_free(lane: status.Lane) -> None:
+    if running := status.running.get(lane):
+        raise KinemimeError(f"Kinemime is busy ({running.progress.label}). Wait for that, or cancel it.")
+
+
+def cancel(lane: status.Lane) -> None:
+    if lane in _latest:
+        _latest[lane].cancel()
+
+
+def idle_seconds() -> float:
+    worker = _latest.get("motion")
+    return time.monotonic() - worker.ended_at if worker and worker.ended_at else 0.0
+
+
+def stop_all() -> None:
+    """Wait as well: native code must not outlive the arrays that it works on."""
+    for worker in _latest.values():
+        worker.cancel()
+    if "motion" in _latest:
+        _latest["motion"].wait()

@@ -1,0 +1,50 @@
+"""What several panels draw alike."""
+
+import textwrap
+
+from bpy.types import Context, UILayout
+
+from ..scene import status
+
+_ICONS = {"INFO": "CHECKMARK", "WARNING": "ERROR", "ERROR": "CANCEL"}
+
+
+class SidebarPanel:
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Kinemime"
+
+
+class SubPanel(SidebarPanel):
+    bl_parent_id = "KINEMIME_PT_motion"
+    bl_options = {"DEFAULT_CLOSED"}
+
+
+def as_form(layout: UILayout) -> UILayout:
+    layout.use_property_split, layout.use_property_decorate = True, False
+    return layout
+
+
+def paragraph(layout: UILayout, context: Context, text: str, icon: str = "NONE") -> None:
+    """A label does not wrap, so break the text to the region's width."""
+    pixels = context.region.width / (context.preferences.system.ui_scale or 1) if context.region else 280
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for number, line in enumerate(textwrap.wrap(text, max(int((pixels - 75) / 6), 12))):
+        column.label(text=line, icon=icon if number == 0 or icon == "NONE" else "BLANK1", translate=False)
+
+
+def progress(layout: UILayout, lane: status.Lane) -> bool:
+    """Draw the lane's job with its Cancel button, if one runs."""
+    if running := status.running.get(lane):
+        row = layout.row(align=True)
+        row.progress(factor=running.progress.fraction, text=running.text)
+        row.operator("kinemime.cancel", text="", icon="X").lane = lane
+    return running is not None
+
+
+def messages(layout: UILayout, context: Context, lane: status.Lane) -> None:
+    for level, text in status.messages[lane]:
+        column = layout.column()
+        column.alert = level == "ERROR"
+        paragraph(column, context, text, _ICONS[level])

@@ -1,0 +1,85 @@
+"""The takes that a file holds: finding a character's, switching between them, and pushing one to the NLA."""
+
+import bpy
+from bpy.types import Action, Context, NlaStrip, Object
+
+from ..errors import KinemimeError
+
+TAKE_KEY = "kinemime_take"
+_HAS_SLOTS = bpy.app.version >= (4, 4)
+
+
+def character(context: Context) -> Object | None:
+    from .rigs import selected_armature
+
+    return selected_armature(context)
+
+
+def fits(action: Action, armature: Object) -> bool:
+    """Whether this is a take that moves only bones that the armature has."""
+    if TAKE_KEY not in action:
+        return False
+    bags = (
+        [bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags]
+        if _HAS_SLOTS
+        else [action]
+    )
+    return all(group.name in armature.data.bones for bag in bags for group in bag.groups)
+
+
+def active(context: Context) -> Action | None:
+    """The take that the selected character plays."""
+    armature = character(context)
+    action = armature.animation_data.action if armature and armature.animation_data else None
+    return action if action and TAKE_KEY in action else None
+
+
+def active_index(context: Context) -> int:
+    action = active(context)
+    return list(bpy.data.actions).index(action) if action else -1
+
+
+def activate_index(context: Context, index: int) -> None:
+    armature = character(context)
+    if armature and not armature.library and 0 <= index < len(bpy.data.actions):
+        assign(armature, bpy.data.actions[index])
+
+
+def assign(armature: Object, action: Action | None) -> None:
+    """The action that makes way is kept in the file."""
+    from .actions import bind_slot
+
+    animation = armature.animation_data or armature.animation_data_create()
+    if animation.use_tweak_mode:
+        animation.use_tweak_mode = False
+    if animation.action and not animation.action.library:
+        animation.action.use_fake_user = True
+    animation.action = action
+    if action:
+        bind_slot(animation)
+
+
+def delete(armature: Object, action: Action) -> None:
+    """The character goes on with a neighbour in the list."""
+    if action.users - action.use_fake_user > 1:
+        raise KinemimeError(f'"{action.name}" is also used in the NLA or by another object. Remove it there first.')
+    takes = [each for each in bpy.data.actions if fits(each, armature) or each == action]
+    place = takes.index(action)
+    takes.remove(action)
+    bpy.data.actions.remove(action)
+    if takes:
+        assign(armature, takes[min(place, len(takes) - 1)])
+
+
+def push_to_nla(armature: Object, action: Action, frame: int) -> NlaStrip:
+    """Put the take on a new track. It stops being the active action, which would play over every strip."""
+    assign(armature, None)
+    tracks = armature.animation_data.nla_tracks
+    is_first = not any(track.strips for track in tracks)
+    track = tracks.new()
+    track.name = action.name
+    strip = track.strips.new(action.name, frame, action)
+    if _HAS_SLOTS and not strip.action_slot and action.slots:
+        strip.action_slot = action.slots[0]
+    strip.extrapolation = "HOLD" if is_first else "HOLD_FORWARD"  # Before it begins, earlier strips show.
+    return strip

@@ -1,0 +1,98 @@
+"""Every panel draws in every state, and says what the animator needs to know."""
+
+from types import SimpleNamespace
+
+import bpy
+import pytest
+from kinemime import addon as registration
+from kinemime.panels import motion, preferences, takes
+from kinemime.progress import Progress
+from kinemime.scene import status
+from layouts import draw
+
+pytestmark = pytest.mark.usefixtures("store", "addon")
+
+
+def everything():
+    classes = [each for module in registration._modules() for each in module.CLASSES]
+    shown = [each for each in classes if issubclass(each, (bpy.types.Panel, bpy.types.Menu))]
+    stand_in = SimpleNamespace(bl_rna=preferences.KINEMIME_AP_preferences.bl_rna)
+    return " ".join([*map(draw, shown), draw(preferences.KINEMIME_AP_preferences, stand_in)])
+
+
+def top():
+    everything()
+    return draw(motion.KINEMIME_PT_motion)
+
+
+def test_at_first_it_offers_the_starter_and_names_kimodo():
+    text = top()
+
+    assert text.index("<prompt>") < text.index("<seconds>") < text.index("<model>") < text.index("[kinemime.generate]")
+    for wanted in ("new mannequin", "SOMA skeleton", "GPL-3.0", "small model for first tries", "Kimodo SOMA-RP"):
+        assert wanted in text
+    assert "8.1 GB: not installed" in everything()
+
+
+def test_all_but_the_top_panel_start_closed():
+    panels = [
+        each for module in registration._modules() for each in module.CLASSES if issubclass(each, bpy.types.Panel)
+    ]
+
+    assert [each for each in panels if "DEFAULT_CLOSED" not in getattr(each, "bl_options", ())] == [
+        motion.KINEMIME_PT_motion
+    ]
+
+
+def test_a_model_that_is_not_installed_has_a_download_button(addon):
+    addon.model = "soma-rp"
+
+    assert "[kinemime.model_download]" in top() and "[kinemime.generate]" not in top()
+    assert "NVIDIA Open Model License" in top() and "Llama 3 encoder" in top()
+
+
+def test_the_research_model_has_its_warning(addon):
+    addon.model = "smplx-rp"
+
+    assert "For research only" in top() and "[kinemime.model_convert]" in top()
+
+
+def test_beyond_ten_seconds_it_offers_a_sequence(addon):
+    addon.seconds = 14
+
+    assert "Generate as Sequence" in top()
+
+
+@pytest.mark.parametrize("lane", ["motion", "models"])
+def test_while_running_it_shows_progress_and_cancel(monkeypatch, lane):
+    monkeypatch.setitem(status.running, lane, status.Running(Progress("Working", 5, 20), 300))
+
+    assert "Working, 5 min left [kinemime.cancel]" in everything()
+    assert ("[kinemime.generate]" in top()) == (lane == "models")
+
+
+def test_a_failure_stays_in_the_panel_until_the_next_take():
+    with pytest.raises(RuntimeError):
+        bpy.ops.kinemime.generate(prompt="")
+    assert "The prompt is empty" in top()
+
+    bpy.ops.kinemime.generate(prompt="a person waves", seed=12)
+
+    assert "The prompt is empty" not in top() and "Added a take, made by starter" in top() and "On Mannequin" in top()
+    assert "a person waves starter, seed 12" in draw(takes.KINEMIME_PT_takes)
+
+
+def test_the_list_shows_only_takes_that_fit_the_character(addon):
+    bpy.ops.kinemime.generate()
+    bpy.data.actions.new("A keyed by hand")
+    listing = SimpleNamespace(filter_name="", bitflag_filter_item=1)
+
+    assert takes.KINEMIME_UL_takes.filter_items(listing, bpy.context, bpy.data, "actions")[0] == [0, 1]
+    bpy.ops.object.armature_add()
+    assert takes.KINEMIME_UL_takes.filter_items(listing, bpy.context, bpy.data, "actions")[0] == [0, 0]
+
+
+def test_a_native_library_that_cannot_load_is_named(monkeypatch):
+    monkeypatch.setattr(status.shelf, "engine_problem", "The native engine cannot be loaded (GLIBC_2.99 not found).")
+
+    assert "GLIBC_2.99" in top()
