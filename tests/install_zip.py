@@ -1,0 +1,67 @@
+"""Run by test_zip.py, in a Python that has only bpy: install the zips that are named, use Kinemime, and remove it."""
+
+import importlib
+import json
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import bpy
+
+NAME = "bl_ext.user_default.kinemime"
+
+
+def travel(armature):
+    places = []
+    for frame in armature.animation_data.action.frame_range:
+        bpy.context.scene.frame_set(round(frame))
+        places.append(armature.matrix_world @ armature.pose.bones["Hips"].head)
+    return (places[1] - places[0])[:]
+
+
+def use(*archives):
+    facts = {"blender": bpy.app.version_string, "had_scipy": importlib.util.find_spec("scipy") is not None}
+    bpy.ops.wm.read_homefile(use_empty=True)
+    for archive in archives:
+        bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
+    facts["enabled"] = NAME in bpy.context.preferences.addons
+    facts["loaded_on_enabling"] = [name for name in ("numpy", "scipy", f"{NAME}.jobs") if name in sys.modules]
+
+    bpy.ops.preferences.addon_disable(module=NAME)
+    for name in [name for name in sys.modules if name.startswith(NAME)]:
+        del sys.modules[name]
+    started = time.perf_counter()
+    bpy.ops.preferences.addon_enable(module=NAME)
+    facts["seconds_to_enable"] = time.perf_counter() - started  # Reported, not tested.
+
+    bpy.ops.kinemime.generate(prompt="a person stands still", seconds=1, steps=2)  # It makes the rig.
+    rig = bpy.context.object
+    bpy.ops.kinemime.generate(prompt="a person walks forward", seconds=3, seed=1)
+    facts["travel"], facts["takes"] = travel(rig), len(bpy.data.actions)
+    facts["backend"] = json.loads(rig.animation_data.action["kinemime_take"])["origin"]["settings"]["backend"]
+
+    command = sys.modules[f"{NAME}.addon"]._command  # The module cannot dispatch --command itself.
+    quick = ["generate", "a person waves", "--frames", "6", "--steps", "2"]
+    facts["statuses"] = [command([*quick, "-o", "wave.glb"]), command([*quick, "--device", "numpy", "-o", "wave.gif"])]
+    facts["scipy"] = importlib.import_module("scipy").__version__
+
+    repository = next(each for each in bpy.context.preferences.extensions.repos if each.module == "user_default")
+    bpy.ops.preferences.addon_disable(module=NAME)
+    bpy.ops.extensions.package_uninstall(repo_directory=repository.directory, pkg_id="kinemime")
+    facts["left"] = [
+        *(name for name in dir(bpy.types) if name.startswith("KINEMIME")),
+        *(name for name in dir(bpy.types.Scene) if name.startswith("kinemime")),
+        *map(str, Path(os.environ["BLENDER_USER_RESOURCES"]).rglob("kinemime*")),
+    ]
+    facts["travel_without_kinemime"] = travel(rig)
+    return facts
+
+
+try:
+    Path("facts.json").write_text(json.dumps(use(*sys.argv[1:])))
+except BaseException:
+    traceback.print_exc()
+sys.stderr.flush()
+os._exit(0)

@@ -1,0 +1,111 @@
+"""Build the extension into dist/: ./run zip [--platforms linux-x64 ...]
+
+Each platform gets one zip, and index.json makes the folder a repository that Blender can install from. The native
+engine goes in where a wheel of it for that platform lies in .venv/native or wheels/; the other zips run on numpy.
+"""
+
+import argparse
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections import defaultdict
+from importlib.util import find_spec
+from pathlib import Path
+
+from .. import version
+from ..models import store
+from ..models.catalogue import MINILM
+
+ROOT = Path(__file__).resolve().parents[1]
+WHEELS = ROOT / "wheels"
+PINS = WHEELS / "requirements.txt"
+PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and from 5.1.
+PLATFORMS = {  # The wheel tags that fit each, and the ending of a native wheel's name.
+    "linux-x64": (("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"), "linux*x86_64.whl"),
+    "windows-x64": (("win_amd64",), "win_amd64.whl"),
+    "macos-arm64": (("macosx_12_0_arm64",), "macosx*arm64.whl"),
+}
+
+
+def fetch_wheels(platform: str, folder: Path, *requirements: object) -> None:
+    """Blender resolves no dependencies and has numpy and requests itself, so the list is all that is fetched."""
+    tags = [f"--platform={tag}" for tag in PLATFORMS[platform][0]]
+    for python in PYTHONS:
+        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:", *tags]
+        subprocess.run([*map(str, (*pip, "--python-version", python, "--dest", folder, *requirements))], check=True)
+
+
+def wheels_for(platform: str) -> list[Path]:
+    """The folder is named after the list, so that a changed list leaves no old wheel in the zip."""
+    folder = WHEELS / f"{platform}-{hashlib.sha256(PINS.read_bytes()).hexdigest()[:8]}"
+    fetch_wheels(platform, folder, "--require-hashes", "--requirement", PINS)
+    pattern = f"kinemime_native-*{PLATFORMS[platform][1]}"
+    native = [*(ROOT / ".venv" / "native").glob(pattern), *WHEELS.glob(pattern)][:1]
+    if not native:
+        print(f"{platform}: there is no native wheel, so this zip will run on numpy.", file=sys.stderr)
+    return native + sorted(folder.glob("*.whl"))
+
+
+def pin() -> None:
+    """Write the hashes of all platforms' wheels, for the versions that the list names."""
+    wanted = [line.split()[0] for line in PINS.read_text("utf-8").splitlines() if "==" in line]
+    hashes = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        for platform in PLATFORMS:
+            fetch_wheels(platform, Path(folder), *wanted)
+        for wheel in sorted(Path(folder).iterdir()):
+            hashes["==".join(wheel.name.lower().split("-")[:2])].append(hashlib.sha256(wheel.read_bytes()).hexdigest())
+    lines = [" \\\n    --hash=sha256:".join([name, *digests]) for name, digests in sorted(hashes.items())]
+    PINS.write_text("# What the zips carry. After changing a version: ./run zip --pin\n" + "\n".join(lines) + "\n")
+
+
+def blender_extension(*arguments: object) -> None:
+    """`blender --command extension`, which is a plain script inside the bpy module."""
+    module = find_spec("bpy")
+    assert module and module.origin
+    tool = next(Path(module.origin).parent.glob("*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
+    subprocess.run([*map(str, (sys.executable, tool, *arguments))], check=True, stdout=sys.stderr)
+
+
+def build(platform: str, dist: Path) -> Path:
+    if not store.is_bundled(MINILM):
+        sys.exit("The starter's encoder is missing from models/bundled. Run: python -m kinemime.tools.bundle")
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    parts = [*settings["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"], "LICENSE", "NOTICE.md", "docs"]
+    archive = dist / f"kinemime-{version()}-{platform.replace('-', '_')}.zip"
+    dist.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        stage, wheels = Path(folder), wheels_for(platform)
+        for part in parts:
+            (shutil.copytree if (ROOT / part).is_dir() else shutil.copy)(ROOT / part, stage / part)
+        (stage / "wheels").mkdir()
+        for wheel in wheels:
+            shutil.copy(wheel, stage / "wheels")
+        names = [f"./wheels/{wheel.name}" for wheel in wheels]
+        manifest = stage / "blender_manifest.toml"
+        added = f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(names, indent=4)}\n"
+        manifest.write_text(added + manifest.read_text("utf-8"), "utf-8")
+        blender_extension("build", "--source-dir", stage, "--output-filepath", archive)
+    blender_extension("validate", archive)
+    return archive
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("./run zip", description=__doc__)
+    parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=list(PLATFORMS))
+    parser.add_argument("--dist", type=Path, default=ROOT / "dist", metavar="FOLDER")
+    parser.add_argument("--pin", action="store_true", help="only write the hashes of wheels/requirements.txt again")
+    options = parser.parse_args()
+    if options.pin:
+        return pin()
+    for platform in options.platforms:
+        print(build(platform, options.dist))
+    blender_extension("server-generate", "--repo-dir", options.dist)
+
+
+if __name__ == "__main__":
+    main()
