@@ -12,7 +12,7 @@ from ..motion import formats
 from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
 from ..retarget.curves import smooth
-from . import bodies, offstage
+from . import offstage
 from .sources import check_character_file
 
 CHARACTER_ENDINGS = (".glb", ".fbx", ".blend")
@@ -53,7 +53,8 @@ class Output:
             travel = smooth(clip.root_positions * [1, 0, 1], 0.4 * clip.fps, keep_ends=True)
             clip = replace(clip, root_positions=clip.root_positions - travel)
         if ending == ".gif":
-            from ..motion import preview  # Pillow takes a while to load.
+            from ..motion import preview  # These take a while to load, and clip files do not need them.
+            from . import bodies
 
             clip, anatomy = bodies.fitted(clip)
             preview.write(clip, self.path, anatomy)
@@ -62,6 +63,8 @@ class Output:
         return report
 
     def _write_character(self, clip: Clip) -> dict[str, Any]:
+        from . import bodies
+
         with tempfile.TemporaryDirectory(prefix="kinemime-") as folder, written_whole(self.path) as draft:
             formats.write(clip, source := Path(folder, "clip.npz"))
             # Blender adds its own ending to a name whose ending is in capitals.

@@ -1,20 +1,23 @@
 """Reads a clip from any file that holds motion."""
 
+import os
 import tempfile
 from pathlib import Path
 
 from ..errors import KinemimeError
 from ..motion import formats
 from ..motion.clip import Clip
-from . import bodies, offstage
+from . import offstage
 
 CHARACTER_ENDINGS = (".blend", ".fbx", ".glb", ".gltf")
 
 
 def load_clip(path: Path) -> Clip:
     """Read a clip file, or the animated armature of an FBX, glTF or .blend file. The open file is not touched."""
-    if path.is_dir() or formats.ending(path) in formats.ENDINGS:
+    if formats.ending(path) in formats.ENDINGS or os.path.isdir(path):  # noqa: PTH112 - This one never raises.
         return formats.read(path)
+    from . import bodies  # It takes a while to load, and clip files do not need it.
+
     check_character_file(path, ", ".join(formats.ENDINGS[1:] + CHARACTER_ENDINGS))
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
         roles = offstage.call("read", path, source=path, result=(result := Path(folder, "clip.npz")))

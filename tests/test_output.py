@@ -1,6 +1,8 @@
 """Characters in GLB, FBX and .blend files, checked by opening them again in Blender."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import bpy  # isort: skip  # It puts addon_utils on the path.
@@ -210,7 +212,8 @@ def test_a_crouch_on_rigify_comes_back_from_glb_and_fbx_or_warns(tmp_path):
     wanted = played(armature, names)
 
     for ending in (".glb", ".fbx"):
-        report = write_here(clip, tmp_path / f"crouch{ending}", rig)
+        # Not here: Blender 4.2's glTF exporter can crash in a process in which Rigify has generated a rig.
+        report = Output(tmp_path / f"crouch{ending}", rig=rig).write(clip)
 
         armature = importing.open_armature(tmp_path / f"crouch{ending}")
         error = np.linalg.norm(played(armature, names) - wanted, axis=-1).max()
@@ -268,6 +271,22 @@ def test_a_bad_request_is_refused_before_the_work_and_nothing_is_left(tmp_path, 
     with pytest.raises(KinemimeError, match=cause):
         output.check(built_in("soma30"))
     assert sorted(file.name for file in tmp_path.iterdir()) == ["hero.blend", "hero.obj"]
+
+
+def test_an_exporter_that_cannot_be_enabled_is_named(monkeypatch):
+    monkeypatch.setitem(importing._ADD_ONS, ".glb", "io_scene_absent")
+
+    with pytest.raises(KinemimeError, match=r"take\.glb needs Blender's add-on io_scene_absent"):
+        exchange.check("take.glb", None, None)
+
+
+def test_writing_a_clip_file_loads_no_slow_library(tmp_path):
+    formats.write(sway(), tmp_path / "sway.npz")
+    script = "import kinemime as k, sys; k.save(k.load('sway.npz'), 'sway.bvh'); print(*sys.modules)"
+
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    assert {"bpy", "scipy", "PIL", "numpy"} & set(run.stdout.split()) == {"numpy"}
 
 
 def only_a_spine(armature):
