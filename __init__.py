@@ -14,8 +14,10 @@ from .errors import KinemimeError
 
 if TYPE_CHECKING:
     from .motion.clip import Clip
+    from .motion.constraints import Constraint
     from .motion.rotations import Array
     from .progress import Progress
+    from .retarget.placing import RootMotion
 
 __all__ = ["KinemimeError", "animate", "encode", "generate", "load", "save", "version"]
 
@@ -30,7 +32,13 @@ def generate(
     steps: int = 20,
     seed: int = 0,
     guidance: tuple[float, float] = (2.0, 2.0),
-    constraints: str | Path | None = None,
+    seeds: Sequence[int] | None = None,
+    constraints: str | Path | Sequence[Constraint] | None = None,
+    loop: bool = False,
+    in_place: bool = False,
+    redo: Clip | str | Path | None = None,
+    range: tuple[int, int] | None = None,
+    after: Clip | str | Path | None = None,
     cleanup: bool = True,
     embedding: Array | None = None,
     noise: Array | None = None,
@@ -58,7 +66,13 @@ def generate(
         steps=int(steps),
         seed=int(seed),
         guidance=Guidance(*map(float, guidance)),
-        constraints=_path(constraints),
+        seeds=None if seeds is None else [int(each) for each in seeds],
+        constraints=Path(constraints) if isinstance(constraints, str) else constraints,
+        loop=loop,
+        in_place=in_place,
+        redo=load(redo) if isinstance(redo, str | Path) else redo,
+        range=None if range is None else (int(range[0]), int(range[1])),
+        after=load(after) if isinstance(after, str | Path) else after,
         cleanup=cleanup,
         embedding=embedding,
         noise=noise,
@@ -109,7 +123,7 @@ def save(
     return Output(Path(path), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place).write(clip)
 
 
-def animate(armature: Any, clip: Clip, *, root_motion: str = "hips") -> Any:
+def animate(armature: Any, clip: Clip, *, root_motion: RootMotion = "hips") -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
     from .scene import takes
 
@@ -127,12 +141,12 @@ def _path(path: str | Path | None) -> Path | None:
 
 
 def register() -> None:
-    from . import addon
+    from .addon import register
 
-    addon.register()
+    register()
 
 
 def unregister() -> None:
-    from . import addon
+    from .addon import unregister
 
-    addon.unregister()
+    unregister()

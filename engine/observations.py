@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..motion.constraints import Constraint, RootPath, joints_of
+from ..motion.constraints import Constraint, RootPath, Target, joints_of
 from ..motion.rotations import Array
 from .features import FLOOR, ROOT, Layout
 
@@ -14,6 +14,8 @@ def observe(layout: Layout, constraints: Iterable[Constraint], frames: int) -> t
     observed = np.full((frames, layout.width), np.nan)
     positions, rotations = layout.positions(observed), layout.rotations(observed)
     for constraint in constraints:
+        if isinstance(constraint, Target):  # The network measures joints from the root, so it needs a whole pose.
+            continue
         at = constraint.frames
         observed[at, FLOOR] = constraint.points
         if isinstance(constraint, RootPath):

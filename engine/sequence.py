@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..motion.constraints import LIMBS, Constraint, KeyPoses
+from ..motion.constraints import Constraint, held, within
 from ..motion.rotations import Array
 from ..progress import Job, Progress
 from .features import FLOOR
@@ -13,7 +13,7 @@ from .kimodo import Denoiser
 from .observations import observe
 from .sampler import Conditions, Guidance, sample
 
-_TRANSITION_FRAMES = 5
+TRANSITION_FRAMES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Segment:
 
 def sampled_frames(lengths: Sequence[int]) -> list[int]:
     """Add to each segment's length the frames that it shares with the one before."""
-    return [length + min(before, _TRANSITION_FRAMES) for before, length in zip([0, *lengths], lengths, strict=False)]
+    return [length + min(before, TRANSITION_FRAMES) for before, length in zip([0, *lengths], lengths, strict=False)]
 
 
 def sample_sequence(
@@ -34,31 +34,36 @@ def sample_sequence(
     guidance: Guidance,
     steps: int,
     heading: float = 0.0,
+    start: tuple[float, float] = (0.0, 0.0),
+    label: str = "Generating",
 ) -> Job[Array]:
-    """Return the features of the whole motion, not normalised. Constraints count their frames along all of it."""
+    """Return the features of the whole motion, not normalised. Constraints count their frames along all of it.
+
+    The motion begins at `start` (x, z), facing `heading`.
+    """
     layout, scaling = denoiser.model.layout, denoiser.model.scaling
-    wanted, wanted_mask = observe(layout, constraints, sum(len(segment.noise) for segment in segments))
-    motion, shared = np.zeros((0, layout.width), np.float32), 0
+    finished: list[Array] = []
+    tail, origin, done = np.zeros((0, layout.width), np.float32), np.array(start, np.float32), 0
     for number, segment in enumerate(segments):
-        start, length = len(motion) - shared, len(segment.noise) - shared
-        observed, mask = (values[start : len(motion) + length].copy() for values in (wanted, wanted_mask))
-        tail, origin = motion[start:], np.zeros(2, np.float32)
+        shared, frames = len(tail), len(segment.noise)
+        observed, mask = observe(layout, within(constraints, done, done + frames), frames)
         if shared:
             poses, origin = layout.decode(tail), tail[0, FLOOR]
-            keys = [KeyPoses(np.arange(shared), poses, tail[:, FLOOR], parts) for parts in (None, LIMBS)]
-            observed[:shared], mask[:shared] = observe(layout, keys, shared)
-            observed[:, FLOOR] -= origin
+            observed[:shared], mask[:shared] = observe(layout, held(np.arange(shared), poses, tail[:, FLOOR]), shared)
             heading = float(layout.heading(poses.positions[0]))
+        observed[:, FLOOR] -= origin
 
         conditions = Conditions(segment.embedding, scaling.normalise(observed), mask, heading)
         states = sample(denoiser, segment.noise, conditions, guidance, steps)
         for step in range(steps):
-            yield Progress("Generating", number * steps + step, len(segments) * steps)
+            yield Progress(label, number * steps + step, len(segments) * steps)
             x = next(states)
 
         new = scaling.restore(x)
         new[:, FLOOR] += origin
         kept = np.linspace(1, 0, shared)[:, None]
         new[:shared] = kept * tail + (1 - kept) * new[:shared]
-        motion, shared = np.concatenate([motion[:start], new]), min(length, _TRANSITION_FRAMES)
-    return motion
+        settled = frames - min(frames - shared, TRANSITION_FRAMES)
+        finished.append(new[:settled])
+        tail, done = new[settled:], done + settled
+    return np.concatenate([*finished, tail])

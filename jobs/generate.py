@@ -1,103 +1,120 @@
 """From prompts and constraints to a clip."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..engine import self_check
-from ..engine.devices import Compute
 from ..engine.kimodo_file import RESEARCH_LICENCE
 from ..engine.sampler import Guidance
-from ..engine.sequence import Segment, sample_sequence, sampled_frames
+from ..engine.sequence import sampled_frames
 from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import STARTER
+from ..motion import loops
+from ..motion.cleanup.keys import Goals
 from ..motion.clip import Clip, Origin
-from ..motion.constraints import Constraint, read_constraints
+from ..motion.constraint_checks import doubts
+from ..motion.constraints import Constraint, KeyPoses, from_entries, listed, read_constraints, to_entries
 from ..motion.rotations import Array
+from ..motion.skeleton import built_in
 from ..progress import Job
-from . import choose, loaded
-from .encode import Encoding
+from ..retarget import source, transfer
+from . import choose, loaded, looping, script
+from .encode import Encoding, check_prompt
+from .performer import Performer, Scene
+from .request import MOST_PROMPTS, Request, check
+from .retake import Retake, extended, scaled
+from .script import DEFAULT_SECONDS
 
-DEFAULT_SECONDS = 5.0
-FEWEST_FRAMES, MOST_FRAMES = 2, 300  # For one prompt. Kimodo jitters beyond 10 s, and falls apart at 20 s.
-MOST_STEPS = 1000
-MOST_PROMPTS = 1000
-MOST_GUIDANCE = 20
-SEEDS = 2**32
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    """The fields are the command line's flags. A length may be given once for all prompts, or once for each."""
-
-    prompts: Sequence[str] = ()
-    seconds: Sequence[float] | None = None
-    frames: Sequence[int] | None = None
-    model: choose.Choice = None
-    encoder: choose.Choice = None
-    steps: int = 20
-    seed: int = 0
-    guidance: Guidance = field(default_factory=Guidance)
-    constraints: Path | None = None
-    cleanup: bool = True
-    embedding: Array | None = None
-    noise: Array | None = None
-    compute: Compute = field(default_factory=Compute)
+__all__ = ["DEFAULT_SECONDS", "Generation", "Request", "request_of"]
 
 
 class Generation:
-    """Making one checks the whole request and the files that it names, which is quick. `run` does the work."""
+    """Making one checks the whole request and the files that it names, which is quick. `run` does the work.
+
+    `skeleton` is that of the result. `beats` are the prompts as they will be made, each with its length in the model's
+    frames. `constraints` are on the model's skeleton, ready for `write_constraints`.
+    """
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        _check_settings(request)
-        chosen = choose.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
+        check(request)
+        chosen = store.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
         self.model = loaded.motion_model(choose.path_of(chosen))
         self.model_name = chosen.name
-        self.skeleton = self.model.layout.skeleton
-
-        self._given = self._given_embeddings()
-        self._lengths = self._frames_of_each(max(len(request.prompts), 1) if self._given is None else len(self._given))
-        self._noises = self._draw_noise()
-        self._constraints = self._read_constraints()
-        has_text = any(prompt.strip() for prompt in request.prompts)
-        if not has_text and self._given is None and not self._constraints:
-            raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
-        self._encoding = self._prepare_encoder() if has_text and self._given is None else None
-
+        self._kept = request.redo or request.after
+        self.skeleton = (self._kept or self.model.layout).skeleton
         self.warnings = request.compute.warnings()
         if self.model.licence == RESEARCH_LICENCE:
             self.warnings.append(f"{self.model.name} is licensed for research only, not for production.")
         self.notes = [f"Made by the starter. {STARTER.about}."] if chosen is STARTER else []
 
+        self._given = self._given_embeddings()
+        self._retake: Retake | None = None
+        self.beats = self._plan()
+        self.constraints = self._read_constraints()
+        has_text = any(prompt.strip() for prompt in request.prompts)
+        if not (has_text or self._given is not None or self.constraints or self._kept):
+            raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
+        self._scene = self._set_scene()
+        self._encoding = self._prepare_encoder() if has_text and self._given is None else None
+
     def run(self) -> Job[Clip]:
-        request = self.request
-        embeddings = np.zeros((len(self._lengths), self.model.text_width)) if self._given is None else self._given
+        request, rows = self.request, [beat.row for beat in self.beats]
+        embeddings = np.zeros((len(rows), self.model.text_width)) if self._given is None else self._given[rows]
         if self._encoding:
             embeddings = yield from self._encoding.run()
             self.warnings += self._encoding.warnings
         fast = yield from self._choose_precision()
 
+        by_beat = {(beat.row, beat.prompt): each for beat, each in zip(self.beats, embeddings, strict=True)}
         denoiser = loaded.denoiser(self.model, request.compute, fast)
-        segments = [Segment(*pair) for pair in zip(embeddings, self._noises, strict=True)]
-        features = yield from sample_sequence(denoiser, segments, self._constraints, request.guidance, request.steps)
-        clip = self.model.layout.decode(features)
-        settings = {
+        performer = Performer(denoiser, by_beat, request.guidance, request.steps, request.cleanup)
+        scene = yield from performer.with_poses(self._scene)
+        if self._retake:
+            clip = yield from self._retake.run(performer, scene)
+        elif request.loop:
+            clip = yield from looping.looped(performer, scene)
+        else:
+            clip = yield from performer.take(scene)
+        return replace(loops.in_place(clip) if request.in_place else clip, origin=self._origin(fast))
+
+    def _origin(self, fast: bool) -> Origin:
+        request, scene = self.request, self._scene
+        settings: dict[str, Any] = {
             "encoder": self._encoding.name if self._encoding else None,
-            "frames": self._lengths,
+            "frames": np.bincount([beat.row for beat in self.beats], [beat.frames for beat in self.beats])
+            .astype(int)
+            .tolist(),
+            "beats": [{"prompt": beat.prompt, "frames": beat.frames, "seed": beat.seed} for beat in self.beats],
+            "seeds": None if request.seeds is None else [int(seed) for seed in request.seeds],
             "steps": request.steps,
             "guidance": [request.guidance.text, request.guidance.constraints],
-            "constraints": request.constraints.name if request.constraints else None,
+            "constraints": request.constraints.name if isinstance(request.constraints, Path) else None,
+            "constraint_entries": to_entries(self.constraints),
+            "start": list(scene.start),
+            "heading": scene.heading,
+            "loop": request.loop,
+            "in_place": request.in_place,
             "cleanup": request.cleanup,
             "precision": "fast" if fast else "exact",
             "backend": request.compute.backend(fast).name,
         }
-        origin = Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
-        return replace(clip, origin=origin)
+        if self._retake and self._kept:
+            before = asdict(self._kept.origin)
+            settings["redo" if request.redo else "after"] = [int(self._retake.first), int(self._retake.last)]
+            settings["earlier"] = [
+                *before["settings"].pop("earlier", []),
+                before | {"prompts": list(before["prompts"])},
+            ]
+            if request.redo:  # There the lengths were only shares of the range, and may not be allowed as lengths.
+                settings["frames"] = None if request.frames is None else [int(each) for each in request.frames]
+                settings["shares"] = None if request.seconds is None else list(request.seconds)
+        return Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
 
     def _choose_precision(self) -> Job[bool]:
         compute = self.request.compute
@@ -112,7 +129,7 @@ class Generation:
     def _prepare_encoder(self) -> Encoding:
         request, width = self.request, self.model.text_width
         chosen = choose.best_encoder(width) if request.encoder is None else choose.resolve(request.encoder, "encoder")
-        encoding = Encoding(request.prompts, chosen, request.compute)
+        encoding = Encoding([beat.prompt for beat in self.beats], chosen, request.compute)
         if encoding.width != width:
             raise KinemimeError(
                 f"The encoder {encoding.name} does not fit the model {self.model_name}: it gives {encoding.width}"
@@ -128,62 +145,114 @@ class Generation:
         _check_array(given, "--embedding", (count, width), f"{width} numbers for each prompt")
         return given
 
-    def _frames_of_each(self, count: int) -> list[int]:
-        request, fps = self.request, self.model.layout.fps
-        given: Sequence[float]
-        if request.frames is not None:
-            option, given, lengths = "--frames", request.frames, list(request.frames)
-            allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES}"
-        elif request.seconds is None and request.noise is not None and np.ndim(request.noise) == 2 and count == 1:
-            option, given, lengths = "--noise", [len(request.noise)], [len(request.noise)]
-            allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES} frames long"
-        else:
-            option, given = "--seconds", request.seconds or [DEFAULT_SECONDS]
-            lengths = [round(seconds * fps) if math.isfinite(seconds * fps) else 0 for seconds in given]
-            allowed = f"from {FEWEST_FRAMES / fps:.2f} to {MOST_FRAMES / fps:g}"
-        for value, length in zip(given, lengths, strict=True):
-            if not FEWEST_FRAMES <= length <= MOST_FRAMES:
-                cure = " For a longer clip, give several prompts." if length > MOST_FRAMES else ""
-                raise KinemimeError(f"{option} must be {allowed} for one prompt, not {value}.{cure}")
-        if len(lengths) not in (1, count):
-            raise KinemimeError(f"{option} has {len(lengths)} values for {count} prompts. Give one, or one for each.")
-        return lengths * (count // len(lengths))
-
-    def _draw_noise(self) -> list[Array]:
-        rows, width = sampled_frames(self._lengths), self.model.layout.width
-        if (noise := self.request.noise) is not None:
-            _check_array(noise, "--noise", (sum(rows), width), f"{width} numbers for each of {sum(rows)} frames")
-            return np.split(noise, np.cumsum(rows)[:-1])
-        # numpy promises that RandomState's numbers never change, which it does not for its newer generators.
-        draws = (np.random.RandomState([self.request.seed, number]) for number in range(len(rows)))
-        return [
-            draw.standard_normal((count, width)).astype(np.float32) for draw, count in zip(draws, rows, strict=True)
-        ]
+    def _plan(self) -> list[script.Beat]:
+        request, layout = self.request, self.model.layout
+        for prompt in request.prompts:
+            check_prompt(prompt)
+        if self._kept:
+            source.check(self._kept)
+        if request.redo and request.range:
+            self._retake = Retake(request.redo, *request.range, layout.skeleton, layout.fps)
+        count = max(len(request.prompts), 1) if self._given is None else len(self._given)
+        # A model with the small encoder follows one action at a time.
+        split = self.model.text_width == choose.MINILM_WIDTH and self._given is None and request.noise is None
+        beats = script.beats(request, count, layout.fps, self._retake and self._retake.frames, split)
+        if kept := request.after:
+            more = max(round(sum(beat.frames for beat in beats) * kept.fps / layout.fps), 1)
+            self._retake = Retake(
+                extended(kept, more), kept.frames, kept.frames + more - 1, layout.skeleton, layout.fps
+            )
+            spare = self._retake.frames - sum(beat.frames for beat in beats)  # From rounding between frame rates.
+            beats = script.beats(request, count, layout.fps, self._retake.frames, split) if spare else beats
+        if {beat.prompt for beat in beats} - {*request.prompts, ""}:
+            actions = ", ".join(f'"{beat.prompt}"' for beat in beats[:8]) + ", ..." * (len(beats) > 8)
+            self.notes.append(f"This model follows one action at a time, so it made a sequence: {actions}.")
+        if request.loop and sum(beat.frames for beat in beats) < looping.FEWEST_FRAMES:
+            raise KinemimeError(f"--loop needs at least {looping.FEWEST_FRAMES} frames. Make the clip longer.")
+        return beats
 
     def _read_constraints(self) -> list[Constraint]:
-        path, total = self.request.constraints, sum(self._lengths)
-        constraints = read_constraints(path, self.skeleton) if path else []
-        if late := sorted({int(frame) for each in constraints for frame in each.frames if frame >= total}):
-            listed = ", ".join(map(str, late[:8])) + ", ..." * (len(late) > 8)
-            raise KinemimeError(
-                f"{path} has constraints at frames {listed}, but the clip ends at frame {total - 1}. Make the clip"
-                " longer, or move them."
+        given, skeleton = self.request.constraints, self.model.layout.skeleton
+        if isinstance(given, Path):
+            constraints = read_constraints(given, skeleton)
+        else:  # They get the checks of a file.
+            constraints = from_entries(to_entries(map(self._on_model, given or ())), skeleton, "The request")
+        retake = self._retake
+        first, last = (retake.first, retake.last) if retake else (0, sum(beat.frames for beat in self.beats) - 1)
+        frames = np.concatenate([[first], *(each.frames for each in constraints)])
+        if len(outside := frames[(frames < first) | (frames > last)]):
+            owner = given if isinstance(given, Path) else "The request"
+            limits = (
+                f"only frames {first} to {last} are made. Widen the range"
+                if retake
+                else (f"the clip ends at frame {last}. Make the clip longer")
             )
+            raise KinemimeError(f"{owner} has constraints at {listed(outside)}, but {limits}, or move them.")
+        if skeleton is not built_in("g1") and any(
+            isinstance(each, KeyPoses) and not each.parts for each in constraints
+        ):
+            self.notes.append("The model does not move fingers, so those of the key poses are not used.")
         return constraints
 
+    def _on_model(self, constraint: Constraint) -> Constraint:
+        if not isinstance(constraint, KeyPoses):
+            return constraint
+        poses, skeleton = constraint.poses, self.model.layout.skeleton
+        moved = transfer.poses_onto(poses, skeleton)
+        if moved is poses:
+            return constraint
+        aside = (np.asarray(constraint.points) - poses.root_positions[:, ::2]) * transfer.size_ratio(poses, skeleton)
+        return replace(constraint, poses=moved, points=moved.root_positions[:, ::2] + aside)
 
-def _check_settings(request: Request) -> None:
-    if request.seconds is not None and request.frames is not None:
-        raise KinemimeError("Give the length as --seconds or as --frames, not both.")
-    if not 1 <= request.steps <= MOST_STEPS:
-        raise KinemimeError(f"--steps must be from 1 to {MOST_STEPS}, not {request.steps}. 20 is usual.")
-    if not 0 <= request.seed < SEEDS:
-        raise KinemimeError(f"--seed must be from 0 to {SEEDS - 1}, not {request.seed}.")
-    for weight in (request.guidance.text, request.guidance.constraints):
-        if not 0 <= weight <= MOST_GUIDANCE:
-            raise KinemimeError(f"--guidance must be from 0 to {MOST_GUIDANCE}, not {weight}. 2 is usual.")
-    if len(request.prompts) > MOST_PROMPTS:
-        raise KinemimeError(f"A sequence can have {MOST_PROMPTS} prompts, not {len(request.prompts)}. Split it.")
+    def _set_scene(self) -> Scene:
+        request, fps = self.request, self.model.layout.fps
+        if self._retake:
+            constraints = [scaled(each, self._retake.scale) for each in self.constraints]
+            scene = self._retake.scene(self.beats, constraints, request.noise)
+            self.warnings += doubts(constraints, self._retake.clip.fps, self._retake.ends())
+        else:
+            # A file with no clean-up gives just what upstream would, and that starts at zero whatever frame 0 says.
+            as_upstream = isinstance(request.constraints, Path) and not request.cleanup
+            opening = Goals([] if as_upstream else self.constraints, sum(beat.frames for beat in self.beats))
+            x, z = np.nan_to_num(opening.points[0]) if request.start is None else request.start
+            heading = np.nan_to_num(opening.headings[0]) if request.heading is None else request.heading
+            scene = Scene(self.beats, self.constraints, (float(x), float(z)), float(heading), request.noise)
+            self.warnings += doubts(self.constraints, fps, {0: np.array(scene.start)})
+            if request.loop and math.cos(np.nan_to_num(opening.headings[-1] - scene.heading)) < 0.87:
+                self.warnings.append(
+                    "A loop ends facing as it begins, but the constraints ask for another heading there."
+                )
+        if request.noise is not None:
+            rows, width = sum(sampled_frames(scene.lengths)), self.model.layout.width
+            _check_array(request.noise, "--noise", (rows, width), f"{width} numbers for each of {rows} frames")
+        return scene
+
+
+def request_of(origin: Origin, kept: Clip | None = None) -> Request:
+    """The request that makes a take again. A retake or a continuation needs the clip that it was `kept` from.
+
+    A model or an encoder that was given as a file is recorded by its name alone: put its path in the request.
+    """
+    settings = origin.settings
+    if "steps" not in settings or (kept is None) == ("earlier" in settings):
+        raise KinemimeError("This take cannot be made again: it was not generated, or needs the clip that it changed.")
+    entries = settings.get("constraint_entries", [])
+    joints = {len(entry["local_joints_rot"][0]) for entry in entries if "local_joints_rot" in entry}
+    skeleton = next(filter(lambda each: len(each) in joints, map(built_in, ("g1", "smplx"))), built_in("soma30"))
+    return Request(
+        prompts=origin.prompts,
+        frames=settings["frames"],
+        seconds=settings.get("shares"),
+        model=origin.model,
+        encoder=settings["encoder"],
+        seed=origin.seed or 0,
+        guidance=Guidance(*settings["guidance"]),
+        constraints=from_entries(entries, skeleton, "The take"),
+        redo=kept if "redo" in settings else None,
+        range=tuple(settings["redo"]) if "redo" in settings else None,
+        after=kept if "after" in settings else None,
+        **{name: settings[name] for name in ("steps", "seeds", "start", "heading", "loop", "in_place", "cleanup")},
+    )
 
 
 def _check_array(values: Array, option: str, shape: tuple[int, int], wanted: str) -> None:

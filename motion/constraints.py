@@ -1,20 +1,24 @@
 """What a motion must meet at given frames, and upstream's JSON file of such constraints."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import KinemimeError
-from .clip import Clip
-from .rotations import Array, from_rotation_vectors
+from ..files import written_whole
+from .clip import Clip, with_fingers
+from .rotations import Array, from_rotation_vectors, to_rotation_vectors
 from .skeleton import Skeleton, built_in, table
+from .splicing import part as part_of
+from .splicing import shifted
 
 LIMBS = ("LeftHand", "RightHand", "LeftFoot", "RightFoot")
 _LIMB_TYPES = dict(zip(("left-hand", "right-hand", "left-foot", "right-foot"), LIMBS, strict=True))
-_TYPES = ("root2d", "fullbody", *_LIMB_TYPES, "end-effector")
+_TYPES = ("root2d", "fullbody", *_LIMB_TYPES, "end-effector", "target")
 _LARGEST = 1e6  # Of any number in a file: frames, metres or radians.
 
 
@@ -37,7 +41,71 @@ class KeyPoses:
     parts: tuple[str, ...] | None = None  # None for the whole body.
 
 
-Constraint = RootPath | KeyPoses
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Where a wrist or an ankle must be, with no pose given. A draft of the motion turns it into KeyPoses."""
+
+    frames: Array
+    part: str  # One of LIMBS.
+    positions: Array  # [frames, 3]
+
+
+Constraint = RootPath | KeyPoses | Target
+
+
+def along(curve: Array, first: int, last: int) -> RootPath:
+    """Go along a line of points [n, 2] at an even speed from frame `first` to `last`, facing the way that it leads."""
+    curve = np.asarray(curve, float)
+    lengths = np.cumsum(np.linalg.norm(np.diff(curve, axis=0, prepend=curve[:1]), axis=-1))
+    frames, reached = np.arange(first, last + 1), np.linspace(0, lengths[-1], last + 1 - first)
+
+    def at(distances: Array) -> Array:
+        return np.stack([np.interp(distances, lengths, values) for values in curve.T], -1)
+
+    if lengths[-1] < 0.05:
+        return RootPath(frames, at(reached))
+    ahead = at(reached + 0.3) - at(reached - 0.3)  # A body takes about a stride to round a corner.
+    angles = np.arctan2(ahead[:, 0], ahead[:, 1])
+    return RootPath(frames, at(reached), np.stack([np.cos(angles), np.sin(angles)], -1))
+
+
+def held(frames: Array, poses: Clip, points: Array) -> list[Constraint]:
+    """All that a model can be shown of motion that it must join: every joint's place, and how hands and feet turn."""
+    return [KeyPoses(frames, poses, points, parts) for parts in (None, LIMBS)]
+
+
+def displaced(constraint: Constraint, frames: int, offset: Array) -> Constraint:
+    """The same, later by some frames and moved by an offset [3]."""
+    later = constraint.frames + frames
+    if isinstance(constraint, Target):
+        return Target(later, constraint.part, constraint.positions + offset)
+    moved = replace(constraint, frames=later, points=constraint.points + offset[::2])
+    return replace(moved, poses=shifted(moved.poses, offset)) if isinstance(moved, KeyPoses) else moved
+
+
+def within(constraints: Iterable[Constraint], start: int, stop: int) -> list[Constraint]:
+    """What they ask of these frames, counted from `start`."""
+    kept: list[Constraint] = []
+    for each in constraints:
+        rows = np.flatnonzero((each.frames >= start) & (each.frames < stop))
+        frames = each.frames[rows] - start
+        if not len(rows):
+            continue
+        if isinstance(each, Target):
+            kept.append(Target(frames, each.part, each.positions[rows]))
+        elif isinstance(each, KeyPoses):
+            kept.append(KeyPoses(frames, part_of(each.poses, rows), each.points[rows], each.parts))
+        else:
+            kept.append(RootPath(frames, each.points[rows], None if each.headings is None else each.headings[rows]))
+    return kept
+
+
+def listed(frames: Array) -> str:
+    """Name frames for a message, as in "frames 3, 10 to 20"."""
+    frames = np.unique(frames)
+    stretches = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+    names = [f"{each[0]} to {each[-1]}" if len(each) > 2 else ", ".join(map(str, each)) for each in stretches[:8]]
+    return f"frame{'s' * (len(frames) > 1)} {', '.join(names)}{', ...' * (len(stretches) > 8)}"
 
 
 def joints_of(skeleton: Skeleton, part: str) -> list[int]:
@@ -54,9 +122,56 @@ def read_constraints(path: Path, skeleton: Skeleton) -> list[Constraint]:
         raise KinemimeError(f"Cannot read the constraints file {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise KinemimeError(f"{path} is not valid JSON: {error}. Mend it, or save it again.") from error
+    return from_entries(entries, skeleton, str(path))
+
+
+def write_constraints(path: Path, constraints: Iterable[Constraint]) -> None:
+    """Write Kimodo's JSON, whole or not at all. Poses must be on a model's skeleton. Only Kinemime reads a Target."""
+    # Upstream saves SOMA's poses with all 77 joints.
+    full = [
+        replace(each, poses=with_fingers(each.poses)) if isinstance(each, KeyPoses) else each for each in constraints
+    ]
+    try:
+        text = json.dumps(to_entries(full), allow_nan=False)
+    except ValueError as error:
+        raise KinemimeError(f"Cannot write {path}: a constraint holds NaN or infinity. Remove it.") from error
+    with written_whole(path) as draft:
+        draft.write_text(text + "\n", "utf-8")
+
+
+def from_entries(entries: Any, skeleton: Skeleton, source: str) -> list[Constraint]:
+    """Read and check what a constraints file holds. Messages name the `source`."""
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise KinemimeError(f"{path} must hold a list of constraints, each with a type and frame_indices.")
-    return [_Entry(entry, f"{path}, constraint {n}").read(skeleton) for n, entry in enumerate(entries, 1)]
+        raise KinemimeError(f"{source} must hold a list of constraints, each with a type and frame_indices.")
+    read = (_Entry(entry, f"{source}, constraint {n}") for n, entry in enumerate(entries, 1))
+    return [entry.read(skeleton) for entry in read if entry.fields.get("frame_indices") != []]
+
+
+def to_entries(constraints: Iterable[Constraint]) -> list[dict[str, Any]]:
+    return [
+        {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in entry.items()}
+        for each in constraints
+        for entry in _entries(each)
+    ]
+
+
+def _entries(constraint: Constraint) -> list[dict[str, Any]]:
+    frames = {"frame_indices": np.asarray(constraint.frames)}
+    if isinstance(constraint, Target):
+        return [{"type": "target", **frames, "joint_name": constraint.part, "positions": constraint.positions}]
+    fields = {**frames, "smooth_root_2d": constraint.points}
+    if isinstance(constraint, RootPath):
+        headings = {} if constraint.headings is None else {"global_root_heading": constraint.headings}
+        return [{"type": "root2d", **fields, **headings}]
+    fields["local_joints_rot"] = to_rotation_vectors(constraint.poses.rotations)
+    fields["root_positions"] = constraint.poses.root_positions
+    if constraint.parts is None:
+        return [{"type": "fullbody", **fields}]
+    # Upstream's clean-up passes over the general type, so each hand and foot gets its own.
+    types = {name: kind for kind, name in _LIMB_TYPES.items()}
+    if constraint.parts and set(constraint.parts) <= set(types):
+        return [{"type": types[name], **fields} for name in constraint.parts]
+    return [{"type": "end-effector", **fields, "joint_names": list(constraint.parts)}]
 
 
 @dataclass(frozen=True)
@@ -70,10 +185,21 @@ class _Entry:
             raise KinemimeError(f"{self.place}: the type {kind!r} is unknown. Choose from {', '.join(_TYPES)}.")
         indices = self._numbers("frame_indices", None)
         frames, count = indices.astype(int), len(indices)
-        if (frames != indices).any() or frames.min() < 0:
-            raise KinemimeError(f"{self.place}: frame_indices must be whole numbers, counted from 0.")
+        if len(wrong := indices[(frames != indices) | (frames < 0)]):
+            raise KinemimeError(
+                f"{self.place}: frame_indices must be whole numbers, counted from 0, not"
+                f" {', '.join(f'{frame:g}' for frame in wrong[:8])}."
+            )
+        if kind == "target":
+            name = self._known("joint_name", [self.fields.get("joint_name")], LIMBS, frames)[0]
+            return Target(frames, name, self._numbers("positions", count, 3))
         if kind == "root2d":
             headings = self._optional("global_root_heading", count, 2)
+            if headings is not None and (askew := np.abs(np.linalg.norm(headings, axis=-1) - 1) > 0.1).any():
+                raise KinemimeError(
+                    f"{self.place}: global_root_heading is no cosine and sine at {listed(frames[askew])}. Give pairs"
+                    " of length 1, such as [1, 0] for +Z."
+                )
             return RootPath(frames, self._numbers("smooth_root_2d", count, 2), headings)
 
         rotations = from_rotation_vectors(self._numbers("local_joints_rot", count, None, 3))
@@ -92,10 +218,12 @@ class _Entry:
     def _parts(self, kind: str, frames: Array) -> tuple[str, ...] | None:
         if kind != "end-effector":
             return (_LIMB_TYPES[kind],) if kind in _LIMB_TYPES else None
-        names, known = self.fields.get("joint_names"), (*LIMBS, "Hips")
+        return self._known("joint_names", self.fields.get("joint_names"), (*LIMBS, "Hips"), frames)
+
+    def _known(self, key: str, names: Any, known: tuple[str, ...], frames: Array) -> tuple[str, ...]:
         if not isinstance(names, list) or not names or any(name not in known for name in names):
             raise KinemimeError(
-                f"{self.place}, at frames {frames.tolist()}: joint_names is {names!r}. Choose from {', '.join(known)}."
+                f"{self.place}, at {listed(frames)}: {key} is {self.fields.get(key)!r}. Choose from {', '.join(known)}."
             )
         return tuple(names)
 

@@ -1,0 +1,92 @@
+"""What to generate, and the checks that need no model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..engine.devices import Compute
+from ..engine.sampler import Guidance
+from ..errors import KinemimeError
+from ..motion.clip import Clip
+from ..motion.constraints import Constraint
+from ..motion.rotations import Array
+from . import choose
+
+MOST_STEPS = 1000
+MOST_PROMPTS = 1000
+MOST_GUIDANCE = 20
+SEEDS = 2**32
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The fields are the command line's flags. A length may be given once for all prompts, or once for each.
+
+    Constraints count their frames along the result, from 0, and are in its world: Y up, in metres. Key poses may be on
+    any humanoid's skeleton; they are moved onto the model's, and their places scale with it.
+
+    With `redo` or `after`, the result is that whole clip, on its own skeleton and at its own frame rate, with the new
+    frames in it or after it. All its other frames stay bit for bit the same.
+    """
+
+    prompts: Sequence[str] = ()
+    seconds: Sequence[float] | None = None
+    frames: Sequence[int] | None = None  # At the model's rate, 30 a second.
+    model: choose.Choice = None
+    encoder: choose.Choice = None
+    steps: int = 20
+    seed: int = 0
+    seeds: Sequence[int] | None = None  # One for each prompt. `seed` is added to them all.
+    guidance: Guidance = field(default_factory=Guidance)
+    constraints: Path | Sequence[Constraint] | None = None
+    # Where the motion begins (x, z), and its angle there: 0 faces +Z, pi / 2 faces +X. Unset, a constraint at frame 0
+    # says, or else they are zero.
+    start: tuple[float, float] | None = None
+    heading: float | None = None
+    after: Clip | None = None
+    redo: Clip | None = None
+    range: tuple[int, int] | None = None  # The first and the last frame of `redo` to make anew, counted from 0.
+    loop: bool = False  # The last frame repeats the first, moved by one cycle's travel.
+    in_place: bool = False  # Take that travel out of the loop.
+    cleanup: bool = True
+    embedding: Array | None = None
+    noise: Array | None = None
+    compute: Compute = field(default_factory=Compute)
+
+
+def check(request: Request) -> None:
+    if request.seconds is not None and request.frames is not None:
+        raise KinemimeError("Give the length as --seconds or as --frames, not both.")
+    if not 1 <= request.steps <= MOST_STEPS:
+        raise KinemimeError(f"--steps must be from 1 to {MOST_STEPS}, not {request.steps}. 20 is usual.")
+    for option, seed in (("--seed", request.seed), *(("--seeds", seed) for seed in request.seeds or ())):
+        if not 0 <= seed < SEEDS:
+            raise KinemimeError(f"{option} must be from 0 to {SEEDS - 1}, not {seed}.")
+    for weight in (request.guidance.text, request.guidance.constraints):
+        if not 0 <= weight <= MOST_GUIDANCE:
+            raise KinemimeError(f"--guidance must be from 0 to {MOST_GUIDANCE}, not {weight}. 2 is usual.")
+    if len(request.prompts) > MOST_PROMPTS:
+        raise KinemimeError(f"A sequence can have {MOST_PROMPTS} prompts, not {len(request.prompts)}. Split it.")
+    if not all(map(math.isfinite, (*(request.start or ()), request.heading or 0))):
+        raise KinemimeError("The start and the heading must be finite numbers. Check where the character stands.")
+    if request.in_place and not request.loop:
+        raise KinemimeError("in_place is for loops. Take the travel out of another clip when you save it.")
+    _check_retake(request)
+
+
+def _check_retake(request: Request) -> None:
+    chosen = {"--redo": request.redo, "--after": request.after, "--loop": request.loop}
+    if len(given := [option for option, value in chosen.items() if value]) > 1:
+        raise KinemimeError(f"{given[0]} and {given[1]} do not go together. Give one of them.")
+    if (request.redo is None) != (request.range is None):
+        raise KinemimeError("A retake needs both --redo CLIP and --range FIRST LAST.")
+    if request.redo and request.range:
+        (first, last), end = request.range, request.redo.frames - 1
+        if not 0 <= first <= last <= end:
+            raise KinemimeError(
+                f"--range {first} {last} does not fit the clip, whose frames are 0 to {end}. Give the first and the"
+                " last frame to redo, in that order."
+            )
+        if not end:
+            raise KinemimeError("--redo: the clip has only one frame. Continue it with --after instead.")

@@ -1,0 +1,29 @@
+"""Makes a model's motion fit to use: constraints met, seams smooth, feet planted. See docs/directing.md."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..clip import Clip
+from ..constraints import LIMBS, Constraint, KeyPoses
+from ..rotations import Array
+from ..splicing import NO_FRAMES, mended
+from . import feet, hinges, keys
+
+
+def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
+    """For a clip on a built-in skeleton. `seams` are the frames at which separate runs of the model meet."""
+    goals = keys.Goals([_on_hinges(each) for each in constraints], clip.frames)
+    clip = hinges.fitted(replace(clip, rotations=clip.rotations.astype(float)))
+    clip = feet.grounded(mended(clip, seams=np.union1d(seams, keys.breaks(goals))))
+    clip = keys.on_keys(keys.on_path(clip, goals), goals)
+    clip = hinges.limited(keys.on_goals(clip, goals, feet.FEET))
+    clip = feet.planted(clip, {name: goals.rows[name] >= 0 for name in feet.FEET}, goals.rows["Hips"] >= 0)
+    return hinges.limited(keys.on_goals(clip, goals, LIMBS[:2]))
+
+
+def _on_hinges(constraint: Constraint) -> Constraint:
+    return (
+        replace(constraint, poses=hinges.fitted(constraint.poses)) if isinstance(constraint, KeyPoses) else constraint
+    )

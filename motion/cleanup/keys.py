@@ -1,0 +1,136 @@
+"""Bends a motion onto its path, its key poses, and the goals of its hands and feet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..clip import Clip
+from ..constraints import LIMBS, Constraint, KeyPoses, RootPath
+from ..rotations import Array, blend
+from ..splicing import headings, joined, mended, part, shifted, turned, wrapped
+from ..warp import Warp, blurred
+from .limbs import limb
+
+_SWAY = 0.04  # m, that the hips may stray from a path.
+_SWING = 0.2  # Radians, that they may turn from its headings.
+
+
+class Goals:
+    """What holds at each frame, once the later constraints have won. Frames with no demand have NaN or -1."""
+
+    def __init__(self, constraints: Sequence[Constraint], frames: int) -> None:
+        self.points, self.headings = np.full((frames, 2), np.nan), np.full(frames, np.nan)
+        self.rows = {name: np.full(frames, -1) for name in ("Body", "Hips", *LIMBS)}  # Into `poses`.
+        poses: list[Clip] = []
+        for each in constraints:
+            if isinstance(each, RootPath):
+                self.points[each.frames] = each.points
+                if each.headings is not None:
+                    self.headings[each.frames] = np.arctan2(each.headings[:, 1], each.headings[:, 0])
+            elif isinstance(each, KeyPoses):
+                self.points[each.frames], self.headings[each.frames] = each.points, headings(each.poses)
+                rows = sum(pose.frames for pose in poses) + np.arange(len(each.frames))
+                for name in each.parts or self.rows:
+                    self.rows[name][each.frames] = rows
+                poses.append(each.poses)
+        self._poses = joined(poses) if poses else None
+        self.whole = self.rows["Body"] >= 0
+        self.keyed = np.max(list(self.rows.values()), axis=0) >= 0
+
+    def of(self, name: str) -> tuple[Array, Clip | None]:
+        """The frames at which the body or a part has a key, and the poses there."""
+        frames = np.flatnonzero(self.rows[name] >= 0)
+        return frames, part(self._poses, self.rows[name][frames]) if self._poses and len(frames) else None
+
+
+def on_path(clip: Clip, goals: Goals) -> Clip:
+    """Waypoints are met exactly. About a path, the hips keep their sway."""
+    placed = np.isfinite(goals.points[:, 0])
+    if not placed.any():
+        return clip
+    dense = blurred(placed[:, None].astype(float), 3)[:, 0] > 0.3
+    misses, radii = np.nan_to_num(goals.points - clip.root_positions[:, ::2]), np.where(dense | goals.keyed, _SWAY, 0)
+    frames, poses = goals.of("Body")
+    if poses:
+        misses[frames], radii[frames] = (poses.root_positions - clip.root_positions[frames])[:, ::2], 0
+    clip = shifted(clip, np.insert(_within(misses, radii, placed, clip.fps), 1, 0, axis=1))
+
+    facing = np.isfinite(goals.headings)
+    if not facing.any():
+        return clip
+    turns = np.zeros((clip.frames, 1))
+    turns[facing, 0] = np.unwrap(wrapped(goals.headings - headings(clip))[facing])
+    radii = np.where(dense & ~goals.keyed, _SWING, 0)
+    return turned(clip, _within(turns, radii, facing, clip.fps)[:, 0])
+
+
+def _within(misses: Array, radii: Array, wanted: Array, fps: float) -> Array:
+    def nearest(change: Array) -> Array:
+        away = change - misses
+        distance = np.linalg.norm(away, axis=-1).clip(min=1e-12)
+        return misses + away * np.minimum(radii / distance, 1)[:, None]
+
+    exact = wanted & (radii == 0)
+    return Warp(*misses.shape, fps, 1.0).pin(exact, misses[exact]).solve_within(wanted, nearest)
+
+
+def on_keys(clip: Clip, goals: Goals) -> Clip:
+    """Meet the whole poses. At the key of a hand or a foot, lean towards its pose until the limb can reach."""
+    frames = np.flatnonzero(goals.keyed)
+    if not len(frames):
+        return clip
+    posed = part(clip, frames)
+    for name in ("Body", "Hips", *LIMBS[::-1], *LIMBS):
+        at, keys = goals.of(name)
+        if keys is not None:
+            rows = np.searchsorted(frames, at)
+            new = _towards(part(posed, rows), keys, name, goals.whole[at])
+            posed = part(posed, np.arange(len(frames)))  # A copy, without the positions that it has cached.
+            posed.rotations[rows], posed.root_positions[rows] = new.rotations, new.root_positions
+    return mended(clip, frames, posed)
+
+
+def _towards(now: Clip, keys: Clip, name: str, whole: Array) -> Clip:
+    if name == "Body":
+        return keys
+    if name == "Hips":
+        rotations = now.rotations.copy()
+        rotations[:, 0] = keys.rotations[:, 0]
+        return replace(now, rotations=rotations, root_positions=keys.root_positions)
+    reaching = limb(now.skeleton, name)
+    line = [reaching.end]
+    while line[-1]:
+        line.append(now.skeleton.parents[line[-1]])
+
+    def blended(shares: Array) -> Clip:
+        rotations = now.rotations.copy()
+        rotations[:, line] = blend(rotations[:, line], keys.rotations[:, line], shares[:, None])
+        root = now.root_positions + shares[:, None] * (keys.root_positions - now.root_positions)
+        return replace(now, rotations=rotations, root_positions=root)
+
+    shares = np.ones(now.frames)
+    for share in np.linspace(0.875, 0, 8):
+        near = reaching.shortfall(blended(np.full(now.frames, share)), keys.positions[:, reaching.end]) < 1e-3
+        shares[near] = share
+    return blended(np.where(whole, 0, shares))
+
+
+def on_goals(clip: Clip, goals: Goals, names: Sequence[str]) -> Clip:
+    """Bring these hands or feet to their keys."""
+    for name in names:
+        frames, keys = goals.of(name)
+        if keys is not None:
+            reaching = limb(clip.skeleton, name)
+            places, turns = keys.positions[:, reaching.end], keys.world_rotations[:, reaching.end]
+            reached = part(clip, frames)
+            for _ in range(3):  # Each may straighten the limb a little more.
+                reached = reaching.reach(reached, places, turns)
+            clip = mended(clip, frames, reached)
+    return clip
+
+
+def breaks(goals: Goals) -> Array:
+    """The frames at which a model tends to pop: its keys and waypoints, and the ends of its paths."""
+    placed = np.pad(np.isfinite(goals.points[:, 0]), 1, "edge")
+    return np.flatnonzero(goals.keyed | (placed[1:-1] & ~(placed[2:] & placed[:-2])))

@@ -1,0 +1,67 @@
+"""The arms and legs of the motion models' skeletons, and how each is brought to a goal."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from ..clip import Clip
+from ..constraints import joints_of
+from ..ik import two_bone
+from ..rotations import Array, inverse, unit
+from ..skeleton import Skeleton, built_in
+from . import hinges
+
+_SLACK = 0.6  # How much of the bend that is left in a limb may be used up. At 1 knees snap straight.
+
+
+@dataclass(frozen=True, eq=False)
+class Limb:
+    joints: list[int]  # All that turn, from the hip or shoulder to the ankle or wrist.
+    top: int
+    middle: int
+    bend_axis: Array  # In the upper bone's frame.
+
+    @property
+    def end(self) -> int:
+        return self.joints[-1]
+
+    def span(self, clip: Clip) -> Array:
+        """How far from its top the limb may reach in each frame."""
+        top, middle, end = (clip.positions[:, joint] for joint in (self.top, self.middle, self.end))
+        upper, lower, now = np.linalg.norm([middle - top, end - middle, end - top], axis=-1)
+        return now + _SLACK * (upper + lower - now)
+
+    def shortfall(self, clip: Clip, goals: Array) -> Array:
+        """By how far the goals [frames, 3] are out of reach; negative if they are within it."""
+        return np.linalg.norm(goals - clip.positions[:, self.top], axis=-1) - self.span(clip)
+
+    def reach(self, clip: Clip, goals: Array, turns: Array) -> Clip:
+        """Bring the end to `goals` [frames, 3], or as near as it gets, and give it the world rotations `turns`."""
+        top, middle, end = (clip.positions[:, joint] for joint in (self.top, self.middle, self.end))
+        goals = goals - unit(goals - top) * self.shortfall(clip, goals).clip(min=0)[:, None]
+        rotations, world = np.array(clip.rotations, float), clip.world_rotations
+        if clip.skeleton is built_in("g1"):
+            rotations[:, self.joints] = hinges.chains()[self.end].fit(clip, {self.end: goals}, turns)
+            return replace(clip, rotations=rotations)
+        # A bent limb shows its own plane. A straight one is bent the way that the joint is made for.
+        usual, seen = world[:, self.top] @ self.bend_axis, np.cross(unit(middle - top), unit(end - middle))
+        agreement = (usual * seen).sum(-1, keepdims=True)
+        axis = seen + usual * (0.3 - agreement).clip(min=0)
+        upper, lower = two_bone(top, middle, end, axis, goals)
+        above = world[:, clip.skeleton.parents[self.top]]
+        chain = np.stack([above, upper @ world[:, self.top], lower @ world[:, self.middle], turns], 1)
+        rotations[:, self.joints] = inverse(chain[:, :-1]) @ chain[:, 1:]
+        return replace(clip, rotations=rotations)
+
+
+@cache
+def limb(skeleton: Skeleton, part: str) -> Limb:
+    """The limb that ends in one of LIMBS."""
+    end = joints_of(skeleton, part)[0]
+    axis = np.array([1.0, 0, 0] if part.endswith("Foot") else [0, -1.0 if part.startswith("Left") else 1.0, 0])
+    if skeleton is built_in("g1"):
+        joints = hinges.chains()[end].joints
+        return Limb(joints, joints[1], joints[3], axis)
+    middle = skeleton.parents[end]
+    return Limb([skeleton.parents[middle], middle, end], skeleton.parents[middle], middle, axis)

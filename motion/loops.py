@@ -1,0 +1,100 @@
+"""Makes a cycle of a motion. A loop's last frame repeats its first, moved by one cycle's travel."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .cleanup import clean_up
+from .clip import Clip
+from .constraints import Constraint, displaced
+from .rotations import Array, about, rotate
+from .splicing import LEVEL, NO_FRAMES, UP, headings, joined, mended, part, sampled, shifted, turned, wrapped
+from .warp import blurred
+
+MOST_STRETCH = 1.42  # With its inverse, this spans a factor of two, so some number of strides always fits.
+_MOST_BEND = math.radians(45)  # A larger turn is meant, and is not straightened.
+_SETTLING = 3.0  # s of repeats on either side, after which clean-up no longer feels the ends.
+
+
+def best_cycle(clip: Clip, frames: int) -> Clip:
+    """Cut out the stretch whose ends are most alike, straighten it, and play it in `frames` frames."""
+    states, facing = _states(clip, -headings(clip)), np.unwrap(headings(clip))
+    action = np.cumsum(np.linalg.norm(np.diff(states, axis=0, prepend=states[:1]), axis=-1).mean(1)) + 1e-9
+    longest = min(int((frames - 1) * MOST_STRETCH), clip.frames - 1)
+    choices = []
+    for length in range(min(math.ceil((frames - 1) / MOST_STRETCH), longest), longest + 1):
+        costs = np.linalg.norm(states[length:] - states[:-length], axis=-1).mean(1)
+        costs += 0.05 * np.abs(wrapped(facing[length:] - facing[:-length])) + 0.1 * abs(math.log(length / (frames - 1)))
+        # Standing still loops best of all, but is not what was asked for.
+        liveliness = (action[length:] - action[:-length]) / action[-1] * (clip.frames - 1) / length
+        costs += 0.3 * (1 - liveliness).clip(min=0)
+        choices.append((costs.min(), int(costs.argmin()), length))
+    _, first, length = min(choices)
+    cycle = sampled(clip, np.linspace(first, first + length, frames), clip.fps)
+    turn = float(wrapped(facing[first + length] - facing[first]))
+    return _steered(cycle, np.linspace(0, -turn, frames)) if abs(turn) < _MOST_BEND else cycle
+
+
+def placed(cycle: Clip, start: Array, heading: float) -> Clip:
+    """Begin at `start` (x, z), facing `heading`. Travel that is nearly ahead, back or sideways becomes exactly so."""
+    facing = headings(cycle)
+    turn = heading - facing[0] - float(np.median(wrapped(facing - facing[0])).clip(-0.2, 0.2))
+    x, _, z = travel(cycle)
+    aside = float(wrapped(4 * (math.atan2(x, z) + turn - heading))) / 4
+    if math.hypot(x, z) > 0.3 and abs(aside) < math.radians(20):
+        turn -= aside
+    cycle = _steered(cycle, np.full(cycle.frames, turn))
+    return shifted(cycle, np.insert(start, 1, 0) - cycle.root_positions[0] * LEVEL)
+
+
+def travel(cycle: Clip) -> Array:
+    """How far one cycle goes along the floor. With a foot that never lifts, that is nowhere."""
+    way = (cycle.root_positions[-1] - cycle.root_positions[0]) * LEVEL
+    rooted = cycle.contacts.reshape(-1, 2, 2).any(-1).all(0).any() and np.linalg.norm(way) < 0.3
+    return way * (not rooted)
+
+
+def gap(cycle: Clip) -> float:
+    """How unlike the two ends are: the mean distance between their joints in metres, with speed counted in."""
+    states = _states(cycle, np.zeros(cycle.frames))
+    return float(np.linalg.norm(states[-1] - states[0], axis=-1).mean())
+
+
+def closed(cycle: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES, cleanup: bool = True) -> Clip:
+    """Mend and clean the middle one of several repeats, so that its ends are treated like any other frames."""
+    period, way = cycle.frames - 1, travel(cycle)
+    before = math.ceil(_SETTLING * cycle.fps / period)
+    turns = range(2 * before + 1)
+    long = joined(
+        [shifted(part(cycle, slice(period)), turn * way) for turn in turns] + [shifted(cycle, len(turns) * way)]
+    )
+    long = part(long, slice(len(turns) * period + 1))
+    all_seams = np.concatenate([np.append(seams, 0) + turn * period for turn in turns])
+    repeated = [displaced(each, turn * period, turn * way) for turn in turns for each in constraints]
+    long = clean_up(long, repeated, all_seams) if cleanup else mended(long, seams=all_seams)
+    result = shifted(part(long, slice(before * period, (before + 1) * period)), -before * way)
+    return joined([result, shifted(part(result, slice(1)), way)])
+
+
+def in_place(cycle: Clip) -> Clip:
+    """Take a loop's travel out and leave its sway, with the same speed at both ends."""
+    steps = np.diff(cycle.root_positions * LEVEL, axis=0)
+    width = 0.4 * cycle.fps
+    before = math.ceil(3 * width / len(steps))
+    trend = blurred(np.tile(steps, (2 * before + 1, 1)), width)[before * len(steps) :][: len(steps)]
+    return shifted(cycle, -np.concatenate([np.zeros((1, 3)), np.cumsum(trend, axis=0)]))
+
+
+def _states(clip: Clip, turns: Array) -> Array:
+    """[frames, joints, 6]: each joint's place from the floor under the root, and how far it goes in 0.1 s."""
+    turn = about(UP, turns)[:, None]
+    places = clip.positions - clip.root_positions[:, None] * LEVEL
+    return np.concatenate([rotate(turn, places), rotate(turn, np.gradient(clip.positions, axis=0) * clip.fps / 10)], -1)
+
+
+def _steered(clip: Clip, angles: Array) -> Clip:
+    """Turn each frame, and the step that leads to it."""
+    steps = rotate(about(UP, angles[1:]), np.diff(clip.root_positions, axis=0))
+    return replace(turned(clip, angles), root_positions=np.cumsum([clip.root_positions[0], *steps], axis=0))

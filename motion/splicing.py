@@ -1,0 +1,104 @@
+"""Cuts clips, moves them about the floor, and joins them without a jump."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .clip import Clip
+from .rotations import Array, about, from_quaternions, to_quaternions
+from .skeleton import table
+from .warp import Warp, calming
+
+UP = np.array([0.0, 1.0, 0.0])
+LEVEL = np.array([1.0, 0.0, 1.0])
+NO_FRAMES = np.zeros(0, int)
+
+
+def part(clip: Clip, frames: slice | Array) -> Clip:
+    return replace(
+        clip,
+        rotations=clip.rotations[frames],
+        root_positions=clip.root_positions[frames],
+        contacts=clip.contacts[frames],
+    )
+
+
+def joined(clips: Sequence[Clip]) -> Clip:
+    """One after another, just as they are."""
+    return replace(
+        clips[0],
+        rotations=np.concatenate([clip.rotations for clip in clips]),
+        root_positions=np.concatenate([clip.root_positions for clip in clips]),
+        contacts=np.concatenate([clip.contacts for clip in clips]),
+    )
+
+
+def shifted(clip: Clip, offsets: ArrayLike) -> Clip:
+    """Move by one offset [3], or by one for each frame."""
+    return replace(clip, root_positions=clip.root_positions + np.asarray(offsets))
+
+
+def turned(clip: Clip, angles: ArrayLike) -> Clip:
+    """Turn the body on the spot, by one angle or by one for each frame."""
+    rotations = np.array(clip.rotations, float)
+    rotations[:, 0] = about(UP, angles) @ rotations[:, 0]
+    return replace(clip, rotations=rotations)
+
+
+def headings(clip: Clip) -> Array:
+    """The angle that a built-in skeleton's hips face in each frame: 0 is +Z, and a quarter turn is +X."""
+    hips = table(clip.skeleton.name)["hip_joints"]
+    across = clip.positions[:, hips["right"]] - clip.positions[:, hips["left"]]
+    return np.arctan2(across[:, 2], -across[:, 0])
+
+
+def wrapped(angles: Array | float) -> Array:
+    return np.arctan2(np.sin(angles), np.cos(angles))
+
+
+def sampled(clip: Clip, times: Array, fps: float) -> Clip:
+    """The poses at fractional frames, on a cubic spline: straight lines would put a kink at every old frame."""
+    times = times.clip(0, clip.frames - 1)
+    nearest = part(clip, np.rint(times).astype(int))
+    if np.abs(times - np.rint(times)).max() < 1e-9:
+        return replace(nearest, fps=fps)
+    first = max(int(times.min()) - 1, 0)
+    curves = np.pad(
+        _curves(part(clip, slice(first, int(times.max()) + 3))), ((1, 2), (0, 0)), "reflect", reflect_type="odd"
+    )
+    before, share = times.astype(int) - first, (times % 1)[:, None]
+    a, b, c, d = (curves[before + step] for step in range(4))
+    values = b + share * (c - a + share * (2 * a - 5 * b + 4 * c - d + share * (3 * (b - c) + d - a))) / 2
+    return replace(_from_curves(nearest, values), fps=fps)
+
+
+def mended(
+    clip: Clip, frames: Array = NO_FRAMES, poses: Clip | None = None, seams: Array = NO_FRAMES, reach: float = 0.33
+) -> Clip:
+    """Take the jumps out near `seams`, and bend the motion so that it has `poses` at `frames`.
+
+    Changes fade over about `reach` seconds.
+    """
+    if not len(frames) and not len(seams):
+        return clip
+    curves = _curves(clip)
+    warp = Warp(*curves.shape, clip.fps, reach).follow(calming(curves, seams, clip.fps))
+    if poses is not None:
+        present, wanted = curves[frames, 3:].reshape(len(frames), -1, 4), to_quaternions(poses.rotations)
+        wanted *= np.where((wanted * present).sum(-1, keepdims=True) < 0, -1, 1)
+        warp.pin(frames, np.hstack([poses.root_positions, wanted.reshape(len(frames), -1)]) - curves[frames])
+    return _from_curves(clip, curves + warp.solve())
+
+
+def _curves(clip: Clip) -> Array:
+    """[frames, n]: the root's position, then each joint's quaternion with no change of sign between frames."""
+    quaternions = to_quaternions(clip.rotations)
+    quaternions[1:] *= np.cumprod(np.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0, -1, 1), 0)
+    return np.hstack([clip.root_positions, quaternions.reshape(clip.frames, -1)])
+
+
+def _from_curves(clip: Clip, curves: Array) -> Clip:
+    rotations = from_quaternions(curves[:, 3:].reshape(len(curves), -1, 4))
+    return replace(clip, rotations=rotations, root_positions=curves[:, :3])
