@@ -7,7 +7,6 @@ A role is "root", "hips", "spine.1" and so on upwards, "neck.1" likewise, "head"
 import re
 from collections.abc import Collection, Mapping
 
-from ..motion.skeleton import built_in
 from .names import FINGERS
 
 SIDES = ("left", "right")
@@ -36,6 +35,8 @@ _BUILT_IN = {
 
 def built_in_roles(index: Mapping[str, int]) -> dict[str, int]:
     """Return the roles of a rig that has all the joints of one of the motion models' skeletons, or else none."""
+    from ..motion.skeleton import built_in  # The panel needs this module's roles, and must not wait for numpy.
+
     for skeleton, joints in _BUILT_IN.items():
         if all(name in index for name in built_in(skeleton).names):
             roles: dict[str, str] = {}

@@ -5,12 +5,14 @@ import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import KinemimeError
 from ..files import written_whole
 from .anatomy import ROLE
-from .rig import Rig
+
+if TYPE_CHECKING:
+    from .rig import Rig
 
 FORMAT, VERSION = "kinemime-bone-map", 1
 _KEYS = ("format", "version", "bones", "controls", "offsets", "arm_spacing", "switches")
@@ -26,7 +28,7 @@ class BoneMap:
     arm_spacing: float = 0.0  # Degrees by which hanging arms are held away from the body.
     switches: dict[str, dict[str, float]] = field(default_factory=dict)  # Custom properties to key, by bone.
 
-    def check(self, rig: Rig) -> None:
+    def check(self, rig: "Rig") -> None:
         """Refuse a map that does not fit the rig."""
         missing = [
             f'"{name}" ({role})'
@@ -80,8 +82,9 @@ def save(bone_map: BoneMap, path: Path | str) -> None:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
-        if table.setdefault(key, value) != value:
+        if key in table and table[key] != value:
             raise ValueError(f'"{key}" is given twice')
+        table[key] = value
     return table
 
 

@@ -22,7 +22,9 @@ def detect(rig: Rig) -> BoneMap:
     if is_rigify(rig):
         return _rigify(rig)
     bones = find_roles(rig)
-    controls = {role: rig.names[control] for role, name in bones.items() if (control := _fk(rig, name, bones.values())) >= 0}
+    controls = {
+        role: rig.names[control] for role, name in bones.items() if (control := _fk(rig, name, bones.values())) >= 0
+    }
     for side in SIDES:
         for _, lower, end, pole in _LIMBS:
             if link := _ik(rig, bones[f"{side}.{lower}"]):

@@ -6,7 +6,7 @@ doubt, and a telling name is worth 1.5.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Search:
 
     def body(self, up: Array) -> tuple[list[Pair], Pair | None]:
         """Return the likely pairs of legs and the arms that go with the first of them."""
-        legs = list(self._legs(up))
+        legs = sorted(self._legs(up), key=lambda pair: pair.cost)
         bodies = [(pair, arms) for pair in legs if (arms := self._arms(pair, up))]
         if not bodies:
             return legs, None
@@ -137,7 +137,9 @@ class Search:
             starts = frozenset(pair.bones[:, 0].tolist())
             if starts not in seen:
                 seen.add(starts)
-                yield pair
+                fork = rig.fork(*starts)  # Long hair hangs like legs, but from far above.
+                hangs = (heights[fork] - pair.centre @ up) / pair.length if fork >= 0 else 0
+                yield replace(pair, cost=pair.cost + float(np.clip(20 * (hangs - 0.35), 0, 8)))
             if len(seen) == 8:
                 return
 
@@ -152,10 +154,19 @@ class Search:
         forks = [sum(bool(rig.children[child]) for child in children) >= 3 for children in rig.children]
         reach = self._beyond(_norm(rig.heads - rig.heads[:, None])) / total
         cost = self.cost - self._name_bonus(ARM) - 1.5 * np.array([*forks, False])[self.bones[:, 2]]
-        cost += np.clip(5 * (reach - 0.55), 0, 2)
+        cost += np.clip(5 * (reach - 0.55), 0, 0.9) + (reach == 0)  # A hand has something beyond it, but not much.
+        parents = np.array(rig.parents)
+        step = self._beyond(np.where(parents == np.arange(len(rig))[:, None], _norm(rig.heads - rig.heads[parents]), 0))
+        cost += np.clip(8 * (step / self.lengths[:, 1] - 0.6), 0, 2.5)  # A strand of hair goes on as it began.
         cost += 7 * (np.log(0.34) - size).clip(min=0) + 2 * (size - np.log(0.55)).clip(min=0)
         cost += 4 * (np.log(0.22) - width).clip(min=0) + 3 * (width - np.log(0.6)).clip(min=0)
         cost += np.clip(15 * (ahead / (rise + legs.length).clip(min=1e-9) - 0.05), 0, 3)
+        # Only a clavicle lies between the spine and an arm.
+        steps_aside = np.abs((rig.heads - legs.centre) @ across) > 0.06 * legs.length
+        steps_aside &= _norm(rig.heads - rig.heads[parents]) > 0.01 * legs.length
+        cost += 1.5 * (rig.holds[steps_aside].sum(0)[self.bones[:, 0]] - 2).clip(min=0)
+        if (fork := rig.fork(*legs.bones[:, 0])) >= 0:  # Legs do not hang from above the shoulders.
+            cost += 10 * (rise < (rig.heads[fork] - legs.centre) @ up)
         in_legs = (rig.holds[legs.bones[:, 0]].any(0) | rig.holds[:, legs.bones[:, 0]].any(1))[self.bones[:, 0]]
         cost[(rise < 0.15 * legs.length) | (ahead > rise) | in_legs] = np.inf
         return next(self._pairs(np.where(out > 0, cost, np.inf), np.where(out < 0, cost, np.inf), up), None)

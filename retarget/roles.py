@@ -121,7 +121,7 @@ class _Body:
         trunk_length = (self.arms.centre - self.legs.centre) @ self.up
         if chest < 0 or heights[chest] < -1.2 * trunk_length:
             chest = self._loose_chest(heights, trunk_length)
-        head = self._head(chest, heights / (trunk_length + self.legs.length))
+        head = self._head(chest, heights / (2.9 * trunk_length))
         # In a Biped the clavicles hang from the neck.
         has_no_neck = head >= 0 and rig.parents[head] == chest and heights[chest] > 0.08 * trunk_length
         if rig.parents[chest] >= 0 and (self._says(chest, "neck") or has_no_neck):
@@ -149,7 +149,7 @@ class _Body:
         return max(central.tolist(), key=lambda bone: (len(self.rig.path(-1, bone)), heights[bone]))
 
     def _head(self, chest: int, heights: Array) -> int:
-        """`heights` are above the shoulders, as a share of theirs. A person's head joint is at about 0.11."""
+        """`heights` are above the shoulders, in what their own would be for a person. Her head is at about 0.11."""
         rig = self.rig
         of_arms = rig.holds[:, self.arms.bones[:, 0]].any(1) | rig.holds[self.arms.bones[:, 0]].any(0)
         central = self._off_centre() < 0.2
@@ -167,8 +167,8 @@ class _Body:
                 cost += 3
             if neck and not children:  # It may only mark the top of the head.
                 cost += 1.5 * marks_ends + 1.0 * (step > 1.5 * (heights[parent] - heights[rig.parents[parent]]))
-            elif len(children) == 1:  # It may be a neck.
-                is_short = 0.01 < heights[children[0]] - heights[bone] < 0.07
+            elif len(children) == 1 and heights[children[0]] > heights[bone] + 0.01:  # It may be a neck.
+                is_short = heights[children[0]] - heights[bone] < 0.07
                 if not marks_ends or rig.children[children[0]]:
                     cost += 1.5 * is_short + 2 * (not neck)
                 cost += 1.5 * (heights[bone] < 0.07)

@@ -1,6 +1,6 @@
 """A clip, read as the motion of a body and not of a particular skeleton."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -135,26 +135,27 @@ def _with_figure(clip: Clip) -> tuple[Clip, Figure]:
         return clip, Figure(rig, clip.skeleton.roles)
     try:
         roles = find_roles(rig)
-        figure = Figure(rig, roles)
-        if _standing(figure.heads[None], figure.bones)[0] > 1.5:
-            return clip, figure
-        return _rested_in_motion(clip, roles)
     except NoHumanoidError as error:
-        for posed in _posed_rigs(clip):
-            try:
-                return _rested_in_motion(clip, find_roles(posed))
-            except NoHumanoidError:
-                continue
-        raise KinemimeError(
-            f"The clip's skeleton is not a humanoid that Kinemime can read: {error.cause}. Roles not found: "
-            f"{error.missing}. Map its bones by hand on its armature in Blender, and use that armature as the source."
-        ) from error
+        if not (roles := _roles_in_motion(clip)):
+            raise KinemimeError(
+                f"The clip's skeleton is not a humanoid that Kinemime can read: {error.cause}. Roles not found: "
+                f"{error.missing}. Map its bones by hand on its armature in Blender, and use that as the source."
+            ) from error
+    figure = Figure(rig, roles)
+    if figure.to_stage[1] @ UP < 0.99:  # What does not stand at rest shows itself better in motion.
+        figure = Figure(rig, roles := _roles_in_motion(clip) or roles)
+    if _standing(figure.heads[None], figure.bones)[0] > 1.5:
+        return clip, figure
+    return _rested_in_motion(clip, roles)
 
 
-def _posed_rigs(clip: Clip) -> Iterator[Rig]:
-    for frame in np.unique(np.linspace(0, clip.frames - 1, 5).astype(int)):
-        joints = clip.positions[frame]
-        yield replace(Rig.of(clip.skeleton), heads=joints, tails=joints)
+def _roles_in_motion(clip: Clip) -> dict[str, str]:
+    """Try a few frames, the tallest first."""
+    frames = np.unique(np.linspace(0, clip.frames - 1, 5).astype(int))
+    for joints in sorted(clip.positions[frames], key=lambda joints: -np.ptp(joints[:, 1])):
+        with suppress(NoHumanoidError):
+            return find_roles(replace(Rig.of(clip.skeleton), heads=joints, tails=joints))
+    return {}
 
 
 def _standing(positions: Array, joints: dict[str, int]) -> Array:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import bpy
 from bpy.types import Object
 
 from ..errors import KinemimeError
@@ -11,7 +12,10 @@ _KEY = "kinemime_bone_map"
 
 
 def stored(armature: Object) -> BoneMap | None:
-    return _parsed(str(armature[_KEY]), armature.name) if armature.get(_KEY) else None
+    text = armature.get(_KEY)
+    if armature.override_library:
+        text = bpy.context.scene.get(_KEY, {}).get(_short_name(armature), text)
+    return _parsed(str(text), armature.name) if text else None
 
 
 def readable(armature: Object | None) -> BoneMap:
@@ -24,9 +28,18 @@ def readable(armature: Object | None) -> BoneMap:
 
 def store(armature: Object, bone_map: BoneMap | None) -> None:
     """None leaves the roles to be found anew at each transfer."""
-    armature[_KEY] = to_text(bone_map) if bone_map else ""
-    # Without this, a library override would lose the map on reopening.
-    armature.property_overridable_library_set(f'["{_KEY}"]', True)
+    text, scene = to_text(bone_map) if bone_map else "", bpy.context.scene
+    if armature.override_library:  # It would lose a new property on reopening, so the scene keeps its map.
+        scene[_KEY] = dict(scene.get(_KEY, {})) | {_short_name(armature): text}
+    elif text:
+        armature[_KEY] = text
+    else:
+        armature.pop(_KEY, None)
+
+
+def _short_name(armature: Object) -> str:
+    """A property's name holds 63 bytes."""
+    return armature.name.encode()[-63:].decode(errors="ignore")
 
 
 @lru_cache(maxsize=8)

@@ -8,7 +8,7 @@ from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
 from ..errors import KinemimeError
-from ..motion.clip import Clip
+from ..motion.clip import Clip, with_fingers
 from ..motion.retime import resample
 from ..retarget import placing, report, source
 from ..retarget.bone_map import BoneMap
@@ -39,6 +39,7 @@ def add(
     if root_motion not in get_args(RootMotion):
         raise KinemimeError(f'Root motion cannot be "{root_motion}". Choose from {", ".join(get_args(RootMotion))}.')
     source.check(clip)
+    clip = with_fingers(clip)
     rig, bone_map = rigs.target(armature, bone_map)
     figure = Figure(rig, bone_map.bones)
     solution = solve(source.Source(resample(clip, armatures.frame_rate())), figure, bone_map)

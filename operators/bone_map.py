@@ -1,0 +1,99 @@
+"""Detects, clears, saves and loads the selected character's bone map."""
+
+from dataclasses import replace
+
+from bpy.props import StringProperty
+from bpy.types import Context, Operator
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from ..retarget import bone_map
+from ..scene import bone_maps, library
+from .base import Result, reporting
+from .retarget import NeedsArmature, absolute
+
+
+class KINEMIME_OT_detect_map(NeedsArmature, Operator):
+    """Find which bone plays which role, and keep the result on the armature for editing"""
+
+    bl_idname = "kinemime.detect_map"
+    bl_label = "Detect Bones"
+    bl_options = {"UNDO"}
+
+    def execute(self, context: Context) -> Result:
+        from ..retarget.detect import detect
+        from ..retarget.roles import NoHumanoidError
+        from ..scene import armatures, rigs
+
+        with reporting(self):
+            armature = library.character(context)
+            rigs.check_editable(armature)
+            old = bone_maps.readable(armature)
+            try:
+                found = detect(armatures.read(armature))
+            except NoHumanoidError as error:
+                self.report({"WARNING"}, str(error))
+                found = old
+            bone_maps.store(armature, replace(found, offsets=old.offsets, arm_spacing=old.arm_spacing))
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class KINEMIME_OT_clear_map(NeedsArmature, Operator):
+    """Forget this armature's bone map, so that its roles are found anew at each transfer"""
+
+    bl_idname = "kinemime.clear_map"
+    bl_label = "Clear Bone Map"
+    bl_options = {"UNDO"}
+
+    def execute(self, context: Context) -> Result:
+        from ..scene import rigs
+
+        with reporting(self):
+            armature = library.character(context)
+            rigs.check_editable(armature)
+            bone_maps.store(armature, None)
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class KINEMIME_OT_save_map(NeedsArmature, Operator, ExportHelper):
+    """Save the bone map as a file, for other characters with the same bones and for the command line"""
+
+    bl_idname = "kinemime.save_map"
+    bl_label = "Save Bone Map"
+    filename_ext = ".json"
+
+    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
+
+    def execute(self, context: Context) -> Result:
+        from ..retarget.detect import detect
+        from ..scene import armatures
+
+        with reporting(self):
+            armature = library.character(context)
+            bone_map.save(bone_maps.stored(armature) or detect(armatures.read(armature)), absolute(self.filepath))
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class KINEMIME_OT_load_map(NeedsArmature, Operator, ImportHelper):
+    """Load a bone map from a file, and keep it on the armature"""
+
+    bl_idname = "kinemime.load_map"
+    bl_label = "Load Bone Map"
+    bl_options = {"UNDO"}
+
+    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
+
+    def execute(self, context: Context) -> Result:
+        from ..scene import rigs
+
+        with reporting(self):
+            armature, loaded = library.character(context), bone_map.load(absolute(self.filepath))
+            rigs.check(armature, loaded)
+            bone_maps.store(armature, loaded)
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+CLASSES = (KINEMIME_OT_detect_map, KINEMIME_OT_clear_map, KINEMIME_OT_save_map, KINEMIME_OT_load_map)

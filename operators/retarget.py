@@ -1,0 +1,127 @@
+"""Puts a clip, or another armature's motion, on the selected character."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.types import Context, Operator
+from bpy_extras.io_utils import ExportHelper
+
+from ..errors import KinemimeError
+from ..files import written_whole
+from ..retarget import bone_map
+from ..scene import library
+from ..scene.properties import ROOT_MOTION_ITEMS
+from .base import Result, reporting
+
+if TYPE_CHECKING:
+    from ..motion.clip import Clip
+    from ..retarget.placing import RootMotion
+
+
+class NeedsArmature:
+    @classmethod
+    def poll(cls: type[Operator], context: Context) -> bool:
+        if library.character(context) is None:
+            cls.poll_message_set("Select a character's armature or its mesh")
+            return False
+        return True
+
+
+def absolute(path: str) -> Path:
+    return Path(bpy.path.abspath(path)).expanduser()
+
+
+class KINEMIME_OT_retarget(NeedsArmature, Operator):
+    """Put the motion of a clip file or of another armature on the selected character, as a new action"""
+
+    bl_idname = "kinemime.retarget"
+    bl_label = "Transfer Motion"
+    bl_options = {"UNDO"}
+
+    # For scripts. What is left unset comes from the panel.
+    clip: StringProperty(name="Clip", description="A motion file", options={"SKIP_SAVE"})
+    source: StringProperty(name="Source", description="The name of an animated armature", options={"SKIP_SAVE"})
+    map: StringProperty(name="Map", description="A bone map file, for this transfer only", options={"SKIP_SAVE"})
+    in_place: BoolProperty(name="In Place", description="Take the travel away", options={"SKIP_SAVE"})
+    root_motion: EnumProperty(
+        name="Travel",
+        description="Which bone carries the character along",
+        items=ROOT_MOTION_ITEMS,
+        options={"SKIP_SAVE"},
+    )
+
+    def execute(self, context: Context) -> Result:
+        from ..scene import rigs, takes
+
+        with reporting(self):
+            armature = library.character(context)
+            chosen = bone_map.load(absolute(self.map)) if self.map else None
+            rigs.check(armature, chosen)
+            clip, name = self._motion(context)
+            name = " / ".join(clip.origin.prompts) or name
+            take = takes.add(armature, clip, bone_map=chosen, root_motion=self._root_motion(context), name=name)
+            for warning in take.report.warnings:
+                self.report({"WARNING"}, warning)
+            if not take.report.warnings:
+                self.report({"INFO"}, f'Added "{take.action.name}", frames 1 to {take.report.frames}')
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+    def _motion(self, context: Context) -> tuple["Clip", str]:
+        from ..scene import actions, rigs, sources
+
+        settings, path, source = context.scene.kinemime_transfer, self.clip, None
+        if self.clip and self.source:
+            raise KinemimeError("Both a clip and a source armature are given. Give one of them.")
+        if self.source:
+            source = context.scene.objects.get(self.source)
+            if source is None:
+                raise KinemimeError(f'The scene has no object named "{self.source}". Give the name of an armature.')
+        elif not path:
+            path, source = (settings.clip, None) if settings.source_kind == "FILE" else ("", settings.source)
+        if source:
+            return rigs.read_clip(source), (actions.assigned(source) or source).name
+        if not path:
+            raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
+        return sources.load_clip(absolute(path)), absolute(path).stem
+
+    def _root_motion(self, context: Context) -> "RootMotion":
+        if self.in_place:
+            return "in_place"
+        if self.properties.is_property_set("root_motion"):
+            return self.root_motion
+        in_panel = context.scene.kinemime.root_motion
+        return "hips" if in_panel == "in_place" and self.properties.is_property_set("in_place") else in_panel
+
+
+class KINEMIME_OT_save_report(Operator, ExportHelper):
+    """Save the report on the selected character's take as JSON"""
+
+    bl_idname = "kinemime.save_report"
+    bl_label = "Save Report"
+    filename_ext = ".json"
+
+    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        if library.active(context) is None:
+            cls.poll_message_set("Select a character whose action Kinemime made")
+            return False
+        return True
+
+    def execute(self, context: Context) -> Result:
+        from ..scene import actions
+
+        with reporting(self):
+            with written_whole(absolute(self.filepath)) as draft:
+                report = actions.report(library.character(context))
+                draft.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+CLASSES = (KINEMIME_OT_retarget, KINEMIME_OT_save_report)

@@ -1,0 +1,116 @@
+"""The sub-panels for retargeting: transfer, bone map and report."""
+
+from typing import Any
+
+from bpy.types import Context, Panel
+
+from ..errors import KinemimeError
+from ..scene import bone_maps, library
+from ..scene.map_properties import ROLES, field_name, label
+from .widgets import SubPanel, as_form, paragraph
+
+_FIGURES = (
+    ("Rest Correction", "rest_correction_deg", "{:.0f}°"),
+    ("Limb Match", "limb_match", "{:.1%}"),
+    ("Lowest Toe", "lowest_toe_cm", "{:.1f} cm"),
+    ("Foot Slide", "foot_slide_cm_s", "{:.1f} cm/s"),
+    ("Slide in Source", "source_foot_slide_cm_s", "{:.1f} cm/s"),
+    ("Distance", "distance_m", "{:.2f} m"),
+)
+
+
+def _report(context: Context) -> dict[str, Any] | None:
+    from ..scene import actions
+
+    return actions.report(library.character(context))
+
+
+class KINEMIME_PT_transfer(SubPanel, Panel):
+    bl_label = "Transfer a Clip"
+    bl_description = "Put existing motion on the selected character"
+
+    def draw(self, context: Context) -> None:
+        layout, settings = as_form(self.layout), context.scene.kinemime_transfer
+        layout.row().prop(settings, "source_kind", expand=True)
+        layout.prop(settings, "clip" if settings.source_kind == "FILE" else "source")
+        layout.prop(context.scene.kinemime, "root_motion")
+        layout.operator("kinemime.retarget", icon="ARMATURE_DATA")
+
+
+class KINEMIME_PT_bone_map(SubPanel, Panel):
+    bl_label = "Bone Map"
+    bl_description = "Which bone of the selected character plays which role"
+
+    def draw(self, context: Context) -> None:
+        layout, settings = self.layout, context.scene.kinemime_transfer
+        row = layout.row(align=True)
+        row.operator("kinemime.detect_map", icon="VIEWZOOM")
+        row.operator("kinemime.load_map", text="", icon="FILEBROWSER")
+        row.operator("kinemime.save_map", text="", icon="FILE_TICK")
+        row.operator("kinemime.clear_map", text="", icon="X")
+        armature = library.character(context)
+        if armature is None:
+            paragraph(layout, context, "Select a character's armature or its mesh.")
+            return
+        try:
+            bone_map = bone_maps.stored(armature)
+        except KinemimeError as error:
+            paragraph(layout, context, str(error), "ERROR")
+            return
+        if bone_map is None:
+            paragraph(layout, context, "Bones are found by themselves. Detect them to see and change the map.")
+            return
+
+        column = as_form(layout.column())
+        column.enabled = armature.library is None
+        column.prop(settings, "arm_spacing")
+        column.prop(settings, "part")
+        table = "bones" if settings.part == "CONTROLS" else settings.table
+        if settings.part != "CONTROLS":
+            column.prop(settings, "table")
+        column.separator()
+        for role in ROLES[settings.part]:
+            # Spines and necks show one empty field more than they fill.
+            stem, _, place = role.partition(".")
+            is_next = table == "bones" and (
+                not place.isdigit() or place == "1" or f"{stem}.{int(place) - 1}" in bone_map.bones
+            )
+            if role not in bone_map.bones and not is_next:
+                continue
+            row = column.row(align=True)
+            if table == "offsets":
+                row.prop(settings, field_name(table, role), text=label(role))
+            else:
+                name = getattr(bone_map, table).get(role)
+                row.alert = bool(name) and name not in armature.data.bones
+                row.prop_search(settings, field_name(table, role), armature.data, "bones", text=label(role))
+
+
+class KINEMIME_PT_report(SubPanel, Panel):
+    bl_label = "Transfer Report"
+    bl_description = "How the selected character's take fits its rig"
+
+    def draw_header(self, context: Context) -> None:
+        if (_report(context) or {}).get("warnings"):
+            self.layout.label(icon="ERROR")
+
+    def draw(self, context: Context) -> None:
+        layout, report = self.layout, _report(context)
+        if report is None:
+            paragraph(layout, context, "Generate or transfer a take to see how it fits the rig.")
+            return
+        for warning in report["warnings"]:
+            paragraph(layout, context, warning, "ERROR")
+        column = layout.column(align=True)
+        for name, key, form in _FIGURES:
+            if report[key] is not None:
+                row = column.row()
+                row.label(text=name)
+                row.label(text=form.format(report[key]))
+        paragraph(layout, context, f"Mapped: {', '.join(report['mapped'])}.")
+        if report["at_rest"]:
+            paragraph(layout, context, f"Left at rest: {', '.join(report['at_rest'])}.")
+        layout.operator("kinemime.save_report", icon="FILE_TICK")
+
+
+CLASSES = (KINEMIME_PT_transfer, KINEMIME_PT_bone_map, KINEMIME_PT_report)
