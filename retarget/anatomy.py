@@ -53,7 +53,8 @@ def built_in_roles(index: Mapping[str, int]) -> dict[str, int]:
 
 def numbered(roles: Collection[str], stem: str) -> list[str]:
     """The roles of a spine, neck or finger, from its base outwards."""
-    found = [role for role in roles if role.rpartition(".")[0] == stem]
+    prefix = f"{stem}."
+    found = [role for role in roles if role.startswith(prefix)]
     return sorted(found, key=lambda role: int(role.rpartition(".")[2]))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..motion.rotations import Array, blend, inverse, rotate, swing
 from .placing import Place
+from .pose import apply
 from .rig import Rig
 
 
@@ -22,7 +23,7 @@ class Hierarchy:
 
     def carry(self, bone: int, point: Array) -> Place:
         turn, head = self.place(bone)
-        return turn, head + rotate(turn, point - (self.rig.heads[bone] if bone >= 0 else 0))
+        return turn, head + apply(turn, point - (self.rig.heads[bone] if bone >= 0 else 0))
 
     def place(self, bone: int) -> Place:
         if bone not in self.places:
@@ -47,7 +48,7 @@ class Hierarchy:
         rig, (turn, head) = self.rig, self.place(bone)
         parent, axes = rig.parents[bone], rig.axes[bone]
         parent_turn, carried = self.carry(parent, rig.heads[bone])
-        rotation = axes.T @ (inverse(parent_turn) @ turn if inherits_rotation else turn) @ axes
+        rotation = inverse(apply(parent_turn, axes) if inherits_rotation else axes) @ apply(turn, axes)
         space = axes if local_location else rig.axes[parent] if parent >= 0 else rig.object_axes
         return rotation, rotate(inverse(parent_turn), head - carried) @ space
 

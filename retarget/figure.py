@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..motion.rotations import Array, about, from_two_columns, swing, unit
-from .anatomy import LIMBS, SIDES, built_in_roles, numbered
+from .anatomy import LIMBS, SIDES, built_in_roles
 from .rig import FORWARD, LEFT, UP, Rig
 
 
@@ -18,6 +18,7 @@ class Figure:
         self.bones = {role: rig.index[name] for role, name in names.items()}
         self.heads, self.tails = rig.heads, rig.tails
         self._is_built_in = bool(built_in_roles(rig.index))
+        self._limb_axes: dict[str, Array] = {}
         up = self._up()
         left = self._left(up)
         self.to_stage = np.array([left, up, np.cross(left, up)])  # For the rest pose.
@@ -63,8 +64,10 @@ class Figure:
 
     def limb_axes(self, role: str) -> Array:
         """X along a segment of a limb, and Y the axis about which its elbow or knee bends."""
-        side, _, part = role.partition(".")
-        return from_two_columns(self.segment(role), self._hinges[side, part in ("thigh", "shin")])
+        if role not in self._limb_axes:
+            side, _, part = role.partition(".")
+            self._limb_axes[role] = from_two_columns(self.segment(role), self._hinges[side, part in ("thigh", "shin")])
+        return self._limb_axes[role]
 
     def hand_axes(self, side: str) -> Array:
         """X from the wrist to the knuckles, and Y across them towards the thumb."""
@@ -81,9 +84,10 @@ class Figure:
         forearm = self.limb_axes(f"{side}.forearm")
         return from_two_columns(forearm[:, 0], -forearm[:, 2])
 
-    def finger_direction(self, role: str) -> Array | None:
-        """Where a finger bone points, if its joints or its tail tell."""
-        bone, line = self.bones[role], numbered(self.bones, role.rpartition(".")[0])
+    def finger_direction(self, role: str) -> Array:
+        """Where a finger bone points, or zero if neither its joints nor its tail tell."""
+        bone, stem = self.bones[role], role.rpartition(".")[0]
+        line = [each for place in "123" if (each := f"{stem}.{place}") in self.bones]
         place = line.index(role)
         onward = [self.bones[following] for following in line[place + 1 :]] or self.rig.children[bone]
         if onward and (step := self.heads[onward[0]] - self.heads[bone]).any():
@@ -92,7 +96,7 @@ class Figure:
             before = self.bones[line[place - 1]]
             if unit(self.tails[before] - self.heads[before]) @ unit(self.heads[bone] - self.heads[before]) > 0.98:
                 return unit(self.tails[bone] - self.heads[bone])
-        return None
+        return np.zeros(3)
 
     @cached_property
     def _hinges(self) -> dict[tuple[str, bool], Array]:

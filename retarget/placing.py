@@ -8,6 +8,7 @@ from ..motion.rotations import Array, about, from_two_columns, rotate, twist_ang
 from .anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, numbered
 from .bone_map import BoneMap
 from .curves import smooth
+from .pose import apply
 from .rig import UP
 from .solve import Solution
 
@@ -23,6 +24,7 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
     # Fingers that the source does not move are left to the animator, and so is the rest, unless it would stay behind.
     keyed = {bone for bone, parent in enumerate(pose.parents) if bone in pose.turns or parent != rig.parents[bone]}
     keyed |= {bone for role, bone in figure.bones.items() if bone in body and role.count(".") < 2}
+    pose = pose.settle({*keyed, *body})
     found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*keyed, *body}}
 
     def follow(control: int, bone: int) -> None:
@@ -51,7 +53,7 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
         travel = smooth(path * [1, 0, 1], 0.4 * solution.source.fps, keep_ends=True)
         found = {bone: (turn, head - travel) for bone, (turn, head) in found.items()}
     world = {
-        bone: (figure.to_world @ turn @ figure.to_stage, head @ figure.to_world.T)
+        bone: (figure.to_world @ apply(turn, figure.to_stage), head @ figure.to_world.T)
         for bone, (turn, head) in found.items()
     }
     if root_motion == "root" and figure.has("root"):

@@ -1,12 +1,17 @@
 """A rig in motion."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ..motion.rotations import Array, rotate
+from ..motion.rotations import Array
 from .anatomy import parent_roles
 from .figure import Figure
+
+
+def apply(matrices: Array, right: Array) -> Array:
+    """`matrices @ right` for one vector or matrix, as a single product: several times faster than one a frame."""
+    return (matrices.reshape(-1, 3) @ right).reshape(matrices.shape[:-1] + right.shape[1:])
 
 
 class Pose:
@@ -29,7 +34,15 @@ class Pose:
         """Where a point of the rest pose goes if it is fixed to the bone."""
         if bone < 0:
             return np.broadcast_to(point, (self.frames, 3))
-        return self.head(bone) + rotate(self.turn(bone), point - self.rest[bone])
+        return self.head(bone) + apply(self.turn(bone), point - self.rest[bone])
+
+    def settle(self, bones: Collection[int]) -> "Pose":
+        """Return a copy that has these bones' heads worked out once. It is for reading only."""
+        settled = Pose(self.rest, self.parents, self.frames)
+        settled.turns, settled.heads = self.turns, dict(self.heads)
+        for bone in sorted(bones):
+            settled.heads[bone] = settled.head(bone)
+        return settled
 
     def rotate(self, bone: int, rotations: Array) -> None:
         """Turn a bone further about its head, with all that hangs from it."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..motion.rotations import Array, about, angles_between, blend, inverse, swing, unit
+from ..motion.rotations import Array, about, angles_between, blend, inverse, rotate, swing, unit
 from . import legs, twist
 from .anatomy import LIMBS, SIDES, numbered, parent_roles
 from .bone_map import BoneMap
@@ -105,14 +105,17 @@ def _hand(source: Source, figure: Figure, side: str) -> dict[str, Array]:
         return {}
     at_wrist = source.figure.hand_axes(side) @ figure.hand_axes(side).T
     turns = {hand: source.hand_turn(side) @ at_wrist}
-    for finger in FINGERS:
-        correction = at_wrist
-        for role in numbered(figure.bones, f"{side}.{finger}"):
-            if source.figure.has(role):
-                ours, theirs = figure.finger_direction(role), source.figure.finger_direction(role)
-                if ours is not None and theirs is not None:
-                    correction = swing(correction @ ours, theirs) @ correction
-                turns[role] = source.turn(role) @ correction
+    # All five at once, knuckles first: each bone is swung onto the source's from where its parent's correction left it.
+    corrections = np.tile(at_wrist, (len(FINGERS), 1, 1))
+    for place in (1, 2, 3):
+        roles = {row: role for row, finger in enumerate(FINGERS) if figure.has(role := f"{side}.{finger}.{place}")}
+        roles = {row: role for row, role in roles.items() if source.figure.has(role)}
+        ours, theirs = np.zeros((2, len(FINGERS), 3))
+        for row, role in roles.items():
+            ours[row], theirs[row] = figure.finger_direction(role), source.figure.finger_direction(role)
+        known = ours.any(-1) & theirs.any(-1)
+        corrections[known] = swing(rotate(corrections[known], ours[known]), theirs[known]) @ corrections[known]
+        turns |= {role: source.turn(role) @ corrections[row] for row, role in roles.items()}
     return turns
 
 

@@ -34,7 +34,10 @@ class Source:
         self.is_built_in = any(clip.skeleton is built_in(name) for name in BUILT_IN)
         clip, self.figure = _with_figure(clip)
         self.clip, self.frames, self.fps = clip, clip.frames, clip.fps
-        self._positions = clip.positions @ self.figure.to_world
+        self._positions, self._turns = clip.positions, clip.world_rotations.swapaxes(0, 1)
+        if not np.allclose([self.figure.to_world, self.figure.to_stage], np.eye(3), atol=1e-12):
+            self._positions = self._positions @ self.figure.to_world
+            self._turns = self.figure.to_world.T @ self._turns @ self.figure.to_stage.T
 
     def position(self, role: str) -> Array:
         return self._positions[:, self.figure.bones[role]]
@@ -44,7 +47,7 @@ class Source:
         return self.joint_turn(self.figure.bones[role])
 
     def joint_turn(self, joint: int) -> Array:
-        return self.figure.to_world.T @ self.clip.world_rotations[:, joint] @ self.figure.to_stage.T
+        return self._turns[joint]
 
     def carry(self, role: str, point: Array) -> Array:
         return self.position(role) + rotate(self.turn(role), point - self.figure.point(role))

@@ -66,12 +66,15 @@ def _key_motion(
 ) -> None:
     rig, metres = figure.rig, armatures.placement(armature)[1]
     hierarchy = Hierarchy(rig, places, len(places[figure.bones["hips"]][0]))
+    longest = figure.bones["hips"] if figure.bones["hips"] in keyed else min(keyed)
     for number in sorted(keyed):
         bone = armature.pose.bones[rig.names[number]]
         rotations, locations = hierarchy.local(
             number, inherits_rotation=bone.bone.use_inherit_rotation, local_location=bone.bone.use_local_location
         )
-        writer.key_rotation(bone, rotations)
+        # One key is easier to edit than the same on every frame. One bone has all, to mark the take's length.
+        is_still = number != longest and np.abs(rotations - rotations[0]).max() < 1e-5
+        writer.key_rotation(bone, rotations[:1] if is_still else rotations)
         if number not in rig.connected and np.abs(locations).max() > 1e-5 * figure.leg_length:
             writer.key(bone, ".location", locations / metres)
         elif any(bone.location) or number == figure.bones["hips"]:
