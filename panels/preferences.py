@@ -74,8 +74,8 @@ class KINEMIME_AP_preferences(AddonPreferences):
         row.operator("kinemime.model_refresh", text="", icon="FILE_REFRESH")
 
         form = widgets.as_form(layout.column())
-        form.prop(self, "folder", placeholder=status.shelf.folder)
-        for name in ("encoder", "device", "precision", "threads", "idle_minutes"):
+        form.label(text=f"Models are kept in {status.shelf.folder}", translate=False)
+        for name in ("folder", "encoder", "device", "precision", "threads", "idle_minutes"):
             form.prop(self, name)
         if status.shelf.engine_problem:
             widgets.paragraph(layout, context, status.shelf.engine_problem, "ERROR")
