@@ -60,7 +60,7 @@ class KINEMIME_OT_take_again(_OnTake, Operator):
             options.prompt, options.model, options.steps = origin.prompts[0], origin.model, settings["steps"]
             options.seconds, options.cleanup = sum(settings["frames"]) / 30, settings["cleanup"]
             options.text_guidance, options.constraint_guidance = settings["guidance"]
-            same = {"seed": origin.seed, "precision": settings["precision"], "variations": 1}
+            same = {"seed": origin.seed, "variations": 1}
             options.new_seed = options.new_seed or not self.same_seed
             try:
                 bpy.ops.kinemime.generate(how, True, as_sequence=True, **(same if self.same_seed else {}))
