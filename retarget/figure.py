@@ -150,7 +150,7 @@ def _hinge(upper: Array, lower: Array, neutral: Array, front: Array, trust: floa
     seen = np.cross(upper, lower)
     bend = np.degrees(np.arctan2(np.linalg.norm(seen), upper @ lower))
     turn = np.arctan2(np.cross(usual, seen) @ upper, usual @ seen)
-    if abs(turn) > np.pi / 2 and bend < 45:
+    if abs(turn) > (np.pi / 2 if bend < 45 else 0.75 * np.pi):  # It rests bent backwards.
         return usual
     limit = np.radians(np.interp(bend, [12, 25, 45, 60], [0, trust, trust, 180]))
     return about(upper, np.clip(turn, -limit, limit)) @ usual

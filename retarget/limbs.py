@@ -131,6 +131,10 @@ class Search:
         cost += 5 * np.log(np.ptp(heights) / 2 / total + 1e-9).clip(min=-0.5)
         cost += np.clip(8 * ((self.joints[:, 2] @ up - floor) / total - 0.3), 0, 4)
         cost += np.clip(10 * (self._beyond(-rise) / total - 0.35), 0, 4)
+        # A knee that points away from the toes is the heel of a leg like a dog's.
+        knees = unit(self.segments[:, 0]) - unit(self.segments[:, 1])
+        toes = np.append(np.einsum("ab,abi->ai", rig.holds, offsets), [[0, 0, 0]], 0)[self.bones[:, 2]]
+        cost += 10 * ((knees * unit(toes - np.outer(toes @ up, up))).sum(-1) < -0.45)
         cost[(drops < 0.1 * self.lengths).any(1) | (drops.sum(1) < 0.65 * total)] = np.inf
         seen: set[frozenset[int]] = set()
         for pair in self._pairs(cost, cost, up):

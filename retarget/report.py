@@ -9,6 +9,7 @@ from ..motion.rotations import Array, unit
 from .anatomy import LIMBS, chains
 from .legs import feet_of
 from .solve import Solution
+from .source import HUMAN_LEG
 
 VERSION = 1
 
@@ -66,9 +67,10 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
         lowest = 100 * float((joints[..., 1] - np.concatenate([foot.levels for foot in feet]))[:, 1::2].min())
         slide = _slide(joints, source.contacts[:, columns], source.fps)
         source_slide = _slide(solution.scale * source.feet[:, columns], source.contacts[:, columns], source.fps)
-        if lowest < -solution.scale:
+        size = figure.leg_length / HUMAN_LEG
+        if lowest < -size:
             warnings.append(f"A toe goes {-lowest:.1f} cm below the floor. Check the feet in the bone map.")
-        if slide is not None and source_slide is not None and slide - source_slide > solution.scale:
+        if slide is not None and source_slide is not None and slide - source_slide > size:
             warnings.append(
                 f"Planted feet slide {slide:.1f} cm/s, and {source_slide:.1f} in the source. Check the legs in the map."
             )

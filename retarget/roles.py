@@ -29,7 +29,11 @@ class NoHumanoidError(KinemimeError):
 
 def find_roles(rig: Rig) -> dict[str, str]:
     """Return the bone's name for each role that the rig has."""
-    bones = built_in_roles(rig.index) or _Body.find(rig).roles()
+    bones = built_in_roles(rig.index)
+    if not (bones and _stands(rig, bones)):
+        bones = _Body.find(rig).roles()
+    if "head" not in bones and "spine.1" not in bones:
+        raise NoHumanoidError(rig, "spine and head", "its limbs all hang from one bone")
     for side in SIDES:
         if f"{side}.hand" in bones:
             hand = bones.get(f"{side}.palm", bones[f"{side}.hand"])
@@ -37,6 +41,14 @@ def find_roles(rig: Rig) -> dict[str, str]:
     if (root := _root(rig, bones)) is not None:
         bones["root"] = root
     return {role: rig.names[bone] for role, bone in bones.items()}
+
+
+def _stands(rig: Rig, bones: dict[str, int]) -> bool:
+    """Whether both legs lead away from the shoulders."""
+    hips, ankles, shoulders = (
+        rig.heads[[bones[f"{side}.{part}"] for side in SIDES]] for part in ("thigh", "foot", "upper_arm")
+    )
+    return bool((unit(hips - ankles) @ unit((shoulders - hips).mean(0))).min() > 0.5)
 
 
 def _root(rig: Rig, bones: dict[str, int]) -> int | None:

@@ -145,7 +145,7 @@ def _same_joints(source: Source, figure: Figure) -> dict[int, int]:
     same_roles = all(figure.bones.get(role) == bones[joint] for role, joint in theirs.bones.items() if role != "root")
     rest = figure.heads[bones] - figure.heads[bones[0]]
     same_shape = np.allclose(rest, theirs.heads * leg / theirs.leg_length, atol=1e-3 * leg, rtol=0)
-    on_origin = abs(figure.heads[bones, 1].min()) < 0.08 * leg and abs(figure.heads[bones[0]] @ LEFT) < 0.01 * leg
+    on_origin = -0.001 < figure.heads[bones, 1].min() / leg < 0.08 and abs(figure.heads[bones[0]] @ LEFT) < 0.01 * leg
     return dict(zip(bones, range(len(bones)), strict=True)) if same_roles and same_shape and on_origin else {}
 
 

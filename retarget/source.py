@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import KinemimeError
 from ..motion import contacts
 from ..motion.clip import Clip
-from ..motion.rotations import Array, from_two_columns, inverse, rotate, swing, unit
-from ..motion.skeleton import BUILT_IN, Skeleton, built_in
+from ..motion.rotations import Array, from_quaternions, from_two_columns, inverse, rotate, swing, unit
+from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
 from .anatomy import LIMBS, SIDES
 from .figure import Figure
 from .rig import FORWARD, UP, Rig
@@ -173,13 +173,25 @@ def _standing(positions: Array, joints: dict[str, int]) -> Array:
     return legs + unit((both("upper_arm") - hips).sum(1))[:, 1] - np.abs(unit(ankles[:, 0] - ankles[:, 1])[:, 1])
 
 
+def _soma_seed_pose(skeleton: Skeleton) -> Array | None:
+    """The turns that take the rest pose of NVIDIA's default BVH files to a T-pose, if this skeleton has that one."""
+    soma = built_in("soma77")
+    if set(skeleton.names) != set(soma.names):
+        return None
+    order = [soma.names.index(name) for name in skeleton.names]
+    pose = from_quaternions(table("soma77")["seed_rest"]["global_offsets_xyzw"])[order]
+    offsets = rotate(pose[list(skeleton.parents)], skeleton.offsets)
+    return pose if unit(offsets.ravel()) @ unit(soma.offsets[order].ravel()) > 0.97 else None
+
+
 def _rested_in_motion(clip: Clip, roles: dict[str, str]) -> tuple[Clip, Figure]:
     """Some skeletons rest with all bones along one axis. Take the clip's most upright frame as the rest pose."""
-    skeleton = clip.skeleton
-    joints = {role: skeleton.names.index(name) for role, name in roles.items()}
-    frame = int(_standing(clip.positions, joints).argmax())
-    across = clip.positions[frame, joints["left.thigh"]] - clip.positions[frame, joints["right.thigh"]]
-    pose = from_two_columns(across * [1, 0, 1], UP).T @ clip.world_rotations[frame]
+    skeleton, pose = clip.skeleton, _soma_seed_pose(clip.skeleton)
+    if pose is None:
+        joints = {role: skeleton.names.index(name) for role, name in roles.items()}
+        frame = int(_standing(clip.positions, joints).argmax())
+        across = clip.positions[frame, joints["left.thigh"]] - clip.positions[frame, joints["right.thigh"]]
+        pose = from_two_columns(across * [1, 0, 1], UP).T @ clip.world_rotations[frame]
     skeleton = replace(skeleton, offsets=rotate(pose[list(skeleton.parents)], skeleton.offsets))
     rested = replace(clip, skeleton=skeleton, rotations=skeleton.local_rotations(clip.world_rotations @ inverse(pose)))
     return rested, Figure(Rig.of(skeleton), roles)

@@ -12,7 +12,8 @@ from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.retarget.detect import detect
 from kinemime.scene import armatures, rigs, takes
-from rig_builders import empty_scene
+from numpy.testing import assert_allclose
+from rig_builders import empty_scene, humanoid, play
 
 RIGS = [
     *("biped", "character_creator", "cmu_bvh", "daz_poser_bvh", "joint_named_bvh", "kaykit_knight", "loose_feet"),
@@ -86,6 +87,20 @@ def test_an_unfit_rig_is_refused_with_the_cause(shared, scorer, name, cause):
 
     with pytest.raises(KinemimeError, match=f"{cause}.*Roles not found"):
         rigs.check(scorer.build_armature(shared / "rigs" / "unfit" / f"{name}.json"))
+
+
+def test_both_rest_poses_of_an_imported_soma_bvh_give_one_motion(shared):
+    body, played = humanoid(), []
+    for name in ("tpose", "seed"):
+        empty_scene()
+        bpy.ops.import_anim.bvh(filepath=str(shared / "clips" / "formats" / f"soma_{name}_rest.bvh"))
+        clip = rigs.read_clip(source := bpy.context.object)
+        takes.add(armature := body.armature(), clip)
+        played.append(play(armature, body.names, range(1, 31)).joints())
+
+    assert_allclose(*played, atol=0.002)
+    with pytest.raises(KinemimeError, match="rest pose is no standing figure"):
+        rigs.check(source)
 
 
 @pytest.mark.parametrize("name", ["cmu_bvh", "ue5_manny", "loose_feet", "vrm0_avatar"])

@@ -76,6 +76,16 @@ def test_thighs_on_the_spine_and_clavicles_on_the_neck_are_understood():
     assert find_roles(body.rig()) == wanted(body)
 
 
+def test_the_heel_of_a_leg_like_a_dogs_is_not_its_knee():
+    body = humanoid()
+    for side, x in (("left", 0.09), ("right", -0.09)):
+        joints = np.array([[x, 0.92, 0], [x, 0.6, 0.14], [x, 0.3, -0.12], [x, 0.03, 0.02], [x, 0.02, 0.12]])
+        for part, head, tail in zip(("thigh", "shin", "foot", "toe"), joints, joints[1:], strict=False):
+            body.bones[f"{side}.{part}"] = body.bones[f"{side}.{part}"][0], head, tail
+
+    assert find_roles(body.rig()) == wanted(body)
+
+
 def test_soma_is_understood_without_its_names():
     soma = built_in("soma77")
     numbered = replace(soma, names=tuple(map(str, range(len(soma)))))
