@@ -17,7 +17,7 @@ from ..retarget.detect import is_rigify
 from ..retarget.figure import Figure
 from ..retarget.placing import Place, RootMotion
 from ..retarget.report import Report
-from ..retarget.solve import solve
+from ..retarget.solve import Solution, solve
 from . import actions, armatures, overrides, rigs
 
 
@@ -43,12 +43,24 @@ def add(
     rig, bone_map = rigs.target(armature, bone_map)
     figure = Figure(rig, bone_map.bones)
     solution = solve(source.Source(resample(clip, armatures.frame_rate())), figure, bone_map)
-    places, keyed = placing.places(solution, bone_map, root_motion)
+    return write(armature, solution, bone_map, *placing.places(solution, bone_map, root_motion), root_motion, name)
+
+
+def write(
+    armature: Object,
+    solution: Solution,
+    bone_map: BoneMap,
+    places: dict[int, Place],
+    keyed: set[int],
+    root_motion: RootMotion,
+    name: str | None = None,
+) -> Take:
+    """The second half of `add`, for motion that is changed after it is solved."""
+    figure, clip = solution.figure, solution.source.clip
     measured = report.measure(solution, in_place=root_motion == "in_place")
 
     writer = actions.Writer(armature, name or " / ".join(clip.origin.prompts) or "Take")
-    _key_motion(writer, armature, figure, places, keyed)
-    _hold_still(writer, armature, figure, {*keyed, *solution.pose.turns}, keyed)
+    key_body(writer, armature, solution, places, keyed)
     warnings = _key_switches(writer, armature, bone_map)
     writer.action.update_tag()
     if root_motion == "root" and not figure.has("root"):
@@ -59,6 +71,13 @@ def add(
     measured = replace(measured, warnings=(*measured.warnings, *warnings))
     actions.remember(writer.action, clip.origin, measured.as_dict())
     return Take(writer.action, measured)
+
+
+def key_body(
+    writer: actions.Writer, armature: Object, solution: Solution, places: dict[int, Place], keyed: set[int]
+) -> None:
+    _key_motion(writer, armature, solution.figure, places, keyed)
+    _hold_still(writer, armature, solution.figure, {*keyed, *solution.pose.turns}, keyed)
 
 
 def _key_motion(
