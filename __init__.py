@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .progress import Progress
     from .retarget.placing import RootMotion
 
-__all__ = ["KinemimeError", "animate", "encode", "generate", "load", "save", "version"]
+__all__ = ["KinemimeError", "animate", "clean_up", "encode", "generate", "load", "save", "version"]
 
 
 def generate(
@@ -83,6 +83,13 @@ def generate(
     for warning in generation.warnings:
         warnings.warn(warning, stacklevel=2)
     return clip
+
+
+def clean_up(clip: Clip, constraints: str | Path | Sequence[Constraint] = ()) -> Clip:
+    """Plant the feet of a clip on a model's skeleton, and bend it onto its constraints, as `generate` does."""
+    from .jobs.direction import cleaned
+
+    return cleaned(clip, Path(constraints) if isinstance(constraints, str) else constraints)
 
 
 def encode(

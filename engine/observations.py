@@ -29,7 +29,7 @@ def observe(layout: Layout, constraints: Iterable[Constraint], frames: int) -> t
             positions[at] = poses.positions  # Upstream shows the network no rotations of a whole-body key.
         for part in constraint.parts or ():
             joints = joints_of(layout.skeleton, part)
-            positions[np.ix_(at, joints)] = poses.positions[:, joints]
+            positions[at[:, None], joints] = poses.positions[:, joints]
             rotations[at, joints[0]] = poses.world_rotations[:, joints[0], :, :2].swapaxes(-1, -2)
     positions[..., FLOOR] -= observed[:, None, FLOOR]
     return np.nan_to_num(observed), ~np.isnan(observed)

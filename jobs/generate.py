@@ -17,13 +17,13 @@ from ..models.catalogue import STARTER
 from ..motion import loops
 from ..motion.cleanup.keys import Goals
 from ..motion.clip import Clip, Origin
-from ..motion.constraint_checks import doubts
-from ..motion.constraints import Constraint, KeyPoses, from_entries, listed, read_constraints, to_entries
+from ..motion.constraint_checks import doubts, missed
+from ..motion.constraints import Constraint, KeyPoses, from_entries, to_entries
 from ..motion.rotations import Array
 from ..motion.skeleton import built_in
 from ..progress import Job
-from ..retarget import source, transfer
-from . import choose, loaded, looping, script
+from ..retarget import source
+from . import choose, direction, loaded, looping, script
 from .encode import Encoding, check_prompt
 from .performer import Performer, Scene
 from .request import MOST_PROMPTS, Request, check
@@ -81,6 +81,8 @@ class Generation:
             clip = yield from looping.looped(performer, scene)
         else:
             clip = yield from performer.take(scene)
+        if request.cleanup and not self._retake:
+            self.warnings += missed(clip, self.constraints)
         return replace(loops.in_place(clip) if request.in_place else clip, origin=self._origin(fast))
 
     def _origin(self, fast: bool) -> Origin:
@@ -156,7 +158,7 @@ class Generation:
         count = max(len(request.prompts), 1) if self._given is None else len(self._given)
         # A model with the small encoder follows one action at a time.
         split = self.model.text_width == choose.MINILM_WIDTH and self._given is None and request.noise is None
-        beats = script.beats(request, count, layout.fps, self._retake and self._retake.frames, split)
+        beats = script.beats(request, count, layout.fps, self._retake.frames if self._retake else None, split)
         if kept := request.after:
             more = max(round(sum(beat.frames for beat in beats) * kept.fps / layout.fps), 1)
             self._retake = Retake(
@@ -173,36 +175,14 @@ class Generation:
 
     def _read_constraints(self) -> list[Constraint]:
         given, skeleton = self.request.constraints, self.model.layout.skeleton
-        if isinstance(given, Path):
-            constraints = read_constraints(given, skeleton)
-        else:  # They get the checks of a file.
-            constraints = from_entries(to_entries(map(self._on_model, given or ())), skeleton, "The request")
-        retake = self._retake
-        first, last = (retake.first, retake.last) if retake else (0, sum(beat.frames for beat in self.beats) - 1)
-        frames = np.concatenate([[first], *(each.frames for each in constraints)])
-        if len(outside := frames[(frames < first) | (frames > last)]):
-            owner = given if isinstance(given, Path) else "The request"
-            limits = (
-                f"only frames {first} to {last} are made. Widen the range"
-                if retake
-                else (f"the clip ends at frame {last}. Make the clip longer")
-            )
-            raise KinemimeError(f"{owner} has constraints at {listed(outside)}, but {limits}, or move them.")
-        if skeleton is not built_in("g1") and any(
-            isinstance(each, KeyPoses) and not each.parts for each in constraints
-        ):
+        first, last = 0, sum(beat.frames for beat in self.beats) - 1
+        if self._retake:
+            first, last = self._retake.first, self._retake.last
+        cure = "Widen the range" if self.request.redo else "Make the clip longer"
+        constraints = direction.checked(given, skeleton, first, last, cure)
+        if any(isinstance(each, KeyPoses) and each.parts is None for each in constraints):
             self.notes.append("The model does not move fingers, so those of the key poses are not used.")
         return constraints
-
-    def _on_model(self, constraint: Constraint) -> Constraint:
-        if not isinstance(constraint, KeyPoses):
-            return constraint
-        poses, skeleton = constraint.poses, self.model.layout.skeleton
-        moved = transfer.poses_onto(poses, skeleton)
-        if moved is poses:
-            return constraint
-        aside = (np.asarray(constraint.points) - poses.root_positions[:, ::2]) * transfer.size_ratio(poses, skeleton)
-        return replace(constraint, poses=moved, points=moved.root_positions[:, ::2] + aside)
 
     def _set_scene(self) -> Scene:
         request, fps = self.request, self.model.layout.fps

@@ -11,7 +11,7 @@ from ..motion.cleanup import feet, hinges
 from ..motion.clip import Clip
 from ..motion.constraints import Constraint, RootPath, Target, displaced, held, within
 from ..motion.rotations import Array
-from ..motion.skeleton import Skeleton, built_in
+from ..motion.skeleton import Skeleton
 from ..motion.splicing import UP, headings, joined, mended, part, sampled, shifted
 from ..progress import Job
 from ..retarget import transfer
@@ -48,7 +48,8 @@ class Retake:
         self._around = sampled(clip, left + self._step * np.arange(-before, steps + after + 1), fps)
         self._moved = transfer.moved_onto(self._around, skeleton)
         self.scale = transfer.size_ratio(self._around, skeleton)
-        heights = feet.clearances(self._moved)[self._moved.contacts.astype(bool)]
+        self._exact = self._step == 1 and transfer.same_body(self._around, skeleton) is not None
+        heights = feet.clearances(self._moved, feet.feet_of(skeleton)).reshape(-1, 4)[self._moved.contacts.astype(bool)]
         self._floor = UP * (np.percentile(heights, 10) if len(heights) else 0)
 
     def ends(self) -> dict[int, Array]:
@@ -89,14 +90,14 @@ class Retake:
     def _spliced(self, back: Clip, moving: Array, cleanup: bool) -> Clip:
         """The way to the model's skeleton and back is not exact. What it misses at the seams fades inside the range."""
         clip, new = self.clip, slice(self.first, self.last + 1)
-        frames = np.arange(max(self.first - 2, 0), min(self.last + 3, clip.frames))
+        frames = np.arange(max(self.first - 3, 0), min(self.last + 4, clip.frames))
         made = sampled(back, self._window.start + (frames - self._time) / self._step, clip.fps)
         made = replace(made, rotations=np.where(moving[:, None, None], made.rotations, clip.rotations[frames]))
         kept = np.flatnonzero((frames < self.first) | (frames > self.last))
         if len(kept):
             made = mended(made, kept, part(clip, frames[kept]), reach=1.0)
-        if cleanup and clip.skeleton is built_in("g1"):
-            made = hinges.limited(made)
+        if cleanup and not self._exact:
+            made = transfer.replanted(hinges.limited(made), self._around, np.isin(np.arange(len(frames)), kept))
         made = part(made, slice(self.first - frames[0], self.last + 1 - frames[0]))
         result = joined([clip])
         result.rotations[new], result.root_positions[new] = made.rotations, made.root_positions

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .clip import Clip
 from .constraints import LIMBS, Constraint, KeyPoses, RootPath, Target, joints_of, listed
 from .rotations import Array
 from .splicing import headings
 
 _FASTEST = 8.0  # m/s. The models have seen little that is faster than a hard run.
 # How far two demands may differ, in metres. Headings are points on a circle of 1 m, so theirs is 30 degrees.
-_TOLERANCES = {"place": 0.15, "heading": 0.52, "pose": 0.05}
+TOLERANCES = {"place": 0.15, "heading": 0.52, "pose": 0.05}
 
 
 def doubts(constraints: Sequence[Constraint], fps: float, settled: dict[int, Array]) -> list[str]:
@@ -27,7 +28,7 @@ def doubts(constraints: Sequence[Constraint], fps: float, settled: dict[int, Arr
             before[each.frames], owner[each.frames] = values, number
             # The second pair finds a frame that one constraint names twice.
             for old, old_owner in ((earlier, earlier_owner), (before[each.frames], owner[each.frames])):
-                differs = np.linalg.norm(old - values, axis=-1).reshape(len(values), -1).max(1) > _TOLERANCES.get(
+                differs = np.linalg.norm(old - values, axis=-1).reshape(len(values), -1).max(1) > TOLERANCES.get(
                     what, 0.05
                 )
                 for other in np.unique(old_owner[differs]).tolist():
@@ -43,6 +44,21 @@ def doubts(constraints: Sequence[Constraint], fps: float, settled: dict[int, Arr
     ]
     if "place" in wanted:
         warnings += _too_fast(wanted["place"], fps, settled)
+    return warnings
+
+
+def missed(clip: Clip, constraints: Sequence[Constraint]) -> list[str]:
+    """Warn of the targets that a finished clip does not meet."""
+    warnings = []
+    for each in constraints:
+        if isinstance(each, Target):
+            joints = clip.positions[each.frames, joints_of(clip.skeleton, each.part)[0]]
+            distances = np.linalg.norm(joints - each.positions, axis=-1)
+            if (far := distances > 0.05).any():
+                warnings.append(
+                    f"{each.part} stays {100 * distances.max():.0f} cm from its target at {listed(each.frames[far])}."
+                    " Move the target within reach."
+                )
     return warnings
 
 

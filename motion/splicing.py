@@ -84,7 +84,7 @@ def mended(
     if not len(frames) and not len(seams):
         return clip
     curves = _curves(clip)
-    warp = Warp(*curves.shape, clip.fps, reach).follow(calming(curves, seams, clip.fps))
+    warp = Warp(clip.frames, curves.shape[1], clip.fps, reach, 0.15).follow(calming(curves, seams, clip.fps))
     if poses is not None:
         present, wanted = curves[frames, 3:].reshape(len(frames), -1, 4), to_quaternions(poses.rotations)
         wanted *= np.where((wanted * present).sum(-1, keepdims=True) < 0, -1, 1)

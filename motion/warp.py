@@ -1,27 +1,30 @@
 """The smoothest change to a curve that meets some demands: the one tool of seams, loops and clean-up."""
 
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from .rotations import Array
 
 _PIN, _HOLD = 1e12, 1e7  # Weights that stand in for equalities. A pin wins over a hold.
-_BEND = 0.1  # s, over which a change of speed is spread.
+_STENCILS = ((-1, 1), (1, -2, 1), (-1, 3, -3, 1))
 _ROUNDS = 80
 
 
 class Warp:
-    """Finds the change d [frames, n] with the least |d|^2 / reach^2 + |d'|^2 + BEND^2 |d''|^2.
+    """Finds the change d [frames, n] with the least |d|^2 / reach^2 + |d'|^2 + ease^2 |d''|^2 + ease^4 |d'''|^2 / 3.
 
-    `reach` is the time in seconds over which a change fades. The system is banded, so the cost is linear in frames.
+    A change fades over `reach` seconds, and gathers speed over `ease`. The system is banded, so the cost is linear.
     """
 
-    def __init__(self, frames: int, columns: int, fps: float, reach: float) -> None:
+    def __init__(self, frames: int, columns: int, fps: float, reach: float, ease: float = 0.1) -> None:
         self._weights, self._goals = np.full(frames, (reach * fps) ** -2.0), np.zeros((frames, columns))
-        self._step_weights, self._steps = np.ones(frames - 1), np.zeros((frames - 1, columns))
-        self._bends = np.zeros((max(frames - 2, 0), columns))
-        self._bend_weight = (_BEND * fps) ** 2
+        self._stiffness = (ease * fps) ** 2
+        self._differences = [  # The weights and the goals of the first, second and third.
+            (np.full(count := max(frames - order, 0), weight), np.zeros((count, columns)))
+            for order, weight in enumerate((1.0, self._stiffness, self._stiffness**2 / 3), 1)
+        ]
 
     def pull(self, frames: Array, changes: Array | float, weight: float) -> "Warp":
         self._weights[frames], self._goals[frames] = weight, changes
@@ -32,12 +35,14 @@ class Warp:
 
     def follow(self, steps: Array) -> "Warp":
         """Prefer these steps [frames - 1, n] of the change to none."""
-        self._steps, self._bends = np.array(steps), np.diff(steps, axis=0)
+        for order, (_, goals) in enumerate(self._differences):
+            goals[:] = np.diff(steps, order, 0)
         return self
 
     def hold(self, held: Array, steps: Array) -> "Warp":
         """Fix the change's steps [frames - 1, n] from each `held` frame to the next."""
-        self._step_weights[held], self._steps[held] = _HOLD, steps[held]
+        weights, goals = self._differences[0]
+        weights[held], goals[held] = _HOLD, steps[held]
         return self
 
     def solve(self) -> Array:
@@ -49,7 +54,7 @@ class Warp:
         inside = nearest(change)
         if np.abs(inside - change)[bounded].max(initial=0) < 1e-6:
             return change
-        weights = (bounded & (self._weights < _PIN))[:, None] * self._bend_weight / 20
+        weights = (bounded & (self._weights < _PIN))[:, None] * self._stiffness / 10
         solve, load, debt = self._solver(weights[:, 0]), self._load(), np.zeros_like(change)
         for _ in range(_ROUNDS):
             change = solve(load + weights * (inside - debt))
@@ -65,21 +70,20 @@ class Warp:
         return self.solve_within(bounded[:, 0], lambda change: change.clip(lows, highs))[:, 0]
 
     def _load(self) -> Array:
-        steps = self._step_weights[:, None] * self._steps
-        steps[1:] += self._bend_weight * self._bends
-        steps[:-1] -= self._bend_weight * self._bends
-        return self._weights[:, None] * self._goals - np.diff(steps, axis=0, prepend=0, append=0)
+        load = self._weights[:, None] * self._goals
+        for order, (weights, goals) in enumerate(self._differences, 1):
+            if len(goals):
+                load += (-1) ** order * np.diff(np.pad(weights[:, None] * goals, ((order, order), (0, 0))), order, 0)
+        return load
 
     def _solver(self, more_weights: Array | float) -> Callable[[Array], Array]:
         from scipy.linalg import lapack  # It takes a while to load, and raw generation does without.
 
-        frames = len(self._weights)
-        bands = np.zeros((3, frames))
+        bands = np.zeros((len(_STENCILS) + 1, len(self._weights)))
         bands[0] = self._weights + more_weights
-        for stencil, weights in (((-1, 1), self._step_weights), ((1, -2, 1), self._bend_weight)):
-            count = max(frames - len(stencil) + 1, 0)
-            for row, column in zip(*np.tril_indices(len(stencil)), strict=True):
-                bands[row - column, column : column + count] += weights * stencil[row] * stencil[column]
+        for stencil, (weights, _) in zip(_STENCILS, self._differences, strict=True):
+            for row, column in combinations_with_replacement(range(len(stencil) - 1, -1, -1), 2):
+                bands[row - column, column : column + len(weights)] += weights * stencil[row] * stencil[column]
         factor, _ = lapack.dpbtrf(bands, lower=1)
         return lambda load: lapack.dpbtrs(factor, load, lower=1)[0]
 

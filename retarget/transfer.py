@@ -4,29 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..motion.cleanup import hinges
-from ..motion.cleanup.feet import standing_levels
+from ..motion.cleanup import feet, hinges
+from ..motion.cleanup.limbs import Limb
 from ..motion.clip import Clip, with_fingers
 from ..motion.rotations import Array, inverse
 from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
 from ..motion.splicing import joined, part
+from .anatomy import SIDES
 from .bone_map import BoneMap
 from .figure import Figure
-from .rig import UP, Rig
+from .rig import UP
 from .solve import solve
-from .source import Source
+from .source import HUMAN_LEG, Source
 
 
 def moved_onto(clip: Clip, skeleton: Skeleton) -> Clip:
     """Put a clip of any humanoid on a built-in skeleton. Places keep their directions, and scale by `size_ratio`."""
-    if (same := _same_body(clip, skeleton)) is not None:
+    if (same := same_body(clip, skeleton)) is not None:
         return same
     return hinges.fitted(_solved(Source(clip), _at_rest(skeleton))[0])
 
 
 def poses_onto(poses: Clip, skeleton: Skeleton) -> Clip:
     """The same for frames that do not follow one another. The floor is y = 0, so a pose in the air stays there."""
-    if (same := _same_body(poses, skeleton)) is not None:
+    if (same := same_body(poses, skeleton)) is not None:
         return same
     moved, rest = [], _at_rest(skeleton)
     for frame in range(poses.frames):
@@ -41,7 +42,7 @@ def moved_back(clip: Clip, like: Clip) -> tuple[Clip, Array]:
     """Undo `moved_onto(like, ...)`. Also return which joints [joints] the clip has motion for: no fingers, no tail."""
     if clip.skeleton is like.skeleton:
         return clip, np.ones(len(clip.skeleton), bool)
-    if (same := _same_body(clip, like.skeleton)) is not None:
+    if (same := same_body(clip, like.skeleton)) is not None:
         return same, np.isin(like.skeleton.names, clip.skeleton.names)
     moved, joints = _solved(Source(clip), like)
     if like.skeleton is built_in("g1"):
@@ -49,14 +50,37 @@ def moved_back(clip: Clip, like: Clip) -> tuple[Clip, Array]:
     return moved, joints
 
 
+def replanted(clip: Clip, like: Clip, fixed: Array) -> Clip:
+    """Plant the feet of any humanoid at the level at which they stand in `like`, but leave the `fixed` frames."""
+    source = Source(like)
+    figure, skeleton, floor = source.figure, clip.skeleton, source.toe_level if source.has_feet else 0
+    chains = [[figure.bones.get(f"{side}.{name}", 0) for name in ("thigh", "shin", "foot")] for side in SIDES]
+    upright = source.clip.skeleton is skeleton and figure.to_stage[1, 1] > 0.999
+    if not (source.has_feet and upright and all(figure.rig.holds[each[:2], each[1:]].all() for each in chains)):
+        return clip
+    if skeleton.name in BUILT_IN:
+        both = [replace(foot, ball_level=floor) for foot in feet.feet_of(skeleton)]
+        return hinges.limited(feet.planted(clip, both, [fixed, fixed], fixed))
+    scale, both = HUMAN_LEG / figure.leg_length, []
+    for side, joints in zip(SIDES, chains, strict=True):
+        leg = Limb(joints, joints[0], joints[1], figure.limb_axes(f"{side}.thigh")[:, 1] @ figure.to_stage)
+        both.append(feet.Foot(leg, scale * source.toe_offset(side) @ figure.to_stage, scale * floor))
+    human = replace(skeleton, offsets=scale * skeleton.offsets)
+    done = feet.planted(
+        replace(clip, skeleton=human, root_positions=scale * clip.root_positions), both, [fixed, fixed], fixed
+    )
+    return replace(done, skeleton=skeleton, root_positions=done.root_positions / scale)
+
+
 def size_ratio(clip: Clip, skeleton: Skeleton) -> float:
     """What `moved_onto` multiplies the clip's distances by."""
-    if _same_body(part(clip, slice(1)), skeleton) is not None:
+    if same_body(part(clip, slice(1)), skeleton) is not None:
         return 1.0
     return Source(_at_rest(skeleton)).figure.leg_length / Source(clip).figure.leg_length
 
 
-def _same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
+def same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
+    """The clip on that skeleton, if the two differ in fingers at most."""
     if clip.skeleton is skeleton:
         return clip
     if clip.skeleton is built_in("soma77") and skeleton is built_in("soma30"):
@@ -66,7 +90,7 @@ def _same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
 
 def _at_rest(skeleton: Skeleton) -> Clip:
     toe = table(skeleton.name)["contact_joints"][1]
-    root = UP * (standing_levels(skeleton)[1] - skeleton.rest_positions[toe, 1])
+    root = UP * (feet.feet_of(skeleton)[0].ball_level - skeleton.rest_positions[toe, 1])
     return Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
 
 
@@ -92,13 +116,12 @@ def _solved(source: Source, like: Clip) -> tuple[Clip, Array]:
 
 def _standing_figure(target: Source) -> Figure:
     """A skeleton rests with its root at zero, and the solver wants it standing on the floor."""
-    figure = target.figure
-    rig: Rig = figure.rig
+    figure, rig = target.figure, target.figure.rig
     lift = -figure.heads[:, 1].min()
     if target.has_feet:
-        toes = [figure.point(f"{side}.foot")[1] + target.toe_offset(side)[1] for side in ("left", "right")]
+        toes = [figure.point(f"{side}.foot")[1] + target.toe_offset(side)[1] for side in SIDES]
         lift = target.toe_level - min(toes)
-    heads = rig.heads + (lift * UP - figure.pelvis * [1, 0, 1] * (not target.is_built_in)) @ figure.to_stage
+    heads = rig.heads + (lift * UP - figure.pelvis * [1, 0, 1]) @ figure.to_stage
     return Figure(
         replace(rig, heads=heads, tails=heads), {role: rig.names[bone] for role, bone in figure.bones.items()}
     )

@@ -15,11 +15,12 @@ from . import feet, hinges, keys
 def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
     """For a clip on a built-in skeleton. `seams` are the frames at which separate runs of the model meet."""
     goals = keys.Goals([_on_hinges(each) for each in constraints], clip.frames)
+    both = feet.feet_of(clip.skeleton)
     clip = hinges.fitted(replace(clip, rotations=clip.rotations.astype(float)))
-    clip = feet.grounded(mended(clip, seams=np.union1d(seams, keys.breaks(goals))))
+    clip = feet.grounded(mended(clip, seams=np.union1d(seams, keys.breaks(goals))), both)
     clip = keys.on_keys(keys.on_path(clip, goals), goals)
     clip = hinges.limited(keys.on_goals(clip, goals, feet.FEET))
-    clip = feet.planted(clip, {name: goals.rows[name] >= 0 for name in feet.FEET}, goals.rows["Hips"] >= 0)
+    clip = feet.planted(clip, both, [goals.rows[name] >= 0 for name in feet.FEET], goals.rows["Hips"] >= 0)
     return hinges.limited(keys.on_goals(clip, goals, LIMBS[:2]))
 
 

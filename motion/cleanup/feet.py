@@ -1,5 +1,6 @@
-"""Keeps planted feet still, and all feet out of the floor."""
+"""Keeps planted feet still, and all feet out of the floor. Distances are for a body of about human size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,39 +17,60 @@ _FLOATING = 0.10  # m. If no foot is planted lower than this, the body stands on
 _STEP = 0.07  # m above the lowest planted feet, from which a foot is on a step or a box.
 _MOST_SHIFT = 0.35  # m. A foot that glides further than a leg can make up for is let go.
 _MOST_DROP = 0.12  # m, of the hips.
+_SINKING = 1.5  # m/s^2, at which they may begin to drop from a key. Faster is a pop, which is worse than a slide.
 _MOST_TILT = 0.3  # The sine of the angle by which a planted foot may be tipped to lie flat.
-_TOE_TIP = np.array([0, -0.016, 0.065])  # From a human toe joint.
+_TOE_TIP = np.array([0, -0.016, 0.065])  # From the toe joint of a model's human.
 
 
-def standing_levels(skeleton: Skeleton) -> Array:
-    """The heights of the four contact joints when the feet are flat on the floor."""
-    heights = skeleton.rest_positions[table(skeleton.name)["contact_joints"], 1].reshape(2, 2)
-    return (heights - heights[:, 1:]).ravel() + (0.007 if skeleton is built_in("g1") else 0.02)
+@dataclass(frozen=True, eq=False)
+class Foot:
+    leg: Limb
+    ball: Array  # From the ankle to the toe joint, at rest.
+    ball_level: float  # The toe joint's height on the floor.
+    toe: int | None = None  # That joint, if it bends and has a tip to keep out of the floor.
+
+    @property
+    def levels(self) -> Array:
+        """The heights of the ankle and the ball when the sole is flat on the floor."""
+        return self.ball_level - np.array([self.ball[1], 0])
+
+    def joints(self, clip: Clip) -> Array:
+        """[frames, 2, 3]: the ankle and the ball."""
+        ankle = clip.positions[:, self.leg.end]
+        return np.stack([ankle, ankle + clip.world_rotations[:, self.leg.end] @ self.ball], 1)
 
 
-def clearances(clip: Clip) -> Array:
-    """[frames, 4]: how far each contact joint is above where it stands."""
-    return clip.positions[:, table(clip.skeleton.name)["contact_joints"], 1] - standing_levels(clip.skeleton)
+def feet_of(skeleton: Skeleton) -> list[Foot]:
+    """Left and right, of a built-in skeleton."""
+    robot, toes = skeleton is built_in("g1"), table(skeleton.name)["contact_joints"][1::2]
+    return [
+        Foot(limb(skeleton, name), skeleton.offsets[toe], 0.007 if robot else 0.02, None if robot else toe)
+        for name, toe in zip(FEET, toes, strict=True)
+    ]
 
 
-def on_floor(clip: Clip) -> Array:
-    """[frames, 4]: the contacts that are with the floor, and not with something on it."""
+def clearances(clip: Clip, feet: Sequence[Foot]) -> Array:
+    """[frames, 2, 2]: how far each foot's ankle and ball are above where they stand."""
+    return np.stack([foot.joints(clip)[..., 1] - foot.levels for foot in feet], 1)
+
+
+def _on_floor(clip: Clip, feet: Sequence[Foot]) -> Array:
+    """[frames, 2, 2]: the contacts that are with the floor, and not with something on it."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)
-    heights = np.where(contacts, clearances(clip).reshape(-1, 2, 2), np.inf).min(-1)
-    planted = np.isfinite(heights)
-    if not planted.any():
-        return contacts.reshape(-1, 4)
+    heights, down = np.where(contacts, clearances(clip, feet), np.inf).min(-1), contacts.any(-1)
+    if not down.any():
+        return contacts
     for side in range(2):
-        for run in runs(planted[:, side]):
+        for run in runs(down[:, side]):
             heights[run, side] = np.median(heights[run, side])
-    lowest = np.percentile(heights[planted], 10)
+    lowest = np.percentile(heights[down], 10)
     ceiling = max(lowest, 0) + _STEP if lowest < _FLOATING else _STEP
-    return (contacts & (heights < ceiling)[..., None]).reshape(-1, 4)
+    return contacts & (heights < ceiling)[..., None]
 
 
-def grounded(clip: Clip) -> Clip:
+def grounded(clip: Clip, feet: Sequence[Foot]) -> Clip:
     """Raise or lower the whole body with its planted feet, so that the legs need not stretch for the floor."""
-    heights = np.where(on_floor(clip), clearances(clip), np.inf).min(1)
+    heights = np.where(_on_floor(clip, feet), clearances(clip, feet), np.inf).min((1, 2))
     standing = np.flatnonzero(np.isfinite(heights))
     if not len(standing):
         return clip
@@ -57,67 +79,56 @@ def grounded(clip: Clip) -> Clip:
     return shifted(clip, (warp.solve() - usual) * UP)
 
 
-@dataclass(frozen=True, eq=False)
-class _Foot:
-    """Where one ankle must go, and how the foot must be turned."""
-
-    leg: Limb
-    toe: int
-    goals: Array
-    turns: Array
-    planted: Array  # [frames], bool.
-
-
-def planted(clip: Clip, fixed_feet: dict[str, Array], fixed_body: Array) -> Clip:
-    """The masks [frames] say where a foot, or the hips, must stay as they are."""
-    floor = on_floor(clip)
-    feet = [_plan(clip, side, floor[:, 2 * side : 2 * side + 2], fixed_feet[part]) for side, part in enumerate(FEET)]
-    drops = np.max([_drop_to_reach(clip, foot) for foot in feet], axis=0)
-    drop = Warp(clip.frames, 1, clip.fps, 0.25).pin(fixed_body).solve_between(drops)
+def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
+    """The masks [frames] say where each foot, and the hips, must stay as they are."""
+    contacts, floor = clip.contacts.astype(bool).reshape(-1, 2, 2), _on_floor(clip, feet)
+    plans = [_plan(clip, feet[side], contacts[:, side], floor[:, side], fixed_feet[side]) for side in range(2)]
+    drops = [_drop_to_reach(clip, feet[side].leg, plans[side][0], contacts[:, side].any(1)) for side in range(2)]
+    needed = np.minimum(np.max(drops, axis=0), _SINKING / 2 * (_distances(fixed_hips) / clip.fps) ** 2)
+    drop = Warp(clip.frames, 1, clip.fps, 0.25).pin(fixed_hips).solve_between(needed)
     result = shifted(clip, -drop[:, None] * UP)
-    for part, foot in zip(FEET, feet, strict=True):
-        result = foot.leg.reach(result, foot.goals, foot.turns)
-        if clip.skeleton is not built_in("g1"):
-            result = _with_toe_up(result, foot.toe, clip.world_rotations[:, foot.toe], fixed_feet[part])
+    for foot, (goals, turns), fixed in zip(feet, plans, fixed_feet, strict=True):
+        result = foot.leg.reach(result, goals, turns)
+        if foot.toe is None:  # An ankle at its limit tips the ball into the floor, so the heel rises instead.
+            miss = goals + turns @ foot.ball - foot.joints(result)[:, 1]
+            share = (miss[:, 1:2] / 0.004).clip(0, 1) * ~fixed[:, None]
+            if share.max() > 0.1:
+                result = foot.leg.reach(
+                    result, foot.joints(result)[:, 0] + share * miss, result.world_rotations[:, foot.leg.end]
+                )
+        else:
+            result = _with_toe_up(result, foot.toe, clip.world_rotations[:, foot.toe], fixed)
     return result
 
 
-def _plan(clip: Clip, side: int, floor: Array, fixed: Array) -> _Foot:
-    """First the foot's direction, which is still while both its ends are planted. Then the ankle's place."""
-    columns = slice(2 * side, 2 * side + 2)
-    ankle, toe = table(clip.skeleton.name)["contact_joints"][columns]
-    levels, contacts = standing_levels(clip.skeleton)[columns], clip.contacts[:, columns].astype(bool)
+def _plan(clip: Clip, foot: Foot, contacts: Array, floor: Array, fixed: Array) -> tuple[Array, Array]:
+    """Where the ankle must go and how it must turn. The turn comes first: it is still while both ends are planted."""
     held = contacts[:-1]  # A contact says that the joint stays until the next frame.
-    length = np.linalg.norm(clip.skeleton.offsets[toe])
-    ankles = clip.positions[:, ankle]
-    was = (clip.positions[:, toe] - ankles) / length
-    upright = clip.world_rotations[:, ankle, 1, 1] > 0.7
-    direction = _direction(
-        was, (levels[1] - levels[0]) / length, held.all(1), floor & upright[:, None], fixed, clip.fps
-    )
+    ankles, turns = clip.positions[:, foot.leg.end], clip.world_rotations[:, foot.leg.end]
+    was, soles = turns @ unit(foot.ball), floor & (turns[:, 1, 1:2] > 0.7)
+    direction = _direction(was, unit(foot.ball)[1], held.all(1), soles, fixed, clip.fps)
 
-    joints = np.stack([ankles, ankles + length * direction], 1)
+    joints = np.stack([ankles, ankles + np.linalg.norm(foot.ball) * direction], 1)
     steps = -np.where(held[:, :1], np.diff(joints[:, 0], axis=0), np.diff(joints[:, 1], axis=0))
     glide = Warp(clip.frames, 3, clip.fps, 0.2).hold(held.any(1), steps * LEVEL).pin(fixed).solve()
     far = np.linalg.norm(glide, axis=-1, keepdims=True) / _MOST_SHIFT
     glide /= (1 + far**16) ** (1 / 16)
 
-    depths = levels - joints[..., 1]
-    standing = floor.any(1)
+    depths, standing = foot.levels - joints[..., 1], floor.any(1)
     warp = Warp(clip.frames, 1, clip.fps, 0.2).hold(held.any(1), steps[:, 1:2])
     warp.pull(standing, np.where(floor, depths, -np.inf).max(1)[standing, None], 1.0).pin(fixed)
-    lift = warp.solve_between(_eased(depths.max(1), fixed, clip.fps)).clip(-_MOST_SHIFT, None)
-    turns = swing(was, direction) @ clip.world_rotations[:, ankle]
-    return _Foot(limb(clip.skeleton, FEET[side]), toe, ankles + glide + lift[:, None] * UP, turns, contacts.any(1))
+    low = _eased(depths.max(1), fixed, clip.fps)
+    lift = np.maximum(warp.solve_between(low).clip(-_MOST_SHIFT, _MOST_SHIFT), low - 0.002)
+    return ankles + glide + lift[:, None] * UP, swing(was, direction) @ turns
 
 
-def _direction(was: Array, flat: float, held: Array, floor: Array, fixed: Array, fps: float) -> Array:
-    """From ankle to toe. `flat` is its y when the sole is down. A planted end never tips the other into the floor."""
+def _direction(was: Array, flat: float, held: Array, soles: Array, fixed: Array, fps: float) -> Array:
+    """From ankle to ball. `flat` is its y when the sole is down. A planted end never tips the other into the floor."""
     steps, tilt = -np.diff(was, axis=0), flat - was[:, 1]
-    floor = floor & (np.abs(tilt) < _MOST_TILT)[:, None]
+    soles = soles & (np.abs(tilt) < _MOST_TILT)[:, None]
     change = Warp(len(was), 3, fps, 0.15).hold(held, steps).pin(fixed).solve()
-    low = _eased(np.where(floor[:, 0], tilt, -np.inf), fixed, fps)
-    high = -_eased(np.where(floor[:, 1], -tilt, -np.inf), fixed, fps)
+    low = _eased(np.where(soles[:, 0], tilt, -np.inf), fixed, fps)
+    high = -_eased(np.where(soles[:, 1], -tilt, -np.inf), fixed, fps)
     change[:, 1] = Warp(len(was), 1, fps, 0.15).hold(held, steps[:, 1:2]).pin(fixed).solve_between(low, high)
     return unit(was + change)
 
@@ -130,12 +141,19 @@ def _eased(low: Array, fixed: Array, fps: float) -> Array:
     return low - Warp(len(low), 1, fps, 0.5).pin(fixed, excess[:, None]).solve()[:, 0].clip(min=0)
 
 
-def _drop_to_reach(clip: Clip, foot: _Foot) -> Array:
+def _drop_to_reach(clip: Clip, leg: Limb, goals: Array, down: Array) -> Array:
     """How far the hips must come down for a planted foot to stay. That helps only a leg that points down."""
-    down, span = clip.positions[:, foot.leg.top] - foot.goals, foot.leg.span(clip)
-    height = np.sqrt((span**2 - down[:, 0] ** 2 - down[:, 2] ** 2).clip(min=0))
-    helps = (foot.planted | np.roll(foot.planted, 1)) & (unit(down)[:, 1] > 0.5)
-    return np.where(helps, (down[:, 1] - height).clip(0, _MOST_DROP), 0)
+    up = clip.positions[:, leg.top] - goals
+    height = np.sqrt((leg.span(clip) ** 2 - up[:, 0] ** 2 - up[:, 2] ** 2).clip(min=0))
+    helps = (down | np.insert(down[:-1], 0, False)) & (unit(up)[:, 1] > 0.5)
+    return np.where(helps, (up[:, 1] - height).clip(0, _MOST_DROP), 0)
+
+
+def _distances(flags: Array) -> Array:
+    """From each frame to the nearest that is flagged."""
+    frames, flagged = np.arange(len(flags)), np.concatenate([[-np.inf], np.flatnonzero(flags), [np.inf]])
+    following = np.searchsorted(flagged, frames)
+    return np.minimum(flagged[following] - frames, frames - flagged[following - 1])
 
 
 def _with_toe_up(clip: Clip, toe: int, world: Array, fixed: Array) -> Clip:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..clip import Clip
+from ..constraint_checks import TOLERANCES
 from ..constraints import LIMBS, Constraint, KeyPoses, RootPath
 from ..rotations import Array, blend
 from ..splicing import headings, joined, mended, part, shifted, turned, wrapped
@@ -23,6 +24,7 @@ class Goals:
         self.points, self.headings = np.full((frames, 2), np.nan), np.full(frames, np.nan)
         self.rows = {name: np.full(frames, -1) for name in ("Body", "Hips", *LIMBS)}  # Into `poses`.
         poses: list[Clip] = []
+        points: list[Array] = []
         for each in constraints:
             if isinstance(each, RootPath):
                 self.points[each.frames] = each.points
@@ -34,9 +36,19 @@ class Goals:
                 for name in each.parts or self.rows:
                     self.rows[name][each.frames] = rows
                 poses.append(each.poses)
-        self._poses = joined(poses) if poses else None
+                points.append(each.points)
         self.whole = self.rows["Body"] >= 0
+        self._poses = self._overruled(joined(poses), np.concatenate(points)) if poses else None
         self.keyed = np.max(list(self.rows.values()), axis=0) >= 0
+
+    def _overruled(self, poses: Clip, points: Array) -> Clip:
+        """A whole pose gives way to a later constraint that clearly puts the body elsewhere, or turns it."""
+        rows = self.rows["Body"][self.whole]
+        offsets, turns = np.zeros((poses.frames, 3)), np.zeros(poses.frames)
+        offsets[rows, ::2] = self.points[self.whole] - points[rows]
+        turns[rows] = wrapped(self.headings[self.whole] - headings(poses)[rows])
+        offsets *= np.linalg.norm(offsets, axis=-1, keepdims=True) > TOLERANCES["place"]
+        return turned(shifted(poses, offsets), turns * (2 * np.abs(np.sin(turns / 2)) > TOLERANCES["heading"]))
 
     def of(self, name: str) -> tuple[Array, Clip | None]:
         """The frames at which the body or a part has a key, and the poses there."""
@@ -72,7 +84,7 @@ def _within(misses: Array, radii: Array, wanted: Array, fps: float) -> Array:
         return misses + away * np.minimum(radii / distance, 1)[:, None]
 
     exact = wanted & (radii == 0)
-    return Warp(*misses.shape, fps, 1.0).pin(exact, misses[exact]).solve_within(wanted, nearest)
+    return Warp(len(misses), misses.shape[1], fps, 1.0).pin(exact, misses[exact]).solve_within(wanted, nearest)
 
 
 def on_keys(clip: Clip, goals: Goals) -> Clip:

@@ -49,9 +49,10 @@ class Limb:
         agreement = (usual * seen).sum(-1, keepdims=True)
         axis = seen + usual * (0.3 - agreement).clip(min=0)
         upper, lower = two_bone(top, middle, end, axis, goals)
-        above = world[:, clip.skeleton.parents[self.top]]
-        chain = np.stack([above, upper @ world[:, self.top], lower @ world[:, self.middle], turns], 1)
-        rotations[:, self.joints] = inverse(chain[:, :-1]) @ chain[:, 1:]
+        above, thigh, shin = (world[:, clip.skeleton.parents[joint]] for joint in self.joints)
+        rotations[:, self.top] = inverse(above) @ upper @ world[:, self.top]
+        rotations[:, self.middle] = inverse(upper @ thigh) @ lower @ world[:, self.middle]
+        rotations[:, self.end] = inverse(lower @ shin) @ turns
         return replace(clip, rotations=rotations)
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..clip import Clip
-from ..constraints import Constraint, KeyPoses, Target
+from ..constraints import LIMBS, Constraint, KeyPoses, Target
 from ..rotations import Array, from_rotation_vectors, inverse, unit
-from ..splicing import LEVEL, UP, joined, part, shifted
+from ..splicing import LEVEL, UP, part, shifted
 from . import hinges
-from .feet import FEET
+from .feet import FEET, feet_of
 from .limbs import Limb, limb
 
 _ROUNDS = 25
@@ -29,7 +29,9 @@ def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
         else:
             others.append(each)
             placed.update(each.frames.tolist())
-    for names in sorted({tuple(sorted(each)) for each in goals.values()}):
+            for frame in goals.keys() & each.frames.tolist() if isinstance(each, KeyPoses) else ():
+                goals[frame] = {name: at for name, at in goals[frame].items() if name not in (each.parts or LIMBS)}
+    for names in sorted({tuple(sorted(each)) for each in goals.values() if each}):
         frames = np.array([frame for frame in sorted(goals) if tuple(sorted(goals[frame])) == names])
         places = {name: np.array([goals[frame][name] for frame in frames]) for name in names}
         poses = _reaching(part(draft, frames), places, ~np.isin(frames, list(placed)))
@@ -47,9 +49,11 @@ def _reaching(poses: Clip, places: dict[str, Array], free: Array) -> Clip:
     for _ in range(_ROUNDS):
         for name, place in places.items():
             poses = _nearer(poses, limbs[name], place, free, lean=name not in FEET)
+    steps = (poses.root_positions - standing.root_positions) * LEVEL
     for name in FEET:
         leg = limb(poses.skeleton, name)
-        poses = leg.reach(poses, standing.positions[:, leg.end], standing.world_rotations[:, leg.end])
+        for _ in range(3):
+            poses = leg.reach(poses, standing.positions[:, leg.end] + steps, standing.world_rotations[:, leg.end])
     for name, place in places.items():
         for _ in range(3):
             end = limbs[name].end
@@ -58,14 +62,16 @@ def _reaching(poses: Clip, places: dict[str, Array], free: Array) -> Clip:
             else:
                 turn = standing.world_rotations[:, end]
             poses = limbs[name].reach(poses, place, turn)
-    return hinges.limited(joined([poses]))
+    return hinges.limited(poses)
 
 
 def _nearer(poses: Clip, reaching: Limb, place: Array, free: Array, lean: bool) -> Clip:
     top = poses.positions[:, reaching.top]
     need = unit(place - top) * (reaching.shortfall(poses, place) + _COMFORT).clip(0, 0.15)[:, None]
-    # Nobody floats up to a target, and a path keeps the hips on it.
-    poses = shifted(poses, 0.4 * (need * LEVEL * free[:, None] + UP * need[:, 1:2].clip(max=0)))
+    # Nobody rises above standing for a target, and a path keeps the hips on it.
+    foot = feet_of(poses.skeleton)[0]
+    headroom = foot.levels[0] - poses.skeleton.rest_positions[foot.leg.end, 1] - poses.root_positions[:, 1:2]
+    poses = shifted(poses, 0.4 * (need * LEVEL * free[:, None] + UP * np.minimum(need[:, 1:2], headroom.clip(min=0))))
     if not lean:
         return poses
     arm = top - poses.root_positions

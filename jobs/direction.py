@@ -1,0 +1,56 @@
+"""Brings constraints, from a file or as objects, onto a model's skeleton, and checks them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import KinemimeError
+from ..motion.cleanup import clean_up, targets
+from ..motion.clip import Clip
+from ..motion.constraints import Constraint, KeyPoses, from_entries, listed, read_constraints, to_entries
+from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
+from ..retarget import source, transfer
+
+Given = Path | Sequence[Constraint] | None
+
+
+def checked(given: Given, skeleton: Skeleton, first: int, last: int, cure: str) -> list[Constraint]:
+    """Refuse any outside the frames `first` to `last`. Objects get the checks of a file."""
+    owner = str(given) if isinstance(given, Path) else "The request"
+    if isinstance(given, Path):
+        constraints = read_constraints(given, skeleton)
+    else:
+        constraints = from_entries(to_entries(_on(skeleton, each) for each in given or ()), skeleton, owner)
+    frames = np.concatenate([[first], *(each.frames for each in constraints)])
+    if len(outside := frames[(frames < first) | (frames > last)]):
+        raise KinemimeError(
+            f"{owner} has constraints at {listed(outside)}, but the motion runs from frame {first} to {last}."
+            f" {cure}, or move them."
+        )
+    return constraints
+
+
+def cleaned(clip: Clip, given: Given) -> Clip:
+    """Clean up a clip that was made earlier."""
+    source.check(clip)
+    if not any(clip.skeleton is built_in(name) for name in BUILT_IN):
+        raise KinemimeError("Clean-up takes a clip on SOMA, G1 or SMPL-X. Clean it up before you put it on a rig.")
+    body = transfer.same_body(clip, built_in("soma30")) or clip
+    constraints = checked(given, body.skeleton, 0, clip.frames - 1, "Use a longer clip")
+    result = clean_up(body, targets.posed(body, constraints))
+    if body.skeleton is clip.skeleton:
+        return result
+    rotations = np.array(clip.rotations, float)  # The fingers stay.
+    rotations[:, table("soma30")["to_soma77"]] = result.rotations
+    return replace(result, skeleton=clip.skeleton, rotations=rotations)
+
+
+def _on(skeleton: Skeleton, constraint: Constraint) -> Constraint:
+    if not isinstance(constraint, KeyPoses) or constraint.poses.skeleton is skeleton or not constraint.poses.frames:
+        return constraint
+    poses = constraint.poses
+    moved = transfer.poses_onto(poses, skeleton)
+    aside = (np.asarray(constraint.points) - poses.root_positions[:, ::2]) * transfer.size_ratio(poses, skeleton)
+    return replace(constraint, poses=moved, points=moved.root_positions[:, ::2] + aside)
