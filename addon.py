@@ -12,8 +12,11 @@ import bpy
 # Each has CLASSES, and perhaps `register` and `unregister`. Sub-panels show in this order.
 MODULES = (
     "scene.properties",
+    "scene.direction_properties",
     "operators.lifetime",
     "operators.generate",
+    "operators.directing",
+    "operators.sequence",
     "operators.takes",
     "operators.clip_files",
     "operators.models",
@@ -22,6 +25,7 @@ MODULES = (
     "operators.bone_map",
     "panels.motion",
     "panels.takes",
+    "panels.directing",
     "panels.settings",
     "panels.rig",
     "panels.preferences",

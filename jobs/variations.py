@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from ..models.catalogue import STARTER
 from ..motion.clip import Clip
 from ..progress import Job
 from .generate import Generation, Request
@@ -11,6 +12,7 @@ from .generate import Generation, Request
 class Variations:
     clips: list[Clip] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # Besides the model's own description, which the panel shows.
 
 
 def variations(request: Request, count: int) -> Job[Variations]:
@@ -19,6 +21,7 @@ def variations(request: Request, count: int) -> Job[Variations]:
         generation = Generation(replace(request, seed=request.seed + number))
         made.clips.append((yield from _labelled(generation.run(), f" ({number + 1} of {count})" * (count > 1))))
         made.warnings += generation.warnings
+        made.notes += [note for note in generation.notes if STARTER.about not in note]
     return made
 
 

@@ -1,4 +1,4 @@
-"""The Generate button, which scripts call as `bpy.ops.kinemime.generate(prompt="a person waves", seconds=4)`."""
+"""The buttons that make takes. Scripts call them as `bpy.ops.kinemime.generate(prompt="a person waves", seconds=4)`."""
 
 from __future__ import annotations
 
@@ -9,28 +9,111 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    IntVectorProperty,
+    StringProperty,
+)
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
 from ..models.catalogue import MINILM, STARTER
 from ..progress import Job
-from ..scene import properties, status
+from ..scene import library, properties, status
 from .base import JobOperator, Result
 
 if TYPE_CHECKING:
     from ..jobs.generate import Request
     from ..jobs.variations import Variations
+    from ..scene.shots import Shot, Slate
 
 _ONCE = {"SKIP_SAVE", "HIDDEN"}
 
 
-class KINEMIME_OT_generate(JobOperator, Operator):
-    """Make a new take from the prompt, on the selected character or else on a new mannequin"""
+def new_seed() -> int:
+    return random.randrange(1_000_000)
 
-    bl_idname = "kinemime.generate"
-    bl_label = "Generate"
+
+def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
+    """The panel's settings and the preferences, except where the arguments say otherwise."""
+    from ..engine.devices import Compute
+    from ..engine.sampler import Guidance
+    from ..jobs.generate import Request
+
+    options, preferred, given = context.scene.kinemime, properties.preferences(context), arguments.get
+    status.look_at_store()
+    model = given("model", properties.chosen_model(context.scene).name)
+    encoder = given("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
+    frames, threads = given("frames"), given("threads", preferred.threads)
+    seconds = given("seconds", options.seconds if frames is None else None)
+    request = Request(
+        prompts=[given("prompt", options.prompt)],
+        seconds=None if seconds is None else [round(seconds, 5)],
+        frames=None if frames is None else [frames],
+        model=bpy.path.abspath(model) or None,
+        encoder=bpy.path.abspath(encoder) or None,
+        steps=given("steps", options.steps),
+        seed=given("seed", new_seed() if options.new_seed else options.seed),
+        guidance=Guidance(*given("guidance", (options.text_guidance, options.constraint_guidance))),
+        constraints=Path(bpy.path.abspath(arguments["constraints"])) if given("constraints") else None,
+        loop=given("loop", context.scene.kinemime_directing.loop),
+        cleanup=not given("no_cleanup", not options.cleanup),
+        compute=Compute(given("device", preferred.device), given("precision", preferred.precision), threads or None),
+    )
+    if properties.uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
+        beats, draws = context.scene.kinemime_directing.beats, options.new_seed and "seed" not in arguments
+        return replace(
+            request,
+            prompts=[beat.prompt for beat in beats],
+            seconds=[round(beat.seconds, 5) for beat in beats],
+            seed=given("seed", 0),
+            seeds=[new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats],
+        )
+    if given("as_sequence") and seconds and 0 < seconds < 1e4:
+        parts = math.ceil(seconds / properties.LONGEST_PROMPT_SECONDS)
+        return replace(request, prompts=list(request.prompts) * parts, seconds=[seconds / parts])
+    return request
+
+
+class MakesTakes(JobOperator):
+    """A mixin that runs a shot and puts its results on the character."""
+
     bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls: type[Operator], context: Context) -> bool:
+        cls.poll_message_set("Kinemime is generating. Wait, or press Esc")
+        return "motion" not in status.running
+
+    def run(self, shot: Shot, count: int) -> Job[Variations]:
+        from ..jobs.variations import variations
+
+        is_starter = (shot.request.model or status.shelf.default.name) == STARTER.name
+        fetches_encoder = is_starter and MINILM.name not in status.shelf.installed
+        if fetches_encoder and not (bpy.app.online_access or bpy.app.background):
+            raise KinemimeError("The starter's text encoder is not installed. Download it in Kinemime's preferences.")
+        self._shot = shot
+        return variations(shot.request, count)
+
+    def finish(self, context: Context, made: Variations) -> None:
+        warnings = list(map(self._shot.reworded, made.warnings))
+        for clip in made.clips:
+            warnings += self._shot.land(context, clip)
+        context.scene.kinemime.format_version = 1  # A default is not saved until it is set.
+        context.scene.kinemime_directing.format_version = 1
+        count = "a take" if len(made.clips) == 1 else f"{len(made.clips)} takes"
+        self.tell("INFO", f"Added {count}, made by {made.clips[-1].origin.model}.")
+        for note in dict.fromkeys(made.notes):
+            self.tell("INFO", self._shot.reworded(note))
+        for warning in dict.fromkeys(warnings):
+            self.tell("WARNING", warning)
+
+
+class _FromPanel(MakesTakes):
+    properties: Any
 
     # The command line's flags. Each one that is left unset comes from the panel or the preferences.
     prompt: StringProperty(options=_ONCE, description="What the character does")
@@ -41,83 +124,115 @@ class KINEMIME_OT_generate(JobOperator, Operator):
     steps: IntProperty(options=_ONCE, description="Denoising steps")
     seed: IntProperty(options=_ONCE, description="The seed of the first take")
     guidance: FloatVectorProperty(size=2, options=_ONCE, description="The strengths of the prompt and the constraints")
-    constraints: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A file of Kimodo's constraints")
-    in_place: BoolProperty(options=_ONCE, description="Take the travel out")
     no_cleanup: BoolProperty(options=_ONCE, description="Leave the feet as the model put them")
     device: StringProperty(options=_ONCE, description="auto, cpu or numpy")
     precision: StringProperty(options=_ONCE, description="auto, exact or fast")
     threads: IntProperty(options=_ONCE, description="How many threads to use")
     variations: IntProperty(options=_ONCE, min=1, description="How many takes to make, each from the next seed")
-    as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Kinemime is generating. Wait, or press Esc")
-        return "motion" not in status.running
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+        raise NotImplementedError
 
     def start(self, context: Context) -> Job[Variations]:
-        from ..jobs.variations import variations
-        from ..scene.characters import Character
+        from ..scene.shots import Shot
 
-        options = context.scene.kinemime
-        request = self._request(context)
-        self._character = Character.selected(context)
-        self._root_motion = options.root_motion
-        if self.properties.is_property_set("in_place"):
-            self._root_motion = "in_place" if self.in_place else options.root_motion.replace("in_place", "hips")
-        fetches_encoder = (
-            MINILM.name not in status.shelf.installed and (request.model or status.shelf.default.name) == STARTER.name
-        )
-        if fetches_encoder and not (bpy.app.online_access or bpy.app.background):
-            raise KinemimeError("The starter's text encoder is not installed. Download it in Kinemime's preferences.")
-        return variations(request, self._given("variations", options.variations))
+        is_set, names = self.properties.is_property_set, self.properties.bl_rna.properties.keys()
+        arguments = {name: getattr(self, name) for name in names if name != "rna_type" and is_set(name)}
+        request, slate = self.plan(context, panel_request(context, arguments), arguments)
+        shot, self._is_seeded = Shot(context, request, slate), "seed" in arguments
+        if not (request.constraints or request.redo or request.after):
+            shot.direct(context)
+        return self.run(shot, arguments.get("variations", context.scene.kinemime.variations))
 
     def finish(self, context: Context, made: Variations) -> None:
-        warnings = list(made.warnings)
-        for clip in made.clips:
-            warnings += self._character.add_take(context, clip, self._root_motion)
-        origin = made.clips[-1].origin
-        if not self.properties.is_property_set("seed"):
-            context.scene.kinemime.seed = made.clips[0].origin.seed
-        context.scene.kinemime.format_version = 1  # A default is not saved until it is set.
-        count = "a take" if len(made.clips) == 1 else f"{len(made.clips)} takes"
-        self.tell("INFO", f"Added {count}, made by {origin.model}.")
-        for warning in dict.fromkeys(warnings):
-            self.tell("WARNING", warning)
+        super().finish(context, made)
+        request, beats = self._shot.request, context.scene.kinemime_directing.beats
+        if request.seeds is None and not self._is_seeded:
+            context.scene.kinemime.seed = request.seed
+        elif request.seeds and [beat.prompt for beat in beats] == request.prompts:  # She may have edited meanwhile.
+            for beat, seed in zip(beats, request.seeds, strict=True):
+                beat.seed = seed
 
-    def _given(self, name: str, otherwise: Any) -> Any:
-        return getattr(self, name) if self.properties.is_property_set(name) else otherwise
 
-    def _request(self, context: Context) -> Request:
-        from ..engine.devices import Compute
-        from ..engine.sampler import Guidance
-        from ..jobs.generate import Request
+def _retaking(request: Request, first: int, last: int) -> tuple[Request, Slate]:
+    from ..scene.shots import Slate
 
-        options, preferred, given = context.scene.kinemime, properties.preferences(context), self._given
-        status.look_at_store()
-        model = given("model", properties.chosen_model(context.scene).name)
-        encoder = given("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
-        frames, threads = given("frames", None), given("threads", preferred.threads)
-        seconds = given("seconds", options.seconds if frames is None else None)
-        request = Request(
-            prompts=[given("prompt", options.prompt)],
-            seconds=None if seconds is None else [round(seconds, 5)],
-            frames=None if frames is None else [frames],
-            model=bpy.path.abspath(model) or None,
-            encoder=bpy.path.abspath(encoder) or None,
-            steps=given("steps", options.steps),
-            seed=given("seed", random.randrange(1_000_000) if options.new_seed else options.seed),
-            guidance=Guidance(*given("guidance", (options.text_guidance, options.constraint_guidance))),
-            constraints=Path(bpy.path.abspath(self.constraints)) if self.constraints else None,
-            cleanup=not given("no_cleanup", not options.cleanup),
-            compute=Compute(
-                given("device", preferred.device), given("precision", preferred.precision), threads or None
-            ),
-        )
-        if self.as_sequence and seconds and 0 < seconds < 1e4:
-            parts = math.ceil(seconds / properties.LONGEST_PROMPT_SECONDS)
-            request = replace(request, prompts=list(request.prompts) * parts, seconds=[seconds / parts])
-        return request
+    if request.constraints:
+        raise KinemimeError("A file of constraints is for a whole new take. For a retake, import it as directions.")
+    if len(request.prompts) == 1:  # The range gives the length.
+        request = replace(request, seconds=None, frames=None)
+    return request, Slate("retake", first, last)
+
+
+class KINEMIME_OT_generate(_FromPanel, Operator):
+    """Make a new take from the prompt and the directions, on the selected character or else on a new mannequin"""
+
+    bl_idname = "kinemime.generate"
+    bl_label = "Generate"
+
+    constraints: StringProperty(
+        options=_ONCE, subtype="FILE_PATH", description="A file of Kimodo's constraints, in place of the directions"
+    )
+    loop: BoolProperty(options=_ONCE, description="Make a seamless cycle")
+    in_place: BoolProperty(options=_ONCE, description="Take the travel out")
+    redo: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A clip file, to retake `range` of")
+    range: IntVectorProperty(
+        size=2,
+        options=_ONCE,
+        description="The first and the last frame to make anew: the scene's, or with `redo` the file's, from 0",
+    )
+    as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
+
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+        from ..scene.shots import Slate
+        from ..scene.sources import load_clip
+
+        frames = (self.range[0], self.range[1]) if "range" in arguments else None
+        if frames or self.redo:
+            request = replace(request, loop=self.loop)
+        if self.redo:
+            request = replace(request, redo=load_clip(Path(bpy.path.abspath(self.redo))), range=frames)
+        elif frames:
+            return _retaking(request, *frames)
+        root_motion = context.scene.kinemime.root_motion
+        if "in_place" in arguments:
+            root_motion = "in_place" if self.in_place else root_motion.replace("in_place", "hips")
+        return request, Slate(first=context.scene.kinemime_directing.start_frame, root_motion=root_motion)
+
+
+class _ChangesAction(_FromPanel):
+    @classmethod
+    def poll(cls: type[Operator], context: Context) -> bool:
+        armature = library.character(context)
+        if not (armature and armature.animation_data and armature.animation_data.action):
+            cls.poll_message_set("Select a character that plays an action")
+            return False
+        return super().poll(context)
+
+
+class KINEMIME_OT_retake(_ChangesAction, Operator):
+    """Make these frames anew from the prompt, in a copy of the action. All other frames stay as they are"""
+
+    bl_idname = "kinemime.retake"
+    bl_label = "Retake"
+
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+        directing = context.scene.kinemime_directing
+        return _retaking(replace(request, loop=False), directing.retake_first, directing.retake_last)
+
+
+class KINEMIME_OT_continue_take(_ChangesAction, Operator):
+    """Carry on from the end of the action with the prompt and its length, in a copy of the action"""
+
+    bl_idname = "kinemime.continue_take"
+    bl_label = "Continue from End"
+
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+        from ..scene import retakes
+        from ..scene.shots import Slate
+
+        request = replace(panel_request(context, arguments | {"as_sequence": True}), loop=False)
+        return request, Slate("continuation", retakes.extent(library.character(context))[1] + 1)
 
 
 class KINEMIME_OT_use_example(Operator):
@@ -134,4 +249,4 @@ class KINEMIME_OT_use_example(Operator):
         return {"FINISHED"}
 
 
-CLASSES = (KINEMIME_OT_generate, KINEMIME_OT_use_example)
+CLASSES = (KINEMIME_OT_generate, KINEMIME_OT_retake, KINEMIME_OT_continue_take, KINEMIME_OT_use_example)

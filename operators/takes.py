@@ -1,12 +1,20 @@
 """What can be done with the take that the selected character plays."""
 
-import bpy
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 from bpy.props import BoolProperty
 from bpy.types import Context, Operator
 
-from ..errors import KinemimeError
-from ..scene import library, properties, status
+from ..progress import Job
+from ..scene import library, properties
 from .base import Result, reporting
+from .generate import MakesTakes, new_seed, panel_request
+
+if TYPE_CHECKING:
+    from ..jobs.variations import Variations
 
 
 class _OnTake:
@@ -18,12 +26,11 @@ class _OnTake:
         return library.active(context) is not None
 
 
-class KINEMIME_OT_take_again(_OnTake, Operator):
-    """Put the take's prompt and settings back into the panel, and make a new take from them"""
+class KINEMIME_OT_take_again(MakesTakes, Operator):
+    """Make a new take from this one's prompts, directions and settings, and put those settings back into the panel"""
 
     bl_idname = "kinemime.take_again"
     bl_label = "Run Again"
-    bl_options: set[str] = set()  # Generating makes the undo step.
 
     same_seed: BoolProperty(
         name="Same Seed", description="Make the very same motion, rather than another like it", options={"SKIP_SAVE"}
@@ -33,41 +40,29 @@ class KINEMIME_OT_take_again(_OnTake, Operator):
     def poll(cls, context: Context) -> bool:
         from ..scene import actions
 
-        if not super().poll(context):
+        if "steps" not in actions.origin(library.active(context)).settings:
+            cls.poll_message_set("Select a character that plays a generated take")
             return False
-        if not actions.origin(library.active(context)).prompts:
-            cls.poll_message_set("This take was not made from a prompt")
-            return False
-        cls.poll_message_set("Kinemime is generating. Wait, or press Esc")
-        return "motion" not in status.running
+        return super().poll(context)
 
-    def execute(self, context: Context) -> Result:
-        return self._run(context, "EXEC_DEFAULT")
+    def start(self, context: Context) -> Job[Variations]:
+        from ..scene.shots import Shot
 
-    def invoke(self, context: Context, event: object) -> Result:
-        return self._run(context, "INVOKE_DEFAULT")
+        plain = replace(panel_request(context, {}), seed=new_seed(), loop=False)
+        shot = Shot.again(context, library.active(context), plain, self.same_seed)
+        return self.run(shot, 1 if self.same_seed else context.scene.kinemime.variations)
 
-    def _run(self, context: Context, how: str) -> Result:
-        from ..scene import actions
-
-        origin, options = actions.origin(library.active(context)), context.scene.kinemime
-        with reporting(self):
-            if origin.model not in (name for name, *_ in properties.MODEL_ITEMS):
-                raise KinemimeError(f"The take was made by the file {origin.model}. Give that to a script as `model`.")
-            if len(set(origin.prompts)) > 1:
-                raise KinemimeError("The take was made from several prompts. Run it again where it was made.")
-            settings = origin.settings
-            options.prompt, options.model, options.steps = origin.prompts[0], origin.model, settings["steps"]
-            options.seconds, options.cleanup = sum(settings["frames"]) / 30, settings["cleanup"]
-            options.text_guidance, options.constraint_guidance = settings["guidance"]
-            same = {"seed": origin.seed, "variations": 1}
-            options.new_seed = options.new_seed or not self.same_seed
-            try:
-                bpy.ops.kinemime.generate(how, True, as_sequence=True, **(same if self.same_seed else {}))
-            except RuntimeError as error:
-                raise KinemimeError(str(error).removeprefix("Error: ").strip()) from error
-            return {"FINISHED"}
-        return {"CANCELLED"}
+    def finish(self, context: Context, made: Variations) -> None:
+        super().finish(context, made)
+        request, options = self._shot.request, context.scene.kinemime
+        options.steps, options.cleanup, options.seed = request.steps, request.cleanup, request.seed % 2**31
+        options.text_guidance, options.constraint_guidance = request.guidance.text, request.guidance.constraints
+        if request.model in (name for name, *_ in properties.MODEL_ITEMS):
+            options.model = request.model
+        if len(set(request.prompts)) == 1:
+            options.prompt = request.prompts[0]
+            if request.frames and not request.redo:
+                options.seconds = sum(request.frames) / 30
 
 
 class KINEMIME_OT_take_delete(_OnTake, Operator):

@@ -3,8 +3,8 @@
 from bpy.types import Context, Menu, Panel, UILayout
 
 from ..models.catalogue import RECOMMENDED, STARTER, size_text
-from ..scene import library, properties, status
-from . import widgets
+from ..scene import directions, library, properties, status
+from . import directing, widgets
 
 EXAMPLES = {
     "Getting About": (
@@ -47,10 +47,13 @@ class KINEMIME_PT_motion(widgets.SidebarPanel, Panel):
 
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime
-        row = layout.row(align=True)
-        row.prop(options, "prompt", text="")
-        row.menu("KINEMIME_MT_examples", text="", icon="DOWNARROW_HLT")
-        layout.prop(options, "seconds")
+        if properties.uses_sequence(context.scene):
+            directing.beats(layout, context)
+        else:
+            row = layout.row(align=True)
+            row.prop(options, "prompt", text="")
+            row.menu("KINEMIME_MT_examples", text="", icon="DOWNARROW_HLT")
+            layout.prop(options, "seconds")
         layout.prop(options, "model")
 
         button = layout.column()
@@ -72,9 +75,12 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
                 button.operator("kinemime.model_convert", icon="FILE_FOLDER").model = missing[0].name
         widgets.paragraph(layout, context, f"Not installed: {', '.join(model.title for model in missing)}.", "INFO")
         widgets.messages(layout, context, "models")
+    elif properties.uses_sequence(context.scene):
+        button.operator("kinemime.generate", text=f"Generate {properties.seconds(context.scene):.1f} s", icon="PLAY")
     elif context.scene.kinemime.seconds > properties.LONGEST_PROMPT_SECONDS:
         button.operator("kinemime.generate", text="Generate as Sequence", icon="PLAY").as_sequence = True
         widgets.paragraph(layout, context, "One prompt holds up for 10 s, so it is repeated in joined parts.", "INFO")
+        layout.operator("kinemime.beat_add", text="Give Each Part a Prompt", icon="LINENUMBERS_ON")
     else:
         button.operator("kinemime.generate", icon="PLAY")
 
@@ -82,6 +88,10 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
 def _about(layout: UILayout, context: Context) -> None:
     model, armature = properties.chosen_model(context.scene), library.character(context)
     widgets.paragraph(layout, context, f"On {armature.name if armature else 'a new mannequin'}", "ARMATURE_DATA")
+    if count := len(directions.in_use(context.scene, armature)):
+        widgets.paragraph(layout, context, f"Following {count} direction{'s' * (count > 1)}", "CURVE_BEZCURVE")
+    if context.scene.kinemime_directing.loop:
+        widgets.paragraph(layout, context, "As a loop", "FILE_REFRESH")
     widgets.paragraph(layout, context, f"{model.title}, {model.skeleton} skeleton. {model.licence.name}", "FILE_3D")
     if model is STARTER:
         text = f"The starter is a small model for first tries. {RECOMMENDED.title} is recommended."

@@ -6,8 +6,10 @@ import bpy
 from bpy.types import Context, Object
 
 from ..motion.clip import Clip
+from ..motion.mannequin.anatomy import Anatomy
+from ..motion.skeleton import Skeleton
 from ..retarget.placing import RootMotion
-from . import bodies, mannequin, rigs, takes
+from . import bodies, library, mannequin, rigs, takes
 
 
 @dataclass
@@ -19,7 +21,7 @@ class Character:
     @classmethod
     def selected(cls, context: Context) -> "Character":
         """Refuses, before any long work, an armature that takes cannot go onto."""
-        armature = rigs.selected_armature(context)
+        armature = library.character(context)
         if armature:
             rigs.check(armature)
         return cls(armature.session_uid if armature else None)
@@ -29,20 +31,30 @@ class Character:
             (item for item in bpy.data.objects if item.session_uid == self.session_uid and item.users_scene), None
         )
 
+    def ready_for(self, context: Context, clip: Clip) -> tuple[Object, Clip, list[str]]:
+        """Return the armature, the clip as it fits a new mannequin if one had to be made, and warnings."""
+        if armature := self.armature():
+            return armature, clip, []
+        warnings = ["The character was deleted meanwhile, so the take is on a new mannequin."] * bool(self.session_uid)
+        clip, anatomy = bodies.fitted(clip)
+        armature = new_mannequin(context, clip.skeleton, anatomy)
+        self.session_uid = armature.session_uid
+        return armature, clip, warnings
+
     def add_take(self, context: Context, clip: Clip, root_motion: RootMotion, name: str | None = None) -> list[str]:
         """Play the clip, make the scene long enough to show it, and return warnings."""
-        warnings, armature = [], self.armature()
-        if armature is None:
-            if self.session_uid is not None:
-                warnings.append("The character was deleted meanwhile, so the take is on a new mannequin.")
-            clip, anatomy = bodies.fitted(clip)
-            armature = mannequin.add(context.scene, clip.skeleton, anatomy)
-            armature.location.xy = context.scene.cursor.location.xy
-            self.session_uid = armature.session_uid
-            _select_only(context, armature)
+        armature, clip, warnings = self.ready_for(context, clip)
         take = takes.add(armature, clip, root_motion=root_motion, name=name)
         context.scene.frame_end = max(context.scene.frame_end, round(take.action.frame_range[1]))
         return [*warnings, *take.report.warnings]
+
+
+def new_mannequin(context: Context, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Object:
+    """At the cursor, and selected."""
+    armature = mannequin.add(context.scene, skeleton, anatomy)
+    armature.location.xy = context.scene.cursor.location.xy
+    _select_only(context, armature)
+    return armature
 
 
 def _select_only(context: Context, armature: Object) -> None:

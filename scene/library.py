@@ -4,15 +4,17 @@ import bpy
 from bpy.types import Action, Context, NlaStrip, Object
 
 from ..errors import KinemimeError
+from . import directions
 
 TAKE_KEY = "kinemime_take"
 _HAS_SLOTS = bpy.app.version >= (4, 4)
 
 
 def character(context: Context) -> Object | None:
+    """The selected one, or the one that the selected direction is for."""
     from .rigs import selected_armature
 
-    return selected_armature(context)
+    return directions.directed_by(directions.active(context)) or selected_armature(context)
 
 
 def fits(action: Action, armature: Object) -> bool:

@@ -117,6 +117,16 @@ def chosen_model(scene: Scene) -> Model:
     return MODELS.get(scene.kinemime.model, status.shelf.default)
 
 
+def uses_sequence(scene: Scene) -> bool:
+    return scene.kinemime_directing.use_sequence and bool(scene.kinemime_directing.beats)
+
+
+def seconds(scene: Scene) -> float:
+    """The length of the next take."""
+    beats = scene.kinemime_directing.beats
+    return sum(beat.seconds for beat in beats) if uses_sequence(scene) else scene.kinemime.seconds
+
+
 def missing_models(context: Context) -> list[Model]:
     """What must be installed before the chosen model can run."""
     model, installed = chosen_model(context.scene), status.shelf.installed

@@ -1,0 +1,238 @@
+"""Adds and removes directions, and reads and writes them as Kimodo's constraints."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import EnumProperty, StringProperty
+from bpy.types import Context, Object, Operator
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from ..errors import KinemimeError
+from ..scene import directions, library, markers, properties
+from .base import Result, reporting
+from .generate import panel_request
+
+_STRIDE = 1.3  # Leg lengths a second: a new path is as long as a walk.
+
+
+def _character(context: Context) -> Object:
+    """Selecting a curve deselects the character, so a scene's only armature is taken to be meant."""
+    from ..motion.skeleton import built_in
+    from ..scene.characters import new_mannequin
+
+    rigs = [item for item in context.scene.objects if item.type == "ARMATURE" and item.visible_get()]
+    if armature := library.character(context) or (rigs[0] if len(rigs) == 1 else None):
+        return armature
+    if rigs:
+        raise KinemimeError("The scene has several characters. Select the one to direct as well.")
+    return new_mannequin(context, built_in({"G1": "g1", "SMPL-X": "smplx"}.get(_skeleton(context), "soma30")))
+
+
+def _skeleton(context: Context) -> str:
+    return properties.chosen_model(context.scene).skeleton
+
+
+def _path_frames(context: Context) -> tuple[int, int]:
+    """Those of the next take; or with the playhead beyond them, as many from there."""
+    scene, fps = context.scene, context.scene.render.fps / context.scene.render.fps_base
+    first, count = scene.kinemime_directing.start_frame, round(round(properties.seconds(scene) * 30) * fps / 30)
+    first = scene.frame_current if scene.frame_current >= first + count else first
+    return first, first + max(count - 1 - scene.kinemime_directing.loop, 1)
+
+
+class _Directs:
+    bl_options = {"UNDO"}
+
+    def act(self, context: Context) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> Result:
+        with reporting(self):
+            self.act(context)
+            markers.refresh(context.scene)
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class KINEMIME_OT_direction_add(_Directs, Operator):
+    """Add a direction for the character at the present frame"""
+
+    bl_idname = "kinemime.direction_add"
+    bl_label = "Add Direction"
+
+    kind: EnumProperty(name="Kind", description="What to add", items=directions.KINDS[1:], default="waypoint")
+
+    def act(self, context: Context) -> None:
+        from ..retarget import fitting
+        from ..scene import key_poses
+        from ..scene.spaces import Space
+
+        scene, armature, now = context.scene, _character(context), context.scene.frame_current
+        space = Space.of(armature)
+        pose, leg = key_poses.present(armature, space), space.figure.leg_length / space.metres
+        if self.kind == "pose":  # She goes on posing, so the character stays selected.
+            key_poses.add(scene, armature, space, pose, now)
+            return
+        hips = space.figure.bones["hips"]
+        under = space.to_scene(pose.head(hips)[0] * [1, 0, 1] + space.footing * [0, 1, 0])
+        if self.kind == "path":
+            curve, (first, last) = bpy.data.curves.new("Path", "CURVE"), _path_frames(context)
+            curve.dimensions = "3D"
+            points = curve.splines.new("BEZIER").bezier_points
+            points.add(2)
+            for place, point in enumerate(points):
+                point.co = space.axes[:, 2] * place / 2 * _STRIDE * leg * properties.seconds(scene)
+                point.handle_left_type = point.handle_right_type = "AUTO"
+            item = directions.new(scene, armature, "path", first, last, curve)
+            item.location = under
+        elif self.kind == "waypoint":
+            item = directions.new(scene, armature, "waypoint", now, now)
+            directions.shape_empty(item, under, leg, space.axes @ pose.turn(hips)[0, :, 2])
+        elif fitting.can_reach(space.figure, self.kind):
+            item = directions.new(scene, armature, self.kind, now, now)
+            directions.shape_empty(item, space.to_scene(fitting.tip(pose, space.figure, self.kind)[0]), leg)
+        else:
+            raise KinemimeError(f'"{armature.name}" has no bones for that limb. Choose them in the bone map.')
+        directions.select_only(context, item)
+
+
+class KINEMIME_OT_direction_use(_Directs, Operator):
+    """Make directions of the selected objects: a curve is a path, and empties are waypoints or targets"""
+
+    bl_idname = "kinemime.direction_use"
+    bl_label = "Use Selected"
+
+    kind: EnumProperty(
+        name="Kind",
+        description="What the objects become",
+        items=[each for each in directions.KINDS if each[0] not in ("none", "pose")],
+        default="path",
+    )
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Select a curve or an empty")
+        return any(item.type in ("CURVE", "EMPTY") for item in context.view_layer.objects.selected)
+
+    def act(self, context: Context) -> None:
+        wanted, now = "CURVE" if self.kind == "path" else "EMPTY", context.scene.frame_current
+        items = [item for item in context.view_layer.objects.selected if item.type == wanted and not item.library]
+        if not items:
+            raise KinemimeError(f"No {wanted.lower()} of this file is selected. Select one first.")
+        armature = _character(context)
+        for item in items:
+            directions.assign(item, armature, self.kind, *_path_frames(context) if wanted == "CURVE" else (now, now))
+        directions.select_only(context, items[-1])
+
+
+class KINEMIME_OT_direction_remove(_Directs, Operator):
+    """Remove this direction. An object that Kinemime did not add stays in the scene"""
+
+    bl_idname = "kinemime.direction_remove"
+    bl_label = "Remove Direction"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Choose a direction in the list")
+        return directions.active(context) is not None
+
+    def act(self, context: Context) -> None:
+        item = directions.active(context)
+        if armature := directions.directed_by(item):
+            directions.select_only(context, armature)
+        directions.remove([item])
+
+
+class KINEMIME_OT_poses_from_keys(_Directs, Operator):
+    """Make a key pose of each frame that the character's action has keys on, and fit the take's length to them"""
+
+    bl_idname = "kinemime.poses_from_keys"
+    bl_label = "Key Poses from Keyframes"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Select a character that has keyframes")
+        armature = library.character(context)
+        return bool(armature and armature.animation_data and armature.animation_data.action)
+
+    def act(self, context: Context) -> None:
+        from ..scene import actions, armatures, key_poses
+        from ..scene.spaces import Space
+
+        scene, armature, now = context.scene, _character(context), context.scene.frame_current
+        actions.bind_slot(armature.animation_data)
+        frames, space = key_poses.blocked_frames(armature), Space.of(armature)
+        try:
+            for frame in frames:
+                scene.frame_set(frame)
+                key_poses.add(scene, armature, space, key_poses.present(armature, space), frame)
+        finally:
+            scene.frame_set(now)
+        options, fps = scene.kinemime, armatures.frame_rate()
+        if len(frames) > 1 and not properties.uses_sequence(scene):
+            scene.kinemime_directing.start_frame = frames[0]
+            options.seconds = -((frames[0] - frames[-1] - 1) * 30 // fps) / 30  # Rounded up to the model's frames.
+        if not options.is_property_set("prompt"):  # The poses say what happens, and she has not asked for a walk.
+            options.prompt = ""
+        self.report({"INFO"}, f"Added {len(frames)} key poses. Generate fills the gaps, with or without a prompt")
+
+
+class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
+    """Add Kimodo's constraints as directions for the character, from where it stands"""
+
+    bl_idname = "kinemime.import_constraints"
+    bl_label = "Import Constraints"
+
+    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
+
+    def act(self, context: Context) -> None:
+        from ..motion.constraints import read_constraints
+        from ..scene import armatures, briefs, direction_files, shots, spaces
+
+        scene, (skeleton, fps) = context.scene, shots.model_of(panel_request(context, {}))
+        constraints = read_constraints(Path(bpy.path.abspath(self.filepath)), skeleton)
+        armature = _character(context)
+        space = spaces.Space.of(armature)
+        clock = briefs.Clock(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
+        direction_files.Importer(scene, armature, space, spaces.Proportions(space, skeleton), clock).add(constraints)
+        last = max((int(each.frames.max()) for each in constraints), default=0)
+        needed = (last + max(clock.rate, 1)) / fps  # The scene's nearest frame may be a later one.
+        if round(needed * fps) > round(scene.kinemime.seconds * fps):
+            scene.kinemime.seconds = needed
+
+
+class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
+    """Write the character's directions as Kimodo's constraints, for the chosen model"""
+
+    bl_idname = "kinemime.export_constraints"
+    bl_label = "Export Constraints"
+    bl_options: set[str] = set()
+    filename_ext = ".json"
+
+    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Select a character that has directions")
+        return bool(directions.in_use(context.scene, library.character(context)))
+
+    def act(self, context: Context) -> None:
+        from ..jobs.generate import Generation
+        from ..motion.constraints import write_constraints
+        from ..scene.shots import Shot, Slate
+
+        request = panel_request(context, {"as_sequence": True})
+        shot = Shot(context, request, Slate(first=context.scene.kinemime_directing.start_frame))
+        shot.direct(context)
+        write_constraints(Path(bpy.path.abspath(self.filepath)), Generation(shot.request).constraints)
+        self.report({"INFO"}, f"Wrote {self.filepath}")
+
+
+CLASSES = (
+    KINEMIME_OT_direction_add,
+    KINEMIME_OT_direction_use,
+    KINEMIME_OT_direction_remove,
+    KINEMIME_OT_poses_from_keys,
+    KINEMIME_OT_import_constraints,
+    KINEMIME_OT_export_constraints,
+)

@@ -1,0 +1,144 @@
+"""The sub-panels for directing: directions, the sequence, retakes and loops."""
+
+from typing import Any
+
+from bpy.types import Context, Object, Panel, UILayout, UIList
+
+from ..scene import directions, library, properties
+from .widgets import SubPanel, as_form, paragraph
+
+
+class KINEMIME_UL_directions(UIList):
+    def draw_item(
+        self, context: Context, layout: UILayout, data: Any, item: Object, icon: int, owner: Any, name: str
+    ) -> None:
+        found, row = item.kinemime_direction, layout.split(factor=0.62)
+        row.active = found.enabled
+        row.prop(item, "name", text="", emboss=False, icon=directions.ICONS[found.kind])
+        row = row.row(align=True)
+        row.prop(found, "frame", text="", emboss=False)
+        row.prop(found, "enabled", text="")
+
+    def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
+        """The character's, in the order of their frames."""
+        armature, wanted = library.character(context), self.filter_name.lower()
+        frames = {
+            place: item.kinemime_direction.frame
+            for place, item in enumerate(data.objects)
+            if armature and directions.directed_by(item) == armature and wanted in item.name.lower()
+        }
+        places = range(len(data.objects))
+        ranks = {place: rank for rank, place in enumerate(sorted(places, key=lambda place: frames.get(place, 0)))}
+        return [self.bitflag_filter_item * (place in frames) for place in places], [ranks[place] for place in places]
+
+
+class KINEMIME_PT_directions(SubPanel, Panel):
+    bl_label = "Directions"
+    bl_description = "Paths, waypoints, key poses and targets that the next take meets"
+
+    def draw(self, context: Context) -> None:
+        layout, directing = self.layout, context.scene.kinemime_directing
+        row = layout.row()
+        row.template_list("KINEMIME_UL_directions", "", context.scene, "objects", directing, "direction", rows=5)
+        tools = row.column(align=True)
+        tools.operator_menu_enum("kinemime.direction_add", "kind", text="", icon="ADD")
+        tools.operator("kinemime.direction_remove", text="", icon="REMOVE")
+        tools.separator()
+        tools.operator("kinemime.import_constraints", text="", icon="IMPORT")
+        tools.operator("kinemime.export_constraints", text="", icon="EXPORT")
+        if item := directions.active(context):
+            _direction(as_form(layout.column()), item.kinemime_direction)
+        column = layout.column(align=True)
+        column.operator_menu_enum("kinemime.direction_use", "kind", icon="RESTRICT_SELECT_OFF")
+        column.operator("kinemime.poses_from_keys", icon="KEYFRAME_HLT")
+        as_form(layout.column()).prop(directing, "start_frame")
+
+
+def _direction(layout: UILayout, found: Any) -> None:
+    layout.prop(found, "character")
+    frames = layout.column(align=True)
+    frames.prop(found, "frame")
+    frames.prop(found, "last_frame" if found.kind == "path" else "hold")
+    if found.kind in ("path", "waypoint"):
+        layout.prop(found, "use_heading")
+    if found.kind == "path":
+        layout.prop(found, "even_speed")
+
+
+class KINEMIME_UL_beats(UIList):
+    def draw_item(
+        self, context: Context, layout: UILayout, data: Any, item: Any, icon: int, owner: Any, name: str
+    ) -> None:
+        row = layout.split(factor=0.75)
+        row.label(text=item.prompt, translate=False)
+        row.label(text=f"{item.seconds:.1f} s")
+
+
+class KINEMIME_PT_sequence(SubPanel, Panel):
+    bl_label = "Sequence"
+    bl_description = "Several prompts, played one after another"
+
+    def draw_header(self, context: Context) -> None:
+        self.layout.prop(context.scene.kinemime_directing, "use_sequence", text="")
+
+    def draw(self, context: Context) -> None:
+        if properties.uses_sequence(context.scene):
+            paragraph(self.layout, context, "The list is at the top, in place of the prompt.", "INFO")
+        else:
+            beats(self.layout, context)
+
+
+def beats(layout: UILayout, context: Context) -> None:
+    directing, row = context.scene.kinemime_directing, layout.row()
+    row.template_list("KINEMIME_UL_beats", "", directing, "beats", directing, "beat", rows=4)
+    tools = row.column(align=True)
+    tools.operator("kinemime.beat_add", text="", icon="ADD")
+    tools.operator("kinemime.beat_remove", text="", icon="REMOVE")
+    tools.separator()
+    tools.operator("kinemime.beat_move", text="", icon="TRIA_UP").by = -1
+    tools.operator("kinemime.beat_move", text="", icon="TRIA_DOWN").by = 1
+    if directing.beat < len(directing.beats):
+        beat, form = directing.beats[directing.beat], as_form(layout.column())
+        form.prop(beat, "prompt", text="")
+        form.prop(beat, "seconds")
+        row = form.row(align=True)
+        row.prop(beat, "seed")
+        row.prop(beat, "keep_seed", text="", icon="PINNED" if beat.keep_seed else "UNPINNED")
+
+
+class KINEMIME_PT_retake(SubPanel, Panel):
+    bl_label = "Retake or Continue"
+    bl_description = "Change some frames of the character's action, or add to its end"
+
+    def draw(self, context: Context) -> None:
+        layout, directing = as_form(self.layout), context.scene.kinemime_directing
+        column = layout.column(align=True)
+        column.prop(directing, "retake_first")
+        column.prop(directing, "retake_last")
+        layout.operator("kinemime.retake", icon="FILE_REFRESH")
+        layout.operator("kinemime.continue_take", icon="FORWARD")
+        source = "the sequence" if properties.uses_sequence(context.scene) else "the prompt above"
+        paragraph(layout, context, f"Both follow {source}. With no prompt, a retake fills the gap by itself.", "INFO")
+
+
+class KINEMIME_PT_loop(SubPanel, Panel):
+    bl_label = "Loop"
+    bl_description = "Make the next take a seamless cycle"
+
+    def draw_header(self, context: Context) -> None:
+        self.layout.prop(context.scene.kinemime_directing, "loop", text="")
+
+    def draw(self, context: Context) -> None:
+        layout = as_form(self.layout)
+        layout.active = context.scene.kinemime_directing.loop
+        layout.prop(context.scene.kinemime, "root_motion")
+
+
+CLASSES = (
+    KINEMIME_UL_directions,
+    KINEMIME_UL_beats,
+    KINEMIME_PT_directions,
+    KINEMIME_PT_sequence,
+    KINEMIME_PT_retake,
+    KINEMIME_PT_loop,
+)

@@ -1,0 +1,197 @@
+"""Bends a solved pose onto key poses and targets, which retargeting misses where the two bodies differ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..motion.ik import two_bone
+from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
+from ..motion.warp import Warp
+from .anatomy import SIDES, numbered
+from .curves import cover
+from .figure import Figure
+from .pose import Pose
+from .rig import UP
+
+_FADE, _TRAVEL_FADE = 0.33, 0.6  # s, over which a change of a joint and of the hips' place dies away.
+_FOR_EVER = 1e3  # s. Fingers have no motion of their own, so they keep a key pose's shape until the next.
+_ROUNDS = 30
+_MOST_LEAN = np.radians(60)
+_CHAINS = {"hand": ("upper_arm", "forearm"), "foot": ("thigh", "shin")}
+
+
+@dataclass(frozen=True)
+class Goals:
+    """On a figure's stage, by frame. All of it fits in JSON."""
+
+    # The frame, the head of the hips, and by name each bone's turn as a rotation vector.
+    poses: list[tuple[int, list[float], dict[str, list[float]]]] = field(default_factory=list)
+    # The frame, a role such as "left.hand", and where its head must be.
+    targets: list[tuple[int, str, list[float]]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.poses or self.targets)
+
+    def repeated(self, steps: Iterable[tuple[int, Array]]) -> "Goals":
+        """A copy for each step: later by some frames, and moved by an offset [3]."""
+        copies = Goals()
+        for later, offset in steps:
+            copies.poses.extend((frame + later, (offset + hips).tolist(), turns) for frame, hips, turns in self.poses)
+            copies.targets.extend((frame + later, role, (offset + at).tolist()) for frame, role, at in self.targets)
+        return copies
+
+
+def turns_of(figure: Figure, named: dict[str, list[float]]) -> dict[int, Array]:
+    """A key pose's turns [3, 3], by bone."""
+    index, turns = figure.rig.index, from_rotation_vectors(list(named.values()))
+    return {index[name]: turn for name, turn in zip(named, turns, strict=True) if name in index}
+
+
+def can_reach(figure: Figure, role: str) -> bool:
+    side, _, end = role.partition(".")
+    return figure.has(*(f"{side}.{part}" for part in _CHAINS[end]))
+
+
+def tip(pose: Pose, figure: Figure, role: str) -> Array:
+    """[frames, 3]: where a wrist or an ankle is."""
+    side, _, end = role.partition(".")
+    lower = f"{side}.{_CHAINS[end][1]}"
+    return pose.carry(figure.bones[lower], figure.end(lower))
+
+
+def part(pose: Pose, frames: Array) -> Pose:
+    found = Pose(pose.rest, pose.parents, len(frames))
+    found.turns = {bone: turn[frames] for bone, turn in pose.turns.items()}
+    found.heads = {bone: head[frames] for bone, head in pose.heads.items()}
+    return found
+
+
+def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, kept: Iterable[int] = ()) -> None:
+    """Change the pose smoothly, with planted feet staying planted. The `kept` frames stay as they are."""
+    goals = replace(goals, targets=[each for each in goals.targets if can_reach(figure, each[1])])
+    if not goals:
+        return
+    hands = [figure.bones[f"{side}.hand"] for side in figure.sides_with("hand")]
+    fingers = {bone for role, bone in figure.bones.items() if role.count(".") == 2}
+    fingers |= {bone for hand in hands for bone in figure.rig.below(hand) if bone in pose.turns}
+    fingers -= {bone for role, bone in figure.bones.items() if role.count(".") < 2}
+    pose.turns |= {bone: pose.turn(bone) for bone in fingers if goals.poses}
+
+    frames = np.unique([*kept, *(each[0] for each in (*goals.poses, *goals.targets))])
+    keys, hips = part(pose, frames), figure.bones["hips"]
+    for frame, head, named in goals.poses:
+        row = np.searchsorted(frames, frame)
+        keys.heads[hips][row] = head
+        for bone, turn in turns_of(figure, named).items():
+            if bone in keys.turns:
+                keys.turns[bone][row] = turn
+    if goals.targets:
+        _reach_targets(keys, figure, goals, frames)
+
+    feet = [f"{side}.foot" for side in figure.sides_with("thigh", "shin")]
+    ankles = {foot: tip(pose, figure, foot) for foot in feet}
+    shaped = np.isin(frames, [*kept, *(each[0] for each in goals.poses)])
+    _meet(pose, hips, keys, frames, fps, fingers, shaped)
+    for foot, ankle in ankles.items():
+        planted = contacts.reshape(-1, 2, 2)[:, SIDES.index(foot.partition(".")[0])].any(-1)
+        still = np.zeros((pose.frames - 1, 3))
+        warp = Warp(pose.frames, 3, fps, _FADE).hold(planted[1:] & planted[:-1], still)
+        ankles[foot] = ankle + warp.pin(frames, tip(keys, figure, foot) - ankle[frames]).solve()
+    _stand_on(pose, figure, ankles, frames, fps)
+    _meet(pose, hips, keys, frames, fps, fingers, shaped)
+
+
+def _meet(pose: Pose, hips: int, keys: Pose, frames: Array, fps: float, fingers: set[int], shaped: Array) -> None:
+    """Fade each joint's difference from the keys into the frames around them. Fingers heed only `shaped` keys."""
+
+    def spread(misses: Array, at: Array, reach: float) -> Array:
+        return Warp(pose.frames, misses.shape[1], fps, reach).pin(at, misses).solve()
+
+    def local(of: Pose, bone: int) -> Array:
+        return inverse(of.turn(of.parents[bone])) @ of.turn(bone)
+
+    def depth(bone: int) -> int:
+        return 0 if bone < 0 else 1 + depth(pose.parents[bone])
+
+    before = {bone: local(pose, bone) for bone in pose.turns}
+    for bone in sorted(before, key=depth):
+        misses = to_rotation_vectors(local(keys, bone) @ inverse(before[bone][frames]))
+        rows, reach = (shaped, _FOR_EVER) if bone in fingers else (slice(None), _FADE)
+        change = from_rotation_vectors(spread(misses[rows], frames[rows], reach))
+        pose.turns[bone] = pose.turn(pose.parents[bone]) @ change @ before[bone]
+    pose.heads[hips] = pose.heads[hips] + spread(keys.heads[hips] - pose.heads[hips][frames], frames, _TRAVEL_FADE)
+
+
+def _stand_on(pose: Pose, figure: Figure, ankles: dict[str, Array], frames: Array, fps: float) -> None:
+    """Where a leg is too short the hips come down a little, but not at the keys."""
+    if not ankles:
+        return
+    short = [_Limb(pose, figure, foot).shortfall(ankle, 0.6) for foot, ankle in ankles.items()]
+    drop = cover(np.linalg.norm(short, axis=-1).max(0).clip(max=0.1 * figure.leg_length), 0.08 * fps)[:, None]
+    drop += Warp(pose.frames, 1, fps, 0.1).pin(frames, -drop[frames]).solve()
+    pose.heads[figure.bones["hips"]] = pose.heads[figure.bones["hips"]] - UP * drop.clip(min=0)
+    for foot, ankle in ankles.items():
+        _Limb(pose, figure, foot).reach(ankle, 0.6)
+
+
+def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:
+    """A body whose limb is too short leans, bends its knees and shifts its weight, with its feet where they were."""
+    places = {f"{side}.foot": tip(keys, figure, f"{side}.foot") for side in figure.sides_with("thigh", "shin")}
+    asked = {role: np.zeros((len(frames), 1), bool) for _, role, _ in goals.targets}
+    places |= {role: tip(keys, figure, role) for role in asked}
+    for frame, role, place in goals.targets:
+        row = np.searchsorted(frames, frame)
+        places[role][row], asked[role][row] = place, True
+    hips, spine = figure.bones["hips"], [figure.bones[role] for role in numbered(figure.bones, "spine")]
+    is_free = np.any(list(asked.values()), axis=0) & ~np.isin(frames, [each[0] for each in goals.poses])[:, None]
+    leaned = np.zeros((len(frames), 1))
+    for _ in range(_ROUNDS):
+        for role in sorted(places, key=lambda role: role.endswith("foot")):
+            limb, is_hand = _Limb(keys, figure, role), role.endswith("hand")
+            need = limb.shortfall(places[role], 0.9) * is_free * (asked[role] if is_hand else 1)
+            keys.heads[hips] = keys.heads[hips] + (0.3 if is_hand else 0.8) * need
+            if is_hand and spine:
+                lever = limb.top - keys.head(spine[0])
+                lean = 0.4 * np.cross(lever, need) / (lever**2).sum(-1, keepdims=True) * (leaned < _MOST_LEAN)
+                leaned += np.linalg.norm(lean, axis=-1, keepdims=True)
+                for bone in spine[:2]:
+                    keys.rotate(bone, from_rotation_vectors(lean / len(spine[:2])))
+    for role, place in places.items():
+        wanted = asked.get(role, False) | (is_free & role.endswith("foot"))
+        _Limb(keys, figure, role).reach(place, 0.95, wanted[:, 0])
+
+
+class _Limb:
+    """An arm or a leg as the pose has it now. `slack` is how much of the bend that is left in it may be used up."""
+
+    def __init__(self, pose: Pose, figure: Figure, role: str) -> None:
+        side, _, end = role.partition(".")
+        roles = [f"{side}.{each}" for each in _CHAINS[end]]
+        self.pose, (self.upper, self.lower) = pose, (figure.bones[each] for each in roles)
+        self.top, self.middle, self.end = pose.head(self.upper), pose.head(self.lower), tip(pose, figure, role)
+        self.foot = figure.bones.get(role) if end == "foot" else None
+        # A bent limb shows its own plane. A straight one is bent the way that its joint is made for.
+        usual = rotate(pose.turn(self.lower), figure.limb_axes(roles[1])[:, 1])
+        seen = np.cross(unit(self.middle - self.top), unit(self.end - self.middle))
+        lacking = (0.3 - np.linalg.norm(seen, axis=-1, keepdims=True)).clip(min=0)
+        self.hinge = seen + 2 * lacking * usual
+
+    def shortfall(self, goal: Array, slack: float) -> Array:
+        """[frames, 3]: how the top would have to move for the goal to be within reach."""
+        upper, lower, span = np.linalg.norm(
+            [self.middle - self.top, self.end - self.middle, self.end - self.top], axis=-1
+        )
+        excess = np.linalg.norm(goal - self.top, axis=-1) - span - slack * (upper + lower - span)
+        return unit(goal - self.top) * excess.clip(min=0)[:, None]
+
+    def reach(self, goal: Array, slack: float, wanted: Array | None = None) -> None:
+        """A foot keeps its turn in the world, and a hand its angle to the forearm."""
+        pose = self.pose
+        upper, lower = two_bone(self.top, self.middle, self.end, self.hinge, goal - self.shortfall(goal, slack))
+        if wanted is not None:
+            upper, lower = (np.where(wanted[:, None, None], turn, np.eye(3)) for turn in (upper, lower))
+        pose.rotate(self.upper, upper)
+        pose.rotate(self.lower, lower @ inverse(upper))
+        if self.foot is not None:
+            pose.rotate(self.foot, inverse(lower))

@@ -1,0 +1,52 @@
+"""Puts a loop on a rig so that it is still one there, at the scene's frame rate."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from bpy.types import Object
+
+from ..motion import loops
+from ..motion.clip import Clip
+from ..motion.splicing import joined, part, sampled, shifted
+from ..retarget import fitting, placing
+from ..retarget.fitting import Goals
+from ..retarget.placing import RootMotion
+from ..retarget.solve import solve
+from ..retarget.source import Source
+from . import armatures, splicing, takes
+from .spaces import Space
+
+_SETTLING = 2.0  # s of repeats on either side, after which retargeting no longer feels the ends.
+
+
+def frames_in_scene(frames: int, fps: float) -> int:
+    """A cycle is stretched a little, so that it closes on a whole frame of the scene."""
+    return max(round((frames - 1) * armatures.frame_rate() / fps), 2) + 1
+
+
+def add(armature: Object, space: Space, clip: Clip, goals: Goals, root_motion: RootMotion) -> takes.Take:
+    """Solve the middle one of several repeats, so that its ends are treated like any other frames."""
+    fps, period, way = armatures.frame_rate(), frames_in_scene(clip.frames, clip.fps) - 1, loops.travel(clip)
+    before = math.ceil(_SETTLING * fps / period)
+    turns = range(2 * before + 1)
+    long = joined([shifted(part(clip, slice(-1)), turn * way) for turn in range(len(turns) + 1)])
+    long = sampled(long, np.arange(len(turns) * period + 1) * (clip.frames - 1) / period, fps)
+    solution = solve(Source(shifted(long, -before * way)), space.figure, space.bone_map)
+    goals = goals.repeated((turn * period, (turn - before) * way * solution.scale) for turn in turns)
+    fitting.fit(solution.pose, space.figure, goals, solution.source.contacts, fps)
+    places, keyed = placing.places(solution, space.bone_map, root_motion)
+
+    rows = before * period + np.arange(period + 1)
+    places = {bone: (turn[rows], head[rows]) for bone, (turn, head) in places.items()}
+    travel = space.figure.to_world @ way * solution.scale * (root_motion != "in_place")
+    for turn, head in places.values():
+        turn[-1], head[-1] = turn[0], head[0] + travel
+    cycle = replace(solution, source=Source(part(solution.source.clip, rows)), pose=fitting.part(solution.pose, rows))
+    take = takes.write(armature, cycle, space.bone_map, places, keyed, root_motion)
+    for curve in splicing.curves_of(armature):
+        if len(curve.keyframe_points) > 1:
+            modifier = curve.modifiers.new("CYCLES")
+            adds_up = curve.data_path.endswith("location")
+            modifier.mode_before = modifier.mode_after = "REPEAT_OFFSET" if adds_up else "REPEAT"
+    return take

@@ -1,0 +1,265 @@
+"""Makes some frames of any action anew, or carries on from its end, in a copy of it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from bpy.types import Action, FCurve, Object, PoseBone
+from mathutils import Euler, Quaternion
+
+from ..errors import KinemimeError
+from ..motion.clip import Clip
+from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors
+from ..motion.splicing import part
+from ..motion.warp import Warp
+from ..retarget import fitting, placing, report, source
+from ..retarget.anatomy import parent_roles
+from ..retarget.channels import influences
+from ..retarget.fitting import Goals
+from ..retarget.placing import Place, RootMotion
+from ..retarget.solve import Solution
+from ..retarget.source import Source
+from . import actions, armatures, library, splicing, takes
+from .spaces import Space
+
+_SURROUNDINGS = 2.0  # s on either side of the range that the model is shown.
+_OVERLAP = 2  # Kept frames at each seam, which settle both place and speed.
+_FADE = 0.33  # s
+
+
+def extent(armature: Object) -> tuple[int, int]:
+    """The first and the last frame of the armature's action. Refuses one that cannot be spliced."""
+    animation, name = armature.animation_data, armature.name
+    if not animation or not animation.action:
+        raise KinemimeError(f'"{name}" plays no action to change. Generate a take, or assign an action to it.')
+    if animation.use_tweak_mode or animation.action_blend_type != "REPLACE" or animation.action_influence < 1:
+        raise KinemimeError(
+            f'The action of "{name}" is blended or tweaked in the NLA. Leave Tweak Mode and set its blending to '
+            "Replace, or bake the animation into one action."
+        )
+    if armature.data.pose_position == "REST":
+        raise KinemimeError(f'"{name}" shows its rest position. Switch it to Pose Position in its data tab.')
+    actions.bind_slot(animation)
+    if not splicing.curves_of(armature):
+        raise KinemimeError(f'"{animation.action.name}" has no keys for "{name}". Key a pose first.')
+    first, last = animation.action.frame_range
+    return math.floor(first + 1e-3), math.ceil(last - 1e-3)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """An action as it plays around the frames to be made. It holds nothing of Blender's."""
+
+    clip: Clip
+    start: int  # The scene's frame for the clip's first.
+    turns: Array  # [frames, bones, 3, 3] in the rig's world, without the object's own motion.
+    heads: Array
+    carriage: Place  # The object's own motion.
+
+    @classmethod
+    def of(cls, armature: Object, space: Space, first: int, last: int | None) -> "Recording":
+        """With no `last`, it ends just before `first`."""
+        (start, end), rig, fps = extent(armature), space.figure.rig, armatures.frame_rate()
+        margin = math.ceil(_SURROUNDINGS * fps)
+        frames = range(max(start, first - margin), first if last is None else min(end, last + margin) + 1)
+        in_world = turns, heads = armatures.sample(armature, rig, frames, with_object=False)
+        own = (curve for curve in splicing.curves_of(armature) if not curve.data_path.startswith("pose."))
+        if armature.parent or armature.constraints or any(np.ptp(_values(curve, frames)) > 1e-6 for curve in own):
+            in_world = armatures.sample(armature, rig, frames, with_object=True)
+        if not np.isfinite(in_world[1]).all():
+            raise KinemimeError(f'The animation of "{rig.name}" holds NaN or infinity. Remove the broken keys.')
+        hips = space.figure.bones["hips"]
+        turn = in_world[0][:, hips] @ inverse(turns[:, hips])
+        clip = space.clip(space.staged(*in_world), fps)
+        clip = replace(clip, contacts=Source(clip).contacts, origin=actions.origin(actions.assigned(armature)))
+        return cls(clip, frames[0], turns, heads, (turn, in_world[1][:, hips] - rotate(turn, heads[:, hips])))
+
+    def root_motion(self, space: Space) -> RootMotion:
+        root = space.figure.bones.get("root")
+        travels = root is not None and np.ptp(self.heads[:, root], axis=0).max() > 0.02 * space.figure.leg_length
+        return "root" if travels else "hips"
+
+
+def splice(
+    armature: Object,
+    space: Space,
+    action: Action,
+    recording: Recording,
+    clip: Clip,
+    made: range,
+    goals: Goals,
+    root_motion: RootMotion,
+) -> takes.Take:
+    """Assign a copy of `action` in which the frames that were `made` follow `clip`, the recording made anew."""
+    source.check(clip)
+    figure, fps, first, last = space.figure, clip.fps, made[0] - recording.start, made[-1] - recording.start
+    rows = np.arange(max(first - _OVERLAP, 0), min(last + _OVERLAP + 1, clip.frames))
+    kept, frames = np.flatnonzero((rows < first) | (rows > last)), rows + recording.start
+    solution = _solution(space, part(clip, rows), part(recording.clip, rows.clip(max=recording.clip.frames - 1)))
+    goals = goals.repeated([(-int(frames[0]), np.zeros(3))])
+    fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps, kept.tolist())
+    places, keyed, carriers = _places(space, solution, recording, rows, kept, root_motion)
+
+    library.assign(armature, action)
+    collector = _Collector()
+    takes.key_body(collector, armature, solution, places, keyed)
+    copy = _copy(armature, action, clip, made)
+    for (name, path), values in collector.values.items():
+        if figure.rig.index[name] not in carriers:
+            values = np.broadcast_to(values, (len(frames), values.shape[1]))
+            _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, fps)
+    copy.update_tag()
+    measured = report.measure(solution, in_place=root_motion == "in_place")
+    measured = replace(measured, warnings=tuple(_overridden(armature, space, places, frames)))
+    actions.remember(copy, clip.origin, measured.as_dict())
+    return takes.Take(copy, measured)
+
+
+def _solution(space: Space, clip: Clip, old: Clip) -> Solution:
+    """The clip is on the rig's own skeleton. Bones that it leaves alone, such as fingers and hair, stay hers."""
+    figure = space.figure
+    roles = [role for role in ("hips", *parent_roles(figure.bones)) if role.count(".") < 2]
+    changed = np.abs(clip.rotations - old.rotations).max((0, 2, 3)) > 1e-4
+    body = {figure.bones[role] for role in roles}
+    turns = {
+        bone: clip.world_rotations[:, joint]
+        for joint, bone in enumerate(space.joints)
+        if bone in body or changed[joint] or figure.rig.holds[bone, list(body)].any()
+    }
+    pose = space.pose(turns, clip.root_positions + space.footing)
+    return Solution(Source(clip), figure, pose, frozenset(role for role in roles if not role.endswith("palm")))
+
+
+def _places(
+    space: Space, solution: Solution, recording: Recording, rows: Array, kept: Array, root_motion: RootMotion
+) -> tuple[dict[int, Place], set[int], set[int]]:
+    """Also return the bones that carry the whole rig. They and the object keep their motion; the body makes up."""
+    rig, fps = space.figure.rig, recording.clip.fps
+    rows = rows.clip(max=recording.clip.frames - 1)
+    places, keyed = placing.places(solution, space.bone_map, root_motion)
+    back, shift = inverse(recording.carriage[0][rows]), recording.carriage[1][rows]
+    places = {bone: (back @ turn, rotate(back, head - shift)) for bone, (turn, head) in places.items()}
+    old_turns, old_heads = recording.turns[rows], recording.heads[rows]
+    if (root := space.figure.bones.get("root", -1)) in keyed and root_motion == "root":
+        turn, head = places[root]
+        misses = np.hstack([to_rotation_vectors(old_turns[:, root] @ inverse(turn)), old_heads[:, root] - head])
+        change = Warp(len(rows), 6, fps, 10.0).pin(kept, misses[kept]).solve()
+        places[root] = from_rotation_vectors(change[:, :3]) @ turn, head + change[:, 3:]
+    carriers = {bone for bone in influences(rig, keyed) - places.keys() if influences(rig, [bone]).isdisjoint(places)}
+    return places | {bone: (old_turns[:, bone], old_heads[:, bone]) for bone in carriers}, keyed, carriers
+
+
+class _Collector(actions.Writer):
+    """Notes the values that a take would key."""
+
+    def __init__(self) -> None:
+        self.values: dict[tuple[str, str], Array] = {}
+
+    def key(self, bone: PoseBone, path: str, values: Array) -> None:
+        self.values[bone.name, path] = values
+
+
+def _copy(armature: Object, action: Action, clip: Clip, made: range) -> Action:
+    """A cycle stays one only if both its ends are kept."""
+    start, end = extent(armature)
+    copy = action.copy()
+    if copy.asset_data:
+        copy.asset_clear()
+    copy.name, copy.use_fake_user = " / ".join(filter(None, clip.origin.prompts)) or action.name, True
+    library.assign(armature, copy)
+    for curve in splicing.curves_of(armature):
+        if len(curve.sampled_points):
+            curve.convert_to_keyframes(*map(round, curve.range()))
+        if len(curve.modifiers) and not curve.range()[0] < made[0] <= made[-1] < curve.range()[1]:
+            splicing.unroll(curve, start, end)
+            copy.use_cyclic = False
+    if made[-1] > end and copy.use_frame_range:
+        copy.frame_end = made[-1]
+    return copy
+
+
+def _splice_channel(
+    armature: Object, bone: PoseBone, path: str, values: Array, frames: Array, kept: Array, fps: float
+) -> None:
+    """Whatever the new values miss at the seams, where she may pose with other controls, fades inside the range."""
+    channels, data_path = splicing.channels_of(armature), bone.path_from_id() + path
+    curves = [channels.fcurves.find(data_path, index=index) for index in range(values.shape[1])]
+    present = getattr(bone, path[1:])[:]
+    old = np.column_stack(
+        [
+            _values(curve, frames.tolist())
+            if curve and not curve.mute and len(curve.keyframe_points)
+            else np.full(len(frames), value)
+            for curve, value in zip(curves, present, strict=True)
+        ]
+    )
+    new = np.setdiff1d(np.arange(len(frames)), kept)
+    before, after = new[0] > 0, new[-1] < len(frames) - 1
+    if path.startswith(".rotation"):
+        values = _joined_turns(values, old, kept, bone.rotation_mode, fps, backwards=after and not before)
+    else:
+        values = values + Warp(*values.shape, fps, _FADE).pin(kept, old[kept] - values[kept]).solve()
+    if np.abs(values - old).max() < 1e-5 * max(np.abs(old).max(), 1) and (after or not any(curves)):
+        return
+    leaps = bool(after and np.abs(values - old)[new[-1] + 1].max() > 0.01)
+    for index, curve in enumerate(curves):
+        if curve is None:
+            curve = channels.fcurves.new(data_path, index=index)
+            curve.group = channels.groups.get(bone.name) or channels.groups.new(bone.name)
+        if not len(curve.keyframe_points):
+            curve.keyframe_points.insert(frames[0], present[index]).interpolation = "LINEAR"
+        splicing.splice(curve, int(frames[new[0]]), values[new, index], before=before, after=after, leaps=leaps)
+
+
+def _values(curve: FCurve, frames: Any) -> Array:
+    with splicing.bare(curve):
+        return np.array([curve.evaluate(frame) for frame in frames])
+
+
+def _joined_turns(values: Array, old: Array, kept: Array, mode: str, fps: float, backwards: bool) -> Array:
+    """One turn has several sets of numbers. Carry on from those that she has at the seam."""
+    new, wanted = (np.array([_quaternion(row, mode) for row in each]) for each in (values, old[kept]))
+    new[1:] *= np.cumprod(np.where((new[1:] * new[:-1]).sum(-1, keepdims=True) < 0, -1, 1), axis=0)
+    if len(kept):
+        wanted *= np.where((wanted * new[kept]).sum(-1, keepdims=True) < 0, -1, 1)
+        new += Warp(len(new), 4, fps, _FADE).pin(kept, wanted - new[kept]).solve()
+    order = np.arange(len(new))[:: -1 if backwards else 1]
+    joined, near = np.empty_like(old), old[order[0]]
+    for row in order:
+        joined[row] = near = _nearest(Quaternion(new[row]).normalized(), near, mode)
+    return joined
+
+
+def _quaternion(values: Array, mode: str) -> tuple[float, ...]:
+    if mode == "AXIS_ANGLE":
+        return Quaternion(values[1:], values[0])[:]
+    return (Quaternion(values).normalized() if mode == "QUATERNION" else Euler(values, mode).to_quaternion())[:]
+
+
+def _nearest(turn: Quaternion, near: Array, mode: str) -> Array:
+    if mode == "QUATERNION":
+        return np.array(turn) * (1 if near @ turn >= 0 else -1)
+    if mode != "AXIS_ANGLE":
+        return np.array(turn.to_euler(mode, Euler(near, mode)))
+    values = np.array([turn.angle, *turn.axis])
+    values *= 1 if values[1:] @ near[1:] >= 0 else -1
+    values[0] += 2 * np.pi * np.round((near[0] - values[0]) / (2 * np.pi))
+    return values
+
+
+def _overridden(armature: Object, space: Space, places: dict[int, Place], frames: Array) -> list[str]:
+    """A retake leaves her constraints and switches alone, so one of them may hold a limb where it was."""
+    figure, rows = space.figure, np.unique(np.linspace(0, len(frames) - 1, 5).astype(int))
+    heads = armatures.sample(armature, figure.rig, frames[rows].tolist(), with_object=False)[1]
+    gaps = {
+        figure.rig.names[bone]: np.linalg.norm(heads[:, bone] - places[bone][1][rows], axis=-1).max()
+        for role, bone in figure.bones.items()
+        if role.rpartition(".")[2] in ("hips", "hand", "foot") and bone in places
+    }
+    return [
+        f'"{name}" ends up to {100 * gap:.0f} cm off its new keys. If a constraint or a driver holds it, switch that '
+        "off over the range."
+        for name, gap in gaps.items()
+        if gap > 0.15 * figure.leg_length
+    ]

@@ -1,0 +1,243 @@
+"""All that Blender adds to a request: the directions, the action to change, and how the result goes onto the rig."""
+
+import json
+import math
+import zlib
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Literal
+
+import bpy
+import numpy as np
+from bpy.types import Action, Context, Object
+
+from ..errors import KinemimeError
+from ..jobs import choose, loaded
+from ..jobs.generate import Request, request_of
+from ..models import store
+from ..motion.clip import Clip, with_fingers
+from ..motion.constraints import listed
+from ..motion.retime import resample
+from ..motion.skeleton import Skeleton
+from ..retarget import fitting, placing
+from ..retarget.fitting import Goals
+from ..retarget.placing import RootMotion
+from ..retarget.solve import solve
+from ..retarget.source import Source
+from . import actions, armatures, briefs, cycles, directions, retakes, splicing, takes
+from .briefs import Brief, Clock
+from .characters import Character
+from .retakes import Recording
+from .spaces import Proportions, Space
+
+_KEY, _VERSION = "kinemime_shot", 1
+_NEAR_ENOUGH = 0.05  # m, from a target.
+_WHILE_KEPT = "The model does not move fingers, so they go from one key pose's shape to the next."
+
+
+@dataclass(frozen=True)
+class Slate:
+    """What a take remembers besides its origin, so that it can be run again. Frames are the scene's."""
+
+    kind: Literal["new", "retake", "continuation"] = "new"
+    first: int = 1
+    last: int = 0  # Of a retake.
+    root_motion: RootMotion = "hips"
+    goals: Goals = field(default_factory=Goals)
+    fps: float = 0.0
+    source: int = 0  # The fingerprint of the action that was changed.
+    model: str | None = None  # As they were asked for: an origin has only the names of files.
+    encoder: str | None = None
+    precision: str = "auto"
+
+
+def slate_of(action: Action | None) -> Slate | None:
+    try:
+        stored = json.loads(action[_KEY] if action else "")
+        known = {each.name: stored[each.name] for each in fields(Slate)} | {"goals": Goals(**stored["goals"])}
+        return Slate(**known) if stored["version"] == _VERSION else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def model_of(request: Request) -> tuple[Skeleton, float]:
+    """The skeleton and the frame rate of the model that will run."""
+    chosen = store.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
+    layout = loaded.motion_model(choose.path_of(chosen)).layout
+    return layout.skeleton, layout.fps
+
+
+class Shot:
+    """Made before the job, and used again after it. It keeps nothing of Blender's, which undo would invalidate."""
+
+    def __init__(self, context: Context, request: Request, slate: Slate) -> None:
+        self.character, self.request = Character.selected(context), request
+        self.slate = replace(
+            slate,
+            fps=armatures.frame_rate(),
+            model=(request.model and str(request.model)) or None,
+            encoder=(request.encoder and str(request.encoder)) or None,
+            precision=request.compute.precision,
+        )
+        self._brief, self._recording, self._space, self._source = Brief(Clock(slate.first)), None, None, 0
+        if slate.kind != "new":
+            self._record(self.character.armature())
+
+    @classmethod
+    def again(cls, context: Context, take: Action, plain: Request, same: bool) -> "Shot":
+        """`plain` gives the seed and where to compute. A retake is the `same` only from the action that it changed."""
+        origin = actions.origin(take)
+        slate = slate_of(take) or Slate(precision="exact" if origin.settings.get("precision") == "exact" else "auto")
+        if slate.kind == "new" and slate.fps != armatures.frame_rate():
+            slate = replace(slate, goals=Goals())  # They are on frames that now mean other times.
+        compute = replace(plain.compute, precision=slate.precision) if same else plain.compute
+        animation = Character.selected(context).armature().animation_data  # type: ignore[union-attr]
+        if same and slate.kind != "new":
+            animation.action = next((each for each in bpy.data.actions if _fingerprint(each) == slate.source), take)
+        try:
+            shot = cls(context, replace(plain, model=slate.model, encoder=slate.encoder, compute=compute), slate)
+        finally:
+            animation.action = take
+            actions.bind_slot(animation)
+        request = request_of(origin, shot._recording.clip if shot._recording else None)
+        shot.request = replace(
+            request,
+            model=slate.model or request.model,
+            encoder=slate.encoder or request.encoder,
+            seed=request.seed if same else plain.seed,
+            range=shot.request.range,
+            compute=compute,
+        )
+        return shot
+
+    def _record(self, armature: Object | None) -> None:
+        if armature is None:
+            raise KinemimeError("There is no action to change. Select an animated character.")
+        slate, (start, end) = self.slate, retakes.extent(armature)
+        if self.request.loop:
+            raise KinemimeError("A loop is a whole new take. Switch Loop off to retake or continue an action.")
+        if slate.kind == "retake" and not (start <= slate.first <= slate.last <= end and start < end):
+            raise KinemimeError(
+                f"Frames {slate.first} to {slate.last} cannot be retaken: the action has frames {start} to {end}. "
+                "Choose a first and a last frame among those, or use Continue."
+            )
+        action, self._space = armature.animation_data.action, Space.of(armature)
+        found = Recording.of(armature, self._space, slate.first, slate.last if slate.kind == "retake" else None)
+        self._recording, self._source, self._brief = found, action.session_uid, Brief(Clock(found.start))
+        earlier = slate_of(action)
+        root_motion = earlier.root_motion if earlier else found.root_motion(self._space)
+        self.slate = replace(slate, source=_fingerprint(action), root_motion=root_motion)
+        if slate.kind == "retake":
+            frames = slate.first - found.start, slate.last - found.start
+            self.request = replace(self.request, redo=found.clip, range=frames)
+        else:
+            self.request = replace(self.request, after=found.clip)
+
+    def direct(self, context: Context) -> None:
+        """Add the character's directions. A retake or a continuation heeds those that fall on its own frames."""
+        armature, slate, request = self.character.armature(), self.slate, self.request
+        if armature is None or not (items := directions.in_use(context.scene, armature)):
+            return
+        skeleton, fps = model_of(request)
+        lengths = request.frames or [round(seconds * fps) for seconds in request.seconds or () if 0 < seconds < 1e4]
+        if (frames := sum(lengths) * (len(request.prompts) if len(lengths) == 1 else 1)) < 2:
+            return  # The job refuses that length.
+        space, clock = self._space or Space.of(armature), self._brief.clock
+        count = cycles.frames_in_scene(frames, fps) if request.loop else max(round(frames * slate.fps / fps), 1)
+        made = range(slate.first, slate.last + 1 if slate.kind == "retake" else slate.first + count)
+        briefs.check(
+            items, made[0] if slate.kind == "new" else -math.inf, math.inf if slate.kind == "retake" else made[-1]
+        )
+        sizes = Proportions(space, skeleton)
+        if slate.kind == "new":
+            clock = Clock(slate.first, (frames - 1) / (count - 1) if request.loop else fps / slate.fps, frames - 1)
+        scale = 1.0 if slate.kind == "new" else 1 / sizes.ratio
+        self._brief = briefs.read(context.scene, items, space, sizes, clock, made, scale)
+        self.request = replace(request, constraints=self._brief.constraints)
+        # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
+        if request.cleanup and space.skeleton.name != "g1":
+            self.slate = replace(slate, goals=self._brief.goals)
+
+    def reworded(self, message: str) -> str:
+        return _WHILE_KEPT if "move fingers" in message and self.slate.goals.poses else self._brief.reworded(message)
+
+    def land(self, context: Context, clip: Clip) -> list[str]:
+        """Put a result on the character as a take, and return warnings."""
+        armature, slate, warnings = self.character.armature(), self.slate, []
+        source = next((each for each in bpy.data.actions if self._source and each.session_uid == self._source), None)
+        if self._recording and self._space and armature and source and _has_bones(armature, self._space):
+            last = slate.last if slate.kind == "retake" else self._recording.start + clip.frames - 1
+            made = range(slate.first, last + 1)
+            take = retakes.splice(
+                armature, self._space, source, self._recording, clip, made, slate.goals, slate.root_motion
+            )
+            warnings += take.report.warnings
+        elif self._recording:
+            warnings = ["The action or the rig was changed meanwhile, so the new frames are a take of their own."]
+            return warnings + self.character.add_take(context, clip, slate.root_motion)
+        else:
+            if armature is None:
+                slate = replace(slate, goals=Goals())
+            armature, clip, warnings = self.character.ready_for(context, clip)
+            take = _add(armature, clip, slate, self.request.loop)
+            warnings += take.report.warnings
+        if slate.root_motion == "in_place" and self.request.constraints:
+            warnings.append("Travel is set to In Place, so she does not go to where the directions are.")
+        else:
+            warnings += _missed(armature, slate.goals)
+        take.action[_KEY] = json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
+        context.scene.frame_end = max(context.scene.frame_end, round(take.action.frame_range[1]))
+        return warnings
+
+
+def _add(armature: Object, clip: Clip, slate: Slate, is_loop: bool) -> takes.Take:
+    goals = slate.goals.repeated([(-slate.first, np.zeros(3))])
+    if is_loop:
+        take = cycles.add(armature, Space.of(armature), with_fingers(clip), goals, slate.root_motion)
+    elif goals and slate.fps == armatures.frame_rate():
+        space = Space.of(armature)
+        solution = solve(Source(resample(with_fingers(clip), slate.fps)), space.figure, space.bone_map)
+        fitting.fit(solution.pose, space.figure, goals, solution.source.contacts, slate.fps)
+        places = placing.places(solution, space.bone_map, slate.root_motion)
+        take = takes.write(armature, solution, space.bone_map, *places, slate.root_motion)
+    else:
+        take = takes.add(armature, clip, root_motion=slate.root_motion)
+    for curve in splicing.curves_of(armature) if slate.first != 1 else ():
+        moved = splicing.column(curve, "co") + np.array([slate.first - 1, 0], np.float32)
+        curve.keyframe_points.foreach_set("co", moved.ravel())
+        curve.update()
+    if is_loop:
+        take.action.use_frame_range = take.action.use_cyclic = True
+        take.action.frame_range = slate.first, slate.first + take.report.frames - 1
+    return take
+
+
+def _missed(armature: Object, goals: Goals) -> list[str]:
+    """Look at the rig itself, since its limbs may be too short or its constraints in the way."""
+    if not goals.targets:
+        return []
+    space = Space.of(armature)
+    figure, warnings = space.figure, []
+    frames = sorted({frame for frame, _, _ in goals.targets})
+    frames = frames[:: math.ceil(len(frames) / 24)]
+    heads = armatures.sample(armature, figure.rig, frames, with_object=True)[1] @ figure.to_world
+    for role in filter(figure.has, directions.LIMBS):
+        gaps = {
+            frame: np.linalg.norm(heads[frames.index(frame), figure.bones[role]] - place)
+            for frame, part, place in goals.targets
+            if part == role and frame in frames
+        }
+        if far := [frame for frame, gap in gaps.items() if gap > _NEAR_ENOUGH]:
+            warnings.append(
+                f"The {directions.LABELS[role].lower()} stays {100 * max(gaps.values()):.0f} cm from its target at "
+                f"{listed(np.array(far))}. Move the target within her reach, or give her time to get there."
+            )
+    return warnings
+
+
+def _has_bones(armature: Object, space: Space) -> bool:
+    return armature.mode != "EDIT" and tuple(armature.data.bones.keys()) == space.figure.rig.names
+
+
+def _fingerprint(action: Action) -> int:
+    """Finds an action again whatever it is renamed to, and without holding on to it."""
+    return zlib.crc32(b"".join(splicing.column(curve, "co").tobytes() for curve in splicing.all_curves(action)))
