@@ -70,6 +70,11 @@ def chains(roles: Collection[str]) -> dict[str, list[str]]:
     return {name: [role for role in group if role in roles] for name, group in groups.items()}
 
 
+def main_roles(roles: Collection[str]) -> list[str]:
+    """The body's roles without the fingers, parents first."""
+    return [role for role in ("hips", *parent_roles(roles)) if role.count(".") < 2]
+
+
 def parent_roles(roles: Collection[str]) -> dict[str, str]:
     """Say which role each of the body's hangs from, parents first. The hips hang from none and are left out."""
     trunk = ["hips", *numbered(roles, "spine")]

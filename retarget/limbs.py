@@ -131,21 +131,24 @@ class Search:
         cost += 5 * np.log(np.ptp(heights) / 2 / total + 1e-9).clip(min=-0.5)
         cost += np.clip(8 * ((self.joints[:, 2] @ up - floor) / total - 0.3), 0, 4)
         cost += np.clip(10 * (self._beyond(-rise) / total - 0.35), 0, 4)
-        # A knee that points away from the toes is the heel of a leg like a dog's.
-        knees = unit(self.segments[:, 0]) - unit(self.segments[:, 1])
-        toes = np.append(np.einsum("ab,abi->ai", rig.holds, offsets), [[0, 0, 0]], 0)[self.bones[:, 2]]
-        cost += 10 * ((knees * unit(toes - np.outer(toes @ up, up))).sum(-1) < -0.45)
         cost[(drops < 0.1 * self.lengths).any(1) | (drops.sum(1) < 0.65 * total)] = np.inf
         seen: set[frozenset[int]] = set()
         for pair in self._pairs(cost, cost, up):
             starts = frozenset(pair.bones[:, 0].tolist())
             if starts not in seen:
                 seen.add(starts)
-                fork = rig.fork(*starts)  # Long hair hangs like legs, but from far above.
-                hangs = (heights[fork] - pair.centre @ up) / pair.length if fork >= 0 else 0
-                yield replace(pair, cost=pair.cost + float(np.clip(20 * (hangs - 0.35), 0, 8)))
+                yield replace(pair, cost=pair.cost + self._doubt_of_legs(pair, up))
             if len(seen) == 8:
                 return
+
+    def _doubt_of_legs(self, pair: Pair, up: Array) -> float:
+        """Long hair hangs like legs, but from far above. And a knee that points away from the toes is a dog's heel."""
+        rig, fork, foot = self.rig, self.rig.fork(*pair.bones[:, 0]), pair.bones[0, 2]
+        hangs = (rig.heads[fork] - pair.centre) @ up / pair.length if fork >= 0 else 0
+        upper, lower = unit(np.diff(pair.joints[0], axis=0))
+        toes = (rig.heads[rig.below(foot) if foot >= 0 else []] - pair.joints[0, 2]).sum(0)
+        is_heel = (upper - lower) @ unit(toes - up * (toes @ up)) < -0.45
+        return float(np.clip(20 * (hangs - 0.35), 0, 8) + 10 * is_heel)
 
     def _arms(self, legs: Pair, up: Array) -> Pair | None:
         rig, total = self.rig, self.total

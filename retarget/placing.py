@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ..motion.rotations import Array, about, from_two_columns, rotate, twist_angles
-from .anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, numbered
+from .anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered, parent_roles
 from .bone_map import BoneMap
 from .curves import smooth
 from .pose import apply
@@ -14,16 +14,21 @@ from .solve import Solution
 
 RootMotion = Literal["hips", "root", "in_place"]
 Place = tuple[Array, Array]  # A bone's turn from rest [frames, 3, 3] and its head [frames, 3].
+_INSTEAD = {
+    "toe": ("foot",),
+    "foot": ("shin",),
+    "hand": ("forearm",),
+}  # What an IK target follows if its bone is absent.
 
 
 def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tuple[dict[int, Place], set[int]]:
     """Return where bones must be in the rig's world, and which of those bones take keys."""
     figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
     hips = figure.bones["hips"]
-    body = [bone for role, bone in figure.bones.items() if role.rpartition(".")[2] not in _CONTROL_PARTS]
+    body = [hips, *(figure.bones[role] for role in parent_roles(figure.bones))]
     # Fingers that the source does not move are left to the animator, and so is the rest, unless it would stay behind.
     keyed = {bone for bone, parent in enumerate(pose.parents) if bone in pose.turns or parent != rig.parents[bone]}
-    keyed |= {bone for role, bone in figure.bones.items() if bone in body and role.count(".") < 2}
+    keyed |= {figure.bones[role] for role in main_roles(figure.bones)}
     pose = pose.settle({*keyed, *body})
     found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*keyed, *body}}
 
@@ -67,10 +72,6 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
         world[carrier] = turn, world[hips][1] - rotate(turn, rig.heads[hips] - rig.heads[carrier])
         keyed.add(carrier)
     return world, keyed
-
-
-_CONTROL_PARTS = {"root", "torso", *IK_CONTROLS, *POLES}
-_INSTEAD = {"toe": ("foot",), "foot": ("shin",), "hand": ("forearm",)}
 
 
 def _headings(hips: Array, fps: float) -> Array:

@@ -94,13 +94,11 @@ def _strays(figure: Figure) -> dict[int, int]:
     limbs = [figure.bones[f"{side}.upper_arm"] for side in figure.sides_with("upper_arm")]
     if rig.links or not limbs or rig.fork(hips, limbs[0]) not in (-1, rig.parents[hips]):
         return {}
-    body = [figure.bones[role] for role in ("hips", *parent_roles(figure.bones)) if role.count(".") < 2]
-    trunk = [bone for role, bone in figure.bones.items() if role.partition(".")[0] in ("hips", "spine", "head")]
-    middles = (rig.heads + rig.tails) / 2
+    owners = [bone for role, bone in figure.bones.items() if role.startswith(("hips", "spine", "head"))]
+    owners += [figure.bones[f"{side}.hand"] for side in figure.sides_with("hand")]
+    gaps = np.linalg.norm(figure.heads[:, None] - (figure.heads + figure.tails)[owners] / 2, axis=-1)
     return {
-        bone: min(trunk, key=lambda part: float(np.linalg.norm(middles[part] - rig.heads[bone])))
+        bone: owners[gaps[bone].argmin()]
         for bone, parent in enumerate(rig.parents)
-        if parent == rig.parents[hips]
-        and np.linalg.norm(middles[body] - rig.heads[bone], axis=-1).min() < 0.25 * figure.leg_length
-        and rig.heads[bone] @ figure.to_stage[1] > figure.pelvis[1] - 0.2 * figure.leg_length
+        if parent == rig.parents[hips] and gaps[bone].min() < 0.25 * figure.leg_length
     }

@@ -77,7 +77,7 @@ class Rig:
 
     def path(self, top: int, bottom: int) -> list[int]:
         """The bones that lead down to `bottom`, itself included, from where its line parts from that of `top`."""
-        return np.flatnonzero(self.holds[:, bottom] & ~(top >= 0 and self.holds[:, top])).tolist()
+        return np.flatnonzero(self.holds[:, bottom] & ~(self.holds[:, top] & (top >= 0))).tolist()
 
     def fork(self, first: int, second: int) -> int:
         """The lowest bone that holds both, or -1."""

@@ -240,6 +240,6 @@ def _on_four_legs(pairs: list[Pair], up: Array) -> bool:
         abs((other.joints[:, 2] - first.joints[:, 2]).mean(0) @ up) < 0.25 * first.length
         and abs((other.centre - first.centre) @ up) < 0.5 * first.length
         and np.linalg.norm(np.cross(other.centre - first.centre, up)) > 0.6 * first.length
-        and other.cost < min(first.cost + 8, 10)
+        and other.cost < first.cost + 16
         for other in pairs[1:]
     )

@@ -4,7 +4,7 @@ import numpy as np
 from bpy.types import Object
 
 from ..motion.rotations import Array, angles_between
-from ..retarget.anatomy import LIMBS, parent_roles
+from ..retarget.anatomy import LIMBS, main_roles, parent_roles
 from ..retarget.channels import influences
 from ..retarget.figure import Figure
 from ..retarget.placing import Place
@@ -22,7 +22,7 @@ def check(armature: Object, figure: Figure, places: dict[int, Place], keyed: set
     rig, animation = figure.rig, armature.animation_data
     if armature.data.pose_position == "REST":
         return [f'"{rig.name}" shows its rest position, so it will not move. Switch it to Pose Position.']
-    body = [figure.bones[role] for role in ("hips", *parent_roles(figure.bones)) if role.count(".") < 2]
+    body = [figure.bones[role] for role in main_roles(figure.bones)]
     if influences(rig, body).isdisjoint(rig.links) and not animation.drivers and not animation.nla_tracks:
         return []
     frames = np.unique(np.linspace(0, len(places[body[0]][0]) - 1, _FRAMES).astype(int))
