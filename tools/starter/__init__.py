@@ -1,0 +1,1 @@
+"""Train and measure the starter model. docs/starter.md describes the method."""
