@@ -1,5 +1,6 @@
 """Adds and removes directions, and reads and writes them as Kimodo's constraints."""
 
+import math
 from pathlib import Path
 
 import bpy
@@ -38,6 +39,12 @@ def _path_frames(context: Context) -> tuple[int, int]:
     first, count = scene.kinemime_directing.start_frame, round(round(properties.seconds(scene) * 30) * fps / 30)
     first = scene.frame_current if scene.frame_current >= first + count else first
     return first, first + max(count - 1 - scene.kinemime_directing.loop, 1)
+
+
+def _seconds_for(frames: int) -> float:
+    """The shortest take, in whole frames of the model, that covers this many of the scene."""
+    render = bpy.context.scene.render
+    return math.ceil((frames - 0.49) * 30 * render.fps_base / render.fps) / 30
 
 
 class _Directs:
@@ -156,7 +163,7 @@ class KINEMIME_OT_poses_from_keys(_Directs, Operator):
         return bool(armature and armature.animation_data and armature.animation_data.action)
 
     def act(self, context: Context) -> None:
-        from ..scene import actions, armatures, key_poses
+        from ..scene import actions, key_poses
         from ..scene.spaces import Space
 
         scene, armature, now = context.scene, _character(context), context.scene.frame_current
@@ -168,10 +175,10 @@ class KINEMIME_OT_poses_from_keys(_Directs, Operator):
                 key_poses.add(scene, armature, space, key_poses.present(armature, space), frame)
         finally:
             scene.frame_set(now)
-        options, fps = scene.kinemime, armatures.frame_rate()
+        options = scene.kinemime
         if len(frames) > 1 and not properties.uses_sequence(scene):
             scene.kinemime_directing.start_frame = frames[0]
-            options.seconds = -((frames[0] - frames[-1] - 1) * 30 // fps) / 30  # Rounded up to the model's frames.
+            options.seconds = _seconds_for(frames[-1] + 1 - frames[0])
         if not options.is_property_set("prompt"):  # The poses say what happens, and she has not asked for a walk.
             options.prompt = ""
         self.report({"INFO"}, f"Added {len(frames)} key poses. Generate fills the gaps, with or without a prompt")
@@ -196,9 +203,7 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
         clock = briefs.Clock(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
         direction_files.Importer(scene, armature, space, spaces.Proportions(space, skeleton), clock).add(constraints)
         last = max((int(each.frames.max()) for each in constraints), default=0)
-        needed = (last + max(clock.rate, 1)) / fps  # The scene's nearest frame may be a later one.
-        if round(needed * fps) > round(scene.kinemime.seconds * fps):
-            scene.kinemime.seconds = needed
+        scene.kinemime.seconds = max(scene.kinemime.seconds, _seconds_for(round(last / clock.rate) + 1))
 
 
 class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..motion.ik import two_bone
-from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
+from ..motion.rotations import Array, about, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
 from ..motion.warp import Warp
 from .anatomy import SIDES, numbered
 from .curves import cover
@@ -86,8 +86,11 @@ def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, k
         for bone, turn in turns_of(figure, named).items():
             if bone in keys.turns:
                 keys.turns[bone][row] = turn
+    floors = _toe_floors(pose, figure)
     if goals.targets:
+        key_floors = _toe_floors(keys, figure)
         _reach_targets(keys, figure, goals, frames)
+        _lift_toes(keys, figure, key_floors)
 
     feet = [f"{side}.foot" for side in figure.sides_with("thigh", "shin")]
     ankles = {foot: tip(pose, figure, foot) for foot in feet}
@@ -97,8 +100,15 @@ def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, k
         planted = contacts.reshape(-1, 2, 2)[:, SIDES.index(foot.partition(".")[0])].any(-1)
         still = np.zeros((pose.frames - 1, 3))
         warp = Warp(pose.frames, 3, fps, _FADE).hold(planted[1:] & planted[:-1], still)
-        ankles[foot] = ankle + warp.pin(frames, tip(keys, figure, foot) - ankle[frames]).solve()
+        misses = tip(keys, figure, foot) - ankle[frames]
+        change = warp.pin(frames, misses).solve()
+        rise = (
+            Warp(pose.frames, 1, fps, _FADE).hold(planted[1:] & planted[:-1], still[:, :1]).pin(frames, misses[:, 1:2])
+        )
+        change[:, 1] = rise.solve_between((figure.end(foot.replace("foot", "shin"))[1] - ankle[:, 1]).clip(max=0))
+        ankles[foot] = ankle + change
     _stand_on(pose, figure, ankles, frames, fps)
+    _lift_toes(pose, figure, floors)
     _meet(pose, hips, keys, frames, fps, fingers, shaped)
 
 
@@ -133,6 +143,23 @@ def _stand_on(pose: Pose, figure: Figure, ankles: dict[str, Array], frames: Arra
     pose.heads[figure.bones["hips"]] = pose.heads[figure.bones["hips"]] - UP * drop.clip(min=0)
     for foot, ankle in ankles.items():
         _Limb(pose, figure, foot).reach(ankle, 0.6)
+
+
+def _toe_floors(pose: Pose, figure: Figure) -> dict[str, Array]:
+    """How low each toe may go [frames]: to its height at rest, or where it is already."""
+    toes = {side: figure.bones[f"{side}.toe"] for side in figure.sides_with("foot", "toe")}
+    return {side: pose.head(toe)[:, 1].clip(max=figure.heads[toe, 1]) for side, toe in toes.items()}
+
+
+def _lift_toes(pose: Pose, figure: Figure, floors: dict[str, Array]) -> None:
+    """A foot that was lowered while it pointed down turns about its ankle, out of the floor."""
+    for side, floor in floors.items():
+        foot, toe = figure.bones[f"{side}.foot"], figure.bones[f"{side}.toe"]
+        ankle = pose.head(foot)
+        along = pose.head(toe) - ankle
+        length = np.linalg.norm(along, axis=-1).clip(min=1e-9)
+        now, lowest = np.arcsin(np.clip([along[:, 1] / length, (floor - ankle[:, 1]) / length], -1, 1))
+        pose.rotate(foot, about(unit(np.cross(along, UP)), (lowest.clip(max=0) - now).clip(min=0)))
 
 
 def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:

@@ -71,7 +71,7 @@ class Importer:
             if len(rows) >= _SHORTEST_PATH:
                 onward = along(points[rows], 0, len(rows) - 1).headings
                 faces_on = facing is not None and onward is not None and (onward * facing[rows]).sum(-1).min() > 0.94
-                self._path(frames[rows], places[rows]).kinemime_direction.use_heading = faces_on
+                self._path(frames[rows], places[rows]).kinemime_direction.use_heading = bool(faces_on)
                 rows = rows[:0] if faces_on or facing is None else np.union1d(rows[::_HEADING_EVERY], rows[-1:])
             for row in rows:
                 item = self._new("waypoint", frames[[row]])

@@ -195,7 +195,7 @@ def _splice_channel(
         ]
     )
     new = np.setdiff1d(np.arange(len(frames)), kept)
-    before, after = new[0] > 0, new[-1] < len(frames) - 1
+    before, after = bool(new[0] > 0), bool(new[-1] < len(frames) - 1)
     if path.startswith(".rotation"):
         values = _joined_turns(values, old, kept, bone.rotation_mode, fps, backwards=after and not before)
     else:

@@ -139,7 +139,8 @@ class Shot:
             return
         skeleton, fps = model_of(request)
         lengths = request.frames or [round(seconds * fps) for seconds in request.seconds or () if 0 < seconds < 1e4]
-        if (frames := sum(lengths) * (len(request.prompts) if len(lengths) == 1 else 1)) < 2:
+        frames = sum(lengths) * (len(request.prompts) if len(lengths) == 1 else 1)
+        if frames < 2 and slate.kind != "retake":
             return  # The job refuses that length.
         space, clock = self._space or Space.of(armature), self._brief.clock
         count = cycles.frames_in_scene(frames, fps) if request.loop else max(round(frames * slate.fps / fps), 1)

@@ -11,7 +11,7 @@ from bpy.types import Action, FCurve, Keyframe, Object
 
 from ..motion.rotations import Array
 
-_LINEAR, _BEZIER = 1, 2
+_LINEAR = 1  # CONSTANT is 0, and the kinds that follow make use of handles.
 _NEAR = 0.011  # Blender takes keys that are closer than 0.01 frames for one.
 
 
@@ -118,7 +118,7 @@ def _handles_kept(curve: FCurve, low: float, high: float) -> Iterator[None]:
 
     Keys between `low` and `high` are not watched.
     """
-    times, is_bezier = column(curve, "co")[:, 0], _interpolations(curve) == _BEZIER
+    times, is_bezier = column(curve, "co")[:, 0], _interpolations(curve) > _LINEAR
     outside = (times <= low) | (times >= high)
     matters = outside & (is_bezier | np.roll(is_bezier, 1))
     times, handles = times[matters], np.hstack([column(curve, "handle_left"), column(curve, "handle_right")])[matters]
@@ -152,6 +152,7 @@ def _cut(curve: FCurve, frame: int, side: int) -> None:
         kind = points[following - 1].interpolation
         if kind not in ("LINEAR", "CONSTANT"):  # An easing cannot be cut in two, so it gets a key on each frame.
             frames, kind = list(range(math.floor(times[following - 1]) + 1, math.ceil(times[following]))), "LINEAR"
+            frames += [math.floor(times[0]) - 1] * (following == 1 and curve.extrapolation == "LINEAR")
     if not frames:
         return
     values = np.array([curve.evaluate(each) for each in frames])

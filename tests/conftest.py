@@ -95,6 +95,15 @@ def addon():
     kinemime.unregister()
 
 
+@pytest.fixture
+def one_thread(monkeypatch):
+    """For tests that make many short takes, where threads that wait for a busy core cost more than they save."""
+    from kinemime.scene.properties import DEFAULT_PREFERENCES
+
+    monkeypatch.setattr(DEFAULT_PREFERENCES, "threads", 1)
+    monkeypatch.setattr(DEFAULT_PREFERENCES, "precision", "exact")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main():
     """The bpy module can hang or crash while Python shuts down, so leave without that."""
