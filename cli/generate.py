@@ -16,7 +16,7 @@ from ..scene.output import Output
 from ..scene.sources import load_clip
 from .common import add_compute_arguments, compute_of, with_progress
 
-_BULKY = ("constraint_entries", "earlier")  # The .npz has them.
+_BULKY = ("constraint_entries", "earlier", "lengths")  # The .npz has them.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,30 +1,28 @@
 """From prompts and constraints to a clip."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..engine import self_check
 from ..engine.kimodo_file import RESEARCH_LICENCE
-from ..engine.sampler import Guidance
 from ..engine.sequence import sampled_frames
 from ..errors import KinemimeError
 from ..models import store
-from ..models.catalogue import STARTER
+from ..models.catalogue import STARTER, Model
 from ..motion import loops
 from ..motion.cleanup.keys import Goals
 from ..motion.clip import Clip, Origin
 from ..motion.constraint_checks import doubts, missed
-from ..motion.constraints import Constraint, KeyPoses, from_entries, to_entries
+from ..motion.constraints import Constraint, KeyPoses
 from ..motion.rotations import Array
-from ..motion.skeleton import built_in
 from ..progress import Job
 from ..retarget import source
-from . import choose, direction, loaded, looping, script
+from . import choose, direction, history, loaded, looping, script
 from .encode import Encoding, check_prompt
+from .history import request_of
 from .performer import Performer, Scene
 from .request import MOST_PROMPTS, Request, check
 from .retake import Retake, extended, scaled
@@ -53,11 +51,13 @@ class Generation:
             self.warnings.append(f"{self.model.name} is licensed for research only, not for production.")
         self.notes = [f"Made by the starter. {STARTER.about}."] if chosen is STARTER else []
 
+        if self._kept and not request.prompts and request.embedding is None:
+            self._keep_prompt(self._kept)
         self._given = self._given_embeddings()
         self._retake: Retake | None = None
         self.beats = self._plan()
         self.constraints = self._read_constraints()
-        has_text = any(prompt.strip() for prompt in request.prompts)
+        has_text = any(prompt.strip() for prompt in self.request.prompts)
         if not (has_text or self._given is not None or self.constraints or self._kept):
             raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
         self._scene = self._set_scene()
@@ -86,37 +86,24 @@ class Generation:
         return replace(loops.in_place(clip) if request.in_place else clip, origin=self._origin(fast))
 
     def _origin(self, fast: bool) -> Origin:
-        request, scene = self.request, self._scene
-        settings: dict[str, Any] = {
+        request = replace(self.request, start=self._scene.start, heading=self._scene.heading)
+        settings = history.record(request, self.beats, self.constraints, self._retake) | {
             "encoder": self._encoding.name if self._encoding else None,
-            "frames": np.bincount([beat.row for beat in self.beats], [beat.frames for beat in self.beats])
-            .astype(int)
-            .tolist(),
-            "beats": [{"prompt": beat.prompt, "frames": beat.frames, "seed": beat.seed} for beat in self.beats],
-            "seeds": None if request.seeds is None else [int(seed) for seed in request.seeds],
-            "steps": request.steps,
-            "guidance": [request.guidance.text, request.guidance.constraints],
-            "constraints": request.constraints.name if isinstance(request.constraints, Path) else None,
-            "constraint_entries": to_entries(self.constraints),
-            "start": list(scene.start),
-            "heading": scene.heading,
-            "loop": request.loop,
-            "in_place": request.in_place,
-            "cleanup": request.cleanup,
             "precision": "fast" if fast else "exact",
             "backend": request.compute.backend(fast).name,
         }
-        if self._retake and self._kept:
-            before = asdict(self._kept.origin)
-            settings["redo" if request.redo else "after"] = [int(self._retake.first), int(self._retake.last)]
-            settings["earlier"] = [
-                *before["settings"].pop("earlier", []),
-                before | {"prompts": list(before["prompts"])},
-            ]
-            if request.redo:  # There the lengths were only shares of the range, and may not be allowed as lengths.
-                settings["frames"] = None if request.frames is None else [int(each) for each in request.frames]
-                settings["shares"] = None if request.seconds is None else list(request.seconds)
         return Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
+
+    def _chosen_encoder(self) -> Model | Path:
+        named = self.request.encoder
+        return choose.best_encoder(self.model.text_width) if named is None else choose.resolve(named, "encoder")
+
+    def _keep_prompt(self, kept: Clip) -> None:
+        """With no prompt at all, not even an empty one, only the seed is new."""
+        frame = sum(self.request.range) / 2 if self.request.range else kept.frames - 1
+        if prompt := history.prompt_at(kept, frame, self._chosen_encoder().name):
+            self.request = replace(self.request, prompts=[prompt])
+            self.notes.append(f'The clip\'s own prompt was used: "{prompt}". For none, give an empty one.')
 
     def _choose_precision(self) -> Job[bool]:
         compute = self.request.compute
@@ -130,8 +117,7 @@ class Generation:
 
     def _prepare_encoder(self) -> Encoding:
         request, width = self.request, self.model.text_width
-        chosen = choose.best_encoder(width) if request.encoder is None else choose.resolve(request.encoder, "encoder")
-        encoding = Encoding([beat.prompt for beat in self.beats], chosen, request.compute)
+        encoding = Encoding([beat.prompt for beat in self.beats], self._chosen_encoder(), request.compute)
         if encoding.width != width:
             raise KinemimeError(
                 f"The encoder {encoding.name} does not fit the model {self.model_name}: it gives {encoding.width}"
@@ -206,33 +192,6 @@ class Generation:
             rows, width = sum(sampled_frames(scene.lengths)), self.model.layout.width
             _check_array(request.noise, "--noise", (rows, width), f"{width} numbers for each of {rows} frames")
         return scene
-
-
-def request_of(origin: Origin, kept: Clip | None = None) -> Request:
-    """The request that makes a take again. A retake or a continuation needs the clip that it was `kept` from.
-
-    A model or an encoder that was given as a file is recorded by its name alone: put its path in the request.
-    """
-    settings = origin.settings
-    if "steps" not in settings or (kept is None) == ("earlier" in settings):
-        raise KinemimeError("This take cannot be made again: it was not generated, or needs the clip that it changed.")
-    entries = settings.get("constraint_entries", [])
-    joints = {len(entry["local_joints_rot"][0]) for entry in entries if "local_joints_rot" in entry}
-    skeleton = next(filter(lambda each: len(each) in joints, map(built_in, ("g1", "smplx"))), built_in("soma30"))
-    return Request(
-        prompts=origin.prompts,
-        frames=settings["frames"],
-        seconds=settings.get("shares"),
-        model=origin.model,
-        encoder=settings["encoder"],
-        seed=origin.seed or 0,
-        guidance=Guidance(*settings["guidance"]),
-        constraints=from_entries(entries, skeleton, "The take"),
-        redo=kept if "redo" in settings else None,
-        range=tuple(settings["redo"]) if "redo" in settings else None,
-        after=kept if "after" in settings else None,
-        **{name: settings[name] for name in ("steps", "seeds", "start", "heading", "loop", "in_place", "cleanup")},
-    )
 
 
 def _check_array(values: Array, option: str, shape: tuple[int, int], wanted: str) -> None:

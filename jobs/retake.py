@@ -12,7 +12,7 @@ from ..motion.clip import Clip
 from ..motion.constraints import Constraint, RootPath, Target, displaced, held, within
 from ..motion.rotations import Array
 from ..motion.skeleton import Skeleton
-from ..motion.splicing import UP, headings, joined, mended, part, sampled, shifted
+from ..motion.splicing import UP, bent, calmed, edges, headings, joined, part, sampled, shifted
 from ..progress import Job
 from ..retarget import transfer
 from .performer import Performer, Scene
@@ -75,10 +75,10 @@ class Retake:
 
     def run(self, performer: Performer, scene: Scene, label: str = "Generating") -> Job[Clip]:
         new = shifted((yield from performer.take(scene, label)), self._floor)
-        if not performer.cleanup:
-            kept = np.r_[: self._lead, self._length - self._trail : self._length]
-            seams = np.array([self._lead - 1] * bool(self._lead) + [-self._trail] * bool(self._trail), int)
-            new = mended(new, kept, part(self._moved, self._window.start + kept) if len(kept) else None, seams)
+        kept = np.r_[: self._lead, self._length - self._trail : self._length]
+        if len(kept) and not performer.cleanup:  # Clean-up meets the kept frames itself, as key poses.
+            new = bent(new, kept, part(self._moved, self._window.start + kept))
+            new = calmed(new, edges(np.isin(np.arange(self._length), kept)), kept)
         around = part(self._moved, slice(self._window.start)), part(self._moved, slice(self._window.stop, None))
         back, moving = transfer.moved_back(joined([around[0], new, around[1]]), self._around)
         return self._spliced(back, moving, performer.cleanup)
@@ -95,9 +95,11 @@ class Retake:
         made = replace(made, rotations=np.where(moving[:, None, None], made.rotations, clip.rotations[frames]))
         kept = np.flatnonzero((frames < self.first) | (frames > self.last))
         if len(kept):
-            made = mended(made, kept, part(clip, frames[kept]), reach=1.0)
+            made = bent(made, kept, part(clip, frames[kept]), reach=1.0)
+        if cleanup:
+            made = hinges.limited(made)
         if cleanup and not self._exact:
-            made = transfer.replanted(hinges.limited(made), self._around, np.isin(np.arange(len(frames)), kept))
+            made = transfer.replanted(made, self._around, np.isin(np.arange(len(frames)), kept))
         made = part(made, slice(self.first - frames[0], self.last + 1 - frames[0]))
         result = joined([clip])
         result.rotations[new], result.root_positions[new] = made.rotations, made.root_positions

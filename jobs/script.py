@@ -16,7 +16,7 @@ _SHORTEST_ACTION, _USUAL_ACTION = 0.8, 2.5  # s
 
 _NEXT = re.compile(
     r"(?:[,;.]\s*|\s+)(?:and\s+)?(?:then|after that|afterwards|after which)\b,?"
-    r"|,\s*(?:and\s+)?finally\b,?|;|(?<=[a-z]{3})\.\s",
+    r"|[,;.]\s*(?:and\s+)?finally\b,?|;|(?<=[a-z]{3})\.\s",
     re.IGNORECASE,
 )
 _SUBJECT = re.compile(

@@ -10,7 +10,7 @@ from .cleanup import clean_up
 from .clip import Clip
 from .constraints import Constraint, displaced
 from .rotations import Array, about, rotate
-from .splicing import LEVEL, NO_FRAMES, UP, headings, joined, mended, part, sampled, shifted, turned, wrapped
+from .splicing import LEVEL, NO_FRAMES, UP, calmed, headings, joined, part, sampled, shifted, turned, wrapped
 from .warp import blurred
 
 MOST_STRETCH = 1.42  # With its inverse, this spans a factor of two, so some number of strides always fits.
@@ -73,7 +73,7 @@ def closed(cycle: Clip, constraints: Sequence[Constraint] = (), seams: Array = N
     long = part(long, slice(len(turns) * period + 1))
     all_seams = np.concatenate([np.append(seams, 0) + turn * period for turn in turns])
     repeated = [displaced(each, turn * period, turn * way) for turn in turns for each in constraints]
-    long = clean_up(long, repeated, all_seams) if cleanup else mended(long, seams=all_seams)
+    long = clean_up(long, repeated, all_seams) if cleanup else calmed(long, all_seams)
     result = shifted(part(long, slice(before * period, (before + 1) * period)), -before * way)
     return joined([result, shifted(part(result, slice(1)), way)])
 

@@ -74,22 +74,63 @@ def sampled(clip: Clip, times: Array, fps: float) -> Clip:
     return replace(_from_curves(nearest, values), fps=fps)
 
 
-def mended(
-    clip: Clip, frames: Array = NO_FRAMES, poses: Clip | None = None, seams: Array = NO_FRAMES, reach: float = 0.33
-) -> Clip:
-    """Take the jumps out near `seams`, and bend the motion so that it has `poses` at `frames`.
+def calmed(clip: Clip, seams: Array, fixed: Array = NO_FRAMES) -> Clip:
+    """Smooth the `seams` that jolt more than the motion around them: gently first, then harder. `fixed` frames stay."""
+    stays = np.isin(np.arange(clip.frames), fixed)
+    for width in (1, 2, 3):
+        seams = _rough(clip, seams, stays)
+        if not len(seams):
+            break
+        curves = _curves(clip)
+        steps = calming(curves, seams, max(round(width * clip.fps / 30), 1))
+        warp = Warp(clip.frames, curves.shape[1], clip.fps, 0.25, 0.04 + 0.03 * width)
+        clip = _from_curves(clip, curves + warp.follow(steps).pin(stays).solve())
+    return clip
 
-    Changes fade over about `reach` seconds.
-    """
-    if not len(frames) and not len(seams):
-        return clip
+
+def _rough(clip: Clip, seams: Array, stays: Array) -> Array:
+    if clip.frames < 4 or not len(seams):
+        return NO_FRAMES
+    jolts = np.pad(np.linalg.norm(np.diff(clip.positions, 2, axis=0), axis=-1).mean(1), 1, "edge")
+    given = np.pad(stays[2:] & stays[1:-1] & stays[:-2], 1, "edge")
+    around = (seams[:, None] + np.arange(-3, 4)).clip(0, clip.frames - 1)
+    usual = given | ~np.isin(np.arange(clip.frames), around)
+    limits = []
+    for seam in seams:
+        nearby = slice(max(seam - round(2 * clip.fps), 0), seam + round(2 * clip.fps))
+        others = jolts[nearby][usual[nearby]]
+        limits.append(np.percentile(others, 90) if len(others) > 5 else np.median(jolts[nearby]))
+    return seams[(jolts * ~given)[around].max(1) > limits]
+
+
+def bent(clip: Clip, frames: Array, poses: Clip, reach: float = 0.5) -> Clip:
+    """Bend the motion so that it has `poses` at `frames`, which are in order. Changes fade over `reach` seconds."""
     curves = _curves(clip)
-    warp = Warp(clip.frames, curves.shape[1], clip.fps, reach, 0.15).follow(calming(curves, seams, clip.fps))
-    if poses is not None:
-        present, wanted = curves[frames, 3:].reshape(len(frames), -1, 4), to_quaternions(poses.rotations)
-        wanted *= np.where((wanted * present).sum(-1, keepdims=True) < 0, -1, 1)
-        warp.pin(frames, np.hstack([poses.root_positions, wanted.reshape(len(frames), -1)]) - curves[frames])
-    return _from_curves(clip, curves + warp.solve())
+    present, wanted = curves[frames, 3:].reshape(len(frames), -1, 4), to_quaternions(poses.rotations)
+    wanted *= np.where((wanted * present).sum(-1, keepdims=True) < 0, -1, 1)
+    goals = np.hstack([poses.root_positions, wanted.reshape(len(frames), -1)])
+    # Frames that are close together also fix a speed, and a slow change would carry its error far beyond them. So the
+    # slow change meets only some, and a quick one the little that is left.
+    for rows, times in ((spaced(frames, clip.fps), (reach, 0.2)), (slice(None), (0.12, 0.06))):
+        warp = Warp(clip.frames, curves.shape[1], clip.fps, *times)
+        curves = curves + warp.pin(frames[rows], goals[rows] - curves[frames[rows]]).solve()
+    return _from_curves(clip, curves)
+
+
+def spaced(frames: Array, fps: float) -> Array:
+    """Choose, of frames in order, rows that are at least 0.3 s apart. Of a short run that is the middle one."""
+    rows: list[int] = []
+    for run in np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames) > 1) + 1):
+        for row in run[len(run) // 2 :][:1] if len(run) < 0.3 * fps else run:
+            if not rows or frames[row] - frames[rows[-1]] >= 0.3 * fps:
+                rows.append(row)
+    return np.array(rows, int)
+
+
+def edges(flags: Array) -> Array:
+    """The flagged frames that are next to one that is not."""
+    padded = np.pad(flags, 1, "edge")
+    return np.flatnonzero(flags & ~(padded[2:] & padded[:-2]))
 
 
 def _curves(clip: Clip) -> Array:

@@ -88,17 +88,16 @@ class Warp:
         return lambda load: lapack.dpbtrs(factor, load, lower=1)[0]
 
 
-def calming(values: Array, seams: Array, fps: float) -> Array:
-    """The steps [frames - 1, n] that take jumps and spikes out of a curve near its seams, and leave the rest."""
+def calming(values: Array, seams: Array, width: int) -> Array:
+    """The steps [frames - 1, n] that take jumps and spikes of up to 2 * `width` frames out of a curve at its seams."""
     steps = np.diff(values, axis=0)
     if not len(seams) or len(steps) < 3:
         return np.zeros_like(steps)
     nearness = np.zeros((len(values), 1))
     nearness[seams] = 1
-    width = fps / 30
     nearness = (8 * width * blurred(nearness[1:] + nearness[:-1], 2 * width)).clip(max=1)
     near = np.flatnonzero(nearness)
-    around = np.pad(steps, ((2, 2), (0, 0)), "reflect")[near[:, None] + np.arange(5)]
+    around = np.pad(steps, ((2 * width, 2 * width), (0, 0)), "reflect")[near[:, None] + np.arange(4 * width + 1)]
     usual = steps.copy()
     usual[near] = np.median(around, axis=1)
     return nearness * (blurred(usual, 1.2 * width) - steps)

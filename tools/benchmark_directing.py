@@ -3,7 +3,8 @@
 python -m kinemime.tools.benchmark_directing [--model NAME] [--clips FOLDER] [--only GROUP ...] [--each]
 
 FOLDER holds Kimodo's example clips as NAME.npz, some with NAME.constraints.json, and their prompts in index.json.
-They lend their poses to the cases, and are cleaned up themselves. Without it the poses are from the model's own takes, which are easier for it.
+They lend their poses to the cases, and are cleaned up themselves. Without it the poses are from the model's own takes,
+which are easier for it.
 """
 
 import argparse

@@ -8,17 +8,19 @@ import numpy as np
 from ..clip import Clip
 from ..constraints import LIMBS, Constraint, KeyPoses
 from ..rotations import Array
-from ..splicing import NO_FRAMES, mended
+from ..splicing import NO_FRAMES, calmed, edges
 from . import feet, hinges, keys
 
 
 def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
     """For a clip on a built-in skeleton. `seams` are the frames at which separate runs of the model meet."""
     goals = keys.Goals([_on_hinges(each) for each in constraints], clip.frames)
+    breaks = keys.breaks(goals)
     both = feet.feet_of(clip.skeleton)
     clip = hinges.fitted(replace(clip, rotations=clip.rotations.astype(float)))
-    clip = feet.grounded(mended(clip, seams=np.union1d(seams, keys.breaks(goals))), both)
+    clip = feet.grounded(calmed(clip, np.union1d(seams, breaks[~goals.whole[breaks]])), both)
     clip = keys.on_keys(keys.on_path(clip, goals), goals)
+    clip = calmed(clip, edges(goals.whole), np.union1d(breaks, np.flatnonzero(goals.keyed)))
     clip = hinges.limited(keys.on_goals(clip, goals, feet.FEET))
     clip = feet.planted(clip, both, [goals.rows[name] >= 0 for name in feet.FEET], goals.rows["Hips"] >= 0)
     return hinges.limited(keys.on_goals(clip, goals, LIMBS[:2]))

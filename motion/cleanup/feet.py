@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..clip import Clip
-from ..rotations import Array, inverse, swing, unit
+from ..rotations import Array, about, inverse, rotate, swing, unit
 from ..skeleton import Skeleton, built_in, table
 from ..splicing import LEVEL, UP, shifted
 from ..warp import Warp, runs
@@ -18,6 +18,7 @@ _STEP = 0.07  # m above the lowest planted feet, from which a foot is on a step 
 _MOST_SHIFT = 0.35  # m. A foot that glides further than a leg can make up for is let go.
 _MOST_DROP = 0.12  # m, of the hips.
 _SINKING = 1.5  # m/s^2, at which they may begin to drop from a key. Faster is a pop, which is worse than a slide.
+_MOST_ROLL, _ROLLING = 0.45, 25.0  # Radians by which a heel may be raised further, and their acceleration.
 _MOST_TILT = 0.3  # The sine of the angle by which a planted foot may be tipped to lie flat.
 _TOE_TIP = np.array([0, -0.016, 0.065])  # From the toe joint of a model's human.
 
@@ -83,6 +84,7 @@ def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed
     """The masks [frames] say where each foot, and the hips, must stay as they are."""
     contacts, floor = clip.contacts.astype(bool).reshape(-1, 2, 2), _on_floor(clip, feet)
     plans = [_plan(clip, feet[side], contacts[:, side], floor[:, side], fixed_feet[side]) for side in range(2)]
+    plans = [_with_heel_up(clip, feet[side], *plans[side], contacts[:, side], fixed_feet[side]) for side in range(2)]
     drops = [_drop_to_reach(clip, feet[side].leg, plans[side][0], contacts[:, side].any(1)) for side in range(2)]
     needed = np.minimum(np.max(drops, axis=0), _SINKING / 2 * (_distances(fixed_hips) / clip.fps) ** 2)
     drop = Warp(clip.frames, 1, clip.fps, 0.25).pin(fixed_hips).solve_between(needed)
@@ -139,6 +141,20 @@ def _eased(low: Array, fixed: Array, fps: float) -> Array:
     if not excess.any():
         return low
     return low - Warp(len(low), 1, fps, 0.5).pin(fixed, excess[:, None]).solve()[:, 0].clip(min=0)
+
+
+def _with_heel_up(
+    clip: Clip, foot: Foot, goals: Array, turns: Array, contacts: Array, fixed: Array
+) -> tuple[Array, Array]:
+    """A leg that is left behind rolls further onto its ball, as a person's would, before the hips sink for it."""
+    heel, ball = (contacts | np.insert(contacts[:-1], 0, False, 0)).T
+    to_ball, axes = turns @ foot.ball, turns @ unit(np.cross(UP, foot.ball))
+    gain = (np.cross(to_ball, axes) * unit(clip.positions[:, foot.leg.top] - goals)).sum(-1)  # Metres for a radian.
+    needed = foot.leg.shortfall(clip, goals).clip(min=0) / gain.clip(min=0.02) * (gain / 0.05).clip(0, 1) * ball
+    still = heel | fixed
+    needed = np.minimum(needed, (_ROLLING / 2 * (_distances(still) / clip.fps) ** 2).clip(max=_MOST_ROLL))
+    roll = about(axes, Warp(clip.frames, 1, clip.fps, 0.1, 0.08).pin(still).solve_between(needed).clip(min=0))
+    return goals + to_ball - rotate(roll, to_ball), roll @ turns
 
 
 def _drop_to_reach(clip: Clip, leg: Limb, goals: Array, down: Array) -> Array:

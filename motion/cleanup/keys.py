@@ -9,7 +9,7 @@ from ..clip import Clip
 from ..constraint_checks import TOLERANCES
 from ..constraints import LIMBS, Constraint, KeyPoses, RootPath
 from ..rotations import Array, blend
-from ..splicing import headings, joined, mended, part, shifted, turned, wrapped
+from ..splicing import bent, edges, headings, joined, part, shifted, spaced, turned, wrapped
 from ..warp import Warp, blurred
 from .limbs import limb
 
@@ -62,18 +62,20 @@ def on_path(clip: Clip, goals: Goals) -> Clip:
     if not placed.any():
         return clip
     dense = blurred(placed[:, None].astype(float), 3)[:, 0] > 0.3
+    crowded = goals.whole.copy()  # `on_keys` meets these.
+    crowded[np.flatnonzero(crowded)[spaced(np.flatnonzero(crowded), clip.fps)]] = False
     misses, radii = np.nan_to_num(goals.points - clip.root_positions[:, ::2]), np.where(dense | goals.keyed, _SWAY, 0)
     frames, poses = goals.of("Body")
     if poses:
         misses[frames], radii[frames] = (poses.root_positions - clip.root_positions[frames])[:, ::2], 0
-    clip = shifted(clip, np.insert(_within(misses, radii, placed, clip.fps), 1, 0, axis=1))
+    clip = shifted(clip, np.insert(_within(misses, radii, placed & ~crowded, clip.fps), 1, 0, axis=1))
 
-    facing = np.isfinite(goals.headings)
+    facing = np.isfinite(goals.headings) & ~crowded
     if not facing.any():
         return clip
     turns = np.zeros((clip.frames, 1))
     turns[facing, 0] = np.unwrap(wrapped(goals.headings - headings(clip))[facing])
-    radii = np.where(dense & ~goals.keyed, _SWING, 0)
+    radii = np.where(dense & ~goals.whole, _SWING, 0)
     return turned(clip, _within(turns, radii, facing, clip.fps)[:, 0])
 
 
@@ -100,7 +102,7 @@ def on_keys(clip: Clip, goals: Goals) -> Clip:
             new = _towards(part(posed, rows), keys, name, goals.whole[at])
             posed = part(posed, np.arange(len(frames)))  # A copy, without the positions that it has cached.
             posed.rotations[rows], posed.root_positions[rows] = new.rotations, new.root_positions
-    return mended(clip, frames, posed)
+    return bent(clip, frames, posed)
 
 
 def _towards(now: Clip, keys: Clip, name: str, whole: Array) -> Clip:
@@ -138,11 +140,10 @@ def on_goals(clip: Clip, goals: Goals, names: Sequence[str]) -> Clip:
             reached = part(clip, frames)
             for _ in range(3):  # Each may straighten the limb a little more.
                 reached = reaching.reach(reached, places, turns)
-            clip = mended(clip, frames, reached)
+            clip = bent(clip, frames, reached)
     return clip
 
 
 def breaks(goals: Goals) -> Array:
     """The frames at which a model tends to pop: its keys and waypoints, and the ends of its paths."""
-    placed = np.pad(np.isfinite(goals.points[:, 0]), 1, "edge")
-    return np.flatnonzero(goals.keyed | (placed[1:-1] & ~(placed[2:] & placed[:-2])))
+    return np.union1d(edges(goals.keyed), edges(np.isfinite(goals.points[:, 0])))
