@@ -20,7 +20,7 @@ from ..motion.constraints import Constraint, KeyPoses
 from ..motion.rotations import Array
 from ..progress import Job
 from ..retarget import source
-from . import choose, direction, history, loaded, looping, script
+from . import choose, direction, history, loaded, looping, script, topics
 from .encode import Encoding, check_prompt
 from .history import request_of
 from .performer import Performer, Scene
@@ -69,6 +69,8 @@ class Generation:
         if self._encoding:
             embeddings = yield from self._encoding.run()
             self.warnings += self._encoding.warnings
+            if self.model_name == STARTER.name:
+                self.warnings += topics.warnings([beat.prompt for beat in self.beats], embeddings)
         fast = yield from self._choose_precision()
 
         by_beat = {(beat.row, beat.prompt): each for beat, each in zip(self.beats, embeddings, strict=True)}
