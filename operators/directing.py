@@ -97,7 +97,9 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
             directions.shape_empty(item, under, leg, space.axes @ pose.turn(hips)[0, :, 2])
         elif fitting.can_reach(space.figure, self.kind):
             item = directions.new(scene, armature, self.kind, now, now)
-            directions.shape_empty(item, space.to_scene(fitting.tip(pose, space.figure, self.kind)[0]), leg)
+            end = space.figure.bones.get(self.kind)
+            place = fitting.tip(pose, space.figure, self.kind) if end is None else pose.head(end)
+            directions.shape_empty(item, space.to_scene(place[0]), leg)
         else:
             raise KinemimeError(f'"{armature.name}" has no bones for that limb. Choose them in the bone map.')
         directions.select_only(context, item)

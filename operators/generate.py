@@ -72,9 +72,11 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
             seed=given("seed", 0),
             seeds=[new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats],
         )
-    if given("as_sequence") and seconds and 0 < seconds < 1e4:
-        parts = math.ceil(seconds / properties.LONGEST_PROMPT_SECONDS)
-        return replace(request, prompts=list(request.prompts) * parts, seconds=[seconds / parts])
+    longest = properties.LONGEST_PROMPT_SECONDS
+    if (given("as_sequence") or not request.prompts[0].strip()) and seconds and longest < seconds < 1e4:
+        parts = math.ceil(seconds / longest)
+        lengths = [(round(30 * seconds) + part) // parts / 30 for part in range(parts)]
+        return replace(request, prompts=list(request.prompts) * parts, seconds=lengths)
     return request
 
 
@@ -159,8 +161,8 @@ def _retaking(request: Request, first: int, last: int) -> tuple[Request, Slate]:
 
     if request.constraints:
         raise KinemimeError("A file of constraints is for a whole new take. For a retake, import it as directions.")
-    if len(request.prompts) == 1:  # The range gives the length.
-        request = replace(request, seconds=None, frames=None)
+    if request.seeds is None:  # The range gives the length, which only the parts of a sequence share out.
+        request = replace(request, prompts=request.prompts[:1], seconds=None, frames=None)
     return request, Slate("retake", first, last)
 
 

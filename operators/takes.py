@@ -49,7 +49,7 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
         from ..scene.shots import Shot
 
         plain = replace(panel_request(context, {}), seed=new_seed(), loop=False)
-        shot = Shot.again(context, library.active(context), plain, self.same_seed)
+        shot = Shot.again(context, library.character(context), plain, self.same_seed)
         return self.run(shot, 1 if self.same_seed else context.scene.kinemime.variations)
 
     def finish(self, context: Context, made: Variations) -> None:
@@ -57,12 +57,12 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
         request, options = self._shot.request, context.scene.kinemime
         options.steps, options.cleanup, options.seed = request.steps, request.cleanup, request.seed % 2**31
         options.text_guidance, options.constraint_guidance = request.guidance.text, request.guidance.constraints
-        if request.model in (name for name, *_ in properties.MODEL_ITEMS):
+        if request.model in [name for name, *_ in properties.MODEL_ITEMS]:
             options.model = request.model
         if len(set(request.prompts)) == 1:
             options.prompt = request.prompts[0]
-            if request.frames and not request.redo:
-                options.seconds = sum(request.frames) / 30
+            if not request.redo:
+                options.seconds = sum(made.clips[0].origin.settings["frames"]) / 30
 
 
 class KINEMIME_OT_take_delete(_OnTake, Operator):

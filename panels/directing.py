@@ -12,11 +12,12 @@ class KINEMIME_UL_directions(UIList):
     def draw_item(
         self, context: Context, layout: UILayout, data: Any, item: Object, icon: int, owner: Any, name: str
     ) -> None:
-        found, row = item.kinemime_direction, layout.split(factor=0.62)
+        found, row = item.kinemime_direction, layout.row(align=True)
         row.active = found.enabled
         row.prop(item, "name", text="", emboss=False, icon=directions.ICONS[found.kind])
         row = row.row(align=True)
-        row.prop(found, "frame", text="", emboss=False)
+        row.alignment = "RIGHT"
+        row.label(text=str(found.frame))
         row.prop(found, "enabled", text="")
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:

@@ -184,9 +184,9 @@ def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> N
                 leaned += np.linalg.norm(lean, axis=-1, keepdims=True)
                 for bone in spine[:2]:
                     keys.rotate(bone, from_rotation_vectors(lean / len(spine[:2])))
-    for role, place in places.items():
+    for role, goal in places.items():
         wanted = asked.get(role, False) | (is_free & role.endswith("foot"))
-        _Limb(keys, figure, role).reach(place, 0.95, wanted[:, 0])
+        _Limb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
 
 
 class _Limb:

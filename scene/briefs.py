@@ -96,10 +96,12 @@ def read(
             constraint = RootPath(counted, scale * sizes.to_model(points[rows])[:, ::2], headings)
         elif kind == "pose":
             poses = [key_poses.read(item, matrix, space) for matrix in placed]
-            brief.goals.poses.extend((frame, *pose) for frame, pose in zip(frames.tolist(), poses, strict=True))
+            for frame, (heads, named) in zip(frames.tolist(), poses, strict=True):
+                brief.goals.poses.append((frame, heads["hips"], named))
+                brief.goals.targets.extend((frame, role, heads[role]) for role in directions.LIMBS if role in heads)
             turns = [fitting.turns_of(space.figure, poses[row][1]) for row in rows]
             stacked = {bone: np.array([each[bone] for each in turns]) for bone in turns[0]}
-            clip = space.clip(space.pose(stacked, np.array([poses[row][0] for row in rows])))
+            clip = space.clip(space.pose(stacked, np.array([poses[row][0]["hips"] for row in rows])))
             constraint = KeyPoses(counted, clip, clip.root_positions[:, ::2])
         else:
             if not fitting.can_reach(space.figure, kind):

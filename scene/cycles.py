@@ -9,7 +9,7 @@ from bpy.types import Object
 from ..motion import loops
 from ..motion.clip import Clip
 from ..motion.splicing import joined, part, sampled, shifted
-from ..retarget import fitting, placing
+from ..retarget import fitting, placing, report
 from ..retarget.fitting import Goals
 from ..retarget.placing import RootMotion
 from ..retarget.solve import solve
@@ -34,6 +34,7 @@ def add(armature: Object, space: Space, clip: Clip, goals: Goals, root_motion: R
     long = sampled(long, np.arange(len(turns) * period + 1) * (clip.frames - 1) / period, fps)
     solution = solve(Source(shifted(long, -before * way)), space.figure, space.bone_map)
     goals = goals.repeated((turn * period, (turn - before) * way * solution.scale) for turn in turns)
+    unchanged = report.measure(solution, in_place=root_motion == "in_place")
     fitting.fit(solution.pose, space.figure, goals, solution.source.contacts, fps)
     places, keyed = placing.places(solution, space.bone_map, root_motion)
 
@@ -43,7 +44,7 @@ def add(armature: Object, space: Space, clip: Clip, goals: Goals, root_motion: R
     for turn, head in places.values():
         turn[-1], head[-1] = turn[0], head[0] + travel
     cycle = replace(solution, source=Source(part(solution.source.clip, rows)), pose=fitting.part(solution.pose, rows))
-    take = takes.write(armature, cycle, space.bone_map, places, keyed, root_motion)
+    take = takes.write(armature, cycle, space.bone_map, places, keyed, root_motion, unchanged=unchanged)
     for curve in splicing.curves_of(armature):
         if len(curve.keyframe_points) > 1:
             modifier = curve.modifiers.new("CYCLES")

@@ -1,7 +1,7 @@
 """Directions are ordinary objects: a curve is a path, empties are waypoints and targets, a ghost is a key pose."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import bpy
@@ -106,7 +106,7 @@ def new(scene: Scene, armature: Object, kind: str, first: int, last: int, data: 
     return assign(item, armature, kind, first, last)
 
 
-def shape_empty(item: Object, location: Sequence[float], leg: float, facing: Sequence[float] = (0, -1)) -> None:
+def shape_empty(item: Object, location: Any, leg: float, facing: Any = (0, -1)) -> None:
     """A waypoint is an arrow that lies on the floor, and a target is a ball. `leg` is a leg's length in the scene."""
     item.location = location
     if item.kinemime_direction.kind == "waypoint":

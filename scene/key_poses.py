@@ -11,10 +11,11 @@ from ..motion.rotations import Array, from_rotation_vectors, from_two_columns, i
 from ..retarget.anatomy import parent_roles
 from ..retarget.pose import Pose
 from . import actions, directions, splicing
-from .mannequin import TO_BLENDER
+from .mannequin import TO_BLENDER, material
 from .spaces import Space
 
 _KEY, _VERSION = "kinemime_pose", 1
+_MATERIAL = "Kinemime Key Pose"
 _MOST_BLOCKED = 100
 _SPINDLE = np.array([[0, 0, 0], [0.2, 1, 0], [0.2, 0, 1], [0.2, -1, 0], [0.2, 0, -1], [1, 0, 0]])
 _FACES = np.array([face for a, b in ((1, 2), (2, 3), (3, 4), (4, 1)) for face in ((0, b, a), (5, a, b))])
@@ -29,7 +30,9 @@ def present(armature: Object, space: Space) -> Pose:
         raise KinemimeError(f'The pose of "{rig.name}" holds NaN or infinity. Remove the broken keys.')
     turns = _orthogonal(TO_BLENDER.T @ matrices[:, :3, :3]) @ inverse(rig.axes)
     heads = (matrices[:, :3, 3] - space.location) @ TO_BLENDER * space.metres
-    return space.staged(turns[None], heads[None])
+    pose = space.staged(turns[None], heads[None])
+    pose.heads |= {bone: heads[None, bone] @ space.figure.to_world for bone in space.joints}
+    return pose
 
 
 def add(scene: Scene, armature: Object, space: Space, pose: Pose, frame: int) -> Object:
@@ -39,22 +42,26 @@ def add(scene: Scene, armature: Object, space: Space, pose: Pose, frame: int) ->
     hips = pose.head(space.figure.bones["hips"])[0]
     location = space.to_scene(np.array([hips[0], space.footing[1], hips[2]]))
     ghost = directions.new(scene, armature, "pose", frame, frame, _mesh(space, pose, location))
-    ghost.location, ghost.show_in_front, ghost.color = location, False, (1.0, 0.55, 0.1, 1.0)
+    ghost.location, ghost.show_in_front = location, False
     turns = {space.figure.rig.names[bone]: space.axes @ pose.turn(bone)[0] for bone in space.joints}
     vectors = to_rotation_vectors(np.array(list(turns.values()))).round(7).tolist()
-    stored = {"hips": (space.to_scene(hips) - location).tolist(), "turns": dict(zip(turns, vectors, strict=True))}
+    heads = {"hips": hips} | _strayed_ends(space, pose)
+    stored = {
+        "heads": {role: (space.to_scene(head) - location).tolist() for role, head in heads.items()},
+        "turns": dict(zip(turns, vectors, strict=True)),
+    }
     ghost[_KEY] = json.dumps({"version": _VERSION} | stored, ensure_ascii=False)
     return ghost
 
 
-def read(ghost: Object, matrix: Array, space: Space) -> tuple[list[float], dict[str, list[float]]]:
-    """Return the hips' head and the bones' turns on the stage, as `Goals` has them. `matrix` [4, 4] is the ghost's."""
+def read(ghost: Object, matrix: Array, space: Space) -> tuple[dict[str, list[float]], dict[str, list[float]]]:
+    """Return heads by role and turns by bone on the stage, as `Goals` has them. `matrix` [4, 4] is the ghost's."""
     figure, cure = space.figure, "Pose the character and add the key pose again."
     try:
         stored = json.loads(ghost[_KEY])
         names, turns = list(stored["turns"]), from_rotation_vectors(list(stored["turns"].values()))
-        hips = space.to_stage(matrix[:3, :3] @ stored["hips"] + matrix[:3, 3])
-        is_readable = stored["version"] == _VERSION
+        heads = {role: space.to_stage(matrix[:3, :3] @ at + matrix[:3, 3]) for role, at in stored["heads"].items()}
+        is_readable = stored["version"] == _VERSION and "hips" in heads
     except (KeyError, TypeError, ValueError, AttributeError):
         is_readable = False
     if not is_readable:
@@ -65,7 +72,7 @@ def read(ghost: Object, matrix: Array, space: Space) -> tuple[list[float], dict[
     if not np.linalg.det(matrix[:3, :3]) > 0:
         raise KinemimeError(f'"{ghost.name}" is mirrored or flat. Clear its scale.')
     vectors = to_rotation_vectors(space.axes.T @ _orthogonal(matrix[:3, :3]) @ turns)
-    return hips.tolist(), dict(zip(names, vectors.tolist(), strict=True))
+    return {role: head.tolist() for role, head in heads.items()}, dict(zip(names, vectors.tolist(), strict=True))
 
 
 def blocked_frames(armature: Object) -> list[int]:
@@ -89,6 +96,15 @@ def blocked_frames(armature: Object) -> list[int]:
     )
 
 
+def _strayed_ends(space: Space, pose: Pose) -> dict[str, Array]:
+    """The wrists and ankles that turns alone would not put where they are, since IK squashes and stretches limbs."""
+    figure = space.figure
+    rigid = space.pose(pose.turns, pose.head(figure.bones["hips"]))
+    ends = {role: figure.bones[role] for role in directions.LIMBS if figure.has(role)}
+    gaps = {role: np.linalg.norm(pose.head(bone) - rigid.head(bone)) for role, bone in ends.items()}
+    return {role: pose.head(bone)[0] for role, bone in ends.items() if gaps[role] > 0.002 * figure.leg_length}
+
+
 def _orthogonal(matrices: Array) -> Array:
     left, _, right = np.linalg.svd(inverse(unit(inverse(matrices))))
     return left @ right
@@ -105,7 +121,7 @@ def _mesh(space: Space, pose: Pose, location: Array) -> Mesh:
         lines.append((heads[role], heads[role] + pose.turn(figure.bones[role])[0] @ onward * length))
     vertices = []
     for start, end in lines:
-        length = np.linalg.norm(end - start)
+        length = float(np.linalg.norm(end - start))
         width = min(0.2 * length, 0.045 * figure.leg_length)
         axes = from_two_columns(end - start, np.eye(3)[np.abs(end - start).argmin()])
         vertices.append(start + (_SPINDLE * [length, width, width]) @ axes.T)
@@ -113,4 +129,5 @@ def _mesh(space: Space, pose: Pose, location: Array) -> Mesh:
     mesh = bpy.data.meshes.new("Key Pose")
     points = space.to_scene(np.reshape(vertices, (-1, 3))) - location
     mesh.from_pydata(points.tolist(), [], faces.reshape(-1, 3).tolist())
+    mesh.materials.append(bpy.data.materials.get(_MATERIAL) or material(_MATERIAL, (0.1, 0.5, 1.0), 0.6))
     return mesh

@@ -26,7 +26,8 @@ def fits(action: Action, armature: Object) -> bool:
         if _HAS_SLOTS
         else [action]
     )
-    return all(group.name in armature.data.bones for bag in bags for group in bag.groups)
+    strangers = (group for bag in bags for group in bag.groups if group.name not in armature.data.bones)
+    return not any(curve.data_path.startswith("pose.") for group in strangers for curve in group.channels[:1])
 
 
 def active(context: Context) -> Action | None:

@@ -6,7 +6,7 @@ from bpy.types import Scene
 
 from . import directions
 
-_KEY = "kinemime"
+_MARK = "» "  # It tells ours from hers, since from Blender 5 on a marker has no custom properties.
 _seen: dict[str, tuple[float, ...]] = {}
 
 
@@ -14,15 +14,14 @@ def refresh(scene: Scene) -> None:
     names: dict[int, list[str]] = {}
     for frame, name in _wanted(scene):
         names.setdefault(frame, []).append(name)
-    wanted = {(frame, _short(", ".join(dict.fromkeys(each)))) for frame, each in names.items()}
-    for marker in [each for each in scene.timeline_markers if _KEY in each and not each.camera]:
+    wanted = {(frame, _short(_MARK + ", ".join(dict.fromkeys(each)))) for frame, each in names.items()}
+    for marker in [each for each in scene.timeline_markers if each.name.startswith(_MARK) and not each.camera]:
         if (marker.frame, marker.name) in wanted:
             wanted.remove((marker.frame, marker.name))
         else:
             scene.timeline_markers.remove(marker)
     for frame, name in sorted(wanted):
-        marker = scene.timeline_markers.new(name, frame=frame)
-        marker[_KEY], marker.select = 1, False
+        scene.timeline_markers.new(name, frame=frame).select = False
 
 
 def follow(scene: Scene) -> None:
@@ -30,7 +29,7 @@ def follow(scene: Scene) -> None:
     state = len(scene.objects), scene.render.fps, scene.render.fps_base
     if _seen.get(scene.name) != state and not scene.library:
         _seen[scene.name] = state
-        if any(_KEY in marker for marker in scene.timeline_markers):
+        if any(marker.name.startswith(_MARK) for marker in scene.timeline_markers):
             refresh(scene)
 
 

@@ -199,7 +199,7 @@ def _splice_channel(
     if path.startswith(".rotation"):
         values = _joined_turns(values, old, kept, bone.rotation_mode, fps, backwards=after and not before)
     else:
-        values = values + Warp(*values.shape, fps, _FADE).pin(kept, old[kept] - values[kept]).solve()
+        values = values + Warp(len(values), values.shape[1], fps, _FADE).pin(kept, old[kept] - values[kept]).solve()
     if np.abs(values - old).max() < 1e-5 * max(np.abs(old).max(), 1) and (after or not any(curves)):
         return
     leaps = bool(after and np.abs(values - old)[new[-1] + 1].max() > 0.01)

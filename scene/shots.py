@@ -21,6 +21,7 @@ from ..motion.skeleton import Skeleton
 from ..retarget import fitting, placing
 from ..retarget.fitting import Goals
 from ..retarget.placing import RootMotion
+from ..retarget.report import Report, measure
 from ..retarget.solve import solve
 from ..retarget.source import Source
 from . import actions, armatures, briefs, cycles, directions, retakes, splicing, takes
@@ -31,7 +32,8 @@ from .spaces import Proportions, Space
 
 _KEY, _VERSION = "kinemime_shot", 1
 _NEAR_ENOUGH = 0.05  # m, from a target.
-_WHILE_KEPT = "The model does not move fingers, so they go from one key pose's shape to the next."
+_GLIDING = 10.0  # cm/s of planted feet.
+_FINGERS = "The model does not move fingers, so they go from one key pose's shape to the next."
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class Slate:
 def slate_of(action: Action | None) -> Slate | None:
     try:
         stored = json.loads(action[_KEY] if action else "")
-        known = {each.name: stored[each.name] for each in fields(Slate)} | {"goals": Goals(**stored["goals"])}
-        return Slate(**known) if stored["version"] == _VERSION else None
+        slate = Slate(**{each.name: stored[each.name] for each in fields(Slate)})
+        return replace(slate, goals=Goals(**stored["goals"])) if stored["version"] == _VERSION else None
     except (KeyError, TypeError, ValueError):
         return None
 
@@ -74,23 +76,27 @@ class Shot:
         self.slate = replace(
             slate,
             fps=armatures.frame_rate(),
-            model=(request.model and str(request.model)) or None,
-            encoder=(request.encoder and str(request.encoder)) or None,
+            model=str(request.model) if request.model else None,
+            encoder=str(request.encoder) if request.encoder else None,
             precision=request.compute.precision,
         )
-        self._brief, self._recording, self._space, self._source = Brief(Clock(slate.first)), None, None, 0
+        self._brief = Brief(Clock(slate.first))
+        self._recording: Recording | None = None
+        self._space: Space | None = None
+        self._source = 0  # The session number of the action to change.
         if slate.kind != "new":
             self._record(self.character.armature())
 
     @classmethod
-    def again(cls, context: Context, take: Action, plain: Request, same: bool) -> "Shot":
+    def again(cls, context: Context, armature: Object, plain: Request, same: bool) -> "Shot":
         """`plain` gives the seed and where to compute. A retake is the `same` only from the action that it changed."""
+        take = armature.animation_data.action
         origin = actions.origin(take)
         slate = slate_of(take) or Slate(precision="exact" if origin.settings.get("precision") == "exact" else "auto")
         if slate.kind == "new" and slate.fps != armatures.frame_rate():
             slate = replace(slate, goals=Goals())  # They are on frames that now mean other times.
         compute = replace(plain.compute, precision=slate.precision) if same else plain.compute
-        animation = Character.selected(context).armature().animation_data  # type: ignore[union-attr]
+        animation = armature.animation_data
         if same and slate.kind != "new":
             animation.action = next((each for each in bpy.data.actions if _fingerprint(each) == slate.source), take)
         try:
@@ -159,11 +165,11 @@ class Shot:
             self.slate = replace(slate, goals=self._brief.goals)
 
     def reworded(self, message: str) -> str:
-        return _WHILE_KEPT if "move fingers" in message and self.slate.goals.poses else self._brief.reworded(message)
+        return _FINGERS if "move fingers" in message and self.slate.goals.poses else self._brief.reworded(message)
 
     def land(self, context: Context, clip: Clip) -> list[str]:
         """Put a result on the character as a take, and return warnings."""
-        armature, slate, warnings = self.character.armature(), self.slate, []
+        armature, slate = self.character.armature(), self.slate
         source = next((each for each in bpy.data.actions if self._source and each.session_uid == self._source), None)
         if self._recording and self._space and armature and source and _has_bones(armature, self._space):
             last = slate.last if slate.kind == "retake" else self._recording.start + clip.frames - 1
@@ -171,7 +177,7 @@ class Shot:
             take = retakes.splice(
                 armature, self._space, source, self._recording, clip, made, slate.goals, slate.root_motion
             )
-            warnings += take.report.warnings
+            warnings = list(take.report.warnings)
         elif self._recording:
             warnings = ["The action or the rig was changed meanwhile, so the new frames are a take of their own."]
             return warnings + self.character.add_take(context, clip, slate.root_motion)
@@ -185,6 +191,8 @@ class Shot:
             warnings.append("Travel is set to In Place, so she does not go to where the directions are.")
         else:
             warnings += _missed(armature, slate.goals)
+        if (self.request.constraints or self._recording) and slate.root_motion != "in_place":
+            warnings += _sliding(take.report)
         take.action[_KEY] = json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
         context.scene.frame_end = max(context.scene.frame_end, round(take.action.frame_range[1]))
         return warnings
@@ -197,9 +205,10 @@ def _add(armature: Object, clip: Clip, slate: Slate, is_loop: bool) -> takes.Tak
     elif goals and slate.fps == armatures.frame_rate():
         space = Space.of(armature)
         solution = solve(Source(resample(with_fingers(clip), slate.fps)), space.figure, space.bone_map)
+        unchanged = measure(solution, in_place=slate.root_motion == "in_place")
         fitting.fit(solution.pose, space.figure, goals, solution.source.contacts, slate.fps)
         places = placing.places(solution, space.bone_map, slate.root_motion)
-        take = takes.write(armature, solution, space.bone_map, *places, slate.root_motion)
+        take = takes.write(armature, solution, space.bone_map, *places, slate.root_motion, unchanged=unchanged)
     else:
         take = takes.add(armature, clip, root_motion=slate.root_motion)
     for curve in splicing.curves_of(armature) if slate.first != 1 else ():
@@ -233,6 +242,15 @@ def _missed(armature: Object, goals: Goals) -> list[str]:
                 f"{listed(np.array(far))}. Move the target within her reach, or give her time to get there."
             )
     return warnings
+
+
+def _sliding(report: Report) -> list[str]:
+    if (report.foot_slide_cm_s or 0) < _GLIDING:
+        return []
+    return [
+        f"Her feet slide {report.foot_slide_cm_s:.0f} cm/s to get there. Say how she moves in the prompt, give her "
+        "more time, or try another seed."
+    ]
 
 
 def _has_bones(armature: Object, space: Space) -> bool:

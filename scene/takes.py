@@ -54,8 +54,12 @@ def write(
     keyed: set[int],
     root_motion: RootMotion,
     name: str | None = None,
+    unchanged: Report | None = None,
 ) -> Take:
-    """The second half of `add`, for motion that is changed after it is solved."""
+    """The second half of `add`, for motion that is changed after it is solved.
+
+    Warnings blame the bone map, so they are those of the report on the `unchanged` solution.
+    """
     figure, clip = solution.figure, solution.source.clip
     measured = report.measure(solution, in_place=root_motion == "in_place")
 
@@ -68,7 +72,7 @@ def write(
             "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
         )
     warnings += overrides.check(armature, figure, places, keyed, writer)
-    measured = replace(measured, warnings=(*measured.warnings, *warnings))
+    measured = replace(measured, warnings=(*(unchanged or measured).warnings, *warnings))
     actions.remember(writer.action, clip.origin, measured.as_dict())
     return Take(writer.action, measured)
 

@@ -9,6 +9,8 @@ from kinemime.motion.constraints import read_constraints
 from kinemime.motion.skeleton import built_in
 from kinemime.panels import directing, motion
 from kinemime.scene import actions, directions, library, status
+from kinemime.scene.characters import new_mannequin
+from kinemime.tools import synthetic
 from layouts import draw
 from mathutils import Euler, Matrix, Quaternion, Vector
 from numpy.testing import assert_allclose
@@ -71,7 +73,7 @@ def said():
 
 
 def markers():
-    return sorted((marker.frame, marker.name) for marker in bpy.context.scene.timeline_markers)
+    return sorted((marker.frame, marker.name.removeprefix("» ")) for marker in bpy.context.scene.timeline_markers)
 
 
 @pytest.mark.parametrize("way", [(1, 0), (-1, 0), (0, 1), (0, -1)])
@@ -287,6 +289,35 @@ def test_the_panel_says_that_the_starter_made_a_sequence():
     ops.generate(prompt="a person walks forward, then waves", seconds=2, steps=1)
 
     assert "made a sequence" in draw(motion.KINEMIME_PT_motion)
+
+
+@pytest.mark.parametrize("on_robot", [True, False])
+def test_the_robots_model_is_directed_on_its_own_mannequin_and_on_a_person(tmp_path, tiny_pair, on_robot):
+    model = synthetic.motion_inventory(width=32, layers=1, heads=2, text_width=128, skeleton="g1skel34")
+    chosen = {"model": str(synthetic.write(model, tmp_path / "g1.gguf")), "encoder": str(tiny_pair[1]), "steps": 1}
+    armature = new_mannequin(bpy.context, built_in("g1")) if on_robot else Character().armature
+    add("pose", 10)
+    posed = np.array([bone.head for bone in armature.pose.bones])
+
+    ops.generate(prompt="a", **chosen)
+    ops.generate(prompt="a", range=(5, 15), **chosen)
+
+    bpy.context.scene.frame_set(10)
+    assert np.linalg.norm([bone.head for bone in armature.pose.bones] - posed, axis=-1).mean() < 0.05
+    assert len(bpy.data.actions) == 2
+
+
+def test_a_loop_follows_a_path_and_a_target(addon):
+    she, addon.seconds = Character(arms=0.8), 2
+    bpy.context.scene.kinemime_directing.loop = True
+    add("path", 1)
+    target = add("left.hand", 24, she.armature.matrix_world @ Vector((0.3, -1.3, 1.3)))
+
+    ops.generate(seed=1)
+
+    way = she.at(48, "hips") - she.at(1, "hips")
+    assert np.linalg.norm(way) == pytest.approx(1.3 * 0.84 * 2, abs=0.1)
+    assert_allclose([she.at(24, "left.hand"), she.at(71, "left.hand") - way], [target.location] * 2, atol=0.01)
 
 
 def test_a_take_from_a_model_file_runs_again(tiny_pair):

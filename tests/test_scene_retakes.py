@@ -1,12 +1,14 @@
 """Retakes, continuations and loops on real actions."""
 
-import bpy
+import bpy  # isort: skip  # It puts addon_utils on the path.
+import addon_utils
 import numpy as np
 import pytest
 from kinemime.jobs.generate import Generation
+from kinemime.motion import formats
 from kinemime.operators.generate import panel_request
 from kinemime.progress import finish
-from kinemime.scene import actions, library, shots, splicing, status, takes
+from kinemime.scene import actions, library, shots, splicing, takes
 from mathutils import Matrix
 from numpy.testing import assert_allclose, assert_array_equal
 from rig_builders import humanoid, play, walk
@@ -120,7 +122,8 @@ def test_two_poses_and_a_gap_are_in_betweened_while_the_object_itself_travels():
     played = play(armature, names, range(41))
     assert np.linalg.norm(np.diff(played.joints(), axis=0), axis=-1).max() < 0.25
     assert max(np.ptp(played.head[f"{side}.foot"][:, 1]) for side in ("left", "right")) > 0.03  # She takes steps.
-    assert not [text for level, text in status.messages["motion"] if level == "WARNING"]
+    assert library.fits(library.active(bpy.context), armature)
+    assert not actions.report(armature)["warnings"]
 
 
 def test_a_retake_meets_the_directions_inside_its_range():
@@ -175,6 +178,35 @@ def test_a_loop_closes_on_the_rig_and_plays_on(addon, fps, travel):
     ops.continue_take(seconds=1, steps=2)
     assert_allclose(joints(armature, names, range(1, period + 2)), played[: period + 1], atol=1e-4)
     assert actions.assigned(armature).frame_range[1] == period + 1 + fps
+
+
+def test_blocking_on_rigifys_ik_controls_is_met_and_retaken_without_switching_them(addon):
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_basic_human_metarig_add()
+    bpy.ops.pose.rigify_generate()
+    rig, ends = bpy.context.object, {name: f"DEF-{name}" for name in ("spine.006", "hand.L", "foot.L", "foot.R")}
+    for frame, effort in ((1, 0), (15, 1), (30, 0.2)):
+        for name, way in (("hand_ik.L", (-0.2, -0.2, 0.4)), ("torso", (0, 0, -0.15))):
+            rig.pose.bones[name].location = np.multiply(way, effort)
+            rig.pose.bones[name].keyframe_insert("location", frame=frame)
+    blocking, posed = actions.assigned(rig), joints(rig, ends, [1, 15, 30])
+
+    ops.generate(prompt="", range=(16, 29), seed=1)
+    assert_allclose(joints(rig, ends, [1, 15, 30]), posed, atol=1e-5)
+    assert rig.pose.bones["thigh_parent.L"]["IK_FK"] == 0 and joints(rig, ends, range(1, 31))[:, 2:, 1].min() > 0.06
+
+    library.assign(rig, blocking)
+    ops.poses_from_keys()
+    ops.generate(seed=1)
+    assert_allclose(joints(rig, ends, [1, 15, 30]), posed, atol=0.005)
+
+
+def test_a_clip_file_is_retaken_with_the_command_lines_flags(tmp_path):
+    formats.write(walk(30), tmp_path / "walk.npz")
+
+    ops.generate(redo=str(tmp_path / "walk.npz"), range=(10, 20), steps=1)
+
+    assert actions.origin(library.active(bpy.context)).settings["redo"] == [10, 20]
 
 
 def test_a_range_outside_the_action_is_refused_in_the_scenes_frames():
