@@ -31,7 +31,7 @@ def record(
         "constraint_entries": to_entries(constraints),
     }
     if retake and (kept := request.redo or request.after):
-        before = asdict(kept.origin) | {"prompts": list(kept.origin.prompts)}
+        before: dict[str, Any] = asdict(kept.origin) | {"prompts": list(kept.origin.prompts)}
         settings["redo" if request.redo else "after"] = [int(retake.first), int(retake.last)]
         settings["earlier"] = [*before["settings"].pop("earlier", []), before]
     return settings

@@ -29,7 +29,8 @@ def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
         else:
             others.append(each)
             placed.update(each.frames.tolist())
-            for frame in goals.keys() & each.frames.tolist() if isinstance(each, KeyPoses) else ():
+        if isinstance(each, KeyPoses):  # The later wins.
+            for frame in goals.keys() & each.frames.tolist():
                 goals[frame] = {name: at for name, at in goals[frame].items() if name not in (each.parts or LIMBS)}
     for names in sorted({tuple(sorted(each)) for each in goals.values() if each}):
         frames = np.array([frame for frame in sorted(goals) if tuple(sorted(goals[frame])) == names])
