@@ -98,8 +98,8 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
         elif fitting.can_reach(space.figure, self.kind):
             item = directions.new(scene, armature, self.kind, now, now)
             end = space.figure.bones.get(self.kind)
-            place = fitting.tip(pose, space.figure, self.kind) if end is None else pose.head(end)
-            directions.shape_empty(item, space.to_scene(place[0]), leg)
+            at = fitting.tip(pose, space.figure, self.kind) if end is None else pose.head(end)
+            directions.shape_empty(item, space.to_scene(at[0]), leg)
         else:
             raise KinemimeError(f'"{armature.name}" has no bones for that limb. Choose them in the bone map.')
         directions.select_only(context, item)

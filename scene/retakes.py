@@ -47,6 +47,26 @@ def extent(armature: Object) -> tuple[int, int]:
     return math.floor(first + 1e-3), math.ceil(last - 1e-3)
 
 
+def _check_tracks(armature: Object, space: Space) -> None:
+    """New keys would hide, on every frame, what NLA strips do to a bone that the action leaves to them."""
+
+    def owners(curves: list[FCurve]) -> set[str]:
+        return {curve.data_path.rpartition(".")[0] for curve in curves}
+
+    animation, own, rig = armature.animation_data, owners(splicing.curves_of(armature)), space.figure.rig
+    body = influences(rig, [bone for role, bone in space.figure.bones.items() if role.count(".") < 2])
+    unkeyed = {armature.pose.bones[rig.names[bone]].path_from_id() for bone in body} - own
+    for track in (each for each in animation.nla_tracks if animation.use_nla and not each.mute):
+        if any(
+            each.action and not each.mute and unkeyed & owners(splicing.all_curves(each.action))
+            for each in track.strips
+        ):
+            raise KinemimeError(
+                f'The NLA track "{track.name}" moves bones that "{animation.action.name}" has no keys for. Mute the '
+                "track, or bake both into one action."
+            )
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """An action as it plays around the frames to be made. It holds nothing of Blender's."""
@@ -61,6 +81,7 @@ class Recording:
     def of(cls, armature: Object, space: Space, first: int, last: int | None) -> "Recording":
         """With no `last`, it ends just before `first`."""
         (start, end), rig, fps = extent(armature), space.figure.rig, armatures.frame_rate()
+        _check_tracks(armature, space)
         margin = math.ceil(_SURROUNDINGS * fps)
         frames = range(max(start, first - margin), first if last is None else min(end, last + margin) + 1)
         in_world = turns, heads = armatures.sample(armature, rig, frames, with_object=False)
@@ -209,7 +230,10 @@ def _splice_channel(
             curve.group = channels.groups.get(bone.name) or channels.groups.new(bone.name)
         if not len(curve.keyframe_points):
             curve.keyframe_points.insert(frames[0], present[index]).interpolation = "LINEAR"
-        splicing.splice(curve, int(frames[new[0]]), values[new, index], before=before, after=after, leaps=leaps)
+        (start, end), (first, last) = curve.range(), frames[new[[0, -1]]].tolist()
+        # An action with a frame range of its own may have keys beyond it.
+        keeps = {"before": before or start < first, "after": after or end > last}
+        splicing.splice(curve, first, values[new, index], leaps=leaps, **keeps)
 
 
 def _values(curve: FCurve, frames: Any) -> Array:

@@ -209,6 +209,28 @@ def test_a_clip_file_is_retaken_with_the_command_lines_flags(tmp_path):
     assert actions.origin(library.active(bpy.context)).settings["redo"] == [10, 20]
 
 
+def test_keys_beyond_an_actions_own_frame_range_stay():
+    armature, names = character()
+    action = takes.add(armature, walk(45)).action
+    action.use_frame_range, action.frame_range = True, (10, 25)
+    before = joints(armature, names, [*range(1, 10), *range(26, 37)])
+
+    ops.generate(range=(10, 25), steps=1)
+
+    assert_allclose(joints(armature, names, [*range(1, 10), *range(26, 37)]), before, atol=1e-5)
+
+
+def test_an_action_that_leaves_the_body_to_the_nla_is_refused():
+    armature, names = character()
+    takes.add(armature, walk(30))
+    ops.take_push()
+    for frame in (1, 20):
+        armature.pose.bones[names["head"]].keyframe_insert("rotation_quaternion", frame=frame)
+
+    with pytest.raises(RuntimeError, match="Mute the track"):
+        ops.generate(range=(5, 15))
+
+
 def test_a_range_outside_the_action_is_refused_in_the_scenes_frames():
     armature, _ = character()
     assert not ops.retake.poll() and not ops.continue_take.poll()
