@@ -1,6 +1,6 @@
 """Run by test_zip.py, in a Python that has only bpy: install the zips that are named, use Kinemime, and remove it."""
 
-import importlib
+import importlib.util
 import json
 import os
 import sys
@@ -24,16 +24,21 @@ def travel(armature):
 def use(*archives):
     facts = {"blender": bpy.app.version_string, "had_scipy": importlib.util.find_spec("scipy") is not None}
     bpy.ops.wm.read_homefile(use_empty=True)
+    before = set(sys.modules)
     for archive in archives:
         bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     facts["enabled"] = NAME in bpy.context.preferences.addons
-    facts["loaded_on_enabling"] = [name for name in ("numpy", "scipy", f"{NAME}.jobs") if name in sys.modules]
+    facts["loaded_on_enabling"] = sorted(
+        {"numpy", "scipy", f"{NAME}.jobs", f"{NAME}.motion"} & sys.modules.keys() - before
+    )
 
-    bpy.ops.preferences.addon_disable(module=NAME)
+    sys.modules[NAME].unregister()  # Blender's own disabling and enabling would also unpack the wheels again.
     for name in [name for name in sys.modules if name.startswith(NAME)]:
         del sys.modules[name]
     started = time.perf_counter()
-    bpy.ops.preferences.addon_enable(module=NAME)
+    module = importlib.import_module(NAME)
+    module.register()
+    module.__addon_enabled__ = True
     facts["seconds_to_enable"] = time.perf_counter() - started  # Reported, not tested.
 
     bpy.ops.kinemime.generate(prompt="a person stands still", seconds=1, steps=2)  # It makes the rig.
