@@ -125,11 +125,13 @@ def splice(
     library.assign(armature, action)
     collector = _Collector()
     takes.key_body(collector, armature, solution, places, keyed)
+    ends = (*extent(armature), *action.curve_frame_range)  # Keys may lie beyond a frame range that she has set.
+    span = min(ends), max(ends)
     copy = _copy(armature, action, clip, made)
     for (name, path), values in collector.values.items():
         if figure.rig.index[name] not in carriers:
             values = np.broadcast_to(values, (len(frames), values.shape[1]))
-            _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, fps)
+            _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, span)
     copy.update_tag()
     measured = report.measure(solution, in_place=root_motion == "in_place")
     measured = replace(measured, warnings=tuple(_overridden(armature, space, places, frames)))
@@ -201,9 +203,13 @@ def _copy(armature: Object, action: Action, clip: Clip, made: range) -> Action:
 
 
 def _splice_channel(
-    armature: Object, bone: PoseBone, path: str, values: Array, frames: Array, kept: Array, fps: float
+    armature: Object, bone: PoseBone, path: str, values: Array, frames: Array, kept: Array, span: tuple[float, float]
 ) -> None:
-    """Whatever the new values miss at the seams, where she may pose with other controls, fades inside the range."""
+    """Whatever the new values miss at the seams, where she may pose with other controls, fades inside the range.
+
+    `span` is the first and the last frame that the old action has anything on.
+    """
+    fps = armatures.frame_rate()
     channels, data_path = splicing.channels_of(armature), bone.path_from_id() + path
     curves = [channels.fcurves.find(data_path, index=index) for index in range(values.shape[1])]
     present = getattr(bone, path[1:])[:]
@@ -224,16 +230,14 @@ def _splice_channel(
     if np.abs(values - old).max() < 1e-5 * max(np.abs(old).max(), 1) and (after or not any(curves)):
         return
     leaps = bool(after and np.abs(values - old)[new[-1] + 1].max() > 0.01)
+    (start, end), (first, last) = span, frames[new[[0, -1]]].tolist()
     for index, curve in enumerate(curves):
         if curve is None:
             curve = channels.fcurves.new(data_path, index=index)
             curve.group = channels.groups.get(bone.name) or channels.groups.new(bone.name)
         if not len(curve.keyframe_points):
             curve.keyframe_points.insert(frames[0], present[index]).interpolation = "LINEAR"
-        (start, end), (first, last) = curve.range(), frames[new[[0, -1]]].tolist()
-        # An action with a frame range of its own may have keys beyond it.
-        keeps = {"before": before or start < first, "after": after or end > last}
-        splicing.splice(curve, first, values[new, index], leaps=leaps, **keeps)
+        splicing.splice(curve, first, values[new, index], before=start < first, after=end > last, leaps=leaps)
 
 
 def _values(curve: FCurve, frames: Any) -> Array:

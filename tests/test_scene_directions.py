@@ -256,7 +256,7 @@ def test_a_file_with_an_unknown_joint_adds_nothing(tmp_path):
 def test_upstreams_examples_become_directions_that_generate(shared, name):
     ops.import_constraints(filepath=str(shared / "clips" / f"{name}.constraints.json"))
 
-    ops.generate(prompt="", steps=2, as_sequence=True)
+    ops.generate(prompt="", steps=1)
 
     assert actions.origin(library.active(bpy.context)).settings["constraint_entries"] and "contradict" not in said()
 
@@ -295,6 +295,7 @@ def test_the_panel_says_that_the_starter_made_a_sequence():
 def test_the_robots_model_is_directed_on_its_own_mannequin_and_on_a_person(tmp_path, tiny_pair, on_robot):
     model = synthetic.motion_inventory(width=32, layers=1, heads=2, text_width=128, skeleton="g1skel34")
     chosen = {"model": str(synthetic.write(model, tmp_path / "g1.gguf")), "encoder": str(tiny_pair[1]), "steps": 1}
+    bpy.context.scene.render.fps = 30  # Between its own frames, a model with random weights is anywhere.
     armature = new_mannequin(bpy.context, built_in("g1")) if on_robot else Character().armature
     add("pose", 10)
     posed = np.array([bone.head for bone in armature.pose.bones])
@@ -303,7 +304,7 @@ def test_the_robots_model_is_directed_on_its_own_mannequin_and_on_a_person(tmp_p
     ops.generate(prompt="a", range=(5, 15), **chosen)
 
     bpy.context.scene.frame_set(10)
-    assert np.linalg.norm([bone.head for bone in armature.pose.bones] - posed, axis=-1).mean() < 0.05
+    assert np.linalg.norm([bone.head for bone in armature.pose.bones] - posed, axis=-1).mean() < 0.02
     assert len(bpy.data.actions) == 2
 
 

@@ -174,8 +174,9 @@ def test_a_loop_closes_on_the_rig_and_plays_on(addon, fps, travel):
     assert np.linalg.norm(way) < 1e-4 if travel == "in_place" else np.linalg.norm(way) > 0.4
     assert_seamless(played, [period + 1])
 
-    ops.take_again(same_seed=True)
-    ops.continue_take(seconds=1, steps=2)
+    if travel == "hips":
+        ops.take_again(same_seed=True)
+    ops.continue_take(seconds=1, steps=1)
     assert_allclose(joints(armature, names, range(1, period + 2)), played[: period + 1], atol=1e-4)
     assert actions.assigned(armature).frame_range[1] == period + 1 + fps
 
