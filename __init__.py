@@ -132,9 +132,9 @@ def save(
 
 def animate(armature: Any, clip: Clip, *, root_motion: RootMotion = "hips") -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
-    from .scene import takes
+    from .scene import cycles
 
-    return takes.add(armature, clip, root_motion=root_motion).action
+    return cycles.play(armature, clip, root_motion).action
 
 
 def version() -> str:

@@ -196,7 +196,8 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
 
     def act(self, context: Context) -> None:
         from ..motion.constraints import read_constraints
-        from ..scene import armatures, briefs, direction_files, shots, spaces
+        from ..scene import armatures, briefs, direction_files, spaces
+        from . import shots
 
         scene, (skeleton, fps) = context.scene, shots.model_of(panel_request(context, {}))
         constraints = read_constraints(Path(bpy.path.abspath(self.filepath)), skeleton)
@@ -226,7 +227,7 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
     def act(self, context: Context) -> None:
         from ..jobs.generate import Generation
         from ..motion.constraints import write_constraints
-        from ..scene.shots import Shot, Slate
+        from .shots import Shot, Slate
 
         request = panel_request(context, {"as_sequence": True})
         shot = Shot(context, request, Slate(first=context.scene.kinemime_directing.start_frame))

@@ -28,7 +28,7 @@ from .base import JobOperator, Result
 if TYPE_CHECKING:
     from ..jobs.generate import Request
     from ..jobs.variations import Variations
-    from ..scene.shots import Shot, Slate
+    from .shots import Shot, Slate
 
 _ONCE = {"SKIP_SAVE", "HIDDEN"}
 
@@ -136,7 +136,7 @@ class _FromPanel(MakesTakes):
         raise NotImplementedError
 
     def start(self, context: Context) -> Job[Variations]:
-        from ..scene.shots import Shot
+        from .shots import Shot
 
         is_set, names = self.properties.is_property_set, self.properties.bl_rna.properties.keys()
         arguments = {name: getattr(self, name) for name in names if name != "rna_type" and is_set(name)}
@@ -157,7 +157,7 @@ class _FromPanel(MakesTakes):
 
 
 def _retaking(request: Request, first: int, last: int) -> tuple[Request, Slate]:
-    from ..scene.shots import Slate
+    from .shots import Slate
 
     if request.constraints:
         raise KinemimeError("A file of constraints is for a whole new take. For a retake, import it as directions.")
@@ -186,8 +186,8 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
     as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
-        from ..scene.shots import Slate
         from ..scene.sources import load_clip
+        from .shots import Slate
 
         frames = (self.range[0], self.range[1]) if "range" in arguments else None
         if frames or self.redo:
@@ -231,7 +231,7 @@ class KINEMIME_OT_continue_take(_ChangesAction, Operator):
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
         from ..scene import retakes
-        from ..scene.shots import Slate
+        from .shots import Slate
 
         request = replace(panel_request(context, arguments | {"as_sequence": True}), loop=False)
         return request, Slate("continuation", retakes.extent(library.character(context))[1] + 1)

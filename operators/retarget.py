@@ -54,7 +54,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     )
 
     def execute(self, context: Context) -> Result:
-        from ..scene import rigs, takes
+        from ..scene import cycles, rigs
 
         with reporting(self):
             armature = library.character(context)
@@ -62,7 +62,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
             rigs.check(armature, chosen)
             clip, name = self._motion(context)
             name = " / ".join(clip.origin.prompts) or name
-            take = takes.add(armature, clip, bone_map=chosen, root_motion=self._root_motion(context), name=name)
+            take = cycles.play(armature, clip, self._root_motion(context), chosen, name)
             for warning in take.report.warnings:
                 self.report({"WARNING"}, warning)
             if not take.report.warnings:

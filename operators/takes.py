@@ -46,7 +46,7 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
         return super().poll(context)
 
     def start(self, context: Context) -> Job[Variations]:
-        from ..scene.shots import Shot
+        from .shots import Shot
 
         plain = replace(panel_request(context, {}), seed=new_seed(), loop=False)
         shot = Shot.again(context, library.character(context), plain, self.same_seed)

@@ -9,7 +9,7 @@ from ..motion.clip import Clip
 from ..motion.mannequin.anatomy import Anatomy
 from ..motion.skeleton import Skeleton
 from ..retarget.placing import RootMotion
-from . import bodies, library, mannequin, rigs, takes
+from . import bodies, cycles, library, mannequin, rigs
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Character:
     def add_take(self, context: Context, clip: Clip, root_motion: RootMotion, name: str | None = None) -> list[str]:
         """Play the clip, make the scene long enough to show it, and return warnings."""
         armature, clip, warnings = self.ready_for(context, clip)
-        take = takes.add(armature, clip, root_motion=root_motion, name=name)
+        take = cycles.play(armature, clip, root_motion, name=name)
         context.scene.frame_end = max(context.scene.frame_end, round(take.action.frame_range[1]))
         return [*warnings, *take.report.warnings]
 

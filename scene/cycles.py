@@ -7,9 +7,10 @@ import numpy as np
 from bpy.types import Object
 
 from ..motion import loops
-from ..motion.clip import Clip
+from ..motion.clip import Clip, with_fingers
 from ..motion.splicing import joined, part, sampled, shifted
 from ..retarget import fitting, placing, report
+from ..retarget.bone_map import BoneMap
 from ..retarget.fitting import Goals
 from ..retarget.placing import RootMotion
 from ..retarget.solve import solve
@@ -25,8 +26,21 @@ def frames_in_scene(frames: int, fps: float) -> int:
     return max(round((frames - 1) * armatures.frame_rate() / fps), 2) + 1
 
 
-def add(armature: Object, space: Space, clip: Clip, goals: Goals, root_motion: RootMotion) -> takes.Take:
+def play(
+    armature: Object, clip: Clip, root_motion: RootMotion, bone_map: BoneMap | None = None, name: str | None = None
+) -> takes.Take:
+    """Add any clip as a take. One that was made as a loop, and whose ends still meet, stays a loop."""
+    ends = clip.positions[[0, -1]] - clip.root_positions[[0, -1], None] if clip.origin.settings.get("loop") else None
+    if ends is None or clip.frames < 3 or not np.allclose(ends[0], ends[1], atol=1e-3):
+        return takes.add(armature, clip, bone_map=bone_map, root_motion=root_motion, name=name)
+    return add(armature, Space.of(armature, bone_map), clip, Goals(), root_motion, name)
+
+
+def add(
+    armature: Object, space: Space, clip: Clip, goals: Goals, root_motion: RootMotion, name: str | None = None
+) -> takes.Take:
     """Solve the middle one of several repeats, so that its ends are treated like any other frames."""
+    clip = with_fingers(clip)
     fps, period, way = armatures.frame_rate(), frames_in_scene(clip.frames, clip.fps) - 1, loops.travel(clip)
     before = math.ceil(_SETTLING * fps / period)
     turns = range(2 * before + 1)
@@ -44,7 +58,9 @@ def add(armature: Object, space: Space, clip: Clip, goals: Goals, root_motion: R
     for turn, head in places.values():
         turn[-1], head[-1] = turn[0], head[0] + travel
     cycle = replace(solution, source=Source(part(solution.source.clip, rows)), pose=fitting.part(solution.pose, rows))
-    take = takes.write(armature, cycle, space.bone_map, places, keyed, root_motion, unchanged=unchanged)
+    take = takes.write(armature, cycle, space.bone_map, places, keyed, root_motion, name, unchanged)
+    take.action.use_frame_range = take.action.use_cyclic = True
+    take.action.frame_range = 1, period + 1
     for curve in splicing.curves_of(armature):
         if len(curve.keyframe_points) > 1:
             modifier = curve.modifiers.new("CYCLES")

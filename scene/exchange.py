@@ -12,7 +12,7 @@ from bpy.types import Action
 from ..errors import KinemimeError
 from ..motion import formats
 from ..retarget import bone_map as bone_maps
-from . import bodies, exporting, importing, mannequin, rigs, stage, takes
+from . import bodies, cycles, exporting, importing, mannequin, rigs, stage
 
 
 def check(output: str, rig: str | None, bone_map: str | None) -> None:
@@ -41,7 +41,7 @@ def write(
     scene.frame_start = scene.frame_current = 1
     name = None if clip.origin.prompts else Path(output).stem
     with _naming(rig or output):
-        take = takes.add(armature, clip, bone_map=chosen, root_motion="in_place" if in_place else "hips", name=name)
+        take = cycles.play(armature, clip, "in_place" if in_place else "hips", chosen, name)
     scene.frame_end, scene.use_preview_range = round(take.action.frame_range[1]), False
     scene.frame_set(1)
     report = {"action": take.action.name, "retarget": take.report.as_dict(), "warnings": list(take.report.warnings)}

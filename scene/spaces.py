@@ -30,8 +30,8 @@ class Space:
     metres: float  # In one unit of the scene.
 
     @classmethod
-    def of(cls, armature: Object) -> "Space":
-        rig, bone_map = rigs.target(armature)
+    def of(cls, armature: Object, bone_map: BoneMap | None = None) -> "Space":
+        rig, bone_map = rigs.target(armature, bone_map)
         location, metres = np.array(armature.matrix_world.translation), bpy.context.scene.unit_settings.scale_length
         return cls(Figure(rig, bone_map.bones), bone_map, location, metres)
 

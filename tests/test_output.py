@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import bpy  # isort: skip  # It puts addon_utils on the path.
 import addon_utils
+import kinemime
 import numpy as np
 import pytest
 from kinemime import cli
@@ -336,3 +337,17 @@ def test_convert_does_not_write_over_its_input(tmp_path, capfd):
     assert "the clip's own file" in capfd.readouterr().err
     assert cli.main(["convert", str(path), "-o", str(tmp_path / "sway.gif")]) == 0
     assert Image.open(tmp_path / "sway.gif").n_frames == 2
+
+
+def test_a_loop_is_still_one_on_a_rig(tmp_path, scene):
+    loop = kinemime.generate("a person walks forward", seconds=1.2, loop=True, steps=8)
+
+    write_here(loop, tmp_path / "loop.blend", rig=saved_rig(tmp_path / "hero.blend"))
+
+    armature, ends = bpy.data.objects["Hero"], []
+    for frame in armature.animation_data.action.frame_range:
+        bpy.context.scene.frame_set(round(frame))
+        ends.append(np.array([bone.head for bone in armature.pose.bones]))
+    travel = ends[1] - ends[0]
+    assert np.linalg.norm(travel[0]) > 0.5
+    assert_allclose(travel - travel[0], 0, atol=1e-4)  # 0.1 mm

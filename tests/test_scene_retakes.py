@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from kinemime.jobs.generate import Generation
 from kinemime.motion import formats
+from kinemime.operators import shots
 from kinemime.operators.generate import panel_request
 from kinemime.progress import finish
-from kinemime.scene import actions, library, shots, splicing, takes
+from kinemime.scene import actions, library, splicing, takes
 from mathutils import Matrix
 from numpy.testing import assert_allclose, assert_array_equal
 from rig_builders import humanoid, play, walk

@@ -22,9 +22,10 @@ from ..motion import formats
 from ..motion.clip import Clip
 from ..motion.rotations import Array
 from ..motion.splicing import part
+from ..operators import shots
 from ..operators.generate import panel_request
 from ..progress import finish
-from ..scene import actions, directions, rigs, shots, takes
+from ..scene import actions, directions, rigs, takes
 
 _CASES = 4  # Of each kind, for each character.
 _JOINTS = ("hips", "head", "upper_arm", "forearm", "hand", "thigh", "shin", "foot", "toe")

@@ -24,11 +24,11 @@ from ..retarget.placing import RootMotion
 from ..retarget.report import Report, measure
 from ..retarget.solve import solve
 from ..retarget.source import Source
-from . import actions, armatures, briefs, cycles, directions, retakes, splicing, takes
-from .briefs import Brief, Clock
-from .characters import Character
-from .retakes import Recording
-from .spaces import Proportions, Space
+from ..scene import actions, armatures, briefs, cycles, directions, retakes, splicing, takes
+from ..scene.briefs import Brief, Clock
+from ..scene.characters import Character
+from ..scene.retakes import Recording
+from ..scene.spaces import Proportions, Space
 
 _KEY, _VERSION = "kinemime_shot", 1
 _NEAR_ENOUGH = 0.05  # m, from a target.
@@ -201,7 +201,7 @@ class Shot:
 def _add(armature: Object, clip: Clip, slate: Slate, is_loop: bool) -> takes.Take:
     goals = slate.goals.repeated([(-slate.first, np.zeros(3))])
     if is_loop:
-        take = cycles.add(armature, Space.of(armature), with_fingers(clip), goals, slate.root_motion)
+        take = cycles.add(armature, Space.of(armature), clip, goals, slate.root_motion)
     elif goals and slate.fps == armatures.frame_rate():
         space = Space.of(armature)
         solution = solve(Source(resample(with_fingers(clip), slate.fps)), space.figure, space.bone_map)
@@ -216,7 +216,6 @@ def _add(armature: Object, clip: Clip, slate: Slate, is_loop: bool) -> takes.Tak
         curve.keyframe_points.foreach_set("co", moved.ravel())
         curve.update()
     if is_loop:
-        take.action.use_frame_range = take.action.use_cyclic = True
         take.action.frame_range = slate.first, slate.first + take.report.frames - 1
     return take
 

@@ -1,0 +1,38 @@
+"""Imports run one way, as docs/development.md lays out."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BLENDER = {"bpy", "bmesh", "mathutils", "bpy_extras"}
+ALLOWED = {
+    "panels": {"scene", "models", *BLENDER},
+    "operators": {"scene", "jobs", "retarget", "engine", "models", "motion", *BLENDER},
+    "cli": {"scene", "jobs", "retarget", "engine", "models", "motion"},
+    "scene": {"retarget", "models", "motion", *BLENDER},
+    "jobs": {"engine", "retarget", "models", "motion"},
+    "retarget": {"motion"},
+    "engine": {"motion"},
+    "models": set(),
+    "motion": set(),
+}
+
+
+def imported(path):
+    """The top folder or outside package of each import."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (each.name.split(".")[0] for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = path.relative_to(ROOT).parts[: -node.level] if node.level else ()
+            yield from ([*above, *(node.module or each.name).split(".")][0] for each in node.names)
+
+
+@pytest.mark.parametrize("folder", ALLOWED)
+def test_a_folder_imports_only_from_below(folder):
+    forbidden = {*ALLOWED, *BLENDER, "tools", "torch", "kinemime"} - ALLOWED[folder] - {folder}
+    paths = list((ROOT / folder).rglob("*.py"))
+
+    assert paths and not [(path.name, name) for path in paths for name in imported(path) if name in forbidden]
