@@ -1,7 +1,8 @@
 """Files appear whole or not at all."""
 
 import os
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +15,13 @@ def _draft(path: Path) -> Iterator[Path]:
     """Give the file's name in a hidden folder beside it, so that the final move stays on one disk."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".kinemime-", dir=path.parent) as folder:
-            yield Path(folder, path.name)
+        # Not tempfile: on Windows it tries a forbidden folder for ever, and its files keep owner-only rights.
+        folder = path.parent / f".kinemime-{uuid.uuid4().hex[:12]}"
+        folder.mkdir()
+        try:
+            yield folder / path.name
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         cause = "part of that path is a file" if isinstance(error, FileExistsError) else error.strerror or error
         raise KinemimeError(f"Cannot write {path}: {cause}. Choose another place, or make room there.") from error

@@ -6,12 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..engine.sampler import Guidance
-from ..errors import KinemimeError
 from ..jobs.generate import DEFAULT_SECONDS, Generation, Request
-from ..motion.rotations import Array
+from ..jobs.request import read_array
 from ..scene.output import Output
 from ..scene.sources import load_clip
 from .common import add_compute_arguments, compute_of, with_progress
@@ -69,8 +66,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
             range=arguments.range and tuple(arguments.range),
             after=arguments.after and load_clip(arguments.after),
             guidance=Guidance(*arguments.guidance),
-            embedding=_read_array(arguments.embedding, "--embedding"),
-            noise=_read_array(arguments.noise, "--noise"),
+            embedding=read_array(arguments.embedding, "--embedding"),
+            noise=read_array(arguments.noise, "--noise"),
             compute=compute_of(arguments),
         )
     )
@@ -96,14 +93,3 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 def describe(report: dict[str, Any]) -> str:
     summary = "Wrote {output}: {frames} frames by {model}, seed {seed}, {precision} on {backend}, {elapsed_seconds} s."
     return "\n".join([summary.format(**report), *report["notes"]])
-
-
-def _read_array(path: Path | None, option: str) -> Array | None:
-    if path is None:
-        return None
-    try:
-        return np.lib.format.open_memmap(path, "r")  # Mapped, so that a huge one is refused before it is read.
-    except OSError as error:
-        raise KinemimeError(f"{option}: cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise KinemimeError(f"{option}: {path} is not a whole .npy file. Save the array with numpy.save.") from error

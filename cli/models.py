@@ -65,8 +65,9 @@ def _convert(checkpoint: Path, arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _use(place: Path) -> dict[str, Any]:
-    models = with_progress(install.use_existing(place))
-    return _report(models, [f"{model.name} is {store.locate(model)}" for model in models])
+    models, faults = with_progress(install.use_existing(place))
+    report = _report(models, [f"{model.name} is {store.locate(model)}" for model in models])
+    return report | {"warnings": faults + report["warnings"]}
 
 
 def _report(models: list[Model], done: list[str] | None = None) -> dict[str, Any]:

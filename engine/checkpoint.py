@@ -4,6 +4,7 @@ The safetensors package copies what it reads and tells no offsets, so the header
 """
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,11 @@ def _read_header(source: Source) -> list[Weight]:
     return weights
 
 
+def _release(folder: Path) -> str:
+    """In a Hugging Face cache, the folder has a commit's name and one above it has the model's."""
+    return next(reversed(re.findall(r"Kimodo-[\w.-]+", str(folder))), folder.name)
+
+
 def _read_config(path: Path) -> dict[str, Any]:
     try:
         config = yaml.safe_load(path.read_bytes())
@@ -107,7 +113,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     if others:
         raise KinemimeError(f"{path} has {others[0]}, which Kinemime does not run. Use an RP or SEED model of Kimodo.")
     return settings | {
-        "general.name": path.resolve().parent.name,
+        "general.name": _release(path.absolute().parent),
         "kimodo.format_version": 1,
         "kimodo.skeleton": _SKELETONS[skeleton],
     }

@@ -37,7 +37,7 @@ class Compute:
 
     def warnings(self) -> list[str]:
         problem = native.problem() if self.device == "auto" else None
-        return [f"{problem} Until then it runs on numpy, which is slower."] if problem else []
+        return [f"{problem} numpy runs instead, which is slower."] if problem else []
 
     def backend(self, fast: bool) -> Backend:
         """A back end with no quicker arithmetic than F32 is exact even when `fast` is asked for."""

@@ -37,7 +37,7 @@ _FUNCTIONS: dict[str, tuple[type | None, ...]] = {  # The result, then the argum
 
 class NativeUnavailableError(KinemimeError):
     def __init__(self, cause: object) -> None:
-        super().__init__(f"The native engine cannot be loaded ({cause}). Install Kinemime again to get it.")
+        super().__init__(f"The native engine cannot be loaded: {cause}.")
 
 
 @cache
@@ -46,10 +46,12 @@ def library() -> ctypes.CDLL:
         import kinemime_native
 
         loaded = ctypes.CDLL(str(kinemime_native.LIBRARY))
-    except (ImportError, OSError) as error:
+    except ImportError as error:
+        raise NativeUnavailableError("none was built for this installation") from error
+    except OSError as error:
         raise NativeUnavailableError(error) from error
     if loaded.km_interface_version() != _INTERFACE_VERSION:
-        raise NativeUnavailableError("it belongs to another version of Kinemime; restarting Blender may be enough")
+        raise NativeUnavailableError("it belongs to another version of Kinemime; restart Blender")
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, arguments

@@ -21,7 +21,7 @@ def resolve(choice: str | Path, kind: Kind) -> Model | Path:
     """A name of the catalogue comes before a file of that name."""
     option = "--model" if kind == "motion" else "--encoder"
     if choice not in catalogue.MODELS:
-        path = Path(choice).expanduser()
+        path = Path(os.path.expanduser(choice))
         if choice and os.path.exists(path):
             return path
         if isinstance(choice, Path) or path.suffix in (".gguf", ".safetensors") or len(path.parts) > 1:

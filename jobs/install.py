@@ -12,7 +12,7 @@ from ..engine.kimodo_file import load_motion_model
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..models import minilm, store
-from ..models.catalogue import LLAMA_ENCODERS, MODELS, Model, size_text
+from ..models.catalogue import CHECKPOINT_SHA256, LLAMA_ENCODERS, MODELS, Model, size_text
 from ..models.download import Repository, sha256_of
 from ..progress import Job, Progress
 
@@ -20,8 +20,11 @@ _DEEPEST_SEARCH = 7  # From a Hugging Face home down to a file of the split bund
 
 
 def open_strictly(model: Model, path: Path) -> None:
-    """Refuse a file that the engine could not run."""
-    (load_motion_model if model.kind == "motion" else load_encoder)(path)
+    """Refuse a file that the engine could not run, or that is plainly another model, with another licence."""
+    if model.kind == "encoder":
+        load_encoder(path)
+    elif not model.is_for(skeleton := load_motion_model(path).layout.skeleton.name):
+        raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Give it its own name back.")
 
 
 def download(model: Model) -> Job[Path]:
@@ -88,7 +91,7 @@ def convert_to_file(checkpoint: Path, target: Path) -> Job[Path]:
 def convert(checkpoint: Path, model: Model | None = None) -> Job[Model]:
     """Install NVIDIA's checkpoint under a name, which by default its folder or its skeleton tells."""
     skeleton = load_motion_model(checkpoint).layout.skeleton.name
-    fitting = [m for m in MODELS.values() if m.release and skeleton.startswith(m.skeleton.lower().replace("-", ""))]
+    fitting = [m for m in MODELS.values() if m.release and m.is_for(skeleton)]
     named = [m for m in fitting if m.release.lower() in str(checkpoint.absolute()).lower()] or fitting
     if model is None and len(named) == 1:
         model = named[0]
@@ -107,6 +110,8 @@ def verify(model: Model) -> Job[str]:
         raise KinemimeError(f"The model {model.name} is not installed, so there is nothing to verify.")
     open_strictly(model, path)
     pinned = {Path(file.path).name: file.sha256 for file in model.downloads if file.sha256}
+    if model.name in CHECKPOINT_SHA256:
+        pinned["model.safetensors"] = CHECKPOINT_SHA256[model.name]
     known = pinned | store.read_record(model).sha256
     hashed = [file for file in (path.with_name("tokenizer.gguf"), path) if file.name in known and file.is_file()]
     for file in hashed:
@@ -115,17 +120,23 @@ def verify(model: Model) -> Job[str]:
     return "structure and SHA-256" if path in hashed else "structure only, since no SHA-256 is known for this file"
 
 
-def use_existing(place: Path) -> Job[list[Model]]:
-    """Find published files in a folder or a Hugging Face cache, and use them where they lie."""
-    if not place.exists():
+def use_existing(place: Path) -> Job[tuple[list[Model], list[str]]]:
+    """Use the published files in a folder or a Hugging Face cache where they lie. Also says why any was passed over."""
+    if not os.path.exists(place):
         raise KinemimeError(f"There is no {place}. Give the folder that holds the models.")
     found: dict[Model, Path] = {}
+    faults = []
     for folder, names in _folders(place.absolute()):
         yield Progress(f"Looking in {folder.name}", 0, 0)
         for path in (folder / name for name in names):
             if (model := _recognise(path)) and model not in found:
-                open_strictly(model, path)
-                found[model] = path
+                try:
+                    open_strictly(model, path)
+                    found[model] = path
+                except KinemimeError as error:
+                    faults.append(str(error))
+    if faults and not found:
+        raise KinemimeError(faults[0])
     if not found:
         raise KinemimeError(
             f"{place} holds no model under its published name. Choose another folder, or give a file with --model."
@@ -133,7 +144,7 @@ def use_existing(place: Path) -> Job[list[Model]]:
     for model, path in found.items():
         if store.locate(model) is None:
             store.write_record(model, store.Record(elsewhere=str(path)))
-    return list(found)
+    return list(found), faults
 
 
 def _folders(place: Path) -> Iterator[tuple[Path, list[str]]]:

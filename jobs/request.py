@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ..engine.devices import Compute
 from ..engine.sampler import Guidance
 from ..errors import KinemimeError
@@ -90,3 +92,14 @@ def _check_retake(request: Request) -> None:
             )
         if not end:
             raise KinemimeError("--redo: the clip has only one frame. Continue it with --after instead.")
+
+
+def read_array(path: Path | None, option: str) -> Array | None:
+    if path is None:
+        return None
+    try:
+        return np.lib.format.open_memmap(path, "r")  # Mapped, so that a huge one is refused before it is read.
+    except OSError as error:
+        raise KinemimeError(f"{option}: cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise KinemimeError(f"{option}: {path} is not a whole .npy file. Save the array with numpy.save.") from error

@@ -39,6 +39,10 @@ class Model:
     downloads: tuple[RemoteFile, ...] = ()
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
 
+    def is_for(self, skeleton: str) -> bool:
+        """Whether this is a motion model for a built-in skeleton, such as "soma30"."""
+        return bool(self.skeleton) and skeleton.startswith(self.skeleton.lower().replace("-", ""))
+
     @property
     def page(self) -> str:
         """Where its licence can be read."""
@@ -179,6 +183,13 @@ LLAMA_ENCODERS = (
     _llama("Q4_K", 4_389_729_536, "The smallest; embeddings drift by about 21%"),
 )
 MODELS = {model.name: model for model in (*MOTION_MODELS, *LLAMA_ENCODERS, MINILM)}
+
+
+# Of NVIDIA's model.safetensors, for checkpoints that are used where they lie.
+CHECKPOINT_SHA256 = {
+    "soma-rp": "ef0a0ca45a6089ab4532dde609785771ae3f38755b4ae6cf314b0213e07cd4a3",
+    "soma-seed": "ba8145cd5c8a3340b236fb2dce030ce5b151d1ef2c8491cfd2dc4d5f7c42b177",
+}
 
 
 def named(name: str) -> Model:

@@ -35,7 +35,7 @@ def move(folder: Path | None) -> None:
 
 def home() -> Path:
     if chosen := os.environ.get("KINEMIME_HOME") or _moved_to:
-        return Path(chosen).expanduser()
+        return Path(os.path.expanduser(chosen))
     if sys.platform == "win32":
         return Path(os.environ.get("LOCALAPPDATA", "~/AppData/Local"), "Kinemime").expanduser()
     if sys.platform == "darwin":
@@ -86,7 +86,10 @@ def state(model: Model) -> str:
 
 def partial_bytes(model: Model) -> int:
     """How much of an unfinished download is waiting to be resumed."""
-    return sum(path.stat().st_size for path in downloads_folder(model).rglob("*") if path.is_file())
+    try:
+        return sum(path.stat().st_size for path in downloads_folder(model).rglob("*") if path.is_file())
+    except OSError:
+        return 0
 
 
 def downloads_folder(model: Model) -> Path:
@@ -94,14 +97,17 @@ def downloads_folder(model: Model) -> Path:
 
 
 def free_bytes() -> int:
-    """On the disk that holds the store, or would hold it."""
+    """On the disk that holds the store, or would hold it. A disk that is unplugged has none."""
     place = home().absolute()
-    return shutil.disk_usage(next(path for path in (place, *place.parents) if os.path.exists(path))).free
+    try:
+        return shutil.disk_usage(next(filter(os.path.exists, (place, *place.parents)), place)).free
+    except OSError:
+        return 0
 
 
 def remove(model: Model) -> None:
     """Delete the model's folder in the store. A copy of the user's own is only forgotten."""
-    if not folder(model).exists():
+    if not os.path.exists(folder(model)):
         reason = "comes with Kinemime, and cannot be removed" if is_bundled(model) else "is not installed"
         raise KinemimeError(f"The model {model.name} {reason}.")
     try:

@@ -9,7 +9,7 @@ import bpy
 from bpy.types import Context, Event, Operator
 
 from ..errors import KinemimeError
-from ..progress import Job
+from ..progress import Job, Progress
 from ..scene import status
 from . import workers
 
@@ -66,7 +66,9 @@ class JobOperator:
     def modal(self, context: Context, event: Event) -> Result:
         if event.type == "ESC" and event.value == "PRESS":
             self._worker.cancel()
-        if self._worker.is_over:
+        if self._worker.is_over and not self._worker.cancelled and context.mode == "EDIT_ARMATURE":
+            self._worker.running.advance(Progress("Leave Edit Mode to get the take", 1, 1))
+        elif self._worker.is_over:
             self._close(context)
             return self._end(context)
         if event.type == "TIMER":
@@ -82,6 +84,7 @@ class JobOperator:
     def _begin(self, context: Context, threaded: bool) -> bool:
         try:
             workers.check_free(self.lane)
+            self._scene = context.scene.name_full
             status.messages[self.lane].clear()
             self._worker = workers.Worker(self.lane, self.start(context), threaded)
         except KinemimeError as error:
@@ -98,8 +101,12 @@ class JobOperator:
     def _end(self, context: Context) -> Result:
         if self._worker.cancelled:
             return {"CANCELLED"}
+        # She may have gone to another scene, which may have another frame rate.
+        scene = next((each for each in bpy.data.scenes if each.name_full == self._scene), context.scene)
+        layer = context.view_layer if scene == context.scene else scene.view_layers[0]
         try:
-            self.finish(context, self._worker.collect())
+            with context.temp_override(scene=scene, view_layer=layer):
+                self.finish(context, self._worker.collect())
         except Exception as error:
             self.tell("ERROR", describe(error))
             return {"CANCELLED"}

@@ -41,7 +41,10 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
     from ..engine.devices import Compute
     from ..engine.sampler import Guidance
-    from ..jobs.generate import Request
+    from ..jobs.request import Request, read_array
+
+    def file(name: str) -> Path | None:
+        return Path(bpy.path.abspath(arguments[name])) if arguments.get(name) else None
 
     options, preferred, given = context.scene.kinemime, properties.preferences(context), arguments.get
     status.look_at_store()
@@ -58,7 +61,9 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
         steps=given("steps", options.steps),
         seed=given("seed", new_seed() if options.new_seed else options.seed),
         guidance=Guidance(*given("guidance", (options.text_guidance, options.constraint_guidance))),
-        constraints=Path(bpy.path.abspath(arguments["constraints"])) if given("constraints") else None,
+        constraints=file("constraints"),
+        embedding=read_array(file("embedding"), "--embedding"),
+        noise=read_array(file("noise"), "--noise"),
         loop=given("loop", context.scene.kinemime_directing.loop),
         cleanup=not given("no_cleanup", not options.cleanup),
         compute=Compute(given("device", preferred.device), given("precision", preferred.precision), threads or None),
@@ -183,6 +188,8 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
         options=_ONCE,
         description="The first and the last frame to make anew: the scene's, or with `redo` the file's, from 0",
     )
+    embedding: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the encoder")
+    noise: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
     as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:

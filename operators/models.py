@@ -148,14 +148,15 @@ class KINEMIME_OT_model_use(_FromFolder, Operator):
     bl_idname = "kinemime.model_use"
     bl_label = "Use Existing Folder"
 
-    def job(self, context: Context) -> Job[list[Model]]:
+    def job(self, context: Context) -> Job[tuple[list[Model], list[str]]]:
         from ..jobs import install
 
         return install.use_existing(self.folder())
 
     @staticmethod
-    def conclude(result: list[Model]) -> str:
-        return f"Found {', '.join(model.title for model in result)}."
+    def conclude(result: tuple[list[Model], list[str]]) -> str:
+        models, faults = result
+        return " ".join([f"Found {', '.join(model.title for model in models)}.", *faults])
 
 
 class KINEMIME_OT_model_convert(_FromFolder, Operator):

@@ -54,7 +54,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     )
 
     def execute(self, context: Context) -> Result:
-        from ..scene import cycles, rigs
+        from ..scene import characters, cycles, rigs
 
         with reporting(self):
             armature = library.character(context)
@@ -63,6 +63,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
             clip, name = self._motion(context)
             name = " / ".join(clip.origin.prompts) or name
             take = cycles.play(armature, clip, self._root_motion(context), chosen, name)
+            characters.show_until(context, take.action.frame_range[1])
             for warning in take.report.warnings:
                 self.report({"WARNING"}, warning)
             if not take.report.warnings:

@@ -26,7 +26,7 @@ from ..retarget.solve import solve
 from ..retarget.source import Source
 from ..scene import actions, armatures, briefs, cycles, directions, retakes, splicing, takes
 from ..scene.briefs import Brief, Clock
-from ..scene.characters import Character
+from ..scene.characters import Character, show_until
 from ..scene.retakes import Recording
 from ..scene.spaces import Proportions, Space
 
@@ -194,7 +194,7 @@ class Shot:
         if (self.request.constraints or self._recording) and slate.root_motion != "in_place":
             warnings += _sliding(take.report)
         take.action[_KEY] = json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
-        context.scene.frame_end = max(context.scene.frame_end, round(take.action.frame_range[1]))
+        show_until(context, take.action.frame_range[1])
         return warnings
 
 

@@ -85,7 +85,10 @@ class KINEMIME_OT_take_push(_OnTake, Operator):
     bl_label = "Push to NLA"
 
     def execute(self, context: Context) -> Result:
+        from ..scene.characters import show_until
+
         strip = library.push_to_nla(library.character(context), library.active(context), context.scene.frame_current)
+        show_until(context, strip.frame_end)
         self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
         return {"FINISHED"}
 

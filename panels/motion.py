@@ -101,9 +101,7 @@ def _about(layout: UILayout, context: Context) -> None:
         warning.alert = True
         widgets.paragraph(warning, context, "For research only. Do not use its takes in a production.", "ERROR")
     if status.shelf.engine_problem:
-        widgets.paragraph(
-            layout, context, f"{status.shelf.engine_problem} Until then numpy runs, more slowly.", "ERROR"
-        )
+        widgets.paragraph(layout, context, f"{status.shelf.engine_problem} numpy runs instead, more slowly.", "ERROR")
 
 
 CLASSES = (KINEMIME_MT_examples, KINEMIME_PT_motion)

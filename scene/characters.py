@@ -45,8 +45,13 @@ class Character:
         """Play the clip, make the scene long enough to show it, and return warnings."""
         armature, clip, warnings = self.ready_for(context, clip)
         take = cycles.play(armature, clip, root_motion, name=name)
-        context.scene.frame_end = max(context.scene.frame_end, round(take.action.frame_range[1]))
+        show_until(context, take.action.frame_range[1])
         return [*warnings, *take.report.warnings]
+
+
+def show_until(context: Context, frame: float) -> None:
+    """Make the scene long enough."""
+    context.scene.frame_end = max(context.scene.frame_end, round(frame))
 
 
 def new_mannequin(context: Context, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Object:

@@ -280,3 +280,20 @@ def test_time_left_follows_the_pace_of_the_present_phase(monkeypatch):
 
     monkeypatch.undo()
     assert running.text == "Generating, 8 s left"
+
+
+def test_the_take_is_made_for_the_scene_that_the_job_began_in(monkeypatch):
+    begun, other, wait = bpy.context.scene, bpy.data.scenes.new("Other"), workers.Worker.wait
+    other.render.fps = 60
+    ops.generate(frames=4, steps=1)
+    armature = character()
+
+    def go_elsewhere(worker):
+        bpy.context.window.scene = other
+        wait(worker)
+
+    monkeypatch.setattr(workers.Worker, "wait", go_elsewhere)  # A job first waits for the one before it.
+    ops.generate(frames=20, steps=1)
+
+    assert bpy.context.scene == other and begun.render.fps == 24
+    assert armature.animation_data.action.frame_range[1] == 16

@@ -249,3 +249,24 @@ def test_minilm_really_downloads(store):
     path = finish(install.download(elsewhere))
 
     assert (kinemime.encode("a person walks", encoder=path) == kinemime.encode("a person walks")).all()
+
+
+def test_a_damaged_or_misnamed_file_is_passed_over_and_the_rest_is_used(store, tmp_path, tiny_model, capfd):
+    (tmp_path / MODELS["soma-rp"].file).symlink_to(tiny_model)
+    (tmp_path / MODELS["g1-rp"].file).symlink_to(tiny_model)
+    (tmp_path / MODELS["soma-seed"].file).write_bytes(tiny_model.read_bytes()[:-1000])
+
+    assert main(["models", "use", str(tmp_path)]) == 0
+
+    assert [name for name in ("soma-rp", "g1-rp", "soma-seed") if model_store.locate(MODELS[name])] == ["soma-rp"]
+    errors = capfd.readouterr().err
+    assert "is not Kimodo G1-RP-v1" in errors and "cut short" in errors
+
+
+@pytest.mark.parametrize("home", ["~nobody-here/store", "x" * 300, "/dev/null/store"])
+def test_a_store_that_cannot_be_reached_leaves_the_starter_working(home, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KINEMIME_HOME", home)
+
+    assert main(["models", "list"]) == 0
+    assert kinemime.generate("a person waves", frames=4, steps=1).origin.model == "starter"
