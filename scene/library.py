@@ -49,7 +49,8 @@ def activate_index(context: Context, index: int) -> None:
 
 
 def assign(armature: Object, action: Action | None) -> None:
-    """The action that makes way is kept in the file."""
+    """The action that makes way is kept in the file. What a take keyed, and the next action does not, is put back."""
+    from . import earlier
     from .actions import bind_slot
 
     animation = armature.animation_data or armature.animation_data_create()
@@ -57,21 +58,36 @@ def assign(armature: Object, action: Action | None) -> None:
         animation.use_tweak_mode = False
     if animation.action and not animation.action.library:
         animation.action.use_fake_user = True
+    before, held = earlier.of(armature), earlier.held(armature)
     animation.action = action
     if action:
         bind_slot(animation)
+    earlier.restore(armature, before, held - earlier.played(armature))
+    # If a take was unassigned by hand, its pose is still on her, and the record that it has is the better one.
+    is_take = action and TAKE_KEY in action and not action.library
+    if is_take and (held or earlier.stored(action).owner != armature.name):
+        earlier.store(action, before)
 
 
 def delete(armature: Object, action: Action) -> None:
-    """The character goes on with a neighbour in the list."""
+    """The character goes on with a neighbour that nothing else uses, or with what she had before her first take."""
+    from . import earlier
+
     if action.users - action.use_fake_user > 1:
         raise KinemimeError(f'"{action.name}" is also used in the NLA or by another object. Remove it there first.')
-    takes = [each for each in bpy.data.actions if fits(each, armature) or each == action]
+    takes = [each for each in bpy.data.actions if each == action or (fits(each, armature) and _is_free(each))]
     place = takes.index(action)
     takes.remove(action)
+    animation, before = armature.animation_data, earlier.stored(action)
+    if animation and animation.action == action:
+        assign(armature, takes[min(place, len(takes) - 1)] if takes else before.action)
+        if not takes:
+            animation.action_blend_type, animation.action_influence = before.blending
     bpy.data.actions.remove(action)
-    if takes:
-        assign(armature, takes[min(place, len(takes) - 1)])
+
+
+def _is_free(action: Action) -> bool:
+    return bool(action.users == action.use_fake_user)
 
 
 def push_to_nla(armature: Object, action: Action, frame: int) -> NlaStrip:

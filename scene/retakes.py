@@ -20,7 +20,7 @@ from ..retarget.fitting import Goals
 from ..retarget.placing import Place, RootMotion
 from ..retarget.solve import Solution
 from ..retarget.source import Source
-from . import actions, armatures, library, splicing, takes
+from . import actions, armatures, earlier, library, splicing, takes
 from .spaces import Space
 
 _SURROUNDINGS = 2.0  # s on either side of the range that the model is shown.
@@ -187,6 +187,7 @@ def _copy(armature: Object, action: Action, clip: Clip, made: range) -> Action:
     """A cycle stays one only if both its ends are kept."""
     start, end = extent(armature)
     copy = action.copy()
+    earlier.store(copy, earlier.of(armature))
     if copy.asset_data:
         copy.asset_clear()
     copy.name, copy.use_fake_user = " / ".join(filter(None, clip.origin.prompts)) or action.name, True

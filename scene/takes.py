@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Action, Object, PoseBone
 from bpy.utils import escape_identifier
 
 from ..errors import KinemimeError
@@ -18,7 +18,7 @@ from ..retarget.figure import Figure
 from ..retarget.placing import Place, RootMotion
 from ..retarget.report import Report
 from ..retarget.solve import Solution, solve
-from . import actions, armatures, overrides, rigs
+from . import actions, armatures, earlier, overrides, rigs, splicing
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,15 @@ def write(
     figure, clip = solution.figure, solution.source.clip
     measured = report.measure(solution, in_place=root_motion == "in_place")
 
+    before, held = earlier.of(armature), earlier.held(armature)
     writer = actions.Writer(armature, name or " / ".join(clip.origin.prompts) or "Take")
+    earlier.store(writer.action, before)
+    # The keys must hide both her own values and those that the last take left, so those go only afterwards.
+    earlier.restore(armature, before, {channel for channel in held if channel[0] in before.values})
     key_body(writer, armature, solution, places, keyed)
     warnings = _key_switches(writer, armature, bone_map)
+    warnings += _settle_scales(writer, armature, before) + _uneven_scale(armature)
+    earlier.restore(armature, before, held - earlier.played(armature))
     writer.action.update_tag()
     if root_motion == "root" and not figure.has("root"):
         warnings.append(
@@ -81,7 +87,55 @@ def key_body(
     writer: actions.Writer, armature: Object, solution: Solution, places: dict[int, Place], keyed: set[int]
 ) -> None:
     _key_motion(writer, armature, solution.figure, places, keyed)
-    _hold_still(writer, armature, solution.figure, {*keyed, *solution.pose.turns}, keyed)
+    still = _hold_still(writer, armature, solution.figure, {*keyed, *solution.pose.turns}, keyed)
+    for number in sorted((keyed | still) & _load_bearing(solution.figure)):
+        bone = armature.pose.bones[solution.figure.rig.names[number]]
+        if bone.scale[:] != (1, 1, 1):
+            writer.key(bone, ".scale", np.ones((1, 3)))
+
+
+def _load_bearing(figure: Figure) -> set[int]:
+    """The bones whose scale would move a joint, or a sole, from where it was solved. The head and hands are free."""
+    rig, bones = figure.rig, figure.bones
+    ends = {bone for role, bone in bones.items() if role in ("head", "left.hand", "right.hand")}
+    beyond = {bone for role, bone in bones.items() if role.count(".") == 2 or role.endswith(".palm")}
+    return influences(rig, {*bones.values(), *(rig.parents[bone] for bone in ends)} - ends - beyond)
+
+
+def _settle_scales(writer: actions.Writer, armature: Object, before: earlier.Earlier) -> list[str]:
+    """A scale that her own action keys is part of that animation. Any other is her build, and its loss is news."""
+    animated = {curve.data_path for curve in splicing.all_curves(before.action)} if before.action else set()
+    played, lost = earlier.played(armature), []
+    for bone in armature.pose.bones:
+        path = bone.path_from_id("scale")
+        if path not in before.values:
+            continue
+        if path not in animated:
+            if (path, 0) in played and not np.allclose(before.values[path], 1, atol=1e-3):
+                lost.append(f'"{bone.name}"')
+        elif (path, 0) not in played and (bone.path_from_id(_rotation_path(bone)), 0) in played:
+            writer.key(bone, ".scale", np.ones((1, 3)))
+    if not lost:
+        return []
+    return [
+        f"The pose scale of {', '.join(lost)} would spoil the motion, so this take keys it to 1. "
+        "To keep that size, use Pose > Apply > Apply Pose as Rest Pose before making a take."
+    ]
+
+
+def _rotation_path(bone: PoseBone) -> str:
+    kind = bone.rotation_mode.lower() if bone.rotation_mode in ("QUATERNION", "AXIS_ANGLE") else "euler"
+    return f"rotation_{kind}"
+
+
+def _uneven_scale(armature: Object) -> list[str]:
+    sizes = np.linalg.svd(np.array(armature.matrix_world)[:3, :3], compute_uv=False)
+    if sizes[0] <= 1.01 * sizes[-1]:
+        return []
+    return [
+        f'"{armature.name}" is scaled {sizes[0] / sizes[-1] - 1:.0%} more along one axis than another, so her limbs '
+        "stretch as they turn. Apply the scale, and that of any parent, with Object > Apply > Scale."
+    ]
 
 
 def _key_motion(
@@ -102,21 +156,21 @@ def _key_motion(
             writer.key(bone, ".location", locations / metres)
         elif any(bone.location) or number == figure.bones["hips"]:
             writer.key(bone, ".location", np.zeros((1, 3)))
-        if bone.scale[:] != (1, 1, 1):
-            writer.key(bone, ".scale", np.ones((1, 3)))
 
 
-def _hold_still(writer: actions.Writer, armature: Object, figure: Figure, moving: set[int], keyed: set[int]) -> None:
+def _hold_still(
+    writer: actions.Writer, armature: Object, figure: Figure, moving: set[int], keyed: set[int]
+) -> set[int]:
     """Give one key at rest to each bone that could move the body, or what another take left there would show."""
     rig = figure.rig
     machinery = ("ORG-", "MCH-", "DEF-") if is_rigify(rig) else ()
-    for number in sorted(influences(rig, moving) - keyed - rig.links.keys()):
-        if not rig.names[number].startswith(machinery):
-            bone = armature.pose.bones[rig.names[number]]
-            writer.key_rotation(bone, np.eye(3)[None])
-            writer.key(bone, ".location", np.zeros((1, 3)))
-            if bone.scale[:] != (1, 1, 1):
-                writer.key(bone, ".scale", np.ones((1, 3)))
+    free = influences(rig, moving) - keyed - rig.links.keys()
+    still = {number for number in free if not rig.names[number].startswith(machinery)}
+    for number in sorted(still):
+        bone = armature.pose.bones[rig.names[number]]
+        writer.key_rotation(bone, np.eye(3)[None])
+        writer.key(bone, ".location", np.zeros((1, 3)))
+    return still
 
 
 def _key_switches(writer: actions.Writer, armature: Object, bone_map: BoneMap) -> list[str]:
