@@ -111,9 +111,11 @@ def encode(
 
 def load(path: str | Path) -> Clip:
     """Read a clip from any file that `kinemime convert` reads."""
+    import warnings
+
     from .scene.sources import load_clip
 
-    return load_clip(Path(path))
+    return load_clip(Path(path), lambda warning: warnings.warn(warning, stacklevel=4))
 
 
 def save(

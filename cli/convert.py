@@ -22,4 +22,6 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def transfer(source: Path, output: Output) -> dict[str, Any]:
     output.check_paths(source=source)
-    return {"input": str(source), **output.write(load_clip(source))}
+    warnings: list[str] = []
+    written = output.write(load_clip(source, warnings.append))
+    return {"input": str(source), **written, "warnings": warnings + written["warnings"]}

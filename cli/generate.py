@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         "skeleton": clip.skeleton.name,
         "elapsed_seconds": round(time.perf_counter() - started, 2),
         "notes": generation.notes,
-        "warnings": generation.warnings + written["warnings"],
+        "warnings": list(dict.fromkeys(generation.warnings + written["warnings"])),  # Both name a research licence.
     }
 
 

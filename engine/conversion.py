@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ..motion.clip import RESEARCH_LICENCE
 from ..progress import Job, Progress
 from .checkpoint import Checkpoint
 from .features import ROOT
-from .kimodo_file import RESEARCH_LICENCE, load_motion_model
+from .kimodo_file import load_motion_model
 
 
 def convert_checkpoint(checkpoint: Path, target: Path, title: str | None = None) -> Job[None]:

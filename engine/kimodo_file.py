@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import KinemimeError
+from ..motion.clip import RESEARCH_LICENCE
 from ..motion.skeleton import built_in
 from .features import ROOT, Layout, Scaling
 from .gguf_file import read_gguf
@@ -12,7 +13,6 @@ from .kimodo import MotionModel, Stage
 from .layers import Linear, PostNormBlock
 from .weights import WeightFile, damaged
 
-RESEARCH_LICENCE = "nvidia-internal-scientific-research-and-development-model-license"
 _OPEN_LICENCE = "nvidia-open-model-license"
 _SKELETONS = {"soma30": "soma30", "g1skel34": "g1", "smplx22": "smplx"}
 

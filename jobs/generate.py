@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from ..engine import self_check
-from ..engine.kimodo_file import RESEARCH_LICENCE
 from ..engine.sequence import sampled_frames
 from ..errors import KinemimeError
 from ..models import store
@@ -46,9 +45,7 @@ class Generation:
         self.model_name = chosen.name
         self._kept = request.redo or request.after
         self.skeleton = (self._kept or self.model.layout).skeleton
-        self.warnings = request.compute.warnings()
-        if self.model.licence == RESEARCH_LICENCE:
-            self.warnings.append(f"{self.model.name} is licensed for research only, not for production.")
+        self.warnings = request.compute.warnings() + Origin(self.model_name, self.model.licence).warnings()
         self.notes = [f"Made by the starter. {STARTER.about}."] if chosen is STARTER else []
 
         if self._kept and not request.prompts and request.embedding is None:

@@ -9,6 +9,8 @@ import numpy as np
 from .rotations import Array, from_quaternions
 from .skeleton import Skeleton, built_in, table
 
+RESEARCH_LICENCE = "nvidia-internal-scientific-research-and-development-model-license"
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -19,6 +21,11 @@ class Origin:
     prompts: tuple[str, ...] = ()
     seed: int | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+
+    def warnings(self) -> list[str]:
+        if self.licence != RESEARCH_LICENCE:
+            return []
+        return [f"{self.model or 'The model of this clip'} is licensed for research only, not for production."]
 
 
 @dataclass(frozen=True, eq=False)

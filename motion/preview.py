@@ -26,6 +26,8 @@ def write(clip: Clip, path: Path, anatomy: Anatomy | None = None) -> None:
     """Write a GIF that loops, and lasts as long as the clip."""
     shown = with_fingers(clip)
     first, *rest = _pictures(resample(shown, FPS), anatomy if shown is clip else None)
+    credits = {"Model": clip.origin.model, "Licence": clip.origin.licence}
+    first.info["comment"] = "\n".join(f"{label}: {text}" for label, text in credits.items() if text).encode()
     with written_whole(path) as draft:
         first.save(draft, "GIF", save_all=True, append_images=rest, duration=1000 // FPS, loop=0, optimize=False)
 

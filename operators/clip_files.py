@@ -50,7 +50,8 @@ class KINEMIME_OT_import_clip(Operator):
         added = 0
         with reporting(self):
             character = Character.selected(context)
-            for path, clip in {path: load_clip(path) for path in paths}.items():  # All are read before any is added.
+            clips = {path: load_clip(path, lambda warning: self.report({"WARNING"}, warning)) for path in paths}
+            for path, clip in clips.items():  # All are read before any is added.
                 name = None if clip.origin.prompts else path.stem
                 for warning in character.add_take(context, clip, context.scene.kinemime.root_motion, name):
                     self.report({"WARNING"}, warning)
@@ -96,6 +97,8 @@ class KINEMIME_OT_export_clip(Operator):
         with reporting(self):
             written = Output(Path(bpy.path.abspath(self.filepath))).write(rigs.read_clip(library.character(context)))
             self.report({"INFO"}, f"Wrote {written['output']}")
+            for warning in written["warnings"]:
+                self.report({"WARNING"}, warning)
             return {"FINISHED"}
         return {"CANCELLED"}
 

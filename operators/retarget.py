@@ -87,7 +87,8 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
             return rigs.read_clip(source), (actions.assigned(source) or source).name
         if not path:
             raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
-        return sources.load_clip(absolute(path)), absolute(path).stem
+        clip = sources.load_clip(absolute(path), lambda warning: self.report({"WARNING"}, warning))
+        return clip, absolute(path).stem
 
     def _root_motion(self, context: Context) -> "RootMotion":
         if self.in_place:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Action
+from bpy.types import Action, Object
 
 from ..errors import KinemimeError
 from ..motion import formats
 from ..retarget import bone_map as bone_maps
-from . import bodies, cycles, exporting, importing, mannequin, rigs, stage
+from . import actions, bodies, credits, cycles, exporting, importing, mannequin, rigs, splicing, stage
 
 
 def check(output: str, rig: str | None, bone_map: str | None) -> None:
@@ -31,6 +32,7 @@ def write(
     chosen = bone_maps.load(Path(bone_map)) if bone_map else None
     if rig:
         armature = importing.open_armature(Path(rig), clip.fps)
+        armature.data.pose_position = "POSE"
     else:
         clip, anatomy = bodies.fitted(clip)
         armature = mannequin.add(importing.start_empty(clip.fps), clip.skeleton, anatomy)
@@ -48,7 +50,7 @@ def write(
 
     try:
         if not blend:
-            report["warnings"] += exporting.export(armature, Path(draft))
+            report["warnings"] += exporting.export(armature, Path(draft), clip.origin)
             return report
         if not rig:
             stage.add(scene, armature, clip)
@@ -60,8 +62,8 @@ def write(
     return report
 
 
-def read(source: str, result: str) -> dict[str, str]:
-    """Save the motion of the file's armature as a clip, and return its joints' roles."""
+def read(source: str, result: str) -> dict[str, Any]:
+    """Save the motion of the file's armature as a clip, and return its joints' roles, and warnings."""
     path = Path(source)
     armature = importing.open_armature(path)
     if path.suffix.lower() in (".glb", ".gltf") and armature.animation_data and armature.animation_data.action:
@@ -71,8 +73,24 @@ def read(source: str, result: str) -> dict[str, str]:
             armature = importing.open_armature(path, fps)
     with _naming(source):
         clip = rigs.read_clip(armature)
+    if path.suffix.lower() != ".blend":
+        clip = replace(clip, origin=credits.read(path, armature))
     formats.write(clip, Path(result))
-    return bodies.roles_of(clip.skeleton)
+    return {"roles": bodies.roles_of(clip.skeleton), "warnings": _other_animations(path, armature)}
+
+
+def _other_animations(path: Path, armature: Object) -> list[str]:
+    taken = actions.assigned(armature)
+    count = sum(
+        any(curve.data_path.startswith("pose.bones[") for curve in splicing.all_curves(action))
+        for action in bpy.data.actions
+    )
+    if not taken or count < 2:
+        return []
+    return [
+        f'{path.name} has {count} animations, and "{taken.name}" was taken. For another, assign it to the armature in '
+        "Blender, and use that armature or its saved .blend file as the source."
+    ]
 
 
 def _key_spacing(action: Action) -> float:

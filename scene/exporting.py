@@ -8,8 +8,9 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ..errors import KinemimeError
+from ..motion.clip import Origin
 from ..motion.rotations import Array
-from . import importing
+from . import credits, importing
 
 _TOLERANCE = 0.01  # Metres that a joint may be off in the exported file before we warn.
 
@@ -24,7 +25,7 @@ def save_blend(draft: Path, path: Path) -> None:
         beside.unlink(missing_ok=True)
 
 
-def export(armature: Object, draft: Path) -> list[str]:
+def export(armature: Object, draft: Path, origin: Origin) -> list[str]:
     """Write the armature, its meshes and its assigned action as GLB or FBX, and return warnings."""
     importing.enable_add_on(draft)
     scene, action = bpy.context.scene, armature.animation_data.action
@@ -43,6 +44,7 @@ def export(armature: Object, draft: Path) -> list[str]:
             filepath=str(draft),
             use_selection=True,
             apply_scale_options="FBX_SCALE_NONE" if in_centimetres else "FBX_SCALE_ALL",  # No scale on the nodes.
+            use_custom_props=credits.mark_armature(armature, origin),
             add_leaf_bones=False,
             use_armature_deform_only=deform_only,
             mesh_smooth_type="FACE",
@@ -66,6 +68,8 @@ def export(armature: Object, draft: Path) -> list[str]:
         )
     if not draft.is_file():
         raise KinemimeError(f"Blender's exporter wrote nothing for {draft.name}. Write a .blend file instead.")
+    if draft.suffix.lower() == ".glb":
+        credits.mark_glb(draft, origin)
     return [] if wanted is None else _compare(draft, names, frames - scene.frame_start, wanted)
 
 

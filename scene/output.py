@@ -44,11 +44,12 @@ class Output:
             "frames": clip.frames,
             "fps": clip.fps,
             "seconds": round(clip.frames / clip.fps, 3),
-            "warnings": [],
+            "warnings": clip.origin.warnings(),
         }
         ending = formats.ending(self.path)
         if ending in CHARACTER_ENDINGS:
-            return report | self._write_character(clip)
+            written = self._write_character(clip)
+            return report | written | {"warnings": clip.origin.warnings() + written["warnings"]}
         if self.in_place:  # As on a rig: the path's trend goes, and the sway about it stays.
             travel = smooth(clip.root_positions * [1, 0, 1], 0.4 * clip.fps, keep_ends=True)
             clip = replace(clip, root_positions=clip.root_positions - travel)

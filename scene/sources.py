@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import KinemimeError
@@ -12,7 +13,7 @@ from . import offstage
 CHARACTER_ENDINGS = (".blend", ".fbx", ".glb", ".gltf")
 
 
-def load_clip(path: Path) -> Clip:
+def load_clip(path: Path, warn: Callable[[str], object] = lambda warning: None) -> Clip:
     """Read a clip file, or the animated armature of an FBX, glTF or .blend file. The open file is not touched."""
     if formats.ending(path) in formats.ENDINGS or os.path.isdir(path):  # noqa: PTH112 - This one never raises.
         return formats.read(path)
@@ -20,8 +21,10 @@ def load_clip(path: Path) -> Clip:
 
     check_character_file(path, ", ".join(formats.ENDINGS[1:] + CHARACTER_ENDINGS))
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
-        roles = offstage.call("read", path, source=path, result=(result := Path(folder, "clip.npz")))
-        return bodies.with_roles(formats.read(result), roles)
+        found = offstage.call("read", path, source=path, result=(result := Path(folder, "clip.npz")))
+        for warning in found["warnings"]:
+            warn(warning)
+        return bodies.with_roles(formats.read(result), found["roles"])
 
 
 def check_character_file(path: Path, choices: str = ", ".join(CHARACTER_ENDINGS)) -> None:

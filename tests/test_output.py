@@ -13,7 +13,7 @@ import pytest
 from kinemime import cli
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
-from kinemime.motion.clip import Origin, with_fingers
+from kinemime.motion.clip import RESEARCH_LICENCE, Origin, with_fingers
 from kinemime.motion.rotations import about
 from kinemime.motion.skeleton import built_in
 from kinemime.scene import bodies, exchange, importing, mannequin
@@ -351,3 +351,40 @@ def test_a_loop_is_still_one_on_a_rig(tmp_path, scene):
     travel = ends[1] - ends[0]
     assert np.linalg.norm(travel[0]) > 0.5
     assert_allclose(travel - travel[0], 0, atol=1e-4)  # 0.1 mm
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_a_rig_saved_in_rest_position_moves_and_keeps_the_model_and_licence(tmp_path, ending):
+    rig = saved_rig(tmp_path / "rig.blend", lambda armature: setattr(armature.data, "pose_position", "REST"))
+    origin = Origin("Модель", RESEARCH_LICENCE)
+
+    report = write_here(replace(sway(frames=10), origin=origin), path := tmp_path / f"take{ending}", rig)
+    found = exchange.read(str(path), str(tmp_path / "back.npz"))
+
+    back = formats.read(tmp_path / "back.npz")
+    assert np.ptp(back.positions, axis=0).max() > 0.05 and back.origin == origin
+    assert not any("rest position" in warning for warning in report["warnings"]) and not found["warnings"]
+
+
+@pytest.mark.parametrize("ending", [".gif", ".bvh", ".glb"])
+def test_writing_a_clip_of_a_research_model_warns(tmp_path, ending):
+    clip = replace(sway(frames=3), origin=Origin("smplx-rp", RESEARCH_LICENCE))
+
+    report = Output(tmp_path / f"take{ending}").write(clip)
+
+    assert sum("smplx-rp is licensed for research only" in warning for warning in report["warnings"]) == 1
+    if ending == ".gif":
+        with Image.open(tmp_path / "take.gif") as picture:
+            assert picture.info["comment"].decode() == f"Model: smplx-rp\nLicence: {RESEARCH_LICENCE}"
+
+
+def test_a_source_with_several_animations_says_which_was_taken(tmp_path, capsys):
+    armature = mannequin.add(bpy.context.scene, built_in("soma30"))
+    for name in ("Idle", "Run"):
+        kinemime.animate(armature, sway(frames=4)).name = name
+    importing.enable_add_on(source := tmp_path / "two.glb")
+    bpy.ops.export_scene.gltf(filepath=str(source))
+
+    assert cli.main(["convert", str(source), "-o", str(tmp_path / "one.npz")]) == 0
+
+    assert 'two.glb has 2 animations, and "Idle' in capsys.readouterr().err

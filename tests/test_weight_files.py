@@ -11,8 +11,9 @@ import pytest
 from checkpoints import write_checkpoint
 from kinemime import KinemimeError
 from kinemime.engine.gguf_file import read_gguf
-from kinemime.engine.kimodo_file import RESEARCH_LICENCE, load_motion_model
+from kinemime.engine.kimodo_file import load_motion_model
 from kinemime.jobs import install
+from kinemime.motion.clip import RESEARCH_LICENCE
 from kinemime.progress import finish
 from kinemime.tools import synthetic
 from numpy.testing import assert_array_equal
