@@ -57,6 +57,7 @@ class MotionModel:
     local_root_scaling: Scaling
     base_steps: int
     step_power: float | None  # How closely the sampler's steps crowd under heavy noise. Kimodo's are even.
+    lead_in_guidance: float | None  # See `sampler.guided`. Kimodo has none.
 
     @property
     def text_width(self) -> int:

@@ -34,9 +34,6 @@ def load_motion_model(path: Path) -> MotionModel:
     columns = layout.width
     _agree(file, motion_dim=columns, global_root_dim=ROOT, local_root_dim=4, body_dim=columns - ROOT)
 
-    power = file.setting("kinemime.step_power", float) if "kinemime.step_power" in file.metadata else None
-    if power is not None and not 0.1 <= power <= 10:
-        raise damaged(path, f"sets kinemime.step_power to {power}")
     model = MotionModel(
         name=file.setting("general.name", str, path.stem),
         # Checkpoints and the earliest GGUF files do not state their licence.
@@ -47,11 +44,20 @@ def load_motion_model(path: Path) -> MotionModel:
         scaling=_scaling(file, global_root=ROOT, body=columns - ROOT),
         local_root_scaling=_scaling(file, local_root=4),
         base_steps=file.count("kimodo.base_diffusion_steps", 100_000),
-        step_power=power,
+        step_power=_factor(file, "kinemime.step_power"),
+        lead_in_guidance=_factor(file, "kinemime.lead_in_guidance"),
         fingerprint=file.fingerprint(),
     )
     file.close()
     return model
+
+
+def _factor(file: WeightFile, key: str) -> float | None:
+    """One of the starter's own settings, which Kimodo's files lack."""
+    value = file.setting(key, float) if key in file.metadata else None
+    if value is not None and not 0.1 <= value <= 10:
+        raise damaged(file.path, f"sets {key} to {value}")
+    return value
 
 
 def _agree(file: WeightFile, **sizes: int) -> None:

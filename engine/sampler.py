@@ -10,6 +10,9 @@ from ..errors import KinemimeError
 from ..motion.rotations import Array
 from .kimodo import Denoiser
 
+TRANSITION_FRAMES = 5  # That a prompt shares with the one before.
+Pass = tuple[float, Array, Array, Array]  # Its weight, and the frames, text and mask that it sees.
+
 
 @dataclass(frozen=True)
 class Guidance:
@@ -44,17 +47,24 @@ def timesteps(steps: int, base_steps: int, power: float | None = None) -> Array:
     return np.rint(np.arange(steps, dtype=np.float32) * stride).astype(int)
 
 
-def guided(denoiser: Denoiser, x: Array, timestep: int, conditions: Conditions, guidance: Guidance) -> Array:
-    """Predict the clean motion. Of upstream's three passes, those that could not change the result are left out."""
-    no_text, no_mask = np.zeros_like(conditions.embedding), np.zeros_like(conditions.mask)
-    passes = []
-    if conditions.embedding.any():
-        passes.append((guidance.text, x, conditions.embedding, no_mask))
-    if conditions.mask.any():
-        held = np.where(conditions.mask, conditions.observed, x)
-        passes.append((guidance.constraints, held, no_text, conditions.mask))
-    passes.append((1 - sum(weight for weight, *_ in passes), x, no_text, no_mask))
+def _passes(x: Array, conditions: Conditions, guidance: Guidance, lead_in: float | None) -> list[Pass]:
+    text, mask = conditions.embedding, conditions.mask
+    no_text, no_mask, held = np.zeros_like(text), np.zeros_like(mask), np.where(mask, conditions.observed, x)
+    if lead_in and text.any() and mask.any() and not mask[TRANSITION_FRAMES:].any():
+        return [(lead_in * guidance.text, held, text, mask), (1 - lead_in * guidance.text, held, no_text, mask)]
+    passes = [(guidance.text, x, text, no_mask)] if text.any() else []
+    passes += [(guidance.constraints, held, no_text, mask)] if mask.any() else []
+    return [*passes, (1 - sum(weight for weight, *_ in passes), x, no_text, no_mask)]
 
+
+def guided(denoiser: Denoiser, x: Array, timestep: int, conditions: Conditions, guidance: Guidance) -> Array:
+    """Predict the clean motion. Of upstream's three passes, those that could not change the result are left out.
+
+    Upstream never shows one pass both the prompt and the constraints. Where only the first frames are held, the starter
+    would then stay as it was, standing when told to walk. So a model with `lead_in_guidance` sees both at once there,
+    and is pushed away from a pass that sees only those frames, by that factor times the prompt's weight.
+    """
+    passes = _passes(x, conditions, guidance, denoiser.model.lead_in_guidance)
     weights, frames, texts, masks = map(np.array, zip(*(each for each in passes if each[0] != 0), strict=True))
     predictions = denoiser(frames, texts, masks, timestep, conditions.heading)
     return (weights[:, None, None] * predictions).sum(0).astype(np.float32)

@@ -11,9 +11,7 @@ from ..progress import Job, Progress
 from .features import FLOOR
 from .kimodo import Denoiser
 from .observations import observe
-from .sampler import Conditions, Guidance, sample
-
-TRANSITION_FRAMES = 5
+from .sampler import TRANSITION_FRAMES, Conditions, Guidance, sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.sequence import TRANSITION_FRAMES
+from ..engine.sampler import TRANSITION_FRAMES
 from ..motion import loops
 from ..motion.clip import Clip
 from ..motion.constraints import within

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..engine.kimodo import Denoiser
-from ..engine.sampler import Guidance
-from ..engine.sequence import TRANSITION_FRAMES, Segment, sample_sequence, sampled_frames
+from ..engine.sampler import TRANSITION_FRAMES, Guidance
+from ..engine.sequence import Segment, sample_sequence, sampled_frames
 from ..motion.cleanup import clean_up, targets
 from ..motion.clip import Clip
 from ..motion.constraints import Constraint, Target

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine.features import smooth_path
-from ..engine.sequence import TRANSITION_FRAMES
+from ..engine.sampler import TRANSITION_FRAMES
 from ..motion.cleanup import feet, hinges
 from ..motion.clip import Clip
 from ..motion.constraints import Constraint, RootPath, Target, displaced, held, within

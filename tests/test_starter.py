@@ -3,6 +3,7 @@
 from functools import cache
 from random import Random
 
+import kinemime
 import numpy as np
 import pytest
 from kinemime.models.store import BUNDLED
@@ -115,3 +116,10 @@ def test_steering_turns_a_walk_and_keeps_its_feet_planted(shared):
 
     assert_allclose(measures.heading(steered) - measures.heading(clip.positions), angles, atol=1e-6)
     assert measures.slide(steered, planted) < measures.slide(clip.positions, planted) + 0.01  # 1 cm/s
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_she_sets_off_when_told_to_walk_after_standing(seed):
+    clip = kinemime.generate(["a person stands still", "a person walks forward"], seconds=[1, 2.5], seed=seed)
+
+    assert clip.root_positions[-1, 2] - clip.root_positions[30, 2] > 1.5  # m
