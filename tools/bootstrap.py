@@ -65,6 +65,8 @@ def install_packages(requirements: list[str]) -> bool:
         sys.exit("./run: Python cannot make .venv. On Debian or Ubuntu: sudo apt-get install python3.11-venv")
     if not (pip("install", BLENDER, *requirements) and pip("install", "--no-deps", "--editable", ROOT)):
         sys.exit("./run: pip failed, for the reason above. Mend that, and run this again.")
+    # pip does this for an ordinary install. Where Python may not write bytecode, each run would spend 0.2 s on it.
+    succeeds(PYTHON, "-m", "compileall", "-qq", "-x", r"/\.venv/", ROOT)
     return True
 
 
