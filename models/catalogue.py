@@ -92,7 +92,7 @@ STARTER = Model(
     about="A small model for first tries; Kimodo (soma-rp) is the recommended one",
     licence=Licence("GPL-3.0-or-later"),
     file="starter.gguf",
-    size=22_000_000,
+    size=20_700_000,
     skeleton="SOMA",
 )
 MINILM = Model(
