@@ -13,9 +13,9 @@ from mathutils import Quaternion
 
 from ..motion.clip import Origin
 from ..motion.rotations import Array, to_quaternions, unit
+from .library import HAS_SLOTS, TAKE_KEY, make_way
 
-_KEY, _VERSION = "kinemime_take", 1
-_HAS_SLOTS = bpy.app.version >= (4, 4)
+_VERSION = 1
 _LINEAR = 1
 
 
@@ -23,14 +23,10 @@ class Writer:
     """Assigns a new action to an armature, and fills it. The action that it replaces is kept in the file."""
 
     def __init__(self, armature: Object, name: str) -> None:
-        animation = armature.animation_data or armature.animation_data_create()
-        if animation.use_tweak_mode:
-            animation.use_tweak_mode = False
-        if animation.action and not animation.action.library:
-            animation.action.use_fake_user = True
+        animation = make_way(armature)
         self.action = bpy.data.actions.new(name)
         self.action.use_fake_user = True
-        if _HAS_SLOTS:
+        if HAS_SLOTS:
             # Blender picks a slot by the name of the last one, so with the same name the old action plays again.
             slot = self.action.slots.new("OBJECT", animation.last_slot_identifier[2:] or armature.name)
             self._channels = self.action.layers.new("Layer").strips.new(type="KEYFRAME").channelbag(slot, ensure=True)
@@ -87,12 +83,12 @@ def _axis_angles(quaternions: Array) -> Array:
 
 def bind_slot(animation: AnimData) -> None:
     """An action that was assigned without a slot moves nothing."""
-    if _HAS_SLOTS and not animation.action_slot and animation.action_suitable_slots:
+    if HAS_SLOTS and not animation.action_slot and animation.action_suitable_slots:
         animation.action_slot = animation.action_suitable_slots[0]
 
 
 def remember(action: Action, origin: Origin, report: dict[str, Any]) -> None:
-    action[_KEY] = json.dumps({"version": _VERSION, "origin": asdict(origin), "report": report}, ensure_ascii=False)
+    action[TAKE_KEY] = json.dumps({"version": _VERSION, "origin": asdict(origin), "report": report}, ensure_ascii=False)
 
 
 def origin(action: Action | None) -> Origin:
@@ -113,7 +109,7 @@ def report(armature: Object | None) -> dict[str, Any] | None:
 
 
 def _remembered(action: Action | None) -> dict[str, Any]:
-    return _parsed(str(action.get(_KEY, ""))) if action else {}
+    return _parsed(str(action.get(TAKE_KEY, ""))) if action else {}
 
 
 @lru_cache(maxsize=8)

@@ -95,8 +95,7 @@ def _other_animations(path: Path, armature: Object) -> list[str]:
 
 def _key_spacing(action: Action) -> float:
     """The usual number of frames between two keys of the fullest curve."""
-    bags = [action] if bpy.app.version < (4, 4) else action.layers[0].strips[0].channelbags
-    keys = max((curve.keyframe_points for bag in bags for curve in bag.fcurves), key=len, default=())
+    keys = max((curve.keyframe_points for curve in splicing.all_curves(action)), key=len, default=())
     return float(np.median(np.diff([key.co.x for key in keys]))) or 1.0 if len(keys) > 2 else 1.0
 
 

@@ -1,13 +1,15 @@
 """The takes that a file holds: finding a character's, switching between them, and pushing one to the NLA."""
 
+from typing import Any
+
 import bpy
-from bpy.types import Action, Context, NlaStrip, Object
+from bpy.types import Action, AnimData, Context, NlaStrip, Object
 
 from ..errors import KinemimeError
 from . import directions
 
 TAKE_KEY = "kinemime_take"
-_HAS_SLOTS = bpy.app.version >= (4, 4)
+HAS_SLOTS = bpy.app.version >= (4, 4)
 
 
 def character(context: Context) -> Object | None:
@@ -17,16 +19,18 @@ def character(context: Context) -> Object | None:
     return directions.directed_by(directions.active(context)) or selected_armature(context)
 
 
+def channel_bags(action: Action) -> list[Any]:
+    """What holds the action's F-curves and groups: a bag for each slot, or before Blender 4.4 the action itself."""
+    if not HAS_SLOTS:
+        return [action]
+    return [bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags]
+
+
 def fits(action: Action, armature: Object) -> bool:
     """Whether this is a take that moves only bones that the armature has."""
     if TAKE_KEY not in action:
         return False
-    bags = (
-        [bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags]
-        if _HAS_SLOTS
-        else [action]
-    )
-    strangers = (group for bag in bags for group in bag.groups if group.name not in armature.data.bones)
+    strangers = (group for bag in channel_bags(action) for group in bag.groups if group.name not in armature.data.bones)
     return not any(curve.data_path.startswith("pose.") for group in strangers for curve in group.channels[:1])
 
 
@@ -48,16 +52,22 @@ def activate_index(context: Context, index: int) -> None:
         assign(armature, bpy.data.actions[index])
 
 
-def assign(armature: Object, action: Action | None) -> None:
-    """The action that makes way is kept in the file. What a take keyed, and the next action does not, is put back."""
-    from . import earlier
-    from .actions import bind_slot
-
+def make_way(armature: Object) -> AnimData:
+    """Get the armature ready for another action. The one that it plays is kept in the file."""
     animation = armature.animation_data or armature.animation_data_create()
     if animation.use_tweak_mode:
         animation.use_tweak_mode = False
     if animation.action and not animation.action.library:
         animation.action.use_fake_user = True
+    return animation
+
+
+def assign(armature: Object, action: Action | None) -> None:
+    """The action that makes way is kept in the file. What a take keyed, and the next action does not, is put back."""
+    from . import earlier
+    from .actions import bind_slot
+
+    animation = make_way(armature)
     before, held = earlier.of(armature), earlier.held(armature)
     animation.action = action
     if action:
@@ -98,7 +108,7 @@ def push_to_nla(armature: Object, action: Action, frame: int) -> NlaStrip:
     track = tracks.new()
     track.name = action.name
     strip = track.strips.new(action.name, frame, action)
-    if _HAS_SLOTS and not strip.action_slot and action.slots:
+    if HAS_SLOTS and not strip.action_slot and action.slots:
         strip.action_slot = action.slots[0]
     strip.extrapolation = "HOLD" if is_first else "HOLD_FORWARD"  # Before it begins, earlier strips show.
     return strip

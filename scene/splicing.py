@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import bpy
 import numpy as np
 from bpy.types import Action, FCurve, Keyframe, Object
 
 from ..motion.rotations import Array
+from .library import HAS_SLOTS, channel_bags
 
 _LINEAR = 1  # CONSTANT is 0, and the kinds that follow make use of handles.
 _NEAR = 0.011  # Blender takes keys that are closer than 0.01 frames for one.
@@ -18,10 +18,9 @@ _NEAR = 0.011  # Blender takes keys that are closer than 0.01 frames for one.
 def channels_of(armature: Object) -> Any:
     """What holds the F-curves and groups that the armature plays, or None."""
     animation = armature.animation_data
-    if not animation or not animation.action or bpy.app.version < (4, 4):
+    if not animation or not animation.action or not HAS_SLOTS:
         return animation and animation.action
-    strips = (strip for layer in animation.action.layers for strip in layer.strips)
-    return next((bag for strip in strips for bag in strip.channelbags if bag.slot == animation.action_slot), None)
+    return next((bag for bag in channel_bags(animation.action) if bag.slot == animation.action_slot), None)
 
 
 def curves_of(armature: Object) -> list[FCurve]:
@@ -29,10 +28,7 @@ def curves_of(armature: Object) -> list[FCurve]:
 
 
 def all_curves(action: Action) -> list[FCurve]:
-    if bpy.app.version < (4, 4):
-        return list(action.fcurves)
-    strips = (strip for layer in action.layers for strip in layer.strips)
-    return [curve for strip in strips for bag in strip.channelbags for curve in bag.fcurves]
+    return [curve for bag in channel_bags(action) for curve in bag.fcurves]
 
 
 def column(curve: FCurve, name: str) -> Array:
