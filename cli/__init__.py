@@ -18,6 +18,8 @@ COMMANDS = {
     "encode": "write a prompt's text embedding",
     "retarget": "put a clip on a rig",
     "convert": "write a clip in another format",
+    "photo": "make a posed body from a photo, or a clip from a video",
+    "batch": "bake the clips of a job file",
     "models": "list, download, verify, convert and remove models",
     "doctor": "describe this installation, for a bug report",
 }
@@ -64,7 +66,7 @@ def _blender_silenced() -> Iterator[None]:
 
 
 def main(argv: Sequence[str]) -> int:
-    """Run one command and return its exit status: 0 done, 2 bad input, 130 interrupted."""
+    """Run one command and return its exit status: 0 done, 1 some batch jobs failed, 2 bad input, 130 interrupted."""
     try:
         command, arguments = _parse(argv)
         with _blender_silenced():
@@ -83,7 +85,7 @@ def main(argv: Sequence[str]) -> int:
     else:
         text = command.describe(report) if hasattr(command, "describe") else f"Wrote {report['output']}"
         print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
-    return 0
+    return 1 if report.get("failed") else 0
 
 
 def run() -> NoReturn:

@@ -9,8 +9,9 @@ ROOT = Path(__file__).resolve().parents[1]
 BLENDER = {"bpy", "bmesh", "mathutils", "bpy_extras"}
 ALLOWED = {
     "panels": {"scene", "models", *BLENDER},
-    "operators": {"scene", "jobs", "retarget", "engine", "models", "motion", *BLENDER},
-    "cli": {"scene", "jobs", "retarget", "engine", "models", "motion"},
+    "operators": {"batch", "scene", "jobs", "retarget", "engine", "models", "motion", *BLENDER},
+    "cli": {"batch", "scene", "jobs", "retarget", "engine", "models", "motion"},
+    "batch": {"scene", "jobs", "retarget", "engine", "models", "motion"},
     "scene": {"retarget", "models", "motion", *BLENDER},
     "jobs": {"engine", "retarget", "models", "motion"},
     "retarget": {"motion"},

@@ -1,0 +1,1 @@
+"""Job files, resuming, workers and the gallery."""
