@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import KinemimeError
 from ..motion.rotations import Array
 from . import native
-from .ops import Network
+from .ops import Network, Resident
 from .weights import Weight
 
 Shape = tuple[int, ...]
@@ -45,11 +45,10 @@ class Node:
         return self._broadcast("km_multiply", other)
 
     def __getitem__(self, index: tuple[slice, slice, slice]) -> "Node":
-        batch, tokens, columns = (range(size)[part] for size, part in zip(self.shape, index, strict=True))
-        whole = len(batch) == self.shape[0] and all(part and part.step == 1 for part in (batch, tokens, columns))
-        _require(whole, f"the index {index}", self.shape)
-        shape = (len(batch), len(tokens), len(columns))
-        return self.recorder.record("km_part", shape, self, tokens.start, len(tokens), columns.start, len(columns))
+        parts = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
+        _require(all(part and part.step == 1 for part in parts), f"the index {index}", self.shape)
+        bounds = [bound for part in parts for bound in (part.start, len(part))]
+        return self.recorder.record("km_part", tuple(map(len, parts)), self, *bounds)
 
     def _broadcast(self, function: str, other: "Node") -> "Node":
         fits = all(theirs in (1, ours) for ours, theirs in zip(self.shape, other.shape, strict=True))
@@ -76,9 +75,9 @@ class Graph:
             raise _out_of_memory()
         self.result = np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_float)), result.shape)
 
-    def run(self, inputs: tuple[Array, ...]) -> Array:
+    def run(self, inputs: tuple[Resident, ...]) -> Array:
         for place, values in zip(self.inputs, inputs, strict=True):
-            place[...] = values
+            place[...] = np.asarray(values)
         if not native.library().km_graph_run(self.handle):
             raise _out_of_memory()
         return self.result.copy()
@@ -138,19 +137,30 @@ class Recorder:
     def silu(self, x: Node) -> Node:
         return self.record("km_silu", x.shape, x)
 
-    def rope(self, x: Node, head_size: int, theta: float) -> Node:
-        _require(head_size % 2 == 0 and x.shape[2] % head_size == 0, "rope", x.shape)
-        return self.record("km_rope", x.shape, x, np.arange(x.shape[1], dtype=np.int32), head_size, theta)
+    def relu(self, x: Node) -> Node:
+        return self.record("km_relu", x.shape, x)
+
+    def arctan2(self, y: Node, x: Node) -> Node:
+        _require(y.shape == x.shape, "arctan2", y.shape, x.shape)
+        return self.record("km_arctan2", x.shape, y, x)
+
+    def rope(self, x: Node, cos: Node, sin: Node) -> Node:
+        fits = cos.shape == sin.shape and cos.shape[:2] == (1, x.shape[1]) and x.shape[2] % (2 * cos.shape[2]) == 0
+        _require(fits, "rope", x.shape, cos.shape, sin.shape)
+        return self.record("km_rope", x.shape, x, cos, sin)
 
     def attention(self, q: Node, k: Node, v: Node, head_size: int) -> Node:
         whole_heads = k.shape[2] % head_size == 0 and q.shape[2] % k.shape[2] == 0
-        _require(whole_heads and k.shape == v.shape and q.shape[:2] == k.shape[:2], "attention", q.shape, k.shape)
+        _require(whole_heads and k.shape == v.shape and q.shape[0] == k.shape[0], "attention", q.shape, k.shape)
         return self.record("km_attention", q.shape, q, k, v, head_size)
 
-    def join(self, *parts: Node) -> Node:
+    def join(self, *parts: Node, axis: int = 1) -> Node:
+        axis = range(3)[axis]
+
         def pair(a: Node, b: Node) -> Node:
-            _require(a.shape[::2] == b.shape[::2], "join", a.shape, b.shape)
-            return self.record("km_join", (a.shape[0], a.shape[1] + b.shape[1], a.shape[2]), a, b)
+            _require(all(a.shape[n] == b.shape[n] for n in range(3) if n != axis), "join", a.shape, b.shape)
+            shape = tuple(size + b.shape[n] * (n == axis) for n, size in enumerate(a.shape))
+            return self.record("km_join", shape, a, b, axis)
 
         return reduce(pair, parts)
 
@@ -167,7 +177,7 @@ class GgmlBackend:
         latest: dict[tuple[Shape, ...], Graph] = {}
         lock = threading.Lock()  # A script may call while the panel's worker runs.
 
-        def run(*inputs: Array) -> Array:
+        def run(*inputs: Resident) -> Array:
             shapes = tuple(values.shape for values in inputs)
             with lock:
                 if shapes not in latest:
@@ -178,7 +188,7 @@ class GgmlBackend:
 
         return run
 
-    def run_once(self, network: Network, *inputs: Array) -> Array:
+    def run_once(self, network: Network, *inputs: Resident) -> Array:
         return Graph(self, network, [values.shape for values in inputs], None).run(inputs)
 
     def to_fixed_point(self, weight: Weight) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..motion.rotations import Array
 from ..progress import Job, Progress
-from .ops import Backend, Ops, Tensor
+from .ops import Backend, Ops, Resident, Tensor
 from .prompts import sanitise
 from .tokens import LlamaTokenizer, Tokens
 from .weights import Weight
@@ -43,7 +43,9 @@ class LlamaBlock:
 
     def __call__(self, ops: Ops, x: Tensor) -> Tensor:
         h = ops.rms_norm(x, self.attention_gain, _EPSILON)
-        q, k = (ops.rope(project(ops, h), self.head_size, self.theta) for project in (self.query, self.key))
+        angles = np.arange(x.shape[1])[:, None] * self.theta ** (-np.arange(0, self.head_size, 2) / self.head_size)
+        cos, sin = ops.constant(np.cos(angles)), ops.constant(np.sin(angles))
+        q, k = (ops.rope(project(ops, h), cos, sin) for project in (self.query, self.key))
         x = x + self.output(ops, ops.attention(q, k, self.value(ops, h), self.head_size))
 
         h = ops.rms_norm(x, self.feed_forward_gain, _EPSILON)
@@ -67,12 +69,12 @@ class LlamaEncoder:
 
     def encode(self, backend: Backend, prompts: Sequence[Tokens]) -> Job[Array]:
         """Return [prompts, width]. One layer is in memory at a time, and all prompts pass it before the next."""
-        states = [self.token_table.rows(np.array(tokens.ids))[None] for tokens in prompts]
+        states: list[Resident] = [self.token_table.rows(np.array(tokens.ids))[None] for tokens in prompts]
         for number, block in enumerate(self.blocks):
             yield Progress("Reading the prompt", number, len(self.blocks))
             states = [backend.run_once(block, x) for x in states]
-        states = [backend.run_once(self._final_norm, x) for x in states]
-        return np.stack([x[0, tokens.pooled_from :].mean(0) for x, tokens in zip(states, prompts, strict=True)])
+        normed = [np.asarray(backend.run_once(self._final_norm, x)) for x in states]
+        return np.stack([x[0, tokens.pooled_from :].mean(0) for x, tokens in zip(normed, prompts, strict=True)])
 
     def _final_norm(self, ops: Ops, x: Tensor) -> Tensor:
         return ops.rms_norm(x, self.final_gain, _EPSILON)

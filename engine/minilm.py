@@ -39,7 +39,7 @@ class MiniLMEncoder:
         for number, tokens in enumerate(prompts):
             yield Progress("Reading the prompt", number, len(prompts))
             x = self.words.rows(np.array(tokens.ids)) + self.positions.rows(slice(len(tokens.ids)))
-            means.append(backend.run_once(self._network, x[None])[0].mean(0))
+            means.append(np.asarray(backend.run_once(self._network, x[None]))[0].mean(0))
         return unit(np.stack(means))
 
     def _network(self, ops: Ops, x: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from itertools import count, takewhile
 
 from ..errors import KinemimeError
 
-_INTERFACE_VERSION = 1
+_INTERFACE_VERSION = 2
 _P, _N = c_void_p, c_int64
 _FUNCTIONS: dict[str, tuple[type | None, ...]] = {  # The result, then the arguments.
     "km_kernels": (_P, c_int),
@@ -22,11 +22,13 @@ _FUNCTIONS: dict[str, tuple[type | None, ...]] = {  # The result, then the argum
     "km_array": (_P, _P, _P, _N, _N, _N),
     "km_add": (_P, _P, _P, _P),
     "km_multiply": (_P, _P, _P, _P),
-    "km_join": (_P, _P, _P, _P),
+    "km_join": (_P, _P, _P, _P, c_int),
+    "km_relu": (_P, _P, _P),
+    "km_arctan2": (_P, _P, _P, _P),
     "km_silu": (_P, _P, _P),
     "km_rms_norm": (_P, _P, _P, c_float),
-    "km_part": (_P, _P, _P, _N, _N, _N, _N),
-    "km_rope": (_P, _P, _P, _P, c_int, c_float),
+    "km_part": (_P, _P, _P, _N, _N, _N, _N, _N, _N),
+    "km_rope": (_P, _P, _P, _P, _P),
     "km_pack": (_P, _P, _P, c_bool),
     "km_linear": (_P, _P, _P, c_bool, _N, _N, _P, _P, c_int, _N, _N, _P),
     "km_attention": (_P, _P, _P, _P, _P, _N),

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..motion.rotations import Array
-from .ops import Network
+from .ops import Network, Resident
 from .weights import F32, Weight
 
 _ROWS_AT_ONCE = 512  # Of streamed weights: unpacking a whole Llama matrix would take 235 MB, several times over.
@@ -45,10 +45,15 @@ class NumpyOps:
     def silu(self, x: Array) -> Array:
         return x * (1 + np.tanh(x / 2)) / 2
 
-    def rope(self, x: Array, head_size: int, theta: float) -> Array:
-        angles = np.arange(x.shape[1])[:, None, None] * theta ** (-np.arange(0, head_size, 2) / head_size)
-        cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
-        first, second = np.split(x.reshape(*x.shape[:2], -1, head_size), 2, -1)
+    def relu(self, x: Array) -> Array:
+        return np.maximum(x, 0)
+
+    def arctan2(self, y: Array, x: Array) -> Array:
+        return np.arctan2(y, x)
+
+    def rope(self, x: Array, cos: Array, sin: Array) -> Array:
+        cos, sin = cos[:, :, None], sin[:, :, None]
+        first, second = np.split(x.reshape(*x.shape[:2], -1, 2 * cos.shape[-1]), 2, -1)
         return np.concatenate([first * cos - second * sin, second * cos + first * sin], -1).reshape(x.shape)
 
     def attention(self, q: Array, k: Array, v: Array, head_size: int) -> Array:
@@ -61,8 +66,8 @@ class NumpyOps:
         mixed = shares @ heads(v) / shares.sum(-1, keepdims=True)
         return mixed.transpose(0, 3, 1, 2, 4).reshape(q.shape)
 
-    def join(self, *parts: Array) -> Array:
-        return np.concatenate(parts, 1)
+    def join(self, *parts: Array, axis: int = 1) -> Array:
+        return np.concatenate(parts, axis)
 
 
 class NumpyBackend:
@@ -72,10 +77,10 @@ class NumpyBackend:
     def compile(self, network: Network) -> Callable[..., Array]:
         return partial(_run, NumpyOps(keep_weights=True), network)
 
-    def run_once(self, network: Network, *inputs: Array) -> Array:
+    def run_once(self, network: Network, *inputs: Resident) -> Array:
         return _run(NumpyOps(keep_weights=False), network, *inputs)
 
 
-def _run(ops: NumpyOps, network: Network, *inputs: Array) -> Array:
+def _run(ops: NumpyOps, network: Network, *inputs: Resident) -> Array:
     with np.errstate(all="ignore"):  # Callers check the result for NaN, and name the cause.
-        return np.asarray(network(ops, *map(ops.constant, inputs)))
+        return np.asarray(network(ops, *(ops.constant(np.asarray(values)) for values in inputs)))

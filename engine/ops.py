@@ -18,7 +18,7 @@ class Tensor(Protocol):
     def __mul__(self, other: Self, /) -> Self: ...
 
     def __getitem__(self, index: tuple[slice, slice, slice], /) -> Self:
-        """Cut out a range of tokens and of columns, from the whole batch."""
+        """Cut out a range along each axis."""
 
 
 class Ops(Protocol):
@@ -37,14 +37,28 @@ class Ops(Protocol):
 
     def silu(self, x: Tensor) -> Tensor: ...
 
-    def rope(self, x: Tensor, head_size: int, theta: float) -> Tensor:
-        """Turn the two halves of each head against each other, by the token's position."""
+    def relu(self, x: Tensor) -> Tensor: ...
+
+    def arctan2(self, y: Tensor, x: Tensor) -> Tensor:
+        """Of two tensors of one shape."""
+
+    def rope(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        """Turn the two halves of each head against each other, by angles [1, tokens, half a head]."""
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, head_size: int) -> Tensor:
-        """Unmasked. Where k and v have fewer heads than q, neighbouring heads of q share one."""
+        """Unmasked. k and v may have other tokens than q, and fewer heads: neighbouring heads of q then share one."""
 
-    def join(self, *parts: Tensor) -> Tensor:
-        """Put tokens one after another."""
+    def join(self, *parts: Tensor, axis: int = 1) -> Tensor:
+        """Put tensors one after another: by default their tokens."""
+
+
+class Resident(Protocol):
+    """A result that may still lie on its device. Another network there takes it as it is; `np.asarray` fetches it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __array__(self) -> Array: ...
 
 
 Network = Callable[..., Tensor]  # Takes the Ops, then its input tensors.
@@ -59,8 +73,8 @@ class Backend(Protocol):
     def fast(self) -> bool:
         """Whether products are rounded more coarsely than F32."""
 
-    def compile(self, network: Network) -> Callable[..., Array]:
+    def compile(self, network: Network) -> Callable[..., Resident]:
         """Prepare a network that runs many times. Its weights stay in memory as long as the result does."""
 
-    def run_once(self, network: Network, *inputs: Array) -> Array:
+    def run_once(self, network: Network, *inputs: Resident) -> Resident:
         """Run a network and let go of its weights: the way to stream one that is too large for memory."""

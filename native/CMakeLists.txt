@@ -56,5 +56,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     add_kernels(avx512vnni -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mavx512vnni)
 endif()
 
+if(EXISTS "${CMAKE_SOURCE_DIR}/vulkan/CMakeLists.txt")
+    add_subdirectory(vulkan)
+endif()
+
 install(TARGETS kinemime LIBRARY DESTINATION kinemime_native RUNTIME DESTINATION kinemime_native)
 install(FILES "${llama}/LICENSE" DESTINATION kinemime_native RENAME LICENSE-ggml.txt)

@@ -87,18 +87,34 @@ def test_the_other_operations_agree_with_numpy(kernels, seed):
     size, shared = 2 * half, 2 * half * key_heads
     width = shared * sharing
     gain, bias = random.normal(size=(2, width)).astype("f4")
+    angles = random.normal(size=(tokens, half))
 
     def network(ops, x):
-        x = x[:, 1:, :]
+        x, cos, sin = x[1:, 1:, :], ops.constant(np.cos(angles)), ops.constant(np.sin(angles))
         q, k, v = x[:, :, :width], x[:, :, width : width + shared], x[:, :, width + shared :]
-        mixed = ops.attention(ops.rope(q, size, 500000.0), ops.rope(k, size, 500000.0), v, size)
+        mixed = ops.attention(ops.rope(q, cos, sin), ops.rope(k, cos, sin), v, size)
         plain = ops.attention(q, k, v, size)
         normed = ops.layer_norm(q, gain, bias, 1e-5) + ops.rms_norm(q, gain, 1e-5)
-        return ops.join(mixed, plain, normed, ops.gelu(q * q * q), ops.silu(q) * ops.constant(gain))
+        crossed = (
+            ops.attention(q[:, : tokens // 3 + 1, :], k, v, size),
+            ops.attention(q, k[:, :3, :], v[:, :3, :], size),
+        )
+        rows = ops.join(mixed, plain, normed, *crossed, ops.gelu(q * q * q), ops.silu(q) * ops.constant(gain))
+        wide = ops.join(rows, ops.relu(rows), axis=2)
+        return ops.join(wide, wide[:1, :, :], axis=0)
 
-    x = random.normal(size=(batch, tokens + 1, width + 2 * shared)).astype("f4")
+    x = random.normal(size=(batch + 1, tokens + 1, width + 2 * shared)).astype("f4")
     result = GgmlBackend(3, kernels=kernels).run_once(network, x)
     assert_allclose(result, NumpyBackend().run_once(network, x), atol=5e-5, rtol=1e-5)
+
+
+def test_arctan2_knows_its_quadrants(backend):
+    x = np.random.default_rng(0).normal(size=(2, 9, 6))
+    x[0, 0] = 0
+
+    result = backend.run_once(lambda ops, x: ops.arctan2(x[:, :, :3], x[:, :, 3:]), x)
+
+    assert_allclose(result, np.arctan2(x[..., :3], x[..., 3:]), atol=1e-6)
 
 
 @needs_native
@@ -125,7 +141,9 @@ def test_results_depend_neither_on_threads_nor_on_the_rest_of_the_batch(tmp_path
         lambda ops, x: x + x[:, :, :3],
         lambda ops, x: ops.join(x, x[:, :, :3]),
         lambda ops, x: x[:, 9:, :],
-        lambda ops, x: ops.rope(x, 3, 1e4),
+        lambda ops, x: ops.rope(x, x[:, :, :2], x[:, :, :2]),
+        lambda ops, x: ops.arctan2(x, x[:, :, :2]),
+        lambda ops, x: ops.join(x, x[:, :2, :], axis=2),
         lambda ops, x: ops.attention(x, x, x, 5),
         lambda ops, x: ops.layer_norm(x, np.ones(2), np.ones(2), 1e-5),
     ],

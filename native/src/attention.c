@@ -19,13 +19,14 @@ static floats soften(floats *scores, int64_t keys, int64_t stride, float scale) 
 void KERNEL(attention)(const Worker *worker, const Attention *a, const float *q, const float *k, const float *v,
                        float *out) {
     const int64_t tokens = a->tokens, size = a->head_size, width = a->heads * size, heads = a->batch * a->heads;
-    const int64_t panels = groups_of(PANEL, tokens), parts = least(panels, groups_of(heads, 4 * worker->threads));
+    const int64_t panels = groups_of(PANEL, a->queries), parts = least(panels, groups_of(heads, 4 * worker->threads));
     floats *panel = (floats *)worker->scratch; /* The queries, and then their results. */
     floats *scores = panel + PANEL_VECTORS * round_up(size, TILE_ROWS);
     float *keys = (float *)(scores + PANEL_VECTORS * round_up(tokens, TILE_ROWS)), *values = keys + tokens * size;
 
     for (int64_t task; next_task(worker, heads * parts, &task);) {
-        const int64_t part = task % parts, head = task / parts % a->heads, first = task / parts / a->heads * tokens;
+        const int64_t part = task % parts, head = task / parts % a->heads, item = task / parts / a->heads;
+        const int64_t first = item * tokens;
         const int64_t key_column = head / (a->heads / a->key_heads) * size;
         /* Close copies: tokens lie a multiple of 4 KiB apart, and would all compete for the same cache sets. */
         for (int64_t t = 0; t < tokens; t++) {
@@ -34,7 +35,7 @@ void KERNEL(attention)(const Worker *worker, const Attention *a, const float *q,
         transpose_cells(v + first * a->strides[2] + key_column, a->strides[2], tokens, size, values, tokens, tokens);
 
         for (int64_t index = panels * part / parts; index < panels * (part + 1) / parts; index++) {
-            const int64_t start = first + index * PANEL, count = least(PANEL, tokens - index * PANEL);
+            const int64_t start = item * a->queries + index * PANEL, count = least(PANEL, a->queries - index * PANEL);
             const int64_t vectors = groups_of(LANES, count), lanes = vectors * LANES;
             floats shares[PANEL_VECTORS];
             transpose_cells(q + start * a->strides[0] + head * size, a->strides[0], count, size, panel, lanes, lanes);

@@ -3,6 +3,7 @@
  * Tensors are F32 [batch, tokens, width]. ggml aborts on a wrong shape, so engine/ggml_backend.py checks each call
  * before it comes here. It also owns all inputs and weights, which are used where they lie.
  */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +11,8 @@
 #include "ggml-cpu.h"
 #include "kernels.h"
 
-#define INTERFACE_VERSION 1 /* Raise it, here and in engine/native.py, with any change to a km_ function. */
-#define MOST_TENSORS 4096
+#define INTERFACE_VERSION 2 /* Raise it, here and in engine/native.py, with any change to a km_ function. */
+#define MOST_TENSORS 16384
 #define ALIGNMENT 64
 
 typedef struct ggml_tensor Tensor;
@@ -112,7 +113,9 @@ KM_API Tensor *km_add(Graph *graph, Tensor *a, Tensor *b) { return ggml_add(grap
 
 KM_API Tensor *km_multiply(Graph *graph, Tensor *a, Tensor *b) { return ggml_mul(graph->context, a, b); }
 
-KM_API Tensor *km_join(Graph *graph, Tensor *a, Tensor *b) { return ggml_concat(graph->context, a, b, 1); }
+KM_API Tensor *km_join(Graph *graph, Tensor *a, Tensor *b, int axis) { return ggml_concat(graph->context, a, b, 2 - axis); }
+
+KM_API Tensor *km_relu(Graph *graph, Tensor *x) { return ggml_relu(graph->context, contiguous(graph, x)); }
 
 KM_API Tensor *km_silu(Graph *graph, Tensor *x) { return ggml_silu(graph->context, contiguous(graph, x)); }
 
@@ -120,21 +123,49 @@ KM_API Tensor *km_rms_norm(Graph *graph, Tensor *x, float epsilon) {
     return ggml_rms_norm(graph->context, contiguous(graph, x), epsilon);
 }
 
-KM_API Tensor *km_part(Graph *graph, Tensor *x, int64_t token, int64_t tokens, int64_t column, int64_t columns) {
-    const size_t offset = token * x->nb[1] + column * x->nb[0];
-    return ggml_view_3d(graph->context, x, columns, tokens, x->ne[2], x->nb[1], x->nb[2], offset);
-}
-
-KM_API Tensor *km_rope(Graph *graph, Tensor *x, int32_t *positions, int head_size, float theta) {
-    struct ggml_context *context = graph->context;
-    Tensor *places = ggml_new_tensor_1d(context, GGML_TYPE_I32, x->ne[1]);
-    places->data = positions;
-    Tensor *heads = ggml_reshape_4d(context, contiguous(graph, x), head_size, x->ne[0] / head_size, x->ne[1], x->ne[2]);
-    heads = ggml_rope_ext(context, heads, places, NULL, head_size, GGML_ROPE_TYPE_NEOX, 0, theta, 1, 0, 1, 0, 0);
-    return ggml_reshape_3d(context, heads, x->ne[0], x->ne[1], x->ne[2]);
+KM_API Tensor *km_part(Graph *graph, Tensor *x, int64_t item, int64_t items, int64_t token, int64_t tokens,
+                       int64_t column, int64_t columns) {
+    const size_t offset = item * x->nb[2] + token * x->nb[1] + column * x->nb[0];
+    return ggml_view_3d(graph->context, x, columns, tokens, items, x->nb[1], x->nb[2], offset);
 }
 
 /* Our operations */
+
+static const float *row_of(const Tensor *x, int64_t row) {
+    return (const float *)((const char *)x->data + row / x->ne[1] % x->ne[2] * x->nb[2] + row % x->ne[1] * x->nb[1]);
+}
+
+static void run_arctan2(Tensor *out, int thread, int threads, void *data) {
+    (void)data;
+    const int64_t rows = ggml_nrows(out), n = out->ne[0];
+    for (int64_t row = rows * thread / threads; row < rows * (thread + 1) / threads; row++) {
+        const float *y = row_of(out->src[0], row), *x = row_of(out->src[1], row);
+        for (int64_t i = 0; i < n; i++) ((float *)out->data)[row * n + i] = atan2f(y[i], x[i]);
+    }
+}
+
+KM_API Tensor *km_arctan2(Graph *graph, Tensor *y, Tensor *x) {
+    return custom(graph, run_arctan2, (Node){0}, 0, x->ne, (Tensor *[]){y, x}, 2);
+}
+
+static void run_rope(Tensor *out, int thread, int threads, void *data) {
+    (void)data;
+    const int64_t rows = ggml_nrows(out), n = out->ne[0], half = out->src[1]->ne[0];
+    for (int64_t row = rows * thread / threads; row < rows * (thread + 1) / threads; row++) {
+        const float *x = row_of(out->src[0], row), *cos = row_of(out->src[1], row), *sin = row_of(out->src[2], row);
+        float *y = (float *)out->data + row * n;
+        for (int64_t head = 0; head < n; head += 2 * half) {
+            for (int64_t i = 0; i < half; i++) {
+                y[head + i] = x[head + i] * cos[i] - x[head + half + i] * sin[i];
+                y[head + half + i] = x[head + half + i] * cos[i] + x[head + i] * sin[i];
+            }
+        }
+    }
+}
+
+KM_API Tensor *km_rope(Graph *graph, Tensor *x, Tensor *cos, Tensor *sin) {
+    return custom(graph, run_rope, (Node){0}, 0, x->ne, (Tensor *[]){x, cos, sin}, 3);
+}
 
 static void run_pack(Tensor *out, int thread, int threads, void *data) {
     Node *node = data;
@@ -173,7 +204,7 @@ static void run_attention(Tensor *out, int thread, int threads, void *data) {
 
 KM_API Tensor *km_attention(Graph *graph, Tensor *q, Tensor *k, Tensor *v, int64_t head_size) {
     Tensor *inputs[3] = {q, k, v};
-    Node node = {.attention = {q->ne[2], q->ne[1], q->ne[0] / head_size, k->ne[0] / head_size, head_size, {0}}};
+    Node node = {.attention = {q->ne[2], q->ne[1], k->ne[1], q->ne[0] / head_size, k->ne[0] / head_size, head_size, {0}}};
     for (int i = 0; i < 3; i++) { /* Some columns of a wider tensor will do, but not some of its tokens. */
         if (inputs[i]->nb[2] != inputs[i]->ne[1] * inputs[i]->nb[1]) inputs[i] = ggml_cont(graph->context, inputs[i]);
         node.attention.strides[i] = inputs[i]->nb[1] / sizeof(float);

@@ -47,7 +47,7 @@ typedef struct {
 
 /* Unmasked attention. Strides are in floats, from one token to the next, in q, k and v. */
 typedef struct {
-    int64_t batch, tokens, heads, key_heads, head_size, strides[3];
+    int64_t batch, queries, tokens, heads, key_heads, head_size, strides[3];
 } Attention;
 
 typedef struct {
