@@ -33,7 +33,7 @@ class Picture:
         return self.pixels.shape[1], self.pixels.shape[0]
 
     def reduced(self, factor: float) -> Array:
-        """The pixels, averaged down by this factor. Networks sample single pixels, and would see a large one's grain."""
+        """The pixels, averaged down by this factor. Networks sample single pixels, and would see the grain."""
         if factor <= 1:
             return self.pixels
         width, height = (max(round(side / factor), 1) for side in self.size)
@@ -144,7 +144,7 @@ def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
 
 
 def _focal(image: Image.Image) -> float | None:
-    """The full-frame figure holds for a picture that was scaled since. Cameras without one give their sensor's pitch."""
+    """The full-frame figure holds for a picture that was scaled since. Other cameras give their sensor's pitch."""
     exif, tag = image.getexif(), ExifTags.Base
     tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
 
