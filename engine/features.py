@@ -25,9 +25,7 @@ class Scaling:
         return ((values - self.mean) / self.deviation).astype(np.float32)
 
     def restore(self, values: Array) -> Array:
-        """Also takes the first columns alone."""
-        columns = values.shape[-1]
-        return values * self.deviation[:columns] + self.mean[:columns]
+        return np.asarray(values) * self.deviation + self.mean
 
 
 @dataclass(frozen=True)

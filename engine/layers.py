@@ -63,8 +63,11 @@ class PostNormBlock:
             width // heads,
         )
 
-    def __call__(self, ops: Ops, h: Tensor) -> Tensor:
+    def __call__(self, ops: Ops, h: Tensor, first: int = 0) -> Tensor:
+        """The tokens before `first` are attended to, but left out of the result."""
         width, projected = h.shape[2], self.query_key_value(ops, h)
         q, k, v = (projected[:, :, part * width : (part + 1) * width] for part in range(3))
+        if first:
+            q, h = q[:, first:, :], h[:, first:, :]
         h = self.attention_norm(ops, h + self.attention_output(ops, ops.attention(q, k, v, self.head_size)))
         return self.output_norm(ops, h + self.contract(ops, ops.gelu(self.expand(ops, h))))

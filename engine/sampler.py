@@ -1,17 +1,24 @@
-"""Guided DDIM, with no added noise: the first draw is the only randomness."""
+"""Guided sampling with no added noise: the first draw is the only randomness.
+
+A whole step is one network, so on a GPU the motion stays there from the noise to the result.
+"""
 
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from ..errors import KinemimeError
 from ..motion.rotations import Array
-from .kimodo import Denoiser
+from .kimodo import Denoiser, MotionModel
+from .ops import Ops, Resident, Tensor
 
+SAMPLERS = ("ddim", "dpm")
 TRANSITION_FRAMES = 5  # That a prompt shares with the one before.
-Pass = tuple[float, Array, Array, Array]  # Its weight, and the frames, text and mask that it sees.
+Pass = tuple[float, Array, Array]  # Its weight, and the text and mask that it sees.
 
 
 @dataclass(frozen=True)
@@ -47,44 +54,112 @@ def timesteps(steps: int, base_steps: int, power: float | None = None) -> Array:
     return np.rint(np.arange(steps, dtype=np.float32) * stride).astype(int)
 
 
-def _passes(x: Array, conditions: Conditions, guidance: Guidance, lead_in: float | None) -> list[Pass]:
-    text, mask = conditions.embedding, conditions.mask
-    no_text, no_mask, held = np.zeros_like(text), np.zeros_like(mask), np.where(mask, conditions.observed, x)
-    if lead_in and text.any() and mask.any() and not mask[TRANSITION_FRAMES:].any():
-        return [(lead_in * guidance.text, held, text, mask), (1 - lead_in * guidance.text, held, no_text, mask)]
-    passes = [(guidance.text, x, text, no_mask)] if text.any() else []
-    passes += [(guidance.constraints, held, no_text, mask)] if mask.any() else []
-    return [*passes, (1 - sum(weight for weight, *_ in passes), x, no_text, no_mask)]
+def step_factors(shares: Array, sampler: str) -> Array:
+    """For each step, how much of the noisy motion, the clean prediction and the prediction before make the next motion.
+
+    `shares` are the alpha-bars in the order of the run. DDIM holds the prediction still over a step. DPM-Solver++
+    (2M) lets it go on changing as it did over the step before, along the logarithm of the signal-to-noise ratio.
+    """
+    signal, noise = np.sqrt([*shares, 1]), np.sqrt(1 - np.array([*shares, 1]))
+    kept = noise[1:] / noise[:-1]
+    clean, ahead = signal[1:] - kept * signal[:-1], np.zeros(len(shares))
+    if sampler == "dpm":
+        lengths = np.diff(np.log(signal[:-1] / noise[:-1]))
+        before, now = lengths[:-1], lengths[1:]
+        # Never further ahead than half the step before: towards no noise, the steps grow too fast to follow a slope.
+        ahead[1:-1] = np.minimum(now, before) / np.maximum(2 * before, 1e-9)
+    return np.stack([kept, clean * (1 + ahead), -clean * ahead], -1)
 
 
-def guided(denoiser: Denoiser, x: Array, timestep: int, conditions: Conditions, guidance: Guidance) -> Array:
-    """Predict the clean motion. Of upstream's three passes, those that could not change the result are left out.
+def passes(model: MotionModel, conditions: Conditions, guidance: Guidance) -> list[Pass]:
+    """Of upstream's three passes, those that could not change the result are left out.
 
     Upstream never shows one pass both the prompt and the constraints. Where only the first frames are held, the starter
     would then stay as it was, standing when told to walk. So a model with `lead_in_guidance` sees both at once there,
     and is pushed away from a pass that sees only those frames, by that factor times the prompt's weight.
     """
-    passes = _passes(x, conditions, guidance, denoiser.model.lead_in_guidance)
-    weights, frames, texts, masks = map(np.array, zip(*(each for each in passes if each[0] != 0), strict=True))
-    predictions = denoiser(frames, texts, masks, timestep, conditions.heading)
-    return (weights[:, None, None] * predictions).sum(0).astype(np.float32)
+    text, mask, lead_in = conditions.embedding, conditions.mask, model.lead_in_guidance
+    no_text, no_mask = np.zeros_like(text), np.zeros_like(mask)
+    if lead_in and text.any() and mask.any() and not mask[TRANSITION_FRAMES:].any():
+        chosen = [(lead_in * guidance.text, text, mask), (1 - lead_in * guidance.text, no_text, mask)]
+    else:
+        chosen = [(guidance.text, text, no_mask)] if text.any() else []
+        chosen += [(guidance.constraints, no_text, mask)] if mask.any() else []
+        chosen.append((1 - sum(weight for weight, *_ in chosen), no_text, no_mask))
+    return [each for each in chosen if each[0] != 0]
 
 
-def sample(denoiser: Denoiser, noise: Array, conditions: Conditions, guidance: Guidance, steps: int) -> Iterator[Array]:
-    """Yield the normalised motion after each step. The last is the result."""
-    model = denoiser.model
-    times = timesteps(steps, model.base_steps, model.step_power)
-    shares = [1.0, *signal_shares(model.base_steps)[times].tolist()]
-    x = noise.astype(np.float32)
-    for step in reversed(range(steps)):
-        with np.errstate(all="ignore"):
-            clean = guided(denoiser, x, int(times[step]), conditions, guidance)
-        if not np.isfinite(clean).all():
+def _step(
+    model: MotionModel, ops: Ops, state: Tensor, given: Tensor, conditions: Tensor, weights: Tensor, numbers: Tensor
+) -> Tensor:
+    """From a state [runs, frames, the motion and the last prediction] to the next.
+
+    `given` [passes of all runs, frames, observed values and their mask] has each run's first pass, then each one's
+    second. `numbers` are the step's three factors, then its embedded time.
+    """
+    runs, width = state.shape[0], model.layout.width
+    x, earlier, observed, mask = (both[:, :, n : n + width] for both in (state, given) for n in (0, width))
+    free = mask * ops.constant(np.array([-1])) + ops.constant(np.array([1]))
+    starts = range(0, given.shape[0], runs)
+    held = ops.join(*(x for _ in starts), axis=0) * free + observed
+    weighted = model.predict(ops, held, mask, conditions, numbers[:, :, 3:]) * weights
+    clean = reduce(operator.add, (weighted[start : start + runs, :, :] for start in starts))
+    terms = (term * numbers[:, :, n : n + 1] for n, term in enumerate((x, clean, earlier)))
+    return ops.join(reduce(operator.add, terms), clean, axis=2)
+
+
+def _as_given(model: MotionModel, ops: Ops, values: Tensor) -> Tensor:
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """The normalised motion after a step. It stays on its device until `np.asarray` asks for it."""
+
+    model: MotionModel
+    values: Resident
+    run: int | None = None  # Else all.
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        motion = np.asarray(self.values)[slice(None) if self.run is None else self.run, :, : self.model.layout.width]
+        if not np.isfinite(motion).all():
             raise KinemimeError(
-                f"The model {model.name} gave values that are not numbers. Its file may be damaged: download it"
+                f"The model {self.model.name} gave values that are not numbers. Its file may be damaged: download it"
                 " again. If you gave an embedding, noise or constraints, check their sizes."
             )
-        now, after = shares[step + 1], shares[step]
-        epsilon = (x - math.sqrt(now) * clean) / math.sqrt(1 - now)
-        x = math.sqrt(after) * clean + math.sqrt(1 - after) * epsilon
-        yield x
+        return motion
+
+
+def sample_together(
+    denoiser: Denoiser, runs: Sequence[tuple[Array, Conditions]], guidance: Guidance, steps: int, sampler: str = "ddim"
+) -> Iterator[State]:
+    """Yield the motions [runs, frames, width] after each step. The last are the results, each as if it were made alone.
+
+    The runs, each a noise and its conditions, have the same number of frames and of `passes`.
+    """
+    model = denoiser.model
+    by_run = [
+        [
+            (weight, text, np.hstack([np.where(mask, each.observed, 0), mask]), each.heading)
+            for weight, text, mask in passes(model, each, guidance)
+        ]
+        for _, each in runs
+    ]
+    ordered = [each for same_pass in zip(*by_run, strict=True) for each in same_pass]
+    weights, texts, given, headings = (np.array(part, np.float32) for part in zip(*ordered, strict=True))
+    constant = denoiser.run(_as_given, given), denoiser.conditions(texts, headings), weights[:, None, None]
+
+    times = timesteps(steps, model.base_steps, model.step_power)[::-1]
+    factors = step_factors(signal_shares(model.base_steps)[times], sampler)[:, None, None]
+    state: Resident = np.array([np.hstack([noise, np.zeros_like(noise)]) for noise, _ in runs], np.float32)
+    for numbers in np.concatenate([factors, denoiser.times(times)], -1):
+        state = denoiser.run(_step, state, *constant, numbers)
+        yield State(model, state)
+
+
+def sample(
+    denoiser: Denoiser, noise: Array, conditions: Conditions, guidance: Guidance, steps: int, sampler: str = "ddim"
+) -> Iterator[State]:
+    """Yield one motion [frames, width] after each step. The last is the result."""
+    for state in sample_together(denoiser, [(noise, conditions)], guidance, steps, sampler):
+        yield State(state.model, state.values, 0)

@@ -39,7 +39,7 @@ def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[floa
         for step in range(_STEPS):
             yield Progress("Checking precision, once for this model", done + step, 2 * _STEPS)
             x = next(states)
-        return model.layout.decode(model.scaling.restore(x)).positions
+        return model.layout.decode(model.scaling.restore(np.asarray(x))).positions
 
     reference = yield from joints(exact, 0)
     rounded = yield from joints(fast, _STEPS)

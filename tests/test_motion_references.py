@@ -127,7 +127,8 @@ def test_one_pass_matches_layer_by_layer(references, synthesise, backend):
         np.array([np.cos(golden["heading"]), np.sin(golden["heading"])]),
     )
 
-    h = backend.run_once(model.root.tokens, frames, golden["embedding"], time, heading)
+    conditions = backend.run_once(model.root.conditions, golden["embedding"], heading)
+    h = backend.run_once(model.root.tokens, frames, conditions, backend.run_once(model.root.time, time))
     assert_within(h[0], golden["root_tokens"], 5e-5)
     for number, block in enumerate(model.root.blocks):
         h = backend.run_once(block, h)
