@@ -7,6 +7,7 @@ import numpy as np
 
 from .clip import Clip
 from .mannequin import Figure
+from .mannequin.anatomy import Side
 from .rotations import Array, rotate
 
 Box = tuple[float, float, float, float]  # Left, top, right and bottom, in pixels.
@@ -31,6 +32,8 @@ POINTS = {
     "right_toe": (18, 32),
 }
 FLIP = np.array([1.0, -1.0, -1.0])  # Between a camera's axes and the networks': x right, y down, z away.
+_MANNEQUIN = Side(12, 13, 14, 67, 68, 69, 70), Side(40, 41, 42, 72, 73, 74, 75)
+_MHR = Side(74, 75, 77, 1, 2, 4, 7), Side(38, 39, 41, 17, 18, 20, 23)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,11 @@ class Body:
         """The draft gives no shape, so its body is the mannequin, with that one's materials."""
         return bool(self.figure.materials.any())
 
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        """The joints of the left and of the right limbs."""
+        return _MANNEQUIN if self.is_mannequin else _MHR
+
     @cached_property
     def vertices(self) -> Array:
         """[vertices, 3], posed as in the first frame."""
@@ -85,3 +93,15 @@ class Body:
         clip = replace(self.clip, rotations=rotations, root_positions=self.clip.root_positions @ turn.T + shift)
         camera = replace(self.camera, axes=turn @ self.camera.axes, position=turn @ self.camera.position + shift)
         return replace(self, clip=clip, camera=camera)
+
+    def scaled(self, factor: float) -> "Body":
+        """A larger person further from the camera, who looks the same through it."""
+        clip, figure, eye = self.clip, self.figure, self.camera.position
+        name = "mannequin" if self.is_mannequin else clip.skeleton.name  # It is no longer the built-in skeleton.
+        skeleton = replace(clip.skeleton, name=name, offsets=factor * clip.skeleton.offsets)
+        return replace(
+            self,
+            clip=replace(clip, skeleton=skeleton, root_positions=eye + factor * (clip.root_positions - eye)),
+            figure=replace(figure, joints=factor * figure.joints, vertices=factor * figure.vertices),
+            correctives=None if self.correctives is None else factor * self.correctives,
+        )

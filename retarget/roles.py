@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import KinemimeError
 from ..motion.rotations import Array, unit
+from . import mhr
 from .anatomy import SIDES, built_in_roles
 from .fingers import find_fingers
 from .limbs import ARM, LEG, Pair, Search
@@ -29,6 +30,8 @@ class NoHumanoidError(KinemimeError):
 
 def find_roles(rig: Rig) -> dict[str, str]:
     """Return the bone's name for each role that the rig has."""
+    if named := mhr.roles(rig.index):
+        return named
     bones = built_in_roles(rig.index)
     if not (bones and _stands(rig, bones)):
         bones = _Body.find(rig).roles()

@@ -11,6 +11,7 @@ from ..motion import contacts
 from ..motion.clip import Clip
 from ..motion.rotations import Array, from_quaternions, from_two_columns, inverse, rotate, swing, unit
 from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
+from . import mhr
 from .anatomy import LIMBS, SIDES
 from .figure import Figure
 from .rig import FORWARD, UP, Rig
@@ -44,7 +45,11 @@ class Source:
 
     def turn(self, role: str) -> Array:
         """[frames, 3, 3], from rest."""
-        return self.joint_turn(self.figure.bones[role])
+        return self.joint_turn(self._last_hinges.get(role, self.figure.bones[role]))
+
+    @cached_property
+    def _last_hinges(self) -> dict[str, int]:
+        return mhr.soles(self.figure.rig.index)
 
     def joint_turn(self, joint: int) -> Array:
         return self._turns[joint]

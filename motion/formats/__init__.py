@@ -34,7 +34,7 @@ def read(path: Path) -> Clip:
         path.stat()
         match ".f32" if path.is_dir() else ending(path):
             case ".npz" | ".amass.npz":
-                arrays = _arrays(path)
+                arrays = read_arrays(path)
                 return (amass if "poses" in arrays or "pose_body" in arrays else npz).read(arrays)
             case ".bvh":
                 return bvh.read(path)
@@ -49,7 +49,7 @@ def read(path: Path) -> Clip:
         raise KinemimeError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from error
 
 
-def _arrays(path: Path) -> dict[str, Array]:
+def read_arrays(path: Path) -> dict[str, Array]:
     with path.open("rb") as file:
         try:
             archive = np.load(file, allow_pickle=False)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,25 +17,28 @@ VERSION = 1
 
 
 def write(clip: Clip, path: Path) -> None:
+    with path.open("wb") as file:
+        np.savez(file, **arrays_of(clip))
+
+
+def arrays_of(clip: Clip) -> dict[str, Any]:
     clip = with_fingers(clip)
     skeleton = clip.skeleton
     # SOMA's files have a third column for each foot, the toe's end, which repeats the toe.
     columns = [0, 1, 1, 2, 3, 3] if skeleton is built_in("soma77") else [0, 1, 2, 3]
-    with path.open("wb") as file:
-        np.savez(
-            file,
-            posed_joints=clip.positions.astype(np.float32),
-            local_rot_mats=clip.rotations.astype(np.float32),
-            global_rot_mats=clip.world_rotations.astype(np.float32),
-            root_positions=clip.root_positions.astype(np.float32),
-            foot_contacts=clip.contacts[:, columns].astype(bool),
-            joint_names=np.array(skeleton.names),
-            joint_parents=np.array(skeleton.parents, np.int32),
-            joint_offsets=skeleton.offsets,
-            fps=np.float64(clip.fps),
-            origin=np.array(json.dumps(asdict(clip.origin))),
-            kinemime_version=np.int32(VERSION),
-        )
+    return {
+        "posed_joints": clip.positions.astype(np.float32),
+        "local_rot_mats": clip.rotations.astype(np.float32),
+        "global_rot_mats": clip.world_rotations.astype(np.float32),
+        "root_positions": clip.root_positions.astype(np.float32),
+        "foot_contacts": clip.contacts[:, columns].astype(bool),
+        "joint_names": np.array(skeleton.names),
+        "joint_parents": np.array(skeleton.parents, np.int32),
+        "joint_offsets": skeleton.offsets,
+        "fps": np.float64(clip.fps),
+        "origin": np.array(json.dumps(asdict(clip.origin))),
+        "kinemime_version": np.int32(VERSION),
+    }
 
 
 def read(arrays: Mapping[str, Array]) -> Clip:

@@ -1,10 +1,12 @@
 """Photos as people have them, as upright 8-bit sRGB."""
 
+import hashlib
 import io
 import math
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,10 @@ class Picture:
     @property
     def size(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
+
+    @cached_property
+    def fingerprint(self) -> tuple[tuple[int, int], bytes]:
+        return self.size, hashlib.sha256(np.ascontiguousarray(self.pixels).data).digest()
 
     def reduced(self, factor: float) -> Array:
         """The pixels, averaged down by this factor. Networks sample single pixels, and would see the grain."""

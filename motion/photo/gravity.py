@@ -1,0 +1,133 @@
+"""Finds which way is up, since the networks answer in the camera's axes, and puts people on one floor.
+
+Photographers hold a camera level from side to side, but often point it down or up. So its pitch is looked for, and a
+lean across the picture stays the person's own. A pitch is in degrees, and positive looks down.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..body import Body
+from ..rotations import Array, about, unit
+from ..splicing import UP
+
+_PITCHES = np.arange(-45, 90.1, 0.25)
+_MOST_SLIDE = 0.04  # Of a person's distance. She then looks larger or smaller by as much.
+_SIZES = 0.45, 1.2  # Of a mannequin that stands for a child or a tall person.
+
+
+@dataclass(frozen=True, eq=False)
+class Stance:
+    """What each frame of a body before a level camera tells of the true pitch. All are [frames]."""
+
+    pitch: Array
+    standing: Array  # From 0 to 1: she stands on her feet, in balance.
+
+    @classmethod
+    def of(cls, body: Body) -> "Stance":
+        """Two signs must agree: the line from her feet to her weight, and the way in which her soles face."""
+        clip, sides = body.clip, body.sides
+        shoulders, elbows, _, hips, knees, ankles, toes = np.moveaxis(_limbs(body), 2, 0)
+        weight = (0.36 * shoulders + 0.08 * elbows + 0.36 * hips + 0.14 * knees + 0.06 * ankles).mean(1)
+        feet = 0.6 * ankles + 0.4 * toes
+        normals = clip.world_rotations[:, [clip.skeleton.parents[side.toe or 0] for side in sides], :, 1]
+        # A foot that is well above the other bears no weight.
+        heights = np.einsum("fsi,fi->fs", feet, unit(weight - feet.mean(1)))
+        bearing = _ramp(heights - heights.min(1, keepdims=True), 0.3, 0.15)[..., None]
+        support = (bearing * feet).sum(1) / bearing.sum(1)
+        # Of two that do, the one with its heel down shows the floor.
+        balance, soles = unit(weight - support), _pitch(normals)
+        upright = _pitch(balance)
+        gaps = np.where(bearing[..., 0] > 0.5, soles - upright[:, None], np.inf)
+        gap = np.take_along_axis(gaps, np.abs(gaps).argmin(1)[:, None], 1)[:, 0]
+        gap = np.where(gaps.min(1) * np.where(np.isinf(gaps), gaps.min(1, keepdims=True), gaps).max(1) < 0, 0, gap)
+
+        slack = 22 if body.is_mannequin else 13  # The draft sees feet poorly.
+        on_feet = _ramp(np.degrees(np.arcsin(np.abs(balance[:, 0]))), 42, 27)
+        on_feet *= _ramp(upright, -42, -27) * _ramp(upright, 85, 72) * _ramp(np.abs(gap), 2.8 * slack, 2 * slack)
+        agreed = _ramp(np.abs(gap), 1.6 * slack, slack)
+        # She leans, sits or jumps: tilt the camera no further than both signs ask for.
+        least = np.median([0 * gap, upright, upright + gap], axis=0)
+        return cls(on_feet * (agreed * upright + (1 - agreed) * least), on_feet * agreed)
+
+
+def _limbs(body: Body) -> Array:
+    """[frames, 2, 7, 3]"""
+    return body.clip.positions[:, [list(vars(side).values()) for side in body.sides]]
+
+
+def _ramp(values: Array, none: float, full: float) -> Array:
+    return ((values - none) / (full - none)).clip(0, 1)
+
+
+def _pitch(up: Array) -> Array:
+    return np.degrees(np.arctan2(up[..., 2], up[..., 1]))
+
+
+def levelling(pitch: float | Array) -> Array:
+    """From the axes of a camera with this pitch to the world's. Its middle row is up, as the camera sees it."""
+    return about([1.0, 0, 0], -np.radians(pitch))
+
+
+def pitch_of(bodies: Sequence[Body]) -> float:
+    """For people in one picture, before a camera at zero that looks along -Z."""
+    ups, costs, floors = levelling(_PITCHES)[:, 1], (_PITCHES / 60) ** 2, []
+    for body in bodies:
+        stance, heights = Stance.of(body), _sample(body) @ ups.T
+        costs += (0.05 + stance.standing[0]) * 4 * np.log1p(((_PITCHES - stance.pitch[0]) / 8) ** 2) * 8
+        if stance.standing[0] > 0.5:
+            floors.append(heights.min(0))
+        elif _may_lie(body):  # Then she lies as low as she can.
+            costs += 120 * (_limbs(body)[0, :, [0, 3, 4]].mean((0, 1)) @ ups.T - heights.min(0))
+    if len(floors) > 1:
+        floor = np.median(floors, axis=0)
+        costs += 3 * np.log1p(((floors - floor) / (0.03 + 0.06 * np.abs(floor))) ** 2).sum(0)
+    return float(_PITCHES[costs.argmin()])
+
+
+def _sample(body: Body) -> Array:
+    return body.vertices[:: len(body.vertices) // 1500 + 1]
+
+
+def _may_lie(body: Body) -> bool:
+    """Some pitch at which a camera looks down lays her trunk and her legs level, and none stands her up."""
+    shoulders, _, _, hips, _, ankles, _ = _limbs(body)[0].mean(0)
+    along = unit(shoulders - ankles)
+    is_across = abs(along[0]) > 0.75 or not -40 < _pitch(along) < 80
+    lines = unit(np.array([shoulders - hips, hips - ankles]))
+    return bool(is_across and np.abs(levelling(_PITCHES[_PITCHES >= 0])[:, 1] @ lines.T).max(1).min() < 0.35)
+
+
+def on_floor(bodies: Sequence[Body], pitch: float) -> list[Body]:
+    """Level the people of one picture, and put the first one's hips above the origin. All keep one camera."""
+    standing = np.array([Stance.of(body).standing[0] > 0.5 for body in bodies])
+    bodies = [body.moved(levelling(pitch), np.zeros(3)) for body in bodies]
+    lowest = np.array([body.vertices[:, 1].min() for body in bodies])
+    # A child is taken for an adult far away, whose feet are too low. So the higher of the middle two counts.
+    floor = np.sort(lowest[standing])[standing.sum() // 2] if standing.any() else lowest.min()
+    if bodies[0].is_mannequin and standing.any():
+        floor = lowest[standing].max() if lowest[standing].max() < 0.85 * floor else floor
+    bodies = [body.moved(np.eye(3), -floor * UP) for body in bodies]
+    bodies = [settled(body, stands) for body, stands in zip(bodies, standing, strict=True)]
+    shift = -bodies[0].clip.root_positions[0] * (1 - UP)
+    bodies = [body.moved(np.eye(3), shift) for body in bodies]
+    return [replace(body, camera=bodies[0].camera) for body in bodies]
+
+
+def settled(body: Body, standing: bool) -> Body:
+    """Bring one of a group to the floor along the line of sight. A picture does not tell far from small."""
+    lowest, eye = float(body.vertices[:, 1].min()), body.camera.position
+    if abs(lowest) < 1e-4 or (lowest > 0 and not standing):
+        return body
+    factor = eye[1] / (eye[1] - lowest) if min(eye[1], eye[1] - lowest) > 0.3 else 1.0
+    if body.is_mannequin and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _MOST_SLIDE:
+        return body.scaled(factor)
+    hips = body.clip.root_positions[0]
+    drop = (eye - hips)[1]
+    share = np.clip(lowest * drop / (drop**2 + 0.05), -_MOST_SLIDE, _MOST_SLIDE)
+    step = share * (hips - eye)
+    left = lowest + step[1]
+    step[1] -= left if left < 0.1 else 0  # Any higher, and she stands on something.
+    return replace(body, clip=replace(body.clip, root_positions=body.clip.root_positions + step))
