@@ -7,11 +7,12 @@ import numpy as np
 
 from ..motion.constraints import Constraint, held, within
 from ..motion.rotations import Array
-from ..progress import Job, Progress
+from ..progress import Job
 from .features import FLOOR
 from .kimodo import Denoiser
 from .observations import observe
-from .sampler import TRANSITION_FRAMES, Conditions, Guidance, sample
+from .sampler import TRANSITION_FRAMES, Conditions, Guidance
+from .together import Run, sampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ def sample_sequence(
     heading: float = 0.0,
     start: tuple[float, float] = (0.0, 0.0),
     label: str = "Generating",
+    sampler: str = "ddim",
 ) -> Job[Array]:
     """Return the features of the whole motion, not normalised. Constraints count their frames along all of it.
 
@@ -52,12 +54,8 @@ def sample_sequence(
         observed[:, FLOOR] -= origin
 
         conditions = Conditions(segment.embedding, scaling.normalise(observed), mask, heading)
-        states = sample(denoiser, segment.noise, conditions, guidance, steps)
-        for step in range(steps):
-            yield Progress(label, number * steps + step, len(segments) * steps)
-            x = next(states)
-
-        new = scaling.restore(x)
+        run = Run(denoiser, segment.noise, conditions, guidance, steps, sampler)
+        new = scaling.restore((yield from sampled(run, label, number * steps, len(segments) * steps)))
         new[:, FLOOR] += origin
         kept = np.linspace(1, 0, shared)[:, None]
         new[:shared] = kept * tail + (1 - kept) * new[:shared]

@@ -51,6 +51,7 @@ class Performer:
     guidance: Guidance
     steps: int
     cleanup: bool
+    sampler: str = "ddim"
 
     def raw(self, scene: Scene, label: str = "Generating") -> Job[Clip]:
         """The model's own motion. It cannot see targets, so `with_poses` comes first."""
@@ -69,7 +70,15 @@ class Performer:
             for beat, noise in zip(scene.beats, noises, strict=True)
         ]
         features = yield from sample_sequence(
-            self.denoiser, segments, scene.constraints, self.guidance, self.steps, scene.heading, scene.start, label
+            self.denoiser,
+            segments,
+            scene.constraints,
+            self.guidance,
+            self.steps,
+            scene.heading,
+            scene.start,
+            label,
+            self.sampler,
         )
         return layout.decode(features)
 

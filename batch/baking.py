@@ -1,0 +1,70 @@
+"""Bakes a lot: a few orders that go to one process together. Whatever goes wrong fails only the files it concerns."""
+
+import traceback
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ..engine.together import together
+from ..errors import KinemimeError
+from ..motion.clip import Clip
+from ..progress import Job, Progress, finish
+from . import making, receipts, texts
+from .orders import Order, Target
+from .sketch import sketch
+
+Outcome = dict[str, str]  # For each target's path, the error; empty if it was written.
+
+
+@dataclass(eq=False)
+class Lot:
+    orders: list[Order]
+    vectors: texts.Vectors = field(default_factory=dict)
+
+    def plain(self) -> dict[str, Any]:
+        return {"orders": [asdict(order) for order in self.orders], "vectors": self.vectors}
+
+    def failed(self, error: str) -> Outcome:
+        return {target.path: error for order in self.orders for target in order.targets}
+
+
+def serve(orders: list[dict[str, Any]], vectors: texts.Vectors, threads: int | None) -> Outcome:
+    """What a worker is asked: `bake`, for `Lot.plain`."""
+    rebuilt = [Order(**order | {"targets": [Target(**each) for each in order["targets"]]}) for order in orders]
+    return finish(bake(Lot(rebuilt, vectors), threads))
+
+
+def bake(lot: Lot, threads: int | None = None) -> Job[Outcome]:
+    made = yield from together([_make(order, lot.vectors, threads) for order in lot.orders])
+    outcome = {}
+    for order, result in zip(lot.orders, made, strict=True):
+        for target in order.targets:
+            yield Progress("Writing", 0, 0)
+            outcome[target.path] = explain(result) if isinstance(result, Exception) else _write(target, *result)
+    return outcome
+
+
+def _make(order: Order, vectors: texts.Vectors, threads: int | None) -> Job[tuple[making.Maker, Clip, dict[str, Any]]]:
+    maker = making.maker(order, threads)
+    texts.hand_over(maker.needs.texts, vectors)
+    clip = yield from maker.run()
+    return maker, clip, sketch(clip)
+
+
+def _write(target: Target, maker: making.Maker, clip: Clip, figure: dict[str, Any]) -> str:
+    try:
+        report = making.facts(clip) | maker.write(clip, target)
+        report["warnings"] = list(dict.fromkeys(maker.warnings + report["warnings"]))
+        receipts.write(target, {"report": report, "sketch": figure})
+    except Exception as error:
+        return explain(error)
+    return ""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, KinemimeError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer workers, and run the batch again."
+    if isinstance(error, OSError):
+        return f"{error}. Mend that, and run the batch again."
+    return f"Kinemime has a bug. Please report it, with this text:\n{''.join(traceback.format_exception(error))}"

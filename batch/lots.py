@@ -1,0 +1,53 @@
+"""Deals orders into lots, and judges the memory that baking them takes."""
+
+import os
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..models import catalogue
+from ..motion import formats
+from ..progress import Job
+from ..scene.output import CHARACTER_ENDINGS
+from . import texts
+from .baking import Lot
+from .making import Needs
+from .orders import Order
+
+_WORKER, _BLENDER = 0.5e9, 0.5e9  # Bytes, without models and characters.
+_UNPACKED = 10  # How much larger a character is in memory than in its file.
+
+
+def deal(orders: list[Order], known: dict[str, Needs], workers: int) -> Job[Iterator[Lot]]:
+    """Orders of a kind follow each other, so that a model is loaded once, and the engine keeps its graph."""
+    needs = {order: known.get(order.targets[0].path, Needs()) for order in orders}
+    vectors = yield from texts.encode(text for each in needs.values() for text in each.texts)
+    by_model: dict[Hashable, dict[Hashable, list[Order]]] = defaultdict(lambda: defaultdict(list))
+    for order in orders:
+        model = tuple(map(order.values.get, ("model", "encoder", "device", "precision", "threads")))
+        by_model[model][needs[order].kind].append(order)
+
+    def lots() -> Iterator[Lot]:
+        for alike in (alike for kinds in by_model.values() for alike in kinds.values()):
+            size = max(min(needs[alike[0]].at_a_time, len(orders) // max(workers, 1)), 1)
+            for lot in (alike[start : start + size] for start in range(0, len(alike), size)):
+                yield Lot(lot, texts.packed((text for order in lot for text in needs[order].texts), vectors))
+
+    return lots()
+
+
+def bytes_needed(orders: list[Order]) -> float:
+    """For one worker, with the Blender that writes its files."""
+    models = {order.values.get("model", "") for order in orders}
+    targets = [target for order in orders for target in order.targets]
+    rigs = {each.values.get("rig", "") for each in targets if formats.ending(Path(each.path)) in CHARACTER_ENDINGS}
+    weights = max(catalogue.MODELS[model].size if model in catalogue.MODELS else _size(model) for model in models)
+    return _WORKER + weights + max((_BLENDER + _UNPACKED * _size(rig) for rig in rigs), default=0)
+
+
+def _size(path: str) -> int:
+    with suppress(OSError):
+        files = [*Path(path).iterdir()] if os.path.isdir(path) else [Path(path)] * bool(path)  # noqa: PTH112
+        return sum(file.stat().st_size for file in files)
+    return 0

@@ -1,0 +1,123 @@
+"""What each kind of order makes, and how that is written."""
+
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import KinemimeError
+from ..jobs import choose, flags, history
+from ..jobs.generate import Generation
+from ..motion import formats
+from ..motion.clip import Clip
+from ..motion.skeleton import Skeleton
+from ..progress import Job, Progress
+from ..retarget.editing import edited
+from ..scene.sources import check_character_file, load_clip
+from .orders import Order, Target, typed
+from .texts import Text
+
+_MOST_AT_A_TIME = 32  # A kill loses no more clips than this.
+
+
+class UnusableError(KinemimeError):
+    """The job is written rightly, but its clip or photo cannot be used."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an order asks of the engine."""
+
+    kind: Hashable = None  # Orders of one kind can be denoised together.
+    at_a_time: int = 1  # How many of them are worth it.
+    texts: tuple[Text, ...] = ()
+
+
+class Maker:
+    """Making one checks the order's values, which is quick."""
+
+    skeleton: Skeleton | None = None
+    needs = Needs()
+
+    def __init__(self, order: Order, threads: int | None) -> None:
+        self.warnings: list[str] = []
+        self._values = typed(order.values)
+
+    def check(self) -> None:
+        """Check further, what `run` would find for itself."""
+
+    def run(self) -> Job[Clip]:
+        raise NotImplementedError
+
+    def write(self, clip: Clip, target: Target) -> dict[str, Any]:
+        return target.output().write(clip, target.values.get("name"))
+
+    def _load(self, path: Path, animation: str | None = None) -> Clip:
+        try:
+            return load_clip(path, self.warnings.append, animation)
+        except KinemimeError as error:
+            raise UnusableError(str(error)) from error
+
+
+class _Prompted(Maker):
+    def __init__(self, order: Order, threads: int | None) -> None:
+        super().__init__(order, threads)
+        values, compute = self._values | {"prompts": self._values.get("prompt")}, order.compute(threads)
+        is_fitted = "rig" in values and "speed" in values
+        leg_length = Target("unwritten.blend", order.values).output().leg_length() if is_fitted else None
+        request = flags.request_from(values, self._load, compute=compute, leg_length=leg_length)
+        self._generation = Generation(request)
+        model, beats = self._generation.model, self._generation.beats
+        self.skeleton = self._generation.skeleton
+
+        named, lengths = request.encoder, tuple(beat.frames for beat in beats)
+        encoder = choose.best_encoder(model.text_width) if named is None else choose.resolve(named, "encoder")
+        prompts = [beat.prompt for beat in beats if beat.prompt.strip() and request.embedding is None]
+        tokens = 2 * (max(lengths) + model.root.text_tokens + 2)
+        self.needs = Needs(
+            kind=(lengths, request.steps, request.guidance, request.loop, bool(request.constraints)),
+            at_a_time=min(getattr(compute.backend(fast=False), "batch_tokens", 0) // tokens, _MOST_AT_A_TIME),
+            texts=tuple(Text(prompt, encoder, compute) for prompt in prompts),
+        )
+
+    def run(self) -> Job[Clip]:
+        clip = yield from self._generation.run()
+        self.warnings += self._generation.warnings
+        return clip
+
+
+class _Converted(Maker):
+    def __init__(self, order: Order, threads: int | None) -> None:
+        super().__init__(order, threads)
+        self._edits = flags.edits_from(self._values, self._load)
+
+    def check(self) -> None:
+        """A file that takes Blender to read is read only once, when it is baked."""
+        path = self._values["clip"]
+        if formats.ending(path) in formats.ENDINGS or path.is_dir():
+            self.skeleton = self._edited().skeleton
+        else:
+            check_character_file(path)
+
+    def run(self) -> Job[Clip]:
+        yield Progress("Reading", 0, 0)
+        return self._edited()
+
+    def _edited(self) -> Clip:
+        clip = self._load(self._values["clip"], self._values.get("animation"))
+        return edited(clip, self._edits, self.warnings.append)
+
+
+def maker(order: Order, threads: int | None = None) -> Maker:
+    return {"prompt": _Prompted, "clip": _Converted}[order.source](order, threads)
+
+
+def check_paths(order: Order, target: Target, skeleton: Skeleton | None) -> None:
+    target.output().check_paths(skeleton)
+
+
+def facts(clip: Clip) -> dict[str, Any]:
+    """How the clip was made, for the report."""
+    origin = asdict(clip.origin)
+    origin["settings"] = {key: value for key, value in origin["settings"].items() if key not in history.BULKY}
+    return origin

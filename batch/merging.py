@@ -1,0 +1,99 @@
+"""Fills a job in from the defaults. A default that does not suit the job is left out; its own key is a mistake."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..models import catalogue
+from ..motion import formats
+from ..scene.output import CHARACTER_ENDINGS, ENDINGS
+from .entries import MOST_OUTPUTS, Entry, Mistakes
+from .keys import KEYS, SOURCES, Source
+from .orders import TARGET_KEYS
+
+_RIVALS = {
+    "seconds": ("frames",),
+    "frames": ("seconds",),
+    "seed": ("seeds",),
+    "seeds": ("takes",),
+    "redo": ("loop", "seconds", "frames"),
+    "after": ("loop",),
+    "prompt": ("clip", "photo"),
+    "clip": ("photo",),
+    "photo": ("clip",),
+}
+_WITHOUT_WORDS = ("constraints", "embedding", "redo", "after")
+
+
+@dataclass(frozen=True)
+class Merged:
+    source: Source
+    values: dict[str, Any]
+    line: int
+    lines: dict[str, int]
+    own: frozenset[str]
+    seeds: Sequence[int | None]
+    rigs: Sequence[str]  # An empty one is the mannequin.
+
+    def target(self, rig: str) -> dict[str, Any]:
+        """The options of one output."""
+        values = self.values | {"rig": rig} | ({} if rig or "map" in self.own else {"map": ""})
+        return {key: values[key] for key in TARGET_KEYS if values.get(key, "") != ""}
+
+    @property
+    def insists_on_rig(self) -> bool:
+        """The job names a rig, and nothing that it writes could hold one."""
+        endings = [f".{kind}" for kind in self.values.get("format", ())]
+        is_held = self.values.get("collect") or any(ending in CHARACTER_ENDINGS for ending in endings)
+        return "rig" in self.own and any(self.rigs) and not is_held
+
+
+def layered(under: Entry, over: Entry) -> Entry:
+    dropped = {rival for key in over.values for rival in _RIVALS.get(key, ())}
+    if formats.ending(Path(over.values.get("output", ""))) in (*ENDINGS, ".obj"):
+        dropped.add("format")
+    values = {key: value for key, value in under.values.items() if key not in dropped} | over.values
+    return Entry(over.line, values, under.lines | over.lines)
+
+
+def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
+    entry = layered(defaults, job)
+    values = {key: value for key, value in entry.values.items() if value != ""}
+    source = next((source for source in SOURCES if source in values), "prompt")
+    if source not in values and not values.keys() & _WITHOUT_WORDS:
+        if not job.flawed:
+            mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one.")
+            return None
+        values["prompt"] = ["a person stands"]  # So that its other mistakes are found.
+    for key in [key for key in values if source not in KEYS[key].sources]:
+        del values[key]
+        if key in job.values:
+            mistakes.add(job.lines[key], f"{key} does not go with {source}. Remove one of them.")
+    if defaults.values.get("loop") and not values.get("loop"):
+        values = {key: value for key, value in values.items() if key in job.values or key not in ("speed", "direction")}
+    if "model" in values.keys() - job.values and _is_for_motion(values["model"]) != (source == "prompt"):
+        del values["model"]
+    seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
+    rigs = list(dict.fromkeys(values.get("rig", [""])))
+    return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs)
+
+
+def _is_for_motion(model: str) -> bool:
+    if model in catalogue.MODELS:
+        return catalogue.MODELS[model].kind in ("motion", "encoder")
+    return not any(Path(model).glob("*[mM][hH][rR]*"))  # A body model is a folder that has MHR in it.
+
+
+def _seeds(values: dict[str, Any], job: Entry, lines: dict[str, int], mistakes: Mistakes) -> list[int]:
+    """`seeds` in a sequence has one for each prompt, as the flag does. Anywhere else it is a list of takes."""
+    seeds = values.pop("seed", [0])
+    if "seeds" in values and not ("seeds" in job.values and len(values.get("prompt", ())) > 1):
+        if "seed" in job.values:
+            mistakes.add(lines["seeds"], "Give seed or seeds, not both.")
+        seeds, lines["seed"] = values.pop("seeds"), lines["seeds"]
+    takes = values.get("takes", 1)
+    if not 1 <= takes * len(seeds) <= MOST_OUTPUTS:
+        mistakes.add(lines.get("takes", job.line), f"A job can have from 1 to {MOST_OUTPUTS:,} takes.")
+        return seeds[:1]
+    return list(dict.fromkeys(seed + take for seed in seeds for take in range(takes)))

@@ -1,0 +1,34 @@
+"""File names from prompts and names, which every system takes and which stay in their folder."""
+
+import re
+import unicodedata
+from pathlib import PurePath
+
+_LONGEST = 64  # Bytes. Three of them fit in a file name.
+_FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
+_RESERVED = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d\u00b9\u00b2\u00b3]) *(?=\.|$)", re.IGNORECASE)
+
+
+def of_prompt(prompt: str) -> str:
+    """ "A person jumps." gives a-person-jumps."""
+    # Marks are the vowels of many scripts.
+    letters = (each if unicodedata.category(each)[0] in "LMN" else " " for each in prompt[:400].lower())
+    return safe("-".join("".join(letters).split()))
+
+
+def safe(name: str, room: int = 0) -> str:
+    """`room` is left for so many more letters."""
+    shown = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", name[:400]))
+    text = _FORBIDDEN.sub("_", shown).lstrip(" .-~").encode()[: _LONGEST - room].decode(errors="ignore").rstrip(" .-")
+    return f"_{text}" if _RESERVED.match(text) else text or "clip"
+
+
+def unfit(path: PurePath) -> str | None:
+    """The first part of a path that Windows could not create."""
+    parts = (part for part in path.parts if part not in (path.anchor, ".."))
+    return next((part for part in parts if _FORBIDDEN.search(part) or _RESERVED.match(part)), None)
+
+
+def identity(path: str) -> str:
+    """Two names that differ only in case or accents' encoding are one file on Windows and macOS."""
+    return unicodedata.normalize("NFC", path).casefold()

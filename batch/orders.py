@@ -1,0 +1,69 @@
+"""The work of a batch, as plain data that can go to another process."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..engine.devices import Compute
+from ..scene.output import Output
+from .keys import KEYS, Source
+
+TARGET_KEYS = ("rig", "map", "in_place", "reduce", "for")
+
+
+@dataclass
+class Target:
+    """A file to write."""
+
+    path: str
+    values: dict[str, Any]  # Of TARGET_KEYS, and the action's name if the job has one.
+    is_kept: bool = False  # No output of the user's: the clip, kept out of sight for a collection.
+    digest: str = ""  # Of all that the file depends on.
+
+    def output(self) -> Output:
+        get = self.values.get
+        rig, bone_map = (Path(file) if file else None for file in (get("rig"), get("map")))
+        options = {"in_place": get("in_place", False), "reduce": get("reduce"), "engine": get("for")}
+        return Output(Path(self.path), rig=rig, bone_map=bone_map, **options)
+
+
+@dataclass(eq=False)
+class Order:
+    """One clip, and the files to make of it."""
+
+    name: str
+    source: Source
+    values: dict[str, Any]
+    line: int
+    lines: dict[str, int]  # Of each key.
+    note: str = ""
+    targets: list[Target] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)  # Other orders' files.
+    stage: int = 0  # It runs after those of lower stages.
+
+    def compute(self, threads: int | None = None) -> Compute:
+        get = self.values.get
+        return Compute(get("device", "auto"), get("precision", "auto"), get("threads", threads))
+
+
+@dataclass(eq=False)
+class Collection:
+    """Many clips as named actions in one file."""
+
+    target: Target
+    line: int
+    members: list[tuple[Order, Target, dict[str, Any]]] = field(default_factory=list)  # Its kept clip, and options.
+
+
+def files_in(values: dict[str, Any]) -> dict[str, str]:
+    """The files that these values read, by key."""
+    return {
+        key: value
+        for key, value in values.items()
+        if key in KEYS and KEYS[key].kind in ("input", "model", "word") and Path(str(value)).is_absolute()
+    }
+
+
+def typed(values: dict[str, Any]) -> dict[str, Any]:
+    """As the command line's parser would give them."""
+    return values | {key: Path(file) for key, file in files_in(values).items() if KEYS[key].kind == "input"}

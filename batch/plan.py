@@ -1,0 +1,215 @@
+"""From the jobs of a file to orders: defaults are filled in, lists crossed, and every output gets its name."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+from ..errors import KinemimeError
+from ..motion import formats
+from ..scene.output import CHARACTER_ENDINGS, ENDINGS
+from . import merging, names
+from .entries import MOST_OUTPUTS, Entry, Mistakes, Sheet
+from .orders import TARGET_KEYS, Collection, Order, Target, files_in
+from .receipts import FOLDER
+
+_FIELD = re.compile(r"\{([^{}]*)\}")
+_FIELDS = ("name", "seed", "rig", "format")
+_NOT_OF_THE_CLIP = {"name", "note", "output", "collect", "format", "takes", "map", "rig", "reduce", "for"}
+_FITTED = {"speed", "pin_left", "pin_right"}  # With these, each rig needs a clip of its own.
+_CLIP_KEYS = ("clip", "after", "redo", "layer", "stance", "hands", "left_hand", "right_hand")
+
+
+class Plan:
+    """`folder` is where relative outputs go; by default they lie beside the job file, and unnamed ones in out/."""
+
+    def __init__(self, sheet: Sheet, folder: Path | None, mistakes: Mistakes) -> None:
+        self.orders: list[Order] = []
+        self.collections: dict[str, Collection] = {}
+        self._home, self._folder, self._mistakes = mistakes.path.absolute().parent, folder, mistakes
+        self._writers: dict[str, tuple[Order | None, str, int]] = {}  # By identity: the order, the path and the line.
+        self._as_written: dict[str, str] = {}  # Where outputs would lie without `folder`.
+        self._titles: Counter[tuple[str, int | None]] = Counter()
+        self._actions: dict[tuple[str, str], int] = {}
+        for job in sheet.jobs:
+            if merged := merging.merge(sheet.defaults, job, mistakes):
+                self._add(merged, job)
+        self._spare_inputs()
+        self.orders = [order for order in self.orders if order.targets or mistakes]
+
+    def share(self, index: int, count: int) -> list[Order]:
+        """Deal the orders out in turn. Those that need each other's files stay together."""
+        groups: dict[Order, list[Order]] = {}
+        for order in self.orders:
+            group = groups[order] = [order]
+            for path in order.needs:
+                if (maker := self._writers[names.identity(path)][0]) and (other := groups[maker]) is not group:
+                    other += group
+                    groups.update(dict.fromkeys(group, other))
+                    group = other
+        distinct = list({id(groups[order]): groups[order] for order in self.orders}.values())
+        chosen = {order for group in distinct[(index - 1) % count :: count] for order in group}
+        return [order for order in self.orders if order in chosen]
+
+    def _add(self, job: merging.Merged, own: Entry) -> None:
+        values = job.values
+        if len(self._writers) + len(job.seeds) * len(job.rigs) * len(values.get("format", ".")) > MOST_OUTPUTS:
+            self._mistakes.add(job.line, f"A batch can have {MOST_OUTPUTS:,} outputs. Split it.")
+            self._mistakes.refuse()
+        of_clip = {key: value for key, value in values.items() if key not in _NOT_OF_THE_CLIP}
+        for seed in job.seeds:
+            # The seed is in the name where it tells the job's takes apart, or two rows with one prompt.
+            unnamed = not {"name", "output"} & own.values.keys()
+            marked = seed if len(job.seeds) > 1 or (unnamed and "seed" in own.values) else None
+            title = self._title(job, own, marked)
+            name = title if marked is None else f"{title}-seed{marked}"
+            fields = {"name": names.safe(title), "seed": str(seed or 0)}
+            for rigs in [[rig] for rig in job.rigs] if values.keys() & _FITTED else [job.rigs]:
+                more = {"seed": seed} if seed is not None else {}
+                if values.keys() & _FITTED:
+                    more |= {key: each for key, each in job.target(rigs[0]).items() if key in ("rig", "map")}
+                order = Order(name, job.source, of_clip | more, job.line, job.lines, values.get("note", ""))
+                self._link(order)
+                self.orders.append(order)
+                try:
+                    for rig in rigs:
+                        fields["rig"] = names.safe(Path(rig).stem) if rig else "mannequin"
+                        self._add_targets(order, job, rig, fields, marked is not None)
+                        if values.get("collect"):
+                            self._collect(order, job, rig, fields)
+                except _Refusal as refusal:
+                    self._mistakes.add(job.lines.get(refusal.key, job.line), str(refusal))
+
+    def _title(self, job: merging.Merged, own: Entry, seed: int | None) -> str:
+        values = job.values
+        if values.get("name"):
+            return str(values["name"])
+        if (output := own.values.get("output")) and not _FIELD.search(output) and not output.endswith("/"):
+            return _stem(output)
+        file = values.get(job.source) if job.source != "prompt" else None
+        title = base = _stem(file) if file else names.of_prompt(" ".join(values.get("prompt", ())))
+        first = names.identity(names.safe(base)), seed
+        while self._titles[names.identity(names.safe(title)), seed]:
+            self._titles[first] += 1
+            title = f"{names.safe(base, room=8)}-{self._titles[first]}"
+        self._titles[names.identity(names.safe(title)), seed] += 1
+        return title
+
+    def _add_targets(self, order: Order, job: merging.Merged, rig: str, fields: dict[str, str], seeded: bool) -> None:
+        values = job.values
+        if values.get("collect") and not (values.get("output") or values.get("format")):
+            return
+        template = values.get("output") or ("" if self._folder else "out/")
+        template += "{name}" * (not template or template.endswith("/"))
+        ending = _ending(template, job)
+        if not ending and "format" not in values and re.search(r"\.[A-Za-z]\w{1,4}$", template):
+            raise _Refusal("output", f"output must end in one of {', '.join(ENDINGS)}.")
+        stem = template.removesuffix(".{format}")[: -len(ending) or None]
+        stem += "-seed{seed}" * (seeded and "{seed}" not in stem)
+        for kind in dict.fromkeys(values.get("format") or [ending[1:] or "glb"]):
+            takes_rig = f".{kind.lower()}" in CHARACTER_ENDINGS
+            if not takes_rig and rig != job.rigs[0]:
+                continue
+            options = job.target(rig) | ({"name": order.name} if values.get("name") else {})
+            if not takes_rig and not job.insists_on_rig:
+                options = {key: value for key, value in options.items() if key == "in_place"}
+            elif kind.lower() == "blend" and "for" in options and len(values.get("format", ())) > 1:
+                del options["for"]
+            by_rig = "-{rig}" * (takes_rig and len(job.rigs) > 1 and "{rig}" not in stem)
+            path = self._claim(f"{stem}{by_rig}.{kind}", fields | {"format": kind}, "output", job, order)
+            order.targets.append(Target(path, options))
+
+    def _collect(self, order: Order, job: merging.Merged, rig: str, fields: dict[str, str]) -> None:
+        template, options = job.values["collect"], job.target(rig)
+        if (ending := _ending(template, job)).lower() not in CHARACTER_ENDINGS:
+            raise _Refusal("collect", f"collect must end in one of {', '.join(CHARACTER_ENDINGS)}.")
+        if len(job.rigs) > 1 and "{rig}" not in template:
+            template = f"{template[: -len(ending)]}-{{rig}}{ending}"
+        shared = {key: value for key, value in options.items() if key in ("rig", "map", "for")}
+        key = names.identity(self._place(template, fields, "collect"))
+        if key not in self.collections:
+            target = Target(self._claim(template, fields, "collect", job, None), shared)
+            self.collections[key] = Collection(target, job.lines["collect"])
+        collection = self.collections[key]
+        path = Path(collection.target.path)
+        if shared != collection.target.values:
+            other = collection.members[0][0].line
+            raise _Refusal("", f"{path.name} holds one character, but rig, map or for differs from line {other}.")
+        if (key, order.name) in self._actions:
+            other = self._actions[key, order.name]
+            raise _Refusal(
+                "name", f"Line {other} already gives {path.name} an action {order.name!r}. Set another name."
+            )
+        self._actions[key, order.name] = job.line
+        if not any(target.is_kept for target in order.targets):
+            file = hashlib.sha256(os.fsencode(f"{path.name}/{order.name}")).hexdigest()[:20]
+            order.targets.append(Target(str(path.parent / FOLDER / f"{file}.npz"), {}, is_kept=True))
+        kept = next(target for target in order.targets if target.is_kept)
+        collection.members.append(
+            (order, kept, {key: options[key] for key in TARGET_KEYS if key in options.keys() - shared})
+        )
+
+    def _place(self, template: str, fields: dict[str, str], key: str) -> str:
+        if unknown := [field for field in _FIELD.findall(template) if field not in fields]:
+            known = ", ".join(f"{{{field}}}" for field in _FIELDS if field in fields)
+            raise _Refusal(key, f"{key} cannot hold {{{unknown[0][:40]}}}. It can hold {known}.")
+        given = Path(os.path.normpath(_FIELD.sub(lambda field: fields[field[1]], template)))
+        if part := names.unfit(Path(given.name) if given.is_absolute() else given):
+            raise _Refusal(key, f"Windows cannot have a file or folder called {part[:80]!r}. Choose another {key}.")
+        if self._folder and given.parts[0] == "..":
+            raise _Refusal(key, f"{key} leads out of {self._folder}. Remove the .. from it.")
+        path = os.path.abspath((self._folder or self._home) / given)  # noqa: PTH100 - It also resolves the dots.
+        self._as_written[os.path.normpath(self._home / given)] = path
+        return path
+
+    def _claim(self, template: str, fields: dict[str, str], key: str, job: merging.Merged, order: Order | None) -> str:
+        path = self._place(template, fields, key)
+        if writer := self._writers.get(names.identity(path)):
+            other = f"the job on line {writer[2]}" if writer[2] != job.line else "this job, twice"
+            own_key = key if key in job.own else "name" if "name" in job.own else ""
+            raise _Refusal(own_key, f"{path} is already the output of {other}. Give each its own name or output.")
+        self._writers[names.identity(path)] = order, path, job.line
+        return path
+
+    def _link(self, order: Order) -> None:
+        """A job may read the clip that a job above it writes."""
+        for key, file in files_in(order.values).items():
+            maker, path, _ = self._writers.get(names.identity(self._as_written.get(file, file)), (None, "", 0))
+            if maker and key in _CLIP_KEYS:
+                order.values[key] = path
+                order.needs.append(path)
+                order.stage = max(order.stage, maker.stage + 1)
+
+    def _spare_inputs(self) -> None:
+        """Refuse to write over a file that the batch reads."""
+        read = {str(self._mistakes.path.absolute()): "the job file"}
+        for order in self.orders:
+            for values in (order.values, *(target.values for target in order.targets)):
+                files = files_in(values).items()
+                read |= {
+                    file: f"the {key} of the job on line {order.line}" for key, file in files if file not in order.needs
+                }
+        for collection in self.collections.values():
+            read |= {file: f"the {key} of a collection" for key, file in files_in(collection.target.values).items()}
+        for file, role in read.items():
+            if writer := self._writers.get(names.identity(file)):
+                cure = "Choose another output. A job can only read the clip of a job above it."
+                self._mistakes.add(writer[2], f"{writer[1]} would be written, but it is {role}. {cure}")
+
+
+class _Refusal(KinemimeError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def _ending(template: str, job: merging.Merged) -> str:
+    """As it is written, if it is one that this job can make."""
+    ending = formats.ending(Path(template))
+    return template[-len(ending) :] if ending in ENDINGS or (job.source == "photo" and ending == ".obj") else ""
+
+
+def _stem(file: str) -> str:
+    path = Path(file)
+    return path.name[: -len(formats.ending(path)) or None]

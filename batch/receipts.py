@@ -1,0 +1,94 @@
+"""What has been baked, and from what. Each output has a receipt of its own, so workers and shards need no lock."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..files import written_whole
+from ..models import catalogue, store
+from .orders import Target, files_in
+
+FOLDER = ".kinemime"
+VERSION = 1
+_LARGE, _SAMPLES = 2**28, 64  # A file of more bytes is known by its size and this many pieces.
+
+
+def place(target: Target) -> Path:
+    path = Path(target.path)
+    return (path.parent if target.is_kept else path.parent / FOLDER) / f"{path.name}.json"
+
+
+def own_files(target: Target) -> list[Path]:
+    return [*target.output().files, place(target)]
+
+
+def write(target: Target, contents: dict[str, Any]) -> None:
+    """Comes after the output, so that a kill between the two costs only that job."""
+    folder, files = Path(target.path).parent, _files(target)
+    facts = {str(file.relative_to(folder)): [*_status(file), _hash(file)] for file in files}
+    with written_whole(place(target)) as draft:
+        draft.write_text(json.dumps({"version": VERSION, "digest": target.digest, "files": facts} | contents), "utf-8")
+
+
+def read(target: Target) -> dict[str, Any] | None:
+    """Return the receipt, if the output is whole and was made from what the job now says."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):  # Baking mends it.
+        receipt = json.loads(place(target).read_bytes())
+        if (receipt["version"], receipt["digest"]) == (VERSION, target.digest) and isinstance(receipt["report"], dict):
+            for name, (size, time, known) in receipt["files"].items():
+                file = Path(target.path).parent / name
+                if _status(file) != (size, time) and _hash(file) != known:  # A copy of the folder has other times.
+                    return None
+            return dict(receipt)
+    return None
+
+
+def discard(target: Target) -> None:
+    with suppress(OSError):
+        place(target).unlink()
+
+
+class Digests:
+    """Files count by their contents, so a project can be moved, or checked out afresh."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+
+    def of(self, values: dict[str, Any], *more: object) -> str:
+        files = files_in(values)
+        for key in ("model", "encoder"):
+            if (model := catalogue.MODELS.get(values.get(key, ""))) and model.kind != "encoder":
+                files[key] = str(store.locate(model))
+        for file in files.values():
+            if file not in self._known:
+                self._known[file] = ""
+                with suppress(OSError):  # The check names the cause.
+                    self._known[file] = _hash(Path(file))
+        plain = values | {key: self._known[file] for key, file in files.items()}
+        # Where a clip is made does not change it by more than rounding.
+        settings = {key: value for key, value in plain.items() if key not in ("device", "threads")}
+        return hashlib.sha256(json.dumps([settings, more], sort_keys=True).encode()).hexdigest()
+
+
+def _files(target: Target) -> list[Path]:
+    return [file for file in target.output().files if file.exists()] or [Path(target.path)]
+
+
+def _status(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _hash(path: Path) -> str:
+    digest = hashlib.sha256()
+    for part in filter(os.path.isfile, sorted(path.iterdir()) if path.is_dir() else [path]):
+        size = part.stat().st_size
+        digest.update(str(size).encode())
+        with part.open("rb") as file:
+            for start in range(0, size, 2**20 if size <= _LARGE else size // _SAMPLES):
+                file.seek(start)
+                digest.update(file.read(2**20))
+    return digest.hexdigest()

@@ -1,0 +1,115 @@
+"""The report of a batch, from its receipts: a row for each output, in the job file's order."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import KinemimeError
+from ..files import written_whole
+from ..motion.clip import Origin
+from . import gallery, receipts
+from .baking import Outcome
+from .gallery import Card, Row
+from .orders import Collection, Order, Target
+
+VERSION = 1
+
+
+def outputs(orders: Sequence[Order]) -> list[Target]:
+    return [target for order in orders for target in order.targets]
+
+
+class Report:
+    """Its files are named after the job file and the shard, so that several batches can share a folder."""
+
+    def __init__(self, job_file: Path, folder: Path, shard: tuple[int, int] | None, warnings: list[str]) -> None:
+        self._job_file, self._shard, self.warnings = job_file, shard, warnings
+        stem = f"{job_file.stem}.shard{shard[0]}of{shard[1]}" if shard else job_file.stem
+        self.path, self.gallery = (folder.absolute() / f"{stem}.{kind}" for kind in ("report.json", "gallery.html"))
+
+    def write(
+        self, orders: Sequence[Order], collections: Sequence[Collection], outcome: Outcome, facts: dict[str, Any]
+    ) -> dict[str, Any]:
+        cards = {order: Card(order, []) for order in orders}
+        kept = {}
+        for order in orders:
+            for target in order.targets:
+                row = _asked(order) | _row(target, outcome)
+                if target.is_kept:
+                    kept[order] = row
+                else:
+                    cards[order].rows.append(row)
+        collected = [self._collected(each, outcome, kept, cards) for each in collections]
+        rows = [row for card in cards.values() for row in card.rows]
+        counts = Counter(row["status"] for row in rows)
+        report = {
+            "version": VERSION,
+            "job_file": str(self._job_file),
+            "report": str(self.path),
+            "gallery": str(self.gallery),
+            "shard": self._shard and "{}/{}".format(*self._shard),
+            "total": len(rows),
+            **{status: counts[status] for status in ("done", "skipped", "failed", "waiting")},
+            **facts,
+            "warnings": self._warnings(rows, counts),
+            "jobs": rows,
+            "collections": collected,
+        }
+        try:
+            gallery.write(self.gallery, self._job_file.name, summary(report), list(cards.values()), collected)
+            with written_whole(self.path) as draft, draft.open("w", encoding="utf-8") as file:
+                json.dump(report, file, indent=1)
+        except KinemimeError as error:  # On a full disk, the caller must still hear what was done.
+            report |= {"report": None, "gallery": None, "failed": max(counts["failed"], 1)}
+            self.warnings.append(str(error))
+        return report
+
+    def _collected(
+        self, collection: Collection, outcome: Outcome, kept: dict[Order, Row], cards: dict[Order, Card]
+    ) -> Row:
+        """Also give each of its clips a row."""
+        waiting = {"status": "waiting", "error": "It is written by a run without --shard, once all shards are done."}
+        whole = {"output": collection.target.path, "warnings": []} | waiting
+        if not self._shard:
+            whole = _row(collection.target, outcome)
+        clips = whole.pop("clips", {})
+        for order, _, _ in collection.members:
+            if clip := kept.get(order):
+                action = clips.get(order.name, {})
+                state = clip if clip["status"] == "failed" else whole
+                own = {"output": whole["output"], "status": state["status"], "error": state["error"]}
+                warnings = list(dict.fromkeys(clip["warnings"] + action.get("warnings", [])))
+                cards[order].rows.append(clip | action | own | {"warnings": warnings})
+        return whole | {"actions": [clip["action"] for clip in clips.values()]}
+
+    def _warnings(self, rows: list[Row], counts: Counter[str]) -> list[str]:
+        origins = {(row.get("model") or "", row.get("licence", "")) for row in rows}
+        self.warnings += sorted(warning for origin in origins for warning in Origin(*origin).warnings())
+        if warned := sum(bool(row["warnings"]) for row in rows):
+            self.warnings.append(f"{warned} of the {len(rows)} outputs have warnings, which the gallery shows.")
+        if counts["waiting"]:
+            self.warnings.append("When all shards are done, run the batch without --shard to write the collection.")
+        return self.warnings
+
+
+def summary(report: dict[str, Any]) -> str:
+    words = {"done": "baked", "skipped": "up to date", "waiting": "to be collected", "failed": "failed"}
+    return ", ".join(f"{report[key]:,} {word}" for key, word in words.items() if report[key]) or "Nothing to bake"
+
+
+def _asked(order: Order) -> Row:
+    """What can be said of a job that failed, too."""
+    get = order.values.get
+    asked = {"name": order.name, "line": order.line, "prompts": get("prompt", []), "seed": get("seed")}
+    return asked | {"input": None if order.source == "prompt" else get(order.source), "model": get("model", "")}
+
+
+def _row(target: Target, outcome: Outcome) -> Row:
+    receipt = None if outcome.get(target.path) else receipts.read(target)
+    row = {"output": target.path, "rig": target.values.get("rig")}
+    if receipt is None:
+        error = outcome.get(target.path) or "It was removed or changed while the batch ran. Run the batch again."
+        return row | {"status": "failed", "error": error, "warnings": []}
+    return receipt["report"] | row | {"status": "done" if target.path in outcome else "skipped", "error": None}

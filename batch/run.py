@@ -1,0 +1,186 @@
+"""A whole batch: read, check, bake what is missing, collect, and report."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..errors import KinemimeError
+from ..files import sweep
+from ..models import store
+from ..progress import Job, Progress
+from . import checks, cluster, collecting, job_file, lots, merging, receipts, report, workers
+from .baking import Lot, Outcome
+from .entries import Entry, Mistakes
+from .orders import Order, Target
+from .plan import Plan
+
+MOST_WORKERS = 1024
+Listener = Callable[[str, str], object]  # Hears of each output as it ends: its path, and its error or nothing.
+
+
+class Batch:
+    """`options` take the place of the file's defaults. Their paths, like `folder`, start from the working folder."""
+
+    def __init__(
+        self,
+        path: Path,
+        folder: Path | None = None,
+        options: Mapping[str, object] | None = None,
+        *,
+        workers: int = 1,
+        shard: str | None = None,
+        scheduler: str | None = None,
+        force: bool = False,
+        listener: Listener = lambda path, error: None,
+    ) -> None:
+        if not 1 <= workers <= MOST_WORKERS:
+            raise KinemimeError(f"--workers must be from 1 to {MOST_WORKERS}, not {workers}.")
+        if scheduler is not None and workers > 1:
+            raise KinemimeError("--workers and --scheduler do not go together. The cluster has its own workers.")
+        self._shard = None if shard is None else _shard(shard)
+        self._workers, self._scheduler, self._force, self._listener = workers, scheduler, force, listener
+        self._mistakes = Mistakes(path)
+        sheet = job_file.read(path, self._mistakes)
+        sheet.defaults = merging.layered(sheet.defaults, _given(options or {}, self._mistakes))
+        if not sheet.jobs and not self._mistakes:
+            raise KinemimeError(f"{path} has no jobs. Add a prompt; in a .toml file, under [[job]].")
+        self._plan = Plan(sheet, folder, self._mistakes)
+        self._orders = self._plan.share(*self._shard) if self._shard else self._plan.orders
+        default = store.best_motion_model().name  # Named here, so that every worker uses the same.
+        for order in self._plan.orders:
+            if order.source == "prompt":
+                order.values.setdefault("model", default)
+        self._digests = receipts.Digests()
+        self._outcome: Outcome = {}
+        self._report = report.Report(path, folder or self._common_folder(), self._shard, sheet.warnings)
+
+    def check(self) -> Job[dict[str, Any]]:
+        """Find the mistakes, and count what there is to do. Nothing is written."""
+        missing = yield from self._missing(self._orders)
+        findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes, keep_folders=False)
+        return {
+            "total": len(report.outputs(self._orders)),
+            "to_do": len(report.outputs(missing)),
+            "failed": len(findings.failures),
+            "warnings": self._report.warnings + list(dict.fromkeys(findings.failures.values())),
+        }
+
+    def run(self) -> Job[dict[str, Any]]:
+        started = time.perf_counter()
+        missing = yield from self._missing(self._orders)
+        findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes)
+        targets = [target for order in self._orders for target in order.targets]
+        targets += [] if self._shard else [each.target for each in self._plan.collections.values()]
+        files = [file for target in targets for file in receipts.own_files(target)]
+        sweep([*files, self._report.path, self._report.gallery])
+        for target in targets if self._force else ():  # At once, so that a forced run can be resumed without it.
+            receipts.discard(target)
+        self._note(findings.failures)
+
+        with ExitStack() as stack:
+            bake, count = self._bakery(stack, missing, findings)
+            for stage in sorted({order.stage for order in self._orders}):
+                orders = [order for order in self._orders if order.stage == stage]
+                if stage:  # Their clips are only now what they will be.
+                    self._digests = receipts.Digests()
+                    self._fail_dependants(orders)
+                    missing = yield from self._missing(orders)
+                yield from self._bake([order for order in missing if order.stage == stage], findings, bake, count)
+        for collection in self._plan.collections.values():
+            if not self._shard:
+                yield Progress("Collecting", 0, 0)
+                self._note(collecting.collect(collection, self._digests, self._outcome))
+        sweep(files)  # After a worker that was killed.
+        yield Progress("Writing the report", 0, 0)
+        facts = {"workers": count, "elapsed_seconds": round(time.perf_counter() - started, 2)}
+        return self._report.write(self._orders, list(self._plan.collections.values()), self._outcome, facts)
+
+    def _missing(self, orders: list[Order]) -> Job[list[Order]]:
+        """Each order that has files to make, with those alone."""
+        found = []
+        for number, order in enumerate(orders):
+            yield Progress("Looking for finished jobs", number, len(orders))
+            clip = self._digests.of(order.values)
+            for target in order.targets:
+                target.digest = self._digests.of(target.values, clip)
+            targets = [target for target in order.targets if self._force or not receipts.read(target)]
+            if targets or not order.targets:  # One whose output was refused may have more mistakes.
+                found.append(replace(order, targets=targets))
+        return found
+
+    def _fail_dependants(self, orders: list[Order]) -> None:
+        for order in orders:
+            if lost := next((path for path in order.needs if self._outcome.get(path)), None):
+                error = f"It needs {lost}, which failed. Mend that job."
+                self._note({target.path: error for target in order.targets})
+
+    def _bakery(
+        self, stack: ExitStack, missing: list[Order], findings: checks.Findings
+    ) -> tuple[Callable[[Iterator[Lot]], Iterator[Outcome]], int]:
+        """What bakes the lots, and how many it bakes at a time."""
+        if self._scheduler is not None and missing:
+            client = stack.enter_context(cluster.connected(self._scheduler))
+            return partial(cluster.on_cluster, client=client, job_file=self._mistakes.path), len(client.nthreads())
+        if self._workers == 1 or len(missing) < 2:
+            return workers.here, 1
+        count, reason = workers.allowed(min(self._workers, len(missing)), lots.bytes_needed(missing))
+        self._report.warnings += [reason] * bool(reason)
+        return partial(workers.in_processes, count=count), count
+
+    def _bake(
+        self,
+        orders: list[Order],
+        findings: checks.Findings,
+        bake: Callable[[Iterator[Lot]], Iterator[Outcome]],
+        count: int,
+    ) -> Job[None]:
+        def is_open(target: Target) -> bool:
+            return target.path not in self._outcome
+
+        orders = [replace(order, targets=left) for order in orders if (left := [*filter(is_open, order.targets)])]
+        total, before = sum(len(order.targets) for order in orders), len(self._outcome)
+        dealt = yield from lots.deal(orders, findings.needs, count)
+        with closing(bake(dealt)) as outcomes:
+            for outcome in outcomes:
+                self._note(outcome)
+                yield Progress("Baking", len(self._outcome) - before, total)
+
+    def _note(self, outcome: Outcome) -> None:
+        self._outcome |= outcome
+        for path, error in outcome.items():
+            self._listener(path, error)
+
+    def _common_folder(self) -> Path:
+        """The report lies with the outputs, or else with the job file."""
+        home = self._mistakes.path.absolute().parent
+        paths = [target.path for target in report.outputs(self._plan.orders) if not target.is_kept]
+        paths += [collection.target.path for collection in self._plan.collections.values()]
+        try:
+            common = Path(os.path.commonpath([Path(path).parent for path in paths]))
+        except ValueError:  # There are none, or they are on several drives.
+            return home
+        return home if home.is_relative_to(common) else common
+
+
+def _shard(text: str) -> tuple[int, int]:
+    """Farms count from 0 or from 1, so 0/N is another name for N/N."""
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip(), re.ASCII)
+    if not found or int(found[1]) > int(found[2]) or not int(found[2]):
+        raise KinemimeError(f"--shard is I/N with I at most N, such as 2/8, not {text[:40]!r}.")
+    return int(found[1]) or int(found[2]), int(found[2])
+
+
+def _given(options: Mapping[str, object], mistakes: Mistakes) -> Entry:
+    entry = Entry(0)
+    for key, value in options.items():
+        if value is not None:
+            entry.put(key, value, 0, Path(), mistakes)
+    if entry.values.get("collect"):
+        entry.values["collect"] = str(Path(entry.values["collect"]).absolute())
+    return entry
