@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KinemimeError
-from .weights import STORAGES, Source, Weight, WeightFile, damaged
+from .weights import I32, STORAGES, Source, Weight, WeightFile, damaged
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _MOST_ITEMS = 1 << 21  # Keys, tensors or entries of an array. Llama's 280,147 merges are the most in use.
 _MOST_TEXT = 1 << 24
-_STORAGES = {storage.ggml_type: storage for storage in STORAGES}
+_STORAGES = {storage.ggml_type: storage for storage in (*STORAGES, I32)}
 _LENGTH = struct.Struct("<Q")
 
 # What users know each architecture as.
@@ -24,6 +24,10 @@ KINDS = {
     "kimodo-llm2vec-layer": "a part of a text encoder",
     "kimodo-llm2vec-tokenizer": "a tokenizer",
     "kinemime-minilm": "a text encoder",
+    "kinemime-draft": "the draft photo model",
+    "sam3d.body.dinov3.vith16plus": "SAM 3D Body's backbone",
+    "sam3d.body.pose_branch": "SAM 3D Body's pose branch",
+    "sam3d.mhr.lod1": "SAM 3D Body's MHR rig",
 }
 
 

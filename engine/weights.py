@@ -29,6 +29,7 @@ class Storage:
 
 
 F32, F16, BF16 = Storage("F32", 0, 1, 4), Storage("F16", 1, 1, 2), Storage("BF16", 30, 1, 2)
+I32 = Storage("I32", 26, 1, 4)  # For indices only: no product takes it.
 STORAGES = (
     F32,
     F16,
@@ -151,23 +152,44 @@ class WeightFile:
         if (version := self.count(key)) > newest:
             raise KinemimeError(f"{self.path} has format {version}, and this Kinemime reads {newest}. Update Kinemime.")
 
-    def shape(self, name: str) -> tuple[int, int]:
-        """Look at the shape of a matrix, to learn a network's sizes."""
+    def sizes(self, name: str, axes: int) -> tuple[int, ...]:
+        """Look at a tensor's shape, to learn a network's sizes."""
         shape = self._find(name).shape
-        if len(shape) != 2:
-            raise damaged(self.path, f"has {name} in the shape {list(shape)}, where a matrix belongs")
-        return shape[0], shape[1]
+        if len(shape) != axes:
+            wanted = "a matrix" if axes == 2 else f"a tensor of rank {axes}"
+            raise damaged(self.path, f"has {name} in the shape {list(shape)}, where {wanted} belongs")
+        return shape
 
-    def take(self, name: str, *shape: int) -> Weight:
-        if (found := self._find(name).shape) != shape:
-            raise damaged(self.path, f"has {name} in the shape {list(found)}, where {list(shape)} belongs")
+    def shape(self, name: str) -> tuple[int, int]:
+        rows, columns = self.sizes(name, 2)
+        return rows, columns
+
+    def take(self, name: str, *shape: int, whole_numbers: bool = False) -> Weight:
+        found = self._find(name)
+        if found.shape != shape:
+            raise damaged(self.path, f"has {name} in the shape {list(found.shape)}, where {list(shape)} belongs")
+        if (found.storage is I32) != whole_numbers:
+            wanted = I32.name if whole_numbers else "a floating-point type"
+            raise damaged(self.path, f"stores {name} as {found.storage.name}, where {wanted} belongs")
         return self._left.pop(name)
 
-    def vector(self, name: str, size: int) -> Array:
-        """Take a bias, a gain or the like. These are small, so they are read at once."""
-        values = self.take(name, size).rows()[0]
+    def array(self, name: str, *shape: int) -> Array:
+        """Take a tensor that is small enough to be read at once."""
+        values = self.take(name, *shape).rows().reshape(shape)
         if not np.isfinite(values).all():
             raise damaged(self.path, f"has values in {name} that are not numbers")
+        return values
+
+    def vector(self, name: str, size: int) -> Array:
+        """Take a bias, a gain or the like."""
+        return self.array(name, size)
+
+    def indices(self, name: str, *shape: int, below: int | Array, least: int = 0) -> Array:
+        """Take whole numbers that point into something, so that each must lie in a range."""
+        values = self.take(name, *shape, whole_numbers=True).mapped(briefly=True).view("<i4").astype(np.intp)
+        values = values.reshape(shape)
+        if ((values < least) | (values >= below)).any():
+            raise damaged(self.path, f"has indices in {name} that are out of range")
         return values
 
     def close(self) -> None:

@@ -1,15 +1,15 @@
-"""From the names or paths that a user gives, or from none, to the files of a motion model and its text encoder."""
+"""From the names or paths that a user gives, or from none, to the files of the models to run."""
 
 import os
 from pathlib import Path
 
 from ..errors import KinemimeError
 from ..models import catalogue, store
-from ..models.catalogue import LLAMA_ENCODERS, MINILM, STARTER, Kind, Model, size_text
+from ..models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, STARTER, Kind, Model, size_text
 
 Choice = str | Path | None
 MINILM_WIDTH = 384
-_KINDS = {"motion": "a motion model", "encoder": "a text encoder"}
+_KINDS = {"motion": "a motion model", "encoder": "a text encoder", "photo": "a photo model"}
 
 
 def best_encoder(width: int) -> Model:
@@ -19,13 +19,15 @@ def best_encoder(width: int) -> Model:
 
 def resolve(choice: str | Path, kind: Kind) -> Model | Path:
     """A name of the catalogue comes before a file of that name."""
-    option = "--model" if kind == "motion" else "--encoder"
+    option = "--encoder" if kind == "encoder" else "--model"
     if choice not in catalogue.MODELS:
         path = Path(os.path.expanduser(choice))
         if choice and os.path.exists(path):
             return path
         if isinstance(choice, Path) or path.suffix in (".gguf", ".safetensors") or len(path.parts) > 1:
-            raise KinemimeError(f"{option}: there is no file {path}. Check the path.")
+            raise KinemimeError(
+                f"{option}: there is no {'folder' if kind == 'photo' else 'file'} {path}. Check the path."
+            )
     try:
         model = catalogue.named(str(choice))
     except KinemimeError as error:
@@ -35,13 +37,19 @@ def resolve(choice: str | Path, kind: Kind) -> Model | Path:
     return model
 
 
+def photo_model(choice: Choice) -> Model | Path:
+    """By default the best that is installed. A path is a folder with SAM 3D Body's files, or one of those files."""
+    chosen = store.best_photo_model() if choice is None else resolve(choice, "photo")
+    return chosen.parent if isinstance(chosen, Path) and chosen.is_file() and chosen.suffix == ".gguf" else chosen
+
+
 def path_of(chosen: Model | Path) -> Path:
     if isinstance(chosen, Path):
         return chosen
     if path := store.locate(chosen):
         return path
-    if chosen is STARTER:
-        raise KinemimeError(f"The starter model is missing from {store.BUNDLED}. Install Kinemime again.")
+    if chosen in (STARTER, DRAFT):
+        raise KinemimeError(f"The {chosen.name} model is missing from {store.BUNDLED}. Install Kinemime again.")
     command = f"download {chosen.name}" if chosen.repository else f"convert FOLDER --name {chosen.name}"
     raise KinemimeError(
         f"{chosen.title} ({size_text(chosen.size)}) is not installed. Install it in Kinemime's preferences, or run:"

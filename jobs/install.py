@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..engine.conversion import convert_checkpoint
+from ..engine.draft import load_draft
 from ..engine.encoders import load_encoder
 from ..engine.kimodo_file import load_motion_model
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..models import minilm, store
-from ..models.catalogue import CHECKPOINT_SHA256, LLAMA_ENCODERS, MODELS, Model, size_text
+from ..models.catalogue import CHECKPOINT_SHA256, DRAFT, LLAMA_ENCODERS, MODELS, Model, size_text
 from ..models.download import Repository, sha256_of
 from ..progress import Job, Progress
 
@@ -23,6 +24,8 @@ def open_strictly(model: Model, path: Path) -> None:
     """Refuse a file that the engine could not run, or that is plainly another model, with another licence."""
     if model.kind == "encoder":
         load_encoder(path)
+    elif model is DRAFT:
+        load_draft(path)
     elif not model.is_for(skeleton := load_motion_model(path).layout.skeleton.name):
         raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Give it its own name back.")
 

@@ -6,13 +6,14 @@ from typing import Literal
 
 from ..errors import KinemimeError
 
-Kind = Literal["motion", "encoder"]
+Kind = Literal["motion", "encoder", "photo"]
 
 
 @dataclass(frozen=True)
 class Licence:
     name: str
     commercial: bool = True
+    terms: str = ""  # What a user should know before downloading, where the name does not tell.
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,13 @@ class Model:
     about: str
     licence: Licence
     file: str  # What the engine opens, in the model's folder.
-    size: int  # Of that file, in bytes; near enough to show.
+    size: int  # Of that file and its companions, in bytes; near enough to show.
     skeleton: str = ""
     repository: str = ""  # Empty if there is nothing to download.
     revision: str = "main"
     downloads: tuple[RemoteFile, ...] = ()
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
+    companions: tuple[str, ...] = ()  # Files that must lie beside `file`. The engine then opens their folder.
 
     def is_for(self, skeleton: str) -> bool:
         """Whether this is a motion model for a built-in skeleton, such as "soma30"."""
@@ -154,6 +156,42 @@ _SMPLX = Model(
     skeleton="SMPL-X",
 )
 
+_SAM_FILES = (
+    RemoteFile(
+        "body-dinov3-f32.gguf", 3_363_058_592, "9228c12b5b34cdb3627fce731a3e3d5890c54dc78ca7eb357d66056893f5bf1f"
+    ),
+    RemoteFile(
+        "body-pose-branch-f32.gguf", 231_353_792, "eebd51ac66bab764b52c7c51a47671bfa6152980a5bc7da6ea7fe20f6ae61431"
+    ),
+    RemoteFile("mhr-lod1-f32.gguf", 693_111_264, "d52ab772628fb6d851550381b428185a32da6398793f0ff70299bad1999ba8f8"),
+)
+SAM3D_BODY = Model(
+    name="sam3d-body",
+    kind="photo",
+    title="SAM 3D Body",
+    about="Recommended for photos. Gives the body's shape as well as its pose, as an MHR mesh",
+    licence=Licence(
+        "SAM License and DINOv3 License; MHR: Apache-2.0 and MIT",
+        terms="Meta's licences are free of charge but not open source, and using the model accepts them. They rule out"
+        " military, nuclear, espionage and weapons uses and reverse engineering, and bind you to privacy law and trade"
+        " controls. Pass the files on only with the same licences, and acknowledge the model in published research.",
+    ),
+    file=_SAM_FILES[0].path,
+    size=sum(file.size for file in _SAM_FILES),
+    repository="LocalAI-io/sam-3d-body-dinov3-GGUF",
+    downloads=_SAM_FILES,
+    companions=tuple(file.path for file in _SAM_FILES[1:]),
+)
+DRAFT = Model(
+    name="draft",
+    kind="photo",
+    title="Draft (MediaPipe Pose)",
+    about="Finds people, and gives a quick draft of a pose; SAM 3D Body (sam3d-body) is the recommended one",
+    licence=Licence("Apache-2.0"),
+    file="draft.gguf",
+    size=12_300_000,
+)
+
 # Within each kind, the best first.
 MOTION_MODELS = (
     RECOMMENDED,
@@ -182,7 +220,8 @@ LLAMA_ENCODERS = (
     _llama("Q5_K", 5_327_811_840, "Smaller; embeddings drift by about 11%"),
     _llama("Q4_K", 4_389_729_536, "The smallest; embeddings drift by about 21%"),
 )
-MODELS = {model.name: model for model in (*MOTION_MODELS, *LLAMA_ENCODERS, MINILM)}
+PHOTO_MODELS = (SAM3D_BODY, DRAFT)
+MODELS = {model.name: model for model in (*MOTION_MODELS, *LLAMA_ENCODERS, MINILM, *PHOTO_MODELS)}
 
 
 # Of NVIDIA's model.safetensors, for checkpoints that are used where they lie.

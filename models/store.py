@@ -1,5 +1,6 @@
 """Where models lie: beside the code for the bundled ones, else in a folder that outlives every update."""
 
+import ctypes
 import json
 import math
 import os
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..files import written_whole
-from .catalogue import LLAMA_ENCODERS, MODELS, MOTION_MODELS, RECOMMENDED, STARTER, Model
+from .catalogue import DRAFT, LLAMA_ENCODERS, MODELS, MOTION_MODELS, PHOTO_MODELS, RECOMMENDED, STARTER, Model
 
 BUNDLED = Path(__file__).with_name("bundled")
 IN_ZIP, PARTIAL, ABSENT = "bundled", "partly downloaded", "not installed"
@@ -71,7 +72,10 @@ def locate(model: Model) -> Path | None:
     places = [BUNDLED / model.file, folder(model) / model.file]
     if elsewhere := read_record(model).elsewhere:
         places.append(Path(elsewhere))
-    return next((place for place in places if os.path.exists(place)), None)
+    for place in places:
+        if all(map(os.path.exists, (place, *(place.parent / name for name in model.companions)))):
+            return place.parent if model.companions else place
+    return None
 
 
 def is_bundled(model: Model) -> bool:
@@ -80,7 +84,8 @@ def is_bundled(model: Model) -> bool:
 
 def state(model: Model) -> str:
     if path := locate(model):
-        return {BUNDLED: IN_ZIP, folder(model): "installed"}.get(path.parent, "your own copy")
+        holder = path if model.companions else path.parent
+        return {BUNDLED: IN_ZIP, folder(model): "installed"}.get(holder, "your own copy")
     return PARTIAL if partial_bytes(model) else ABSENT
 
 
@@ -125,9 +130,16 @@ def best_motion_model() -> Model:
     return STARTER
 
 
+def best_photo_model() -> Model:
+    return next(filter(locate, PHOTO_MODELS), DRAFT)
+
+
 def memory_bytes() -> int | None:
-    """The machine's memory, where Python can tell."""
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else None
+    """The machine's memory, where the system tells."""
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own length comes first, then the physical total.
+        return status[1] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else None
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def fitting_encoder() -> Model:

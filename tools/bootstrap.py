@@ -118,8 +118,8 @@ def build_native() -> bool:
     return True
 
 
-def prepare_starter() -> bool:
-    say("Preparing the starter model")
+def prepare_bundled_models() -> bool:
+    say("Preparing the bundled models")
     return succeeds(PYTHON, "-m", "kinemime.tools.bundle")
 
 
@@ -137,8 +137,8 @@ def set_up() -> None:
     step("system", BLENDER, install_system_libraries)
     step("native", (native, all(compilers())), build_native)
     bundled = ROOT / "models" / "bundled"
-    if not (bundled / "minilm.gguf").exists():
-        prepare_starter()
+    if not all((bundled / name).exists() for name in ("minilm.gguf", "draft.gguf")):
+        prepare_bundled_models()
 
 
 def main(arguments: list[str]) -> None:

@@ -1,6 +1,6 @@
 """Complete models/bundled: python -m kinemime.tools.bundle
 
-It adds MiniLM, which is not committed, and the starter's self-check, which is committed with each new starter.
+It adds MiniLM and the draft model, which are not committed, and the starter's self-check, which is.
 """
 
 import os
@@ -17,9 +17,11 @@ from ..files import written_whole
 from ..jobs.install import download
 from ..models import store
 from ..models.catalogue import MINILM, STARTER
+from . import draft_model
 
 
 def main() -> None:
+    draft_model.make()
     if not store.is_bundled(MINILM):
         with tempfile.TemporaryDirectory() as scratch, written_whole(store.BUNDLED / MINILM.file) as draft:
             if not store.locate(MINILM):
@@ -35,5 +37,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except KinemimeError as error:
-        sys.exit(f"The starter is not complete: {error}")
+    except (KinemimeError, OSError) as error:
+        sys.exit(f"The bundled models are not complete: {error}")

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from .. import version
 from ..models import store
-from ..models.catalogue import MINILM
+from ..models.catalogue import DRAFT, MINILM
 
 ROOT = Path(__file__).resolve().parents[1]
 WHEELS = ROOT / "wheels"
@@ -72,8 +72,9 @@ def blender_extension(*arguments: object) -> None:
 
 
 def build(platform: str, dist: Path) -> Path:
-    if not store.is_bundled(MINILM):
-        sys.exit("The starter's encoder is missing from models/bundled. Run: python -m kinemime.tools.bundle")
+    for model in (MINILM, DRAFT):
+        if not store.is_bundled(model):
+            sys.exit(f"{model.file} is missing from models/bundled. Run: python -m kinemime.tools.bundle")
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     parts = [*settings["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"], "LICENSE", "NOTICE.md", "docs"]
     archive = dist / f"kinemime-{version()}-{platform.replace('-', '_')}.zip"

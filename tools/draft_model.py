@@ -1,0 +1,117 @@
+"""Makes models/bundled/draft.gguf from the two pose networks in Google's MediaPipe wheel (Apache-2.0).
+
+The build hook runs this before the package is installed, so it imports nothing of the package.
+"""
+
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+import tflite
+from numpy.typing import NDArray
+
+TARGET = Path(__file__).resolve().parents[1] / "models" / "bundled" / "draft.gguf"
+FORMAT = 1
+_WHEEL = "mediapipe==0.10.21"
+_WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
+# Nothing in the wheel is run, so this one serves every platform and Python.
+_WHEEL_TAGS = ("--platform=manylinux_2_28_x86_64", "--python-version=3.11", "--only-binary=:all:")
+_NETWORKS = {
+    "detector": "mediapipe/modules/pose_detection/pose_detection.tflite",
+    "landmarks": "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
+}
+_TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
+_INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
+
+Tensors = dict[str, NDArray[Any]]
+
+
+def _union(kind: type[Any], table: Any) -> Any:
+    value = kind()
+    value.Init(table.Bytes, table.Pos)
+    return value
+
+
+def _stored(model: Any, tensor: Any) -> NDArray[Any]:
+    """A constant's values. The last axis of a sparse one is in compressed-row form."""
+    values = model.Buffers(tensor.Buffer()).DataAsNumpy().view(_TYPES[tensor.Type()])
+    shape = tensor.ShapeAsNumpy()
+    if not (sparsity := tensor.Sparsity()):
+        return values.reshape(shape)
+    axis = sparsity.DimMetadata(len(shape) - 1)
+    starts = _union(_INDEX_VECTORS[axis.ArraySegmentsType()], axis.ArraySegments()).ValuesAsNumpy().astype(int)
+    columns = _union(_INDEX_VECTORS[axis.ArrayIndicesType()], axis.ArrayIndices()).ValuesAsNumpy()
+    dense = np.zeros((len(starts) - 1, shape[-1]), values.dtype)
+    dense[np.repeat(np.arange(len(dense)), np.diff(starts)), columns] = values
+    return dense.reshape(shape)
+
+
+def _options(name: str, operator: Any, constants: list[NDArray[Any]]) -> dict[str, Any]:
+    """What engine/convnet.py needs to know of an operator, beside the shape of its result."""
+    kinds = {"CONV_2D": tflite.Conv2DOptions, "DEPTHWISE_CONV_2D": tflite.DepthwiseConv2DOptions}
+    if name == "PAD":
+        return {"before": constants[0][1:, 0].tolist()}
+    if name != "ADD" and name not in kinds:
+        return {}
+    options = _union(kinds.get(name, tflite.AddOptions), operator.BuiltinOptions())
+    relu6 = {"relu6": options.FusedActivationFunction() == tflite.ActivationFunctionType.RELU6}
+    return relu6 if name == "ADD" else relu6 | {"stride": options.StrideH()}
+
+
+def _network(prefix: str, content: bytes, tensors: Tensors) -> dict[str, Any]:
+    """List a network's steps, and add their weights to `tensors`. Values keep TFLite's numbers as their names."""
+    model = tflite.Model.GetRootAsModel(content)
+    graph, steps = model.Subgraphs(0), list[dict[str, Any]]()
+    every = enumerate(map(graph.Tensors, range(graph.TensorsLength())))
+    known = {number: _stored(model, tensor) for number, tensor in every if model.Buffers(tensor.Buffer()).DataLength()}
+    for operator in map(graph.Operators, range(graph.OperatorsLength())):
+        name = tflite.opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
+        inputs, output = operator.InputsAsNumpy().tolist(), operator.Outputs(0)
+        if name in ("DEQUANTIZE", "DENSIFY"):
+            known[output] = known[inputs[0]]
+            continue
+        constants = [known[number] for number in inputs if number in known]
+        if name.endswith("CONV_2D"):
+            tensors[f"{prefix}.{output}.weight"], tensors[f"{prefix}.{output}.bias"] = constants
+        step = {"do": name.lower(), "of": [number for number in inputs if number not in known], "to": output}
+        step["shape"] = graph.Tensors(output).ShapeAsNumpy()[1:].tolist()
+        steps.append(step | _options(name, operator, constants))
+    shape = graph.Tensors(graph.Inputs(0)).ShapeAsNumpy()[1:].tolist()
+    return {"input": graph.Inputs(0), "shape": shape, "steps": steps, "outputs": graph.OutputsAsNumpy().tolist()}
+
+
+def convert(wheel: Path, target: Path) -> None:
+    if hashlib.sha256(wheel.read_bytes()).hexdigest() != _WHEEL_SHA256:
+        raise OSError(f"{wheel.name} is not the published file: its SHA-256 differs")
+    writer, tensors = gguf.GGUFWriter(target, "kinemime-draft"), Tensors()
+    writer.add_name("MediaPipe Pose 0.10.21")
+    writer.add_license("Apache-2.0")
+    writer.add_uint32("kinemime.format_version", FORMAT)
+    with zipfile.ZipFile(wheel) as archive:
+        for name, member in _NETWORKS.items():
+            writer.add_string(f"kinemime.{name}", json.dumps(_network(name, archive.read(member), tensors)))
+    for name, values in tensors.items():
+        writer.add_tensor(name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def make() -> None:
+    """Do nothing if the file is there in the present format. Raises OSError with the cause."""
+    if TARGET.exists() and gguf.GGUFReader(TARGET).fields["kinemime.format_version"].contents() == FORMAT:
+        return
+    with tempfile.TemporaryDirectory(prefix=".kinemime-", dir=TARGET.parent) as folder:
+        pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "download", "--quiet", "--no-deps"]
+        if subprocess.run([*pip, *_WHEEL_TAGS, "--dest", folder, _WHEEL], stdout=sys.stderr).returncode:
+            raise OSError(f"pip cannot download {_WHEEL}, for the reason above")
+        convert(next(Path(folder).glob("*.whl")), Path(folder, TARGET.name))
+        Path(folder, TARGET.name).replace(TARGET)
