@@ -6,20 +6,35 @@ enabling the extension is quick, and so that the package works without `bpy` unt
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .errors import KinemimeError
 
 if TYPE_CHECKING:
+    from .motion.body import Body
     from .motion.clip import Clip
     from .motion.constraints import Constraint
     from .motion.rotations import Array
     from .progress import Progress
     from .retarget.placing import RootMotion
 
-__all__ = ["KinemimeError", "animate", "clean_up", "encode", "generate", "load", "save", "version"]
+__all__ = [
+    "KinemimeError",
+    "animate",
+    "bake",
+    "clean_up",
+    "edit",
+    "encode",
+    "export",
+    "generate",
+    "load",
+    "photo",
+    "reduce",
+    "save",
+    "version",
+]
 
 
 def generate(
@@ -46,38 +61,46 @@ def generate(
     precision: str = "auto",
     threads: int | None = None,
     on_progress: Callable[[Progress], None] | None = None,
+    sampler: str = "ddim",
+    speed: float | None = None,
+    direction: str | float | None = None,
+    parts: str | Sequence[str] | None = None,
+    rig: Any = None,
+    **edits: Any,
 ) -> Clip:
-    """Make a clip from a prompt, or a sequence from several. The arguments are those of `kinemime generate`."""
+    """Make a clip from a prompt, or a sequence from several. The arguments are those of `kinemime generate`.
+
+    `edits` are its flags for stances, hands, pins and mirroring. `rig` is the armature object or the file that the
+    clip is bound for: a loop's speed is then hers, and hands are shaped and pinned when the clip is put on her.
+    """
     import warnings
 
-    import numpy as np
-
     from .engine.devices import Compute
-    from .engine.sampler import Guidance
-    from .jobs.generate import Generation, Request
+    from .jobs import flags
+    from .jobs.generate import Generation
     from .progress import finish
 
-    request = Request(
-        prompts=[prompt] if isinstance(prompt, str) else prompt,
-        seconds=None if seconds is None else np.atleast_1d(seconds).tolist(),
-        frames=None if frames is None else np.atleast_1d(frames).tolist(),
-        model=model,
-        encoder=encoder,
-        steps=int(steps),
-        seed=int(seed),
-        guidance=Guidance(*map(float, guidance)),
-        seeds=None if seeds is None else [int(each) for each in seeds],
-        constraints=Path(constraints) if isinstance(constraints, str) else constraints,
-        loop=loop,
-        in_place=in_place,
-        redo=load(redo) if isinstance(redo, str | Path) else redo,
-        range=None if range is None else (int(range[0]), int(range[1])),
-        after=load(after) if isinstance(after, str | Path) else after,
-        cleanup=cleanup,
-        embedding=embedding,
-        noise=noise,
-        compute=Compute(device, precision, threads),
-    )
+    values = _known(edits, flags.EDITS, "generate") | {"prompts": prompt, "no_cleanup": not cleanup, "rig": rig}
+    values |= {
+        "seconds": seconds,
+        "frames": frames,
+        "model": model,
+        "encoder": encoder,
+        "embedding": embedding,
+        "noise": noise,
+    }
+    values |= {
+        "steps": steps,
+        "sampler": sampler,
+        "seed": seed,
+        "seeds": seeds,
+        "guidance": guidance,
+        "constraints": constraints,
+    }
+    values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place}
+    values |= {"redo": redo, "range": range, "parts": parts, "after": after}
+    leg_length = _leg_length(rig) if speed and rig else None
+    request = flags.request_from(values, load, compute=Compute(device, precision, threads), leg_length=leg_length)
     generation = Generation(request)
     clip = finish(generation.run(), on_progress)
     for warning in generation.warnings:
@@ -109,27 +132,34 @@ def encode(
     return finish(encoding(prompt, encoder, Compute(device, precision, threads), chat_header).run())[0]
 
 
-def load(path: str | Path) -> Clip:
-    """Read a clip from any file that `kinemime convert` reads."""
+def load(path: str | Path, *, animation: str | None = None) -> Clip:
+    """Read a clip from any file that `kinemime convert` reads. `animation` picks one of a file that has several."""
     import warnings
 
     from .scene.sources import load_clip
 
-    return load_clip(Path(path), lambda warning: warnings.warn(warning, stacklevel=4))
+    return load_clip(Path(path), lambda warning: warnings.warn(warning, stacklevel=4), animation)
 
 
 def save(
-    clip: Clip,
+    clip: Clip | Mapping[str, Clip],
     path: str | Path,
     *,
     rig: str | Path | None = None,
     bone_map: str | Path | None = None,
     in_place: bool = False,
+    reduce: float | None = None,
+    engine: str | None = None,
 ) -> dict[str, Any]:
-    """Write a clip in the format that the path's ending names, on a rig or the mannequin, and return the report."""
-    from .scene.output import Output
+    """Write a clip, or several by name, in the format that the path's ending names, and return the report."""
+    from .scene.output import Entry, Output
 
-    return Output(Path(path), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place).write(clip)
+    output = Output(
+        Path(path), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place, reduce=reduce, engine=engine
+    )
+    if isinstance(clip, Mapping):
+        return output.write_all([Entry(name, each) for name, each in clip.items()])
+    return output.write(clip)
 
 
 def animate(armature: Any, clip: Clip, *, root_motion: RootMotion = "hips") -> Any:
@@ -139,10 +169,142 @@ def animate(armature: Any, clip: Clip, *, root_motion: RootMotion = "hips") -> A
     return cycles.play(armature, clip, root_motion).action
 
 
+def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
+    """Return an edited copy of a clip. The arguments are those of `kinemime convert`, and `rig` is as for `generate`.
+
+    Given an armature object, assign an edited copy of her action and return that. Ranges then count the scene's
+    frames, a stance, layer or hand shape may be an action, a pin's target an object, and `travel` "hips" or "root".
+    """
+    import warnings
+
+    from .jobs import flags
+    from .motion.clip import Clip
+    from .retarget.editing import edited
+
+    def warn(warning: str) -> None:
+        warnings.warn(warning, stacklevel=3)
+
+    if isinstance(take, Clip):
+        return edited(take, flags.edits_from(_known(edits, flags.CONVERT, "edit") | {"rig": rig}, load), warn)
+    from .operators import arguments
+    from .scene import editing
+
+    done = editing.edit(take, arguments.edits_for(take, _known(edits, {*flags.CONVERT, "keep_offset"}, "edit")))
+    for warning in done.warnings:
+        warn(warning)
+    return done.action
+
+
+def reduce(armature: Any, centimetres: float = 1.0) -> Any:
+    """Assign a copy of the armature's action with few Bézier keys, and no joint further off than that. Return it."""
+    from .scene import reducing
+
+    return reducing.reduce(armature, centimetres).action
+
+
+def export(
+    armature: Any, path: str | Path, *, engine: str, takes: Sequence[Any] | None = None, in_place: bool = False
+) -> dict[str, Any]:
+    """Write a character of the open file for Unity, Unreal or Godot, with these actions or the one that she plays."""
+    from .scene import delivery
+
+    return delivery.export(armature, Path(path), engine=engine, takes=takes, in_place=in_place)
+
+
+def photo(
+    source: str | Path,
+    output: str | Path | None = None,
+    *,
+    model: str | Path | None = None,
+    box: Sequence[float] | None = None,
+    person: int | None = None,
+    all: bool = False,
+    lens: float | None = None,
+    level: bool = True,
+    range: tuple[int, int] | None = None,
+    step: int = 1,
+    fps: float = 30.0,
+    rig: str | Path | None = None,
+    bone_map: str | Path | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    threads: int | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> list[Body]:
+    """Find the bodies in a photo or a video, and write `output` if given. The arguments are those of `kinemime photo`.
+
+    Each body has a `clip` for `save` and `animate`, its posed `vertices`, and its `camera`.
+    """
+    import warnings
+
+    from .batch.photos import Capture, Order
+    from .engine.devices import Compute
+    from .progress import finish
+    from .scene.output import Output
+
+    capture = Capture(
+        Order(
+            Path(source),
+            model=model,
+            box=box,
+            person=person,
+            everyone=all,
+            lens=lens,
+            level=level,
+            range=range,
+            step=step,
+            fps=fps,
+            compute=Compute(device, precision, threads),
+        )
+    )
+    file = None if output is None else Output(Path(output), rig=_path(rig), bone_map=_path(bone_map))
+    if file:
+        capture.check(file)
+    bodies = finish(capture.run(), on_progress)
+    for warning in capture.write(bodies, file)["warnings"] if file else capture.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return bodies
+
+
+def bake(
+    jobs: str | Path,
+    output: str | Path | None = None,
+    *,
+    workers: int = 1,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+    **defaults: Any,
+) -> dict[str, Any]:
+    """Bake a job file as `kinemime batch` does, and return the report. Other arguments replace its defaults."""
+    from .batch.run import Batch
+    from .progress import finish
+
+    batch = Batch(Path(jobs), _path(output), defaults, workers=workers, shard=shard, scheduler=scheduler, force=force)
+    return finish(batch.run(), on_progress)
+
+
 def version() -> str:
     import tomllib
 
     return tomllib.loads(Path(__file__).with_name("blender_manifest.toml").read_text("utf-8"))["version"]
+
+
+def _known(arguments: dict[str, Any], names: Collection[str], function: str) -> dict[str, Any]:
+    for name in arguments.keys() - names:
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+    return arguments
+
+
+def _leg_length(rig: Any) -> float | None:
+    if isinstance(rig, str | Path):
+        from .scene.output import Output
+
+        return Output(Path("any.blend"), rig=Path(rig)).leg_length()
+    from .scene.spaces import Space
+
+    return Space.of(rig).figure.leg_length
 
 
 def _path(path: str | Path | None) -> Path | None:

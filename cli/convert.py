@@ -1,27 +1,32 @@
-"""Write a clip in another format. In a GLB, FBX, .blend or GIF file it plays on the mannequin."""
+"""Write a clip in another format, edited or as it is. In a GLB, FBX, .blend or GIF file it plays on the mannequin."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from ..scene.output import ENDINGS, Output
+from ..jobs import flags
+from ..retarget.editing import edited
+from ..scene.output import ENDINGS
 from ..scene.sources import load_clip
-
-CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf or .blend file, or kimodo.cpp's folder of two .f32 files"
+from .common import CLIP_HELP, add_animation_argument, add_output_arguments, output_of
+from .flags import add_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=", ".join(ENDINGS))
-    parser.add_argument("--in-place", action="store_true", help="take the travel out")
+    add_animation_argument(parser)
+    add_flags(parser, flags.CONVERT)
+    add_output_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    return transfer(arguments.clip, Output(arguments.output, in_place=arguments.in_place))
-
-
-def transfer(source: Path, output: Output) -> dict[str, Any]:
-    output.check_paths(source=source)
+    output = output_of(arguments)
+    for source in filter(None, (arguments.clip, arguments.layer, arguments.stance)):
+        output.check_paths(source=source)
     warnings: list[str] = []
-    written = output.write(load_clip(source, warnings.append))
-    return {"input": str(source), **written, "warnings": warnings + written["warnings"]}
+    edits = flags.edits_from(vars(arguments), lambda path: load_clip(path, warnings.append))
+    written = output.write(
+        edited(load_clip(arguments.clip, warnings.append, arguments.animation), edits, warnings.append)
+    )
+    return {"input": str(arguments.clip), **written, "warnings": warnings + written["warnings"]}

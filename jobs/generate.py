@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from ..engine import self_check
+from ..engine.ops import Backend
 from ..engine.sequence import sampled_frames
 from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import STARTER, Model
-from ..motion import loops
+from ..motion import travel
 from ..motion.cleanup.keys import Goals
 from ..motion.clip import Clip, Origin
 from ..motion.constraint_checks import doubts, missed
 from ..motion.constraints import Constraint, KeyPoses
 from ..motion.rotations import Array
+from ..motion.splicing import part
 from ..progress import Job
-from ..retarget import source
-from . import choose, direction, history, loaded, looping, script, topics
+from ..retarget import editing, mirror, source, transfer
+from ..retarget.edits import Edits
+from . import choose, direction, history, loaded, looping, parted, script, stance, topics
 from .encode import Encoding, check_prompt
 from .history import request_of
 from .performer import Performer, Scene
@@ -38,6 +41,8 @@ class Generation:
     """
 
     def __init__(self, request: Request) -> None:
+        if request.redo and request.parts and not request.range:
+            request = replace(request, range=(0, request.redo.frames - 1))
         self.request = request
         check(request)
         chosen = store.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
@@ -54,6 +59,8 @@ class Generation:
         self._retake: Retake | None = None
         self.beats = self._plan()
         self.constraints = self._read_constraints()
+        self._gait = self._read_gait()
+        self._rehearse_edits()
         has_text = any(prompt.strip() for prompt in self.request.prompts)
         if not (has_text or self._given is not None or self.constraints or self._kept):
             raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
@@ -72,24 +79,54 @@ class Generation:
 
         by_beat = {(beat.row, beat.prompt): each for beat, each in zip(self.beats, embeddings, strict=True)}
         denoiser = loaded.denoiser(self.model, request.compute, fast)
-        performer = Performer(denoiser, by_beat, request.guidance, request.steps, request.cleanup)
+        performer = Performer(denoiser, by_beat, request.guidance, request.steps, request.cleanup, request.sampler)
         scene = yield from performer.with_poses(self._scene)
+        if (held := request.edits.stance) and not self._retake:
+            held = mirror.mirrored(held) if request.edits.mirror else held
+            scene = yield from stance.framed(performer, scene, held, request.loop)
         if self._retake:
             clip = yield from self._retake.run(performer, scene)
+            clip = parted.merged(request, clip) if request.parts else clip
         elif request.loop:
-            clip = yield from looping.looped(performer, scene)
+            clip = yield from looping.looped(performer, scene, self._gait)
+            self.warnings += looping.missed(clip, self._gait)
         else:
             clip = yield from performer.take(scene)
         if request.cleanup and not self._retake:
             self.warnings += missed(clip, self.constraints)
-        return replace(loops.in_place(clip) if request.in_place else clip, origin=self._origin(fast))
+        self.warnings += [each for each in request.compute.warnings() if each not in self.warnings]
+        clip = replace(clip, origin=self._origin(denoiser.backend))
+        return editing.edited(travel.in_place(clip) if request.in_place else clip, request.edits, self.warnings.append)
 
-    def _origin(self, fast: bool) -> Origin:
+    def _read_gait(self) -> looping.Gait:
+        request, speed = self.request, self.request.speed
+        if speed and request.leg_length:
+            speed *= transfer.leg_length(self.model.layout.skeleton) / request.leg_length
+        if speed and speed > looping.FASTEST:
+            most = looping.FASTEST * (request.speed or 0) / speed
+            raise KinemimeError(f"--speed {request.speed:g} is beyond a body of this size. Stay under {most:.1f} m/s.")
+        direction = None if request.direction is None else math.radians(request.direction)
+        return looping.Gait(speed, direction, foot=int(request.edits.mirror))
+
+    def _rehearse_edits(self) -> None:
+        """Refuse now what would be refused after the long work."""
+        request, edits = self.request, self.request.edits
+        frames = sum(beat.frames for beat in self.beats)
+        if self._retake:
+            frames = (request.redo or self._retake.clip).frames
+        edits.check(0, frames - 1)
+        if edits.hands or edits.pins or request.parts:
+            pose = part(self._kept, slice(1)) if self._kept else transfer.at_rest(self.skeleton)
+            editing.edited(pose, Edits(hands=edits.hands, pins=edits.pins, for_rig=edits.for_rig))
+            if request.parts:
+                parted.joints(pose, request.parts)
+
+    def _origin(self, backend: Backend) -> Origin:
         request = replace(self.request, start=self._scene.start, heading=self._scene.heading)
         settings = history.record(request, self.beats, self.constraints, self._retake) | {
             "encoder": self._encoding.name if self._encoding else None,
-            "precision": "fast" if fast else "exact",
-            "backend": request.compute.backend(fast).name,
+            "precision": "fast" if backend.fast else "exact",
+            "backend": backend.name,
         }
         return Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
 
@@ -105,11 +142,12 @@ class Generation:
             self.notes.append(f'The clip\'s own prompt was used: "{prompt}". For none, give an empty one.')
 
     def _choose_precision(self) -> Job[bool]:
-        compute = self.request.compute
-        fast = compute.backend(fast=True)
+        compute, work = self.request.compute, self.model.gigaflop()
+        fast = compute.backend(fast=True, gigaflop=work)
         if compute.precision != "auto" or not fast.fast:
             return compute.precision == "fast" and fast.fast
-        drift = yield from self_check.drift(self.model, compute.backend(fast=False), fast, store.self_check_folders())
+        exact = compute.backend(fast=False, gigaflop=work)
+        drift = yield from self_check.drift(self.model, exact, fast, store.self_check_folders())
         if drift > self_check.LIMIT_MM:
             self.notes.append(f"Exact precision was chosen: in the self-check, fast moved joints by {drift:.1f} mm.")
         return drift <= self_check.LIMIT_MM
@@ -139,7 +177,7 @@ class Generation:
         if self._kept:
             source.check(self._kept)
         if request.redo and request.range:
-            self._retake = Retake(request.redo, *request.range, layout.skeleton, layout.fps)
+            self._retake = Retake(*parted.stretch(request, request.redo, *request.range), layout.skeleton, layout.fps)
         count = max(len(request.prompts), 1) if self._given is None else len(self._given)
         # A model with the small encoder follows one action at a time.
         split = self.model.text_width == choose.MINILM_WIDTH and self._given is None and request.noise is None

@@ -11,11 +11,14 @@ from ..errors import KinemimeError
 from ..motion.clip import Clip, Origin
 from ..motion.constraints import Constraint, from_entries, to_entries
 from ..motion.skeleton import built_in
+from ..retarget.edits import Edits
 from .request import Request
 from .retake import Retake
 from .script import Beat
 
 _AS_GIVEN = ("steps", "seeds", "start", "heading", "loop", "in_place", "cleanup")
+_IF_GIVEN = ("sampler", "parts", "speed", "direction", "leg_length")
+BULKY = ("constraint_entries", "earlier", "lengths", "edits", "on_rig", "travel")  # Settings that no report shows.
 
 
 def record(
@@ -30,9 +33,12 @@ def record(
         "constraints": request.constraints.name if isinstance(request.constraints, Path) else None,
         "constraint_entries": to_entries(constraints),
     }
+    settings |= {name: _plain(value) for name in _IF_GIVEN if (value := getattr(request, name)) not in (None, ())}
+    if request.edits:
+        settings["edits"] = request.edits.entry()
     if retake and (kept := request.redo or request.after):
         before: dict[str, Any] = asdict(kept.origin) | {"prompts": list(kept.origin.prompts)}
-        settings["redo" if request.redo else "after"] = [int(retake.first), int(retake.last)]
+        settings["redo" if request.redo else "after"] = list(map(int, request.range or (retake.first, retake.last)))
         settings["earlier"] = [*before["settings"].pop("earlier", []), before]
     return settings
 
@@ -62,7 +68,9 @@ def request_of(origin: Origin, kept: Clip | None = None) -> Request:
         range=tuple(settings["redo"]) if "redo" in settings else None,
         after=kept if "after" in settings else None,
         compute=Compute(precision=settings["precision"]),
+        edits=Edits.from_entry(settings.get("edits")),
         **settings["lengths"],
+        **{name: settings[name] for name in _IF_GIVEN if name in settings},
         **{name: settings[name] for name in _AS_GIVEN},
     )
 

@@ -8,17 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from ..engine.devices import Compute
-from ..engine.sampler import Guidance
+from ..engine.sampler import SAMPLERS, Guidance
 from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..motion.constraints import Constraint
 from ..motion.rotations import Array
+from ..retarget import parts
+from ..retarget.edits import Edits
 from . import choose
 
 MOST_STEPS = 1000
 MOST_PROMPTS = 1000
 MOST_GUIDANCE = 20
 SEEDS = 2**32
+DIRECTIONS = {"forward": 0, "left": 90, "back": 180, "backward": 180, "right": -90}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +52,18 @@ class Request:
     after: Clip | None = None
     redo: Clip | None = None
     range: tuple[int, int] | None = None  # The first and the last frame of `redo` to make anew, counted from 0.
+    parts: Sequence[str] = ()  # Redo only these parts of the body. With no range, that is on all frames.
     loop: bool = False  # The last frame repeats the first, moved by one cycle's travel.
+    speed: float | None = None  # Of a loop, in metres a second.
+    direction: float | None = None  # Of its travel, in degrees to the left of the way that she faces.
+    leg_length: float | None = None  # Of the character that the speed is meant for, if that is not the model's own.
     in_place: bool = False  # Take that travel out of the loop.
+    edits: Edits = field(default_factory=Edits)  # Made to the result.
     cleanup: bool = True
     embedding: Array | None = None
     noise: Array | None = None
     compute: Compute = field(default_factory=Compute)
+    sampler: str = "ddim"
 
 
 def check(request: Request) -> None:
@@ -62,6 +71,8 @@ def check(request: Request) -> None:
         raise KinemimeError("Give the length as --seconds or as --frames, not both.")
     if not 1 <= request.steps <= MOST_STEPS:
         raise KinemimeError(f"--steps must be from 1 to {MOST_STEPS}, not {request.steps}. 20 is usual.")
+    if request.sampler not in SAMPLERS:
+        raise KinemimeError(f'--sampler cannot be "{request.sampler}". Choose from {", ".join(SAMPLERS)}.')
     for option, seed in (("--seed", request.seed), *(("--seeds", seed) for seed in request.seeds or ())):
         if not 0 <= seed < SEEDS:
             raise KinemimeError(f"{option} must be from 0 to {SEEDS - 1}, not {seed}.")
@@ -74,13 +85,32 @@ def check(request: Request) -> None:
         raise KinemimeError("The start and the heading must be finite numbers. Check where the character stands.")
     if request.in_place and not request.loop:
         raise KinemimeError("in_place is for loops. Take the travel out of another clip when you save it.")
+    _check_gait(request)
     _check_retake(request)
+
+
+def _check_gait(request: Request) -> None:
+    if request.speed is not None and not 0 < request.speed < math.inf:
+        raise KinemimeError(f"--speed must be more than 0, not {request.speed:g}. A walk is about 1.3 metres a second.")
+    if not math.isfinite(request.direction or 0):
+        raise KinemimeError(f"--direction must be a number of degrees, not {request.direction}.")
+    if request.speed is None and request.direction is None:
+        return
+    option = "--direction" if request.speed is None else "--speed"
+    if not request.loop:
+        raise KinemimeError(f"{option} is for loops. Add --loop, or lead another take along a path.")
+    if request.constraints or request.edits.stance or len(request.prompts) > 1 or request.noise is not None:
+        raise KinemimeError(
+            f"A loop with a {option} is one steady gait. Give it one prompt, and no constraints, stance or noise."
+        )
 
 
 def _check_retake(request: Request) -> None:
     chosen = {"--redo": request.redo, "--after": request.after, "--loop": request.loop}
     if len(given := [option for option, value in chosen.items() if value]) > 1:
         raise KinemimeError(f"{given[0]} and {given[1]} do not go together. Give one of them.")
+    if parts.expanded(request.parts) and not request.redo:
+        raise KinemimeError("--parts needs the clip that the other parts keep. Add --redo CLIP.")
     if (request.redo is None) != (request.range is None):
         raise KinemimeError("A retake needs both --redo CLIP and --range FIRST LAST.")
     if request.redo and request.range:

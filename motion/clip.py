@@ -54,6 +54,13 @@ class Clip:
         return self.skeleton.positions(self.world_rotations, self.root_positions)
 
 
+def noted(clip: Clip, **settings: Any) -> Clip:
+    """The clip with these settings in its origin. None takes one out."""
+    kept = {name: value for name, value in clip.origin.settings.items() if name not in settings}
+    given = {name: value for name, value in settings.items() if value is not None}
+    return replace(clip, origin=replace(clip.origin, settings=kept | given))
+
+
 def with_fingers(clip: Clip) -> Clip:
     """Expand SOMA's 30 joints to its 77, with relaxed hands. A clip on another skeleton stays as it is."""
     if clip.skeleton is not built_in("soma30"):

@@ -11,7 +11,6 @@ from .clip import Clip
 from .constraints import Constraint, displaced
 from .rotations import Array, about, rotate
 from .splicing import LEVEL, NO_FRAMES, UP, calmed, headings, joined, part, sampled, shifted, turned, wrapped
-from .warp import blurred
 
 MOST_STRETCH = 1.42  # With its inverse, this spans a factor of two, so some number of strides always fits.
 _MOST_BEND = math.radians(45)  # A larger turn is meant, and is not straightened.
@@ -34,7 +33,7 @@ def best_cycle(clip: Clip, frames: int) -> Clip:
     _, first, length = min(choices)
     cycle = sampled(clip, np.linspace(first, first + length, frames), clip.fps)
     turn = float(wrapped(facing[first + length] - facing[first]))
-    return _steered(cycle, np.linspace(0, -turn, frames)) if abs(turn) < _MOST_BEND else cycle
+    return steered(cycle, np.linspace(0, -turn, frames)) if abs(turn) < _MOST_BEND else cycle
 
 
 def placed(cycle: Clip, start: Array, heading: float) -> Clip:
@@ -45,7 +44,7 @@ def placed(cycle: Clip, start: Array, heading: float) -> Clip:
     aside = float(wrapped(4 * (math.atan2(x, z) + turn - heading))) / 4
     if math.hypot(x, z) > 0.3 and abs(aside) < math.radians(20):
         turn -= aside
-    cycle = _steered(cycle, np.full(cycle.frames, turn))
+    cycle = steered(cycle, np.full(cycle.frames, turn))
     return shifted(cycle, np.insert(start, 1, 0) - cycle.root_positions[0] * LEVEL)
 
 
@@ -54,6 +53,12 @@ def travel(cycle: Clip) -> Array:
     way = (cycle.root_positions[-1] - cycle.root_positions[0]) * LEVEL
     rooted = cycle.contacts.reshape(-1, 2, 2).any(-1).all(0).any() and np.linalg.norm(way) < 0.3
     return way * (not rooted)
+
+
+def ends_meet(clip: Clip) -> bool:
+    """Whether the last pose is the first, wherever it stands."""
+    ends = clip.positions[[0, -1]] - clip.root_positions[[0, -1], None]
+    return clip.frames > 2 and np.allclose(ends[0], ends[1], atol=1e-3)
 
 
 def gap(cycle: Clip) -> float:
@@ -78,15 +83,6 @@ def closed(cycle: Clip, constraints: Sequence[Constraint] = (), seams: Array = N
     return joined([result, shifted(part(result, slice(1)), way)])
 
 
-def in_place(cycle: Clip) -> Clip:
-    """Take a loop's travel out and leave its sway, with the same speed at both ends."""
-    steps = np.diff(cycle.root_positions * LEVEL, axis=0)
-    width = 0.4 * cycle.fps
-    before = math.ceil(3 * width / len(steps))
-    trend = blurred(np.tile(steps, (2 * before + 1, 1)), width)[before * len(steps) :][: len(steps)]
-    return shifted(cycle, -np.concatenate([np.zeros((1, 3)), np.cumsum(trend, axis=0)]))
-
-
 def _states(clip: Clip, turns: Array) -> Array:
     """[frames, joints, 6]: each joint's place from the floor under the root, and how far it goes in 0.1 s."""
     turn = about(UP, turns)[:, None]
@@ -94,7 +90,7 @@ def _states(clip: Clip, turns: Array) -> Array:
     return np.concatenate([rotate(turn, places), rotate(turn, np.gradient(clip.positions, axis=0) * clip.fps / 10)], -1)
 
 
-def _steered(clip: Clip, angles: Array) -> Clip:
+def steered(clip: Clip, angles: Array) -> Clip:
     """Turn each frame, and the step that leads to it."""
     steps = rotate(about(UP, angles[1:]), np.diff(clip.root_positions, axis=0))
     return replace(turned(clip, angles), root_positions=np.cumsum([clip.root_positions[0], *steps], axis=0))

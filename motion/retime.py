@@ -1,4 +1,4 @@
-"""The same motion at another frame rate."""
+"""The same motion at another frame rate, or at another speed."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from .clip import Clip
 from .rotations import blend
+from .splicing import sampled
 
 
 def resample(clip: Clip, fps: float) -> Clip:
@@ -23,3 +24,13 @@ def resample(clip: Clip, fps: float) -> Clip:
         contacts=clip.contacts[np.rint(times).astype(int)],
         fps=fps,
     )
+
+
+def frames_at(frames: int, speed: float) -> int:
+    """How many frames a motion has when it is played `speed` times as fast, with both its ends on whole frames."""
+    return max(round((frames - 1) / speed), min(frames - 1, 1)) + 1
+
+
+def retimed(clip: Clip, speed: float) -> Clip:
+    """The first and the last pose stay, so a loop is still one."""
+    return sampled(clip, np.linspace(0, clip.frames - 1, frames_at(clip.frames, speed)), clip.fps)

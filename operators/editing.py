@@ -1,1 +1,188 @@
-CLASSES = ()
+"""The buttons that edit the selected character's action. Each makes a new take, and leaves the old one in the list."""
+
+from typing import Any
+
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, IntVectorProperty, StringProperty
+from bpy.types import Context, Operator
+
+from ..errors import KinemimeError
+from ..scene import library
+from ..scene.properties import ROOT_MOTION_ITEMS
+from .base import Result, reporting
+from .retarget import NeedsArmature
+
+_ONCE = {"SKIP_SAVE", "HIDDEN"}
+
+
+def _span(description: str) -> object:
+    return IntVectorProperty(size=2, options=_ONCE, description=description)
+
+
+def _text(description: str) -> object:
+    return StringProperty(options=_ONCE, description=description)
+
+
+def given(operator: Operator) -> dict[str, Any]:
+    """The arguments that a script has set."""
+    names = operator.properties.bl_rna.properties.keys()
+    return {
+        name: getattr(operator, name)
+        for name in names
+        if name != "rna_type" and operator.properties.is_property_set(name)
+    }
+
+
+def chosen(thing: Any, wanted: str) -> Any:
+    if not thing:
+        raise KinemimeError(f"Choose {wanted} first.")
+    return thing
+
+
+class _Edits(NeedsArmature):
+    """A mixin. Arguments are the flags of `kinemime convert`. With none, the panel's settings are used."""
+
+    bl_options = {"UNDO"}
+    report: Any
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> Result:
+        from ..scene import editing
+        from ..scene.characters import show_until
+        from .arguments import edits_for
+
+        with reporting(self):
+            armature, options = library.character(context), context.scene.kinemime_editing
+            done = editing.edit(armature, edits_for(armature, given(self) or self.from_panel(options)))
+            options.format_version = 1  # A default is not saved until it is set.
+            show_until(context, done.action.frame_range[1])
+            for warning in done.warnings:
+                self.report({"WARNING"}, warning)
+            if not done.warnings:
+                self.report({"INFO"}, f'Added "{done.action.name}"')
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class KINEMIME_OT_mirror(_Edits, Operator):
+    """Swap left and right, in a copy of the action"""
+
+    bl_idname = "kinemime.mirror"
+    bl_label = "Mirror"
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"mirror": True}
+
+
+class KINEMIME_OT_trim(_Edits, Operator):
+    """Keep only the frames of the range, in a copy of the action"""
+
+    bl_idname = "kinemime.trim"
+    bl_label = "Trim to Range"
+
+    range: _span("The first and the last frame to keep")
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"range": (options.first, options.last)}
+
+
+class KINEMIME_OT_retime(_Edits, Operator):
+    """Play faster or slower, in a copy of the action"""
+
+    bl_idname = "kinemime.retime"
+    bl_label = "Retime"
+
+    speed: FloatProperty(options=_ONCE, description="How many times as fast to play")
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"speed": options.speed}
+
+
+class KINEMIME_OT_set_travel(_Edits, Operator):
+    """Take the travel out, put it back, or hand it to the root bone, in a copy of the action"""
+
+    bl_idname = "kinemime.set_travel"
+    bl_label = "Set Travel"
+
+    travel: EnumProperty(name="Travel", description="What carries the travel", items=ROOT_MOTION_ITEMS, options=_ONCE)
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"travel": options.id_data.kinemime.root_motion}
+
+
+class KINEMIME_OT_layer(_Edits, Operator):
+    """Play another action on the chosen parts, in a copy of this one"""
+
+    bl_idname = "kinemime.layer"
+    bl_label = "Layer onto Parts"
+
+    layer: _text("An action's name, or a clip file")
+    parts: _text("The parts that it moves, separated by spaces")
+    layer_range: _span("The frames that play it")
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        layer, parts = chosen(options.layer, "the action to play"), chosen(options.marked_parts(), "a part of the body")
+        return {"layer": layer, "parts": parts, "layer_range": options.span()}
+
+
+class KINEMIME_OT_apply_stance(_Edits, Operator):
+    """Begin and end at rest in the stance, in a copy of the action"""
+
+    bl_idname = "kinemime.apply_stance"
+    bl_label = "Apply to This Take"
+
+    stance: _text("An action's name, or a clip file")
+    stance_frame: IntProperty(options=_ONCE, description="The action's frame, or the file's counted from 0")
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return stance_of(options)
+
+
+def stance_of(options: Any) -> dict[str, Any]:
+    return {"stance": chosen(options.stance, "the action that shows the stance"), "stance_frame": options.stance_frame}
+
+
+class KINEMIME_OT_shape_hands(_Edits, Operator):
+    """Give the fingers this shape, in a copy of the action"""
+
+    bl_idname = "kinemime.shape_hands"
+    bl_label = "Shape Hands"
+
+    hands: _text("relaxed, fist, grip, flat, none, pose for the current pose, an action's name, or a clip file")
+    left_hand: _text("The same for the left hand alone")
+    right_hand: _text("The same for the right hand alone")
+    hands_range: _span("The frames that have the shape")
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        shape = chosen(options.shape_action, "the action") if options.shape == "action" else options.shape
+        span = None if shape == "none" else options.span()
+        return {"hands" if options.hand == "both" else f"{options.hand}_hand": shape, "hands_range": span}
+
+
+class KINEMIME_OT_pin_hand(_Edits, Operator):
+    """Hold the hand on its target, in a copy of the action"""
+
+    bl_idname = "kinemime.pin_hand"
+    bl_label = "Pin Hand"
+
+    pin_left: _text("other, still, or an object's name")
+    pin_right: _text("The same for the right hand")
+    pin_range: _span("The frames that are pinned")
+    keep_offset: BoolProperty(options=_ONCE, description="Ride on the object, rather than go to its origin")
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        target = chosen(options.target_object, "the object") if options.target == "object" else options.target
+        return {f"pin_{options.pinned}": target, "pin_range": options.span(), "keep_offset": options.keep_offset}
+
+
+CLASSES = (
+    KINEMIME_OT_mirror,
+    KINEMIME_OT_trim,
+    KINEMIME_OT_retime,
+    KINEMIME_OT_set_travel,
+    KINEMIME_OT_layer,
+    KINEMIME_OT_apply_stance,
+    KINEMIME_OT_shape_hands,
+    KINEMIME_OT_pin_hand,
+)

@@ -23,6 +23,7 @@ from ..errors import KinemimeError
 from ..models.catalogue import MINILM, STARTER
 from ..progress import Job
 from ..scene import library, properties, status
+from . import editing
 from .base import JobOperator, Result
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
         model=bpy.path.abspath(model) or None,
         encoder=bpy.path.abspath(encoder) or None,
         steps=given("steps", options.steps),
+        sampler=given("sampler", options.sampler),
         seed=given("seed", new_seed() if options.new_seed else options.seed),
         guidance=Guidance(*given("guidance", (options.text_guidance, options.constraint_guidance))),
         constraints=file("constraints"),
@@ -129,10 +131,11 @@ class _FromPanel(MakesTakes):
     model: StringProperty(options=_ONCE, description="A motion model's name or file")
     encoder: StringProperty(options=_ONCE, description="A text encoder's name or file")
     steps: IntProperty(options=_ONCE, description="Denoising steps")
+    sampler: StringProperty(options=_ONCE, description="ddim or dpm")
     seed: IntProperty(options=_ONCE, description="The seed of the first take")
     guidance: FloatVectorProperty(size=2, options=_ONCE, description="The strengths of the prompt and the constraints")
     no_cleanup: BoolProperty(options=_ONCE, description="Leave the feet as the model put them")
-    device: StringProperty(options=_ONCE, description="auto, cpu or numpy")
+    device: StringProperty(options=_ONCE, description="auto, cpu, gpu or numpy")
     precision: StringProperty(options=_ONCE, description="auto, exact or fast")
     threads: IntProperty(options=_ONCE, description="How many threads to use")
     variations: IntProperty(options=_ONCE, min=1, description="How many takes to make, each from the next seed")
@@ -143,8 +146,7 @@ class _FromPanel(MakesTakes):
     def start(self, context: Context) -> Job[Variations]:
         from .shots import Shot
 
-        is_set, names = self.properties.is_property_set, self.properties.bl_rna.properties.keys()
-        arguments = {name: getattr(self, name) for name in names if name != "rna_type" and is_set(name)}
+        arguments = editing.given(self)
         request, slate = self.plan(context, panel_request(context, arguments), arguments)
         shot, self._is_seeded = Shot(context, request, slate), "seed" in arguments
         if not (request.constraints or request.redo or request.after):
@@ -161,14 +163,43 @@ class _FromPanel(MakesTakes):
                 beat.seed = seed
 
 
-def _retaking(request: Request, first: int, last: int) -> tuple[Request, Slate]:
+def _parts(context: Context, arguments: dict[str, Any]) -> tuple[str, ...]:
+    from ..jobs.flags import parts_from
+
+    return parts_from(arguments.get("parts", context.scene.kinemime_editing.chosen_parts()))
+
+
+def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -> Request:
+    """Add the gait, the stance and the hands of a new take."""
+    from ..jobs import flags
+    from ..scene import hands
+    from ..scene.spaces import Space
+    from .arguments import edits_for
+
+    options, armature, values = context.scene.kinemime_editing, library.character(context), dict(arguments)
+    if options.use_gait and request.loop:
+        speed = options.loop_speed * context.scene.unit_settings.scale_length
+        values = {"speed": speed, "direction": math.degrees(options.loop_direction)} | values
+    if options.use_stance and values.keys().isdisjoint({"stance", "speed", "direction", "redo"}):
+        values = editing.stance_of(options) | values
+    if options.new_hands != "relaxed":
+        values.setdefault("hands", options.new_hands)
+    edits = edits_for(armature, {name: value for name, value in values.items() if name in flags.EDITS and value != ""})
+    if armature and (edits or "speed" in values):
+        hands.check(armature, space := Space.of(armature), edits)
+        request, edits = replace(request, leg_length=space.figure.leg_length), replace(edits, for_rig=True)
+    direction = flags.degrees_from(values["direction"]) if "direction" in values else None
+    return replace(request, edits=edits, speed=values.get("speed"), direction=direction)
+
+
+def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -> tuple[Request, Slate]:
     from .shots import Slate
 
     if request.constraints:
         raise KinemimeError("A file of constraints is for a whole new take. For a retake, import it as directions.")
     if request.seeds is None:  # The range gives the length, which only the parts of a sequence share out.
         request = replace(request, prompts=request.prompts[:1], seconds=None, frames=None)
-    return request, Slate("retake", first, last)
+    return replace(request, parts=parts), Slate("retake", first, last)
 
 
 class KINEMIME_OT_generate(_FromPanel, Operator):
@@ -191,18 +222,36 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
     embedding: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the encoder")
     noise: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
     as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
+    speed: FloatProperty(options=_ONCE, description="A loop's speed on this character, in metres a second")
+    direction: StringProperty(options=_ONCE, description="A loop's: forward, left, back, right, or degrees to her left")
+    parts: StringProperty(options=_ONCE, description="Change only these parts of her action, separated by spaces")
+    mirror: BoolProperty(options=_ONCE, description="Swap left and right")
+    stance: StringProperty(options=_ONCE, description="An action's name or a clip file, to begin and end in")
+    stance_frame: IntProperty(options=_ONCE, description="The action's frame, or the file's counted from 0")
+    hands: StringProperty(options=_ONCE, description="relaxed, fist, grip, flat, none, an action's name or a clip file")
+    left_hand: StringProperty(options=_ONCE, description="The same for the left hand alone")
+    right_hand: StringProperty(options=_ONCE, description="The same for the right hand alone")
+    hands_range: IntVectorProperty(size=2, options=_ONCE, description="The frames with those shapes, counted from 0")
+    pin_left: StringProperty(options=_ONCE, description="other, still, or an object's name")
+    pin_right: StringProperty(options=_ONCE, description="The same for the right hand")
+    pin_range: IntVectorProperty(size=2, options=_ONCE, description="The frames that are pinned, counted from 0")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+        from ..scene import recordings
         from ..scene.sources import load_clip
         from .shots import Slate
 
         frames = (self.range[0], self.range[1]) if "range" in arguments else None
+        parts = _parts(context, arguments)
+        if parts and not (frames or self.redo):
+            frames = recordings.extent(editing.chosen(library.character(context), "a character to move parts of"))
         if frames or self.redo:
             request = replace(request, loop=self.loop)
         if self.redo:
-            request = replace(request, redo=load_clip(Path(bpy.path.abspath(self.redo))), range=frames)
+            request = replace(request, redo=load_clip(Path(bpy.path.abspath(self.redo))), range=frames, parts=parts)
         elif frames:
-            return _retaking(request, *frames)
+            return _retaking(request, *frames, parts)
+        request = _with_edits(context, request, arguments)
         root_motion = context.scene.kinemime.root_motion
         if "in_place" in arguments:
             root_motion = "in_place" if self.in_place else root_motion.replace("in_place", "hips")
@@ -225,9 +274,12 @@ class KINEMIME_OT_retake(_ChangesAction, Operator):
     bl_idname = "kinemime.retake"
     bl_label = "Retake"
 
+    parts: StringProperty(options=_ONCE, description="Change only these parts of the body, separated by spaces")
+
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
         directing = context.scene.kinemime_directing
-        return _retaking(replace(request, loop=False), directing.retake_first, directing.retake_last)
+        frames = directing.retake_first, directing.retake_last
+        return _retaking(replace(request, loop=False), *frames, _parts(context, arguments))
 
 
 class KINEMIME_OT_continue_take(_ChangesAction, Operator):

@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import Literal
 
 import bpy
@@ -24,13 +25,26 @@ from ..retarget.placing import RootMotion
 from ..retarget.report import Report, measure
 from ..retarget.solve import solve
 from ..retarget.source import Source
-from ..scene import actions, armatures, briefs, cycles, directions, retakes, splicing, takes
+from ..scene import (
+    actions,
+    armatures,
+    briefs,
+    cycles,
+    directions,
+    editing,
+    finishing,
+    retakes,
+    splicing,
+    takes,
+    timing,
+    travel,
+)
 from ..scene.briefs import Brief, Clock
 from ..scene.characters import Character, show_until
 from ..scene.retakes import Recording
 from ..scene.spaces import Proportions, Space
 
-_KEY, _VERSION = "kinemime_shot", 1
+_KEY, _VERSION = editing.SLATE_KEY, 1
 _NEAR_ENOUGH = 0.05  # m, from a target.
 _GLIDING = 10.0  # cm/s of planted feet.
 _FINGERS = "The model does not move fingers, so they go from one key pose's shape to the next."
@@ -111,6 +125,7 @@ class Shot:
             encoder=slate.encoder or request.encoder,
             seed=request.seed if same else plain.seed,
             range=shot.request.range,
+            edits=replace(request.edits, for_rig=True),
             compute=compute,
         )
         return shot
@@ -131,6 +146,7 @@ class Shot:
         self._recording, self._source, self._brief = found, action.session_uid, Brief(Clock(found.start))
         earlier = slate_of(action)
         root_motion = earlier.root_motion if earlier else found.root_motion(self._space)
+        root_motion = "in_place" if travel.stored(action) else root_motion
         self.slate = replace(slate, source=_fingerprint(action), root_motion=root_motion)
         if slate.kind == "retake":
             frames = slate.first - found.start, slate.last - found.start
@@ -161,7 +177,7 @@ class Shot:
         self._brief = briefs.read(context.scene, items, space, sizes, clock, made, scale)
         self.request = replace(request, constraints=self._brief.constraints)
         # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
-        if request.cleanup and space.skeleton.name != "g1":
+        if request.cleanup and not (request.edits.mirror or request.parts) and space.skeleton.name != "g1":
             self.slate = replace(slate, goals=self._brief.goals)
 
     def reworded(self, message: str) -> str:
@@ -174,6 +190,10 @@ class Shot:
         if self._recording and self._space and armature and source and _has_bones(armature, self._space):
             last = slate.last if slate.kind == "retake" else self._recording.start + clip.frames - 1
             made = range(slate.first, last + 1)
+            if self.request.parts:
+                action = editing.retaken(armature, self._space, source, self._recording, clip)
+                action[_KEY] = _stored(slate)
+                return []
             take = retakes.splice(
                 armature, self._space, source, self._recording, clip, made, slate.goals, slate.root_motion
             )
@@ -185,7 +205,8 @@ class Shot:
             if armature is None:
                 slate = replace(slate, goals=Goals())
             armature, clip, warnings = self.character.ready_for(context, clip)
-            take = _add(armature, clip, slate, self.request.loop)
+            put = partial(_add, armature, slate, self.request.loop)
+            take = finishing.finished(put, armature, clip, slate.root_motion)
             warnings += take.report.warnings
         if slate.root_motion == "in_place" and self.request.constraints:
             warnings.append("Travel is set to In Place, so she does not go to where the directions are.")
@@ -193,12 +214,17 @@ class Shot:
             warnings += _missed(armature, slate.goals)
         if (self.request.constraints or self._recording) and slate.root_motion != "in_place":
             warnings += _sliding(take.report)
-        take.action[_KEY] = json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
+        take.action[_KEY] = _stored(slate)
         show_until(context, take.action.frame_range[1])
         return warnings
 
 
-def _add(armature: Object, clip: Clip, slate: Slate, is_loop: bool) -> takes.Take:
+def _stored(slate: Slate) -> str:
+    return json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
+
+
+def _add(armature: Object, slate: Slate, is_loop: bool, clip: Clip, root_motion: RootMotion) -> takes.Take:
+    slate = replace(slate, root_motion=root_motion)
     goals = slate.goals.repeated([(-slate.first, np.zeros(3))])
     if is_loop:
         take = cycles.add(armature, Space.of(armature), clip, goals, slate.root_motion)
@@ -211,12 +237,8 @@ def _add(armature: Object, clip: Clip, slate: Slate, is_loop: bool) -> takes.Tak
         take = takes.write(armature, solution, space.bone_map, *places, slate.root_motion, unchanged=unchanged)
     else:
         take = takes.add(armature, clip, root_motion=slate.root_motion)
-    for curve in splicing.curves_of(armature) if slate.first != 1 else ():
-        moved = splicing.column(curve, "co") + np.array([slate.first - 1, 0], np.float32)
-        curve.keyframe_points.foreach_set("co", moved.ravel())
-        curve.update()
-    if is_loop:
-        take.action.frame_range = slate.first, slate.first + take.report.frames - 1
+    if slate.first != 1:
+        timing.move(armature, slate.first - 1, (1, take.report.frames))
     return take
 
 

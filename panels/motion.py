@@ -92,6 +92,10 @@ def _about(layout: UILayout, context: Context) -> None:
         widgets.paragraph(layout, context, f"Following {count} direction{'s' * (count > 1)}", "CURVE_BEZCURVE")
     if context.scene.kinemime_directing.loop:
         widgets.paragraph(layout, context, "As a loop", "FILE_REFRESH")
+    if (editing := context.scene.kinemime_editing).use_stance and editing.stance:
+        widgets.paragraph(layout, context, f"From and to the stance in {editing.stance.name}", "POSE_HLT")
+    if parts := editing.chosen_parts():
+        widgets.paragraph(layout, context, f"Only on: {', '.join(parts).replace('_', ' ')}", "BONE_DATA")
     widgets.paragraph(layout, context, f"{model.title}, {model.skeleton} skeleton. {model.licence.name}", "FILE_3D")
     if model is STARTER:
         text = f"The starter is a small model for first tries. {RECOMMENDED.title} is recommended."

@@ -18,10 +18,12 @@ class KINEMIME_PT_settings(widgets.SubPanel, Panel):
         seed.prop(options, "seed")
         column.prop(options, "new_seed")
         layout.prop(options, "steps")
+        layout.prop(options, "sampler")
         column = layout.column(align=True)
         column.prop(options, "text_guidance", text="Follow Prompt")
         column.prop(options, "constraint_guidance", text="Constraints")
         layout.prop(options, "root_motion")
+        layout.prop(context.scene.kinemime_editing, "new_hands")
         layout.prop(options, "cleanup")
 
         row = layout.row(align=True)

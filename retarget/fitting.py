@@ -107,7 +107,7 @@ def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, k
         )
         change[:, 1] = rise.solve_between((figure.end(foot.replace("foot", "shin"))[1] - ankle[:, 1]).clip(max=0))
         ankles[foot] = ankle + change
-    _stand_on(pose, figure, ankles, frames, fps)
+    stand_on(pose, figure, ankles, frames, fps)
     _lift_toes(pose, figure, floors)
     _meet(pose, hips, keys, frames, fps, fingers, shaped)
 
@@ -133,16 +133,16 @@ def _meet(pose: Pose, hips: int, keys: Pose, frames: Array, fps: float, fingers:
     pose.heads[hips] = pose.heads[hips] + spread(keys.heads[hips] - pose.heads[hips][frames], frames, _TRAVEL_FADE)
 
 
-def _stand_on(pose: Pose, figure: Figure, ankles: dict[str, Array], frames: Array, fps: float) -> None:
+def stand_on(pose: Pose, figure: Figure, ankles: dict[str, Array], frames: Array, fps: float) -> None:
     """Where a leg is too short the hips come down a little, but not at the keys."""
     if not ankles:
         return
-    short = [_Limb(pose, figure, foot).shortfall(ankle, 0.6) for foot, ankle in ankles.items()]
+    short = [Limb(pose, figure, foot).shortfall(ankle, 0.6) for foot, ankle in ankles.items()]
     drop = cover(np.linalg.norm(short, axis=-1).max(0).clip(max=0.1 * figure.leg_length), 0.08 * fps)[:, None]
     drop += Warp(pose.frames, 1, fps, 0.1).pin(frames, -drop[frames]).solve()
     pose.heads[figure.bones["hips"]] = pose.heads[figure.bones["hips"]] - UP * drop.clip(min=0)
     for foot, ankle in ankles.items():
-        _Limb(pose, figure, foot).reach(ankle, 0.6)
+        Limb(pose, figure, foot).reach(ankle, 0.6)
 
 
 def _toe_floors(pose: Pose, figure: Figure) -> dict[str, Array]:
@@ -175,7 +175,7 @@ def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> N
     leaned = np.zeros((len(frames), 1))
     for _ in range(_ROUNDS):
         for role in sorted(places, key=lambda role: role.endswith("foot")):
-            limb, is_hand = _Limb(keys, figure, role), role.endswith("hand")
+            limb, is_hand = Limb(keys, figure, role), role.endswith("hand")
             need = limb.shortfall(places[role], 0.9) * is_free * (asked[role] if is_hand else 1)
             keys.heads[hips] = keys.heads[hips] + (0.3 if is_hand else 0.8) * need
             if is_hand and spine:
@@ -186,10 +186,10 @@ def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> N
                     keys.rotate(bone, from_rotation_vectors(lean / len(spine[:2])))
     for role, goal in places.items():
         wanted = asked.get(role, False) | (is_free & role.endswith("foot"))
-        _Limb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
+        Limb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
 
 
-class _Limb:
+class Limb:
     """An arm or a leg as the pose has it now. `slack` is how much of the bend that is left in it may be used up."""
 
     def __init__(self, pose: Pose, figure: Figure, role: str) -> None:

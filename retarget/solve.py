@@ -42,7 +42,7 @@ class Solution:
 def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
     turns = _trunk(source, figure)
     for side in SIDES:
-        turns |= _limbs(source, figure, side) | _hand(source, figure, side)
+        turns |= _limbs(source, figure, side) | hand_turns(source, figure, side)
     pose = Pose(figure.heads, body_parents(figure), source.frames)
     pose.turns = {figure.bones[role]: turn for role, turn in turns.items()}
     solution = Solution(source, figure, pose, frozenset(turns))
@@ -99,7 +99,7 @@ def _limbs(source: Source, figure: Figure, side: str) -> dict[str, Array]:
     return turns
 
 
-def _hand(source: Source, figure: Figure, side: str) -> dict[str, Array]:
+def hand_turns(source: Source, figure: Figure, side: str) -> dict[str, Array]:
     hand = f"{side}.hand"
     if not (figure.has(hand) and source.figure.has(hand)):
         return {}

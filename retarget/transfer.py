@@ -22,14 +22,14 @@ def moved_onto(clip: Clip, skeleton: Skeleton) -> Clip:
     """Put a clip of any humanoid on a built-in skeleton. Places keep their directions, and scale by `size_ratio`."""
     if (same := same_body(clip, skeleton)) is not None:
         return same
-    return hinges.fitted(_solved(Source(clip), _at_rest(skeleton))[0])
+    return hinges.fitted(_solved(Source(clip), at_rest(skeleton))[0])
 
 
 def poses_onto(poses: Clip, skeleton: Skeleton) -> Clip:
     """The same for frames that do not follow one another. The floor is y = 0, so a pose in the air stays there."""
     if (same := same_body(poses, skeleton)) is not None:
         return same
-    moved, rest = [], _at_rest(skeleton)
+    moved, rest = [], at_rest(skeleton)
     for frame in range(poses.frames):
         source = Source(part(poses, slice(frame, frame + 1)))
         if source.has_feet and source.lowest_level > 0.15 * source.figure.leg_length:
@@ -76,7 +76,12 @@ def size_ratio(clip: Clip, skeleton: Skeleton) -> float:
     """What `moved_onto` multiplies the clip's distances by."""
     if same_body(part(clip, slice(1)), skeleton) is not None:
         return 1.0
-    return Source(_at_rest(skeleton)).figure.leg_length / Source(clip).figure.leg_length
+    return leg_length(skeleton) / Source(clip).figure.leg_length
+
+
+def leg_length(skeleton: Skeleton) -> float:
+    """Of a built-in skeleton. Travel goes from one body to another in proportion to it."""
+    return Source(at_rest(skeleton)).figure.leg_length
 
 
 def same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
@@ -88,7 +93,7 @@ def same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
     return with_fingers(clip) if clip.skeleton is built_in("soma30") and skeleton is built_in("soma77") else None
 
 
-def _at_rest(skeleton: Skeleton) -> Clip:
+def at_rest(skeleton: Skeleton) -> Clip:
     toe = table(skeleton.name)["contact_joints"][1]
     root = UP * (feet.feet_of(skeleton)[0].ball_level - skeleton.rest_positions[toe, 1])
     return Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
@@ -97,7 +102,7 @@ def _at_rest(skeleton: Skeleton) -> Clip:
 def _solved(source: Source, like: Clip) -> tuple[Clip, Array]:
     """Solve for the skeleton of `like`, with its feet at the height at which they stand in that clip."""
     skeleton = like.skeleton
-    target = Source(_at_rest(skeleton) if skeleton.name in BUILT_IN else like)
+    target = Source(at_rest(skeleton) if skeleton.name in BUILT_IN else like)
     figure = _standing_figure(target)
     names = {role: figure.rig.names[bone] for role, bone in figure.bones.items()}
     pose = solve(source, figure, BoneMap(names)).pose

@@ -87,7 +87,7 @@ def bind_slot(animation: AnimData) -> None:
         animation.action_slot = animation.action_suitable_slots[0]
 
 
-def remember(action: Action, origin: Origin, report: dict[str, Any]) -> None:
+def remember(action: Action, origin: Origin, report: dict[str, Any] | None) -> None:
     action[TAKE_KEY] = json.dumps({"version": _VERSION, "origin": asdict(origin), "report": report}, ensure_ascii=False)
 
 

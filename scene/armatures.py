@@ -72,7 +72,7 @@ def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: 
     order = [bones.find(name) for name in rig.names]
     origin, metres = np.array(armature.matrix_world.translation), placement(armature)[1]
     turns, heads = [], []
-    with _evaluated(armature):
+    with evaluated(armature):
         for frame in frames:
             scene.frame_set(int(frame // 1), subframe=frame % 1)
             matrices = _array(bones, "matrix", 4, 4).swapaxes(1, 2)[order]
@@ -80,11 +80,16 @@ def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: 
             shift = _Y_UP @ (np.array(armature.matrix_world.translation) - origin) if with_object else 0
             turns.append(axes @ matrices[:, :3, :3])
             heads.append(size * matrices[:, :3, 3] @ axes.T + shift * scene.unit_settings.scale_length)
-    return _nearest_orthogonal(inverse(unit(inverse(np.array(turns))))) @ inverse(rig.axes), np.array(heads)
+    return turns_of(np.array(turns)) @ inverse(rig.axes), np.array(heads)
+
+
+def turns_of(matrices: Array) -> Array:
+    """Matrices [..., 3, 3] without their scale and shear."""
+    return _nearest_orthogonal(inverse(unit(inverse(matrices))))
 
 
 @contextmanager
-def _evaluated(armature: Object) -> Iterator[None]:
+def evaluated(armature: Object) -> Iterator[None]:
     """Blender does not pose an object that is hidden, or whose collection is. Everything is put back afterwards."""
     scene = bpy.context.scene
     frame, subframe, hidden = scene.frame_current, scene.frame_subframe, armature.hide_viewport

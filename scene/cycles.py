@@ -15,7 +15,7 @@ from ..retarget.fitting import Goals
 from ..retarget.placing import RootMotion
 from ..retarget.solve import solve
 from ..retarget.source import Source
-from . import armatures, splicing, takes
+from . import armatures, finishing, splicing, takes
 from .spaces import Space
 
 _SETTLING = 2.0  # s of repeats on either side, after which retargeting no longer feels the ends.
@@ -30,10 +30,13 @@ def play(
     armature: Object, clip: Clip, root_motion: RootMotion, bone_map: BoneMap | None = None, name: str | None = None
 ) -> takes.Take:
     """Add any clip as a take. One that was made as a loop, and whose ends still meet, stays a loop."""
-    ends = clip.positions[[0, -1]] - clip.root_positions[[0, -1], None] if clip.origin.settings.get("loop") else None
-    if ends is None or clip.frames < 3 or not np.allclose(ends[0], ends[1], atol=1e-3):
+
+    def put(clip: Clip, root_motion: RootMotion) -> takes.Take:
+        if clip.origin.settings.get("loop") and loops.ends_meet(clip):
+            return add(armature, Space.of(armature, bone_map), clip, Goals(), root_motion, name)
         return takes.add(armature, clip, bone_map=bone_map, root_motion=root_motion, name=name)
-    return add(armature, Space.of(armature, bone_map), clip, Goals(), root_motion, name)
+
+    return finishing.finished(put, armature, clip, root_motion, bone_map)
 
 
 def add(
@@ -62,8 +65,5 @@ def add(
     take.action.use_frame_range = take.action.use_cyclic = True
     take.action.frame_range = 1, period + 1
     for curve in splicing.curves_of(armature):
-        if len(curve.keyframe_points) > 1:
-            modifier = curve.modifiers.new("CYCLES")
-            adds_up = curve.data_path.endswith("location")
-            modifier.mode_before = modifier.mode_after = "REPEAT_OFFSET" if adds_up else "REPEAT"
+        splicing.repeat(curve)
     return take

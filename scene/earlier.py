@@ -41,7 +41,7 @@ class Earlier:
 
 def of(armature: Object) -> Earlier:
     """Her pose as it is now, but for what the take that she plays has written over."""
-    animation, values = armature.animation_data, dict(_values(armature))
+    animation, values = armature.animation_data, dict(pose_values(armature))
     if not animation:
         return Earlier(armature.name, values=values)
     if not animation.action or TAKE_KEY not in animation.action:
@@ -57,7 +57,7 @@ def of(armature: Object) -> Earlier:
     return Earlier(armature.name, known.action, known.blending, values)
 
 
-def _values(armature: Object) -> Iterator[tuple[str, list[float]]]:
+def pose_values(armature: Object) -> Iterator[tuple[str, list[float]]]:
     for bone in armature.pose.bones:
         path = bone.path_from_id()
         for name, rest in _REST.items():

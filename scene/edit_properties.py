@@ -1,1 +1,123 @@
-CLASSES = ()
+"""What a .blend stores of the panels that edit takes, and of the gait and stance of the next one."""
+
+import math
+
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
+from bpy.types import Action, Object, PropertyGroup, Scene
+
+# Files store an entry's number, so a name keeps its number for ever.
+PART_ITEMS = [
+    ("head", "Head", "The neck and the head", 1),
+    ("spine", "Spine", "From above the hips to the chest", 2),
+    ("hips", "Hips", "The hips, which carry the travel", 4),
+    ("left_arm", "Left Arm", "From the shoulder to the fingers", 8),
+    ("left_fingers", "Left Fingers", "The fingers alone", 16),
+    ("left_leg", "Left Leg", "From the thigh to the toes", 32),
+    ("right_arm", "Right Arm", "From the shoulder to the fingers", 64),
+    ("right_fingers", "Right Fingers", "The fingers alone", 128),
+    ("right_leg", "Right Leg", "From the thigh to the toes", 256),
+]
+_SHAPES = [
+    ("relaxed", "Relaxed", "Loosely curled", 0),
+    ("fist", "Fist", "Closed, with the thumb across the fingers", 1),
+    ("grip", "Grip", "Closed around a handle", 2),
+    ("flat", "Flat", "Straight, with the fingers together", 3),
+    ("none", "Unkeyed", "No keys on the fingers, so that they stay as you pose them", 4),
+]
+_OWN_SHAPES = [
+    ("pose", "Current Pose", "The fingers as they are posed now, keyed or not", 5),
+    ("action", "From Action", "The fingers on the first frame of an action, such as a pose asset", 6),
+]
+_SIDES = [("left", "Left", "Her left hand", 0), ("right", "Right", "Her right hand", 1)]
+_TARGETS = [
+    ("object", "Object", "The wrist follows an object", 0),
+    ("other", "Other Hand", "The hand keeps the place that it has to the other on the first frame", 1),
+    ("still", "Stay Put", "The hand stays where it is on the first frame", 2),
+]
+
+
+def _frame(name: str, description: str, default: int = 1) -> object:
+    return IntProperty(name=name, description=description, default=default, options=set())
+
+
+def _switch(name: str, description: str) -> object:
+    return BoolProperty(name=name, description=description, options=set())
+
+
+def _choice(name: str, description: str, items: list[tuple[str, str, str, int]], default: str) -> object:
+    return EnumProperty(name=name, description=description, items=items, default=default, options=set())
+
+
+class KINEMIME_PG_editing(PropertyGroup):
+    format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
+    use_range: _switch("Only Some Frames", "Shape, pin or layer over these frames, with a short fade on either side")
+    first: _frame("First", "The first frame of the range")
+    last: _frame("Last", "The last frame of the range", 30)
+    speed: FloatProperty(
+        name="Speed", description="How many times as fast to play", default=1.5, min=0.01, soft_max=4, options=set()
+    )
+
+    use_parts: _switch("Only Some Parts", "A new take, a retake or a photo changes only these parts of her action")
+    parts: EnumProperty(
+        name="Parts",
+        description="The parts of the body that change. Hold Shift to choose several",
+        items=PART_ITEMS,
+        default={"right_arm"},
+        options={"ENUM_FLAG"},
+    )
+    layer: PointerProperty(name="From", description="The action that plays on those parts", type=Action)
+
+    hand: _choice("Hand", "Which hand takes the shape", [*_SIDES, ("both", "Both", "Both hands", 2)], "both")
+    shape: _choice("Shape", "The shape of the fingers", _SHAPES + _OWN_SHAPES, "fist")
+    shape_action: PointerProperty(name="Action", description="The action that shows the shape", type=Action)
+    new_hands: _choice("Hands", "The shape of the fingers in new takes", _SHAPES, "relaxed")
+
+    pinned: _choice("Hand", "Which hand to pin", _SIDES, "right")
+    target: _choice("To", "What the hand is pinned to", _TARGETS, "object")
+    target_object: PointerProperty(name="Object", description="The object that the hand follows", type=Object)
+    keep_offset: _switch("Keep Offset", "Ride on the object as on the first frame, rather than go to its origin")
+
+    use_stance: _switch("Stance", "New takes begin and end at rest in this stance")
+    stance: PointerProperty(name="Action", description="The action that the stance is taken from", type=Action)
+    stance_frame: _frame("Frame", "The frame of that action which shows the stance")
+
+    use_gait: _switch("Speed and Direction", "Set how fast and which way the loop travels")
+    loop_speed: FloatProperty(
+        name="Speed",
+        description="How fast this character travels",
+        default=1.3,
+        min=0.01,
+        soft_max=6,
+        unit="VELOCITY",
+        options=set(),
+    )
+    loop_direction: FloatProperty(
+        name="Direction",
+        description="Which way she travels while she faces ahead: 90° is to her left, and 180° is backward",
+        min=-math.tau,
+        max=math.tau,
+        step=1500,
+        subtype="ANGLE",
+        options=set(),
+    )
+
+    def chosen_parts(self) -> tuple[str, ...]:
+        """None for the whole body."""
+        return self.marked_parts() if self.use_parts else ()
+
+    def marked_parts(self) -> tuple[str, ...]:
+        return tuple(name for name, *_ in PART_ITEMS if name in self.parts)
+
+    def span(self) -> tuple[int, int] | None:
+        return (self.first, self.last) if self.use_range else None
+
+
+CLASSES = (KINEMIME_PG_editing,)
+
+
+def register() -> None:
+    Scene.kinemime_editing = PointerProperty(type=KINEMIME_PG_editing, description="How takes are edited")
+
+
+def unregister() -> None:
+    del Scene.kinemime_editing

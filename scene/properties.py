@@ -25,6 +25,10 @@ def _items(names: tuple[str, ...], best: str) -> list[tuple[str, str, str, int]]
 
 MODEL_ITEMS = _items(_MOTION_NUMBERS, "Kimodo once it is installed; until then the starter, a small model")
 ENCODER_ITEMS = _items(_ENCODER_NUMBERS, f"{LLAMA_ENCODERS[0].title} if it is installed, else the next best")
+SAMPLER_ITEMS = [
+    ("ddim", "DDIM", "The sampler that Kimodo was published with", 0),
+    ("dpm", "DPM-Solver++", "A second-order sampler", 1),
+]
 ROOT_MOTION_ITEMS = [
     ("hips", "Hips", "The hips carry the travel", 0),
     ("root", "Root Bone", "The rig's root bone carries the travel, as game engines expect", 1),
@@ -80,6 +84,7 @@ class KINEMIME_PG_motion(PropertyGroup):
         soft_max=200,
         options=set(),
     )
+    sampler: EnumProperty(name="Sampler", description="How the steps are taken", items=SAMPLER_ITEMS, options=set())
     text_guidance: FloatProperty(
         name="Prompt Strength",
         description="How closely to follow the prompt",

@@ -1,16 +1,13 @@
 """Makes some frames of any action anew, or carries on from its end, in a copy of it."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from bpy.types import Action, FCurve, Object, PoseBone
-from mathutils import Euler, Quaternion
+from bpy.types import Action, Object, PoseBone
+from mathutils import Quaternion
 
-from ..errors import KinemimeError
 from ..motion.clip import Clip
-from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors
+from ..motion.rotations import Array, from_rotation_vectors, inverse, to_rotation_vectors
 from ..motion.splicing import part
 from ..motion.warp import Warp
 from ..retarget import fitting, placing, report, source
@@ -20,86 +17,14 @@ from ..retarget.fitting import Goals
 from ..retarget.placing import Place, RootMotion
 from ..retarget.solve import Solution
 from ..retarget.source import Source
-from . import actions, armatures, earlier, library, splicing, takes
+from . import actions, armatures, earlier, keying, library, splicing, takes
+from .recordings import Recording, extent
 from .spaces import Space
 
-_SURROUNDINGS = 2.0  # s on either side of the range that the model is shown.
+__all__ = ["Recording", "extent", "splice"]
+
 _OVERLAP = 2  # Kept frames at each seam, which settle both place and speed.
 _FADE = 0.33  # s
-
-
-def extent(armature: Object) -> tuple[int, int]:
-    """The first and the last frame of the armature's action. Refuses one that cannot be spliced."""
-    animation, name = armature.animation_data, armature.name
-    if not animation or not animation.action:
-        raise KinemimeError(f'"{name}" plays no action to change. Generate a take, or assign an action to it.')
-    if animation.use_tweak_mode or animation.action_blend_type != "REPLACE" or animation.action_influence < 1:
-        raise KinemimeError(
-            f'The action of "{name}" is blended or tweaked in the NLA. Leave Tweak Mode and set its blending to '
-            "Replace, or bake the animation into one action."
-        )
-    if armature.data.pose_position == "REST":
-        raise KinemimeError(f'"{name}" shows its rest position. Switch it to Pose Position in its data tab.')
-    actions.bind_slot(animation)
-    if not splicing.curves_of(armature):
-        raise KinemimeError(f'"{animation.action.name}" has no keys for "{name}". Key a pose first.')
-    first, last = animation.action.frame_range
-    return math.floor(first + 1e-3), math.ceil(last - 1e-3)
-
-
-def _check_tracks(armature: Object, space: Space) -> None:
-    """New keys would hide, on every frame, what NLA strips do to a bone that the action leaves to them."""
-
-    def owners(curves: list[FCurve]) -> set[str]:
-        return {curve.data_path.rpartition(".")[0] for curve in curves}
-
-    animation, own, rig = armature.animation_data, owners(splicing.curves_of(armature)), space.figure.rig
-    body = influences(rig, [bone for role, bone in space.figure.bones.items() if role.count(".") < 2])
-    unkeyed = {armature.pose.bones[rig.names[bone]].path_from_id() for bone in body} - own
-    for track in (each for each in animation.nla_tracks if animation.use_nla and not each.mute):
-        if any(
-            each.action and not each.mute and unkeyed & owners(splicing.all_curves(each.action))
-            for each in track.strips
-        ):
-            raise KinemimeError(
-                f'The NLA track "{track.name}" moves bones that "{animation.action.name}" has no keys for. Mute the '
-                "track, or bake both into one action."
-            )
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """An action as it plays around the frames to be made. It holds nothing of Blender's."""
-
-    clip: Clip
-    start: int  # The scene's frame for the clip's first.
-    turns: Array  # [frames, bones, 3, 3] in the rig's world, without the object's own motion.
-    heads: Array
-    carriage: Place  # The object's own motion.
-
-    @classmethod
-    def of(cls, armature: Object, space: Space, first: int, last: int | None) -> "Recording":
-        """With no `last`, it ends just before `first`."""
-        (start, end), rig, fps = extent(armature), space.figure.rig, armatures.frame_rate()
-        _check_tracks(armature, space)
-        margin = math.ceil(_SURROUNDINGS * fps)
-        frames = range(max(start, first - margin), first if last is None else min(end, last + margin) + 1)
-        in_world = turns, heads = armatures.sample(armature, rig, frames, with_object=False)
-        own = (curve for curve in splicing.curves_of(armature) if not curve.data_path.startswith("pose."))
-        if armature.parent or armature.constraints or any(np.ptp(_values(curve, frames)) > 1e-6 for curve in own):
-            in_world = armatures.sample(armature, rig, frames, with_object=True)
-        if not np.isfinite(in_world[1]).all():
-            raise KinemimeError(f'The animation of "{rig.name}" holds NaN or infinity. Remove the broken keys.')
-        hips = space.figure.bones["hips"]
-        turn = in_world[0][:, hips] @ inverse(turns[:, hips])
-        clip = space.clip(space.staged(*in_world), fps)
-        clip = replace(clip, contacts=Source(clip).contacts, origin=actions.origin(actions.assigned(armature)))
-        return cls(clip, frames[0], turns, heads, (turn, in_world[1][:, hips] - rotate(turn, heads[:, hips])))
-
-    def root_motion(self, space: Space) -> RootMotion:
-        root = space.figure.bones.get("root")
-        travels = root is not None and np.ptp(self.heads[:, root], axis=0).max() > 0.02 * space.figure.leg_length
-        return "root" if travels else "hips"
 
 
 def splice(
@@ -161,8 +86,7 @@ def _places(
     rig, fps = space.figure.rig, recording.clip.fps
     rows = rows.clip(max=recording.clip.frames - 1)
     places, keyed = placing.places(solution, space.bone_map, root_motion)
-    back, shift = inverse(recording.carriage[0][rows]), recording.carriage[1][rows]
-    places = {bone: (back @ turn, rotate(back, head - shift)) for bone, (turn, head) in places.items()}
+    places = recording.without_carriage(places, rows)
     old_turns, old_heads = recording.turns[rows], recording.heads[rows]
     if (root := space.figure.bones.get("root", -1)) in keyed and root_motion == "root":
         turn, head = places[root]
@@ -211,44 +135,25 @@ def _splice_channel(
     `span` is the first and the last frame that the old action has anything on.
     """
     fps = armatures.frame_rate()
-    channels, data_path = splicing.channels_of(armature), bone.path_from_id() + path
-    curves = [channels.fcurves.find(data_path, index=index) for index in range(values.shape[1])]
-    present = getattr(bone, path[1:])[:]
-    old = np.column_stack(
-        [
-            _values(curve, frames.tolist())
-            if curve and not curve.mute and len(curve.keyframe_points)
-            else np.full(len(frames), value)
-            for curve, value in zip(curves, present, strict=True)
-        ]
-    )
+    channel = keying.Channel(armature, bone, path[1:])
+    old = channel.values(frames)
     new = np.setdiff1d(np.arange(len(frames)), kept)
     before, after = bool(new[0] > 0), bool(new[-1] < len(frames) - 1)
     if path.startswith(".rotation"):
         values = _joined_turns(values, old, kept, bone.rotation_mode, fps, backwards=after and not before)
     else:
         values = values + Warp(len(values), values.shape[1], fps, _FADE).pin(kept, old[kept] - values[kept]).solve()
-    if np.abs(values - old).max() < 1e-5 * max(np.abs(old).max(), 1) and (after or not any(curves)):
+    if np.abs(values - old).max() < 1e-5 * max(np.abs(old).max(), 1) and (after or not any(channel.curves())):
         return
     leaps = bool(after and np.abs(values - old)[new[-1] + 1].max() > 0.01)
     (start, end), (first, last) = span, frames[new[[0, -1]]].tolist()
-    for index, curve in enumerate(curves):
-        if curve is None:
-            curve = channels.fcurves.new(data_path, index=index)
-            curve.group = channels.groups.get(bone.name) or channels.groups.new(bone.name)
-        if not len(curve.keyframe_points):
-            curve.keyframe_points.insert(frames[0], present[index]).interpolation = "LINEAR"
+    for index, curve in enumerate(channel.keyed(frames[0])):
         splicing.splice(curve, first, values[new, index], before=start < first, after=end > last, leaps=leaps)
-
-
-def _values(curve: FCurve, frames: Any) -> Array:
-    with splicing.bare(curve):
-        return np.array([curve.evaluate(frame) for frame in frames])
 
 
 def _joined_turns(values: Array, old: Array, kept: Array, mode: str, fps: float, backwards: bool) -> Array:
     """One turn has several sets of numbers. Carry on from those that she has at the seam."""
-    new, wanted = (np.array([_quaternion(row, mode) for row in each]) for each in (values, old[kept]))
+    new, wanted = (np.array([keying.quaternion(row, mode) for row in each]) for each in (values, old[kept]))
     new[1:] *= np.cumprod(np.where((new[1:] * new[:-1]).sum(-1, keepdims=True) < 0, -1, 1), axis=0)
     if len(kept):
         wanted *= np.where((wanted * new[kept]).sum(-1, keepdims=True) < 0, -1, 1)
@@ -256,25 +161,8 @@ def _joined_turns(values: Array, old: Array, kept: Array, mode: str, fps: float,
     order = np.arange(len(new))[:: -1 if backwards else 1]
     joined, near = np.empty_like(old), old[order[0]]
     for row in order:
-        joined[row] = near = _nearest(Quaternion(new[row]).normalized(), near, mode)
+        joined[row] = near = keying.nearest(Quaternion(new[row]).normalized(), near, mode)
     return joined
-
-
-def _quaternion(values: Array, mode: str) -> tuple[float, ...]:
-    if mode == "AXIS_ANGLE":
-        return Quaternion(values[1:], values[0])[:]
-    return (Quaternion(values).normalized() if mode == "QUATERNION" else Euler(values, mode).to_quaternion())[:]
-
-
-def _nearest(turn: Quaternion, near: Array, mode: str) -> Array:
-    if mode == "QUATERNION":
-        return np.array(turn) * (1 if near @ turn >= 0 else -1)
-    if mode != "AXIS_ANGLE":
-        return np.array(turn.to_euler(mode, Euler(near, mode)))
-    values = np.array([turn.angle, *turn.axis])
-    values *= 1 if values[1:] @ near[1:] >= 0 else -1
-    values[0] += 2 * np.pi * np.round((near[0] - values[0]) / (2 * np.pi))
-    return values
 
 
 def _overridden(armature: Object, space: Space, places: dict[int, Place], frames: Array) -> list[str]:

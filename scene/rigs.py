@@ -6,11 +6,12 @@ from bpy.types import Context, Object
 
 from ..errors import KinemimeError
 from ..motion.clip import Clip
+from ..motion.travel import remembering
 from ..retarget import recording
 from ..retarget.bone_map import BoneMap
 from ..retarget.detect import detect
 from ..retarget.rig import Rig
-from . import actions, armatures, bone_maps
+from . import actions, armatures, bone_maps, travel
 
 
 def selected_armature(context: Context) -> Object | None:
@@ -35,6 +36,10 @@ def check(armature: Object, bone_map: BoneMap | None = None) -> None:
 def target(armature: Object, bone_map: BoneMap | None = None) -> tuple[Rig, BoneMap]:
     """Read an armature that is to be animated. The map is the one given, or the one kept on it, or else a new one."""
     check_editable(armature)
+    return mapped(armature, bone_map)
+
+
+def mapped(armature: Object, bone_map: BoneMap | None = None) -> tuple[Rig, BoneMap]:
     rig = armatures.read(armature)
     bone_map = bone_map or bone_maps.stored(armature) or detect(rig)
     bone_map.check(rig)
@@ -70,7 +75,9 @@ def read_clip(armature: Object) -> Clip:
     finally:
         scene.frame_set(before[0], subframe=before[1])
     origin = actions.origin(actions.assigned(armature))
-    return recording.to_clip(rig, bone_map, turns, heads, height, armatures.frame_rate(), origin)
+    clip = recording.to_clip(rig, bone_map, turns, heads, height, armatures.frame_rate(), origin)
+    removed = travel.stored(actions.assigned(armature))
+    return remembering(clip, removed.at(frames)) if removed else clip
 
 
 def _frame_range(armature: Object) -> tuple[float, float]:

@@ -31,7 +31,13 @@ class Space:
 
     @classmethod
     def of(cls, armature: Object, bone_map: BoneMap | None = None) -> "Space":
-        rig, bone_map = rigs.target(armature, bone_map)
+        rigs.check_editable(armature)
+        return cls.seen(armature, bone_map)
+
+    @classmethod
+    def seen(cls, armature: Object, bone_map: BoneMap | None = None) -> "Space":
+        """Of an armature that is only read, and so may be linked."""
+        rig, bone_map = rigs.mapped(armature, bone_map)
         location, metres = np.array(armature.matrix_world.translation), bpy.context.scene.unit_settings.scale_length
         return cls(Figure(rig, bone_map.bones), bone_map, location, metres)
 
@@ -78,6 +84,11 @@ class Space:
         rotations = self.skeleton.local_rotations(np.stack([pose.turn(bone) for bone in self.joints], 1))
         contacts = np.zeros((pose.frames, 4), bool)
         return Clip(self.skeleton, rotations, pose.head(self.joints[0]) - self.footing, contacts, fps)
+
+    def pose_of(self, clip: Clip) -> Pose:
+        """The inverse of `clip`."""
+        turns = dict(zip(self.joints, clip.world_rotations.swapaxes(0, 1), strict=True))
+        return self.pose(turns, clip.root_positions + self.footing)
 
     def staged(self, turns: Array, heads: Array) -> Pose:
         """Take turns [frames, bones, 3, 3] and heads [frames, bones, 3] from the rig's world."""

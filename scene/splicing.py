@@ -9,9 +9,11 @@ import numpy as np
 from bpy.types import Action, FCurve, Keyframe, Object
 
 from ..motion.rotations import Array
+from ..motion.warp import runs
 from .library import HAS_SLOTS, channel_bags
 
 _LINEAR = 1  # CONSTANT is 0, and the kinds that follow make use of handles.
+_STEADY = 5e-6
 _NEAR = 0.011  # Blender takes keys that are closer than 0.01 frames for one.
 
 
@@ -70,10 +72,45 @@ def unroll(curve: FCurve, first: int, last: int) -> None:
         _append(curve, np.array(frames), np.array(values))
 
 
-def splice(curve: FCurve, first: int, values: Array, *, before: bool, after: bool, leaps: bool = False) -> None:
+def repeats(curve: FCurve) -> bool:
+    return any(each.type == "CYCLES" for each in curve.modifiers)
+
+
+def repeat(curve: FCurve) -> None:
+    """Make a curve cyclic. A location goes on from where the last cycle left it."""
+    if len(curve.keyframe_points) > 1 and not len(curve.modifiers):
+        modifier = curve.modifiers.new("CYCLES")
+        adds_up = curve.data_path.endswith("location")
+        modifier.mode_before = modifier.mode_after = "REPEAT_OFFSET" if adds_up else "REPEAT"
+
+
+def is_linear(curve: FCurve) -> bool:
+    return bool((_interpolations(curve) == _LINEAR).all())
+
+
+def crop(curve: FCurve, first: int, last: int) -> None:
+    """Remove the keys outside these frames, and leave the curve between them as it is."""
+    points = curve.keyframe_points
+    if len(points) == 1:
+        points[0].co_ui.x = min(max(points[0].co.x, first), last)
+        return
+    with bare(curve):
+        _cut(curve, first, 1)
+        _cut(curve, last, -1)
+    with _handles_kept(curve, first - _NEAR, last + _NEAR, inside=True):
+        times = column(curve, "co")[:, 0]
+        for index in np.flatnonzero((times < first - _NEAR) | (times > last + _NEAR))[::-1].tolist():
+            points.remove(points[index], fast=True)
+        curve.update()
+
+
+def splice(
+    curve: FCurve, first: int, values: Array, *, before: bool, after: bool, leaps: bool = False, thinned: bool = False
+) -> None:
     """Key `values` from frame `first`. What is `before` and `after` them is kept if that is asked for.
 
-    With `leaps`, the next kept frame is the same turn in other numbers, so the curve must not slide to it.
+    With `leaps`, the next kept frame is the same turn in other numbers, so the curve must not slide to it. With
+    `thinned`, a value that holds has keys only where it begins and ends.
     """
     left, right = first - 1, first + len(values)
     with bare(curve):
@@ -87,9 +124,13 @@ def splice(curve: FCurve, first: int, values: Array, *, before: bool, after: boo
             points.remove(points[index], fast=True)
         if before:
             points[int((times <= low).sum()) - 1].interpolation = "LINEAR"
-        _append(curve, np.arange(first, right), values)
+        needed = np.ones(len(values), bool)
+        if thinned:
+            for run in runs(np.abs(np.diff(values)) < _STEADY):
+                needed[run.start + 1 : run.stop] = np.ptp(values[run]) > 4 * _STEADY
+        _append(curve, np.arange(first, right)[needed], values[needed])
         if leaps:
-            points[int((times <= low).sum()) + len(values) - 1].interpolation = "CONSTANT"
+            points[int((times <= low).sum() + needed.sum()) - 1].interpolation = "CONSTANT"
 
 
 def _append(curve: FCurve, frames: Array, values: Array) -> None:
@@ -109,14 +150,14 @@ def _interpolations(curve: FCurve) -> Array:
 
 
 @contextmanager
-def _handles_kept(curve: FCurve, low: float, high: float) -> Iterator[None]:
+def _handles_kept(curve: FCurve, low: float, high: float, inside: bool = False) -> Iterator[None]:
     """Automatic handles follow their neighbours, even distant ones. Those that would move are fixed where they were.
 
-    Keys between `low` and `high` are not watched.
+    Keys between `low` and `high` are not watched, or with `inside` only they are.
     """
     times, is_bezier = column(curve, "co")[:, 0], _interpolations(curve) > _LINEAR
-    outside = (times <= low) | (times >= high)
-    matters = outside & (is_bezier | np.roll(is_bezier, 1))
+    watched = ((times <= low) | (times >= high)) != inside
+    matters = watched & (is_bezier | np.roll(is_bezier, 1))
     times, handles = times[matters], np.hstack([column(curve, "handle_left"), column(curve, "handle_right")])[matters]
     yield
     for attempt in range(4 * bool(len(times))):

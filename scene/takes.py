@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
-from bpy.types import Action, Object, PoseBone
+from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
 from ..errors import KinemimeError
@@ -18,7 +18,8 @@ from ..retarget.figure import Figure
 from ..retarget.placing import Place, RootMotion
 from ..retarget.report import Report
 from ..retarget.solve import Solution, solve
-from . import actions, armatures, earlier, overrides, rigs, splicing
+from . import actions, armatures, earlier, overrides, rigs, splicing, travel
+from .keying import rotation_name
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,9 @@ def write(
         )
     warnings += overrides.check(armature, figure, places, keyed, writer)
     measured = replace(measured, warnings=(*(unchanged or measured).warnings, *warnings))
+    if root_motion == "in_place":
+        hips = figure.bones["hips"]
+        travel.store(writer.action, 1, solution.pose.head(hips) - places[hips][1] @ figure.to_world)
     actions.remember(writer.action, clip.origin, measured.as_dict())
     return Take(writer.action, measured)
 
@@ -113,7 +117,7 @@ def _settle_scales(writer: actions.Writer, armature: Object, before: earlier.Ear
         if path not in animated:
             if (path, 0) in played and not np.allclose(before.values[path], 1, atol=1e-3):
                 lost.append(f'"{bone.name}"')
-        elif (path, 0) not in played and (bone.path_from_id(_rotation_path(bone)), 0) in played:
+        elif (path, 0) not in played and (bone.path_from_id(rotation_name(bone)), 0) in played:
             writer.key(bone, ".scale", np.ones((1, 3)))
     if not lost:
         return []
@@ -121,11 +125,6 @@ def _settle_scales(writer: actions.Writer, armature: Object, before: earlier.Ear
         f"The pose scale of {', '.join(lost)} would spoil the motion, so this take keys it to 1. "
         "To keep that size, use Pose > Apply > Apply Pose as Rest Pose before making a take."
     ]
-
-
-def _rotation_path(bone: PoseBone) -> str:
-    kind = bone.rotation_mode.lower() if bone.rotation_mode in ("QUATERNION", "AXIS_ANGLE") else "euler"
-    return f"rotation_{kind}"
 
 
 def _uneven_scale(armature: Object) -> list[str]:

@@ -13,7 +13,7 @@ from kinemime.jobs import script
 from kinemime.jobs.generate import Generation, Request, request_of
 from kinemime.models import store
 from kinemime.models.catalogue import MINILM
-from kinemime.motion import loops
+from kinemime.motion import loops, travel
 from kinemime.motion.cleanup import hinges
 from kinemime.motion.clip import Clip, with_fingers
 from kinemime.motion.constraints import KeyPoses, RootPath, Target, along
@@ -157,7 +157,7 @@ def test_a_cycle_of_a_known_walk_is_whole_strides(frames):
     x, _, z = loops.travel(cycle) / stride
     assert cycle.frames == frames and x > 0.9 and (x, z) == pytest.approx((round(x), 0), abs=0.01)
     assert max(seam_ratios(repeated(cycle), [frames - 1])) < 1.05 and slide(repeated(cycle)) < 0.5
-    assert max(seam_ratios(repeated(loops.in_place(cycle)), [frames - 1])) < 1.05
+    assert max(seam_ratios(repeated(travel.in_place(cycle)), [frames - 1])) < 1.05
 
 
 @pytest.mark.parametrize("kind", ["sequence", "loop", "redo", "after"])

@@ -1,0 +1,205 @@
+"""The flags of `generate` and `convert`, by name, and what they ask for. The command line and job files share them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ..engine.devices import Compute
+from ..engine.sampler import SAMPLERS, Guidance
+from ..errors import KinemimeError
+from ..motion.clip import Clip
+from ..retarget.anatomy import SIDES
+from ..retarget.editing import pose_at
+from ..retarget.edits import OTHER, STILL, Edits, PinTarget
+from ..retarget.parts import PARTS, SHAPES, UNKEYED
+from .request import DIRECTIONS, Request, read_array
+from .script import DEFAULT_SECONDS
+
+Values = Mapping[str, Any]  # By a flag's name, with "_" for "-". One that is missing or None is unset.
+Load = Callable[[Path], Clip]
+
+
+@dataclass(frozen=True)
+class Flag:
+    kind: type
+    metavar: str | tuple[str, ...] | None
+    help: str
+    count: Literal[1, 2, "+"] = 1
+    words: tuple[str, ...] = ()  # With `may_be_file`, the values that name no file.
+    may_be_file: bool = False
+
+
+def _switch(help: str) -> Flag:
+    return Flag(bool, None, help)
+
+
+def _span(help: str) -> Flag:
+    return Flag(int, ("FIRST", "LAST"), help, 2)
+
+
+def _shape(help: str) -> Flag:
+    return Flag(str, "SHAPE", help, words=(*SHAPES, UNKEYED), may_be_file=True)
+
+
+EDITS = {
+    "mirror": _switch("swap left and right"),
+    "stance": Flag(Path, "CLIP", "begin and end at rest in a pose of this clip"),
+    "stance_frame": Flag(int, "N", "which frame of --stance, counted from 0 (default: 0)"),
+    "hands": _shape(f"{', '.join(SHAPES)}, {UNKEYED} for no keys, or a clip whose first frame shows the shape"),
+    "left_hand": _shape("the same for one hand"),
+    "right_hand": _shape("the same for the other"),
+    "hands_range": _span("the frames that have those shapes; all if unset"),
+    "pin_left": Flag(str, "TARGET", f"{OTHER} (hand), {STILL}, X Y Z in metres, or an object of the rig's file", "+"),
+    "pin_right": Flag(str, "TARGET", "the same for the right hand", "+"),
+    "pin_range": _span("the frames that are pinned; all if unset"),
+}
+_PARTS = ", ".join(PARTS)
+
+GENERATE = {
+    "model": Flag(
+        str,
+        "NAME|FILE",
+        "by default the best installed. The starter is a small model for first tries; soma-rp is recommended",
+    ),
+    "encoder": Flag(str, "NAME|FILE", "by default the best installed that fits the model"),
+    "seconds": Flag(float, "S", f"for all prompts or for each; {DEFAULT_SECONDS:g} if unset", "+"),
+    "frames": Flag(int, "N", "the same, at 30 frames a second", "+"),
+    "steps": Flag(int, "STEPS", f"of denoising (default: {Request.steps})"),
+    "sampler": Flag(str, "|".join(SAMPLERS), f"dpm is DPM-Solver++ (default: {Request.sampler})"),
+    "seed": Flag(int, "SEED", f"another seed gives another take (default: {Request.seed})"),
+    "seeds": Flag(int, "N", "one for each prompt; --seed is added to them", "+"),
+    "guidance": Flag(float, ("TEXT", "CONSTRAINT"), "2 and 2 if unset", 2),
+    "constraints": Flag(Path, "FILE.json", "paths and key poses, in Kimodo's format"),
+    "loop": _switch("make a seamless cycle, whose last frame repeats its first"),
+    "speed": Flag(float, "M/S", "of a loop, in metres a second on the character that plays it"),
+    "direction": Flag(str, "WAY", f"of a loop that faces ahead: {', '.join(DIRECTIONS)}, or degrees to her left"),
+    "redo": Flag(Path, "CLIP", "keep this clip, but for the frames of --range and the --parts"),
+    "range": _span("the frames to redo, counted from 0"),
+    "parts": Flag(str, "PART", f"redo only these: {_PARTS}", "+"),
+    "after": Flag(Path, "CLIP", "keep this clip, and go on from its end"),
+    "in_place": _switch("take the travel out"),
+    **EDITS,
+    "no_cleanup": _switch("leave feet and constraints as the model has them"),
+    "embedding": Flag(Path, "FILE.npy", "[width], in place of a prompt and an encoder"),
+    "noise": Flag(Path, "FILE.npy", "[frames, features], in place of the seed"),
+}
+CONVERT = {
+    "range": _span("keep only these frames, counted from 0. The other ranges count the result's"),
+    "speed": Flag(float, "X", "play this many times as fast"),
+    "layer": Flag(Path, "CLIP", "play this clip on the --parts"),
+    "parts": Flag(str, "PART", _PARTS, "+"),
+    "layer_range": _span("the frames that play the layer; all if unset"),
+    "in_place": GENERATE["in_place"],
+    "travel": _switch("put back the travel that --in-place took out of a .npz or a .blend file"),
+    **EDITS,
+}
+
+
+def request_from(
+    values: Values, load: Load, *, compute: Compute | None = None, leg_length: float | None = None
+) -> Request:
+    """Besides GENERATE it reads "prompts", and whether there is a "rig", whose `leg_length` a speed needs."""
+    given = {name: value for name, value in values.items() if value is not None}
+    edits, constraints = _shared_edits(given, load), given.get("constraints")
+    is_loop, in_place = bool(given.get("loop")), bool(given.get("in_place"))
+    return Request(
+        prompts=_listed(given.get("prompts", ())),
+        **{name: given[name] for name in ("model", "encoder", "sampler") if name in given},
+        **{name: int(given[name]) for name in ("steps", "seed") if name in given},
+        **{name: _listed(given[name]) for name in ("seconds", "frames") if name in given},
+        seeds=[int(each) for each in _listed(given["seeds"])] if "seeds" in given else None,
+        **{name: _clip(given[name], load) for name in ("redo", "after") if name in given},
+        **{name: _array(given[name], f"--{name}") for name in ("embedding", "noise") if name in given},
+        guidance=Guidance(*map(float, given.get("guidance", ()))),
+        constraints=Path(constraints) if isinstance(constraints, str) else constraints,
+        range=_frames(given.get("range")),
+        parts=parts_from(given.get("parts", ())),
+        loop=is_loop,
+        speed=float(given["speed"]) if "speed" in given else None,
+        direction=degrees_from(given["direction"]) if "direction" in given else None,
+        leg_length=leg_length,
+        in_place=in_place and is_loop,
+        edits=replace(edits, travel="in_place") if in_place and not is_loop else edits,
+        cleanup=not given.get("no_cleanup"),
+        compute=compute or Compute(),
+    )
+
+
+def edits_from(values: Values, load: Load) -> Edits:
+    """Besides CONVERT it reads whether there is a "rig". `retarget.editing.edited` makes the edits."""
+    given = {name: value for name, value in values.items() if value is not None}
+    if given.get("in_place") and given.get("travel"):
+        raise KinemimeError("--in-place and --travel undo each other. Give one of them.")
+    return replace(
+        _shared_edits(given, load),
+        range=_frames(given.get("range")),
+        speed=float(given.get("speed", 1)),
+        layer=_clip(given["layer"], load) if "layer" in given else None,
+        parts=parts_from(given.get("parts", ())),
+        layer_range=_frames(given.get("layer_range")),
+        travel="in_place" if given.get("in_place") else "hips" if given.get("travel") else None,
+    )
+
+
+def _shared_edits(given: Values, load: Load) -> Edits:
+    if "stance_frame" in given and "stance" not in given:
+        raise KinemimeError("--stance-frame does nothing alone. Add --stance CLIP, or leave it out.")
+    shapes = {side: given.get(f"{side}_hand", given.get("hands")) for side in SIDES}
+    stance = _clip(given["stance"], load) if "stance" in given else None
+    return Edits(
+        mirror=bool(given.get("mirror")),
+        stance=stance and pose_at(stance, int(given.get("stance_frame", 0)), "--stance"),
+        hands={side: _hand_shape(shape, load) for side, shape in shapes.items() if shape is not None},
+        hands_range=_frames(given.get("hands_range")),
+        pins={side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given},
+        pin_range=_frames(given.get("pin_range")),
+        for_rig=bool(given.get("rig")),
+    )
+
+
+def parts_from(names: str | Sequence[str]) -> tuple[str, ...]:
+    return tuple(" ".join(_listed(names)).split())
+
+
+def _listed(value: Any) -> list[Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+
+
+def _frames(span: Any) -> tuple[int, int] | None:
+    return None if span is None else (int(span[0]), int(span[1]))
+
+
+def _clip(value: Clip | str | Path, load: Load) -> Clip:
+    return value if isinstance(value, Clip) else load(Path(value))
+
+
+def _array(value: Any, option: str) -> Any:
+    return read_array(Path(value), option) if isinstance(value, str | Path) else value
+
+
+def degrees_from(direction: str | float) -> float:
+    with suppress(ValueError):
+        return float(DIRECTIONS.get(str(direction), direction))
+    raise KinemimeError(f'--direction cannot be "{direction}". Give {", ".join(DIRECTIONS)}, or degrees to her left.')
+
+
+def _hand_shape(shape: Clip | str | Path, load: Load) -> str | Clip:
+    """A word that is no file's name is taken for a shape, so that a slip is answered with the shapes."""
+    if isinstance(shape, str) and not Path(shape).suffix:
+        return shape
+    return pose_at(_clip(shape, load), 0, "--hands")
+
+
+def _pin_target(value: Any) -> PinTarget:
+    words = _listed(value)
+    if len(words) == 1 and isinstance(words[0], str):
+        return words[0]
+    try:
+        return tuple(map(float, words))
+    except (TypeError, ValueError) as error:
+        raise KinemimeError(
+            f"A hand cannot be pinned to {' '.join(map(str, words))}. Give {OTHER}, {STILL}, X Y Z, or one name."
+        ) from error

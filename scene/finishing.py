@@ -1,0 +1,52 @@
+"""What a clip leaves to be done on the rig that plays it, since two bodies differ: its stance, hand shapes and pins."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from bpy.types import Object
+
+from ..motion import travel
+from ..motion.clip import Clip, noted
+from ..retarget.blending import Span
+from ..retarget.bone_map import BoneMap
+from ..retarget.editing import pose_at
+from ..retarget.edits import Edits
+from ..retarget.placing import RootMotion
+from . import actions, editing, hands, recordings
+from .spaces import Space
+from .takes import Take
+
+
+def finished(
+    put: Callable[[Clip, RootMotion], Take],
+    armature: Object,
+    clip: Clip,
+    root_motion: RootMotion,
+    bone_map: BoneMap | None = None,
+) -> Take:
+    """`put` adds the take. A clip in place is given to it with its travel, which shows where the feet are planted."""
+    edits = Edits.from_entry(clip.origin.settings.get("on_rig"))
+    if not edits.stance and clip.origin.settings.get("stance") and _ends_alike(clip):
+        edits = replace(edits, stance=pose_at(clip, 0, "The stance"))
+    if edits:
+        hands.check(armature, Space.of(armature, bone_map), edits)
+    root_motion = root_motion if travel.removed(clip) is None else "in_place"
+    take = put(noted(travel.restored(clip), on_rig=None), root_motion)
+    if not edits:
+        return take
+    first, last = recordings.extent(armature)
+
+    def shown(span: Span | None) -> Span | None:
+        start, end = np.rint(np.interp(span or (0, 0), (0, clip.frames - 1), (first, last))).astype(int).tolist()
+        return span and (start, end)
+
+    edits = replace(edits, hands_range=shown(edits.hands_range), pin_range=shown(edits.pin_range), for_rig=True)
+    report = replace(take.report, warnings=(*take.report.warnings, *editing.apply(armature, edits, bone_map)))
+    actions.remember(take.action, actions.origin(take.action), report.as_dict())
+    return Take(take.action, report)
+
+
+def _ends_alike(clip: Clip) -> bool:
+    """Whether the clip still begins and ends in one pose, whichever way she faces."""
+    return clip.frames > 3 and np.allclose(clip.rotations[0, 1:], clip.rotations[-1, 1:], atol=5e-3)
