@@ -96,6 +96,9 @@ def run() -> NoReturn:
     if bpy := sys.modules.get("bpy"):
         import shutil
 
+        from ..scene import offstage
+
+        offstage.stop()
         shutil.rmtree(bpy.app.tempdir, ignore_errors=True)
         os._exit(status)
     sys.exit(status)

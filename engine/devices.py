@@ -14,6 +14,8 @@ from .ops import Backend
 DEVICES = ("auto", "cpu", "gpu", "numpy")
 PRECISIONS = ("auto", "exact", "fast")
 MOST_THREADS = 256
+_WORTH_A_GPU = 1000  # GFLOP: a clip by Kimodo or a photo by SAM 3D Body, and far more than a clip by the starter.
+_gpu_failures: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,32 @@ class Compute:
         for option, value, choices in (("device", self.device, DEVICES), ("precision", self.precision, PRECISIONS)):
             if value not in choices:
                 raise KinemimeError(f"There is no {option} {value!r}. Choose from {', '.join(choices)}.")
-        if self.device == "gpu":
-            raise KinemimeError("This version of Kinemime has no GPU engine. Choose the device auto or cpu.")
         if self.threads is not None and not 1 <= self.threads <= MOST_THREADS:
             raise KinemimeError(f"--threads must be from 1 to {MOST_THREADS}, not {self.threads}.")
         if self.device == "cpu":
             native.library()
 
     def warnings(self) -> list[str]:
-        problem = native.problem() if self.device == "auto" else None
-        return [f"{problem} numpy runs instead, which is slower."] if problem else []
+        """Ask before a job and after it: a GPU that has failed since the last time is told of once."""
+        problem = native.problem() if self.device in ("auto", "gpu") else None
+        failures = [f"The GPU could not be used ({cause}), so the CPU ran instead." for cause in list(_gpu_failures)]
+        _gpu_failures.clear()
+        return ([f"{problem} numpy runs instead, which is slower."] if problem else []) + failures
 
-    def backend(self, fast: bool) -> Backend:
-        """A back end with no quicker arithmetic than F32 is exact even when `fast` is asked for."""
+    def backend(self, fast: bool, gigaflop: float = 0) -> Backend:
+        """A back end with no quicker arithmetic than F32 is exact even when `fast` is asked for.
+
+        `gigaflop` is the size of the work. On `auto`, small work is done before a GPU would have started.
+        """
+        if self.device == "gpu" or (self.device == "auto" and gigaflop >= _WORTH_A_GPU):
+            from .gpu import shared
+
+            cpu = self._cpu(fast=False)
+            if gpu := shared.backend(fast, cpu, _gpu_failures.add, only_if_faster=self.device == "auto"):
+                return gpu
+        return self._cpu(fast)
+
+    def _cpu(self, fast: bool) -> Backend:
         if self.device == "numpy" or native.problem():
             return NumpyBackend()
         # Every thread takes part in every operation, so more of them than processors only wait for each other.

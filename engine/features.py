@@ -65,22 +65,13 @@ class Layout:
         joints, heading = clip.positions, self.heading(clip.positions)
         root = np.array(clip.root_positions, float)
         root[:, FLOOR] = smooth_path(root[:, FLOOR])
-        speeds = self._velocity(np.diff(joints, axis=0), axis=0)
+        steps = np.diff(joints, axis=0)
+        speeds = np.concatenate([steps, steps[-1:]]) * self.fps  # The last frame repeats the one before.
         feet = table(self.skeleton.name)["contact_joints"]
         contacts = (np.linalg.norm(speeds[:, feet], axis=-1) < 0.15) & (joints[:, feet, 1] < 0.10)
         parts = [root, np.cos(heading), np.sin(heading), joints - root[:, None] * (1, 0, 1)]
         parts += [clip.world_rotations[..., :2].swapaxes(-1, -2), speeds, contacts]
         return np.hstack([part.reshape(clip.frames, -1) for part in parts]).astype(np.float32)
-
-    def local_root(self, root: Array) -> Array:
-        """From root columns [..., frames, 5]: the rate of turn, the velocity in x and z, and the height."""
-        turns = np.diff(np.arctan2(root[..., 4:5], root[..., 3:4]), axis=-2)
-        steps = np.concatenate([np.arctan2(np.sin(turns), np.cos(turns)), np.diff(root[..., FLOOR], axis=-2)], -1)
-        return np.concatenate([self._velocity(steps, axis=-2), root[..., 1:2]], -1)
-
-    def _velocity(self, steps: Array, axis: int) -> Array:
-        """The last frame repeats the one before."""
-        return np.concatenate([steps, np.take(steps, [-1], axis)], axis) * self.fps
 
 
 def smooth_path(track: Array) -> Array:

@@ -61,6 +61,12 @@ class Resident(Protocol):
     def __array__(self) -> Array: ...
 
 
+def require(condition: bool, operation: str, *shapes: tuple[int, ...]) -> None:
+    """Native code does not check shapes, or aborts the process on a wrong one, and Blender with it."""
+    if not condition:
+        raise ValueError(f"{operation} cannot take the shapes {shapes}")
+
+
 Network = Callable[..., Tensor]  # Takes the Ops, then its input tensors.
 
 
@@ -72,6 +78,14 @@ class Backend(Protocol):
     @property
     def fast(self) -> bool:
         """Whether products are rounded more coarsely than F32."""
+
+    @property
+    def arithmetic(self) -> str:
+        """Back ends with the same word here round alike when they are fast, so one self-check serves them."""
+
+    @property
+    def batch_tokens(self) -> int:
+        """Up to how many tokens a larger batch is quicker for each."""
 
     def compile(self, network: Network) -> Callable[..., Resident]:
         """Prepare a network that runs many times. Its weights stay in memory as long as the result does."""

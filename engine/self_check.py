@@ -5,6 +5,7 @@ Rounding that is harmless in one pass can grow from step to step, so the check i
 
 import contextlib
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,8 +22,6 @@ from .sampler import Conditions, Guidance, sample
 LIMIT_MM = 2.0
 _FRAMES, _STEPS = 41, 20
 _FORMAT = 1
-# Every x86 kernel set computes the same integer products, so one verdict serves them all. Rename on any change.
-_ARITHMETIC = "cpu-fixed16"
 
 
 def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[float]:
@@ -47,14 +46,20 @@ def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[floa
 
 
 def drift(model: MotionModel, exact: Backend, fast: Backend, folders: Sequence[Path]) -> Job[float]:
-    """Look the drift up in the folders, or else measure it and keep it in the last of them."""
-    name = f"{model.fingerprint[:32]}-{_ARITHMETIC}.json"
+    return remembered(model.fingerprint, model.name, fast, folders, measure_drift(model, exact, fast))
+
+
+def remembered(fingerprint: str, name: str, fast: Backend, folders: Sequence[Path], measure: Job[float]) -> Job[float]:
+    """Look a drift up in the folders, or else measure it and keep it in the last of them."""
+    file = f"{fingerprint[:32]}-{getattr(fast, 'arithmetic', 'cpu-fixed16')}.json"
     for folder in folders:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # Measuring again mends a bad file.
-            verdict = json.loads((folder / name).read_bytes())
+            verdict = json.loads((folder / file).read_bytes())
             if verdict["format"] == _FORMAT:
                 return float(verdict["drift_mm"])
-    measured = yield from measure_drift(model, exact, fast)
-    with contextlib.suppress(KinemimeError), written_whole(folders[-1] / name) as draft:  # The store may be read-only.
-        draft.write_text(json.dumps({"format": _FORMAT, "model": model.name, "drift_mm": measured}), "utf-8")
+    measured = yield from measure
+    if not fast.fast:  # The GPU failed on the way, and the CPU's exact arithmetic was measured.
+        return math.inf
+    with contextlib.suppress(KinemimeError), written_whole(folders[-1] / file) as draft:  # The store may be read-only.
+        draft.write_text(json.dumps({"format": _FORMAT, "model": name, "drift_mm": measured}), "utf-8")
     return measured

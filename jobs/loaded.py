@@ -46,11 +46,18 @@ def embeddings(encoder: TextEncoder, backend: str, fast: bool, chat_header: bool
 
 
 @lru_cache(1)
+def _denoiser(model: MotionModel, compute: Compute, fast: bool, backend: str) -> Denoiser:
+    return Denoiser(model, compute.backend(fast, model.gigaflop()))
+
+
 def denoiser(model: MotionModel, compute: Compute, fast: bool) -> Denoiser:
-    return Denoiser(model, compute.backend(fast))
+    backend = compute.backend(fast, model.gigaflop()).name
+    if _denoiser(model, compute, fast, backend).backend.name != backend:
+        _denoiser.cache_clear()  # It fell back to the CPU. The video memory that it lacked may be free now.
+    return _denoiser(model, compute, fast, backend)
 
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
-    for cache in (_motion_model, _encoder, embeddings, denoiser):
+    for cache in (_motion_model, _encoder, embeddings, _denoiser):
         cache.cache_clear()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from kinemime.engine import native
+from kinemime.engine.devices import Compute
 from kinemime.engine.ggml_backend import GgmlBackend
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.tools import synthetic
@@ -31,9 +32,28 @@ def private_store(tmp_path_factory):
         yield
 
 
-@pytest.fixture(params=["numpy", *KERNELS])
+@pytest.fixture(scope="session")
+def gpu():
+    """The device that `--device gpu` takes. Mesa's software driver will do."""
+    from kinemime.engine.gpu import shared
+
+    if isinstance(found := shared.finding(), Exception):
+        pytest.skip(f"needs a Vulkan driver: {found}")
+    return Compute("gpu").backend(fast=False).device
+
+
+def strictly_on(device, fast=False):
+    """A back end that fails the test where it would fall back to the CPU."""
+    from kinemime.engine.gpu.backend import GpuBackend
+
+    return GpuBackend(device, fast, NumpyBackend(), pytest.fail)
+
+
+@pytest.fixture(params=["numpy", *KERNELS, "vulkan"])
 def backend(request):
     """Every exact back end that this machine can run."""
+    if request.param == "vulkan":
+        return strictly_on(request.getfixturevalue("gpu"))
     return NumpyBackend() if request.param == "numpy" else GgmlBackend(2, kernels=request.param)
 
 

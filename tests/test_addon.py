@@ -223,7 +223,7 @@ def test_the_take_is_not_lost_when_the_rig_changes_during_the_job(event):
 def test_the_model_is_kept_until_a_button_idleness_or_a_render_frees_it(tmp_path, monkeypatch):
     def idle():
         lifetime.free_when_idle()
-        assert loaded.denoiser.cache_info().currsize == 1
+        assert loaded._denoiser.cache_info().currsize == 1
         monkeypatch.setattr(workers._latest["motion"], "ended_at", workers._latest["motion"].ended_at - 601)
         lifetime.free_when_idle()
 
@@ -237,9 +237,9 @@ def test_the_model_is_kept_until_a_button_idleness_or_a_render_frees_it(tmp_path
 
     for free in (ops.free_memory, idle, render):
         ops.generate(frames=4, steps=1)
-        assert loaded.denoiser.cache_info().currsize == 1
+        assert loaded._denoiser.cache_info().currsize == 1
         free()
-        assert loaded.denoiser.cache_info().currsize == 0
+        assert loaded._denoiser.cache_info().currsize == 0
 
 
 def test_downloading_respects_blenders_online_setting(store):

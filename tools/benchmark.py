@@ -1,7 +1,7 @@
-"""Measure the engine's speed and memory: python -m kinemime.tools.benchmark FOLDER [step] [memory] [starter]
+"""Measure the engine's speed and memory: python -m kinemime.tools.benchmark FOLDER [denoiser] [memory] [starter]
 
 Full-size synthetic weights (9.3 GB with `memory`) are written into FOLDER once. Files of your own, real ones too, are
-used if you put them there as motion.gguf, encoder.gguf and tokenizer.gguf. `step` needs PyTorch, as the peer.
+used if you put them there as motion.gguf, encoder.gguf and tokenizer.gguf. `denoiser` needs PyTorch, as the peer.
 """
 
 import argparse
@@ -11,17 +11,19 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..engine.devices import processors
+from ..engine.devices import Compute, processors
 from ..engine.ggml_backend import GgmlBackend
 from ..engine.kimodo import Denoiser
 from ..engine.kimodo_file import load_motion_model
-from ..engine.sampler import Conditions, Guidance, guided
+from ..engine.ops import Backend
+from ..engine.sampler import Conditions, Guidance, sample
 from ..files import written_whole
 from ..motion.rotations import Array
 from . import synthetic
@@ -42,35 +44,56 @@ def weights(folder: Path, name: str) -> Path:
     return path
 
 
-def step(options: argparse.Namespace) -> None:
-    """Time one guided step of each contender in turn, several times over, so that all meet the same load."""
-    from .peer import Peer
+def _backends(options: argparse.Namespace) -> Iterator[tuple[str, Backend]]:
+    for precision, fast in (("exact", False), ("fast", True)):
+        if options.gpu:
+            yield precision, Compute("gpu").backend(fast)
+        else:
+            yield from ((precision, GgmlBackend(options.threads, fast, each)) for each in options.kernels or [None])
 
-    path = weights(options.folder, "motion")
+
+def denoiser(options: argparse.Namespace) -> None:
+    """Time a run of each contender in turn, several times over, so that all meet the same load."""
+    from .peer import Peer, peak_gigaflops
+
+    path, device, steps = weights(options.folder, "motion"), "cuda" if options.gpu else "cpu", options.steps
     model, random = load_motion_model(path), np.random.default_rng(0)
     x = random.standard_normal((FRAMES, model.layout.width), np.float32)
     conditions = Conditions(2 * random.standard_normal(model.text_width, np.float32), x, np.zeros(x.shape, bool))
-    peer = Peer(model, path, options.threads)
-    contenders: dict[str, Callable[[], Array]] = {"PyTorch": partial(peer.guided, x, conditions.embedding, 500)}
-    for kernels in options.kernels or [None]:
-        for precision in ("exact", "fast"):
-            backend = GgmlBackend(options.threads, precision == "fast", kernels)
-            denoiser = Denoiser(model, backend)
-            contenders[f"{precision}, {backend.name}"] = partial(guided, denoiser, x, 500, conditions, Guidance())
 
-    results = {name: run() for name, run in contenders.items()}  # These first runs also warm up.
-    times: dict[str, list[float]] = {name: [] for name in contenders}
+    def ours(network: Denoiser, steps: int) -> Array:
+        return np.asarray(deque(sample(network, x, conditions, Guidance(), steps), 1)[0])
+
+    peer = Peer(model, path, options.threads, device)
+    contenders: dict[str, Callable[[int], Array]] = {"PyTorch": partial(peer.sample, x, conditions.embedding)}
+    for precision, backend in _backends(options):
+        contenders[f"{precision}, {backend.name}"] = partial(ours, Denoiser(model, backend))
+
+    first, results, times = {}, {}, defaultdict(list)
+    for name, run in contenders.items():
+        first[name] = _timed(partial(run, steps if options.gpu else 1))[0]
     for _ in range(options.rounds):
         for name, run in contenders.items():
             time.sleep(0.2)  # PyTorch's threads spin for a while after their work.
-            started = time.perf_counter()
-            run()
-            times[name].append(time.perf_counter() - started)
-    print(f"Denoising step, {FRAMES} frames, {options.threads} threads, median of {options.rounds}")
-    for name, seconds in times.items():
-        ratio = statistics.median(times["PyTorch"]) / statistics.median(seconds)
-        error = np.abs(results[name] - results["PyTorch"]).max()
-        print(f"  {name:26} {statistics.median(seconds):6.3f} s  {ratio:4.2f} x  largest difference {error:.0e}")
+            seconds, results[name] = _timed(partial(run, steps))
+            times[name].append(seconds)
+    print(f"Denoiser, {FRAMES} frames, {steps} steps, {device}, {options.threads} threads, median of {options.rounds}")
+    for name, rounds in times.items():
+        seconds, error = statistics.median(rounds), np.abs(results[name] - results["PyTorch"]).max()
+        rate = model.gigaflop(FRAMES, steps) * (1.5 if name == "PyTorch" else 1) / seconds
+        print(
+            f"  {name:40} {seconds:7.3f} s  {statistics.median(times['PyTorch']) / seconds:4.2f} x  {rate:6.0f} GFLOP/s"
+            f"  largest difference {error:.0e}  first call {first[name]:.1f} s"
+        )
+    print(f"  PyTorch's largest products: {peak_gigaflops(device):.0f} GFLOP/s in F32")
+    if options.gpu:
+        print(f"  and {peak_gigaflops(device, half=True):.0f} in F16", *Compute("gpu").warnings(), sep="\n")
+
+
+def _timed(run: Callable[[], Array]) -> tuple[float, Array]:
+    started = time.perf_counter()
+    result = run()
+    return time.perf_counter() - started, result
 
 
 def _generate(options: argparse.Namespace, *arguments: object) -> tuple[float, float, synthetic.Json]:
@@ -105,13 +128,15 @@ def starter(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (starter, memory, step)}  # A child's peak counts its parent's at the fork.
+    parts = {part.__name__: part for part in (starter, memory, denoiser)}  # A child's peak counts its parent's.
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--threads", type=int, default=processors())
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--kernels", nargs="+", help="sets to compare in `step`, such as avx2 and avx512")
+    parser.add_argument("--steps", type=int, default=20, help="of `denoiser`")
+    parser.add_argument("--gpu", action="store_true", help="run `denoiser` on Vulkan, beside CUDA")
+    parser.add_argument("--kernels", nargs="+", help="sets to compare in `denoiser`, such as avx2 and avx512")
     options = parser.parse_args()
     for name, part in parts.items():
         if name in options.parts:

@@ -1,0 +1,195 @@
+"""The operations of `Ops`, recorded as steps. Shaders check no bounds, so every shape is checked here."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...motion.rotations import Array
+from ..ops import require
+from ..weights import Weight
+from . import products
+from .device import Buffer, Device
+from .graph import Graph
+from .products import Packed, Rows
+from .steps import Block, Form, Operation, Place, Step, folded, groups_of
+
+Shape = tuple[int, ...]
+KeptWeights = dict[tuple[Weight, Form], Packed]
+_ACTIVATIONS = (Operation.GELU, Operation.SILU, Operation.RELU)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A tensor of a network that is being recorded. Its columns lie side by side."""
+
+    recorder: "Recorder"
+    place: Place
+    shape: Shape
+    strides: tuple[int, int]  # Of the batch and the tokens, in values.
+    # How it is made, if value by value. A step that can do that work on its way takes the operands instead.
+    operation: Operation | None = None
+    operands: tuple["View", ...] = ()
+
+    def __add__(self, other: "View") -> "View":
+        return self.recorder.each(Operation.ADD, self, other)
+
+    def __mul__(self, other: "View") -> "View":
+        return self.recorder.each(Operation.MULTIPLY, self, other)
+
+    def __getitem__(self, index: tuple[slice, slice, slice]) -> "View":
+        parts = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
+        require(all(part and part.step == 1 for part in parts), f"the index {index}", self.shape)
+        start = sum(part.start * stride for part, stride in zip(parts, (*self.strides, 1), strict=True))
+        return View(self.recorder, (self.place[0], self.place[1] + 4 * start), tuple(map(len, parts)), self.strides)
+
+    @property
+    def repeating_strides(self) -> Shape:
+        return tuple(stride * (size > 1) for size, stride in zip(self.shape, (*self.strides, 1), strict=True))
+
+    def heads(self, size: int) -> Rows:
+        batch, tokens, width = self.shape
+        return Rows(self.place, (batch, width // size, tokens, size), (self.strides[0], size, self.strides[1], 1))
+
+
+class Recorder:
+    """With `kept`, weights are packed once and stay there. Without, they are part of the graph and go with it."""
+
+    def __init__(self, device: Device, fast: bool, kept: KeptWeights | None) -> None:
+        self._device, self._kept = device, kept
+        self._exact = Form.SPLIT if device.adapter.fragment else Form.WHOLE
+        self._form = Form.ROUNDED if fast else self._exact
+        self._packed: dict[tuple[Rows, Form], Packed] = {}
+        self.steps: list[Step] = []
+
+    def empty(self, shape: Shape, data: Array | None = None) -> View:
+        require(len(shape) <= 3 and min(shape, default=1) > 0, "a tensor", shape)
+        batch, tokens, width = (1,) * (3 - len(shape)) + shape
+        block = Block(4 * batch * tokens * width, data)
+        return View(self, (block, 0), (batch, tokens, width), (tokens * width, width))
+
+    def constant(self, values: Array) -> View:
+        return self.empty(np.shape(values), np.array(values, np.float32))
+
+    def each(self, operation: Operation, *operands: View, into: View | None = None, half_head: int = 0) -> View:
+        a, b = operands[0], operands[-1]
+        fits = all(theirs in (1, ours) for ours, theirs in zip(a.shape, b.shape, strict=True))
+        require(fits or operation is Operation.ROPE, operation.name, a.shape, b.shape)
+        result, count = into or self.empty(a.shape), math.prod(a.shape)
+        places = (*(view.place for view in (result, *operands)), None, None)[:4]
+        strides = (stride for view in (result, a, b) for stride in view.repeating_strides)
+        numbers = (count, *a.shape[1:], half_head, *strides)
+        self.steps.append(Step("each", (operation,), folded(groups_of(256, count)), places, numbers))
+        return replace(result, operation=operation, operands=operands)
+
+    def gelu(self, x: View) -> View:
+        return self.each(Operation.GELU, x)
+
+    def silu(self, x: View) -> View:
+        return self.each(Operation.SILU, x)
+
+    def relu(self, x: View) -> View:
+        return self.each(Operation.RELU, x)
+
+    def arctan2(self, y: View, x: View) -> View:
+        return self.each(Operation.ARCTAN2, y, x)
+
+    def rope(self, x: View, cos: View, sin: View) -> View:
+        half_head = cos.shape[2]
+        fits = cos.shape == sin.shape == (1, x.shape[1], half_head) and x.shape[2] % (2 * half_head) == 0
+        require(fits, "rope", x.shape, cos.shape, sin.shape)
+        if cos.strides != sin.strides:
+            cos, sin = self.join(cos), self.join(sin)
+        return self.each(Operation.ROPE, x, cos, sin, half_head=half_head)
+
+    def join(self, *parts: View, axis: int = 1) -> View:
+        others = {part.shape[:axis] + part.shape[axis + 1 :] for part in parts}
+        require(len(others) == 1, "join", *(part.shape for part in parts))
+        shape, index, start = list(parts[0].shape), [slice(None)] * 3, 0
+        shape[axis] = sum(part.shape[axis] for part in parts)
+        result = self.empty(tuple(shape))
+        for part in parts:
+            index[axis], start = slice(start, start + part.shape[axis]), start + part.shape[axis]
+            self.each(Operation.COPY, part, into=result[index[0], index[1], index[2]])
+        return result
+
+    def layer_norm(self, x: View, gain: Array, bias: Array, epsilon: float) -> View:
+        require(bias.shape == gain.shape, "layer_norm", gain.shape, bias.shape)
+        return self._norm(x, gain, self.constant(bias).place, epsilon)
+
+    def rms_norm(self, x: View, gain: Array, epsilon: float) -> View:
+        return self._norm(x, gain, None, epsilon)
+
+    def _norm(self, x: View, gain: Array, bias: Place | None, epsilon: float) -> View:
+        require(gain.shape == x.shape[2:], "a norm", x.shape, gain.shape)
+        (batch, tokens, width), result = x.shape, self.empty(x.shape)
+        summed = x.operation is Operation.ADD and x.operands[1].shape[2] == width
+        a, b = x.operands if summed else (x, x)
+        team, groups = products.teams(batch * tokens, width)
+        places = (result.place, a.place, b.place, self.constant(gain).place, bias)
+        numbers = (batch * tokens, tokens, width, float(epsilon), *a.strides, *b.repeating_strides[:2])
+        self.steps.append(Step("norm", (*team, bias is not None, summed), groups, places, numbers))
+        return result
+
+    def linear(self, x: View, weight: Weight, bias: Array | None = None, *, exact: bool = False) -> View:
+        (batch, tokens, width), (rows, depth) = x.shape, weight.shape
+        require(width == depth and (bias is None or bias.shape == (rows,)), "linear", x.shape, weight.shape)
+        form, result = self._exact if exact else self._form, self.empty((batch, tokens, rows))
+        # Packed rows lie one after another, so the whole batch is one matrix.
+        a = replace(self._pack(_activated(x), form), shape=(1, 1, batch * tokens, depth))
+        added = None if bias is None else self.constant(bias).place
+        self._multiply(a, self._weights(weight, form), added, result.place, (0, 0, rows))
+        return result
+
+    def attention(self, q: View, k: View, v: View, head_size: int) -> View:
+        whole_heads = k.shape[2] % head_size == 0 and q.shape[2] % k.shape[2] == 0
+        require(whole_heads and k.shape == v.shape and q.shape[0] == k.shape[0], "attention", q.shape, k.shape)
+        (batch, tokens, width), keys, heads = q.shape, k.shape[1], q.shape[2] // head_size
+        columns = Rows(
+            v.place, (batch, v.shape[2] // head_size, head_size, keys), (v.strides[0], head_size, 1, v.strides[1])
+        )
+        queries, packed_keys, values = (
+            self._pack(rows, self._form) for rows in (q.heads(head_size), k.heads(head_size), columns)
+        )
+
+        row = groups_of(16, keys) * 16  # Rows that start on a whole cache line are written sooner.
+        strides = (heads * tokens * row, tokens * row, row)
+        scores, result = self.empty((batch * heads, tokens, row)).place, self.empty(q.shape)
+        self._multiply(queries, packed_keys, None, scores, strides)
+        shares = Rows(scores, (batch, heads, tokens, keys), (*strides, 1), 0, Operation.SOFTMAX, None, head_size**-0.5)
+        self._multiply(self._pack(shares, self._form), values, None, result.place, (tokens * width, head_size, width))
+        return result
+
+    def _multiply(self, a: Packed, b: Packed, bias: Place | None, result: Place, strides: tuple[int, int, int]) -> None:
+        self.steps.append(products.product(self._device.adapter, a, b, bias, result, strides))
+
+    def _pack(self, rows: Rows, form: Form) -> Packed:
+        if (rows, form) not in self._packed:
+            self._packed[rows, form] = Packed(Block(products.packed_size(rows.shape, form)), rows.shape, form)
+            self.steps.append(products.pack(rows, self._packed[rows, form]))
+        return self._packed[rows, form]
+
+    def _weights(self, weight: Weight, form: Form) -> Packed:
+        if self._kept is not None and (weight, form) in self._kept:
+            return self._kept[weight, form]
+        (count, depth), stored = weight.shape, Block(weight.size, weight.mapped(briefly=True))
+        rows = Rows((stored, 0), (1, 1, count, depth), (0, 0, depth, 1), weight.storage.ggml_type)
+        if self._kept is None:
+            return self._pack(rows, form)
+        size = products.packed_size(rows.shape, form)
+        packed = Packed(Block(size, buffer=Buffer(self._device, size)), rows.shape, form)
+        graph = Graph(self._device, [products.pack(rows, packed)], [], packed.block)
+        self._device.run(graph.commands)
+        self._kept[weight, form] = packed
+        return packed
+
+
+def _activated(x: View) -> Rows:
+    """Take an activation, or SwiGLU's gate, into the packing of its result."""
+    if x.operation in _ACTIVATIONS:
+        return replace(x.operands[0].heads(x.shape[2]), operation=x.operation)
+    if x.operation is Operation.MULTIPLY and x.operands[0].operation is Operation.SILU:
+        gate, up = x.operands[0].operands[0], x.operands[1]
+        if (gate.shape, gate.strides) == (up.shape, up.strides):
+            return replace(gate.heads(x.shape[2]), operation=Operation.GATE, second=up.place)
+    return x.heads(x.shape[2])
