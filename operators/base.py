@@ -1,7 +1,7 @@
 """What operators share: turning errors into reports, and running a job without holding up the viewport."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -38,6 +38,9 @@ class JobOperator:
     """A mixin. From a button the job runs in a thread and Esc cancels it; from a script it runs to its end."""
 
     lane: status.Lane = "motion"
+    board: status.Board | None = None  # By default the lane's.
+    wind_up: Callable[[], None] | None = None  # A job that can end early with what it has sets this, to be told.
+    has_changed = True  # Or else the job only found something out, and leaves no undo step.
     report: Any
 
     def start(self, context: Context) -> Job[Any]:
@@ -50,7 +53,7 @@ class JobOperator:
 
     def tell(self, level: status.Level, text: str) -> None:
         """Report, and keep the message in the panel until the next job."""
-        status.messages[self.lane].append((level, text))
+        status.messages[self.board or self.lane].append((level, text))
         self.report({level}, text)
 
     def execute(self, context: Context) -> Result:
@@ -65,7 +68,7 @@ class JobOperator:
 
     def modal(self, context: Context, event: Event) -> Result:
         if event.type == "ESC" and event.value == "PRESS":
-            self._worker.cancel()
+            self._worker.stop()
         if self._worker.is_over and not self._worker.cancelled and context.mode == "EDIT_ARMATURE":
             self._worker.running.advance(Progress("Leave Edit Mode to get the take", 1, 1))
         elif self._worker.is_over:
@@ -85,8 +88,9 @@ class JobOperator:
         try:
             workers.check_free(self.lane)
             self._scene = context.scene.name_full
-            status.messages[self.lane].clear()
-            self._worker = workers.Worker(self.lane, self.start(context), threaded)
+            status.messages[self.board or self.lane].clear()
+            job = self.start(context)
+            self._worker = workers.Worker(self.lane, job, threaded, self.wind_up)
         except KinemimeError as error:
             self.tell("ERROR", str(error))
             return False
@@ -110,4 +114,4 @@ class JobOperator:
         except Exception as error:
             self.tell("ERROR", describe(error))
             return {"CANCELLED"}
-        return {"FINISHED"}
+        return {"FINISHED"} if self.has_changed else {"CANCELLED"}

@@ -17,7 +17,7 @@ _CHECK_SECONDS = 30.0
 
 
 class KINEMIME_OT_cancel(Operator):
-    """Stop the job. A download keeps what it has, and goes on from there the next time"""
+    """Stop the job. A video keeps the frames that are done, and a download goes on from there the next time"""
 
     bl_idname = "kinemime.cancel"
     bl_label = "Cancel"
@@ -29,7 +29,7 @@ class KINEMIME_OT_cancel(Operator):
     )
 
     def execute(self, context: Context) -> Result:
-        workers.cancel(self.lane)
+        workers.stop(self.lane)
         status.redraw()
         return {"FINISHED"}
 
@@ -56,6 +56,7 @@ def free_models(*_: object) -> None:
 def _before_loading(*_: object) -> None:
     workers.cancel("motion")
     status.messages["motion"].clear()
+    status.messages["photo"].clear()
 
 
 def free_when_idle() -> float:

@@ -1,1 +1,157 @@
-CLASSES = ()
+"""From a photo or a video to a body. Scripts call `bpy.ops.kinemime.photo(filepath="//jump.jpg")`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    IntVectorProperty,
+    StringProperty,
+)
+from bpy.types import Context, Object, Operator
+
+from ..errors import KinemimeError
+from ..progress import Job, Progress
+from ..scene import directions, library, photo_properties, status
+from . import photo_files, photo_pick, photo_use
+from .photo_base import ONCE, PhotoJob, compute, look_through, source_of
+
+if TYPE_CHECKING:
+    from ..batch.photos import Capture, Order
+    from ..motion.body import Body
+
+
+class KINEMIME_OT_photo(PhotoJob, Operator):
+    """Find the pose in the photo, or the motion in the video, and make a body with a camera that lines it up"""
+
+    bl_idname = "kinemime.photo"
+    bl_label = "Pose from Photo"
+
+    # The command line's flags. Each one that is left unset comes from the panel or the preferences.
+    filepath: StringProperty(options=ONCE, subtype="FILE_PATH", description="A photo, a video or an image sequence")
+    image: StringProperty(options=ONCE, description="The name of an image in this file, or else a path")
+    model: StringProperty(options=ONCE, description="A photo model's name or folder")
+    box: FloatVectorProperty(size=4, options=ONCE, description="Left, top, right and bottom of the person, in pixels")
+    person: IntProperty(options=ONCE, description="Which of several people, from the left, counted from 1")
+    all: BoolProperty(options=ONCE, description="Take everybody in the photo")
+    lens: FloatProperty(options=ONCE, description="The full-frame focal length in mm, in place of EXIF's")
+    no_level: BoolProperty(options=ONCE, description="Keep the camera level, though people then lean")
+    range: IntVectorProperty(size=2, options=ONCE, description="A video's first and last frame, counted from 0")
+    step: IntProperty(options=ONCE, description="Look at every Nth frame of a video")
+    fps: FloatProperty(options=ONCE, description="An image sequence's frame rate, in place of the scene's")
+    rig: StringProperty(options=ONCE, description="The name of the armature to pose; if empty, a body is made")
+    device: StringProperty(options=ONCE, description="auto, cpu, gpu or numpy")
+    precision: StringProperty(options=ONCE, description="auto, exact or fast")
+    threads: IntProperty(options=ONCE, description="How many threads to use")
+    pick: BoolProperty(options=ONCE, description="First show the picture, to click a person or draw a box")
+
+    def start(self, context: Context) -> Job[Any]:
+        from ..batch.photos import Capture
+        from ..scene import decoding, footage, rigs
+
+        is_set, names = self.properties.is_property_set, self.properties.bl_rna.properties.keys()
+        values = {name: getattr(self, name) for name in names if name != "rna_type" and is_set(name)}
+        arguments = {name: value[:] if name in ("box", "range") else value for name, value in values.items()}
+        order = _order(context, arguments)
+        onto = None if order.everyone else _target(context, arguments)
+        if onto:
+            rigs.check(onto)
+        self._onto = onto.session_uid if onto else None
+
+        # A large photo is read in the job's thread. Only this one may look into a video.
+        is_video = isinstance(order.source, Path) and footage.is_footage(order.source)
+        capture = Capture(order, decoding.probe) if is_video else None
+        self.wind_up = capture.wind_up if capture else None
+        asks = None
+        if self.options.is_invoke and not bpy.app.background and not (order.box or order.person or order.everyone):
+            asks = "always" if self.pick else context.scene.kinemime_photo.people
+        return _job(order, capture, asks, arguments)
+
+    def finish(self, context: Context, result: tuple[Capture, list[Body]] | photo_pick.Question) -> None:
+        from ..scene import actions, photos
+        from ..scene.characters import Character, show_until
+
+        if isinstance(result, photo_pick.Question):
+            self.has_changed = False
+            photo_pick.ask(context, result)
+            return
+        (capture, bodies), scene = result, context.scene
+        onto = Character(self._onto).armature()
+        camera, warnings = photos.add(
+            scene, bodies, capture.backdrop, capture.model, level=capture.order.level, onto=onto
+        )
+        armature = photo_properties.record(camera).people[0].armature
+        if action := actions.assigned(armature):
+            show_until(context, action.frame_range[1])
+        if context.mode == "OBJECT" or (context.mode == "POSE" and not onto):
+            directions.select_only(context, armature)
+        look_through(context, camera)
+
+        clip = bodies[0].clip
+        made = f"{len(bodies)} bodies" if len(bodies) > 1 else "a take" if onto else "a body"
+        frames = f" with {clip.frames} frames" * (clip.frames > 1)
+        self.tell("INFO", f"Added {made}{frames}, made by {clip.origin.model}.")
+        self.tell_all(capture.notes, [*capture.warnings, *warnings])
+
+
+def _order(context: Context, arguments: dict[str, Any]) -> Order:
+    from ..batch.photos import Order
+    from ..scene import armatures, footage
+
+    options, given = context.scene.kinemime_photo, arguments.get
+    status.look_at_store()
+    source = source_of(context, arguments)
+    is_one = "box" in arguments or "person" in arguments or (isinstance(source, Path) and footage.is_footage(source))
+    return Order(
+        source,
+        model=bpy.path.abspath(given("model", photo_properties.chosen_model(context.scene).name)) or None,
+        box=given("box"),
+        person=given("person"),
+        everyone=given("all", options.people == "all" and not is_one and not given("rig") and not given("pick")),
+        lens=given("lens", options.lens) or None,
+        level=not given("no_level", not options.level),
+        range=given("range"),
+        step=given("step", 1),
+        fps=given("fps", armatures.frame_rate()),
+        compute=compute(context, arguments),
+    )
+
+
+def _target(context: Context, arguments: dict[str, Any]) -> Object | None:
+    """Her own character, if it is to be posed in place of a new body."""
+    if "rig" in arguments:
+        return photo_use.named(context, arguments["rig"]) if arguments["rig"] else None
+    selected, scene = library.character(context), context.scene
+    is_hers = selected and scene.kinemime_photo.use_selected and not photo_properties.is_body(scene, selected)
+    return selected if is_hers else None
+
+
+def _job(order: Order, capture: Capture | None, asks: str | None, arguments: dict[str, Any]) -> Job[Any]:
+    """`asks` is None where nobody can answer, "always", or the panel's choice for several people."""
+    from ..batch.photos import Capture
+    from ..jobs.photo import NobodyFound
+
+    yield Progress("Reading the picture", 0, 0)
+    capture = capture or Capture(order)
+    if asks in ("always", "ask"):
+        picture, boxes = yield from capture.people()
+        if asks == "always" or len(boxes) > 1:
+            return photo_pick.Question.of(picture, boxes, arguments, can_take_all=not capture.footage)
+    try:
+        bodies = yield from capture.run()
+    except NobodyFound as error:
+        if not asks:
+            raise KinemimeError(f"{error} In a script: box=(left, top, right, bottom).") from error
+        return photo_pick.Question.of(*(yield from capture.people()), arguments, can_take_all=False)
+    _ = capture.backdrop  # It takes a while to make, and is kept.
+    return capture, bodies
+
+
+CLASSES = (KINEMIME_OT_photo, *photo_files.CLASSES, *photo_pick.CLASSES, *photo_use.CLASSES)
+register, unregister = photo_files.register, photo_files.unregister

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import KinemimeError
@@ -14,9 +15,12 @@ _latest: dict[status.Lane, "Worker"] = {}
 class Worker:
     """Starts at once. Not `threaded`, it has ended when it is made."""
 
-    def __init__(self, lane: status.Lane, job: Job[Any], threaded: bool) -> None:
+    def __init__(
+        self, lane: status.Lane, job: Job[Any], threaded: bool, wind_up: Callable[[], None] | None = None
+    ) -> None:
         self.lane, self.cancelled, self.ended_at = lane, False, 0.0
         self.running = status.running[lane] = status.Running()
+        self._wind_up = wind_up
         self._result: Any = None
         self._error: Exception | None = None
         self._ended = threading.Event()
@@ -30,6 +34,11 @@ class Worker:
     def is_over(self) -> bool:
         """A cancelled job is over for the user at once, though its thread goes on to the job's next yield."""
         return self.cancelled or self._ended.is_set()
+
+    def stop(self) -> None:
+        """What Esc does. A job that can keep what it has done is asked to wind up, and cancelled the second time."""
+        act, self._wind_up = self._wind_up or self.cancel, None
+        act()
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -77,6 +86,11 @@ def check_free(lane: status.Lane) -> None:
 def cancel(lane: status.Lane) -> None:
     if lane in _latest:
         _latest[lane].cancel()
+
+
+def stop(lane: status.Lane) -> None:
+    if lane in _latest:
+        _latest[lane].stop()
 
 
 def idle_seconds() -> float:

@@ -43,8 +43,8 @@ def progress(layout: UILayout, lane: status.Lane) -> bool:
     return running is not None
 
 
-def messages(layout: UILayout, context: Context, lane: status.Lane) -> None:
-    for level, text in status.messages[lane]:
+def messages(layout: UILayout, context: Context, board: status.Board) -> None:
+    for level, text in status.messages[board]:
         column = layout.column()
         column.alert = level == "ERROR"
         paragraph(column, context, text, _ICONS[level])

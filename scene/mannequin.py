@@ -2,7 +2,7 @@
 
 import bpy
 import numpy as np
-from bpy.types import Material, Mesh, Object, Scene
+from bpy.types import Collection, Material, Mesh, Object, Scene
 
 from ..motion import mannequin
 from ..motion.mannequin.anatomy import Anatomy
@@ -18,34 +18,50 @@ def add(scene: Scene, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Obj
     """Add the figure at the origin, facing -Y, and return its armature. Selection and mode stay as they are."""
     if skeleton is built_in("soma30"):
         skeleton, anatomy = built_in("soma77"), None
-    made = figure(skeleton, anatomy)
+    armature, _ = skinned(scene, scene.collection, skeleton, figure(skeleton, anatomy), NAME)
+    return armature
+
+
+def skinned(
+    scene: Scene,
+    collection: Collection,
+    skeleton: Skeleton,
+    made: mannequin.Figure,
+    name: str,
+    tails: Array | None = None,
+) -> tuple[Object, Object]:
+    """Add any figure at the origin, and return its armature and its mesh."""
     to_scene = TO_BLENDER.T / scene.unit_settings.scale_length
-
-    armature = bpy.data.objects.new(NAME, bpy.data.armatures.new(NAME))
+    armature = bpy.data.objects.new(name, bpy.data.armatures.new(name))
     armature.data.display_type = "STICK"
-    _add_bones(armature, skeleton, made.joints @ to_scene)
+    set_bones(armature, skeleton, made.joints @ to_scene, None if tails is None else tails @ to_scene)
 
-    body = bpy.data.objects.new(f"{NAME} Body", _mesh(made, made.vertices @ to_scene))
+    body = bpy.data.objects.new(f"{name} Body", _mesh(made, made.vertices @ to_scene, name))
     body.parent = armature
     body.modifiers.new("Armature", "ARMATURE").object = armature
     for joint in np.flatnonzero(made.weights.any(0)):
         group, weights = body.vertex_groups.new(name=skeleton.names[joint]), made.weights[:, joint]
-        for weight in np.unique(weights[weights > 0]):
-            group.add(np.flatnonzero(weights == weight).tolist(), float(weight), "REPLACE")
+        held = np.flatnonzero(weights)
+        for vertex, weight in zip(held.tolist(), weights[held].tolist(), strict=True):
+            group.add((vertex,), weight, "REPLACE")
 
-    scene.collection.objects.link(armature)
-    scene.collection.objects.link(body)
+    collection.objects.link(armature)
+    collection.objects.link(body)
     for view_layer in scene.view_layers:
         view_layer.update()
-    return armature
+    return armature, body
 
 
 def figure(skeleton: Skeleton, anatomy: Anatomy | None = None) -> mannequin.Figure:
     return mannequin.build(skeleton, anatomy or bodies.anatomy(skeleton))
 
 
-def _add_bones(armature: Object, skeleton: Skeleton, heads: Array) -> None:
-    """Bones can be made only in Edit Mode. A spare scene keeps that away from what the user has selected."""
+def set_bones(armature: Object, skeleton: Skeleton, heads: Array, tails: Array | None = None) -> None:
+    """Make the bones, or move those that are there.
+
+    That needs Edit Mode, and a spare scene keeps it away from what the user has selected.
+    """
+    mode, tails = armature.mode, tails_of(skeleton, heads) if tails is None else tails
     workshop = bpy.data.scenes.new("Kinemime")
     try:
         workshop.collection.objects.link(armature)
@@ -54,17 +70,18 @@ def _add_bones(armature: Object, skeleton: Skeleton, heads: Array) -> None:
         layer.objects.active = armature
         with bpy.context.temp_override(scene=workshop, view_layer=layer, active_object=armature, object=armature):
             bpy.ops.object.mode_set(mode="EDIT")
-            bones = [armature.data.edit_bones.new(name) for name in skeleton.names]
-            for bone, parent, head, tail in zip(bones, skeleton.parents, heads, _tails(skeleton, heads), strict=True):
+            present = armature.data.edit_bones
+            bones = [present.get(name) or present.new(name) for name in skeleton.names]
+            for bone, parent, head, tail in zip(bones, skeleton.parents, heads, tails, strict=True):
                 bone.head, bone.tail = head, tail
                 bone.parent = bones[parent] if parent >= 0 else None
                 bone.align_roll((0, 0, 1) if abs(unit(tail - head)[1]) > 0.7 else (0, -1, 0))
-            bpy.ops.object.mode_set(mode="OBJECT")
+            bpy.ops.object.mode_set(mode=mode)
     finally:
         bpy.data.scenes.remove(workshop)
 
 
-def _tails(skeleton: Skeleton, heads: Array) -> Array:
+def tails_of(skeleton: Skeleton, heads: Array) -> Array:
     """Point each bone at the child that best carries on its line. Blender deletes a bone of no length."""
     size = max(float(np.ptp(heads, axis=0).max()), 0.1)
     tails = np.empty_like(heads)
@@ -80,13 +97,13 @@ def _tails(skeleton: Skeleton, heads: Array) -> Array:
     return tails
 
 
-def _mesh(figure: mannequin.Figure, vertices: Array) -> Mesh:
-    mesh = bpy.data.meshes.new(NAME)
+def _mesh(figure: mannequin.Figure, vertices: Array, name: str) -> Mesh:
+    mesh = bpy.data.meshes.new(name)
     mesh.from_pydata(
         vertices.tolist(), [], [face[:3] if face[2] == face[3] else face for face in figure.faces.tolist()]
     )
-    for name, colour in mannequin.COLOURS.items():
-        mesh.materials.append(bpy.data.materials.get(f"{NAME} {name}") or material(f"{NAME} {name}", colour, 0.42))
+    for part, colour in list(mannequin.COLOURS.items())[: figure.materials.max() + 1]:
+        mesh.materials.append(bpy.data.materials.get(f"{NAME} {part}") or material(f"{NAME} {part}", colour, 0.42))
     mesh.polygons.foreach_set("material_index", figure.materials.astype(np.int32))
     mesh.shade_smooth()
     return mesh

@@ -7,10 +7,11 @@ from typing import Literal
 import bpy
 
 from ..models import store
-from ..models.catalogue import MODELS, STARTER, Model
+from ..models.catalogue import DRAFT, MODELS, STARTER, Model
 from ..progress import Progress
 
 Lane = Literal["motion", "models"]  # A download of an hour should not hold up generating.
+Board = Literal["motion", "models", "photo"]  # Where messages show. Photos run in the lane of motion.
 Level = Literal["INFO", "WARNING", "ERROR"]
 
 
@@ -47,13 +48,14 @@ class Shelf:
     states: dict[str, str] = field(default_factory=dict)
     installed: frozenset[str] = frozenset()
     default: Model = STARTER
+    photo_default: Model = DRAFT
     encoder_to_offer: str = "llama-q8_0"
     folder: str = ""
     engine_problem: str | None = None
 
 
 running: dict[Lane, Running] = {}
-messages: dict[Lane, list[tuple[Level, str]]] = {"motion": [], "models": []}  # From the last job.
+messages: dict[Board, list[tuple[Level, str]]] = {"motion": [], "models": [], "photo": []}  # From the last job.
 shelf = Shelf()
 
 
@@ -61,7 +63,7 @@ def look_at_store() -> None:
     shelf.states = {name: store.state(model) for name, model in MODELS.items()}
     shelf.installed = frozenset(name for name, model in MODELS.items() if store.locate(model))
     shelf.default, shelf.folder = store.best_motion_model(), str(store.home())
-    shelf.encoder_to_offer = store.fitting_encoder().name
+    shelf.encoder_to_offer, shelf.photo_default = store.fitting_encoder().name, store.best_photo_model()
 
 
 def redraw() -> None:

@@ -1,0 +1,89 @@
+"""What the operators for photos share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy.types import Area, Context, Object, Operator
+
+from ..errors import KinemimeError
+from ..scene import properties, status
+from .base import JobOperator, Result
+from .retarget import absolute
+
+if TYPE_CHECKING:
+    from ..engine.devices import Compute
+    from ..motion.photo.picture import Picture
+
+ONCE = {"SKIP_SAVE", "HIDDEN"}
+
+
+class PhotoJob(JobOperator):
+    bl_options = {"UNDO"}
+    board = "photo"
+
+    @classmethod
+    def poll(cls: type[Operator], context: Context) -> bool:
+        cls.poll_message_set("Kinemime is busy. Wait, or press Esc")
+        return "motion" not in status.running
+
+    def tell_all(self, notes: Iterable[str], warnings: Iterable[str]) -> None:
+        for note in dict.fromkeys(notes):
+            self.tell("INFO", note)
+        for warning in dict.fromkeys(warnings):
+            self.tell("WARNING", warning)
+
+
+def compute(context: Context, arguments: dict[str, Any]) -> Compute:
+    from ..engine.devices import Compute
+
+    preferred = properties.preferences(context)
+    device, precision, threads = (
+        arguments.get(key, getattr(preferred, key)) for key in ("device", "precision", "threads")
+    )
+    return Compute(device, precision, threads or None)
+
+
+def source_of(context: Context, arguments: dict[str, Any]) -> Path | Picture:
+    """What the arguments name, or else the panel's image, or else the file that was opened last."""
+    from ..scene import footage, photo_cameras
+
+    options = context.scene.kinemime_photo
+    name, path = arguments.get("image", ""), arguments.get("filepath", "")
+    image = None if path else bpy.data.images.get(name) if name else options.image
+    if image and image.source in ("MOVIE", "SEQUENCE"):
+        file = Path(bpy.path.abspath(image.filepath, library=image.library))
+        return file if image.source == "MOVIE" else footage.pattern_of(file)
+    if image:
+        return photo_cameras.read(image)
+    if not (path := path or name or options.filepath):
+        raise KinemimeError("There is no photo. Open one, drop one on the viewport, or choose an image of this file.")
+    return absolute(path)
+
+
+def viewport(context: Context) -> Area | None:
+    """The one that she works in, or else the largest."""
+    areas = [area for area in context.screen.areas if area.type == "VIEW_3D"] if context.screen else []
+    return max(areas, key=lambda area: (area == context.area, area.width * area.height), default=None)
+
+
+def look_through(context: Context, camera: Object) -> None:
+    from ..scene import photos
+
+    photos.look_through(context.scene, camera)
+    if area := viewport(context):
+        space = area.spaces.active
+        space.use_local_camera, space.region_3d.view_perspective = False, "CAMERA"
+
+
+def hand_over(caller: Operator, name: str, **arguments: Any) -> Result:
+    """Start another operator as its button would, with its own undo step. A dialog's own job could not be modal."""
+    try:
+        getattr(bpy.ops.kinemime, name)("INVOKE_DEFAULT", True, **arguments)
+    except RuntimeError as error:
+        caller.report({"ERROR"}, str(error).strip().removeprefix("Error: "))
+        return {"CANCELLED"}
+    return {"FINISHED"}

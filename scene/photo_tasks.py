@@ -1,0 +1,146 @@
+"""The tasks for photos that `offstage` runs. Each replaces the open file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object, Scene
+from mathutils import Matrix
+
+from ..errors import KinemimeError
+from ..motion.clip import Origin
+from ..motion.photo import files
+from ..retarget import bone_map as bone_maps
+from . import actions, credits, exporting, importing, photo_bodies, photo_properties, photos
+from .backdrops import Backdrop
+from .footage import Footage
+
+
+def write(
+    source: str,
+    behind: dict[str, Any],
+    model: str,
+    level: bool,
+    draft: str,
+    output: str,
+    rig: str | None,
+    bone_map: str | None,
+) -> list[str]:
+    """Build the bodies, or pose the rig, and write `draft`, which is to become `output`. Returns warnings."""
+    bodies, footage = files.read(Path(source)), behind["footage"]
+    footage = footage and Footage(**footage | {"path": Path(footage["path"]), "files": (*map(Path, footage["files"]),)})
+    backdrop = Backdrop(behind["name"], Path(behind["photo"]).read_bytes(), footage, behind["first"])
+    clip, chosen = bodies[0].clip, bone_maps.load(Path(bone_map)) if bone_map else None
+    with _registered(), _writing(output):
+        onto = importing.open_armature(Path(rig), clip.fps) if rig else None
+        scene = bpy.context.scene if onto else importing.start_empty(clip.fps)
+        if onto:
+            onto.data.pose_position = "POSE"
+        camera, warnings = photos.add(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
+        armatures = [person.armature for person in photo_properties.record(camera).people]
+        if clip.frames > 1:
+            scene.frame_start, scene.frame_end = 1, round(actions.assigned(armatures[0]).frame_range[1])
+        scene.frame_set(1)
+        if not output.lower().endswith(".blend"):
+            _write_still(armatures, Path(draft), clip.origin)
+            return warnings
+        photos.look_through(scene, camera)
+        if not onto:
+            _stage(scene, camera, armatures[0])
+        exporting.save_blend(Path(draft), Path(output))
+    return warnings
+
+
+def write_rig(source: str, name: str, draft: str) -> None:
+    """Save the first body at rest, as a character for `Output`."""
+    body = files.read(Path(source))[0]
+    scene = importing.start_empty(body.clip.fps)
+    photo_bodies.add(scene, scene.collection, body, Backdrop(name).title(body.clip.origin))
+    bpy.ops.wm.save_as_mainfile(filepath=draft, copy=True)
+
+
+def export(source: str, name: str, origin: list[str], draft: str, output: str) -> list[str]:
+    """Write an armature of a saved file as it shows, or with the motion that it plays."""
+    bpy.ops.wm.open_mainfile(filepath=source, use_scripts=False)
+    action = actions.assigned(armature := bpy.data.objects[name, None])
+    with _writing(output):
+        if action and len(exporting.frames_of(action)) > 1 and not output.lower().endswith(".obj"):
+            return exporting.export(armature, Path(draft), credits.of([action]))
+        _write_still([armature], Path(draft), Origin(origin[0], origin[1]))
+    return []
+
+
+@contextmanager
+def _registered() -> Iterator[None]:
+    """The camera's record is a property of the add-on, which does not run in this Blender."""
+    for each in photo_properties.CLASSES:
+        bpy.utils.register_class(each)
+    photo_properties.register()
+    try:
+        yield
+    finally:
+        photo_properties.unregister()
+        for each in reversed(photo_properties.CLASSES):
+            bpy.utils.unregister_class(each)
+
+
+@contextmanager
+def _writing(output: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise KinemimeError(f"Blender cannot write {output}: {importing.cause(error)}.") from error
+
+
+def _stage(scene: Scene, camera: Object, armature: Object) -> None:
+    """So that the file opens on the photo, and renders as a layer to put over it."""
+    sun = bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN"))
+    sun.data.energy, sun.data.angle, sun.location.z, sun.rotation_euler = 3.0, 0.15, 4, (0.85, 0, -0.7)
+    scene.collection.objects.link(sun)
+    scene.world = bpy.data.worlds.new("Sky")
+    scene.world.color = 0.25, 0.25, 0.25
+    if scene.world.node_tree:
+        scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (*scene.world.color, 1)
+    scene.render.film_transparent, scene.view_settings.view_transform = True, "Standard"
+    armature.select_set(True)
+    bpy.context.view_layer.objects.active = armature
+    for area in (area for screen in bpy.data.screens for area in screen.areas if area.type == "VIEW_3D"):
+        area.spaces.active.region_3d.view_perspective = "CAMERA"
+
+
+def _write_still(armatures: Sequence[Object], draft: Path, origin: Origin) -> None:
+    """The pose is the file's own, not an animation, so that any viewer shows it. The skin keeps its rest pose."""
+    importing.enable_add_on(draft)
+    scene, ending = bpy.context.scene, draft.suffix.lower()
+    parts = list(dict.fromkeys(part for armature in armatures for part in exporting.isolate(armature)))
+    for item in parts:
+        item.select_set(True)
+        if item.parent not in parts:  # All three formats are written in metres.
+            item.matrix_world = Matrix.Scale(scene.unit_settings.scale_length, 4) @ item.matrix_world
+    scene.unit_settings.scale_length = 1
+    if ending == ".obj":
+        bpy.ops.wm.obj_export(filepath=str(draft), export_selected_objects=True, export_materials=False)
+    elif ending == ".fbx":
+        bpy.ops.export_scene.fbx(
+            filepath=str(draft),
+            use_selection=True,
+            apply_scale_options="FBX_SCALE_ALL",
+            use_custom_props=all([credits.mark_armature(armature, origin) for armature in armatures]),  # noqa: C419
+            add_leaf_bones=False,
+            mesh_smooth_type="FACE",
+            path_mode="COPY",
+            embed_textures=True,
+            bake_anim=False,
+        )
+    else:
+        bpy.ops.export_scene.gltf(
+            filepath=str(draft),
+            export_format="GLB",
+            use_selection=True,
+            use_active_scene=True,
+            export_rest_position_armature=False,
+            export_animations=False,
+        )
+        credits.mark_glb(draft, origin)

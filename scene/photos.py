@@ -1,0 +1,186 @@
+"""Puts what a photo or a video gave into the scene: bodies, or a take on her own character, and the camera."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Action, Collection, Object, Scene
+from mathutils import Matrix
+
+from ..errors import KinemimeError
+from ..motion.body import Body, Camera, Pixel
+from ..motion.rotations import Array, unit
+from ..retarget.bone_map import BoneMap
+from ..retarget.source import Source
+from . import armatures, library, photo_bodies, photo_cameras, takes
+from .backdrops import Backdrop
+from .mannequin import TO_BLENDER
+from .photo_properties import VERSION, record
+from .spaces import Space
+
+_LIMB_JOINTS = ("upper_arm", "forearm", "hand", "thigh", "shin", "foot")
+
+
+@dataclass(frozen=True)
+class Solved:
+    """What a person remembers. Pixels are the upright photo's, and the camera is in the world of the body's clip."""
+
+    box: list[float]
+    points: dict[str, Pixel]
+    moved: dict[str, Pixel]
+    focal: float
+    axes: list[list[float]]
+    position: list[float]
+
+    @classmethod
+    def of(cls, person: Any) -> "Solved":
+        try:
+            return cls(**json.loads(person.solved))
+        except (TypeError, ValueError) as error:
+            raise KinemimeError("This Kinemime cannot read what the photo's camera holds. Drop it again.") from error
+
+    def camera(self, size: Sequence[int]) -> Camera:
+        return Camera((size[0], size[1]), self.focal, np.array(self.axes), np.array(self.position))
+
+
+def add(
+    scene: Scene,
+    bodies: Sequence[Body],
+    backdrop: Backdrop,
+    model: str,
+    *,
+    level: bool = True,
+    onto: Object | None = None,
+    bone_map: BoneMap | None = None,
+) -> tuple[Object, list[str]]:
+    """Return the camera, and warnings. The first body stands at the cursor; `onto` takes its pose in its stead."""
+    first, view = bodies[0], bodies[0].camera
+    title = backdrop.title(first.clip.origin)
+    # Before anything else, since this can be refused.
+    take = takes.add(onto, _on_the_spot(first).clip, bone_map=bone_map, name=title) if onto else None
+    collection = bpy.data.collections.new(title)
+    scene.collection.children.link(collection)
+    camera = photo_cameras.new(scene, f"{title} Camera", view, backdrop)
+    collection.objects.link(camera)
+    kept = camera.data.kinemime_photo
+    kept.format_version, kept.title, kept.size, kept.level = VERSION, title, view.size, level
+    kept.model, kept.licence = model, first.clip.origin.licence
+    kept.image = None if backdrop.footage else camera.data.background_images[0].image
+    scene.kinemime_photo.camera, scene.kinemime_photo.format_version = camera, VERSION
+
+    if onto and take:
+        person = kept.people.add()
+        person.armature, person.take = onto, take.action
+        _remember(person, first, {})
+        _line_up(camera, onto, first, bone_map)
+        return camera, list(take.report.warnings)
+    world, warnings = _shift([*scene.cursor.location.xy, 0]) @ _shift(-_in_scene(scene, _foot(first))), []
+    camera.matrix_world = Matrix((world @ photo_cameras.matrix(scene, view)).tolist())
+    for number, body in enumerate(bodies, 1):
+        name = f"{title} {number}" if len(bodies) > 1 else title
+        warnings += _add_body(scene, collection, kept.people.add(), body, name, world)
+    return camera, warnings
+
+
+def _add_body(scene: Scene, collection: Collection, person: Any, body: Body, name: str, world: Array) -> list[str]:
+    armature, mesh = photo_bodies.add(scene, collection, body, name)
+    person.armature, person.mesh, person.is_body = armature, mesh, True
+    armature.matrix_world = Matrix((world @ _shift(_in_scene(scene, _foot(body)))).tolist())
+    _remember(person, body, {})
+    if body.clip.frames > 1:
+        return list(takes.add(armature, _on_the_spot(body).clip, name=name).report.warnings)
+    photo_bodies.pose(scene, armature, mesh, _on_the_spot(body))
+    return []
+
+
+def update(scene: Scene, camera: Object, person: Any, body: Body, moved: Mapping[str, Pixel]) -> list[str]:
+    """Put a new estimate on a person, wherever she has moved it meanwhile. Of several, the camera stays."""
+    armature, kept, on_the_spot = person.armature, record(camera), _on_the_spot(body)
+    if person.is_body and photo_bodies.can_become(armature, person.mesh, body):
+        if armature.animation_data and armature.animation_data.action:
+            library.assign(armature, None)
+        if not body.is_mannequin or len(kept.people) > 1:
+            photo_bodies.reshape(scene, armature, person.mesh, body)
+        photo_bodies.pose(scene, armature, person.mesh, on_the_spot)
+        bpy.context.view_layer.update()
+        seen_from = photo_cameras.matrix(scene, on_the_spot.camera)
+        if len(kept.people) > 1:
+            armature.matrix_world = camera.matrix_world @ Matrix(np.linalg.inv(seen_from).tolist())
+        else:
+            camera.matrix_world = armature.matrix_world @ Matrix(seen_from.tolist())
+        warnings = []
+    else:
+        take, before = takes.add(armature, on_the_spot.clip, name=kept.title), person.take
+        person.take, warnings = take.action, list(take.report.warnings)
+        if before and _is_as_made(before):
+            bpy.data.actions.remove(before)
+            take.action.name = kept.title
+        if len(kept.people) == 1:
+            _line_up(camera, armature, body, None)
+    _remember(person, body, moved)
+    return warnings
+
+
+def look_through(scene: Scene, camera: Object) -> None:
+    """Make it the scene's camera, at the photo's resolution. Her own are kept for `look_away`."""
+    options, render = scene.kinemime_photo, scene.render
+    if not options.own_size[0] or (scene.camera and not record(scene.camera)):
+        options.own_camera = scene.camera
+        options.own_size = render.resolution_x, render.resolution_y, render.resolution_percentage
+    scene.camera = options.camera = camera
+    render.resolution_x, render.resolution_y, render.resolution_percentage = *record(camera).size, 100
+
+
+def look_away(scene: Scene) -> None:
+    options, render = scene.kinemime_photo, scene.render
+    scene.camera = options.own_camera if options.own_camera and options.own_camera.users_scene else None
+    render.resolution_x, render.resolution_y, render.resolution_percentage = options.own_size
+    options.own_camera, options.own_size = None, (0, 0, 0)
+
+
+def _is_as_made(take: Action) -> bool:
+    """Whether she has neither keyed other frames in it nor used it elsewhere."""
+    curves = (curve for bag in library.channel_bags(take) for curve in bag.fcurves)
+    return take.users == take.use_fake_user and all(len(curve.keyframe_points) == 1 for curve in curves)
+
+
+def _foot(body: Body) -> Array:
+    return body.clip.root_positions[0] * [1, 0, 1]
+
+
+def _on_the_spot(body: Body) -> Body:
+    """An armature's origin is under its body, so that generated motion sets off from there."""
+    return body.moved(np.eye(3), -_foot(body))
+
+
+def _in_scene(scene: Scene, point: Array) -> Array:
+    return TO_BLENDER @ point / scene.unit_settings.scale_length
+
+
+def _shift(offset: Sequence[float] | Array) -> Array:
+    matrix = np.eye(4)
+    matrix[:3, 3] = offset
+    return matrix
+
+
+def _remember(person: Any, body: Body, moved: Mapping[str, Pixel]) -> None:
+    view = body.camera
+    solved = Solved(list(body.box), body.points, dict(moved), view.focal, view.axes.tolist(), view.position.tolist())
+    person.solved = json.dumps(asdict(solved), default=float)
+
+
+def _line_up(camera: Object, armature: Object, body: Body, bone_map: BoneMap | None) -> None:
+    """Her character has its own size and place, so the camera goes to where its limbs cover the person's best."""
+    space, theirs, view = Space.of(armature, bone_map), Source(body.clip).figure.bones, body.camera
+    roles = [role for role in space.figure.bones if role.partition(".")[2] in _LIMB_JOINTS and role in theirs]
+    joints = body.clip.positions[0, [theirs[role] for role in roles]]
+    pixels = view.project(joints)
+    shown = ((pixels >= 0) & (pixels <= view.size)).all(1)
+    shown |= shown.sum() < 4
+    heads = armatures.sample(armature, space.figure.rig, [1], with_object=False)[1][0]
+    points = space.to_scene(heads[[space.figure.bones[role] for role in roles]] @ space.figure.to_world)
+    rays = unit(joints - view.position) @ view.axes
+    photo_cameras.aim(camera, space.axes @ view.axes, rays[shown], points[shown])

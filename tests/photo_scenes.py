@@ -1,0 +1,114 @@
+"""Pictures to drop, and ways to see what Blender makes of them."""
+
+import json
+import struct
+
+import bpy
+import numpy as np
+from bpy_extras.object_utils import world_to_camera_view
+from kinemime.scene import rigs
+from PIL import Image
+
+# The first landmark of each left and right pair.
+LANDMARKS = {"upper_arm": 11, "forearm": 13, "hand": 15, "thigh": 23, "shin": 25, "foot": 27}
+ROLES = [f"{side}.{part}" for part in LANDMARKS for side in ("left", "right")]
+
+
+def skier(shared):
+    return shared / "bodies" / "photos" / "skier.png"
+
+
+def landmarks(shared):
+    """MediaPipe's own pixels for ROLES on the skier, and her height in pixels."""
+    labels = json.loads((shared / "bodies" / "photos" / "labels.json").read_text())["skier"]
+    marks = np.array(labels["mediapipe_landmarks"])[:, :2] * Image.open(skier(shared)).size
+    return marks[[first + side for first in LANDMARKS.values() for side in (0, 1)]], labels["box"][3] - labels["box"][1]
+
+
+def two_skiers(shared, path):
+    """The second is mirrored, and smaller."""
+    one = Image.open(skier(shared)).convert("RGB").crop((230, 0, 550, 425))
+    both = Image.new("RGB", (640, 425), (225, 230, 240))
+    both.paste(one)
+    both.paste(one.transpose(Image.Transpose.FLIP_LEFT_RIGHT).resize((256, 340)), (350, 40))
+    both.save(path)
+    return path
+
+
+def sequence(shared, folder, count=8, turn=0):
+    """The skier moves 6 pixels to the right in each frame. The files are numbered from 8."""
+    folder.mkdir()
+    pixels = np.array(Image.open(skier(shared)).convert("RGB"))[:424, 220:580]
+    for frame in range(count):
+        Image.fromarray(np.rot90(np.roll(pixels, 6 * frame, 1), turn)).save(folder / f"run_{frame + 8}.png")
+    return sorted(folder.iterdir(), key=lambda file: int(file.stem[4:]))
+
+
+def video(files, path, clockwise=0, fps=25):
+    """Encode with Blender, and ask in the header for quarter turns, as a phone does."""
+    scene = bpy.data.scenes.new("Encoding")
+    editor, render = scene.sequence_editor_create(), scene.render
+    strip = (editor.strips if hasattr(editor, "strips") else editor.sequences).new_image("All", str(files[0]), 1, 1)
+    for file in files[1:]:
+        strip.elements.append(file.name)
+    render.resolution_x, render.resolution_y = Image.open(files[0]).size
+    scene.frame_end, render.fps, scene.view_settings.view_transform = len(files), fps, "Standard"
+    if hasattr(render.image_settings, "media_type"):
+        render.image_settings.media_type = "VIDEO"
+    render.image_settings.file_format, render.ffmpeg.format, render.filepath = "FFMPEG", "MPEG4", str(path)
+    render.ffmpeg.constant_rate_factor, render.ffmpeg.gopsize = "PERC_LOSSLESS", 4
+    bpy.ops.render.render(animation=True, scene=scene.name)
+    bpy.data.scenes.remove(scene)
+    data, turn = bytearray(path.read_bytes()), 65536 * 1j**clockwise
+    cosine, sine = round(turn.real), round(turn.imag)
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, cosine, sine, 0, -sine, cosine)
+    path.write_bytes(data)
+    return path
+
+
+def joints(armature, roles=ROLES):
+    """In the scene."""
+    bpy.context.view_layer.update()
+    bones = rigs.target(armature)[1].bones
+    return np.array([armature.matrix_world @ armature.pose.bones[bones[role]].head for role in roles])
+
+
+def limbs(armature):
+    """The directions of the upper arms, forearms, thighs and shins."""
+    steps = np.diff(joints(armature).reshape(2, 3, 2, 3), axis=1).reshape(-1, 3)
+    return steps / np.linalg.norm(steps, axis=-1, keepdims=True)
+
+
+def seen(points):
+    """The pixels of points of the scene, through its camera."""
+    from mathutils import Vector
+
+    bpy.context.view_layer.update()
+    scene = bpy.context.scene
+    shares = np.array([world_to_camera_view(scene, scene.camera, Vector(point))[:2] for point in points])
+    return (shares * [1, -1] + [0, 1]) * [scene.render.resolution_x, scene.render.resolution_y]
+
+
+def vertices(mesh):
+    """As they show, in the scene."""
+    shown = mesh.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    places = np.empty((len(shown.data.vertices), 3), np.float32)
+    shown.data.vertices.foreach_get("co", places.ravel())
+    matrix = np.array(shown.matrix_world)
+    return places @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def before_camera(points):
+    """In metres and in SAM 3D Body's axes, from the scene's camera."""
+    scene = bpy.context.scene
+    matrix = np.array(scene.camera.matrix_world)
+    return (points - matrix[:3, 3]) @ matrix[:3, :3] * [1, -1, -1] * scene.unit_settings.scale_length
+
+
+def of_kind(kind):
+    return sorted((item for item in bpy.context.scene.objects if item.type == kind), key=lambda item: item.name)
+
+
+def reopen(folder):
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "kept.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "kept.blend"), use_scripts=False)
