@@ -1,13 +1,41 @@
-"""What the commands that run a job share: the flags for where it runs, and the progress bar."""
+"""What commands share: the flags for where a job runs and for what it writes, and the progress bar."""
 
 import argparse
 import sys
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..engine.devices import DEVICES, PRECISIONS, Compute
 from ..progress import Job, Progress, finish
+from ..scene.engines import ENGINES
+
+if TYPE_CHECKING:
+    from ..scene.output import Output
 
 T = TypeVar("T")
+CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf or .blend file, or kimodo.cpp's folder of two .f32 files"
+
+
+def add_output_arguments(parser: argparse.ArgumentParser, *, rig: bool = True) -> None:
+    add = parser.add_argument
+    if rig:
+        add("--rig", type=Path, metavar="FILE", help="the character to move: .blend, .fbx, .glb or .gltf")
+        add("--map", type=Path, metavar="FILE", help="a bone map for the rig, in place of the one that is found")
+    add("--in-place", action="store_true", help="take the travel out")
+    add("--reduce", type=float, metavar="CM", help="keep few Bezier keys, with no joint further off than this")
+    add("--for", dest="engine", choices=ENGINES, type=str.lower, help="write the .fbx or .glb as that engine expects")
+
+
+def output_of(arguments: argparse.Namespace, **overrides: Any) -> "Output":
+    from ..scene.output import Output
+
+    options = {name: getattr(arguments, name) for name in ("in_place", "reduce", "engine")}
+    options |= {"rig": getattr(arguments, "rig", None), "bone_map": getattr(arguments, "map", None)}
+    return Output(arguments.output, **options | overrides)
+
+
+def add_animation_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--animation", metavar="NAME", help="which one of a file that has several: its name or number")
 
 
 def add_compute_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,22 +1,39 @@
-"""Put a clip on a rig. The rig's own file is not changed."""
+"""Put a clip on a rig, or several as named animations of one file. The rig's own file is not changed."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from ..scene.output import CHARACTER_ENDINGS, Output
-from .convert import CLIP_HELP, transfer
+from ..errors import KinemimeError
+from ..jobs import flags
+from ..retarget.editing import edited
+from ..scene.output import CHARACTER_ENDINGS, Entry
+from ..scene.sources import load_clip
+from .common import CLIP_HELP, add_animation_argument, add_output_arguments, output_of
+from .flags import add_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
-    add("--rig", type=Path, required=True, metavar="FILE", help="the character to move: .blend, .fbx, .glb or .gltf")
+    add("clips", type=Path, nargs="+", metavar="CLIP", help=f"{CLIP_HELP}. Several are named after their files")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=", ".join(CHARACTER_ENDINGS))
-    add("--map", type=Path, metavar="FILE", help="a bone map, in place of the one that is found")
-    add("--in-place", action="store_true", help="take the travel out")
+    add_animation_argument(parser)
+    add_flags(parser, flags.CONVERT)
+    add_output_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    output = Output(arguments.output, rig=arguments.rig, bone_map=arguments.map, in_place=arguments.in_place)
-    return transfer(arguments.clip, output)
+    if arguments.rig is None:
+        raise KinemimeError("the following arguments are required: --rig. See: kinemime retarget --help")
+    output, paths = output_of(arguments), arguments.clips
+    for path in filter(None, (*paths, arguments.layer, arguments.stance)):
+        output.check_paths(source=path)
+    warnings: list[str] = []
+    edits = flags.edits_from(vars(arguments), lambda path: load_clip(path, warnings.append))
+    clips = [edited(load_clip(path, warnings.append, arguments.animation), edits, warnings.append) for path in paths]
+    if len(clips) > 1:
+        entries = [Entry(path.stem, clip) for path, clip in zip(paths, clips, strict=True)]
+        report = {"inputs": list(map(str, paths)), **output.write_all(entries)}
+    else:
+        report = {"input": str(paths[0]), **output.write(clips[0])}
+    return report | {"warnings": warnings + report["warnings"]}

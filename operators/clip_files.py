@@ -1,5 +1,6 @@
 """Clip files in File > Import and Export, and dropped on the viewport."""
 
+from functools import partial
 from pathlib import Path
 
 import bpy
@@ -34,6 +35,12 @@ class KINEMIME_OT_import_clip(Operator):
         default="*.npz;*.bvh;*.csv;*.f32;*.fbx;*.glb;*.gltf", options={"HIDDEN"}, description="The files to show"
     )
 
+    animation: StringProperty(
+        name="Animation",
+        description="Which animation of an FBX or glTF file that has several: its name or number. Else the first",
+        options={"SKIP_SAVE"},
+    )
+
     def invoke(self, context: Context, event: Event) -> Result:
         if self.filepath or self.files:
             return self.execute(context)
@@ -50,9 +57,10 @@ class KINEMIME_OT_import_clip(Operator):
         added = 0
         with reporting(self):
             character = Character.selected(context)
-            clips = {path: load_clip(path, lambda warning: self.report({"WARNING"}, warning)) for path in paths}
+            warn = partial(self.report, {"WARNING"})
+            clips = {path: load_clip(path, warn, self.animation or None) for path in paths}
             for path, clip in clips.items():  # All are read before any is added.
-                name = None if clip.origin.prompts else path.stem
+                name = None if clip.origin.prompts else self.animation or path.stem
                 for warning in character.add_take(context, clip, context.scene.kinemime.root_motion, name):
                     self.report({"WARNING"}, warning)
                 added += 1

@@ -1,1 +1,90 @@
-CLASSES = ()
+"""Writes the selected character and her takes for a game engine."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, PointerProperty, StringProperty
+from bpy.types import Action, Context, Event, Menu, Operator, Scene
+
+from ..scene import delivery, library, offstage
+from ..scene.delivery_properties import ENGINE_ITEMS, KINEMIME_PG_delivery
+from ..scene.engines import ENGINES
+from .base import Result, reporting
+from .retarget import NeedsArmature, absolute
+
+_TAKES = [
+    ("ticked", "Ticked", "The actions that are ticked in the panel, or with none the one that she plays"),
+    ("active", "Active", "The action that she plays"),
+    ("all", "All", "Every action of the file that fits her bones"),
+]
+
+
+class KINEMIME_OT_export_game(NeedsArmature, Operator):
+    """Write the character and her takes as one file for a game engine, with their speeds and footfalls beside it"""
+
+    bl_idname = "kinemime.export_game"
+    bl_label = "Export for Game"
+
+    filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN"}, description="The .fbx or .glb file")
+    filter_glob: StringProperty(default="*.fbx;*.glb", options={"HIDDEN"}, description="The files to show")
+    check_existing: BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
+    # What is left unset comes from the panel.
+    engine: EnumProperty(name="Engine", description="The game engine", items=ENGINE_ITEMS, options={"SKIP_SAVE"})
+    in_place: BoolProperty(name="In Place", description="Take the travel out", options={"SKIP_SAVE"})
+    takes: EnumProperty(name="Takes", description="What goes into the file", items=_TAKES, options={"SKIP_SAVE"})
+
+    def invoke(self, context: Context, event: Event) -> Result:
+        self._fill_in(context)
+        name = bpy.path.clean_name(library.character(context).name)
+        self.filepath = (
+            str(Path(self.filepath).with_name(name) if self.filepath else name) + ENGINES[self.engine].ending
+        )
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, context: Context) -> bool:
+        """A name that is typed without an ending gets the one that the engine prefers."""
+        before = self.filepath
+        if Path(before).name and Path(before).suffix.lower() not in (".fbx", ".glb"):
+            self.filepath += ENGINES[self.engine].ending
+        return bool(self.filepath != before)
+
+    def execute(self, context: Context) -> Result:
+        self._fill_in(context)
+        armature = library.character(context)
+        takes = delivery.ticked(armature) or None if self.takes == "ticked" else None
+        if self.takes == "all":
+            takes = [action for action in bpy.data.actions if delivery.plays(armature, action)]
+        with reporting(self):
+            written = delivery.export(armature, absolute(self.filepath), self.engine, takes, self.in_place)
+            self.report(
+                {"INFO"}, f"Wrote {', '.join(clip['name'] for clip in written['clips'])} to {written['output']}"
+            )
+            for warning in written["warnings"]:
+                self.report({"WARNING"}, warning)
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+    def _fill_in(self, context: Context) -> None:
+        for name in ("engine", "in_place"):
+            if not self.properties.is_property_set(name):
+                setattr(self, name, getattr(context.scene.kinemime_delivery, name))
+
+
+def _export_entry(menu: Menu, context: Context) -> None:
+    menu.layout.operator(KINEMIME_OT_export_game.bl_idname, text="Kinemime for Unity, Unreal, Godot (.fbx, .glb)")
+
+
+CLASSES = (KINEMIME_PG_delivery, KINEMIME_OT_export_game)
+
+
+def register() -> None:
+    Scene.kinemime_delivery = PointerProperty(type=KINEMIME_PG_delivery, description="Kinemime's keys and export")
+    Action.kinemime_export = BoolProperty(name="Export", description="Put this action into the game's file")
+    bpy.types.TOPBAR_MT_file_export.append(_export_entry)
+
+
+def unregister() -> None:
+    offstage.stop()
+    bpy.types.TOPBAR_MT_file_export.remove(_export_entry)
+    del Action.kinemime_export, Scene.kinemime_delivery

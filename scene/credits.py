@@ -2,15 +2,24 @@
 
 import json
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bpy.types import Object
+from bpy.types import Action, Object
 
 from ..motion.clip import Origin
+from . import actions
 
 _MODEL, _LICENCE = "kinemime_model", "kinemime_licence"
 _JSON_START = 20  # After a GLB's header, and that of its first chunk.
+
+
+def of(takes: Sequence[Action]) -> Origin:
+    """Every model and licence among them."""
+    origins = [actions.origin(take) for take in takes]
+    models, licences = [each.model for each in origins], [each.licence for each in origins]
+    return Origin(*(", ".join(filter(None, dict.fromkeys(names))) for names in (models, licences)))
 
 
 def mark_armature(armature: Object, origin: Origin) -> bool:

@@ -12,91 +12,181 @@ from bpy.types import Action, Object
 
 from ..errors import KinemimeError
 from ..motion import formats
+from ..motion.clip import Clip
 from ..retarget import bone_map as bone_maps
-from . import actions, bodies, credits, cycles, exporting, importing, mannequin, rigs, splicing, stage
+from ..retarget import gait
+from ..retarget.bone_map import BoneMap
+from ..retarget.edits import Edits
+from ..retarget.figure import Figure
+from . import (
+    actions,
+    animations,
+    bodies,
+    credits,
+    cycles,
+    exporting,
+    game_clips,
+    hands,
+    importing,
+    library,
+    mannequin,
+    reducing,
+    rigs,
+    splicing,
+    stage,
+)
+from .output import described
+from .spaces import Space
 
 
-def check(output: str, rig: str | None, bone_map: str | None) -> None:
+def check(output: str, rig: str | None, bone_map: str | None) -> float | None:
+    """Refuse an unfit rig, and return the length of its leg in metres."""
     importing.enable_add_on(Path(output))
-    if rig:
-        armature, chosen = importing.open_armature(Path(rig)), bone_maps.load(Path(bone_map)) if bone_map else None
-        with _naming(rig):
-            rigs.check(armature, bone_map=chosen)
+    if not rig:
+        return None
+    armature, chosen = importing.open_armature(Path(rig)), bone_maps.load(Path(bone_map)) if bone_map else None
+    with _naming(rig):
+        read, chosen = rigs.target(armature, chosen)
+    return Figure(read, chosen.bones).leg_length
+
+
+def check_hands(rig: str, bone_map: str | None, edits: dict[str, Any]) -> None:
+    armature, chosen = importing.open_armature(Path(rig)), bone_maps.load(Path(bone_map)) if bone_map else None
+    with _naming(rig):
+        hands.check(armature, Space.of(armature, chosen), Edits.from_entry(edits))
 
 
 def write(
-    source: str, draft: str, output: str, rig: str | None, bone_map: str | None, roles: dict[str, str], in_place: bool
+    clips: list[dict[str, Any]], draft: str, output: str, rig: str | None, bone_map: str | None, engine: str | None
 ) -> dict[str, Any]:
-    """Play the clip on the rig or the mannequin, and write `draft`, which is to become `output`."""
-    clip, blend = bodies.with_roles(formats.read(Path(source)), roles), output.lower().endswith(".blend")
+    """Play the clips on the rig or the mannequin, and write `draft`, which is to become `output`."""
+    first, blend = _clip(clips[0]), output.lower().endswith(".blend")
     chosen = bone_maps.load(Path(bone_map)) if bone_map else None
     if rig:
-        armature = importing.open_armature(Path(rig), clip.fps)
+        armature = importing.open_armature(Path(rig), first.fps)
         armature.data.pose_position = "POSE"
     else:
-        clip, anatomy = bodies.fitted(clip)
-        armature = mannequin.add(importing.start_empty(clip.fps), clip.skeleton, anatomy)
+        first, anatomy = bodies.fitted(first)
+        armature = mannequin.add(importing.start_empty(first.fps), first.skeleton, anatomy)
     scene = bpy.context.scene
     if not (blend and rig and rig.lower().endswith(".blend")):  # There, her other animation depends on the rate.
-        importing.set_rate(scene, clip.fps)
-
+        importing.set_rate(scene, first.fps)
     scene.frame_start = scene.frame_current = 1
-    name = None if clip.origin.prompts else Path(output).stem
-    with _naming(rig or output):
-        take = cycles.play(armature, clip, "in_place" if in_place else "hips", chosen, name)
-    scene.frame_end, scene.use_preview_range = round(take.action.frame_range[1]), False
-    scene.frame_set(1)
-    report = {"action": take.action.name, "retarget": take.report.as_dict(), "warnings": list(take.report.warnings)}
+    if not blend:  # They are not exported, and must not hold the names of those that are.
+        for number, action in enumerate([action for action in bpy.data.actions if not action.library]):
+            action.name = f"{number}|"
 
-    try:
-        if not blend:
-            report["warnings"] += exporting.export(armature, Path(draft), clip.origin)
-            return report
-        if not rig:
-            stage.add(scene, armature, clip)
-            armature.select_set(True)
-            bpy.context.view_layer.objects.active = armature
-        exporting.save_blend(Path(draft), Path(output))
-    except RuntimeError as error:
-        raise KinemimeError(f"Blender cannot write {output}: {importing.cause(error)}.") from error
+    takes, reports, warnings = [], [], []
+    for entry in clips:
+        clip = _clip(entry)
+        report = described(clip)
+        name = entry["name"] or (None if clip.origin.prompts else Path(output).stem)
+        with _naming(rig or output):
+            clip = clip if rig else bodies.fitted(clip)[0]
+            report |= _play(armature, clip, chosen, name, entry["in_place"], entry["reduce"])
+            takes.append(game_clips.Take(actions.assigned(armature), gait.of_clip(clip) if engine else None))
+        reports.append(report)
+        warnings += [f"{report['action']}: {warning}" if clips[1:] else warning for warning in report["warnings"]]
+    if clips[1:]:
+        library.assign(armature, takes[0].action)
+    scene.frame_end, scene.use_preview_range = round(takes[0].action.frame_range[1]), False
+    scene.frame_set(1)
+
+    result: dict[str, Any] = {"clips": reports, "warnings": warnings}
+    with _writing(output):
+        if blend:
+            if not rig:
+                stage.add(scene, armature, first)
+                armature.select_set(True)
+                bpy.context.view_layer.objects.active = armature
+            exporting.save_blend(Path(draft), Path(output))
+            return result
+        if any("reduced" in report for report in reports):
+            warnings.append(
+                f"{Path(output).name} has the reduced motion, but with a key on every frame, as Blender writes GLB "
+                "and FBX. For few keys to edit, write a .blend file."
+            )
+        exported = _export(armature, takes, Path(draft), Path(output), engine, chosen)
+    for report, animation in zip(reports, exported.pop("clips"), strict=True):
+        report |= {"action": animation["name"]} | ({"animation": animation} if engine else {})
+    return result | exported | {"warnings": warnings + exported["warnings"]}
+
+
+def deliver(
+    source: str, name: str, takes: list[str], draft: str, output: str, engine: str | None, in_place: bool
+) -> dict[str, Any]:
+    """Export a character of a copy of the user's open file. The names are the full ones."""
+    armature = importing.open_armature(Path(source), name=name)
+    armature.data.pose_position = "POSE"
+    found = {action.name_full: game_clips.Take(action, in_place=in_place) for action in bpy.data.actions}
+    with _writing(output):
+        return _export(armature, [found[take] for take in takes], Path(draft), Path(output), engine, None)
+
+
+def _clip(entry: dict[str, Any]) -> Clip:
+    return bodies.with_roles(formats.read(Path(entry["source"])), entry["roles"])
+
+
+def _play(
+    armature: Object, clip: Clip, bone_map: BoneMap | None, name: str | None, in_place: bool, reduce: float | None
+) -> dict[str, Any]:
+    take = cycles.play(armature, clip, "in_place" if in_place else "hips", bone_map, name)
+    name, warnings = take.action.name, [*clip.origin.warnings(), *take.report.warnings]
+    report = {"action": name, "retarget": take.report.as_dict(), "warnings": warnings}
+    if reduce is not None:
+        reduced = reducing.reduce(armature, reduce, bone_map=bone_map, contacts=clip.contacts)
+        report["reduced"] = reduced.as_dict()
+        # A .blend file keeps the take with all its keys too, under another name.
+        take.action.name, reduced.action.name = f"{name[:40]} (all keys)", name
     return report
 
 
-def read(source: str, result: str) -> dict[str, Any]:
+def _export(
+    armature: Object,
+    takes: list[game_clips.Take],
+    draft: Path,
+    output: Path,
+    engine: str | None,
+    chosen: BoneMap | None,
+) -> dict[str, Any]:
+    if engine:
+        return game_clips.export(armature, takes, draft, output, engine, chosen)
+    played = [take.action for take in takes]
+    names = [{"name": action.name} for action in played]
+    return {"clips": names, "warnings": exporting.export(armature, draft, credits.of(played), played)}
+
+
+def read(source: str, result: str, animation: str | None = None) -> dict[str, Any]:
     """Save the motion of the file's armature as a clip, and return its joints' roles, and warnings."""
     path = Path(source)
     armature = importing.open_armature(path)
-    if path.suffix.lower() in (".glb", ".gltf") and armature.animation_data and armature.animation_data.action:
+    warnings = animations.choose(path, armature, animation)
+    if path.suffix.lower() in (".glb", ".gltf") and (action := actions.assigned(armature)):
         # glTF counts in seconds. Read it at the rate of its keys, so that none falls between two frames.
-        fps = round(30 / _key_spacing(armature.animation_data.action), 2)
+        fps = round(30 / _key_spacing(action), 2)
         if fps != 30 and 20 <= fps <= 240:
             armature = importing.open_armature(path, fps)
+            animations.choose(path, armature, animation)
     with _naming(source):
         clip = rigs.read_clip(armature)
     if path.suffix.lower() != ".blend":
         clip = replace(clip, origin=credits.read(path, armature))
     formats.write(clip, Path(result))
-    return {"roles": bodies.roles_of(clip.skeleton), "warnings": _other_animations(path, armature)}
-
-
-def _other_animations(path: Path, armature: Object) -> list[str]:
-    taken = actions.assigned(armature)
-    count = sum(
-        any(curve.data_path.startswith("pose.bones[") for curve in splicing.all_curves(action))
-        for action in bpy.data.actions
-    )
-    if not taken or count < 2:
-        return []
-    return [
-        f'{path.name} has {count} animations, and "{taken.name}" was taken. For another, assign it to the armature in '
-        "Blender, and use that armature or its saved .blend file as the source."
-    ]
+    return {"roles": bodies.roles_of(clip.skeleton), "warnings": warnings}
 
 
 def _key_spacing(action: Action) -> float:
     """The usual number of frames between two keys of the fullest curve."""
     keys = max((curve.keyframe_points for curve in splicing.all_curves(action)), key=len, default=())
     return float(np.median(np.diff([key.co.x for key in keys]))) or 1.0 if len(keys) > 2 else 1.0
+
+
+@contextmanager
+def _writing(output: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise KinemimeError(f"Blender cannot write {output}: {importing.cause(error)}.") from error
 
 
 @contextmanager

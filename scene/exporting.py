@@ -1,16 +1,17 @@
-"""Writes the open file's character with its take. It strips the file as it goes, so only `offstage` may use it."""
+"""Writes the open file's character with its takes. It strips the file as it goes, so only `offstage` may use it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Action, Object
 from mathutils import Matrix
 
 from ..errors import KinemimeError
 from ..motion.clip import Origin
 from ..motion.rotations import Array
-from . import credits, importing
+from . import animations, credits, importing, library
 
 _TOLERANCE = 0.01  # Metres that a joint may be off in the exported file before we warn.
 
@@ -25,25 +26,48 @@ def save_blend(draft: Path, path: Path) -> None:
         beside.unlink(missing_ok=True)
 
 
-def export(armature: Object, draft: Path, origin: Origin) -> list[str]:
-    """Write the armature, its meshes and its assigned action as GLB or FBX, and return warnings."""
-    importing.enable_add_on(draft)
-    scene, action = bpy.context.scene, armature.animation_data.action
-    parts = _isolate(armature)
+def export(armature: Object, draft: Path, origin: Origin, takes: Sequence[Action] = ()) -> list[str]:
+    """Write the armature, its meshes and the takes, or else its assigned action, as GLB or FBX. Return warnings."""
+    takes, scene = takes or [armature.animation_data.action], bpy.context.scene
     # A control rig's helpers mean nothing outside Blender. A game rig needs all its bones, sockets included.
-    controls = any(bone.constraints for bone in armature.pose.bones)
-    deform_only = controls and any(bone.use_deform for bone in armature.data.bones)
-    frames = np.unique(np.linspace(scene.frame_start, scene.frame_end, 24).astype(int))
+    deform_only = is_control_rig(armature)
     names = [bone.name for bone in armature.data.bones if bone.use_deform]
-    wanted = _joints(armature, names, frames) if deform_only else None
+    parts = isolate(armature)
+    wanted = {take.name: joints(armature, take, names) for take in takes if deform_only}
+    rate = scene.render.fps / scene.render.fps_base
+    write(armature, parts, draft, origin, takes, deform_only=deform_only)
+    return compare(draft, rate, names, wanted)[1] if wanted else []
 
+
+def is_control_rig(armature: Object) -> bool:
+    return any(bone.constraints for bone in armature.pose.bones) and any(
+        bone.use_deform for bone in armature.data.bones
+    )
+
+
+def write(
+    armature: Object,
+    parts: list[Object],
+    draft: Path,
+    origin: Origin,
+    takes: Sequence[Action],
+    *,
+    deform_only: bool = False,
+    z_up: bool = False,
+) -> None:
+    """`parts` are the selected objects, as `isolate` gives them."""
+    importing.enable_add_on(draft)
+    scene = bpy.context.scene
+    _line_up(armature, takes)
     if draft.suffix.lower() == ".fbx":
-        scene.name = action.name  # The take is named after the scene.
+        scene.name = takes[0].name  # A single take is named after the scene, and several after their strips.
         in_centimetres = abs(armature.matrix_world.median_scale * scene.unit_settings.scale_length - 0.01) < 1e-4
         bpy.ops.export_scene.fbx(
             filepath=str(draft),
             use_selection=True,
             apply_scale_options="FBX_SCALE_NONE" if in_centimetres else "FBX_SCALE_ALL",  # No scale on the nodes.
+            axis_forward="Y" if z_up else "-Z",
+            axis_up="Z" if z_up else "Y",
             use_custom_props=credits.mark_armature(armature, origin),
             add_leaf_bones=False,
             use_armature_deform_only=deform_only,
@@ -51,7 +75,7 @@ def export(armature: Object, draft: Path, origin: Origin) -> list[str]:
             path_mode="COPY",
             embed_textures=True,
             bake_anim_use_all_actions=False,
-            bake_anim_use_nla_strips=False,
+            bake_anim_use_nla_strips=len(takes) > 1,
             bake_anim_simplify_factor=0,
         )
     else:
@@ -64,17 +88,16 @@ def export(armature: Object, draft: Path, origin: Origin) -> list[str]:
             export_def_bones=deform_only,
             export_anim_single_armature=False,
             export_anim_slide_to_zero=True,
-            export_frame_range=True,
+            export_frame_range=len(takes) == 1,
         )
     if not draft.is_file():
         raise KinemimeError(f"Blender's exporter wrote nothing for {draft.name}. Write a .blend file instead.")
     if draft.suffix.lower() == ".glb":
         credits.mark_glb(draft, origin)
-    return [] if wanted is None else _compare(draft, names, frames - scene.frame_start, wanted)
 
 
-def _isolate(armature: Object) -> list[Object]:
-    """Select the armature and the visible things that it moves, and remove all other animation."""
+def isolate(armature: Object) -> list[Object]:
+    """Select the armature and the visible things that it moves, and take it out of the NLA."""
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     layer, carried = bpy.context.view_layer, set(armature.children_recursive)
@@ -90,12 +113,30 @@ def _isolate(armature: Object) -> list[Object]:
     for item in layer.objects:
         item.select_set(item in parts)
     layer.objects.active = armature
-
-    animation = armature.animation_data
-    for track in animation.nla_tracks:
+    for track in library.make_way(armature).nla_tracks:
         track.mute = True
-    bpy.data.batch_remove([action for action in bpy.data.actions if action != animation.action])
     return parts
+
+
+def frames_of(take: Action) -> range:
+    first, last = map(round, take.frame_range)
+    return range(first, last + 1)
+
+
+def _line_up(armature: Object, takes: Sequence[Action]) -> None:
+    """Remove all other animation. Both exporters find several takes on NLA tracks."""
+    scene, animation = bpy.context.scene, armature.animation_data
+    library.assign(armature, takes[0])
+    bpy.data.batch_remove([action for action in bpy.data.actions if action not in takes])
+    if len(takes) == 1:
+        scene.frame_start, scene.frame_end = frames_of(takes[0])[0], frames_of(takes[0])[-1]
+        return
+    for track in list(animation.nla_tracks):
+        animation.nla_tracks.remove(track)
+    for take in takes:
+        library.push_to_nla(armature, take, frames_of(take)[0])
+    for track in animation.nla_tracks:
+        track.mute = False
 
 
 def _to_metres(parts: list[Object]) -> None:
@@ -108,26 +149,36 @@ def _to_metres(parts: list[Object]) -> None:
         units.scale_length = 1
 
 
-def _joints(armature: Object, names: list[str], frames: Array) -> Array:
-    """[frames, bones, 3], in the world, in metres."""
-    scene, places = bpy.context.scene, []
-    for frame in frames.tolist():
-        scene.frame_set(frame)
+def probes(count: int) -> Array:
+    """Which frames of a take are compared, counted from 0."""
+    return np.unique(np.linspace(0, count - 1, 24).astype(int))
+
+
+def joints(armature: Object, take: Action, names: list[str]) -> Array:
+    """[probes, bones, 3], in the world, in metres."""
+    scene, places, frames = bpy.context.scene, [], frames_of(take)
+    library.assign(armature, take)
+    for frame in probes(len(frames)).tolist():
+        scene.frame_set(frames[frame])
         places.append([armature.matrix_world @ armature.pose.bones[name].head for name in names])
-    scene.frame_set(scene.frame_start)
+    scene.frame_set(frames[0])
     return np.array(places) * scene.unit_settings.scale_length
 
 
-def _compare(draft: Path, names: list[str], frames: Array, wanted: Array) -> list[str]:
-    """Neither format can hold the shear of a stretched bone's children, so read the file back and measure."""
-    render = bpy.context.scene.render
-    armature = importing.open_armature(draft, render.fps / render.fps_base)
+def compare(draft: Path, rate: float, names: list[str], wanted: dict[str, Array]) -> tuple[float, list[str]]:
+    """Read the file back, and return how far its joints are from those wanted in each take, in metres, and warnings."""
+    armature, worst = importing.open_armature(draft, rate), (0.0, "")
     kept = [index for index, name in enumerate(names) if name in armature.pose.bones]
-    start = round(armature.animation_data.action.frame_range[0])
-    errors = np.linalg.norm(_joints(armature, [names[i] for i in kept], frames + start) - wanted[:, kept], axis=-1)
-    if errors.max(initial=0) <= _TOLERANCE:
-        return []
-    return [
-        f"In {draft.name}, {names[kept[errors.max(0).argmax()]]} is up to {100 * errors.max():.1f} cm from where the "
-        "rig puts it, as the format cannot hold stretched bones. A .blend file is exact."
+    for take, places in wanted.items():
+        if len(wanted) > 1:
+            animations.choose(draft, armature, take)
+        errors = np.linalg.norm(
+            joints(armature, armature.animation_data.action, [names[i] for i in kept]) - places[:, kept], axis=-1
+        ).max(0)
+        worst = max([worst, *zip(errors.tolist(), (names[index] for index in kept), strict=True)])
+    if worst[0] <= _TOLERANCE:
+        return worst[0], []
+    return worst[0], [
+        f"In {draft.name}, {worst[1]} is up to {100 * worst[0]:.1f} cm from where the rig puts it, as the format "
+        "cannot hold stretched bones. A .blend file is exact."
     ]

@@ -37,8 +37,11 @@ def start_empty(fps: float) -> Scene:
     return bpy.context.scene
 
 
-def open_armature(path: Path, fps: float = 30.0) -> Object:
-    """Open the file, without running its scripts, and return its one armature. `fps` is for glTF, which has none."""
+def open_armature(path: Path, fps: float = 30.0, name: str | None = None) -> Object:
+    """Open the file, without running its scripts, and return its one armature, or that of this full name.
+
+    `fps` is for glTF, which has none.
+    """
     ending = path.suffix.lower()
     try:
         if ending == ".blend":
@@ -52,7 +55,8 @@ def open_armature(path: Path, fps: float = 30.0) -> Object:
                 bpy.ops.import_scene.gltf(filepath=str(path.absolute()), disable_bone_shape=True)
     except RuntimeError as error:
         raise KinemimeError(f"Blender cannot read {path}: {cause(error)}. Copy or export it again.") from error
-    return _bring_forward(_only_armature(path))
+    named = (item for item in bpy.data.objects if item.name_full == name)
+    return _bring_forward(next(named, None) or _only_armature(path))
 
 
 def _only_armature(path: Path) -> Object:

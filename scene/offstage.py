@@ -1,51 +1,148 @@
 """Runs work on whole files in a Blender of its own.
 
 Opening and saving a .blend replaces the open file, importers change the scene's settings, and a damaged file can
-crash them. In another process none of that reaches the user's session, and this one need not load bpy.
+crash them. In another process none of that reaches the user's session, and this one need not load bpy. That Blender is
+kept for the next call, since starting it takes longer than most tasks.
 """
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import KinemimeError
+from .offstage_main import REPLY
+
+_MOST_CALLS = 100  # Blender leaks a little with each file.
+_idle: list["Blender"] = []  # A thread takes one out while it uses it.
+
+
+class StoppedError(KinemimeError):
+    """The second Blender ended in the midst of a task."""
 
 
 def call(task: str, subject: Path, **arguments: Any) -> Any:
-    """Return the result of the function `task` of `scene.exchange`. Paths arrive there as strings."""
-    with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
-        request, reply = Path(folder, "request.json"), Path(folder, "reply.json")
-        request.write_text(json.dumps({"task": task, "arguments": arguments, "path": sys.path}, default=os.fspath))
+    """Return the result of a function of `scene.exchange`, or with "module.function" of another module here.
+
+    Paths arrive there as strings. A task finds the file open that the last one left, so it must open its own.
+    """
+    try:
+        blender = _idle.pop()
+    except IndexError:
+        blender = Blender()
+    try:
+        try:
+            return blender.call(task, subject, **arguments)
+        except StoppedError:
+            if blender.calls == 1:
+                raise
+            return blender.call(task, subject, **arguments)  # An earlier file may have spoilt that one.
+    finally:
+        if blender.calls >= _MOST_CALLS or _idle:
+            blender.close()
+        else:
+            _idle.append(blender)
+
+
+@atexit.register
+def stop() -> None:
+    """End the Blender that is kept. Without this, it ends soon after this process does."""
+    with suppress(IndexError):
+        while True:
+            _idle.pop().close()
+
+
+class Blender:
+    """A child process that answers one call after another. It starts when it is needed, and ends with this one."""
+
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self.calls = 0  # That the latest process has been given.
+        self._environment = dict(environment or {})
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def call(self, task: str, subject: Path, **arguments: Any) -> Any:
+        """As the module's `call`. A task such as "batch.baking:serve" may lie in any package, and loads no bpy."""
+        request = {"task": task, "arguments": arguments, "path": sys.path, "folder": Path.cwd()}
+        line = json.dumps(request, default=os.fspath).encode() + b"\n"
+        if self._process and self._process.poll() is not None:
+            self.close()
+        process = self._process or self._start(subject)
+        self.calls += 1
+        try:
+            answer = _ask(process, line)
+            if answer is None:
+                raise StoppedError(
+                    f"Blender stopped while working on {subject} ({self._last_words(process)}). "
+                    "Check that the files open in Blender, and that `kinemime doctor` finds no fault."
+                )
+            if "fault" in answer:
+                raise RuntimeError(f"Blender failed on {subject}:\n{answer['fault']}")
+        except BaseException:  # After Ctrl+C too, it must not go on writing.
+            self.close()
+            raise
+        if "refusal" in answer:
+            raise KinemimeError(answer["refusal"])
+        return answer["result"]
+
+    def close(self) -> None:
+        """End the process at once. Another thread may do that in the midst of a call."""
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.wait()
+            _close_pipes(process)
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _start(self, subject: Path) -> subprocess.Popen[bytes]:
+        self.calls, self._folder = 0, Path(tempfile.mkdtemp(prefix="kinemime-"))
         # An empty profile: none of the user's add-ons start, and factory settings cannot touch her extensions.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BLENDER_USER_")}
-        environment |= {"BLENDER_USER_RESOURCES": folder, "TMPDIR": folder}
+        environment |= dict.fromkeys(("BLENDER_USER_RESOURCES", "TMPDIR"), str(self._folder))
         try:
-            run = subprocess.run(
-                [*_command(), request],
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                check=False,
-            )
+            with (self._folder / "errors.txt").open("wb") as errors:
+                self._process = subprocess.Popen(
+                    [*_command(), self._folder],
+                    env=environment | self._environment,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
         except OSError as error:
+            shutil.rmtree(self._folder, ignore_errors=True)
             raise KinemimeError(f"Cannot start a second Blender for {subject}: {error}.") from error
-        if not reply.exists():
-            last_words = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise KinemimeError(
-                f"Blender stopped while working on {subject} ({last_words or f'status {run.returncode}'}). "
-                "Check that the files open in Blender, and that `kinemime doctor` finds no fault."
-            )
-        answer = json.loads(reply.read_bytes())
-    if "refusal" in answer:
-        raise KinemimeError(answer["refusal"])
-    if "fault" in answer:
-        raise RuntimeError(f"Blender failed on {subject}:\n{answer['fault']}")
-    return answer["result"]
+        return self._process
+
+    def _last_words(self, process: subprocess.Popen[bytes]) -> str:
+        status = process.wait()
+        with suppress(OSError, IndexError):
+            return (self._folder / "errors.txt").read_text("utf-8", "replace").strip().splitlines()[-1]
+        return f"status {status}"
+
+
+def _ask(process: subprocess.Popen[bytes], request: bytes) -> dict[str, Any] | None:
+    """Return None if the process ends without a whole answer."""
+    assert process.stdin and process.stdout
+    with suppress(OSError, ValueError):
+        process.stdin.write(request)
+        process.stdin.flush()
+        for line in process.stdout:
+            if line.startswith(REPLY):
+                return dict(json.loads(line.removeprefix(REPLY)))
+    return None
+
+
+def _close_pipes(process: subprocess.Popen[bytes]) -> None:
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
 
 
 def _command() -> list[str]:
@@ -53,3 +150,14 @@ def _command() -> list[str]:
     if "bpy" in sys.modules and (blender := sys.modules["bpy"].app.binary_path):  # The module has none.
         return [blender, "--background", "--factory-startup", "--disable-autoexec", "--python", script, "--"]
     return [sys.executable, "-P", script]
+
+
+def _disown() -> None:
+    """A forked process must neither talk to its parent's Blender nor keep it alive."""
+    while _idle:
+        if process := _idle.pop()._process:
+            _close_pipes(process)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)

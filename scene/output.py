@@ -2,21 +2,36 @@
 
 import os
 import tempfile
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import KinemimeError
-from ..files import check_writable, written_whole
-from ..motion import formats
+from ..files import check_writable
+from ..motion import formats, travel
 from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
-from ..retarget.curves import smooth
-from . import offstage
+from . import engines, offstage
 from .sources import check_character_file
+
+if TYPE_CHECKING:
+    from ..retarget.edits import Edits
 
 CHARACTER_ENDINGS = (".glb", ".fbx", ".blend")
 ENDINGS = (*CHARACTER_ENDINGS, ".gif", *formats.ENDINGS)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One of several clips in a file. Where an option is None, the output's own holds."""
+
+    name: str | None
+    clip: Clip | Path  # A clip file is read only when its turn comes.
+    in_place: bool | None = None
+    reduce: float | None = None
 
 
 @dataclass(frozen=True)
@@ -28,31 +43,41 @@ class Output:
     rig: Path | None = None
     bone_map: Path | None = None
     in_place: bool = False
+    reduce: float | None = None  # Centimetres that a joint may move, for the sake of fewer keys.
+    engine: str | None = None  # One of `engines.ENGINES`.
 
-    def check(self, skeleton: Skeleton | None = None) -> None:
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, engines.clips_file(self.path)] if self.engine else [self.path]
+
+    def check(self, skeleton: Skeleton | None = None, edits: "Edits | None" = None) -> None:
         """Refuse now what `write` would refuse after the long work."""
         self.check_paths(skeleton)
         if formats.ending(self.path) in CHARACTER_ENDINGS:
-            offstage.call("check", self.rig or self.path, output=self.path, rig=self.rig, bone_map=self.bone_map)
+            self.leg_length()
+        if self.rig and edits and (edits.hands or edits.pins):
+            offstage.call("check_hands", self.rig, rig=self.rig, bone_map=self.bone_map, edits=edits.entry())
 
-    def write(self, clip: Clip) -> dict[str, Any]:
+    def leg_length(self) -> float | None:
+        """That of the rig, in metres, or None without one."""
+        self.check_paths()
+        return self._leg_length if formats.ending(self.path) in CHARACTER_ENDINGS else None
+
+    @cached_property
+    def _leg_length(self) -> float | None:
+        leg = offstage.call("check", self.rig or self.path, output=self.path, rig=self.rig, bone_map=self.bone_map)
+        return None if leg is None else float(leg)
+
+    def write(self, clip: Clip, name: str | None = None) -> dict[str, Any]:
         """Write the file whole or not at all, and return a report that fits in JSON. No open file is touched."""
         self.check_paths(clip.skeleton)
-        report = {
-            "output": str(self.path),
-            "skeleton": clip.skeleton.name,
-            "frames": clip.frames,
-            "fps": clip.fps,
-            "seconds": round(clip.frames / clip.fps, 3),
-            "warnings": clip.origin.warnings(),
-        }
         ending = formats.ending(self.path)
         if ending in CHARACTER_ENDINGS:
-            written = self._write_character(clip)
-            return report | written | {"warnings": clip.origin.warnings() + written["warnings"]}
-        if self.in_place:  # As on a rig: the path's trend goes, and the sway about it stays.
-            travel = smooth(clip.root_positions * [1, 0, 1], 0.4 * clip.fps, keep_ends=True)
-            clip = replace(clip, root_positions=clip.root_positions - travel)
+            written = self.write_all([Entry(name, clip)])
+            return dict(written.pop("clips")[0] | written)
+        report = {"output": str(self.path), **described(clip)}
+        if self.in_place:
+            clip = travel.in_place(clip)
         if ending == ".gif":
             from ..motion import preview  # These take a while to load, and clip files do not need them.
             from . import bodies
@@ -63,24 +88,48 @@ class Output:
             formats.write(clip, self.path)
         return report
 
-    def _write_character(self, clip: Clip) -> dict[str, Any]:
+    def write_all(self, entries: Sequence[Entry]) -> dict[str, Any]:
+        """Write clips as the named animations of one character. The report has one for each under "clips"."""
         from . import bodies
 
-        with tempfile.TemporaryDirectory(prefix="kinemime-") as folder, written_whole(self.path) as draft:
-            formats.write(clip, source := Path(folder, "clip.npz"))
-            # Blender adds its own ending to a name whose ending is in capitals.
-            plain = draft.absolute().with_suffix(self.path.suffix.lower())
-            files = {"source": source, "draft": plain, "output": self.path, "rig": self.rig, "bone_map": self.bone_map}
-            roles = bodies.roles_of(clip.skeleton)
-            report = offstage.call("write", self.rig or self.path, roles=roles, in_place=self.in_place, **files)
-            plain.replace(draft)
-        return report
+        self.check_paths()
+        if formats.ending(self.path) not in CHARACTER_ENDINGS:
+            raise KinemimeError(
+                f"Cannot write several clips into {self.path}: it holds one. "
+                f"Give a name that ends in one of {', '.join(CHARACTER_ENDINGS)}."
+            )
+        if not entries:
+            raise KinemimeError(f"There is no clip to write into {self.path}. Give at least one.")
+        with ExitStack() as stack:
+            folder, clips = stack.enter_context(tempfile.TemporaryDirectory(prefix="kinemime-")), []
+            for number, entry in enumerate(entries):
+                source, roles = entry.clip, {}
+                if isinstance(source, Clip):
+                    roles = bodies.roles_of(source.skeleton)
+                    formats.write(source, source := Path(folder, f"{number}.npz"))
+                in_place = self.in_place if entry.in_place is None else entry.in_place
+                reduce = self.reduce if entry.reduce is None else engines.checked_error(entry.reduce)
+                options = {"in_place": in_place, "reduce": reduce}
+                clips.append({"name": entry.name, "source": source, "roles": roles} | options)
+            draft = stack.enter_context(engines.drafted(self.path, self.engine))
+            files = {"draft": draft, "output": self.path, "rig": self.rig, "bone_map": self.bone_map}
+            report = offstage.call("write", self.rig or self.path, clips=clips, engine=self.engine, **files)
+        return {"output": str(self.path), **report}
 
     def check_paths(self, skeleton: Skeleton | None = None, *, source: Path | None = None) -> None:
         """The part of `check` that needs no Blender. `source` is the file that the clip comes from."""
         ending = formats.ending(self.path)
         if ending not in ENDINGS:
             raise KinemimeError(f"Cannot write {self.path}: give a name that ends in one of {', '.join(ENDINGS)}.")
+        if self.reduce is not None:
+            engines.checked_error(self.reduce)
+            if ending not in CHARACTER_ENDINGS:
+                raise KinemimeError(
+                    f"Cannot reduce the keys of {self.path}: a {ending} file holds every frame. "
+                    "Give a name that ends in .blend, or leave --reduce out."
+                )
+        if self.engine is not None:
+            engines.check(self.engine, self.path)
         if self.bone_map and not self.rig:
             raise KinemimeError(f"The map {self.bone_map} needs a rig. Add --rig, or leave --map out.")
         if self.rig and ending not in CHARACTER_ENDINGS:
@@ -96,4 +145,15 @@ class Output:
         if ending in formats.ENDINGS:
             formats.check(self.path, skeleton)
         else:
-            check_writable(self.path)
+            for file in self.files:
+                check_writable(file)
+
+
+def described(clip: Clip) -> dict[str, Any]:
+    return {
+        "skeleton": clip.skeleton.name,
+        "frames": clip.frames,
+        "fps": clip.fps,
+        "seconds": round(clip.frames / clip.fps, 3),
+        "warnings": clip.origin.warnings(),
+    }

@@ -13,15 +13,18 @@ from . import offstage
 CHARACTER_ENDINGS = (".blend", ".fbx", ".glb", ".gltf")
 
 
-def load_clip(path: Path, warn: Callable[[str], object] = lambda warning: None) -> Clip:
+def load_clip(path: Path, warn: Callable[[str], object] = lambda warning: None, animation: str | None = None) -> Clip:
     """Read a clip file, or the animated armature of an FBX, glTF or .blend file. The open file is not touched."""
     if formats.ending(path) in formats.ENDINGS or os.path.isdir(path):  # noqa: PTH112 - This one never raises.
+        if animation is not None:
+            raise KinemimeError(f'Cannot take "{animation}" from {path}: it holds one clip. Leave --animation out.')
         return formats.read(path)
     from . import bodies  # It takes a while to load, and clip files do not need it.
 
     check_character_file(path, ", ".join(formats.ENDINGS[1:] + CHARACTER_ENDINGS))
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
-        found = offstage.call("read", path, source=path, result=(result := Path(folder, "clip.npz")))
+        result = Path(folder, "clip.npz")
+        found = offstage.call("read", path, source=path, result=result, animation=animation)
         for warning in found["warnings"]:
             warn(warning)
         return bodies.with_roles(formats.read(result), found["roles"])

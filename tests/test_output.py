@@ -36,9 +36,10 @@ def write_here(clip, path, rig=None, bone_map=None, in_place=False):
     """What `Output.write` has a second Blender do, without the wait for one to start."""
     formats.write(clip, source := path.with_name("source.npz"))
     (draft := path.parent / "draft" / path.name).parent.mkdir(exist_ok=True)
-    report = exchange.write(str(source), str(draft), str(path), rig and str(rig), bone_map, {}, in_place)
+    entry = {"name": None, "source": str(source), "roles": {}, "in_place": in_place, "reduce": None}
+    report = exchange.write([entry], str(draft), str(path), rig and str(rig), bone_map, None)
     draft.replace(path)
-    return report
+    return report["clips"][0] | report
 
 
 def played(armature, names):

@@ -1,0 +1,90 @@
+"""How fast a take goes and when its feet are down, whether it travels or stays in place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..motion import travel
+from ..motion.clip import Clip
+from ..motion.contacts import estimate
+from ..motion.rotations import Array
+from .anatomy import SIDES
+from .figure import Figure
+from .source import HUMAN_LEG, Source
+
+_SHORTEST = 0.1  # s. A foot that is up or down for less only flickers.
+_ON_THE_SPOT = 0.35  # Legs, that hips sway within.
+
+
+@dataclass(frozen=True, eq=False)
+class Gait:
+    path: Array  # [frames, 3]: the pelvis over the ground, in lengths of a leg, on the stage.
+    contacts: Array  # [frames, 4], as a clip's.
+    fps: float
+
+    def velocities(self) -> Array:
+        """[frames - 1, 3], in legs a second, without the sway."""
+        return np.diff(travel.trend(self.path, self.fps, False), axis=0) * self.fps
+
+    def stances(self, side: int) -> list[tuple[int, int]]:
+        """The first and last frame of each time that the left (0) or right (1) foot is down."""
+        found: list[tuple[int, int]] = []
+        for first, last in runs(self.contacts[:, 2 * side : 2 * side + 2].any(1)):
+            is_joined = found and first - found[-1][1] <= _SHORTEST * self.fps
+            found.append((found.pop()[0] if is_joined else first, last))
+        return found
+
+
+def runs(flags: Array) -> list[tuple[int, int]]:
+    """The first and last index of each run of True."""
+    edges = np.flatnonzero(np.diff(flags.astype(int), prepend=0, append=0))
+    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True))
+
+
+def stays(path: Array) -> bool:
+    """Whether a path [frames, 3], in legs, is only sway."""
+    return bool(np.linalg.norm(np.ptp(path, axis=0)) < _ON_THE_SPOT)
+
+
+def of_clip(clip: Clip) -> Gait:
+    source = Source(travel.restored(clip))
+    path = source.position("hips") * [1, 0, 1] / source.figure.leg_length
+    if source.has_feet and stays(path):
+        return _on_the_spot(path, source.feet / source.figure.leg_length, source.contacts, clip.fps)
+    return Gait(path, source.contacts, clip.fps)
+
+
+def of_rig(figure: Figure, heads: Array, fps: float) -> Gait:
+    """`heads` [frames, bones, 3] are on the stage."""
+    heads = heads / figure.leg_length
+    path, bones = heads[:, figure.bones["hips"]] * [1, 0, 1], feet_of(figure)
+    if not bones:
+        return Gait(path, np.zeros((len(path), 4), bool), fps)
+    contacts = estimate(HUMAN_LEG * heads[:, bones], fps)
+    return _on_the_spot(path, heads[:, bones], contacts, fps) if stays(path) else Gait(path, contacts, fps)
+
+
+def feet_of(figure: Figure) -> list[int]:
+    """The bones of the four contacts, or none. Without a toe, the ankle counts twice."""
+    if len(figure.sides_with("foot")) < 2:
+        return []
+    ankles = [figure.bones[f"{side}.foot"] for side in SIDES]
+    toes = [figure.bones.get(f"{side}.toe", ankle) for side, ankle in zip(SIDES, ankles, strict=True)]
+    return [ankles[0], toes[0], ankles[1], toes[1]]
+
+
+def _on_the_spot(path: Array, feet: Array, contacts: Array, fps: float) -> Gait:
+    """If she walks as on a treadmill, the lowest part of her feet tells how the ground passes."""
+    if len(path) < 3:
+        return Gait(path, contacts, fps)
+    heights = feet[..., 1] - np.percentile(feet[..., 1], 5, axis=0)
+    heights = np.maximum(heights[1:], heights[:-1])
+    steps = np.diff(feet, axis=0)[np.arange(len(heights)), heights.argmin(1)]
+    down = np.flatnonzero(heights.min(1) <= max(0.015, heights.min()))
+    # The median over the half second around, since a foot that lands or leaves is low too.
+    near = [down[np.abs(down - frame) <= max(0.25 * fps, np.abs(down - frame).min())] for frame in range(len(steps))]
+    ground = np.array([np.median(steps[rows], axis=0) for rows in near]) * [1, 0, 1]
+    passed = np.cumsum([np.zeros(3), *ground], axis=0)
+    if np.linalg.norm(ground, axis=-1).mean() * fps < 0.1:
+        return Gait(path, contacts, fps)
+    return Gait(path - passed, estimate(HUMAN_LEG * (feet - passed[:, None]), fps), fps)

@@ -1,0 +1,156 @@
+"""The skeleton that a game engine wants of a rig: one tree under a root that carries the travel."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ..motion.rotations import Array, about, inverse, rotate, unit
+from ..motion.travel import trend
+from . import gait
+from .anatomy import parent_roles
+from .curves import smooth
+from .detect import _deform_parents, is_rigify
+from .figure import Figure
+from .placing import _headings
+from .rig import UP
+
+# Unreal's mannequins have these outside the body, and its animation nodes expect them on the limbs.
+_FOLLOWERS = {
+    "ik_foot_l": "left.foot",
+    "ik_foot_r": "right.foot",
+    "ik_hand_l": "left.hand",
+    "ik_hand_r": "right.hand",
+    "ik_hand_gun": "right.hand",
+}
+_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # The axes of a Z-up file, as columns.
+
+
+class GameSkeleton:
+    """Matrices are Y up and in metres, with the body over the origin and facing +Z. The root is the first bone."""
+
+    def __init__(self, figure: Figure, is_control_rig: bool, sockets: Collection[int], height: float, z_up: bool):
+        """`sockets` are bones that carry objects, and `height` is that of the rig's object in its scene."""
+        rig, self.figure = figure.rig, figure
+        parents = _deforming(figure, sockets) if is_control_rig else dict(enumerate(rig.parents))
+        root = figure.bones.get("root", -1)
+        if root < 0 or not (is_control_rig or rig.parents[root] < 0):
+            root = rig.path(-1, figure.bones["hips"])[0]
+        is_root = root != figure.bones["hips"] and (is_control_rig or figure.has("root") or _is_low(figure, root))
+        self._root = root if is_root else -1
+        parents = {bone: self._root if parent < 0 else parent for bone, parent in parents.items() if bone != self._root}
+        self.bones = [self._root]  # The rig's own, or -1 for a root that it lacks.
+        for above in self.bones:
+            self.bones += [bone for bone, parent in parents.items() if parent == above]
+        self.parents = [-1, *(self.bones.index(parents[bone]) for bone in self.bones[1:])]
+        self.names = [rig.names[bone] for bone in self.bones]
+        keeps_root = is_root and not is_control_rig  # An engine may know this skeleton already.
+        if not keeps_root:
+            taken = {name.casefold() for name in self.names[1:]}
+            self.names[0] = next(name for name in ("root", "root_motion", "kinemime_root") if name not in taken)
+
+        self.from_rest = _matrices(_squared(figure.to_stage, rig.object_axes), np.zeros(3))
+        self._from_pose = _matrices(_squared(figure.to_world.T, rig.object_axes), np.zeros(3))
+        lowest = float(figure.heads[[figure.bones[role] for role in ("hips", *parent_roles(figure.bones))], 1].min())
+        # The floor is the scene's if she stands on it, or else under her feet: an origin may be at the hips.
+        levels = (lift for lift in (height, 0.0) if -0.03 < (lowest + lift) / figure.leg_length < 0.3)
+        self.from_rest[1, 3] = self._from_pose[1, 3] = next(levels, 0.03 * figure.leg_length - lowest)
+        self._mirror = np.array([np.sign(np.linalg.det(rig.object_axes)), 1, 1])
+        self.rest = self.from_rest @ _matrices(rig.axes[self.bones] * self._mirror, rig.heads[self.bones])
+        self._own_root = self.rest[0].copy()
+        if not keeps_root:
+            self.rest[0] = _matrices(_Z_UP if z_up else np.eye(3), np.zeros(3))
+        lengths = np.linalg.norm(rig.tails - rig.heads, axis=-1)[self.bones]
+        self.lengths = np.array([0.3 * figure.leg_length, *lengths[1:]]).clip(min=0.01 * figure.leg_length)
+
+    def posed(self, sampled: Array, metres: float, fps: float, *, is_loop: bool, in_place: bool) -> Array:
+        """From all the rig's bones [frames, bones, 4, 4] to ours. One of the rig's units is `metres` at rest.
+
+        Bones keep their places and turns, and only an even scale, since no engine's skeleton can shear.
+        """
+        figure, sampled = self.figure, self._from_pose @ sampled[:, self.bones]
+        linear = sampled[..., :3, :3] * self._mirror / metres
+        left, _, right = np.linalg.svd(inverse(unit(inverse(linear))))
+        scales = np.cbrt(np.abs(np.linalg.det(linear))).clip(min=1e-3)
+        scales[np.abs(scales - 1) < 0.01] = 1
+        world = _matrices(left @ right * scales[..., None, None], sampled[..., :3, 3])
+        moved = world @ np.linalg.inv([self._own_root, *self.rest[1:]])
+        old = moved[:, 0] if self._root >= 0 else np.tile(np.eye(4), (len(world), 1, 1))
+        new = old
+        if np.ptp(old[:, :3, 3], axis=0).max() < 0.02 * figure.leg_length:
+            hips = self.bones.index(figure.bones["hips"])
+            new = _travel(moved[:, hips], self.rest[hips, :3, 3], figure.leg_length, fps, is_loop, old)
+        body = figure.rig.holds[[figure.bones[role] for role in ("hips", *parent_roles(figure.bones))]].any(0)
+        idle = (np.abs(moved - old[:, None]).max((0, 2, 3)) < 1e-4) & ~body[self.bones]
+        idle[0] = True
+        if in_place:
+            shift = _matrices(np.eye(3), (self._own_root[:3, 3] - (new @ self._own_root)[:, :3, 3]) * [1, 0, 1])
+            world, moved, new = shift[:, None] @ world, shift[:, None] @ moved, np.eye(4)[None]
+        world[:, idle] = new[:, None] @ self.rest[idle]
+        for joint, name in enumerate(self.names):
+            if (limb := figure.bones.get(_FOLLOWERS.get(name.lower(), ""), -1)) >= 0 and limb in self.bones:
+                world[:, joint] = moved[:, self.bones.index(limb)] @ self.rest[joint]
+                world[:, joint, :3, 3] = world[:, self.bones.index(limb), :3, 3]
+        return world
+
+    def local(self, world: Array) -> Array:
+        """What a bone's keys hold [frames, bones, 4, 4]: its change from rest, in its own axes."""
+        carried = world[:, self.parents] @ np.linalg.inv(self.rest[self.parents]) @ self.rest
+        carried[:, 0] = self.rest[0]
+        return np.linalg.inv(carried) @ world
+
+
+def _deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
+    """The bones of a control rig that matter to its meshes, each with its new parent or -1."""
+    rig, roles = figure.rig, parent_roles(figure.bones)
+    body = {figure.bones[role]: figure.bones[parent] for role, parent in roles.items()}
+    kept = {*range(len(rig))} - rig.controls | {*sockets, *body, figure.bones["hips"]}
+    kept |= {bone for bone, name in enumerate(rig.names) if name.lower().startswith(("ik_foot_", "ik_hand_"))}
+    twins = _deform_parents(rig) if is_rigify(rig) else {}
+    parents = {
+        bone: next((each for each in (twins.get(bone), *reversed(rig.path(-1, bone)[:-1])) if each in kept), -1)
+        for bone in sorted(kept)
+    }
+
+    def line(bone: int) -> list[int]:
+        return [bone, *line(parents[bone])] if bone >= 0 else []
+
+    for bone, parent in body.items():  # Such as a foot that hangs from its IK control.
+        if parent not in line(bone) and bone not in line(parent):
+            parents[bone] = parent
+    trunk = [figure.bones["hips"], *body]
+    for bone in sorted(kept - {*line(trunk[0]), figure.bones.get("root")}):
+        if parents[bone] < 0 and bone in twins:  # Rigify's face, whose parents are all machinery.
+            gaps = {joint: np.linalg.norm(rig.heads[joint] - rig.heads[bone]) for joint in trunk}
+            parents[bone] = min((joint for joint in trunk if bone not in line(joint)), key=gaps.__getitem__)
+    return parents
+
+
+def _is_low(figure: Figure, bone: int) -> bool:
+    return bool(figure.heads[bone, 1] < figure.pelvis[1] - 0.7 * figure.leg_length)
+
+
+def _squared(turn: Array, object_axes: Array) -> Array:
+    """A body is never quite even, so its axes give way to the nearest of the world's or of its object's."""
+    for axes in (np.eye(3), object_axes):
+        rounded = np.rint(turn @ axes)
+        if np.abs(rounded - turn @ axes).max() < 0.1:
+            return rounded @ axes.T
+    return turn
+
+
+def _matrices(linear: Array, places: Array) -> Array:
+    matrices = np.tile(np.eye(4), (*places.shape[:-1], 1, 1))
+    matrices[..., :3, :3], matrices[..., :3, 3] = linear, places
+    return matrices
+
+
+def _travel(hips: Array, rest: Array, leg: float, fps: float, is_loop: bool, still: Array) -> Array:
+    """How the root moves [frames, 4, 4], given how the hips do. It takes the trend, and leaves them the sway."""
+    path = (rotate(hips[:, :3, :3], rest) + hips[:, :3, 3] - rest) * [1, 0, 1]
+    if is_loop:  # At an even pace, or else the cycle would jerk where it closes.
+        return _matrices(np.eye(3), np.linspace(0, 1, len(path))[:, None] * (path[-1] - path[0]))
+    if gait.stays(path / leg):
+        return still
+    headings = smooth(_headings(hips[:, :3, :3], fps), 0.3 * fps)
+    headings -= headings[0] * (abs(headings[0]) < np.pi / 4)  # Hips are seldom square to the way that she faces.
+    return _matrices(about(UP, headings), trend(path, fps, False))

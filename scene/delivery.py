@@ -1,0 +1,86 @@
+"""Exports a character of the open file. The second Blender works on a copy, so nothing here changes."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Action, Object
+
+from ..errors import KinemimeError
+from ..files import check_writable
+from . import engines, library, offstage
+
+TICK = "kinemime_export"  # The property of actions that the panel's list shows.
+
+
+def export(
+    armature: Object,
+    path: Path,
+    engine: str | None = None,
+    takes: Sequence[Action | str] | None = None,
+    in_place: bool = False,
+) -> dict[str, Any]:
+    """Write the takes, or else the action that she plays, as GLB or FBX. With no engine, the rig stays as it is."""
+    from . import actions, armatures, rigs
+
+    engines.check(engine, path)
+    if in_place and not engine:
+        raise KinemimeError("In Place needs an engine's preset. Choose one, or switch the take itself to In Place.")
+    (rigs.check if engine else armatures.read)(armature)
+    chosen = _chosen(armature, takes)
+    for file in (path, engines.clips_file(path)) if engine else (path,):
+        check_writable(file)
+    with tempfile.TemporaryDirectory(prefix="kinemime-") as folder, engines.drafted(path, engine) as draft:
+        with _kept(chosen):
+            bpy.ops.wm.save_as_mainfile(filepath=str(source := Path(folder, "copy.blend")), copy=True, compress=False)
+        names = {"name": armature.name_full, "takes": [take.name_full for take in chosen]}
+        options = {"draft": draft, "output": path, "engine": engine, "in_place": in_place}
+        report = offstage.call("deliver", path, source=source, **names, **options)
+    warnings = [warning for take in chosen for warning in actions.origin(take).warnings()]
+    return {"output": str(path), **report, "warnings": list(dict.fromkeys(warnings + report["warnings"]))}
+
+
+def plays(armature: Object, action: Action) -> bool:
+    """Whether it is an action for her bones, a take or not. A panel may ask, so only one curve is looked at."""
+    curves = (curve for bag in library.channel_bags(action) for curve in bag.fcurves)
+    first = next((curve for curve in curves if curve.data_path.startswith("pose.bones[")), None)
+    with suppress(ValueError):
+        is_hers = first is not None and armature.path_resolve(first.data_path) is not None
+        return is_hers and (library.TAKE_KEY not in action or library.fits(action, armature))
+    return False
+
+
+def ticked(armature: Object) -> list[Action]:
+    return [action for action in bpy.data.actions if getattr(action, TICK) and plays(armature, action)]
+
+
+def _chosen(armature: Object, takes: Sequence[Action | str] | None) -> list[Action]:
+    if takes is None and armature.animation_data and armature.animation_data.action:
+        return [armature.animation_data.action]
+    if not takes:
+        raise KinemimeError(f'There is no take of "{armature.name}" to export. Choose one, or assign an action.')
+    found = []
+    for take in [takes] if isinstance(takes, str) else takes:
+        action = bpy.data.actions.get(take) if isinstance(take, str) else take
+        if action is None:
+            raise KinemimeError(f'The file has no action named "{take}". Check the name in the list of takes.')
+        if not plays(armature, action):
+            raise KinemimeError(f'"{action.name}" does not move the bones of "{armature.name}". Leave it out.')
+        found.append(action)
+    return list(dict.fromkeys(found))
+
+
+@contextmanager
+def _kept(takes: list[Action]) -> Iterator[None]:
+    """Blender does not save an action that nothing uses."""
+    unused = [take for take in takes if not take.users]
+    for take in unused:
+        take.use_fake_user = True
+    try:
+        yield
+    finally:
+        for take in unused:
+            take.use_fake_user = False

@@ -1,0 +1,29 @@
+"""The settings for reducing keys and for game export, which are saved with each scene."""
+
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+from bpy.types import PropertyGroup
+
+# Files store an entry's number, so it never changes.
+ENGINE_ITEMS = [
+    ("unity", "Unity", "FBX in metres with Y up, and no turn or scale on any node", 0),
+    ("unreal", "Unreal", "FBX in centimetres with Z up, one root bone, and IK bones that follow their limbs", 1),
+    ("godot", "Godot", 'GLB, with "-loop" after the name of each cycle', 2),
+]
+
+
+class KINEMIME_PG_delivery(PropertyGroup):
+    format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
+    reduce: FloatProperty(
+        name="Error (cm)",
+        description="How far any joint may stray from the take, in centimetres. More leaves fewer keys",
+        default=1.0,
+        min=0.01,
+        soft_max=10,
+        step=10,
+        options=set(),
+    )
+    engine: EnumProperty(name="Engine", description="The game engine", items=ENGINE_ITEMS, options=set())
+    in_place: BoolProperty(
+        name="In Place", description="Take the travel out, rather than put it on the root bone", options=set()
+    )
+    row: IntProperty(name="Action", description="Tick the actions that go into the file", options=set())
