@@ -9,9 +9,9 @@ from ..motion.travel import trend
 from . import gait
 from .anatomy import parent_roles
 from .curves import smooth
-from .detect import _deform_parents, is_rigify
+from .detect import deform_parents, is_rigify
 from .figure import Figure
-from .placing import _headings
+from .placing import headings
 from .rig import UP
 
 # Unreal's mannequins have these outside the body, and its animation nodes expect them on the limbs.
@@ -22,6 +22,8 @@ _FOLLOWERS = {
     "ik_hand_r": "right.hand",
     "ik_hand_gun": "right.hand",
 }
+# m. Blender's FBX importer ties a bone to a parent that points straight at it, and then drops its location keys.
+_ASIDE = 2e-5
 _Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # The axes of a Z-up file, as columns.
 
 
@@ -59,6 +61,10 @@ class GameSkeleton:
         self._own_root = self.rest[0].copy()
         if not keeps_root:
             self.rest[0] = _matrices(_Z_UP if z_up else np.eye(3), np.zeros(3))
+        for joint, parent in enumerate(self.parents[1:], 1):
+            offset = (np.linalg.inv(self.rest[parent]) @ self.rest[joint])[:3, 3]
+            if (is_control_rig or self.bones[joint] == figure.bones["hips"]) and np.abs(offset[::2]).max() < _ASIDE / 2:
+                self.rest[joint, :3, 3] += _ASIDE * self.rest[parent, :3, 0]
         lengths = np.linalg.norm(rig.tails - rig.heads, axis=-1)[self.bones]
         self.lengths = np.array([0.3 * figure.leg_length, *lengths[1:]]).clip(min=0.01 * figure.leg_length)
 
@@ -80,12 +86,15 @@ class GameSkeleton:
             hips = self.bones.index(figure.bones["hips"])
             new = _travel(moved[:, hips], self.rest[hips, :3, 3], figure.leg_length, fps, is_loop, old)
         body = figure.rig.holds[[figure.bones[role] for role in ("hips", *parent_roles(figure.bones))]].any(0)
-        idle = (np.abs(moved - old[:, None]).max((0, 2, 3)) < 1e-4) & ~body[self.bones]
-        idle[0] = True
+        on_root = np.linalg.inv(old)[:, None] @ moved
+        idle = (np.ptp(on_root, axis=0).max((1, 2)) < 1e-3) & ~body[self.bones]  # These ride along with the root.
+        on_root[:, 0] = np.eye(4)
+        for joint, parent in enumerate(self.parents):
+            idle[joint] = parent < 0 or (idle[joint] and idle[parent])
         if in_place:
             shift = _matrices(np.eye(3), (self._own_root[:3, 3] - (new @ self._own_root)[:, :3, 3]) * [1, 0, 1])
             world, moved, new = shift[:, None] @ world, shift[:, None] @ moved, np.eye(4)[None]
-        world[:, idle] = new[:, None] @ self.rest[idle]
+        world[:, idle] = new[:, None] @ on_root[0, idle] @ self.rest[idle]
         for joint, name in enumerate(self.names):
             if (limb := figure.bones.get(_FOLLOWERS.get(name.lower(), ""), -1)) >= 0 and limb in self.bones:
                 world[:, joint] = moved[:, self.bones.index(limb)] @ self.rest[joint]
@@ -105,7 +114,7 @@ def _deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
     body = {figure.bones[role]: figure.bones[parent] for role, parent in roles.items()}
     kept = {*range(len(rig))} - rig.controls | {*sockets, *body, figure.bones["hips"]}
     kept |= {bone for bone, name in enumerate(rig.names) if name.lower().startswith(("ik_foot_", "ik_hand_"))}
-    twins = _deform_parents(rig) if is_rigify(rig) else {}
+    twins = deform_parents(rig) if is_rigify(rig) else {}
     parents = {
         bone: next((each for each in (twins.get(bone), *reversed(rig.path(-1, bone)[:-1])) if each in kept), -1)
         for bone in sorted(kept)
@@ -151,6 +160,6 @@ def _travel(hips: Array, rest: Array, leg: float, fps: float, is_loop: bool, sti
         return _matrices(np.eye(3), np.linspace(0, 1, len(path))[:, None] * (path[-1] - path[0]))
     if gait.stays(path / leg):
         return still
-    headings = smooth(_headings(hips[:, :3, :3], fps), 0.3 * fps)
+    headings = smooth(headings(hips[:, :3, :3], fps), 0.3 * fps)
     headings -= headings[0] * (abs(headings[0]) < np.pi / 4)  # Hips are seldom square to the way that she faces.
     return _matrices(about(UP, headings), trend(path, fps, False))

@@ -16,7 +16,7 @@ from .gait import Gait
 from .rig import Rig
 from .source import HUMAN_LEG
 
-PLANTED = 0.1  # The share of the error that a planted foot may have.
+_PLANTED, _PLANTED_AT_MOST = 0.1, 0.001  # The share of the error that a planted foot may have, and its most in m.
 # Limbs are fitted from the hips outwards. Each may use this share of the error, and leaves the rest to those below.
 _SHARES = {"hips": 0.75, "spine": 0.9}
 _REACH = 0.1  # m. A bone may turn no further than would move a point this far away by the whole error.
@@ -78,7 +78,7 @@ class Plan:
         feet = gait.feet_of(self.figure) if self.figure else []
         for column, bone in enumerate(feet):
             self._planted[steps.contacts[:, column], bone] = True
-        self.limits[self._planted] = PLANTED * self._error
+        self.limits[self._planted] = min(_PLANTED * self._error, _PLANTED_AT_MOST)
         for side in range(len(feet) // 2):
             self.pin([frame for stance in steps.stances(side) for frame in stance], feet[2 * side : 2 * side + 2])
 
@@ -91,7 +91,7 @@ class Plan:
             points = np.flatnonzero(moved)
             limits = self.limits * self._trust
             if limb in _SHARES:  # The legs make up for what these do to planted feet.
-                limits = _SHARES[limb] * np.where(self._planted, self._error, limits)
+                limits = _SHARES[limb] * np.where(self._planted, self.limits / _PLANTED, limits)
             limits = limits[:, points, None].astype(np.float32)
             if limb not in self._levers:
                 self._levers[limb] = self._point_levers(channels, points), self._turn_levers(channels)
@@ -108,6 +108,13 @@ class Plan:
             offsets[:, points] += (levers @ (keys.samples - values).astype(np.float32)[:, None, :, None])[..., 0]
             found |= {member: (keys, column) for column, member in enumerate(members)}
         return found
+
+    def leave_sparse(self, counts: Sequence[int]) -> None:
+        """Forget the limbs whose channels have no more keys now, as `counts` has them, than they would get."""
+        self.fit()
+        for limb, members in list(self.limbs.items()):
+            if sum(counts[each] for each in members) <= len(members) * len(self._keys[limb].frames):
+                del self.limbs[limb], self.pins[limb]
 
     def tighten(self, errors: Array, *, pin: bool) -> bool:
         """Heed the real errors [frames, points]. Return whether any is beyond its limit."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import bpy
 from bpy.types import Action, Object
+from mathutils import Matrix
 
 from ..errors import KinemimeError
 from . import actions, library, splicing
@@ -50,8 +51,8 @@ def _plain_name(path: Path, armature: Object, action: Action) -> str:
 
 
 def _play(path: Path, armature: Object, action: Action) -> None:
-    """The pose that another action left must not show in the channels that this one lacks."""
+    """The pose that another animation left must not show in the channels that this one lacks."""
     if actions.assigned(armature) != action and path.suffix.lower() != ".blend":
         for bone in armature.pose.bones:
-            bone.matrix_basis.identity()
+            bone.matrix_basis = Matrix()
     library.assign(armature, action)

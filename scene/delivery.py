@@ -31,8 +31,9 @@ def export(
         raise KinemimeError("In Place needs an engine's preset. Choose one, or switch the take itself to In Place.")
     (rigs.check if engine else armatures.read)(armature)
     chosen = _chosen(armature, takes)
-    for file in (path, engines.clips_file(path)) if engine else (path,):
-        check_writable(file)
+    check_writable(path)
+    if engine:
+        engines.check_clips_file(path)
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder, engines.drafted(path, engine) as draft:
         with _kept(chosen):
             bpy.ops.wm.save_as_mainfile(filepath=str(source := Path(folder, "copy.blend")), copy=True, compress=False)

@@ -1,14 +1,15 @@
 """What each game engine expects of a file, and the checks of a delivery that need no Blender."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import KinemimeError
-from ..files import written_whole
+from ..files import check_writable, written_whole
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ ENGINES = {
     "unreal": Engine("Unreal", ".fbx", z_up_centimetres=True, armature="Armature"),
     "godot": Engine("Godot", ".glb", loop_suffix="-loop"),
 }
+FORMAT, VERSION = "kinemime-clips", 1  # Of the list of clips.
 _NAME_BYTES = 50  # Blender 4 holds 63, and a name may yet get a number and a suffix.
 
 
@@ -46,6 +48,18 @@ def checked_error(centimetres: float) -> float:
 
 def clips_file(path: Path) -> Path:
     return path.with_suffix(".json")
+
+
+def check_clips_file(path: Path) -> None:
+    """She did not name that file, so it may be one of hers, such as the rig's bone map."""
+    check_writable(listing := clips_file(path))
+    if listing.is_file():
+        with suppress(OSError, ValueError, AttributeError, RecursionError):
+            if json.loads(listing.read_bytes()).get("format") == FORMAT:
+                return
+        raise KinemimeError(
+            f"Cannot write the list of clips to {listing}: that is another kind of file. Give the output another name."
+        )
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from mathutils import Matrix
 from ..errors import KinemimeError
 from ..motion.clip import Origin
 from ..motion.rotations import Array
-from . import animations, credits, importing, library
+from . import animations, credits, earlier, importing, library
 
 _TOLERANCE = 0.01  # Metres that a joint may be off in the exported file before we warn.
 
@@ -53,13 +53,16 @@ def write(
     takes: Sequence[Action],
     *,
     deform_only: bool = False,
+    from_rest: bool = False,
     z_up: bool = False,
 ) -> None:
-    """`parts` are the selected objects, as `isolate` gives them."""
+    """`parts` are the selected objects, as `isolate` gives them. With `from_rest`, her own pose is that at rest."""
     importing.enable_add_on(draft)
     scene = bpy.context.scene
-    _line_up(armature, takes)
-    if draft.suffix.lower() == ".fbx":
+    is_fbx = draft.suffix.lower() == ".fbx"
+    as_strips = len(takes) > 1 or (from_rest and is_fbx)
+    _line_up(armature, takes, as_strips)
+    if is_fbx:
         scene.name = takes[0].name  # A single take is named after the scene, and several after their strips.
         in_centimetres = abs(armature.matrix_world.median_scale * scene.unit_settings.scale_length - 0.01) < 1e-4
         bpy.ops.export_scene.fbx(
@@ -75,7 +78,7 @@ def write(
             path_mode="COPY",
             embed_textures=True,
             bake_anim_use_all_actions=False,
-            bake_anim_use_nla_strips=len(takes) > 1,
+            bake_anim_use_nla_strips=as_strips,
             bake_anim_simplify_factor=0,
         )
     else:
@@ -88,7 +91,7 @@ def write(
             export_def_bones=deform_only,
             export_anim_single_armature=False,
             export_anim_slide_to_zero=True,
-            export_frame_range=len(takes) == 1,
+            export_frame_range=not as_strips,
         )
     if not draft.is_file():
         raise KinemimeError(f"Blender's exporter wrote nothing for {draft.name}. Write a .blend file instead.")
@@ -118,25 +121,32 @@ def isolate(armature: Object) -> list[Object]:
     return parts
 
 
+def play_alone(armature: Object, take: Action) -> None:
+    """Assign it. Blender leaves a channel as the last action set it, so those that only that one keyed go to rest."""
+    left = earlier.played(armature) - earlier.held(armature)
+    library.assign(armature, take)
+    earlier.restore(armature, earlier.Earlier(), left - earlier.played(armature))
+
+
 def frames_of(take: Action) -> range:
     first, last = map(round, take.frame_range)
     return range(first, last + 1)
 
 
-def _line_up(armature: Object, takes: Sequence[Action]) -> None:
+def _line_up(armature: Object, takes: Sequence[Action], as_strips: bool) -> None:
     """Remove all other animation. Both exporters find several takes on NLA tracks."""
     scene, animation = bpy.context.scene, armature.animation_data
     library.assign(armature, takes[0])
     bpy.data.batch_remove([action for action in bpy.data.actions if action not in takes])
-    if len(takes) == 1:
+    if not as_strips:
         scene.frame_start, scene.frame_end = frames_of(takes[0])[0], frames_of(takes[0])[-1]
         return
     for track in list(animation.nla_tracks):
         animation.nla_tracks.remove(track)
     for take in takes:
-        library.push_to_nla(armature, take, frames_of(take)[0])
-    for track in animation.nla_tracks:
-        track.mute = False
+        library.push_to_nla(armature, take, frames_of(take)[0]).extrapolation = "NOTHING"
+    # FBX stores the pose of the present frame as the character's own, so that is one on which no take plays.
+    scene.frame_set(min(frames_of(take)[0] for take in takes) - 2)
 
 
 def _to_metres(parts: list[Object]) -> None:
@@ -157,7 +167,7 @@ def probes(count: int) -> Array:
 def joints(armature: Object, take: Action, names: list[str]) -> Array:
     """[probes, bones, 3], in the world, in metres."""
     scene, places, frames = bpy.context.scene, [], frames_of(take)
-    library.assign(armature, take)
+    play_alone(armature, take)
     for frame in probes(len(frames)).tolist():
         scene.frame_set(frames[frame])
         places.append([armature.matrix_world @ armature.pose.bones[name].head for name in names])

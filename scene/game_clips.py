@@ -16,9 +16,7 @@ from ..retarget.bone_map import BoneMap
 from ..retarget.figure import Figure
 from ..retarget.gait import Gait
 from ..retarget.game_skeleton import GameSkeleton
-from . import actions, armatures, credits, engines, exporting, game_rig, library, poses, rigs
-
-FORMAT, VERSION = "kinemime-clips", 1
+from . import actions, armatures, credits, engines, exporting, game_rig, poses, rigs
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def export(
     """Bake the takes onto a plain copy of the character, write that and its clips file, and read it back."""
     engine, fps, is_fbx = engines.ENGINES[preset], armatures.frame_rate(), draft.suffix == ".fbx"
     parts = exporting.isolate(armature)[:-1]
-    library.assign(armature, takes[0].action)
+    exporting.play_alone(armature, takes[0].action)
     bpy.context.scene.frame_set(exporting.frames_of(takes[0].action)[0])  # The object rests where that take starts.
     rig, bone_map = rigs.target(armature, bone_map)
     figure, origin = Figure(rig, bone_map.bones), credits.of([take.action for take in takes])
@@ -51,7 +49,7 @@ def export(
     names = engines.animation_names(engine, [take.action.name for take in takes], loops)
     clips, baked, wanted = [], [], {}
     for take, name, is_loop in zip(takes, names, loops, strict=True):
-        library.assign(armature, take.action)
+        exporting.play_alone(armature, take.action)
         matrices = poses.sample(armature, rig.names, frames := exporting.frames_of(take.action), place)
         if not np.isfinite(matrices).all():
             raise KinemimeError(f'"{take.action.name}" holds NaN or infinity. Remove the broken keys.')
@@ -69,8 +67,14 @@ def export(
         wanted[name] = poses.in_scene(posed[exporting.probes(len(posed)), :, :3, 3])
 
     copy.take_over(engine.armature, dict(zip(names, baked, strict=True)))
-    exporting.write(copy.armature, exporting.isolate(copy.armature), draft, origin, baked, z_up=z_up)
-    listing = {"format": FORMAT, "version": VERSION, "file": output.name, "engine": preset, "fps": round(fps, 3)}
+    exporting.write(copy.armature, exporting.isolate(copy.armature), draft, origin, baked, from_rest=True, z_up=z_up)
+    listing = {
+        "format": engines.FORMAT,
+        "version": engines.VERSION,
+        "file": output.name,
+        "engine": preset,
+        "fps": round(fps, 3),
+    }
     listing |= {"root_bone": skeleton.names[0], "clips": clips}
     engines.clips_file(draft).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
     error, warnings = exporting.compare(draft, fps, skeleton.names, wanted)

@@ -145,8 +145,9 @@ class Output:
         if ending in formats.ENDINGS:
             formats.check(self.path, skeleton)
         else:
-            for file in self.files:
-                check_writable(file)
+            check_writable(self.path)
+        if self.engine:
+            engines.check_clips_file(self.path)
 
 
 def described(clip: Clip) -> dict[str, Any]:

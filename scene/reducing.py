@@ -66,6 +66,7 @@ def reduce(
                 rows = np.rint(np.linspace(0, len(contacts) - 1, len(frames))).astype(int)
                 steps = replace(steps, contacts=contacts[rows])
             plan.plant(steps)
+        plan.leave_sparse([len(curve.keyframe_points) for curve, _ in moving])
         worst = _settle(armature, plan, [curve for curve, _ in moving], frames, origin)
         if pairs and not moving:  # One curve must still tell how long the take is.
             pairs[0][0].keyframe_points.insert(frames[-1], pairs[0][1].values[0])
@@ -89,14 +90,14 @@ def _count(armature: Object) -> int:
 
 def _settle(armature: Object, plan: Plan, curves: list[FCurve], frames: range, origin: Array) -> float:
     """Write keys until the rig, with all its constraints, keeps the limits. Return the worst error in metres."""
-    errors, played = np.zeros(plan.limits.shape), np.full((len(frames), len(curves)), np.nan)
-    for attempt in count() if curves else ():
+    errors, played = np.zeros(plan.limits.shape), np.zeros((len(frames), len(curves)))
+    for attempt in count() if plan.limbs else ():
         before, pins = played.copy(), sum(each.sum() for each in plan.pins.values())
         for number, (keys, column) in plan.fit().items():
             curve_channels.write(curves[number], frames[0], keys, column)
             played[:, number] = keys.samples[:, column]
         armature.animation_data.action.update_tag()
-        if rows := np.flatnonzero((played != before).any(1)).tolist():
+        if rows := np.flatnonzero((played != before).any(1) | (attempt == 0)).tolist():
             points = plan.points_of(poses.sample(armature, plan.rig.names, [frames[row] for row in rows], origin))
             errors[rows] = np.linalg.norm(points - plan.points[rows], axis=-1)
         if not plan.tighten(errors, pin=attempt >= _ROUNDS):
