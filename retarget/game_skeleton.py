@@ -160,6 +160,6 @@ def _travel(hips: Array, rest: Array, leg: float, fps: float, is_loop: bool, sti
         return _matrices(np.eye(3), np.linspace(0, 1, len(path))[:, None] * (path[-1] - path[0]))
     if gait.stays(path / leg):
         return still
-    headings = smooth(headings(hips[:, :3, :3], fps), 0.3 * fps)
-    headings -= headings[0] * (abs(headings[0]) < np.pi / 4)  # Hips are seldom square to the way that she faces.
-    return _matrices(about(UP, headings), trend(path, fps, False))
+    angles = smooth(headings(hips[:, :3, :3], fps), 0.3 * fps)
+    angles -= angles[0] * (abs(angles[0]) < np.pi / 4)  # Hips are seldom square to the way that she faces.
+    return _matrices(about(UP, angles), trend(path, fps, False))
