@@ -14,7 +14,6 @@ from pathlib import Path
 from ..errors import KinemimeError
 from ..files import check_writable
 from ..motion import formats
-from ..motion.skeleton import Skeleton
 from ..progress import Job, Progress
 from ..retarget import bone_map
 from ..scene.output import CHARACTER_ENDINGS
@@ -72,20 +71,22 @@ class _Checker:
         self._tried: dict[Hashable, str] = {}
 
     def check(self, order: Order) -> None:
-        skeleton = None
+        maker = None
         lost = self._lost(order, order.values)
         found = replace(order, values={key: value for key, value in order.values.items() if key not in lost})
         if not order.needs and order.source not in lost and (maker := self._maker(found)):
-            skeleton = maker.skeleton
             self.findings.needs |= {target.path: maker.needs for target in order.targets}
         for target in order.targets:
-            self.check_target(order, target, skeleton, "output")
+            self.check_target(order, target, maker, "output")
 
-    def check_target(self, order: Order, target: Target, skeleton: Skeleton | None, key: str) -> None:
+    def check_target(self, order: Order, target: Target, maker: making.Maker | None, key: str) -> None:
         if self._lost(order, target.values):
             return
         try:
-            making.check_paths(order, target, skeleton)
+            if maker:
+                maker.check_paths(target)
+            elif order.source != "photo" or key == "collect":
+                target.output().check_paths()
             if "map" in target.values:
                 key = "map"
                 bone_map.load(Path(target.values["map"]))
@@ -106,7 +107,7 @@ class _Checker:
 
     def _lost(self, order: Order, values: dict[str, object]) -> list[str]:
         files = files_in(values).items()
-        lost = {key: file for key, file in files if file not in order.needs and not os.path.exists(file)}
+        lost = {key: file for key, file in files if file not in order.needs and not receipts.parts(Path(file))}
         for key, file in lost.items():
             self._mistakes.add(order.lines.get(key, order.line), f"{key}: there is no file {file}. Check the path.")
         return list(lost)

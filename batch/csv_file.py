@@ -30,7 +30,7 @@ def read(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
     for line, row in _rows(islice(lines, top, None), top, separator, not is_list, mistakes):
         cells = [cell.strip() for cell in ([separator.join(row).rstrip(separator)] if is_list else row)]
         given = {key: cells[place] for place, key in columns.items() if place < len(cells) and cells[place]}
-        if not given or cells[0].startswith("#") or [*given] == [*map(keys.find, given.values())]:
+        if given.keys() <= {"note"} or cells[0].startswith("# ") or [*given] == [*map(keys.find, given.values())]:
             continue  # Empty, a remark, or the header again.
         entry = sheet.new_job(line, mistakes)
         if strays := [cell for cell in cells[last + 1 :] if cell]:

@@ -1,5 +1,5 @@
 // Draws the figures of sketch.py. Only those in view are decoded, and only they have a canvas of any size.
-const COLOURS = ["#f1ece4", "#f0a868", "#cfd8e0"];  // The middle, her left, her right.
+const COLOURS = ["#f1ece4", "#f0a868", "#f0a868", "#cfd8e0", "#cfd8e0"];  // The trunk, her left limbs, her right.
 const OUTLINE = "#42546a", PITCH = 0.2;
 const inView = new Map();
 let paused = false, clock = 0, lastTick = 0;
@@ -15,7 +15,7 @@ function decode(canvas) {
     high = Math.max(high, values[at + 1]);
     wide = Math.max(wide, Math.hypot(values[at], values[at + 2]));
   }
-  const span = Math.max(high - low, 1.8 * wide) / 1000 + 0.55;
+  const span = Math.max(high - low, 1.8 * wide) / 1000 + 0.65;
   return {...figure, values, stride, span, middle: (low + high) / 2000, yaw: figure.heading + 0.7, began: clock};
 }
 
@@ -53,10 +53,11 @@ function draw(figure, canvas) {
   }
   const seen = points.map(project), fallen = points.map(([x, y, z]) => project([x + 0.3 * y * cos, 0, z - 0.3 * y * sin]));
   for (const [a, b, radius] of figure.rods) stroke(fallen[a], fallen[b], scale * radius / 1400, "#6c8095");
-  const depth = ([a, b]) => seen[a][2] + seen[b][2] + (a === b ? 0.2 : 0);
-  for (const [a, b, radius, side] of [...figure.rods].sort((one, other) => depth(one) - depth(other))) {
-    stroke(seen[a], seen[b], scale * radius / 500 + size / 160, OUTLINE);
-    stroke(seen[a], seen[b], scale * radius / 500, COLOURS[side]);
+  const depth = rods => rods.reduce((sum, [a, b]) => sum + seen[a][2] + seen[b][2], 0) / rods.length;
+  const parts = COLOURS.map((_, part) => figure.rods.filter(rod => rod[3] === part)).filter(rods => rods.length);
+  for (const rods of parts.sort((one, other) => depth(one) - depth(other))) {
+    for (const [a, b, radius] of rods) stroke(seen[a], seen[b], scale * radius / 500 + size / 120, OUTLINE);
+    for (const [a, b, radius, part] of rods) stroke(seen[a], seen[b], scale * radius / 500, COLOURS[part]);
   }
 }
 

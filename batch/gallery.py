@@ -21,6 +21,7 @@ Row = dict[str, Any]
 _FIGURES = {
     "limb_match": "limb match {:.3f}",
     "foot_slide_cm_s": "foot slide {:.1f} cm/s",
+    "source_foot_slide_cm_s": "in the source {:.1f}",
     "lowest_toe_cm": "lowest toe {:.1f} cm",
     "rest_correction_deg": "rest correction {:.0f}°",
     "distance_m": "travels {:.1f} m",

@@ -4,13 +4,16 @@ import io
 from pathlib import Path
 
 from ..errors import KinemimeError
-from . import csv_file, toml_file
+from . import csv_file, keys, toml_file
 from .entries import Mistakes, Sheet
 
 MOST_BYTES = 32_000_000
 
 
 def _read_prompts(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
+    titles = set(map(keys.find, text.lstrip().partition("\n")[0].split("\t")))
+    if "prompt" in titles:  # A spreadsheet that was saved as text.
+        return csv_file.read(text, folder, mistakes)
     sheet = Sheet()
     for line, prompt in enumerate(map(str.strip, io.StringIO(text)), 1):
         if prompt and not prompt.startswith("#"):

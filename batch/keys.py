@@ -19,7 +19,7 @@ from ..scene.output import ENDINGS
 Source = Literal["prompt", "clip", "photo"]
 Kind = Literal["text", "word", "integer", "number", "switch", "input", "output", "model"]
 SOURCES: tuple[Source, ...] = ("clip", "photo", "prompt")
-FORMATS = tuple(ending[1:] for ending in ENDINGS if ending != ".f32")
+FORMATS = tuple(ending[1:] for ending in (*ENDINGS, ".obj") if ending != ".f32")
 LONGEST_TEXT = 10_000
 
 
@@ -46,6 +46,13 @@ KEYS = {name: _of_flag(name, flag) for name, flag in FLAGS.items()} | {
     "animation": Key("text", ("clip",)),
     "photo": Key("input", ("photo",)),
     "box": Key("number", ("photo",), 4),
+    "person": Key("integer", ("photo",)),
+    "all": Key("switch", ("photo",)),
+    "lens": Key("number", ("photo",)),
+    "no_level": Key("switch", ("photo",)),
+    "step": Key("integer", ("photo",)),
+    "fps": Key("number", ("photo",)),
+    "range": Key("integer", count=2),
     "model": Key("model", _NETWORK),
     "encoder": Key("model", ("prompt",)),
     "seed": Key("integer", ("prompt",), None),

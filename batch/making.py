@@ -13,6 +13,7 @@ from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
 from ..progress import Job, Progress
 from ..retarget.editing import edited
+from ..scene.output import CHARACTER_ENDINGS
 from ..scene.sources import check_character_file, load_clip
 from .orders import Order, Target, typed
 from .texts import Text
@@ -45,6 +46,9 @@ class Maker:
 
     def check(self) -> None:
         """Check further, what `run` would find for itself."""
+
+    def check_paths(self, target: Target) -> None:
+        target.output().check_paths(self.skeleton)
 
     def run(self) -> Job[Clip]:
         raise NotImplementedError
@@ -108,12 +112,36 @@ class _Converted(Maker):
         return edited(clip, self._edits, self.warnings.append)
 
 
+class _Photographed(Maker):
+    def __init__(self, order: Order, threads: int | None) -> None:
+        from . import photos  # It takes a while to load, and most batches do not need it.
+
+        super().__init__(order, threads)
+        values = self._values
+        same = {key: values[key] for key in ("model", "box", "person", "lens", "step", "fps") if key in values}
+        same |= {"everyone": values.get("all", False), "level": not values.get("no_level")}
+        same |= {"range": tuple(values["range"])} if "range" in values else {}
+        try:
+            self._capture = photos.Capture(photos.Order(values["photo"], compute=order.compute(threads), **same))
+        except KinemimeError as error:
+            raise (UnusableError if str(error).startswith("Cannot read") else KinemimeError)(str(error)) from error
+
+    def check_paths(self, target: Target) -> None:
+        if formats.ending(Path(target.path)) in CHARACTER_ENDINGS and not self._values.get("all"):
+            super().check_paths(target)  # The rig itself is tried once for all jobs.
+        else:
+            self._capture.check(target.output())
+
+    def run(self) -> Job[Clip]:
+        self._bodies = yield from self._capture.run()
+        return self._bodies[0].clip
+
+    def write(self, clip: Clip, target: Target) -> dict[str, Any]:
+        return self._capture.write(self._bodies, target.output())
+
+
 def maker(order: Order, threads: int | None = None) -> Maker:
-    return {"prompt": _Prompted, "clip": _Converted}[order.source](order, threads)
-
-
-def check_paths(order: Order, target: Target, skeleton: Skeleton | None) -> None:
-    target.output().check_paths(skeleton)
+    return {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed}[order.source](order, threads)
 
 
 def facts(clip: Clip) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..models import catalogue
 from ..motion import formats
-from ..scene.output import CHARACTER_ENDINGS, ENDINGS
+from ..scene.output import CHARACTER_ENDINGS
 from .entries import MOST_OUTPUTS, Entry, Mistakes
-from .keys import KEYS, SOURCES, Source
+from .keys import FORMATS, KEYS, SOURCES, Source
 from .orders import TARGET_KEYS
 
 _RIVALS = {
@@ -51,7 +51,7 @@ class Merged:
 
 def layered(under: Entry, over: Entry) -> Entry:
     dropped = {rival for key in over.values for rival in _RIVALS.get(key, ())}
-    if formats.ending(Path(over.values.get("output", ""))) in (*ENDINGS, ".obj"):
+    if formats.ending(Path(over.values.get("output", "")))[1:] in FORMATS:
         dropped.add("format")
     values = {key: value for key, value in under.values.items() if key not in dropped} | over.values
     return Entry(over.line, values, under.lines | over.lines)
@@ -69,20 +69,16 @@ def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
     for key in [key for key in values if source not in KEYS[key].sources]:
         del values[key]
         if key in job.values:
-            mistakes.add(job.lines[key], f"{key} does not go with {source}. Remove one of them.")
+            cure = "Did you mean steps?" if key == "step" else "Remove one of them."
+            mistakes.add(job.lines[key], f"{key} does not go with {source}. {cure}")
     if defaults.values.get("loop") and not values.get("loop"):
         values = {key: value for key, value in values.items() if key in job.values or key not in ("speed", "direction")}
-    if "model" in values.keys() - job.values and _is_for_motion(values["model"]) != (source == "prompt"):
+    model = catalogue.MODELS.get(values.get("model", ""))
+    if model and "model" not in job.values and (model.kind == "photo") != (source == "photo"):
         del values["model"]
     seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))
     return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs)
-
-
-def _is_for_motion(model: str) -> bool:
-    if model in catalogue.MODELS:
-        return catalogue.MODELS[model].kind in ("motion", "encoder")
-    return not any(Path(model).glob("*[mM][hH][rR]*"))  # A body model is a folder that has MHR in it.
 
 
 def _seeds(values: dict[str, Any], job: Entry, lines: dict[str, int], mistakes: Mistakes) -> list[int]:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..motion import formats
-from ..scene.output import CHARACTER_ENDINGS, ENDINGS
+from ..scene.output import CHARACTER_ENDINGS
 from . import merging, names
 from .entries import MOST_OUTPUTS, Entry, Mistakes, Sheet
+from .keys import FORMATS
 from .orders import TARGET_KEYS, Collection, Order, Target, files_in
 from .receipts import FOLDER
 
@@ -102,9 +103,9 @@ class Plan:
             return
         template = values.get("output") or ("" if self._folder else "out/")
         template += "{name}" * (not template or template.endswith("/"))
-        ending = _ending(template, job)
+        ending = _ending(template)
         if not ending and "format" not in values and re.search(r"\.[A-Za-z]\w{1,4}$", template):
-            raise _Refusal("output", f"output must end in one of {', '.join(ENDINGS)}.")
+            raise _Refusal("output", f"output must end in one of .{', .'.join(FORMATS)}.")
         stem = template.removesuffix(".{format}")[: -len(ending) or None]
         stem += "-seed{seed}" * (seeded and "{seed}" not in stem)
         for kind in dict.fromkeys(values.get("format") or [ending[1:] or "glb"]):
@@ -122,7 +123,7 @@ class Plan:
 
     def _collect(self, order: Order, job: merging.Merged, rig: str, fields: dict[str, str]) -> None:
         template, options = job.values["collect"], job.target(rig)
-        if (ending := _ending(template, job)).lower() not in CHARACTER_ENDINGS:
+        if (ending := _ending(template)).lower() not in CHARACTER_ENDINGS:
             raise _Refusal("collect", f"collect must end in one of {', '.join(CHARACTER_ENDINGS)}.")
         if len(job.rigs) > 1 and "{rig}" not in template:
             template = f"{template[: -len(ending)]}-{{rig}}{ending}"
@@ -192,8 +193,13 @@ class Plan:
                 }
         for collection in self.collections.values():
             read |= {file: f"the {key} of a collection" for key, file in files_in(collection.target.values).items()}
+        written = dict(self._writers)
+        targets = [target for order in self.orders for target in order.targets]
+        for target in targets + [each.target for each in self.collections.values()]:
+            for beside in map(str, target.output().files[1:]):
+                written[names.identity(beside)] = None, beside, self._writers[names.identity(target.path)][2]
         for file, role in read.items():
-            if writer := self._writers.get(names.identity(file)):
+            if writer := written.get(names.identity(file)):
                 cure = "Choose another output. A job can only read the clip of a job above it."
                 self._mistakes.add(writer[2], f"{writer[1]} would be written, but it is {role}. {cure}")
 
@@ -204,10 +210,10 @@ class _Refusal(KinemimeError):
         self.key = key
 
 
-def _ending(template: str, job: merging.Merged) -> str:
-    """As it is written, if it is one that this job can make."""
+def _ending(template: str) -> str:
+    """As it is written, if it is one that a job can make."""
     ending = formats.ending(Path(template))
-    return template[-len(ending) :] if ending in ENDINGS or (job.source == "photo" and ending == ".obj") else ""
+    return template[-len(ending) :] if ending[1:] in FORMATS else ""
 
 
 def _stem(file: str) -> str:

@@ -1,8 +1,9 @@
 """What has been baked, and from what. Each output has a receipt of its own, so workers and shards need no lock."""
 
+import glob
 import hashlib
 import json
-import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,22 +28,25 @@ def own_files(target: Target) -> list[Path]:
 
 def write(target: Target, contents: dict[str, Any]) -> None:
     """Comes after the output, so that a kill between the two costs only that job."""
-    folder, files = Path(target.path).parent, _files(target)
-    facts = {str(file.relative_to(folder)): [*_status(file), _hash(file)] for file in files}
+    path = Path(target.path)
+    facts = {"version": VERSION, "digest": target.digest, "status": _status(path), "hash": _hash(path)}
     with written_whole(place(target)) as draft:
-        draft.write_text(json.dumps({"version": VERSION, "digest": target.digest, "files": facts} | contents), "utf-8")
+        draft.write_text(json.dumps(facts | contents), "utf-8")
 
 
 def read(target: Target) -> dict[str, Any] | None:
     """Return the receipt, if the output is whole and was made from what the job now says."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):  # Baking mends it.
+    path = Path(target.path)
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):  # Baking again mends a bad one.
         receipt = json.loads(place(target).read_bytes())
-        if (receipt["version"], receipt["digest"]) == (VERSION, target.digest) and isinstance(receipt["report"], dict):
-            for name, (size, time, known) in receipt["files"].items():
-                file = Path(target.path).parent / name
-                if _status(file) != (size, time) and _hash(file) != known:  # A copy of the folder has other times.
-                    return None
-            return dict(receipt)
+        is_current = (receipt["version"], receipt["digest"]) == (VERSION, target.digest)
+        if (
+            is_current
+            and isinstance(receipt["report"]["warnings"], list)
+            and all(map(Path.exists, target.output().files))
+        ):
+            # A copy of the folder has other times.
+            return dict(receipt) if _status(path) == receipt["status"] or _hash(path) == receipt["hash"] else None
     return None
 
 
@@ -59,9 +63,8 @@ class Digests:
 
     def of(self, values: dict[str, Any], *more: object) -> str:
         files = files_in(values)
-        for key in ("model", "encoder"):
-            if (model := catalogue.MODELS.get(values.get(key, ""))) and model.kind != "encoder":
-                files[key] = str(store.locate(model))
+        if values.get("model") in catalogue.MODELS:
+            files["model"] = str(store.locate(catalogue.MODELS[values["model"]]) or "?")
         for file in files.values():
             if file not in self._known:
                 self._known[file] = ""
@@ -73,18 +76,23 @@ class Digests:
         return hashlib.sha256(json.dumps([settings, more], sort_keys=True).encode()).hexdigest()
 
 
-def _files(target: Target) -> list[Path]:
-    return [file for file in target.output().files if file.exists()] or [Path(target.path)]
+def parts(path: Path) -> list[Path]:
+    """The file, those of a folder, or those of an image sequence such as f_####.png."""
+    with suppress(OSError):
+        if not path.exists():
+            return sorted(path.parent.glob(re.sub("#+", "[0-9]*", glob.escape(path.name))))
+        return sorted(filter(Path.is_file, path.iterdir())) or [path] if path.is_dir() else [path]
+    return []
 
 
-def _status(path: Path) -> tuple[int, int]:
+def _status(path: Path) -> list[int]:
     status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    return [status.st_size, status.st_mtime_ns]
 
 
 def _hash(path: Path) -> str:
     digest = hashlib.sha256()
-    for part in filter(os.path.isfile, sorted(path.iterdir()) if path.is_dir() else [path]):
+    for part in parts(path):
         size = part.stat().st_size
         digest.update(str(size).encode())
         with part.open("rb") as file:

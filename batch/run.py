@@ -52,10 +52,10 @@ class Batch:
             raise KinemimeError(f"{path} has no jobs. Add a prompt; in a .toml file, under [[job]].")
         self._plan = Plan(sheet, folder, self._mistakes)
         self._orders = self._plan.share(*self._shard) if self._shard else self._plan.orders
-        default = store.best_motion_model().name  # Named here, so that every worker uses the same.
+        best = {"prompt": store.best_motion_model(), "photo": store.best_photo_model()}
         for order in self._plan.orders:
-            if order.source == "prompt":
-                order.values.setdefault("model", default)
+            if order.source in best:  # Named here, so that every worker uses the same.
+                order.values.setdefault("model", best[order.source].name)
         self._digests = receipts.Digests()
         self._outcome: Outcome = {}
         self._report = report.Report(path, folder or self._common_folder(), self._shard, sheet.warnings)

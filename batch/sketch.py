@@ -11,8 +11,8 @@ from ..motion.rotations import Array, unit
 from ..scene import bodies
 
 _FPS, _MOST_FRAMES, _MOST_JOINTS = 15, 450, 80
-_MIDDLE, _LEFT, _RIGHT = range(3)
-Rod = tuple[int, int, int, int]  # Two points, the radius in millimetres, and the side.
+_TRUNK, _LEFT_ARM, _RIGHT_ARM = 0, 1, 3  # Each leg comes after its arm.
+Rod = tuple[int, int, int, int]  # Two points, the radius in millimetres, and the part of the body.
 
 
 def sketch(clip: Clip) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def sketch(clip: Clip) -> dict[str, Any]:
         heading = float(np.arctan2(-z, x))
     else:
         points, parents = joints[:, :_MOST_JOINTS], clip.skeleton.parents[:_MOST_JOINTS]
-        rods = [(1 + max(parent, 0), 1 + joint, 20, _MIDDLE) for joint, parent in enumerate(parents)]
+        rods = [(1 + max(parent, 0), 1 + joint, 20, _TRUNK) for joint, parent in enumerate(parents)]
     way = joints[:, :1] * [1, 0, 1]
     packed = np.concatenate([100 * (way - way[0]), 1000 * (points - way)], 1).round().clip(-32767, 32767)
     return {
@@ -46,11 +46,11 @@ def _figure(joints: Array, turns: Array, anatomy: Anatomy) -> tuple[Array, list[
     up = unit(chest - pelvis)
     head = chest + 0.2 * up if anatomy.head is None else joints[:, anatomy.head] + 0.06 * turns[:, anatomy.head, :, 1]
     points = [pelvis + 0.07 * up, chest - 0.08 * up, head]
-    rods = [(1, 2, 105, _MIDDLE), (2, 3, 42, _MIDDLE), (3, 3, 100, _MIDDLE)]
-    for side, colour in ((left, _LEFT), (right, _RIGHT)):
+    rods = [(1, 2, 105, _TRUNK), (2, 3, 42, _TRUNK), (3, 3, 100, _TRUNK)]
+    for side, arm in ((left, _LEFT_ARM), (right, _RIGHT_ARM)):
         n = len(points) + 1
         chosen = (side.shoulder, side.elbow, side.wrist, side.hip, side.knee, side.ankle, side.toe or side.ankle)
         points += [joints[:, joint] for joint in chosen]
-        rods += [(2, n, 52, _MIDDLE), (n, n + 1, 45, colour), (n + 1, n + 2, 37, colour)]
-        rods += [(n + 3, n + 4, 68, colour), (n + 4, n + 5, 50, colour), (n + 5, n + 6, 38, colour)]
+        rods += [(2, n, 52, _TRUNK), (n, n + 1, 45, arm), (n + 1, n + 2, 37, arm)]
+        rods += [(n + 3, n + 4, 68, arm + 1), (n + 4, n + 5, 50, arm + 1), (n + 5, n + 6, 38, arm + 1)]
     return np.stack(points, 1), rods

@@ -90,6 +90,8 @@ def _parse(statement: str, line: int, mistakes: Mistakes) -> dict[str, Any] | No
 def _cure(statement: str) -> str:
     if re.search("[\u201c\u201d\u2018\u2019\u201e]", statement):
         return 'Use straight quotes ("), not curly ones.'
+    if "\u00a0" in statement:
+        return "It has a no-break space, as text copied from a web page may. Type its spaces again."
     if "\\" in statement:
         return "Write / between folders, or use 'single quotes'."
     if re.search(r"=\s*(True|False|TRUE|FALSE)\b", statement):

@@ -22,6 +22,7 @@ from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.jobs import loaded
 from kinemime.motion import formats
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = '[defaults]\nframes = 12\nsteps = 2\nthreads = 1\nprecision = "exact"\nformat = "npz"\n'
@@ -176,6 +177,17 @@ def test_the_operator_bakes_onto_a_rig_and_fails_only_a_damaged_one(addon, jobs,
     good, bad = json.loads((tmp_path / "out/jobs.report.json").read_text())["jobs"]
     assert (good["seed"], good["retarget"]["frames"]) == (5, 12) and "bad.fbx" in bad["error"]
     assert kinemime.load(tmp_path / "out/jump-hero.blend").frames == 12
+
+
+def test_photos_are_jobs_too(jobs, tmp_path, shared):
+    shutil.copy(shared / "bodies/photos/skier.png", tmp_path)
+    Image.new("RGB", (64, 64), "grey").save(tmp_path / "wall.png")
+
+    report = kinemime.bake(jobs('photo = "skier.png"\nformat = ["npz", "obj"]', 'photo = "wall.png"'))
+
+    assert [row["status"] for row in report["jobs"]] == ["done", "done", "failed"]
+    assert report["jobs"][0]["model"] == "draft" and "pred_vertices" in np.load(tmp_path / "out/skier.npz")
+    assert kinemime.bake(tmp_path / "jobs.toml")["skipped"] == 2
 
 
 def test_the_examples_have_no_mistakes(tmp_path):

@@ -84,6 +84,7 @@ def test_a_list_of_prompts_and_a_sheet_of_one_column_agree(plan, tmp_path):
     lines = "a person walks, then sits\n\n  a person jumps\t\n# not this\na person jumps"
 
     assert contents(listed := plan(lines, ".txt")) == contents(plan("Prompts\n\nprompt\n" + lines, ".csv"))
+    assert contents(plan("Prompt\n" + lines, ".txt")) == contents(listed)
     stems = ["a-person-walks-then-sits", "a-person-jumps", "a-person-jumps-2"]
     assert outputs(listed, tmp_path) == [f"out/{stem}.glb" for stem in stems]
 
@@ -170,6 +171,11 @@ def test_all_mistakes_are_listed_at_once_with_their_lines(refusal, tmp_path):
         ('[[job]]\nprompt = "walk"\noutput = "{0.__class__}.npz"', ".toml", "cannot hold {0.__class__}"),
         ('[[job]]\nprompt = "walk"\ntakes = 1000000000000', ".toml", "100,000 takes"),
         ('[[job]]\nprompt = "walk"\ntakes = 60000\nformat = "npz bvh"', ".toml", "100,000 outputs"),
+        (
+            '[[job]]\nprompt = "a"\nconstraints = "a.json"\noutput = "a.fbx"\nfor = "unity"',
+            ".toml",
+            "the constraints of",
+        ),
         ("version = 2", ".toml", "Update Kinemime"),
         pytest.param("seed = " + "[" * 100_000, ".toml", "nested too deeply", id="brackets"),
         pytest.param("a." * 100_000 + "b = 1", ".toml", "nested too deeply", id="dots"),
