@@ -50,6 +50,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
             store.remove(model)
         elif not store.locate(model):
             print(f"{model.title}, {size_text(model.size)}, under the {model.licence.name}", file=sys.stderr)
+            if model.licence.terms:
+                print(f"{model.licence.terms}\nThe licences are at {model.page}", file=sys.stderr)
             with_progress(install.download(model))
     return _report(models, [f"{model.name} is {store.state(model)}." for model in models])
 
@@ -89,8 +91,8 @@ def _report(models: list[Model], done: list[str] | None = None) -> dict[str, Any
     warnings = []
     if any(m.release and store.locate(m) for m in models) and not any(map(store.locate, LLAMA_ENCODERS)):
         warnings.append(f"Kimodo needs a text encoder too: kinemime models download {store.fitting_encoder().name}")
-    default = store.best_motion_model().name
-    return {"store": str(store.home()), "default": default, "models": rows, "done": done, "warnings": warnings}
+    defaults = {"default": store.best_motion_model().name, "default_for_photos": store.best_photo_model().name}
+    return {"store": str(store.home()), **defaults, "models": rows, "done": done, "warnings": warnings}
 
 
 def describe(report: dict[str, Any]) -> str:
@@ -100,4 +102,5 @@ def describe(report: dict[str, Any]) -> str:
         f"{row['name']:13}{size_text(row['bytes']):>8}  {row['state']:18}{row['licence']}\n{'':23}{row['about']}"
         for row in report["models"]
     ]
-    return "\n".join([*lines, f"\nThe default is {report['default']}. The store is {report['store']}"])
+    defaults = f"The default is {report['default']}, and for photos {report['default_for_photos']}."
+    return "\n".join([*lines, f"\n{defaults} The store is {report['store']}"])

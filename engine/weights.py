@@ -5,7 +5,7 @@ import math
 import mmap
 import weakref
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -95,6 +95,10 @@ class Weight:
         """In bytes."""
         return math.prod(self.shape) // self.storage.values * self.storage.size
 
+    def as_matrix(self) -> "Weight":
+        """The same tensor with all axes but the first as one, which is how a product takes a convolution's."""
+        return replace(self, shape=(self.shape[0], math.prod(self.shape[1:])))
+
     def mapped(self, briefly: bool = False) -> Array:
         """Return the stored bytes, a row to a row. `briefly` maps them apart, so that their pages are soon freed."""
         mapping = self.source.new_map() if briefly else self.source.shared_map()
@@ -151,6 +155,11 @@ class WeightFile:
     def check_version(self, key: str, newest: int) -> None:
         if (version := self.count(key)) > newest:
             raise KinemimeError(f"{self.path} has format {version}, and this Kinemime reads {newest}. Update Kinemime.")
+
+    def numbered(self, prefix: str) -> list[str]:
+        """The prefixes of a stack of layers, such as "blocks.0.", however many the file has. There is always one."""
+        numbers = {name.removeprefix(prefix).partition(".")[0] for name in self._left if name.startswith(prefix)}
+        return [f"{prefix}{number}." for number in range(max(len(numbers), 1))]
 
     def sizes(self, name: str, axes: int) -> tuple[int, ...]:
         """Look at a tensor's shape, to learn a network's sizes."""

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..engine.body_file import load_body_model
 from ..engine.conversion import convert_checkpoint
 from ..engine.draft import load_draft
 from ..engine.encoders import load_encoder
@@ -13,9 +14,10 @@ from ..engine.kimodo_file import load_motion_model
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..models import minilm, store
-from ..models.catalogue import CHECKPOINT_SHA256, DRAFT, LLAMA_ENCODERS, MODELS, Model, size_text
+from ..models.catalogue import CHECKPOINT_SHA256, DRAFT, LLAMA_ENCODERS, MODELS, STARTER, Model, size_text
 from ..models.download import Repository, sha256_of
 from ..progress import Job, Progress
+from . import choose
 
 _DEEPEST_SEARCH = 7  # From a Hugging Face home down to a file of the split bundle.
 
@@ -26,6 +28,8 @@ def open_strictly(model: Model, path: Path) -> None:
         load_encoder(path)
     elif model is DRAFT:
         load_draft(path)
+    elif model.kind == "photo":
+        load_body_model(path)
     elif not model.is_for(skeleton := load_motion_model(path).layout.skeleton.name):
         raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Give it its own name back.")
 
@@ -34,6 +38,8 @@ def download(model: Model) -> Job[Path]:
     """Install a model, going on from where an earlier try stopped. It counts as installed only once it is whole."""
     if installed := store.locate(model):
         return installed
+    if model in (STARTER, DRAFT):
+        return choose.path_of(model)
     if not model.repository:
         raise KinemimeError(
             f"{model.title} cannot be downloaded from here. Get NVIDIA's checkpoint with your own account, then"
@@ -50,16 +56,15 @@ def download(model: Model) -> Job[Path]:
         if model.converted:
             yield from _convert_into_store(model, staging)
         else:
-            open_strictly(model, staging / model.file)
+            open_strictly(model, model.entry(staging / model.file))
             store.write_record(model, store.Record(hashes))
-            for name in sorted(
-                hashes, key=lambda name: name == model.file
-            ):  # The file that marks it installed is last.
+            # The file that marks it installed is last.
+            for name in sorted(hashes, key=lambda name: name == model.file):
                 (staging / name).replace(target.with_name(name))
         shutil.rmtree(staging)
     except OSError as error:
         raise KinemimeError(f"Cannot write to {staging}: {error.strerror}. Make room, then download again.") from error
-    return target
+    return model.entry(target)
 
 
 def _check_room(model: Model) -> None:
@@ -116,11 +121,13 @@ def verify(model: Model) -> Job[str]:
     if model.name in CHECKPOINT_SHA256:
         pinned["model.safetensors"] = CHECKPOINT_SHA256[model.name]
     known = pinned | store.read_record(model).sha256
-    hashed = [file for file in (path.with_name("tokenizer.gguf"), path) if file.name in known and file.is_file()]
+    main = path / model.file if model.companions else path
+    files = [*map(main.with_name, ("tokenizer.gguf", *model.companions)), main]
+    hashed = [file for file in files if file.name in known and file.is_file()]
     for file in hashed:
         if (yield from sha256_of(file, f"Checking {file.name}")) != known[file.name]:
             raise KinemimeError(f"{file} is damaged: its SHA-256 differs. Remove {model.name} and install it again.")
-    return "structure and SHA-256" if path in hashed else "structure only, since no SHA-256 is known for this file"
+    return "structure and SHA-256" if main in hashed else "structure only, since no SHA-256 is known for this file"
 
 
 def use_existing(place: Path) -> Job[tuple[list[Model], list[str]]]:
@@ -134,7 +141,9 @@ def use_existing(place: Path) -> Job[tuple[list[Model], list[str]]]:
         for path in (folder / name for name in names):
             if (model := _recognise(path)) and model not in found:
                 try:
-                    open_strictly(model, path)
+                    open_strictly(model, model.entry(path))
+                    if absent := [name for name in model.companions if not (folder / name).exists()]:
+                        raise KinemimeError(f"{folder} lacks {absent[0]}. Give that file its published name back.")
                     found[model] = path
                 except KinemimeError as error:
                     faults.append(str(error))

@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from ..errors import KinemimeError
@@ -32,14 +33,18 @@ class Model:
     title: str
     about: str
     licence: Licence
-    file: str  # What the engine opens, in the model's folder.
+    file: str  # In the model's folder.
     size: int  # Of that file and its companions, in bytes; near enough to show.
     skeleton: str = ""
     repository: str = ""  # Empty if there is nothing to download.
     revision: str = "main"
     downloads: tuple[RemoteFile, ...] = ()
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
-    companions: tuple[str, ...] = ()  # Files that must lie beside `file`. The engine then opens their folder.
+    companions: tuple[str, ...] = ()  # Files that must lie beside `file`.
+
+    def entry(self, file: Path) -> Path:
+        """What the engine opens, given where `file` lies."""
+        return file.parent if self.companions else file
 
     def is_for(self, skeleton: str) -> bool:
         """Whether this is a motion model for a built-in skeleton, such as "soma30"."""

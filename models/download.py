@@ -114,7 +114,8 @@ class Repository:
         if response.status_code in (401, 403):
             raise KinemimeError(
                 f"{self._page} is gated or private. Accept its licence on its page, and set HF_TOKEN to a token of"
-                " that account."
+                " that account. If you have the files already, choose Use Existing Folder, or run: kinemime models use"
+                " FOLDER"
             )
         if response.status_code in (404, 410):
             raise KinemimeError(f"{self._page} has no {path}. {_WITHDRAWN}")

@@ -74,7 +74,7 @@ def locate(model: Model) -> Path | None:
         places.append(Path(elsewhere))
     for place in places:
         if all(map(os.path.exists, (place, *(place.parent / name for name in model.companions)))):
-            return place.parent if model.companions else place
+            return model.entry(place)
     return None
 
 

@@ -1,5 +1,6 @@
 """The model manager's buttons, and Doctor."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from . import lifetime, workers
 from .base import Result, describe, reporting
 
 _POLL_SECONDS = 0.2
+_DIALOG_WIDTH, _DIALOG_CHARACTERS = 420, 66
 
 
 class _ModelJob:
@@ -104,13 +106,15 @@ class KINEMIME_OT_model_download(_ModelJob, Operator):
         return False
 
     def invoke(self, context: Context, event: Event) -> Result:
-        return context.window_manager.invoke_props_dialog(self, width=380)
+        return context.window_manager.invoke_props_dialog(self, width=_DIALOG_WIDTH)
 
     def draw(self, context: Context) -> None:
         for model in _models(self.model):
             column = self.layout.column(align=True)
             column.label(text=f"{model.title}, {size_text(model.size)}")
             column.operator("wm.url_open", text=model.licence.name, icon="URL").url = model.page
+            for line in textwrap.wrap(model.licence.terms, _DIALOG_CHARACTERS):
+                column.label(text=line)
         self.layout.label(text="By downloading, you accept these licences.")
 
     def job(self, context: Context) -> Job[str]:

@@ -8,11 +8,12 @@ from bpy.props import EnumProperty, IntProperty, StringProperty
 from bpy.types import AddonPreferences, Context, UILayout
 
 from ..models import store
-from ..models.catalogue import LLAMA_ENCODERS, MINILM, MODELS, MOTION_MODELS, Model, size_text
+from ..models.catalogue import LLAMA_ENCODERS, MINILM, MODELS, MOTION_MODELS, PHOTO_MODELS, Model, size_text
 from ..scene import properties, status
 from . import widgets
 
 _DEFAULTS = properties.DEFAULT_PREFERENCES
+_GROUPS = {"Motion Models": MOTION_MODELS, "Text Encoders": (*LLAMA_ENCODERS, MINILM), "Photo Models": PHOTO_MODELS}
 
 
 def _follow_folder(preferences: Any, context: Context | None = None) -> None:
@@ -61,7 +62,7 @@ class KINEMIME_AP_preferences(AddonPreferences):
         layout = self.layout
         widgets.progress(layout, "models")
         widgets.messages(layout, context, "models")
-        for title, models in (("Motion Models", MOTION_MODELS), ("Text Encoders", (*LLAMA_ENCODERS, MINILM))):
+        for title, models in _GROUPS.items():
             box = layout.box()
             box.label(text=title)
             for model in models:

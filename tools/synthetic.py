@@ -26,13 +26,13 @@ def read_inventory(path: Path) -> Json:
 
 def values_of(inventory: Json, tensor: Json) -> Array:
     """A tensor's values before they are rounded to its stored type."""
-    shape = tensor["shape"]
+    shape, kind = tensor["shape"], np.int32 if tensor["type"] == "I32" else np.float32
     if "values" in tensor:
-        return np.asarray(tensor["values"], np.float32).reshape(shape)
+        return np.asarray(tensor["values"], kind).reshape(shape)
     if "from" in tensor:
         file, key = tensor["from"].rsplit(":", 1)
         with np.load(inventory["folder"] / file) as arrays:
-            return np.asarray(arrays[key], np.float32).reshape(shape)
+            return np.asarray(arrays[key], kind).reshape(shape)
     digest = hashlib.sha256(f"{inventory['seed']}:{tensor['name']}".encode()).digest()
     stream, count = np.random.PCG64(int.from_bytes(digest[:8], "little")), math.prod(shape)
     values = stream.random_raw((count + 3) // 4).view("<u2")[:count].astype(np.float32)
@@ -58,7 +58,8 @@ def write(inventory: Json, path: Path) -> Path:
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     for tensor, kind in zip(inventory["tensors"], kinds, strict=True):
-        writer.write_tensor_data(gguf.quants.quantize(values_of(inventory, tensor), kind))
+        values = values_of(inventory, tensor)
+        writer.write_tensor_data(values if kind.name == "I32" else gguf.quants.quantize(values, kind))
     writer.close()
     return path
 

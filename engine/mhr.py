@@ -1,0 +1,149 @@
+"""MHR, Meta's Momentum Human Rig: from 204 parameters and 45 shape coefficients to joints and a mesh.
+
+Centimetres; +Y is up, +Z forward and +X the body's left.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..motion.rotations import Array, from_quaternions
+from .weights import Weight, WeightFile, damaged
+
+PARAMETERS, IDENTITIES = 204, 45
+_CHANNELS = 7  # Of a joint: translation, Euler angles, and the binary logarithm of its scale.
+_UNCORRECTED = 2  # The world's joint and the root turn the whole body, which changes no shape.
+_ROWS_AT_ONCE = 4096
+
+
+def _from_euler(angles: Array) -> Array:
+    """Rz Ry Rx, of [..., 3]."""
+    (sx, sy, sz), (cx, cy, cz) = (np.moveaxis(function(angles), -1, 0) for function in (np.sin, np.cos))
+    rows = [
+        [cy * cz, sx * sy * cz - cx * sz, cx * sy * cz + sx * sz],
+        [cy * sz, sx * sy * sz + cx * cz, cx * sy * sz - sx * cz],
+        [-sy, sx * cy, cx * cy],
+    ]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """Each joint maps a point x to translation + scale * rotation x."""
+
+    translations: Array  # [..., joints, 3]
+    rotations: Array  # [..., joints, 3, 3]
+    scales: Array  # [..., joints]
+
+    def matrices(self) -> Array:
+        matrices = np.zeros((*self.scales.shape, 4, 4))
+        matrices[..., :3, :3] = self.rotations * self.scales[..., None, None]
+        matrices[..., :3, 3], matrices[..., 3, 3] = self.translations, 1
+        return matrices
+
+
+@dataclass(frozen=True, eq=False)
+class Mhr:
+    joint_names: tuple[str, ...]
+    parameter_names: tuple[str, ...]
+    parents: Array  # -1 for the first joint. Parents come before their children.
+    offsets: Array  # [joints, 3]
+    prerotations: Array  # [joints, 3, 3]
+    parameter_matrix: Array  # [7 joints, PARAMETERS]
+    base: Array  # [vertices, 3]
+    identity_vectors: Array  # [IDENTITIES, vertices, 3]
+    expression_vectors: Weight
+    sparse_indices: Array  # [2, entries]: the output and the input of each.
+    sparse_weights: Array
+    corrective_weight: Weight  # [3 vertices, activations]
+    inverse_bind: Array  # [joints, 4, 4]
+    skin_vertices: Array  # These three list the skin's entries.
+    skin_joints: Array
+    skin_weights: Array
+    faces: Array  # [faces, 3], counter-clockwise from outside.
+    uvs: Array
+    uv_faces: Array  # [faces, 3]: each corner's row of `uvs`.
+
+    @classmethod
+    def load(cls, file: WeightFile) -> Self:
+        joint_names, names = (file.setting(f"sam3d.{kind}_names", str).split(",") for kind in ("joint", "parameter"))
+        if len(names) < PARAMETERS:
+            raise damaged(file.path, f"names {len(names)} parameters, where at least {PARAMETERS} belong")
+        joints, vertices, faces = len(joint_names), file.shape("identity.base")[0], file.shape("mesh.faces")[0]
+        (entries,), (links,) = file.sizes("skin.weights", 1), file.sizes("pose.sparse.weight", 1)
+        activations, uvs = file.shape("pose.dense.weight")[1], file.shape("mesh.texcoords")[0]
+        parents = file.indices("skeleton.parents", joints, below=np.arange(joints), least=-1)
+        if (parents[1:] < 0).any():
+            raise damaged(file.path, "has a second root in skeleton.parents")
+        file.take("skeleton.prefix", *file.shape("skeleton.prefix"), whole_numbers=True)  # For parallel kinematics.
+        bind = file.array("skin.inverse_bind", joints, 8)
+        sparse_sizes = np.array([[activations], [6 * (joints - _UNCORRECTED)]])
+        return cls(
+            tuple(joint_names),
+            tuple(names[:PARAMETERS]),
+            parents,
+            file.array("skeleton.offsets", joints, 3),
+            from_quaternions(file.array("skeleton.prerotations", joints, 4)),
+            file.array("parameter.matrix", _CHANNELS * joints, len(names))[:, :PARAMETERS].astype(float),
+            file.array("identity.base", vertices, 3),
+            file.array("identity.vectors", IDENTITIES, vertices, 3),
+            file.take("expression.vectors", file.sizes("expression.vectors", 3)[0], vertices, 3).as_matrix(),
+            file.indices("pose.sparse.indices", 2, links, below=sparse_sizes),
+            file.vector("pose.sparse.weight", links),
+            file.take("pose.dense.weight", 3 * vertices, activations),
+            States(bind[:, :3], from_quaternions(bind[:, 3:7]), bind[:, 7]).matrices(),
+            file.indices("skin.vertices", entries, below=vertices),
+            file.indices("skin.joints", entries, below=joints),
+            file.vector("skin.weights", entries),
+            file.indices("mesh.faces", faces, 3, below=vertices),
+            file.array("mesh.texcoords", uvs, 2),
+            file.indices("mesh.texcoord_faces", faces, 3, below=uvs),
+        )
+
+    def joint_parameters(self, parameters: Array) -> Array:
+        """From [..., PARAMETERS] to [..., joints, 7]."""
+        return (parameters @ self.parameter_matrix.T).reshape(*parameters.shape[:-1], -1, _CHANNELS)
+
+    def states(self, parameters: Array) -> States:
+        """Where the joints are in the world. The body's shape has no part in it."""
+        own = self.joint_parameters(parameters)
+        local = States(self.offsets + own[..., :3], self.prerotations @ _from_euler(own[..., 3:6]), 2 ** own[..., 6])
+        matrices = np.moveaxis(local.matrices(), -3, 0)
+        for joint, parent in enumerate(self.parents.tolist()[1:], 1):
+            matrices[joint] = matrices[parent] @ matrices[joint]
+        matrices = np.moveaxis(matrices, 0, -3)
+        scales = np.linalg.norm(matrices[..., :3, 0], axis=-1)
+        return States(matrices[..., :3, 3], matrices[..., :3, :3] / scales[..., None, None], scales)
+
+    def shaped(self, identity: Array, expression: Array | None = None) -> Array:
+        """The rest mesh, without correctives."""
+        rest = self.base + np.tensordot(identity.astype(np.float32), self.identity_vectors, 1)
+        return rest if expression is None else rest + (expression @ self.expression_vectors.rows()).reshape(-1, 3)
+
+    def activations(self, parameters: Array) -> Array:
+        """How strongly one pose calls for each corrective shape."""
+        bends = _from_euler(self.joint_parameters(parameters)[_UNCORRECTED:, 3:6]) - np.eye(3)
+        features, (outputs, inputs) = bends[..., :2].swapaxes(1, 2).ravel(), self.sparse_indices
+        sums = np.bincount(outputs, self.sparse_weights * features[inputs], self.corrective_weight.shape[1])
+        return np.maximum(sums, 0).astype(np.float32)
+
+    def correctives(self, parameters: Array) -> Array:
+        """What one pose adds to the rest mesh. The weights are read in pieces, and not kept."""
+        weight, activations = self.corrective_weight, self.activations(parameters)
+        pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, weight.shape[0], _ROWS_AT_ONCE))
+        return np.concatenate([weight.rows(piece) @ activations for piece in pieces]).reshape(-1, 3)
+
+    @cached_property
+    def skin_matrix(self) -> Array:
+        """The weights as [vertices, joints]."""
+        matrix = np.zeros((len(self.base), len(self.parents)), np.float32)
+        np.add.at(matrix, (self.skin_vertices, self.skin_joints), self.skin_weights)
+        return matrix
+
+    def skin(self, rest: Array, states: States, which: Array | slice = slice(None)) -> Array:
+        """Pose the rest mesh, or those of its vertices that `which` names."""
+        moves = (states.matrices() @ self.inverse_bind)[:, :3].reshape(-1, 12).astype(np.float32)
+        blended = (self.skin_matrix[which] @ moves).reshape(-1, 3, 4)
+        return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3]

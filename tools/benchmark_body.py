@@ -1,0 +1,129 @@
+"""Measure the photo networks: python -m kinemime.tools.benchmark_body FOLDER [draft] [photo] [backbone]
+
+FOLDER holds SAM 3D Body's three files, real ones too. If it has no .gguf file, full-size synthetic ones (4.3 GB) are
+written there. `photo` times a whole warm estimate. `backbone` needs PyTorch as the peer, and 10 GB of memory.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..engine.body import Estimator
+from ..engine.body_check import BOX, drawn_person
+from ..engine.body_crop import SIZE, Crop, Intrinsics
+from ..engine.body_file import load_body_model
+from ..engine.devices import DEVICES, Compute, processors
+from ..engine.dinov3 import patches_of
+from ..jobs import photo_models
+from ..motion.rotations import Array
+from ..progress import finish
+from .synthetic_body import write_body_model
+
+_CAMERA = Intrinsics.of(SIZE, SIZE)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _median_ms(work: Callable[[], object], rounds: int) -> str:
+    return f"{1000 * statistics.median(_seconds(work) for _ in range(rounds)):.1f} ms"
+
+
+def _apart(work: Callable[..., object], *arguments: object) -> None:
+    """In a process of its own, so that each peak of memory is its own too."""
+    process = multiprocessing.get_context("spawn").Process(target=work, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(process.exitcode)
+
+
+def draft(options: argparse.Namespace) -> None:
+    print(f"The draft's two networks, median of {options.rounds}; loading takes {_seconds(photo_models.draft):.2f} s")
+    small = drawn_person()
+    for image in (small, small.repeat(14, 0).repeat(14, 1)):
+        taken = _median_ms(partial(photo_models.draft().people, image), options.rounds)
+        print(f"  {image.size / 3e6:4.1f} megapixels  {taken}")
+
+
+def photo(options: argparse.Namespace, precision: str) -> None:
+    image, compute = drawn_person(), Compute(options.device, precision, options.threads)
+    started = time.perf_counter()
+    estimator = finish(photo_models.estimator(options.folder, compute))
+    view = finish(estimator.look(image, BOX, _CAMERA))
+    estimator.estimate(view)
+    first = time.perf_counter() - started
+    whole = _median_ms(lambda: estimator.estimate(finish(estimator.look(image, BOX, _CAMERA))), options.rounds)
+    decoder = _median_ms(partial(estimator.estimate, view), options.rounds)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(
+        f"  {precision:5} on {estimator.backend.name}: first {first:.1f} s, warm {whole}, of which the decoder and MHR"
+        f" {decoder}; {peak / 1e9:.2f} GB at the peak",
+        *compute.warnings(),
+    )
+
+
+def backbone(options: argparse.Namespace) -> None:
+    """Time each contender in turn, several times over, so that all meet the same load."""
+    from .peer_body import BackbonePeer
+
+    model = load_body_model(options.folder)
+    backends = {name: Compute(options.device, name, options.threads) for name in options.precisions}
+    patches = patches_of(Crop.around(BOX, _CAMERA).pixels(drawn_person()))
+    tokens = np.asarray(Compute("numpy").backend(False).run_once(model.backbone.embed, patches))
+    peer = BackbonePeer(model.backbone, options.threads, "cuda" if options.device == "gpu" else "cpu")
+    contenders: dict[str, Callable[[], Array]] = {"PyTorch F32": partial(peer, tokens)}
+
+    def ours(estimator: Estimator) -> Array:
+        return np.asarray(estimator.backend.run_once(model.backbone.features, finish(estimator.encode(patches))))
+
+    for name, compute in backends.items():
+        backend = compute.backend(name != "exact", model.backbone.gigaflop)
+        contenders[f"{name}, {backend.name}"] = partial(ours, Estimator(model, backend))
+    results = {name: run() for name, run in contenders.items()}  # These first runs also warm up.
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(options.rounds):
+        for name, run in contenders.items():
+            time.sleep(0.2)  # PyTorch's threads spin for a while after their work.
+            times[name].append(_seconds(run))
+    print(f"The backbone, {options.threads} threads, median of {options.rounds}")
+    for name, seconds in times.items():
+        ratio = statistics.median(times["PyTorch F32"]) / statistics.median(seconds)
+        error = np.abs(results[name] - results["PyTorch F32"]).max()
+        print(f"  {name:26} {statistics.median(seconds):7.3f} s  {ratio:4.2f} x  largest difference {error:.0e}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=["draft", "photo", "backbone"])
+    parser.add_argument("--device", choices=DEVICES, default="cpu")
+    parser.add_argument("--precisions", nargs="+", choices=["fast", "exact", "auto"], default=["fast", "exact"])
+    parser.add_argument("--threads", type=int, default=processors())
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    if "draft" in options.parts:
+        _apart(draft, options)
+    if {"photo", "backbone"} & {*options.parts} and not any(options.folder.glob("*.gguf")):
+        _apart(write_body_model, options.folder, True)
+    if "photo" in options.parts:
+        print(f"One photo of one person, {options.threads} threads, median of {options.rounds}", flush=True)
+        for precision in options.precisions:
+            _apart(photo, options, precision)
+    if "backbone" in options.parts:
+        backbone(options)
+
+
+if __name__ == "__main__":
+    main()
