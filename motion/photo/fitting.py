@@ -39,6 +39,7 @@ _SPANS = np.array([np.eye(33)[end].mean(0) - np.eye(33)[start].mean(0) for start
 # The usual error of each landmark in the picture, in metres at the person.
 _ERRORS = np.array([0.07] * 11 + [0.022] * 2 + [0.018] * 4 + [0.06] * 6 + [0.028] * 2 + [0.018] * 4 + [0.03] * 4)
 _FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise within the face, and so on; radians.
+_ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
 _HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
 _STEP, _MOST_ROUNDS = 1e-5, 40
 
@@ -119,7 +120,7 @@ class Fit:
         misses = [
             off * self._weights,
             face / (_FEATURES * self._zoom),
-            (unit(_SPANS @ marks) - self._directions) * self._sureness[:, None],
+            (unit(_SPANS @ marks) - self._directions) * self._sureness[:, None] * _ALONG_AXES,
             (angles - joints.rest) / joints.usual,
             (angles - angles.clip(joints.low, joints.high)) / _LIMIT,
         ]

@@ -32,22 +32,24 @@ class Stance:
         shoulders, elbows, _, hips, knees, ankles, toes = np.moveaxis(_limbs(body), 2, 0)
         weight = (0.36 * shoulders + 0.08 * elbows + 0.36 * hips + 0.14 * knees + 0.06 * ankles).mean(1)
         feet = 0.6 * ankles + 0.4 * toes
-        normals = clip.world_rotations[:, [clip.skeleton.parents[side.toe or 0] for side in sides], :, 1]
+        normals = clip.world_rotations[:, [clip.skeleton.parents[side.toe or 0] for side in sides]][..., 1]
         # A foot that is well above the other bears no weight.
         heights = np.einsum("fsi,fi->fs", feet, unit(weight - feet.mean(1)))
         bearing = _ramp(heights - heights.min(1, keepdims=True), 0.3, 0.15)[..., None]
         support = (bearing * feet).sum(1) / bearing.sum(1)
-        # Of two that do, the one with its heel down shows the floor.
         balance, soles = unit(weight - support), _pitch(normals)
         upright = _pitch(balance)
-        gaps = np.where(bearing[..., 0] > 0.5, soles - upright[:, None], np.inf)
-        gap = np.take_along_axis(gaps, np.abs(gaps).argmin(1)[:, None], 1)[:, 0]
-        gap = np.where(gaps.min(1) * np.where(np.isinf(gaps), gaps.min(1, keepdims=True), gaps).max(1) < 0, 0, gap)
+        # Of two feet that bear weight, one may have its heel up, so the one that agrees better counts.
+        gaps = np.where(bearing[..., 0] > 0.5, soles, soles[:, ::-1]) - upright[:, None]
+        gap = np.median([0 * upright, *gaps.T], axis=0)
 
         slack = 22 if body.is_mannequin else 13  # The draft sees feet poorly.
         on_feet = _ramp(np.degrees(np.arcsin(np.abs(balance[:, 0]))), 42, 27)
         on_feet *= _ramp(upright, -42, -27) * _ramp(upright, 85, 72) * _ramp(np.abs(gap), 2.8 * slack, 2 * slack)
-        agreed = _ramp(np.abs(gap), 1.6 * slack, slack)
+        # With both knees well bent, she may sit on something or be in the air, and need not be in balance.
+        straight = (unit(hips - knees) * unit(knees - ankles)).sum(-1).max(1)
+        allowed = np.interp(straight, [0.35, 0.7], [7, slack])
+        agreed = _ramp(np.abs(gap), 1.6 * allowed, allowed)
         # She leans, sits or jumps: tilt the camera no further than both signs ask for.
         least = np.median([0 * gap, upright, upright + gap], axis=0)
         return cls(on_feet * (agreed * upright + (1 - agreed) * least), on_feet * agreed)

@@ -1,0 +1,143 @@
+"""Who is in a picture, and which of them is meant."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..engine.draft import Landmarks, Region, overlaps
+from ..errors import KinemimeError
+from ..motion.body import Box, Camera
+from ..motion.photo.picture import Picture, focal_in_pixels
+from ..motion.photo.sighting import Sighting
+from ..motion.rotations import Array
+from . import photo_models
+
+LENSES = 8, 2000  # mm
+_WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
+_SMALLEST_BOX = 8
+
+
+class NobodyFound(KinemimeError):
+    """A box would tell where to look."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Nobody was found in {name}. Draw a box around the person, or give --box X0 Y0 X1 Y1.")
+
+
+@dataclass(eq=False)
+class Finder:
+    """The draft's networks on one picture. All that goes in and out is in the pixels of the whole picture."""
+
+    picture: Picture
+    _boxed: dict[Box, Landmarks] = field(default_factory=dict)
+
+    @cached_property
+    def _image(self) -> Array:
+        return self.picture.reduced(max(self.picture.size) / _WORKING_SIDE)
+
+    @cached_property
+    def _factor(self) -> float:
+        return max(self.picture.size) / max(self._image.shape[:2])
+
+    @cached_property
+    def people(self) -> list[Landmarks]:
+        """From left to right."""
+        found = map(self._enlarged, photo_models.draft().people(self._image))
+        return sorted(found, key=lambda person: person.box[0] + person.box[2])
+
+    def in_box(self, box: Box) -> Landmarks:
+        """A box that `people` gave means that same person, so that solving again changes only what was dragged."""
+        if box not in self._boxed:
+            known = [person for person in self.people if overlaps(np.array(person.box), np.array(box)) > 0.9]
+            small = [side / self._factor for side in box]
+            self._boxed[box] = known[0] if known else self._enlarged(photo_models.draft().in_box(self._image, small))
+        return self._boxed[box]
+
+    def at(self, region: Region) -> Landmarks:
+        return self._enlarged(photo_models.draft().landmarks(self._image, _scaled(region, 1 / self._factor)))
+
+    def chosen(self, person: int | None) -> Landmarks:
+        """By number from the left, or else the most prominent."""
+        if not self.people:
+            raise NobodyFound(self.picture.name)
+        if person is None:
+            return max(self.people, key=prominence)
+        if person >= len(self.people):
+            count = "1 person was" if len(self.people) == 1 else f"{len(self.people)} people were"
+            raise KinemimeError(f"Only {count} found in {self.picture.name}. Choose another, or draw a box.")
+        return self.people[person]
+
+    def _enlarged(self, person: Landmarks) -> Landmarks:
+        factor = self._factor
+        left, top, right, bottom = (factor * side for side in person.box)
+        return replace(
+            person,
+            region=_scaled(person.region, factor),
+            next_region=_scaled(person.next_region, factor),
+            pixels=factor * person.pixels,
+            depths=factor * person.depths,
+            box=(left, top, right, bottom),
+        )
+
+
+_last: dict[object, Finder] = {}
+
+
+def finder(picture: Picture) -> Finder:
+    """That of the last picture is kept, since picking a person and dragging a joint come back to it."""
+    if (found := _last.get(picture.fingerprint)) is None:
+        free()
+        found = _last[picture.fingerprint] = Finder(picture)
+    found.picture = picture  # It may have another name.
+    return found
+
+
+def free() -> None:
+    _last.clear()
+
+
+def _scaled(region: Region, factor: float) -> Region:
+    return Region(factor * region.x, factor * region.y, factor * region.side, region.angle)
+
+
+def prominence(person: Landmarks) -> float:
+    left, top, right, bottom = person.box
+    return person.score * math.hypot(right - left, bottom - top)
+
+
+def sighting(person: Landmarks, camera: Camera) -> Sighting:
+    return Sighting.of(camera, person.pixels, person.metres, person.visibility)
+
+
+def check_choice(box: Sequence[float] | None, person: int | None, lens: float | None) -> None:
+    """The checks that need no picture."""
+    if box is not None and person is not None:
+        raise KinemimeError("--box and --person both choose somebody. Give one of them.")
+    if person is not None and person < 0:
+        raise KinemimeError("--person counts the people from the left, and there is none before the first.")
+    if lens is not None and not LENSES[0] <= lens <= LENSES[1]:
+        raise KinemimeError(f"--lens must be from {LENSES[0]} to {LENSES[1]} mm, not {lens:g}. A phone's is about 26.")
+    if box is not None and (len(box) != 4 or not all(map(math.isfinite, box)) or box[0] >= box[2] or box[1] >= box[3]):
+        raise KinemimeError("--box needs four numbers, X0 Y0 X1 Y1, with X0 below X1 and Y0 below Y1. Check them.")
+
+
+def checked_box(box: Sequence[float], picture: Picture) -> Box:
+    """It may reach past the picture, as a person who is cut off does."""
+    left, top, right, bottom = map(float, box)
+    width, height = picture.size
+    inside = min(min(right, width) - max(left, 0), min(bottom, height) - max(top, 0))
+    if inside < _SMALLEST_BOX or max(right - left, bottom - top) > 10 * max(width, height):
+        raise KinemimeError(
+            f"--box {left:g} {top:g} {right:g} {bottom:g} does not frame a part of {picture.name}, which is {width} x"
+            f" {height} pixels. Give pixels from its top left corner."
+        )
+    return left, top, right, bottom
+
+
+def camera_for(picture: Picture, lens: float | None) -> Camera:
+    """With nothing known, the lens is the one that SAM 3D Body assumes: 43 mm, the picture's diagonal."""
+    stated = focal_in_pixels(lens, picture.size) if lens else picture.focal
+    return Camera(picture.size, stated or math.hypot(*picture.size))
