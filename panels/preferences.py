@@ -38,6 +38,7 @@ class KINEMIME_AP_preferences(AddonPreferences):
         items=[
             ("auto", "Automatic", "The quickest that works", 0),
             ("cpu", "CPU", "The native engine", 1),
+            ("gpu", "GPU", "The native engine on a graphics card, through Vulkan", 3),
             ("numpy", "numpy", "Slower, with no native code of Kinemime's", 2),
         ],
     )
@@ -47,7 +48,7 @@ class KINEMIME_AP_preferences(AddonPreferences):
         items=[
             ("auto", "Automatic", "Fast where a self-check of the model allows it, else exact", 0),
             ("exact", "Exact", "32-bit floats", 1),
-            ("fast", "Fast", "16-bit fixed point, unchecked", 2),
+            ("fast", "Fast", "16-bit products, unchecked", 2),
         ],
     )
     threads: IntProperty(name="Threads", description="0 is one for each processor, up to 16", min=0, max=256)

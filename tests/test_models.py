@@ -11,11 +11,11 @@ import pytest
 from checkpoints import write_checkpoint
 from kinemime import KinemimeError
 from kinemime.cli import main
-from kinemime.jobs import install
+from kinemime.jobs import choose, install
 from kinemime.models import store as model_store
-from kinemime.models.catalogue import MINILM, MODELS, RemoteFile
+from kinemime.models.catalogue import DRAFT, MINILM, MODELS, SAM3D_BODY, RemoteFile
 from kinemime.progress import finish
-from kinemime.tools import synthetic
+from kinemime.tools import synthetic, synthetic_body
 
 TOKEN = "hf_not_a_real_token"
 
@@ -80,6 +80,46 @@ def seed_model(hub, tiny_model):
     decoy = entry | {"path": f"old/{path}", "sha256": "0" * 64}
     hub.files |= {path: content, "MANIFEST.json": json.dumps({"files": [entry, decoy]}).encode()}
     return model, path, content
+
+
+@pytest.fixture
+def body_files(tmp_path):
+    return synthetic_body.write_body_model(tmp_path / "sam")
+
+
+def test_sam_3d_body_is_installed_whole_and_becomes_the_default(hub, body_files, monkeypatch, capfd):
+    contents = {path.name: path.read_bytes() for path in sorted(body_files.iterdir())}
+    pinned = tuple(RemoteFile(name, len(data), hashlib.sha256(data).hexdigest()) for name, data in contents.items())
+    monkeypatch.setitem(MODELS, "sam3d-body", model := replace(SAM3D_BODY, downloads=pinned))
+
+    hub.files = contents | {pinned[-1].path: 403}
+    assert main(["models", "download", "sam3d-body"]) == 2
+    shown = capfd.readouterr().err
+    assert all(words in shown for words in ("SAM License", "military", "HF_TOKEN", "models use"))
+    assert model_store.state(model) == "partly downloaded" and choose.photo_model(None) is DRAFT
+
+    hub.files = contents
+    assert main(["models", "download", "sam3d-body"]) == main(["models", "verify", "sam3d-body"]) == 0
+    assert model_store.state(model) == "installed"
+    assert choose.path_of(choose.photo_model(None)) == model_store.folder(model)
+
+    last = model_store.folder(model) / pinned[-1].path
+    last.write_bytes(contents[last.name][:-50_000] + b"\1" + contents[last.name][-49_999:])
+    assert main(["models", "verify", "sam3d-body"]) == 2
+    assert f"{last.name} is damaged" in capfd.readouterr().err
+
+
+def test_a_folder_of_sam_3d_body_is_used_where_it_lies(store, body_files):
+    assert choose.photo_model(str(body_files)) == choose.photo_model(body_files / SAM3D_BODY.file) == body_files
+    assert main(["models", "use", str(body_files.parent)]) == 0
+    assert choose.path_of(choose.photo_model("sam3d-body")) == body_files
+
+    (body_files / SAM3D_BODY.companions[0]).unlink()
+    assert choose.photo_model(None) is DRAFT
+    with pytest.raises(KinemimeError, match=SAM3D_BODY.companions[0]):
+        finish(install.use_existing(body_files))
+    with pytest.raises(KinemimeError, match="starter is a motion model"):
+        choose.photo_model("starter")
 
 
 def test_download_verify_and_remove(seed_model, capfd):

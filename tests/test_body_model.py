@@ -1,0 +1,135 @@
+"""SAM 3D Body on weights that the tests make: its files, its clicks and its precision."""
+
+import shutil
+
+import numpy as np
+import pytest
+from kinemime import KinemimeError
+from kinemime.engine import body_check
+from kinemime.engine.body import Click, Estimator
+from kinemime.engine.body_crop import Crop, Intrinsics
+from kinemime.engine.body_file import load_body_model
+from kinemime.engine.devices import Compute
+from kinemime.engine.numpy_backend import NumpyBackend
+from kinemime.jobs import photo_models
+from kinemime.progress import finish
+from kinemime.tools import synthetic, synthetic_body
+from numpy.testing import assert_allclose, assert_array_equal
+
+BACKBONE, BRANCH, RIG = synthetic_body.inventories()
+CAMERA = Intrinsics.of(512, 512)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return synthetic_body.write_body_model(tmp_path_factory.mktemp("Модели"))
+
+
+@pytest.fixture(scope="module")
+def photo():
+    return body_check.drawn_person(), body_check.BOX, CAMERA
+
+
+@pytest.fixture
+def copy(folder, tmp_path):
+    return shutil.copytree(folder, tmp_path / "copy")
+
+
+def run(folder, backend, photo):
+    estimator = Estimator(load_body_model(folder), backend)
+    view = finish(estimator.look(*photo))
+    return estimator, view, estimator.estimate(view)
+
+
+def test_back_ends_agree_and_the_mesh_is_mhrs(folder, backend, photo):
+    estimator, _, found = run(folder, backend, photo)
+    mhr = estimator.model.mhr
+
+    rest = mhr.shaped(found.identity) + mhr.correctives(found.parameters)
+
+    assert_allclose(found.vertices, run(folder, NumpyBackend(), photo)[2].vertices, atol=2e-5)
+    assert_allclose(found.vertices, mhr.skin(rest, mhr.states(found.parameters)) * (0.01, -0.01, -0.01), atol=2e-6)
+    assert np.abs(found.vertices * (100, -100, -100) - rest).max() > 1  # Centimetres: it is posed.
+
+
+def test_a_view_serves_clicks_after_another_photo_was_seen(folder, photo):
+    estimator, view, first = run(folder, Compute(threads=1).backend(fast=False), photo)
+    estimator.estimate(finish(estimator.look(255 - photo[0], *photo[1:])))
+
+    clicked = estimator.estimate(view, [Click(5, 200, 140), Click(13, -900, 440)], first)
+
+    assert np.abs(clicked.vertices - first.vertices).max() > 1e-4
+    assert_array_equal(estimator.estimate(view).vertices, first.vertices)
+    with pytest.raises(KinemimeError, match="keypoint from 0 to 69"):
+        estimator.estimate(view, [Click(70, 1, 1)], first)
+
+
+def test_a_crop_at_full_size_is_the_image_with_black_around_it():
+    image = np.random.default_rng(0).integers(0, 256, (300, 200, 3), np.uint8)
+
+    assert_array_equal(Crop(246, 236, 512, CAMERA).pixels(image), np.pad(image, ((20, 192), (10, 302), (0, 0))))
+    assert not Crop(-5000, 100, 512, CAMERA).pixels(image).any()
+
+
+@pytest.mark.parametrize("box", [(5, 5, 5, 9), (9, 5, 5, 9), (0, 0, np.nan, 9), (0, 0, 9, np.inf)])
+def test_a_box_must_be_an_area(box):
+    with pytest.raises(KinemimeError, match="is no area"):
+        Crop.around(box, CAMERA)
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "change", "fault"),
+    [
+        (BACKBONE, "blocks.1.ls2.gamma", None, "lacks the tensor blocks.1.ls2.gamma"),
+        (BACKBONE, "blocks.1.mlp.w3.weight", {"shape": [64, 128]}, "w3.weight in the shape"),
+        (BACKBONE, "norm.bias", {"type": "I32", "values": [0] * 64}, "stores norm.bias as I32"),
+        (BACKBONE, "blocks.0.mlp.w1.weight", {"mean": np.nan}, "gave no numbers"),
+        (BACKBONE, "sam3d.source.checkpoint_sha256", ["STRING", "other"], "was not made for body-dinov3"),
+        (BRANCH, "sam3d.schema_version", ["UINT32", 2], "Update Kinemime"),
+        (BRANCH, "sam3d.decoder", ["STRING", "depth=2;heads=0"], "0 heads"),
+        (BRANCH, "head_pose.hand_joint_idxs_left", {"values": [204] * 27}, "idxs_left that are out of range"),
+        (RIG, "sam3d.source.asset_sha256", ["STRING", "other"], "was not made for mhr-lod1"),
+        (RIG, "skeleton.parents", {"values": range(127)}, "skeleton.parents that are out of range"),
+        (RIG, "skin.joints", {"values": [-1] * 400}, "skin.joints that are out of range"),
+        (RIG, "mesh.faces", {"type": "F32"}, "stores mesh.faces as F32"),
+    ],
+)
+def test_a_wrong_file_is_refused_by_name(copy, photo, file, name, change, fault):
+    inventory = synthetic_body.inventories()[file]
+    if name in inventory["metadata"]:
+        inventory["metadata"][name] = change
+    else:
+        (tensor,) = (each for each in inventory["tensors"] if each["name"] == name)
+        tensor.update(change) if change else inventory["tensors"].remove(tensor)
+    synthetic.write(inventory, copy / file)
+
+    with pytest.raises(KinemimeError, match=fault):
+        run(copy, NumpyBackend(), photo)
+
+
+def test_files_are_known_by_their_content_and_a_cut_one_is_named(copy, tiny_model):
+    (copy / RIG).rename(copy / "rig.gguf")
+    shutil.copy(tiny_model, copy / "a motion model.gguf")
+    assert len(load_body_model(copy).mhr.base) == 200
+
+    (copy / BRANCH).write_bytes((copy / BRANCH).read_bytes()[:-100])
+    with pytest.raises(KinemimeError, match=f"{BRANCH} is cut short"):
+        load_body_model(copy)
+
+
+@pytest.mark.parametrize(("limit", "fast"), [(body_check.LIMIT_MM, True), (0, False)])
+def test_auto_is_fast_only_where_the_self_check_allows_and_checks_once(folder, store, monkeypatch, limit, fast):
+    compute = Compute(threads=1)
+    if not compute.backend(fast=True).fast:
+        pytest.skip("this processor has no fast arithmetic")
+    monkeypatch.setattr(body_check, "LIMIT_MM", limit)
+    for checks in (True, False):
+        photo_models.free()
+        labels = []
+
+        estimator = finish(photo_models.estimator(folder, compute), labels.append)
+
+        assert estimator.backend.fast == fast
+        assert any("Checking precision" in progress.label for progress in labels) == checks
+    assert finish(photo_models.estimator(folder, compute)) is estimator
+    photo_models.free()
