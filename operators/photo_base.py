@@ -70,13 +70,22 @@ def viewport(context: Context) -> Area | None:
     return max(areas, key=lambda area: (area == context.area, area.width * area.height), default=None)
 
 
+def inside(context: Context, area: Area) -> Any:
+    """A context in the viewport's main region, wherever the button was."""
+    return context.temp_override(area=area, region=next(each for each in area.regions if each.type == "WINDOW"))
+
+
 def look_through(context: Context, camera: Object) -> None:
     from ..scene import photos
 
+    area, is_new = viewport(context), context.scene.camera != camera
     photos.look_through(context.scene, camera)
-    if area := viewport(context):
+    if area and (is_new or area.spaces.active.region_3d.view_perspective != "CAMERA"):  # Or else her zoom stays.
         space = area.spaces.active
         space.use_local_camera, space.region_3d.view_perspective = False, "CAMERA"
+        if not bpy.app.background:
+            with inside(context, area):
+                bpy.ops.view3d.view_center_camera()
 
 
 def hand_over(caller: Operator, name: str, **arguments: Any) -> Result:

@@ -12,6 +12,7 @@ from ..errors import KinemimeError
 from ..scene import footage, photo_properties, status
 from .base import Result, reporting
 from .photo_base import ONCE, compute, hand_over, source_of
+from .retarget import absolute
 
 _ENDINGS = (*footage.PHOTO_ENDINGS, *footage.VIDEO_ENDINGS)
 
@@ -49,24 +50,26 @@ class KINEMIME_OT_photo_open(Operator):
         with reporting(self):
             if "motion" in status.running:
                 raise KinemimeError("Kinemime is busy. Wait, or press Esc.")
+            frames: dict[str, int] = {}
             if not self.again:
-                options.filepath, options.image = self._path(), None
+                path, frames = self._chosen()
+                options.filepath, options.image = str(path), None
             image = options.image
             is_video = image.source in ("MOVIE", "SEQUENCE") if image else footage.is_footage(Path(options.filepath))
-            return hand_over(self, "photo_video" if is_video else "photo", pick=self.pick)
+            return hand_over(self, "photo_video" if is_video else "photo", pick=self.pick, **frames)
         return {"CANCELLED"}
 
-    def _path(self) -> str:
-        paths = [Path(self.directory, file.name) for file in self.files if file.name] or [Path(self.filepath)]
+    def _chosen(self) -> tuple[Path, dict[str, int]]:
+        """Several files are a range of their sequence."""
+        names = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
+        paths = [absolute(name).absolute() for name in names]
         if len(paths) == 1:
-            return str(paths[0].absolute() if not self.filepath.startswith("//") else bpy.path.abspath(self.filepath))
-        patterns = {footage.pattern_of(path) for path in paths}
-        if len(patterns) > 1 or paths[0].suffix.lower() in footage.VIDEO_ENDINGS:
+            return paths[0], {}
+        pattern, *others = {footage.pattern_of(path) for path in paths}
+        if others or pattern.suffix.lower() in footage.VIDEO_ENDINGS:
             raise KinemimeError("These files are no numbered sequence of pictures. Open one at a time.")
-        chosen = footage.open_footage(pattern := patterns.pop(), 1).files
-        if len(chosen) != len(paths):
-            self.report({"INFO"}, f"The sequence has {len(chosen)} frames. Choose its range in the dialog")
-        return str(pattern)
+        numbers = [number for number, file in enumerate(footage.open_footage(pattern, 1).files, 1) if file in paths]
+        return pattern, {"first": numbers[0], "last": numbers[-1]} if numbers else {}
 
 
 class KINEMIME_OT_photo_video(Operator):
@@ -96,7 +99,8 @@ class KINEMIME_OT_photo_video(Operator):
             status.look_at_store()
             source, model = source_of(context, {}), photo_properties.chosen_model(context.scene)
             assert isinstance(source, Path)
-            self.last = self.frames = footage.open_footage(source, 1, decoding.probe).frames
+            self.frames = footage.open_footage(source, 1, decoding.probe).frames
+            self.last = self.last if self.properties.is_property_set("last") else self.frames
             self.model, self.pace = model.title, math.ceil(video.seconds_for(1000, model.name, compute(context, {})))
             return context.window_manager.invoke_props_dialog(self)
         return {"CANCELLED"}
@@ -114,7 +118,8 @@ class KINEMIME_OT_photo_video(Operator):
         layout.label(text="Esc stops early, and keeps what is done", icon="INFO")
 
     def execute(self, context: Context) -> Result:
-        frames = {"range": (self.first - 1, min(self.last, self.frames) - 1)} if self.frames else {}
+        last = min(self.last, self.frames or self.last)
+        frames = {"range": (self.first - 1, last - 1)} if self.properties.is_property_set("last") else {}
         return hand_over(self, "photo", step=self.step, pick=self.pick, **frames)
 
 

@@ -15,7 +15,7 @@ from ..scene import status
 from . import overlay
 from .base import Result
 from .overlay import Frame, Overlay, Point
-from .photo_base import hand_over, viewport
+from .photo_base import hand_over, inside, viewport
 
 if TYPE_CHECKING:
     from ..motion.body import Box
@@ -51,12 +51,12 @@ class Question:
     def under(self, pixel: Point) -> int | None:
         """The person whose box holds the pixel. Of several, the one whose middle is nearest."""
         x, y = pixel
-        inside = {
+        holders = {
             number: math.dist(pixel, ((left + right) / 2, (top + bottom) / 2))
             for number, (left, top, right, bottom) in enumerate(self.boxes)
             if left <= x <= right and top <= y <= bottom
         }
-        return min(inside, key=inside.__getitem__, default=None)
+        return min(holders, key=holders.__getitem__, default=None)
 
     def answer(self, pressed: Point, released: Point, slip: float) -> dict[str, Any]:
         """The arguments that a click or a drag in the picture's pixels stands for. A miss gives none."""
@@ -75,7 +75,7 @@ def ask(context: Context, question: Question) -> None:
         raise KinemimeError("The person must be chosen in the picture. Open a 3D viewport, and try again.")
     status.messages["photo"].append(("INFO" if question.boxes else "WARNING", question.text))
     _waiting[:] = [question]
-    with context.temp_override(area=area, region=next(each for each in area.regions if each.type == "WINDOW")):
+    with inside(context, area):
         bpy.ops.kinemime.photo_pick("INVOKE_DEFAULT")
 
 

@@ -14,7 +14,7 @@ from ..scene import photo_properties, status
 from . import overlay, photo_use
 from .base import Result, reporting
 from .overlay import Frame, Overlay, Point
-from .photo_base import ONCE, PhotoJob, compute, hand_over, look_through
+from .photo_base import ONCE, PhotoJob, compute, hand_over, inside, look_through
 
 if TYPE_CHECKING:
     from ..motion.body import Body
@@ -110,7 +110,7 @@ class KINEMIME_OT_photo_joints(Overlay, Operator):
             self._sent: tuple[str, str] | None = None
             self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
             type(self).is_open = True
-            with context.temp_override(region=next(each for each in context.area.regions if each.type == "WINDOW")):
+            with inside(context, context.area):
                 return self.open(context)
         return {"CANCELLED"}
 

@@ -25,14 +25,14 @@ class KINEMIME_PT_photo(widgets.SidebarPanel, Panel):
             button.operator("kinemime.photo_open", text="Open Photo or Video", icon="FILE_IMAGE")
         layout.prop(options, "image")
         if name := options.image.name if options.image else Path(options.filepath).name:
-            row = layout.row(align=True)
-            row.operator("kinemime.photo_open", text=f"Use {name}", icon="PLAY", translate=False).again = True
-            choose = row.operator("kinemime.photo_open", text="Pick or Box", icon="SELECT_SET")
+            column = layout.column(align=True)
+            column.operator("kinemime.photo_open", text=f"Use {name}", icon="PLAY", translate=False).again = True
+            choose = column.operator("kinemime.photo_open", text="Pick a Person or Draw a Box", icon="SELECT_SET")
             choose.again = choose.pick = True
         else:
             widgets.paragraph(layout, context, "Or drop one on the viewport.", "INFO")
         layout.prop(options, "model")
-        if model is DRAFT:
+        if model is DRAFT and not status.messages["photo"]:  # Those say it too.
             text = f"The draft gives a rough pose, and no shape. {SAM3D_BODY.title} is recommended."
             widgets.paragraph(layout, context, text, "INFO")
         widgets.messages(layout, context, "photo")
@@ -74,6 +74,7 @@ def _person(layout: UILayout, context: Context) -> None:
     column = layout.column(align=True)
     if character and character != person.armature:
         column.operator("kinemime.photo_pose", text=f"Pose {character.name}", icon="POSE_HLT", translate=False)
+        column.use_property_split = False
         column.prop(options, "use_parts")
         if options.use_parts:
             editing.parts(column, context)

@@ -21,7 +21,7 @@ def add(scene: Scene, collection: Collection, body: Body, name: str) -> tuple[Ob
     rig = twist_bones.as_rig(body.clip.skeleton)
     tails = twist_bones.tails(rig, body.figure.joints)
     armature, mesh = mannequin.skinned(scene, collection, rig, body.figure, name, tails)
-    armature.show_in_front = not body.is_mannequin
+    armature.show_in_front = True
     twist_bones.constrain(armature, rig)
     if body.uvs is not None:
         mesh.data.uv_layers.new().data.foreach_set("uv", body.uvs.astype(np.float32).ravel())

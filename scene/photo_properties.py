@@ -12,7 +12,7 @@ from bpy.props import (
     PointerProperty,
     StringProperty,
 )
-from bpy.types import Action, Camera, Context, Image, Object, PropertyGroup, Scene
+from bpy.types import Camera, Context, Image, Object, PropertyGroup, Scene
 
 from ..models.catalogue import DRAFT, MODELS, SAM3D_BODY, Model
 from . import library, status
@@ -77,7 +77,7 @@ class KINEMIME_PG_photo_person(PropertyGroup):
     armature: PointerProperty(type=Object, description="The body that was made, or the character that was posed")
     mesh: PointerProperty(type=Object, description="The body's mesh")
     is_body: BoolProperty(description="Whether the armature was made from the photo")
-    take: PointerProperty(type=Action, description="The take that holds the pose on her own character")
+    take: StringProperty(description="A checksum of the take that holds the pose on her own character")
     solved: StringProperty(description="The box, the joints' pixels and those that were dragged, as JSON")
 
 

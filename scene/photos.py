@@ -1,6 +1,7 @@
 """Puts what a photo or a video gave into the scene: bodies, or a take on her own character, and the camera."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from ..motion.body import Body, Camera, Pixel
 from ..motion.rotations import Array, unit
 from ..retarget.bone_map import BoneMap
 from ..retarget.source import Source
-from . import armatures, library, photo_bodies, photo_cameras, takes
+from . import actions, armatures, library, photo_bodies, photo_cameras, splicing, takes
 from .backdrops import Backdrop
 from .mannequin import TO_BLENDER
 from .photo_properties import VERSION, record
@@ -73,7 +74,7 @@ def add(
 
     if onto and take:
         person = kept.people.add()
-        person.armature, person.take = onto, take.action
+        person.armature, person.take = onto, _checksum(take.action)
         _remember(person, first, {})
         _line_up(camera, onto, first, bone_map)
         return camera, list(take.report.warnings)
@@ -113,11 +114,11 @@ def update(scene: Scene, camera: Object, person: Any, body: Body, moved: Mapping
             camera.matrix_world = armature.matrix_world @ Matrix(seen_from.tolist())
         warnings = []
     else:
-        take, before = takes.add(armature, on_the_spot.clip, name=kept.title), person.take
-        person.take, warnings = take.action, list(take.report.warnings)
-        if before and _is_as_made(before):
-            bpy.data.actions.remove(before)
+        before, take = actions.assigned(armature), takes.add(armature, on_the_spot.clip, name=kept.title)
+        if before and before.users == before.use_fake_user and _checksum(before) == person.take:
+            bpy.data.actions.remove(before)  # Or each drag would leave a take. One that she changed or uses stays.
             take.action.name = kept.title
+        person.take, warnings = _checksum(take.action), list(take.report.warnings)
         if len(kept.people) == 1:
             _line_up(camera, armature, body, None)
     _remember(person, body, moved)
@@ -141,10 +142,8 @@ def look_away(scene: Scene) -> None:
     options.own_camera, options.own_size = None, (0, 0, 0)
 
 
-def _is_as_made(take: Action) -> bool:
-    """Whether she has neither keyed other frames in it nor used it elsewhere."""
-    curves = (curve for bag in library.channel_bags(take) for curve in bag.fcurves)
-    return take.users == take.use_fake_user and all(len(curve.keyframe_points) == 1 for curve in curves)
+def _checksum(take: Action) -> str:
+    return str(zlib.crc32(b"".join(splicing.column(curve, "co").tobytes() for curve in splicing.all_curves(take))))
 
 
 def _foot(body: Body) -> Array:

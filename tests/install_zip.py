@@ -50,6 +50,12 @@ def use(*archives):
     command = sys.modules[f"{NAME}.addon"]._command  # The module cannot dispatch --command itself.
     quick = ["generate", "a person waves", "--frames", "6", "--steps", "2"]
     facts["statuses"] = [command([*quick, "-o", "wave.glb"]), command([*quick, "--device", "numpy", "-o", "wave.gif"])]
+    facts["heif"] = importlib.import_module("pi_heif").libheif_version()
+    bpy.ops.kinemime.photo(filepath="wave.gif", rig="", model="draft", box=(80, 10, 320, 390))
+    scene = bpy.context.scene
+    facts["body"], facts["photo"] = bpy.context.object.name, scene.camera.data.background_images[0].image.size[:]
+    facts["resolution"] = scene.render.resolution_x, scene.render.resolution_y
+    facts["statuses"].append(command(["photo", "wave.gif", "--box", "80", "10", "320", "390", "-o", "body.blend"]))
     facts["scipy"] = importlib.import_module("scipy").__version__
 
     repository = next(each for each in bpy.context.preferences.extensions.repos if each.module == "user_default")
@@ -57,7 +63,7 @@ def use(*archives):
     bpy.ops.extensions.package_uninstall(repo_directory=repository.directory, pkg_id="kinemime")
     facts["left"] = [
         *(name for name in dir(bpy.types) if name.startswith("KINEMIME")),
-        *(name for name in dir(bpy.types.Scene) if name.startswith("kinemime")),
+        *(name for name in dir(bpy.types.Scene) + dir(bpy.types.Camera) if name.startswith("kinemime")),
         *map(str, Path(os.environ["BLENDER_USER_RESOURCES"]).rglob("kinemime*")),
     ]
     facts["travel_without_kinemime"] = travel(rig)

@@ -145,7 +145,7 @@ def test_of_several_people_she_takes_one_or_all(shared, tmp_path):
     assert_allclose([seen(joints(each)).mean(0) for each in both], middles[:2], atol=8)
     camera, first, wrist = bpy.context.scene.camera.matrix_world.copy(), joints(both[0]), seen(joints(both[1]))[4]
 
-    ops.photo_solve(body=both[1].name, joint="left_wrist", pixel=wrist + [0, -35])
+    ops.photo_solve(body=both[1].name, joint="left_wrist", pixel=wrist - [0, 35])
 
     assert np.linalg.norm(seen(joints(both[1]))[4] - wrist - [0, -35]) < 4
     assert bpy.context.scene.camera.matrix_world == camera and (joints(both[0]) == first).all()
@@ -186,9 +186,14 @@ def test_a_selected_character_is_posed_at_once_and_the_camera_finds_her(hers, sh
 
     assert of_kind("ARMATURE") == [hers] and miss(hers, shared) < 0.07  # She has her own proportions.
     wrist = seen(joints(hers))[5]
-    ops.photo_solve(joint="right_wrist", pixel=wrist + [0, -60])
+    ops.photo_solve(joint="right_wrist", pixel=wrist - [0, 60])
     assert seen(joints(hers))[5, 1] < wrist[1] - 35
     assert {action.name for action in bpy.data.actions} == {own.name, "skier (draft)"} and own.use_fake_user
+    curves(hers.animation_data.action)[0].keyframe_points[0].co.y += 0.1  # Now it is her work, and must stay.
+    ops.photo_solve(reset=True)
+    assert len(bpy.data.actions) == 3
+    ops.take_delete()
+    assert len(bpy.data.actions) == 2
 
 
 def test_generate_plays_on_the_body(body):

@@ -59,7 +59,8 @@ def install_and_use(python, folder, *archives):
 
     assert facts["enabled"] and not facts["had_scipy"] and not facts["loaded_on_enabling"]
     assert facts["takes"] == 2 and facts["travel"][1] < -1.5
-    assert facts["statuses"] == [0, 0] and (folder / "wave.glb").exists() and (folder / "wave.gif").exists()
+    assert facts["statuses"] == [0, 0, 0] and (folder / "wave.glb").exists() and (folder / "body.blend").exists()
+    assert facts["body"] == "wave (draft)" and facts["photo"] == facts["resolution"] == [400, 400] and facts["heif"]
     assert not facts["left"] and facts["travel_without_kinemime"] == facts["travel"]
     has_native = any("kinemime_native" in name for name in zipfile.ZipFile(archives[-1]).namelist())
     assert facts["backend"].startswith("ggml" if has_native else "numpy")
@@ -71,9 +72,11 @@ def test_the_zip_holds_the_product_and_its_index_names_it(archive):
     (listed,) = json.loads(archive.with_name("index.json").read_text())["data"]
 
     assert {"LICENSE", "NOTICE.md", "models/bundled/starter.gguf", "models/bundled/minilm.gguf"} <= set(names)
+    assert "models/bundled/draft.gguf" in names
     assert not [name for name in names if name.startswith(("tests/", "tools/", "wheels/numpy")) or "pycache" in name]
     for python in ("cp311", "cp313"):
         assert {Path(name).name.split("-")[0] for name in names if f"-{python}-" in name} == {
+            "pi_heif",
             "pillow",
             "pyyaml",
             "scipy",
