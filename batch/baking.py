@@ -1,7 +1,8 @@
 """Bakes a lot: a few orders that go to one process together. Whatever goes wrong fails only the files it concerns."""
 
 import traceback
-from dataclasses import asdict, dataclass, field
+from collections.abc import Generator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..engine.together import together
@@ -13,6 +14,7 @@ from .orders import Order, Target
 from .sketch import sketch
 
 Outcome = dict[str, str]  # For each target's path, the error; empty if it was written.
+Outcomes = Generator[Outcome, None, None]  # Empty ones come between the others, so that it can be stopped.
 
 
 @dataclass(eq=False)
@@ -29,7 +31,7 @@ class Lot:
 
 def serve(orders: list[dict[str, Any]], vectors: texts.Vectors, threads: int | None) -> Outcome:
     """What a worker is asked: `bake`, for `Lot.plain`."""
-    rebuilt = [Order(**order | {"targets": [Target(**each) for each in order["targets"]]}) for order in orders]
+    rebuilt = [replace(Order(**order), targets=[Target(**each) for each in order["targets"]]) for order in orders]
     return finish(bake(Lot(rebuilt, vectors), threads))
 
 

@@ -54,8 +54,8 @@ def check(
         failures = checker.findings.failures
         outputs = [each for order in plan.orders for each in order.targets if not each.is_kept]
         if mistakes or all(each.path in failures for each in outputs + [each.target for each in collections]):
-            for line, error in checker.faults:
-                mistakes.add(line, error)
+            for fault in checker.faults:
+                mistakes.add(*fault)
         mistakes.refuse()
     finally:
         for folder in sorted(new_folders, reverse=True) if mistakes or not keep_folders else ():

@@ -4,6 +4,8 @@ import json
 import os
 import threading
 import time
+from asyncio import CancelledError
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +13,11 @@ from typing import Any
 
 from ..errors import KinemimeError
 from . import baking
-from .baking import Lot, Outcome
+from .baking import Lot, Outcome, Outcomes
 
 _PATIENCE = 15  # s, for the scheduler to answer.
 _AHEAD = 256  # Lots that the scheduler knows of. An adaptive cluster grows to meet them.
+_UNBAKED = "The cluster could not bake it ({}). Check the cluster, and run the batch again."
 _engine = threading.Lock()
 
 
@@ -45,21 +48,17 @@ def serve(lot: str, job_file: str) -> Outcome:
         return baking.serve(**json.loads(lot), threads=worker.state.nthreads)
 
 
-def on_cluster(lots: Iterator[Lot], client: Any, job_file: Path) -> Iterator[Outcome]:
+def on_cluster(lots: Iterator[Lot], client: Any, job_file: Path) -> Outcomes:
     """Dask itself gives a dead worker's lots to another, and gives up on one that has killed several."""
     busy: dict[Any, Lot] = {}
-
-    def submit(lot: Lot) -> None:
-        # As text, or Dask would search all its numbers for tasks.
-        busy[client.submit(serve, json.dumps(lot.plain()), str(job_file.absolute()), pure=False)] = lot
-
-    while True:
-        while len(busy) < _AHEAD and client.status == "running" and (lot := next(lots, None)):
-            submit(lot)
-        if client.status != "running":
-            for lot in (*busy.values(), *lots):
-                yield lot.failed("The scheduler has gone. Start it, and run the batch again.")
-            return
+    again: deque[Lot] = deque()
+    while client.status == "running":
+        while len(busy) < _AHEAD and (lot := again.popleft() if again else next(lots, None)):
+            try:
+                # As text, or Dask would search all its numbers for tasks.
+                busy[client.submit(serve, json.dumps(lot.plain()), str(job_file.absolute()), pure=False)] = lot
+            except Exception as error:  # Dask has no common class for those of a lost connection.
+                yield lot.failed(_UNBAKED.format(error))
         if not busy:
             return
         yield {}
@@ -68,9 +67,10 @@ def on_cluster(lots: Iterator[Lot], client: Any, job_file: Path) -> Iterator[Out
             lot = busy.pop(future)
             try:
                 yield future.result()
-            except Exception as error:
+            except (Exception, CancelledError) as error:
                 if len(lot.orders) == 1:
-                    yield lot.failed(f"The cluster could not bake it: {error}")
+                    yield lot.failed(_UNBAKED.format(error))
                 else:
-                    for order in lot.orders:
-                        submit(Lot([order], lot.vectors))
+                    again.extend(Lot([order], lot.vectors) for order in lot.orders)
+    for lot in (*busy.values(), *again, *lots):
+        yield lot.failed(_UNBAKED.format("the scheduler has gone"))

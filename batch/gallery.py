@@ -70,7 +70,7 @@ def _card(card: Card, folder: Path) -> str:
     about = [
         order.name if prompts else Path(order.values.get(order.source, "")).name,
         f"seed {facts['seed']}" if facts.get("seed") is not None else "",
-        f"{facts['seconds']:.1f} s" if "seconds" in facts else "",
+        f"{facts['seconds']:.1f} s" if facts.get("frames", 0) > 1 else "",
         f"line {order.line}",
     ]
     parts = [

@@ -80,7 +80,9 @@ class _Prompted(Maker):
         tokens = 2 * (max(lengths) + model.root.text_tokens + 2)
         self.needs = Needs(
             kind=(lengths, request.steps, request.guidance, request.loop, bool(request.constraints)),
-            at_a_time=min(getattr(compute.backend(fast=False), "batch_tokens", 0) // tokens, _MOST_AT_A_TIME),
+            at_a_time=min(
+                getattr(compute.backend(False, model.gigaflop()), "batch_tokens", 0) // tokens, _MOST_AT_A_TIME
+            ),
             texts=tuple(Text(prompt, encoder, compute) for prompt in prompts),
         )
 
@@ -118,7 +120,7 @@ class _Photographed(Maker):
 
         super().__init__(order, threads)
         values = self._values
-        same = {key: values[key] for key in ("model", "box", "person", "lens", "step", "fps") if key in values}
+        same = {key: each for key, each in values.items() if key in ("model", "box", "person", "lens", "step", "fps")}
         same |= {"everyone": values.get("all", False), "level": not values.get("no_level")}
         same |= {"range": tuple(values["range"])} if "range" in values else {}
         try:

@@ -60,7 +60,7 @@ def layered(under: Entry, over: Entry) -> Entry:
 def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
     entry = layered(defaults, job)
     values = {key: value for key, value in entry.values.items() if value != ""}
-    source = next((source for source in SOURCES if source in values), "prompt")
+    source: Source = next((source for source in SOURCES if source in values), "prompt")
     if source not in values and not values.keys() & _WITHOUT_WORDS:
         if not job.flawed:
             mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one.")

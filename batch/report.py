@@ -71,7 +71,7 @@ class Report:
     ) -> Row:
         """Also give each of its clips a row."""
         waiting = {"status": "waiting", "error": "It is written by a run without --shard, once all shards are done."}
-        whole = {"output": collection.target.path, "warnings": []} | waiting
+        whole: Row = {"output": collection.target.path, "warnings": []} | waiting
         if not self._shard:
             whole = _row(collection.target, outcome)
         clips = whole.pop("clips", {})

@@ -15,7 +15,7 @@ from ..files import sweep
 from ..models import store
 from ..progress import Job, Progress
 from . import checks, cluster, collecting, job_file, lots, merging, receipts, report, workers
-from .baking import Lot, Outcome
+from .baking import Lot, Outcome, Outcomes
 from .entries import Entry, Mistakes
 from .orders import Order, Target
 from .plan import Plan
@@ -122,7 +122,7 @@ class Batch:
 
     def _bakery(
         self, stack: ExitStack, missing: list[Order], findings: checks.Findings
-    ) -> tuple[Callable[[Iterator[Lot]], Iterator[Outcome]], int]:
+    ) -> tuple[Callable[[Iterator[Lot]], Outcomes], int]:
         """What bakes the lots, and how many it bakes at a time."""
         if self._scheduler is not None and missing:
             client = stack.enter_context(cluster.connected(self._scheduler))
@@ -137,7 +137,7 @@ class Batch:
         self,
         orders: list[Order],
         findings: checks.Findings,
-        bake: Callable[[Iterator[Lot]], Iterator[Outcome]],
+        bake: Callable[[Iterator[Lot]], Outcomes],
         count: int,
     ) -> Job[None]:
         def is_open(target: Target) -> bool:

@@ -14,7 +14,7 @@ from ..errors import KinemimeError
 from ..models import store
 from ..scene import offstage
 from . import baking
-from .baking import Lot, Outcome
+from .baking import Lot, Outcome, Outcomes
 
 _OF_THE_MEMORY = 0.8
 
@@ -46,8 +46,7 @@ def allowed(wanted: int, bytes_each: float) -> tuple[int, str]:
     return count, f"{count} of the {wanted} workers ran: there is no room for more in {limit}." * (count < wanted)
 
 
-def here(lots: Iterator[Lot]) -> Iterator[Outcome]:
-    """Like the other ways to bake, it gives an empty outcome now and then, so that it can be stopped."""
+def here(lots: Iterator[Lot]) -> Outcomes:
     for lot in lots:
         job = baking.bake(lot)
         try:
@@ -60,7 +59,7 @@ def here(lots: Iterator[Lot]) -> Iterator[Outcome]:
             job.close()
 
 
-def in_processes(lots: Iterator[Lot], count: int) -> Iterator[Outcome]:
+def in_processes(lots: Iterator[Lot], count: int) -> Outcomes:
     threads = max(processors() // count, 1)
     environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), str(threads))
     children = [offstage.Blender(environment | {"KINEMIME_HOME": str(store.home())}) for _ in range(count)]

@@ -12,9 +12,8 @@ from ..progress import Job
 from .base import JobOperator
 
 _ONCE = {"SKIP_SAVE"}
-_FILES = ("rig", "map", "collect")
-_DEFAULTS = (*_FILES, "format", "model", "encoder", "seconds", "steps", "seed", "takes", "in_place")
-_DEFAULTS += ("device", "precision", "threads")
+_FILES = ("rig", "map", "collect", "model", "encoder")
+_VALUES = ("format", "seconds", "steps", "seed", "takes", "in_place", "device", "precision", "threads")
 
 
 class KINEMIME_OT_batch(JobOperator, Operator):
@@ -49,8 +48,8 @@ class KINEMIME_OT_batch(JobOperator, Operator):
 
         if not self.jobs:
             raise KinemimeError('Name the job file, as in bpy.ops.kinemime.batch(jobs="//jobs.toml").')
-        given = {name: getattr(self, name) for name in _DEFAULTS if self.properties.is_property_set(name)}
-        given |= {name: bpy.path.abspath(given[name]) for name in (*_FILES, "model", "encoder") if name in given}
+        given = {name: getattr(self, name) for name in _FILES + _VALUES if self.properties.is_property_set(name)}
+        given |= {name: bpy.path.abspath(given[name]) for name in _FILES if name in given}
         if "seconds" in given:
             given["seconds"] = round(self.seconds, 5)
         return Batch(
