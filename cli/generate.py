@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     generation = Generation(
         flags.request_from(vars(arguments), load_clip, compute=compute_of(arguments), leg_length=leg_length)
     )
-    output.check(generation.skeleton)
+    output.check(generation.skeleton, generation.request.edits)
 
     clip = with_progress(generation.run())
     written = output.write(clip)

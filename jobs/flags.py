@@ -88,11 +88,14 @@ GENERATE = {
 CONVERT = {
     "range": _span("keep only these frames, counted from 0. The other ranges count the result's"),
     "speed": Flag(float, "X", "play this many times as fast"),
+    "loop": _switch("keep the stretch that repeats best, as a seamless cycle that begins on the left foot"),
+    "loop_speed": GENERATE["speed"],
+    "direction": GENERATE["direction"],
     "layer": Flag(Path, "CLIP", "play this clip on the --parts"),
     "parts": Flag(str, "PART", _PARTS, "+"),
     "layer_range": _span("the frames that play the layer; all if unset"),
     "in_place": GENERATE["in_place"],
-    "travel": _switch("put back the travel that --in-place took out of a .npz or a .blend file"),
+    "travel": _switch("put back the travel that --in-place took out, or that steps on the spot would give"),
     **EDITS,
 }
 
@@ -104,21 +107,24 @@ def request_from(
     given = {name: value for name, value in values.items() if value is not None}
     edits, constraints = _shared_edits(given, load), given.get("constraints")
     is_loop, in_place = bool(given.get("loop")), bool(given.get("in_place"))
+    readers: dict[tuple[str, ...], Callable[[Any], Any]] = {
+        ("prompts", "seconds", "frames"): _listed,
+        ("model", "encoder", "sampler"): lambda value: value,
+        ("steps", "seed"): int,
+        ("seeds",): lambda seeds: [int(each) for each in _listed(seeds)],
+        ("redo", "after"): lambda clip: _clip(clip, load),
+        ("speed",): float,
+        ("direction",): degrees_from,
+    }
     return Request(
-        prompts=_listed(given.get("prompts", ())),
-        **{name: given[name] for name in ("model", "encoder", "sampler") if name in given},
-        **{name: int(given[name]) for name in ("steps", "seed") if name in given},
-        **{name: _listed(given[name]) for name in ("seconds", "frames") if name in given},
-        seeds=[int(each) for each in _listed(given["seeds"])] if "seeds" in given else None,
-        **{name: _clip(given[name], load) for name in ("redo", "after") if name in given},
-        **{name: _array(given[name], f"--{name}") for name in ("embedding", "noise") if name in given},
+        **{name: read(given[name]) for names, read in readers.items() for name in names if name in given},
+        embedding=_array(given.get("embedding"), "--embedding"),
+        noise=_array(given.get("noise"), "--noise"),
         guidance=Guidance(*map(float, given.get("guidance", ()))),
         constraints=Path(constraints) if isinstance(constraints, str) else constraints,
         range=_frames(given.get("range")),
         parts=parts_from(given.get("parts", ())),
         loop=is_loop,
-        speed=float(given["speed"]) if "speed" in given else None,
-        direction=degrees_from(given["direction"]) if "direction" in given else None,
         leg_length=leg_length,
         in_place=in_place and is_loop,
         edits=replace(edits, travel="in_place") if in_place and not is_loop else edits,
@@ -136,6 +142,9 @@ def edits_from(values: Values, load: Load) -> Edits:
         _shared_edits(given, load),
         range=_frames(given.get("range")),
         speed=float(given.get("speed", 1)),
+        loop=bool(given.get("loop")),
+        loop_speed=float(given["loop_speed"]) if "loop_speed" in given else None,
+        direction=degrees_from(given["direction"]) if "direction" in given else None,
         layer=_clip(given["layer"], load) if "layer" in given else None,
         parts=parts_from(given.get("parts", ())),
         layer_range=_frames(given.get("layer_range")),

@@ -16,7 +16,7 @@ from .performer import Performer, Scene
 from .retake import Retake
 from .script import MOST_FRAMES
 
-FEWEST_FRAMES = 10
+FEWEST_FRAMES = loops.FEWEST_FRAMES
 FASTEST = 8.0  # m/s, at the model's size.
 _RUN_UP = 45  # Frames that a model may take to get going.
 _SMALL_GAP = 0.10  # m. Ends that are this alike are blended, which spoils less than new motion would.
@@ -89,16 +89,16 @@ def _velocity(performer: Performer, scene: Scene, gait: Gait) -> Job[Array]:
 
 def _steered(performer: Performer, scene: Scene, velocity: Array) -> Job[Clip]:
     """Fitting whole steps into the length changes their speed, so a second draft may have to allow for that."""
-    tries, asked = [], velocity
+    tries, asked = list[tuple[float, Clip]](), velocity
     for _ in range(2):
         cycle = gaits.facing((yield from _cut(performer, scene, asked)), scene.heading)
         got = gaits.velocity_of(cycle)
-        tries.append((np.linalg.norm(got - velocity) / np.linalg.norm(velocity) + loops.gap(cycle), len(tries), cycle))
+        tries.append((float(np.linalg.norm(got - velocity) / np.linalg.norm(velocity)) + loops.gap(cycle), cycle))
         ratio = float(np.linalg.norm(got) / np.linalg.norm(velocity))
         if 1 / _MOST_STRIDE < ratio < _MOST_STRIDE:
             break
         asked = velocity / np.clip(ratio, 1 / loops.MOST_STRETCH, loops.MOST_STRETCH)
-    cycle = min(tries)[2]
+    cycle = min(tries, key=lambda each: each[0])[1]
     return shifted(cycle, np.insert(scene.start, 1, 0) - cycle.root_positions[0] * LEVEL)
 
 

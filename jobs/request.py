@@ -14,7 +14,7 @@ from ..motion.clip import Clip
 from ..motion.constraints import Constraint
 from ..motion.rotations import Array
 from ..retarget import parts
-from ..retarget.edits import Edits
+from ..retarget.edits import Edits, check_gait
 from . import choose
 
 MOST_STEPS = 1000
@@ -90,15 +90,10 @@ def check(request: Request) -> None:
 
 
 def _check_gait(request: Request) -> None:
-    if request.speed is not None and not 0 < request.speed < math.inf:
-        raise KinemimeError(f"--speed must be more than 0, not {request.speed:g}. A walk is about 1.3 metres a second.")
-    if not math.isfinite(request.direction or 0):
-        raise KinemimeError(f"--direction must be a number of degrees, not {request.direction}.")
+    check_gait("--speed", request.speed, request.direction, request.loop)
     if request.speed is None and request.direction is None:
         return
     option = "--direction" if request.speed is None else "--speed"
-    if not request.loop:
-        raise KinemimeError(f"{option} is for loops. Add --loop, or lead another take along a path.")
     if request.constraints or request.edits.stance or len(request.prompts) > 1 or request.noise is not None:
         raise KinemimeError(
             f"A loop with a {option} is one steady gait. Give it one prompt, and no constraints, stance or noise."

@@ -12,25 +12,32 @@ from .constraints import Constraint, displaced
 from .rotations import Array, about, rotate
 from .splicing import LEVEL, NO_FRAMES, UP, calmed, headings, joined, part, sampled, shifted, turned, wrapped
 
+FEWEST_FRAMES = 10
 MOST_STRETCH = 1.42  # With its inverse, this spans a factor of two, so some number of strides always fits.
 _MOST_BEND = math.radians(45)  # A larger turn is meant, and is not straightened.
+_SHORTEST, _LONGEST = 0.55, 10.0  # s, of a cycle whose length is free. A single step is shorter.
 _SETTLING = 3.0  # s of repeats on either side, after which clean-up no longer feels the ends.
 
 
-def best_cycle(clip: Clip, frames: int) -> Clip:
-    """Cut out the stretch whose ends are most alike, straighten it, and play it in `frames` frames."""
+def best_cycle(clip: Clip, frames: int | None) -> Clip:
+    """Cut out the stretch whose ends are most alike, straighten it, and play it in `frames` frames, or as it is."""
     states, facing = _states(clip, -headings(clip)), np.unwrap(headings(clip))
     action = np.cumsum(np.linalg.norm(np.diff(states, axis=0, prepend=states[:1]), axis=-1).mean(1)) + 1e-9
-    longest = min(int((frames - 1) * MOST_STRETCH), clip.frames - 1)
+    shortest, longest = max(round(_SHORTEST * clip.fps), FEWEST_FRAMES - 1), round(_LONGEST * clip.fps)
+    if frames:
+        shortest, longest = math.ceil((frames - 1) / MOST_STRETCH), int((frames - 1) * MOST_STRETCH)
+    longest = min(longest, clip.frames - 1)
     choices = []
-    for length in range(min(math.ceil((frames - 1) / MOST_STRETCH), longest), longest + 1):
+    for length in range(min(shortest, longest), longest + 1):
         costs = np.linalg.norm(states[length:] - states[:-length], axis=-1).mean(1)
-        costs += 0.05 * np.abs(wrapped(facing[length:] - facing[:-length])) + 0.1 * abs(math.log(length / (frames - 1)))
+        costs += 0.05 * np.abs(wrapped(facing[length:] - facing[:-length]))
+        costs += 0.1 * abs(math.log(length / (frames - 1))) if frames else 0
         # Standing still loops best of all, but is not what was asked for.
         liveliness = (action[length:] - action[:-length]) / action[-1] * (clip.frames - 1) / length
         costs += 0.3 * (1 - liveliness).clip(min=0)
         choices.append((costs.min(), int(costs.argmin()), length))
     _, first, length = min(choices)
+    frames = frames or length + 1
     cycle = sampled(clip, np.linspace(first, first + length, frames), clip.fps)
     turn = float(wrapped(facing[first + length] - facing[first]))
     return steered(cycle, np.linspace(0, -turn, frames)) if abs(turn) < _MOST_BEND else cycle

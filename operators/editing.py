@@ -47,6 +47,9 @@ class _Edits(NeedsArmature):
     def from_panel(self, options: Any) -> dict[str, Any]:
         raise NotImplementedError
 
+    def flags(self, options: Any) -> dict[str, Any]:
+        return given(self) or self.from_panel(options)
+
     def execute(self, context: Context) -> Result:
         from ..scene import editing
         from ..scene.characters import show_until
@@ -54,7 +57,7 @@ class _Edits(NeedsArmature):
 
         with reporting(self):
             armature, options = library.character(context), context.scene.kinemime_editing
-            done = editing.edit(armature, edits_for(armature, given(self) or self.from_panel(options)))
+            done = editing.edit(armature, edits_for(armature, self.flags(options)))
             options.format_version = 1  # A default is not saved until it is set.
             show_until(context, done.action.frame_range[1])
             for warning in done.warnings:
@@ -109,6 +112,23 @@ class KINEMIME_OT_set_travel(_Edits, Operator):
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"travel": options.id_data.kinemime.root_motion}
+
+
+class KINEMIME_OT_make_loop(_Edits, Operator):
+    """Make a new take of the stretch of this action that repeats best, with this speed and direction if they are on"""
+
+    bl_idname = "kinemime.make_loop"
+    bl_label = "Loop This Take"
+
+    loop_speed: FloatProperty(options=_ONCE, description="In metres a second")
+    direction: _text("forward, left, back, right, or degrees to her left")
+    range: _span("The frames to look in")
+
+    def flags(self, options: Any) -> dict[str, Any]:
+        return super().flags(options) | {"loop": True}
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return dict(zip(("loop_speed", "direction"), options.gait(), strict=True)) if options.use_gait else {}
 
 
 class KINEMIME_OT_layer(_Edits, Operator):
@@ -181,6 +201,7 @@ CLASSES = (
     KINEMIME_OT_trim,
     KINEMIME_OT_retime,
     KINEMIME_OT_set_travel,
+    KINEMIME_OT_make_loop,
     KINEMIME_OT_layer,
     KINEMIME_OT_apply_stance,
     KINEMIME_OT_shape_hands,

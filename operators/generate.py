@@ -107,10 +107,14 @@ class MakesTakes(JobOperator):
         self._shot = shot
         return variations(shot.request, count)
 
+    def landed(self) -> None:
+        """Do more to the take that has just been added."""
+
     def finish(self, context: Context, made: Variations) -> None:
         warnings = list(map(self._shot.reworded, made.warnings))
         for clip in made.clips:
             warnings += self._shot.land(context, clip)
+            self.landed()
         context.scene.kinemime.format_version = 1  # A default is not saved until it is set.
         context.scene.kinemime_directing.format_version = 1
         count = "a take" if len(made.clips) == 1 else f"{len(made.clips)} takes"
@@ -178,8 +182,7 @@ def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -
 
     options, armature, values = context.scene.kinemime_editing, library.character(context), dict(arguments)
     if options.use_gait and request.loop:
-        speed = options.loop_speed * context.scene.unit_settings.scale_length
-        values = {"speed": speed, "direction": math.degrees(options.loop_direction)} | values
+        values = dict(zip(("speed", "direction"), options.gait(), strict=True)) | values
     if options.use_stance and values.keys().isdisjoint({"stance", "speed", "direction", "redo"}):
         values = editing.stance_of(options) | values
     if options.new_hands != "relaxed":
@@ -219,6 +222,7 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
         options=_ONCE,
         description="The first and the last frame to make anew: the scene's, or with `redo` the file's, from 0",
     )
+    reduce: FloatProperty(options=_ONCE, description="Add a copy with few keys, within this many centimetres")
     embedding: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the encoder")
     noise: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
     as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
@@ -236,11 +240,19 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
     pin_right: StringProperty(options=_ONCE, description="The same for the right hand")
     pin_range: IntVectorProperty(size=2, options=_ONCE, description="The frames that are pinned, counted from 0")
 
+    def landed(self) -> None:
+        from ..scene import reducing
+
+        if self.properties.is_property_set("reduce"):
+            reducing.reduce(self._shot.character.armature(), self.reduce)
+
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
-        from ..scene import recordings
+        from ..scene import engines, recordings
         from ..scene.sources import load_clip
         from .shots import Slate
 
+        if "reduce" in arguments:
+            engines.checked_error(self.reduce)
         frames = (self.range[0], self.range[1]) if "range" in arguments else None
         parts = _parts(context, arguments)
         if parts and not (frames or self.redo):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Operator
 from bpy_extras.io_utils import ExportHelper
 
@@ -46,6 +46,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     source: StringProperty(name="Source", description="The name of an animated armature", options={"SKIP_SAVE"})
     map: StringProperty(name="Map", description="A bone map file, for this transfer only", options={"SKIP_SAVE"})
     in_place: BoolProperty(name="In Place", description="Take the travel away", options={"SKIP_SAVE"})
+    reduce: FloatProperty(description="Add a copy with few keys, within this many centimetres", options={"SKIP_SAVE"})
     root_motion: EnumProperty(
         name="Travel",
         description="Which bone carries the character along",
@@ -54,15 +55,19 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     )
 
     def execute(self, context: Context) -> Result:
-        from ..scene import characters, cycles, rigs
+        from ..scene import characters, cycles, engines, reducing, rigs
 
         with reporting(self):
             armature = library.character(context)
             chosen = bone_map.load(absolute(self.map)) if self.map else None
             rigs.check(armature, chosen)
+            if self.properties.is_property_set("reduce"):
+                engines.checked_error(self.reduce)
             clip, name = self._motion(context)
             name = " / ".join(clip.origin.prompts) or name
             take = cycles.play(armature, clip, self._root_motion(context), chosen, name)
+            if self.properties.is_property_set("reduce"):
+                reducing.reduce(armature, self.reduce, bone_map=chosen)
             characters.show_until(context, take.action.frame_range[1])
             for warning in take.report.warnings:
                 self.report({"WARNING"}, warning)

@@ -42,7 +42,7 @@ class KINEMIME_PT_gait(SubPanel, Panel):
 
     def draw(self, context: Context) -> None:
         layout, options = as_form(self.layout), context.scene.kinemime_editing
-        layout.active = options.use_gait and context.scene.kinemime_directing.loop
+        layout.active = options.use_gait
         layout.prop(options, "loop_speed")
         layout.prop(options, "loop_direction")
 
@@ -109,6 +109,7 @@ class KINEMIME_PT_edit(SubPanel, Panel):
     def draw(self, context: Context) -> None:
         layout = as_form(self.layout)
         layout.operator("kinemime.mirror", icon="MOD_MIRROR")
+        layout.operator("kinemime.make_loop", icon="FILE_REFRESH")
         layout.separator()
         _frames(layout, context)
         layout.operator("kinemime.trim", icon="PREVIEW_RANGE")

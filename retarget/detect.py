@@ -76,7 +76,7 @@ def _add(bones: dict[str, str], role: str, rig: Rig, bone: int) -> None:
 
 def _rigify(rig: Rig) -> BoneMap:
     """The roles are among the deform bones, and Rigify names each control after the bone that it was made from."""
-    bones = find_roles(rig.part(_deform_parents(rig)))
+    bones = find_roles(rig.part(deform_parents(rig)))
 
     def named(role: str, *suffixes: str) -> str | None:
         stem = bones.get(role, "")[4:]
@@ -105,7 +105,7 @@ def _rigify(rig: Rig) -> BoneMap:
     )
 
 
-def _deform_parents(rig: Rig) -> dict[int, int]:
+def deform_parents(rig: Rig) -> dict[int, int]:
     """Rigify hangs deform bones from ORG- bones. Hang each from the deform twin of such a bone instead."""
     parents = {}
     for bone, name in enumerate(rig.names):

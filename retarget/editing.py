@@ -12,8 +12,8 @@ from ..motion.clip import Clip, noted, with_fingers
 from ..motion.constraints import listed
 from ..motion.retime import resample, retimed
 from ..motion.rotations import Array
-from ..motion.splicing import part
-from . import blending, hands, mirror, parts, source, stances
+from ..motion.splicing import part, shifted
+from . import blending, cycling, hands, mirror, parts, source, stances
 from .anatomy import SIDES
 from .blending import Span
 from .edits import OTHER, STILL, Edits
@@ -21,7 +21,7 @@ from .figure import Figure
 from .pose import Pose
 from .puppet import Puppet
 
-LAYER_EASE = 0.3  # s
+LAYER_EASE = 0.5  # s
 _NEAR_ENOUGH = 0.01  # m, from a pin.
 
 Warn = Callable[[str], object]
@@ -29,13 +29,13 @@ Track = tuple[Array | None, Array]  # A pinned hand's turns, if it has any to ke
 
 
 def edited(clip: Clip, edits: Edits, warn: Warn = lambda warning: None) -> Clip:
+    edits.check(0, clip.frames - 1)
     if not edits:
         return clip
     source.check(clip)
-    edits.check(0, clip.frames - 1)
     is_in_place = edits.travel == "in_place" if edits.travel else travel.removed(clip) is not None
     if edits.travel and not is_in_place and travel.removed(clip) is None:
-        warn("The clip has no travel to put back: Kinemime did not take any out of it.")
+        clip = shifted(clip, way) if (way := found_travel(clip, warn)) is not None else clip
     clip = travel.restored(clip)
     if edits.range:
         clip = part(clip, slice(edits.range[0], edits.range[1] + 1))
@@ -43,6 +43,9 @@ def edited(clip: Clip, edits: Edits, warn: Warn = lambda warning: None) -> Clip:
         clip = hinges.limited(retimed(clip, edits.speed))
     if edits.mirror:
         clip = mirror.mirrored(clip)
+    if edits.loop:
+        clip = cycling.looped(clip, None if edits.for_rig else edits.loop_speed, edits.direction, warn)
+        replace(edits, range=None, speed=1.0).check(0, clip.frames - 1)
     if edits.layer:
         clip = _layered(clip, resample(edits.layer, clip.fps), edits)
     if edits.stance:
@@ -52,6 +55,14 @@ def edited(clip: Clip, edits: Edits, warn: Warn = lambda warning: None) -> Clip:
     if edits.for_rig:
         return noted(clip, on_rig=replace(edits, mirror=False, travel=None).entry())
     return _with_hands(clip, edits, warn) if edits.hands or edits.pins else clip
+
+
+def found_travel(clip: Clip, warn: Warn) -> Array | None:
+    """For a take that Kinemime took no travel out of: what its steps on the spot would give it."""
+    way = cycling.stepped(clip)
+    if way is None and np.ptp(clip.root_positions[:, ::2], axis=0).max() < 0.3 * source.Source(clip).figure.leg_length:
+        warn("The take has no travel to put back: none was taken out of it, and it takes no steps.")
+    return way
 
 
 def pose_at(clip: Clip, frame: int, option: str) -> Clip:
@@ -71,6 +82,7 @@ def settled(clip: Clip, stance: Clip) -> Clip:
     puppet = Puppet(with_fingers(clip) if _has_own_fingers(stance) else clip)
     at_home = stances.home(puppet.playing(stance), puppet.figure, np.zeros(3))
     contacts = stances.settle(puppet.pose, puppet.figure, at_home, puppet.contacts, clip.fps)
+    contacts[[0, -1]] = stance.contacts  # They say where the floor is, so the stance stands alike in every clip.
     return hinges.fitted(replace(puppet.clip(), contacts=contacts))
 
 

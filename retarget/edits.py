@@ -32,6 +32,9 @@ class Edits:
     range: Span | None = None  # The frames to keep.
     speed: float = 1.0
     mirror: bool = False
+    loop: bool = False
+    loop_speed: float | None = None  # m/s
+    direction: float | None = None  # Of the loop, in degrees to her left.
     layer: Clip | None = None  # Plays on the `parts`.
     parts: tuple[str, ...] = ()
     layer_range: Span | None = None
@@ -42,16 +45,17 @@ class Edits:
     pins: dict[str, PinTarget] = field(default_factory=dict)  # By side.
     pin_range: Span | None = None
     keep_offset: bool = False  # A hand rides on its object as it lies to it at first, rather than go to its origin.
-    for_rig: bool = False  # The clip is bound for a rig, where its hands are shaped and pinned.
+    for_rig: bool = False  # The clip is bound for a rig, where it gets its hands and its loop speed.
 
     def __bool__(self) -> bool:
-        timing = self.range or self.speed != 1
+        timing = self.range or self.speed != 1 or self.loop
         return bool(timing or self.mirror or self.layer or self.stance or self.travel or self.hands or self.pins)
 
     def check(self, first: int, last: int) -> None:
         """Refuse what cannot be done to a take with these frames."""
         if not 0 < self.speed < math.inf:
             raise KinemimeError(f"--speed must be more than 0, not {self.speed:g}. 2 plays twice as fast.")
+        check_gait("--loop-speed", self.loop_speed, self.direction, self.loop)
         _check_span("--range", self.range, first, last)
         count = self.range[1] - self.range[0] + 1 if self.range else last - first + 1
         if self.speed < 1 and count > self.speed * MOST_FRAMES:
@@ -88,16 +92,18 @@ class Edits:
                 raise KinemimeError(f"--pin-{side}: a place is three numbers, X Y Z in metres, not {list(target)}.")
 
     def entry(self) -> dict[str, Any]:
-        """What generation can ask, as JSON: all but the cuts and the layer."""
+        """What is asked of generation or left to a rig, as JSON."""
         return {
             "version": _VERSION,
             "mirror": self.mirror,
+            "loop_speed": self.loop_speed,
             "stance": self.stance and _pose_entry(self.stance),
             "travel": self.travel,
             "hands": {side: each if isinstance(each, str) else _pose_entry(each) for side, each in self.hands.items()},
             "hands_range": self.hands_range and list(self.hands_range),
             "pins": {side: each if isinstance(each, str) else list(each) for side, each in self.pins.items()},
             "pin_range": self.pin_range and list(self.pin_range),
+            "keep_offset": self.keep_offset,
         }
 
     @classmethod
@@ -109,15 +115,28 @@ class Edits:
                 raise KinemimeError("The clip's edits were noted by a newer Kinemime. Update Kinemime.")
             return cls(
                 mirror=bool(entry["mirror"]),
+                loop=entry["loop_speed"] is not None,
+                loop_speed=entry["loop_speed"] and float(entry["loop_speed"]),
                 stance=entry["stance"] and _pose_from(entry["stance"]),
                 travel=entry["travel"],
                 hands={side: x if isinstance(x, str) else _pose_from(x) for side, x in entry["hands"].items()},
                 hands_range=entry["hands_range"] and tuple(entry["hands_range"]),
                 pins={side: x if isinstance(x, str) else tuple(map(float, x)) for side, x in entry["pins"].items()},
                 pin_range=entry["pin_range"] and tuple(entry["pin_range"]),
+                keep_offset=bool(entry["keep_offset"]),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise KinemimeError("The clip's record of its edits is damaged. Make or export the clip again.") from error
+
+
+def check_gait(option: str, speed: float | None, direction: float | None, is_loop: bool) -> None:
+    """`option` is the flag that gives the speed."""
+    if speed is not None and not 0 < speed < _FARTHEST:
+        raise KinemimeError(f"{option} must be more than 0, not {speed:g}. A walk is about 1.3 metres a second.")
+    if not math.isfinite(direction or 0):
+        raise KinemimeError(f"--direction must be a number of degrees, not {direction}.")
+    if not is_loop and (speed is not None or direction is not None):
+        raise KinemimeError(f"{option if speed else '--direction'} is for loops. Add --loop, or leave it out.")
 
 
 def _check_span(option: str, span: Span | None, first: int, last: int) -> None:

@@ -60,6 +60,19 @@ def tip(pose: Pose, figure: Figure, role: str) -> Array:
     return pose.carry(figure.bones[lower], figure.end(lower))
 
 
+def ends_of(figure: Figure) -> list[str]:
+    """The roles of the hands and feet that have a whole limb."""
+    return [f"{side}.{end}" for end, chain in _CHAINS.items() for side in figure.sides_with(*chain, end)]
+
+
+def reach_all(pose: Pose, figure: Figure, places: dict[str, Array]) -> None:
+    """Bring wrists and ankles to places [frames, 3] that are near. Hands and feet keep their turns in the world."""
+    for role, goal in places.items():
+        turn, strayed = pose.turn(figure.bones[role]), np.abs(goal - tip(pose, figure, role)).max(1)
+        Limb(pose, figure, role).reach(goal, 0.999, strayed > 1e-5 * figure.leg_length)
+        pose.rotate(figure.bones[role], turn @ inverse(pose.turn(figure.bones[role])))
+
+
 def part(pose: Pose, frames: Array) -> Pose:
     found = Pose(pose.rest, pose.parents, len(frames))
     found.turns = {bone: turn[frames] for bone, turn in pose.turns.items()}
@@ -90,7 +103,7 @@ def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, k
     if goals.targets:
         key_floors = _toe_floors(keys, figure)
         _reach_targets(keys, figure, goals, frames)
-        _lift_toes(keys, figure, key_floors)
+        lift_toes(keys, figure, key_floors)
 
     feet = [f"{side}.foot" for side in figure.sides_with("thigh", "shin")]
     ankles = {foot: tip(pose, figure, foot) for foot in feet}
@@ -108,7 +121,7 @@ def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, k
         change[:, 1] = rise.solve_between((figure.end(foot.replace("foot", "shin"))[1] - ankle[:, 1]).clip(max=0))
         ankles[foot] = ankle + change
     stand_on(pose, figure, ankles, frames, fps)
-    _lift_toes(pose, figure, floors)
+    lift_toes(pose, figure, floors)
     _meet(pose, hips, keys, frames, fps, fingers, shaped)
 
 
@@ -151,7 +164,7 @@ def _toe_floors(pose: Pose, figure: Figure) -> dict[str, Array]:
     return {side: pose.head(toe)[:, 1].clip(max=figure.heads[toe, 1]) for side, toe in toes.items()}
 
 
-def _lift_toes(pose: Pose, figure: Figure, floors: dict[str, Array]) -> None:
+def lift_toes(pose: Pose, figure: Figure, floors: dict[str, Array]) -> None:
     """A foot that was lowered while it pointed down turns about its ankle, out of the floor."""
     for side, floor in floors.items():
         foot, toe = figure.bones[f"{side}.foot"], figure.bones[f"{side}.toe"]

@@ -11,7 +11,7 @@ from .anatomy import parent_roles
 from .curves import smooth
 from .detect import deform_parents, is_rigify
 from .figure import Figure
-from .placing import headings
+from .placing import facings
 from .rig import UP
 
 # Unreal's mannequins have these outside the body, and its animation nodes expect them on the limbs.
@@ -160,6 +160,6 @@ def _travel(hips: Array, rest: Array, leg: float, fps: float, is_loop: bool, sti
         return _matrices(np.eye(3), np.linspace(0, 1, len(path))[:, None] * (path[-1] - path[0]))
     if gait.stays(path / leg):
         return still
-    angles = smooth(headings(hips[:, :3, :3], fps), 0.3 * fps)
+    angles = smooth(facings(hips[:, :3, :3], fps), 0.3 * fps)
     angles -= angles[0] * (abs(angles[0]) < np.pi / 4)  # Hips are seldom square to the way that she faces.
     return _matrices(about(UP, angles), trend(path, fps, False))

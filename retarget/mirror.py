@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..motion.cleanup import hinges
 from ..motion.clip import Clip
 from ..motion.rotations import Array, angles_between, inverse
 from .anatomy import LIMBS, SIDES
@@ -76,4 +75,4 @@ def mirrored(clip: Clip) -> Clip:
         elif (parent := figure.rig.parents[bone]) >= 0:
             pose.turns[bone] = pose.turns[parent] @ inverse(old[parent]) @ old[bone]
     pose.heads[hips] = pose.heads[hips] @ FLIP
-    return hinges.limited(replace(puppet.clip(), contacts=clip.contacts[:, [2, 3, 0, 1]]))
+    return replace(puppet.clip(), contacts=clip.contacts[:, [2, 3, 0, 1]])

@@ -62,7 +62,7 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
         for bone, (turn, head) in found.items()
     }
     if root_motion == "root" and figure.has("root"):
-        root, heading = figure.bones["root"], about(UP, _headings(pose.turn(hips), solution.source.fps))
+        root, heading = figure.bones["root"], about(UP, facings(pose.turn(hips), solution.source.fps))
         head = rotate(heading, figure.heads[root] - figure.pelvis * [1, 0, 1]) + (path + figure.pelvis) * [1, 0, 1]
         world[root] = figure.to_world @ heading @ figure.to_stage, head @ figure.to_world.T
         keyed.add(root)
@@ -74,7 +74,7 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
     return world, keyed
 
 
-def _headings(hips: Array, fps: float) -> Array:
+def facings(hips: Array, fps: float) -> Array:
     """Which way the body faces. Hips that are upside down face nowhere, so those frames are bridged."""
     known = np.flatnonzero(hips[:, 1, 1] > -0.2)
     if not len(known):
@@ -85,14 +85,20 @@ def _headings(hips: Array, fps: float) -> Array:
 
 def _pole(solution: Solution, side: str, part: str) -> Place:
     """A pole keeps its place relative to the plane of its limb."""
+    figure, upper = solution.figure, f"{side}.{POLES[part]}"
+    turn, head = plane(solution, side, POLES[part]), solution.pose.head(figure.bones[upper])
+    return turn, head + rotate(turn, figure.point(f"{side}.{part}") - figure.point(upper))
+
+
+def plane(solution: Solution, side: str, part: str) -> Array:
+    """[frames, 3, 3]: how the plane of the limb that begins with this part has turned on the stage."""
     figure, pose = solution.figure, solution.pose
-    upper, lower = f"{side}.{POLES[part]}", f"{side}.{LIMBS[POLES[part]]}"
+    upper, lower = f"{side}.{part}", f"{side}.{LIMBS[part]}"
     start, hinge = figure.point(upper), figure.limb_axes(upper)[:, 1]
     head = pose.head(figure.bones[upper])
     span = pose.carry(figure.bones[lower], figure.end(lower)) - head
     carrier = pose.parents[figure.bones[lower]]
-    turn = from_two_columns(span, pose.turn(carrier) @ hinge) @ from_two_columns(figure.end(lower) - start, hinge).T
-    return turn, head + rotate(turn, figure.point(f"{side}.{part}") - start)
+    return from_two_columns(span, pose.turn(carrier) @ hinge) @ from_two_columns(figure.end(lower) - start, hinge).T
 
 
 def _torso(solution: Solution, bone_map: BoneMap) -> Place:

@@ -16,6 +16,7 @@ _SAME_SPOT = 0.35  # Legs' lengths. A motion that ends as near as this to where 
 _EIGHTH = np.pi / 4
 _SHORTEST, _LONGEST = 0.3, 1.0  # s that it takes to leave the stance.
 _STEP = 0.02  # Legs' lengths. A planted foot that must go further is lifted.
+_STRIDE = 0.15  # One that must go further still cannot wait for its next step, or the body would leave it behind.
 
 
 def home(stance: Pose, figure: Figure, origin: Array) -> Pose:
@@ -55,6 +56,29 @@ def settle(pose: Pose, figure: Figure, stance: Pose, contacts: Array, fps: float
     return contacts
 
 
+def correct(pose: Pose, figure: Figure, stance: Pose, seen: dict[str, Array], fps: float) -> float:
+    """Take out the little by which settled ends miss the stance. Return how much that was, in legs' lengths.
+
+    `seen` is where wrists and ankles really are, by role: a rig's IK may squash a limb where the pose would bend it.
+    """
+    hips, joints = figure.bones["hips"], [figure.bones[role] for role in main_roles(figure.bones)]
+    ends = np.array([0, pose.frames - 1])
+    before, wanted = part(pose, ends), {bone: blending.local(pose, bone) for bone in joints}
+    goals = {role: fitting.tip(pose, figure, role) for role in seen}
+    for frame in ends.tolist():
+        aim = placed(stance, figure, part(pose, np.array([frame])))
+        shares = blending.weights(pose.frames, (frame, frame), min(_SHORTEST * fps, pose.frames / 2 - 1))
+        for bone, turn in blending.locals_of(aim, pose, joints).items():
+            wanted[bone] = blend(np.eye(3), turn @ wanted[bone][frame].T, shares) @ wanted[bone]
+        aim.heads[hips] = aim.head(hips) * UP + pose.head(hips)[frame] * LEVEL
+        pose.heads[hips] = pose.head(hips) + np.outer(shares, aim.head(hips) - pose.head(hips)[frame])
+        for role, places in seen.items():
+            goals[role] = goals[role] + np.outer(shares, fitting.tip(aim, figure, role) - places[frame])
+    blending.towards(pose, wanted, np.ones(pose.frames))
+    fitting.reach_all(pose, figure, goals)
+    return max(float(np.abs(pose.head(bone)[ends] - before.head(bone)).max()) for bone in joints) / figure.leg_length
+
+
 def _left(pose: Pose, figure: Figure, stance: Pose, contacts: Array, fps: float) -> tuple[Pose, Array]:
     """The motion as it sets off from the stance. Its last frame stays as it is."""
     hips, times = figure.bones["hips"], np.arange(pose.frames)
@@ -71,6 +95,8 @@ def _left(pose: Pose, figure: Figure, stance: Pose, contacts: Array, fps: float)
     feet = [f"{side}.foot" for side in figure.sides_with("thigh", "shin", "foot")]
     ankles = {foot: fitting.tip(pose, figure, foot) for foot in feet}
     soles = {foot: pose.turn(figure.bones[foot]) for foot in feet}
+    toes = {side: figure.bones[f"{side}.toe"] for side in figure.sides_with("foot", "toe")}
+    floors = {side: pose.head(toe)[: length + 1, 1].clip(max=stance.head(toe)[0, 1]) for side, toe in toes.items()}
     stays = 1 - blending.eased(shares)
     blending.towards(pose, blending.locals_of(stance, pose, range(len(pose.parents))), stays)
     pose.heads[hips] = pose.head(hips) + stays[:, None] * (stance.head(hips) - pose.head(hips)[0])
@@ -80,7 +106,7 @@ def _left(pose: Pose, figure: Figure, stance: Pose, contacts: Array, fps: float)
         away, planted = fitting.tip(stance, figure, foot)[0] - ankles[foot][0], contacts[:, column : column + 2]
         far, gone = np.linalg.norm(away) / figure.leg_length, shares
         swings = [run for run in runs(~planted[: length + 1].any(1)) if run.stop - run.start > 0.2 * fps]
-        if swings:
+        if swings and (far < _STRIDE or swings[0].start < length / 4):
             gone = (times - swings[0].start) / (swings[0].stop - 1 - swings[0].start)
         elif far > _STEP:
             gone, steps = (2 * shares - steps).clip(0, 1), steps + 1
@@ -89,13 +115,16 @@ def _left(pose: Pose, figure: Figure, stance: Pose, contacts: Array, fps: float)
             )
             planted[(gone > 0) & (gone < 1)] = False
         left = 1 - blending.eased(gone)
+        lowest = ankles[foot][:, 1].clip(max=ankles[foot][0, 1] + away[1])
         ankles[foot] = ankles[foot] + np.outer(left, away)
+        ankles[foot][:, 1] = ankles[foot][:, 1].clip(min=lowest)
         soles[foot] = blend(np.eye(3), stance.turn(figure.bones[foot]) @ soles[foot][0].T, left) @ soles[foot]
 
     moving = part(pose, times[: length + 1])
     fitting.stand_on(moving, figure, {foot: ankles[foot][: length + 1] for foot in feet}, np.array([0, length]), fps)
     for foot in feet:
         moving.rotate(figure.bones[foot], soles[foot][: length + 1] @ inverse(moving.turn(figure.bones[foot])))
+    fitting.lift_toes(moving, figure, floors)
     for bone, turn in moving.turns.items():
         pose.turns[bone] = np.concatenate([first.turn(bone), turn[1:length], pose.turn(bone)[length:]])
     pose.heads[hips] = np.concatenate([first.head(hips), moving.head(hips)[1:length], pose.head(hips)[length:]])

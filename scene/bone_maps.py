@@ -8,13 +8,13 @@ from bpy.types import Object
 from ..errors import KinemimeError
 from ..retarget.bone_map import BoneMap, from_text, to_text
 
-_KEY = "kinemime_bone_map"
+_KEY, _OWNERS_KEY = "kinemime_bone_map", "kinemime_bone_map_owners"
 
 
 def stored(armature: Object) -> BoneMap | None:
     text = armature.get(_KEY)
     if armature.override_library:
-        text = bpy.context.scene.get(_KEY, {}).get(_short_name(armature), text)
+        text = bpy.context.scene.get(_KEY, {}).get(_place(armature), text)
     return _parsed(str(text), armature.name) if text else None
 
 
@@ -30,16 +30,23 @@ def store(armature: Object, bone_map: BoneMap | None) -> None:
     """None leaves the roles to be found anew at each transfer."""
     text, scene = to_text(bone_map) if bone_map else "", bpy.context.scene
     if armature.override_library:  # It would lose a new property on reopening, so the scene keeps its map.
-        scene[_KEY] = dict(scene.get(_KEY, {})) | {_short_name(armature): text}
+        place = _place(armature)
+        scene[_KEY] = dict(scene.get(_KEY, {})) | {place: text}
+        scene[_OWNERS_KEY] = dict(scene.get(_OWNERS_KEY, {})) | {place: armature}
     elif text:
         armature[_KEY] = text
     else:
         armature.pop(_KEY, None)
 
 
-def _short_name(armature: Object) -> str:
-    """A property's name holds 63 bytes."""
-    return armature.name.encode()[-63:].decode(errors="ignore")
+def _place(armature: Object) -> str:
+    """Where the scene keeps an override's map: under the name that it had when the map was first stored."""
+    owners = bpy.context.scene.get(_OWNERS_KEY, {})
+    if own := [place for place, owner in owners.items() if owner == armature]:
+        return own[0]
+    names = (armature.name + "+" * taken for taken in range(len(owners) + 1))
+    # A property's name holds 63 bytes.
+    return next(place for name in names if (place := name.encode()[-63:].decode(errors="ignore")) not in owners)
 
 
 @lru_cache(maxsize=8)

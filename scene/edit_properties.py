@@ -108,6 +108,10 @@ class KINEMIME_PG_editing(PropertyGroup):
     def marked_parts(self) -> tuple[str, ...]:
         return tuple(name for name, *_ in PART_ITEMS if name in self.parts)
 
+    def gait(self) -> tuple[float, float]:
+        """Metres a second, and degrees."""
+        return self.loop_speed * self.id_data.unit_settings.scale_length, math.degrees(self.loop_direction)
+
     def span(self) -> tuple[int, int] | None:
         return (self.first, self.last) if self.use_range else None
 

@@ -12,6 +12,7 @@ from bpy.types import Action, Object
 from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..motion.travel import remembering
+from ..retarget import fitting
 from . import actions, armatures, earlier, key_poses, splicing, travel
 from .spaces import Space
 
@@ -42,7 +43,11 @@ def read(action: Action, armature: Object | None, frame: int | None = None) -> C
         ) from error
     with _stand_in(player, action) as double:
         turns, heads = armatures.sample(double, space.figure.rig, frames.tolist(), with_object=False)
-    clip = replace(space.clip(space.staged(turns, heads), armatures.frame_rate()), origin=actions.origin(action))
+    pose, figure = space.staged(turns, heads), space.figure
+    # IK squashes and stretches limbs, which a clip cannot. Its wrists and ankles go to where hers are.
+    ends = {role: heads[:, figure.bones[role]] @ figure.to_world for role in fitting.ends_of(figure)}
+    fitting.reach_all(pose, figure, ends)
+    clip = replace(space.clip(pose, armatures.frame_rate()), origin=actions.origin(action))
     removed = travel.stored(action)
     return remembering(clip, removed.at(frames)) if removed and frame is None else clip
 

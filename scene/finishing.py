@@ -1,4 +1,4 @@
-"""What a clip leaves to be done on the rig that plays it, since two bodies differ: its stance, hand shapes and pins."""
+"""What a clip leaves to be done on the rig that plays it, since two bodies differ: its speed, stance and hands."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,12 +8,14 @@ from bpy.types import Object
 
 from ..motion import travel
 from ..motion.clip import Clip, noted
+from ..retarget import cycling
 from ..retarget.blending import Span
 from ..retarget.bone_map import BoneMap
 from ..retarget.editing import pose_at
 from ..retarget.edits import Edits
 from ..retarget.placing import RootMotion
-from . import actions, editing, hands, recordings
+from ..retarget.source import Source
+from . import actions, hands, recordings, revising
 from .spaces import Space
 from .takes import Take
 
@@ -29,20 +31,25 @@ def finished(
     edits = Edits.from_entry(clip.origin.settings.get("on_rig"))
     if not edits.stance and clip.origin.settings.get("stance") and _ends_alike(clip):
         edits = replace(edits, stance=pose_at(clip, 0, "The stance"))
-    if edits:
-        hands.check(armature, Space.of(armature, bone_map), edits)
     root_motion = root_motion if travel.removed(clip) is None else "in_place"
-    take = put(noted(travel.restored(clip), on_rig=None), root_motion)
+    clip, warnings = noted(travel.restored(clip), on_rig=None), list[str]()
     if not edits:
-        return take
+        return put(clip, root_motion)
+    space, frames = Space.of(armature, bone_map), clip.frames
+    hands.check(armature, space, edits)
+    if edits.loop_speed:
+        speed = edits.loop_speed * Source(clip).figure.leg_length / space.figure.leg_length
+        clip, edits = cycling.looped(clip, speed, None, warnings.append), replace(edits, loop=False, loop_speed=None)
+    take = put(clip, root_motion)
     first, last = recordings.extent(armature)
 
     def shown(span: Span | None) -> Span | None:
-        start, end = np.rint(np.interp(span or (0, 0), (0, clip.frames - 1), (first, last))).astype(int).tolist()
+        start, end = np.rint(np.interp(span or (0, 0), (0, frames - 1), (first, last))).astype(int).tolist()
         return span and (start, end)
 
     edits = replace(edits, hands_range=shown(edits.hands_range), pin_range=shown(edits.pin_range), for_rig=True)
-    report = replace(take.report, warnings=(*take.report.warnings, *editing.apply(armature, edits, bone_map)))
+    warnings += revising.apply(armature, edits, bone_map)
+    report = replace(take.report, warnings=(*take.report.warnings, *warnings))
     actions.remember(take.action, actions.origin(take.action), report.as_dict())
     return Take(take.action, report)
 

@@ -11,7 +11,7 @@ from bpy.types import FCurve, Object
 
 from ..motion.rotations import Array, inverse
 from ..retarget import mirror
-from . import actions, recordings, splicing, travel
+from . import recordings, splicing, travel
 from .keying import Channel, rotation_name
 from .spaces import Space
 
@@ -34,7 +34,7 @@ class _Swap:
     def baked(self, frames: Array) -> Array:
         values = self.source.values(frames)
         if self.turns is None:
-            return values @ np.transpose(self.matrix)  # type: ignore[arg-type]
+            return values if self.matrix is None else values @ self.matrix.T
         near = (
             np.array([1.0, 0, 0, 0])
             if self.target.name == "rotation_quaternion"
@@ -45,7 +45,7 @@ class _Swap:
 
 def flip(armature: Object, space: Space) -> None:
     start, end = recordings.extent(armature)
-    action, frames, figure = actions.assigned(armature), np.arange(start, end + 1), space.figure
+    action, frames, figure = armature.animation_data.action, np.arange(start, end + 1), space.figure
     twins = {bone: twin for bone, twin in enumerate(mirror.twins(figure)) if twin >= 0}
     swaps = [swap for swap in _swaps(armature, space, twins) if any(swap.source.curves() + swap.target.curves())]
     repeats = any(map(splicing.repeats, splicing.curves_of(armature)))
@@ -139,6 +139,8 @@ def _swap_properties(armature: Object, twins: dict[str, str]) -> None:
 
 def _hand_over(armature: Object, curve: FCurve, bone: str, path: str, sign: float = 1.0) -> None:
     groups = splicing.channels_of(armature).groups
-    curve.data_path, curve.group = path, groups.get(bone) or groups.new(bone)
+    curve.data_path = path
+    if not curve.group or curve.group.name != bone:
+        curve.group = groups.get(bone) or groups.new(bone)
     for name in ("co", "handle_left", "handle_right") if sign < 0 else ():
-        curve.keyframe_points.foreach_set(name, (splicing.column(curve, name) * np.float32([1, -1])).ravel())
+        curve.keyframe_points.foreach_set(name, (splicing.column(curve, name) * np.array([1, -1], np.float32)).ravel())

@@ -11,14 +11,15 @@ from bpy.types import Object
 
 from ..motion.rotations import Array, angles_between, inverse, rotate
 from ..retarget import blending, placing
-from ..retarget.anatomy import POLES, main_roles
+from ..retarget.anatomy import LIMBS, POLES, main_roles
 from ..retarget.channels import Hierarchy, influences
 from ..retarget.detect import is_rigify
+from ..retarget.figure import Figure
 from ..retarget.placing import Place, RootMotion
 from ..retarget.pose import Pose
 from ..retarget.solve import Solution
 from ..retarget.source import Source
-from . import actions, armatures, splicing
+from . import armatures, splicing
 from .keying import Channel, rotation_name
 from .recordings import Recording
 from .spaces import Space
@@ -55,7 +56,10 @@ def rekey(
         if turned.any() or bone.name in controls:
             channel = Channel(armature, bone, rotation_name(bone))
             values = keys.read(channel)
-            wanted = channel.numbers(channel.turns(values) @ inverse(turn) @ new_turn, values[0])
+            own = channel.turns(values)
+            # IK bends a swivel after its keys have turned it, so its change comes before both.
+            own = new_turn @ inverse(turn) @ own if number in _swivels(space.figure) else own @ inverse(turn) @ new_turn
+            wanted = channel.numbers(own, values[0])
             keys.write(channel, values, wanted, turned if turned.any() else ~turned)
         moved = np.abs(new_place - place).max(1) > _NOISE * space.figure.leg_length
         if moved.any() and number not in rig.connected:
@@ -82,7 +86,10 @@ def _places(
 
     def places(of: Pose, root_motion: RootMotion) -> tuple[dict[int, Place], set[int]]:
         some = space.pose({bone: of.turn(bone) for bone in {*body, *turned, *always}}, of.head(figure.bones["hips"]))
-        found, keyed = placing.places(Solution(source, figure, some, frozenset()), space.bone_map, root_motion)
+        solution = Solution(source, figure, some, frozenset())
+        found, keyed = placing.places(solution, space.bone_map, root_motion)
+        for bone, limb in _swivels(figure).items():
+            found[bone] = figure.to_world @ placing.plane(solution, *limb) @ figure.to_stage, found[bone][1]
         return recording.without_carriage(found, slice(None)), keyed
 
     before, _ = places(recorded, was)
@@ -102,12 +109,18 @@ def _places(
     return old | kept, old | new | kept, keyed
 
 
+def _swivels(figure: Figure) -> dict[int, tuple[str, str]]:
+    """The controls at the top of IK limbs, each with its side and part. They only turn the plane of their limb."""
+    limbs = [(side, part) for part in POLES.values() for side in figure.sides_with(part, LIMBS[part], f"{part}_ik")]
+    return {figure.bones[f"{side}.{part}_ik"]: (side, part) for side, part in limbs}
+
+
 class _Keys:
     """Writes channels. A cycle stays one if its ends still meet."""
 
     def __init__(self, armature: Object, frames: Array, ends_meet: bool) -> None:
         self._armature, self._frames, self._ends_meet = armature, frames, ends_meet
-        self._action = actions.assigned(armature)
+        self._action = armature.animation_data.action
         self._repeats = any(map(splicing.repeats, splicing.curves_of(armature)))
         self._closed = self._action.use_cyclic or self._repeats
         self._span = (

@@ -21,6 +21,8 @@ from ..retarget.solve import Solution, solve
 from . import actions, armatures, earlier, overrides, rigs, splicing, travel
 from .keying import rotation_name
 
+NO_ROOT = "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
+
 
 @dataclass(frozen=True)
 class Take:
@@ -75,9 +77,7 @@ def write(
     earlier.restore(armature, before, held - earlier.played(armature))
     writer.action.update_tag()
     if root_motion == "root" and not figure.has("root"):
-        warnings.append(
-            "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
-        )
+        warnings.append(NO_ROOT)
     warnings += overrides.check(armature, figure, places, keyed, writer)
     measured = replace(measured, warnings=(*(unchanged or measured).warnings, *warnings))
     if root_motion == "in_place":

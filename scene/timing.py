@@ -7,12 +7,12 @@ from bpy.types import Action, FCurve, Object
 
 from ..motion.retime import frames_at
 from ..motion.rotations import Array
-from . import actions, recordings, splicing, travel
+from . import recordings, splicing, travel
 
 
 def trim(armature: Object, first: int, last: int) -> None:
     """Keep these frames, and move them to where the action starts."""
-    action, (start, end) = actions.assigned(armature), recordings.extent(armature)
+    action, (start, end) = armature.animation_data.action, recordings.extent(armature)
     if (first, last) == (start, end):
         return
     for curve in _curves(armature):
@@ -28,7 +28,7 @@ def move(armature: Object, later: int, frames: tuple[int, int]) -> None:
     """Move the action, which has these first and last frames."""
     for curve in _curves(armature):
         _move_keys(curve, lambda times: times + later)
-    _follow(actions.assigned(armature), np.arange(frames[0], frames[1] + 1), frames[0] + later)
+    _follow(armature.animation_data.action, np.arange(frames[0], frames[1] + 1), frames[0] + later)
 
 
 def retime(armature: Object, speed: float) -> None:
@@ -44,7 +44,7 @@ def retime(armature: Object, speed: float) -> None:
             splicing.splice(curve, start, PchipInterpolator(*keys.T.astype(float))(times), before=False, after=False)
         else:
             _move_keys(curve, lambda frames: start + (frames - start) * scale)
-    _follow(actions.assigned(armature), times, start)
+    _follow(armature.animation_data.action, times, start)
 
 
 def _curves(armature: Object) -> list[FCurve]:
@@ -63,7 +63,7 @@ def _follow(action: Action, times: Array, start: int) -> None:
     """Bring along all else that counts frames. `times` has the old frame for each new one from `start`."""
     frames = start + np.arange(len(times))
     for marker in action.pose_markers:
-        marker.frame = round(np.interp(marker.frame, times, frames))
+        marker.frame = round(float(np.interp(marker.frame, times, frames)))
     if removed := travel.stored(action):
         travel.store(action, start, removed.at(times))
     if action.use_frame_range or not np.allclose(action.curve_frame_range, frames[[0, -1]], atol=1e-3):

@@ -207,3 +207,5 @@ def test_a_linked_rig_needs_an_override_and_then_keeps_its_take_and_map(tmp_path
     assert armature.override_library and armature.data.library
     assert_walks(play(armature, BODY.names), WALK)
     assert bone_maps.stored(armature) == bone_map
+    armature.name = "Understudy"
+    assert bone_maps.stored(armature) == bone_map
