@@ -16,6 +16,8 @@ _EPSILON = 1e-12
 
 
 class MiniLMEncoder:
+    stays_close_when_fast = False
+
     def __init__(self, file: WeightFile) -> None:
         file.check_version("kinemime.format_version", 1)
         self.name, self.tokenizer = file.setting("general.name", str), WordPieceTokenizer(file)
@@ -29,12 +31,15 @@ class MiniLMEncoder:
         ]
         file.close()
 
+    def gigaflop(self, tokens: int) -> float:
+        return 0  # Each prompt is done before a GPU would have its weights.
+
     def tokenize(self, prompt: str, chat_header: bool = True) -> Tokens:
         """The prompt is read as it was typed. BERT has no chat header."""
         return self.tokenizer(prompt)
 
-    def encode(self, backend: Backend, prompts: Sequence[Tokens]) -> Job[Array]:
-        """Return vectors [prompts, width] of length 1."""
+    def encode(self, backend: Backend, prompts: Sequence[Tokens], apart: bool = True) -> Job[Array]:
+        """Return vectors [prompts, width] of length 1. Its prompts are always `apart`: the weights are few."""
         means = []
         for number, tokens in enumerate(prompts):
             yield Progress("Reading the prompt", number, len(prompts))

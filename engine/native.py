@@ -1,39 +1,34 @@
 """Loads the native library (native/src) and declares its functions."""
 
 import ctypes
-from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_void_p
+from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from itertools import count, takewhile
 
 from ..errors import KinemimeError
 
-_INTERFACE_VERSION = 2
+_INTERFACE_VERSION = 3
 _P, _N = c_void_p, c_int64
 _FUNCTIONS: dict[str, tuple[type | None, ...]] = {  # The result, then the arguments.
     "km_kernels": (_P, c_int),
     "km_kernels_name": (c_char_p, _P),
     "km_has_fixed_point": (c_bool, _P),
-    "km_fix": (None, _P, _P, c_int, _N, _N, _P, _P, _P),
-    "km_graph_new": (_P, _P, c_int),
-    "km_graph_has_room": (c_bool, _P),
+    "km_fixed_size": (c_size_t, _P, _N, _N),
+    "km_fix": (c_bool, _P, _P, c_int, _N, _N, _P),
+    "km_graph_new": (_P, _P, c_int, _N),
     "km_graph_finish": (_P, _P, _P),
     "km_graph_run": (c_bool, _P),
     "km_graph_free": (None, _P),
     "km_array": (_P, _P, _P, _N, _N, _N),
-    "km_add": (_P, _P, _P, _P),
-    "km_multiply": (_P, _P, _P, _P),
-    "km_join": (_P, _P, _P, _P, c_int),
-    "km_relu": (_P, _P, _P),
-    "km_arctan2": (_P, _P, _P, _P),
-    "km_silu": (_P, _P, _P),
-    "km_rms_norm": (_P, _P, _P, c_float),
     "km_part": (_P, _P, _P, _N, _N, _N, _N, _N, _N),
+    "km_join": (_P, _P, _P, c_int, c_int),
+    "km_arctan2": (_P, _P, _P, _P),
     "km_rope": (_P, _P, _P, _P, _P),
-    "km_pack": (_P, _P, _P, c_bool),
-    "km_linear": (_P, _P, _P, c_bool, _N, _N, _P, _P, c_int, _N, _N, _P),
+    "km_steps": (_P, _P, _P, c_int, _P, c_int),
+    "km_prepare": (_P, _P, _P, _P, _P, c_float, c_int),
+    "km_normed": (_P, _P, _P),
+    "km_linear": (_P, _P, _P, c_int, _P, c_int, c_int, _P, _P, c_int, _N, _P),
     "km_attention": (_P, _P, _P, _P, _P, _N),
-    "km_layer_norm": (_P, _P, _P, _P, _P, c_float),
-    "km_gelu": (_P, _P, _P),
 }
 
 

@@ -73,6 +73,8 @@ class NumpyOps:
 class NumpyBackend:
     name = "numpy"
     fast = False
+    arithmetic = "f32"
+    batch_tokens = 0
 
     def compile(self, network: Network) -> Callable[..., Array]:
         return partial(_run, NumpyOps(keep_weights=True), network)

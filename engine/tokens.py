@@ -1,5 +1,6 @@
 """From text to token ids, for Llama 3 and for MiniLM."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,19 @@ class Tokens:
     ids: list[int]
     pooled_from: int  # The tokens before this one are attended to, but left out of the mean.
     shortened: bool
+
+
+def in_runs(prompts: Iterable[Tokens], most: int) -> Iterator[list[Tokens]]:
+    """Divide prompts, in their order, into runs of up to `most` tokens. A longer prompt is a run by itself."""
+    run, count = list[Tokens](), 0
+    for tokens in prompts:
+        if run and count + len(tokens.ids) > most:
+            yield run
+            run, count = [], 0
+        run.append(tokens)
+        count += len(tokens.ids)
+    if run:
+        yield run
 
 
 def _texts(file: WeightFile, key: str) -> list[str]:

@@ -80,6 +80,17 @@ class Source:
         return mapping
 
 
+class _Memory(Source):
+    def __init__(self, path: Path, values: Array) -> None:
+        self.path, self.size, self._mapping = path, values.nbytes, mmap.mmap(-1, values.nbytes)
+        self._mapping.write(values.data)
+
+    def new_map(self) -> mmap.mmap:
+        return self._mapping
+
+    shared_map = new_map
+
+
 @dataclass(frozen=True, eq=False)
 class Weight:
     """Where one tensor lies. The shape is in numpy's order."""
@@ -98,6 +109,10 @@ class Weight:
     def as_matrix(self) -> "Weight":
         """The same tensor with all axes but the first as one, which is how a product takes a convolution's."""
         return replace(self, shape=(self.shape[0], math.prod(self.shape[1:])))
+
+    def derived(self, name: str, values: Array) -> "Weight":
+        """A matrix that was worked out from this tensor's file, and lies in memory."""
+        return Weight(name, values.shape, F32, _Memory(self.source.path, np.ascontiguousarray(values, "<f4")), 0)
 
     def mapped(self, briefly: bool = False) -> Array:
         """Return the stored bytes, a row to a row. `briefly` maps them apart, so that their pages are soon freed."""

@@ -1,19 +1,28 @@
 """From prompts to the vectors that a motion model is conditioned on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from ..engine.devices import Compute
+from ..engine.encoders import TextEncoder, fingerprint
+from ..engine.ggml_backend import GgmlBackend
+from ..engine.numpy_backend import NumpyBackend
+from ..engine.ops import Backend
+from ..engine.tokens import in_runs
 from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import MINILM, Model
 from ..motion.rotations import Array
 from ..progress import Job
-from . import choose, loaded
+from . import choose, embedding_cache, loaded
+from .embedding_cache import Embedding
 
 LONGEST_PROMPT = 10_000  # Characters. The encoders read about a fifth of that.
+_PASS_TOKENS = 8192  # Llama's states of these take 134 MB, and another reading of its file is little beside their work.
 
 
 def check_prompt(prompt: str) -> None:
@@ -26,17 +35,41 @@ def check_prompt(prompt: str) -> None:
 
 
 class Encoding:
-    """Making one checks the prompts and the encoder's files, which is quick. `run` does the work."""
+    """Making one checks the prompts, and asking its `width` checks the encoder's files. `run` does the work."""
 
-    def __init__(self, prompts: Sequence[str], encoder: Model | Path, compute: Compute, chat_header: bool = True):
+    def __init__(
+        self,
+        prompts: Sequence[str],
+        encoder: Model | Path,
+        compute: Compute,
+        chat_header: bool = True,
+        cached: bool = True,
+    ):
+        """Without `cached`, the encoder runs even on prompts that it has read before, and nothing is kept."""
         for prompt in prompts:
             check_prompt(prompt)
         self._prompts, self._chosen, self._compute, self._chat_header = prompts, encoder, compute, chat_header
+        self._cached = cached
         self.warnings: list[str] = []
         # The zip has MiniLM. Installed with pip, Kinemime fetches it for the first prompt.
         self._fetch_first = encoder is MINILM and store.locate(MINILM) is None
-        self.width = choose.MINILM_WIDTH if self._fetch_first else loaded.encoder(choose.path_of(encoder)).width
         self.name = encoder.name
+
+    @cached_property
+    def width(self) -> int:
+        if self._fetch_first:
+            return choose.MINILM_WIDTH
+        keys = self._keys()
+        if keys and len(known := self._known(keys)) == len(keys):
+            return len(known.popitem()[1].vector)
+        return loaded.encoder(choose.path_of(self._chosen)).width
+
+    def remember(self, vectors: Array) -> None:
+        """Take what `run` returned in another process, so that this one need not read the encoder."""
+        keys = {} if self._fetch_first else self._keys()
+        for text, vector in zip(self._prompts, vectors, strict=True):
+            if text in keys and not embedding_cache.look_up(keys[text]):
+                embedding_cache.hold(keys[text], Embedding(vector, False))
 
     def run(self) -> Job[Array]:
         """Return [prompts, width]. An empty prompt gives zeros, which is how the motion models are told of no text."""
@@ -44,22 +77,49 @@ class Encoding:
             from .install import download
 
             yield from download(MINILM)
-        encoder = loaded.encoder(choose.path_of(self._chosen))
-        tokens = {text: encoder.tokenize(text, self._chat_header) for text in self._prompts if text.strip()}
+        keys = self._keys()
+        known = self._known(keys)
+        if new := {text: key for text, key in keys.items() if text not in known}:
+            known |= yield from self._encode(new)
         self.warnings += [
             f"The prompt {text[:30]!r}... is too long for the encoder, so its end was not read. Shorten it."
-            for text, each in tokens.items()
-            if each.shortened
+            for text in keys
+            if known[text].shortened
         ]
-        # No self-check covers the encoder, so it is only fast when that is asked for by name.
-        backend = self._compute.backend(fast=self._compute.precision == "fast")
-        by_text = loaded.embeddings(encoder, backend.name, backend.fast, self._chat_header)
-        if new := [text for text in tokens if text not in by_text]:
-            vectors = yield from encoder.encode(backend, [tokens[text] for text in new])
+        vectors = [known[text].vector if text in known else np.zeros(self.width) for text in self._prompts]
+        return np.array(vectors, np.float32)
+
+    def _keys(self) -> dict[str, str]:
+        """The device is part of a key too, so that a result never depends on what ran before it on another."""
+        encoder, compute = fingerprint(choose.path_of(self._chosen)), self._compute
+        settings = (encoder, self._chat_header, compute.precision, compute.device)
+        return {text: embedding_cache.key_of(text, *settings) for text in self._prompts if text.strip()}
+
+    def _known(self, keys: dict[str, str]) -> dict[str, Embedding]:
+        return {text: entry for text, key in keys.items() if self._cached and (entry := embedding_cache.look_up(key))}
+
+    def _encode(self, keys: dict[str, str]) -> Job[dict[str, Embedding]]:
+        encoder = loaded.encoder(choose.path_of(self._chosen))
+        tokens = [encoder.tokenize(text, self._chat_header) for text in keys]
+        backend = self._backend(encoder, sum(len(each.ids) for each in tokens))
+        texts, made = iter(keys), dict[str, Embedding]()
+        for run in in_runs(tokens, _PASS_TOKENS):
+            vectors = yield from encoder.encode(backend, run, apart=isinstance(backend, NumpyBackend))
             if not np.isfinite(vectors).all():
                 raise KinemimeError(f"The encoder {self.name} gave values that are not numbers. Download it again.")
-            by_text.update(zip(new, vectors, strict=True))
-        return np.array([by_text.get(text, np.zeros(self.width)) for text in self._prompts], np.float32)
+            done = {next(texts): Embedding(vector, each.shortened) for vector, each in zip(vectors, run, strict=True)}
+            if self._cached:  # Now, so that a long job that is stopped loses little.
+                embedding_cache.keep({keys[text]: entry for text, entry in done.items()})
+            made |= done
+        return made
+
+    def _backend(self, encoder: TextEncoder, tokens: int) -> Backend:
+        """No self-check covers the encoder, so `auto` is only fast where that stays close whatever the weights."""
+        compute = self._compute
+        backend = compute.backend(compute.precision == "fast", encoder.gigaflop(tokens))
+        if compute.precision == "auto" and encoder.stays_close_when_fast and isinstance(backend, GgmlBackend):
+            return replace(compute, device="cpu").backend(fast=True)
+        return backend
 
 
 def encoding(prompt: str, encoder: choose.Choice, compute: Compute, chat_header: bool = True) -> Encoding:

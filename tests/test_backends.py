@@ -108,6 +108,37 @@ def test_the_other_operations_agree_with_numpy(kernels, seed):
     assert_allclose(result, NumpyBackend().run_once(network, x), atol=5e-5, rtol=1e-5)
 
 
+@needs_native
+@pytest.mark.parametrize("fast", [False, True])
+def test_fusion_changes_no_result(tmp_path, monkeypatch, fast):
+    weight = matrix(tmp_path, np.random.default_rng(0).normal(size=(37, 37)) / 6)
+    x = np.random.default_rng(1).normal(size=(2, 9, 37))
+
+    def network(ops, x):
+        shared = ops.linear(ops.rms_norm(x, np.ones(37), 1e-5), weight)
+        h = x + ops.silu(ops.linear(x, weight)) * ops.gelu(shared) * x[:1, :, :1] + ops.linear(x[:, :1, :], weight)
+        for _ in range(5):  # More steps than one operation takes.
+            h = ops.relu(h * x[:, :1, :]) + shared
+        return ops.join(*[h * h] * 11)
+
+    fused = GgmlBackend(2, fast).run_once(network, x)
+    monkeypatch.setattr("kinemime.engine.fusion._MOST_STEPS", 0)
+
+    assert_array_equal(GgmlBackend(2, fast).run_once(network, x), fused)
+    assert_allclose(fused, NumpyBackend().run_once(network, x), rtol=0.01 if fast else 1e-4, atol=0.1 if fast else 1e-4)
+
+
+def test_an_outlier_costs_q8_0_products_only_its_own_block(tmp_path, fast_backend):
+    """Llama has a few activations that are a thousand times as large as the rest."""
+    values, x = np.random.default_rng(0).normal(size=(2, 20, 1024))
+    values[:, :32], x[:, 5] = 0, 3000
+    weight = matrix(tmp_path, values / 32, "Q8_0")
+
+    result = fast_backend.run_once(lambda ops, x: ops.linear(x, weight), x[None])[0]
+
+    assert_allclose(result, x @ weight.rows().T, atol=1e-4)
+
+
 def test_arctan2_knows_its_quadrants(backend):
     x = np.random.default_rng(0).normal(size=(2, 9, 6))
     x[0, 0] = 0

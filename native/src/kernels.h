@@ -1,4 +1,4 @@
-/* What each set of kernels offers. product.c, attention.c and rows.c are compiled once for every instruction set. */
+/* What each set of kernels offers. The kernels are compiled once for every instruction set, and know nothing of ggml. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,15 +6,26 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "ggml.h"
-
+#ifdef _WIN32
+#define KM_API __declspec(dllexport)
+#else
 #define KM_API __attribute__((visibility("default")))
+#endif
+
+#define ALIGNMENT 64
+#define MOST_STEPS 6 /* Also in engine/fusion.py. */
+
+static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t groups_of(int64_t size, int64_t count) { return (count + size - 1) / size; }
+static inline int64_t round_up(int64_t count, int64_t step) { return groups_of(step, count) * step; }
+static inline char *aligned(void *memory) { return (char *)memory + (-(uintptr_t)memory & (ALIGNMENT - 1)); }
 
 /* One thread's part in one operation. */
 typedef struct {
     int threads;
     atomic_int *tickets; /* Shared by the operation's threads; zero between two runs. */
-    char *scratch;       /* This thread's own, aligned to 64 bytes. */
+    char *scratch;       /* This thread's own, and aligned. */
 } Worker;
 
 /* Claim the next of `count` tasks. Every thread asks until it is refused, and the last refusal resets the count. */
@@ -24,46 +35,76 @@ static inline bool next_task(const Worker *worker, int64_t count, int64_t *task)
     return *task < count;
 }
 
-static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t groups_of(int64_t size, int64_t count) { return (count + size - 1) / size; }
-static inline int64_t round_up(int64_t count, int64_t step) { return groups_of(step, count) * step; }
-
-/* Weights [rows, depth], as a file holds them or as `fix` made them. */
+/* Floats [batch, tokens, width], which may be part of a larger tensor. An axis that is repeated has a stride of 0. */
 typedef struct {
-    const void *data;
-    const float *scales; /* One for each row of fixed-point weights, else NULL. */
-    enum ggml_type type;
-    int64_t rows, depth;
+    const float *data;
+    int64_t tokens, item_stride, token_stride;
+} Values;
+
+/* Rows are counted through the whole batch. */
+static inline const float *row_of(const Values *x, int64_t row) {
+    return x->data + row / x->tokens * x->item_stride + row % x->tokens * x->token_stride;
+}
+
+/* Operations on each value by itself, done one after another while the values are at hand. */
+typedef struct {
+    int count;
+    struct {
+        enum { ADD, MULTIPLY, GELU, SILU, RELU } kind;
+        Values other;
+        bool one_column;
+    } each[MOST_STEPS];
+} Steps;
+
+typedef enum {
+    FLOATS, /* F32. */
+    FIXED,  /* Both sides in 16 bits, with a scale for each row. */
+    BLOCKS, /* Q8_0 weights as they are, and tokens in 16 bits with a scale for every 32 values. */
+} Arithmetic;
+
+enum { TYPE_F32 = 0, TYPE_F16 = 1, TYPE_Q8_0 = 8, TYPE_BF16 = 30 }; /* As GGUF numbers them. */
+
+/* Weights [rows, depth] as a file holds them, in blocks of up to 256 values. */
+typedef struct {
+    const char *data;
+    int type;
+    int64_t rows, depth, block_values, block_bytes;
+    void (*to_float)(const void *, float *, int64_t); /* For other types than the four above. */
 } Matrix;
 
-/* out[tokens, rows] = x[tokens, depth] * transpose(weights) + bias, with x given as `pack` left it. */
+/* out[tokens, rows] = steps(x[tokens, depth] * transpose(weights) + bias), with x given as `pack` left it. */
 typedef struct {
     Matrix weights;
+    const void *kept;  /* What `fix` made of the weights, or NULL to make it on the way. */
     const float *bias; /* May be NULL. */
     int64_t tokens;
-    bool fixed; /* Multiply in 16-bit fixed point. */
+    Arithmetic arithmetic;
 } Product;
 
-/* Unmasked attention. Strides are in floats, from one token to the next, in q, k and v. */
+/* Unmasked attention. */
 typedef struct {
-    int64_t batch, queries, tokens, heads, key_heads, head_size, strides[3];
+    int64_t batch, queries, keys, heads, key_heads, head_size;
 } Attention;
 
 typedef struct {
     const char *name;
     bool has_fixed_point;
-    size_t (*packed_size)(int64_t tokens, int64_t depth, bool fixed);
-    size_t (*pack_scratch)(int64_t depth);
-    void (*pack)(const Worker *, const float *x, int64_t tokens, int64_t depth, bool fixed, void *packed);
+
+    size_t (*packed_size)(int64_t tokens, int64_t depth, Arithmetic);
+    void (*pack)(const float *row, int64_t token, int64_t tokens, int64_t depth, Arithmetic, void *packed);
+    size_t (*fixed_size)(int64_t rows, int64_t depth);
+    size_t (*fix_scratch)(int64_t depth);
+    void (*fix)(const Matrix *, int64_t first, int64_t count, void *scratch, void *fixed);
     size_t (*product_scratch)(const Product *);
-    void (*product)(const Worker *, const Product *, const void *packed, float *out);
-    /* Write weights [rows, depth rounded up to even] in fixed point. `row` has room for one row of floats. */
-    void (*fix)(const Matrix *, float *row, int16_t *values, float *scales);
+    void (*product)(const Worker *, const Product *, const void *packed, const Steps *, float *out);
+
     size_t (*attention_scratch)(const Attention *);
-    void (*attention)(const Worker *, const Attention *, const float *q, const float *k, const float *v, float *out);
-    void (*layer_norm)(const float *x, const float *gain, const float *bias, float epsilon, int64_t n, float *out);
-    void (*gelu)(const float *x, int64_t n, float *out);
+    void (*attention)(const Worker *, const Attention *, const Values qkv[3], float *out);
+
+    /* These take n values of one row. Without a bias, the norm is RMSNorm. */
+    void (*norm)(const float *x, const float *gain, const float *bias, float epsilon, int64_t n, float *out);
+    void (*rope)(const float *x, const float *cos, const float *sin, int64_t half, int64_t n, float *out);
+    void (*steps)(const Steps *, int64_t row, int64_t column, const float *x, int64_t n, float *out);
 } Kernels;
 
 /* The sets that this processor can run, the quickest first; NULL after the last. */

@@ -14,36 +14,47 @@
 
 #if defined(__AVX512F__)
 #define LANES 16
-#define PANEL_VECTORS 4
+#define X86(name) _mm512_##name
 #elif defined(__AVX2__)
 #define LANES 8
-#define PANEL_VECTORS 2
-#else
+#define X86(name) _mm256_##name
+#elif !defined(LANES) /* Tests set it, to try the widest layout on any processor. */
 #define LANES 4
-#define PANEL_VECTORS 2
 #endif
 
 #ifdef __AVX2__
 #include <immintrin.h>
-#define HAS_FIXED_POINT true
-#else
-#define HAS_FIXED_POINT false /* Without a paired multiply it would be slower than floats. */
+#elif defined(NEON)
+#include <arm_neon.h>
 #endif
 
 typedef float floats __attribute__((vector_size(4 * LANES), may_alias));
 typedef int32_t ints __attribute__((vector_size(4 * LANES), may_alias));
+typedef uint32_t bits __attribute__((vector_size(4 * LANES), may_alias));
+typedef int16_t pairs __attribute__((vector_size(4 * LANES), may_alias));
 typedef int16_t shorts __attribute__((vector_size(2 * LANES)));
+
+/* Run the body on each vector of a row, with `left` lanes of it in use. The compiler sees that most are whole. */
+#define FOR_VECTORS(n, ...)                                                                                            \
+    do {                                                                                                               \
+        int64_t i = 0;                                                                                                 \
+        for (const int64_t left = LANES; i + left <= (n); i += left) { __VA_ARGS__; }                                  \
+        const int64_t left = (n) - i;                                                                                  \
+        if (left > 0) { __VA_ARGS__; }                                                                                 \
+    } while (0)
 
 /* Copy a lane's bits, which need not be a number, to all lanes. */
 INLINE floats broadcast(float x) {
-#if LANES == 16
-    return _mm512_set1_ps(x);
-#elif LANES == 8
-    return _mm256_set1_ps(x);
+#ifdef __AVX2__
+    return X86(set1_ps)(x);
 #else
-    return (floats){x, x, x, x};
+    floats v;
+    UNROLL for (int lane = 0; lane < LANES; lane++) v[lane] = x;
+    return v;
 #endif
 }
+
+INLINE floats as_floats(ints x) { return __builtin_convertvector(x, floats); }
 
 /* Read n lanes, at most LANES, from any address. The others are zero. */
 INLINE floats load(const void *from, int64_t n) {
@@ -69,14 +80,14 @@ INLINE float total(floats v) {
 }
 
 /* Round values below 2^22 to the nearest integer: adding 1.5 * 2^23 leaves it in the lowest bits. */
-INLINE ints nearest(floats x) { return (ints)(x + 12582912.0f) - 0x4b400000; }
+INLINE ints nearest(floats x) { return (ints)((bits)(x + 12582912.0f) - 0x4b400000); }
 
 /* e^x for x <= 0. Results under 1e-26 are zero, which keeps slow subnormal numbers out of later products. */
 INLINE floats exponential(floats x) {
     ints tiny = x < -60.0f;
     x = choose(tiny, broadcast(0), x);
     ints twos = nearest(x * 1.44269504f);
-    floats whole = __builtin_convertvector(twos, floats);
+    floats whole = as_floats(twos);
     floats r = x - whole * 0.693359375f + whole * 2.12194440e-4f; /* ln 2 in two parts */
     floats series = broadcast(1.0f / 5040);
     series = ((series * r + 1.0f / 720) * r + 1.0f / 120) * r + 1.0f / 24;
@@ -84,23 +95,16 @@ INLINE floats exponential(floats x) {
     return choose(tiny, broadcast(0), series * (floats)((((twos & 0xff) + 127) & 0xff) << 23));
 }
 
-/* Add a[0] b[0] + a[1] b[1] to each lane of n sums. In assembly, or compilers reorder the sums and spill them. */
-INLINE void add_pair_products(floats *sums, floats a, const floats *b, const int n) {
-#if defined(__AVX512VNNI__)
-    UNROLL for (int v = 0; v < n; v++) __asm__("vpdpwssd %2, %1, %0" : "+v"(sums[v]) : "v"(a), "v"(b[v]));
-#elif defined(__AVX2__)
-    UNROLL for (int v = 0; v < n; v++) {
-        floats products;
-        __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums[v]), "=&v"(products) : "v"(a), "v"(b[v]));
-    }
-#else
-    (void)sums, (void)a, (void)b, (void)n;
-#endif
+/* The half floats in the lower 16 bits of the lanes. No step makes a subnormal number, which would be slow. */
+INLINE floats from_halves(ints x) {
+    const ints size = x & 0x7fff, normal = ((size << 13) + (112 << 23)) | ((size >= 0x7c00) & 0x7f800000);
+    const floats value = choose(size < 0x400, as_floats(size) * 0x1p-24f, (floats)normal);
+    return (floats)((bits)value | ((bits)x & 0x8000) << 16);
 }
 
 INLINE void transpose(floats rows[LANES]) {
     floats t[LANES];
-#if LANES == 16
+#if defined(__AVX512F__)
     const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
     UNROLL for (int round = 0; round < 4; round++) {
@@ -110,7 +114,7 @@ INLINE void transpose(floats rows[LANES]) {
         }
         UNROLL for (int i = 0; i < 16; i++) rows[i] = t[i];
     }
-#elif LANES == 8
+#elif defined(__AVX2__)
     UNROLL for (int i = 0; i < 4; i++) {
         t[i] = _mm256_permute2f128_ps(rows[i], rows[i + 4], 0x20);
         t[i + 4] = _mm256_permute2f128_ps(rows[i], rows[i + 4], 0x31);
@@ -121,8 +125,40 @@ INLINE void transpose(floats rows[LANES]) {
         rows[i] = _mm256_shuffle_ps(a, b, 0x44), rows[i + 1] = _mm256_shuffle_ps(a, b, 0xee);
         rows[i + 2] = _mm256_shuffle_ps(c, d, 0x44), rows[i + 3] = _mm256_shuffle_ps(c, d, 0xee);
     }
+#elif defined(NEON)
+    UNROLL for (int round = 0; round < 2; round++) {
+        UNROLL for (int i = 0; i < 2; i++) {
+            t[2 * i] = vzip1q_f32(rows[i], rows[i + 2]), t[2 * i + 1] = vzip2q_f32(rows[i], rows[i + 2]);
+        }
+        UNROLL for (int i = 0; i < 4; i++) rows[i] = t[i];
+    }
 #else
-    for (int i = 0; i < 4; i++) t[i] = (floats){rows[0][i], rows[1][i], rows[2][i], rows[3][i]};
-    for (int i = 0; i < 4; i++) rows[i] = t[i];
+    for (int i = 0; i < LANES * LANES; i++) t[i / LANES][i % LANES] = rows[i % LANES][i / LANES];
+    memcpy(rows, t, sizeof t);
+#endif
+}
+
+/* Read four cells from each of LANES rows, so that each row lies in one lane of the four results. */
+INLINE void load_columns(const char *const row[LANES], int64_t offset, floats out[4]) {
+#ifdef __AVX2__
+#define QUARTER(r) _mm_loadu_ps((const float *)(row[r] + offset))
+    floats v[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+#ifdef __AVX512F__
+        v[i] = _mm512_insertf32x4(_mm512_castps128_ps512(QUARTER(i)), QUARTER(i + 4), 1);
+        v[i] = _mm512_insertf32x4(_mm512_insertf32x4(v[i], QUARTER(i + 8), 2), QUARTER(i + 12), 3);
+#else
+        v[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(QUARTER(i)), QUARTER(i + 4), 1);
+#endif
+    }
+    const floats a = X86(unpacklo_ps)(v[0], v[1]), b = X86(unpacklo_ps)(v[2], v[3]);
+    const floats c = X86(unpackhi_ps)(v[0], v[1]), d = X86(unpackhi_ps)(v[2], v[3]);
+    out[0] = X86(shuffle_ps)(a, b, 0x44), out[1] = X86(shuffle_ps)(a, b, 0xee);
+    out[2] = X86(shuffle_ps)(c, d, 0x44), out[3] = X86(shuffle_ps)(c, d, 0xee);
+#else
+    floats square[LANES];
+    UNROLL for (int r = 0; r < LANES; r++) square[r] = load(row[r] + offset, 4);
+    transpose(square);
+    UNROLL for (int i = 0; i < 4; i++) out[i] = square[i];
 #endif
 }

@@ -1,22 +1,79 @@
 /* The inner loop of every product.
  *
- * Tokens lie across the lanes, in panels [depth][tokens], and weights are broadcast one at a time from plain rows.
- * So F32 weights are used where the file is mapped, with no packed copy. Each result is one sum in the order of
- * depth, so it does not depend on the thread count or on the other tokens in a batch.
+ * One side lies across the lanes, in a panel [depth][vectors]. The other is plain rows, whose cells are broadcast one
+ * at a time. Each result is one sum in the order of depth, so it depends neither on how the work was divided nor on
+ * the other tokens in a batch.
  */
 #pragma once
 
 #include "simd.h"
 
-#define TILE_ROWS 6
-#define PANEL (PANEL_VECTORS * LANES)
+#define MOST_VECTORS 4
+#define MOST_TILE 12
+typedef floats Sums[MOST_TILE][MOST_VECTORS]; /* In registers. In fixed point the lanes hold integers. */
+
+/* Add a[0] b[0] + a[1] b[1] to each lane of n sums. x86 needs assembly, or compilers reorder the sums and spill them. */
+INLINE void add_pair_products(floats *sums, const float *cell, const floats *b, const int n) {
+#if defined(NEON)
+    const int16x4_t a = vld1_s16((const int16_t *)cell);
+    UNROLL for (int v = 0; v < n; v += 2) {
+        const int16x8_t even = vuzp1q_s16((int16x8_t)b[v], (int16x8_t)b[v + 1]);
+        const int16x8_t odd = vuzp2q_s16((int16x8_t)b[v], (int16x8_t)b[v + 1]);
+        const int32x4_t low = vmlal_lane_s16((int32x4_t)sums[v], vget_low_s16(even), a, 0);
+        const int32x4_t high = vmlal_high_lane_s16((int32x4_t)sums[v + 1], even, a, 0);
+        sums[v] = (floats)vmlal_lane_s16(low, vget_low_s16(odd), a, 1);
+        sums[v + 1] = (floats)vmlal_high_lane_s16(high, odd, a, 1);
+    }
+#else
+    float both;
+    memcpy(&both, cell, 4);
+    floats a = broadcast(both);
+    UNROLL for (int v = 0; v < n; v += 2) {
+#if defined(__AVX512VNNI__)
+        UNROLL for (int w = v; w < v + 2; w++) __asm__("vpdpwssd %2, %1, %0" : "+v"(sums[w]) : "v"(a), "v"(b[w]));
+#elif defined(__AVXVNNI__)
+        UNROLL for (int w = v; w < v + 2; w++) {
+            __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums[w]) : "x"(a), "x"(b[w]));
+        }
+#elif defined(__AVX2__)
+        floats first, second = a;
+        __asm__("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+                : "+v"(sums[v]), "+v"(sums[v + 1]), "=&v"(first), "+&v"(second)
+                : "v"(b[v]), "v"(b[v + 1]));
+#else
+        for (int w = v; w < v + 2; w++) {
+            const ints low = ((ints)((bits)a << 16) >> 16) * ((ints)((bits)b[w] << 16) >> 16);
+            sums[w] = (floats)((bits)sums[w] + (bits)low + (bits)(((ints)a >> 16) * ((ints)b[w] >> 16)));
+        }
+#endif
+    }
+#endif
+}
+
+/* Add cell k of `count` rows, times that cell of the panel, to the sums. */
+INLINE void multiply_step(const float *const row[], const int count, const floats *panel, const int vectors, int64_t k,
+                          const bool fixed, Sums sums) {
+    UNROLL for (int r = 0; r < count; r++) {
+        if (fixed) add_pair_products(sums[r], row[r] + k, panel + k * vectors, vectors);
+        else UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += broadcast(row[r][k]) * panel[k * vectors + v];
+    }
+}
+
+/* The same for cells from k up to `end`. */
+INLINE void multiply_steps(const float *const row[], const int count, const floats *panel, const int vectors, int64_t k,
+                           int64_t end, const bool fixed, Sums sums) {
+    _Pragma("GCC unroll 1") for (; k + 4 <= end; k += 4) {
+        UNROLL for (int ahead = 0; ahead < 4; ahead++) multiply_step(row, count, panel, vectors, k + ahead, fixed, sums);
+    }
+    _Pragma("GCC unroll 1") for (; k < end; k++) multiply_step(row, count, panel, vectors, k, fixed, sums);
+}
 
 /* Copy 32-bit cells [rows, columns] to [columns, rows], with `rows` padded by zeros to `written` cells. */
 INLINE void transpose_cells(const void *from, int64_t from_stride, int64_t rows, int64_t columns, void *to,
                             int64_t to_stride, int64_t written) {
     for (int64_t r = 0; r < written; r += LANES) {
         for (int64_t c = 0; c < columns; c += LANES) {
-            const float *source = (const float *)from + r * from_stride + c;
+            const float *source = (const float *)from + least(r, rows - 1) * from_stride + c;
             float *target = (float *)to + c * to_stride + r;
             floats square[LANES];
             if (rows - r >= LANES && columns - c >= LANES) {
@@ -33,17 +90,19 @@ INLINE void transpose_cells(const void *from, int64_t from_stride, int64_t rows,
     }
 }
 
-/* Rows of 32-bit cells: floats, or pairs of 16-bit integers. */
+/* A share of an operation: of one block's pieces, those from `first` up to `end`. */
 typedef struct {
-    const float *cells;
-    int64_t count, stride, depth;
-} Rows;
+    int64_t block, first, end;
+} Task;
 
-/* out[rows][vectors] = rows * panel[depth][vectors]. `out` has room for a whole number of tiles. */
-void KERNEL(multiply)(Rows rows, const floats *panel, int64_t vectors, bool fixed, floats *out);
-void KERNEL(unpack_row)(const Matrix *, int64_t row, float *out);
-float KERNEL(fix_row)(const float *x, int64_t n, int16_t *out);
-size_t KERNEL(attention_scratch)(const Attention *);
-void KERNEL(attention)(const Worker *, const Attention *, const float *q, const float *k, const float *v, float *out);
-void KERNEL(layer_norm)(const float *x, const float *gain, const float *bias, float epsilon, int64_t n, float *out);
-void KERNEL(gelu)(const float *x, int64_t n, float *out);
+/* Claim the next task. Blocks go in `parts` parts, but the last few in `fine` ones, so that the threads end together. */
+static inline bool next_part(const Worker *worker, int64_t blocks, int64_t pieces, int64_t parts, int64_t fine,
+                             Task *task) {
+    const int64_t late = worker->threads > 1 ? least(blocks, worker->threads) : 0, early = blocks - late;
+    int64_t number, block = 0;
+    fine = most(fine, parts);
+    if (!next_task(worker, early * parts + late * fine, &number)) return false;
+    if (number >= early * parts) number -= early * parts, block = early, parts = fine;
+    *task = (Task){block + number / parts, pieces * (number % parts) / parts, pieces * (number % parts + 1) / parts};
+    return true;
+}

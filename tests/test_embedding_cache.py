@@ -1,0 +1,152 @@
+"""Prompts that are read together, and prompts that were read before."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import KERNELS
+from kinemime.engine import cores, read_ahead
+from kinemime.engine.devices import Compute
+from kinemime.engine.encoders import load_encoder
+from kinemime.jobs import embedding_cache, loaded
+from kinemime.jobs.encode import Encoding
+from kinemime.progress import finish
+from kinemime.tools import synthetic
+from numpy.testing import assert_array_equal
+
+ONE_THREAD = Compute(threads=1)
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(store, monkeypatch):
+    monkeypatch.setattr(embedding_cache, "_held", {})
+
+
+@pytest.fixture
+def encoder(tiny_pair, tmp_path):
+    shutil.copy(tiny_pair[1].with_name("tokenizer.gguf"), tmp_path)
+    return Path(shutil.copy(tiny_pair[1], tmp_path))
+
+
+def read(prompts, encoder, compute=ONE_THREAD, **options):
+    """Return the vectors, and whether the encoder ran."""
+    steps = []
+    return finish(Encoding(prompts, encoder, compute, **options).run(), steps.append), bool(steps)
+
+
+@pytest.mark.parametrize(("device", "precision"), [("auto", "exact"), ("auto", "auto"), ("numpy", "exact")])
+def test_a_vector_is_the_same_alone_and_among_others(encoder, monkeypatch, device, precision):
+    monkeypatch.setattr("kinemime.jobs.encode._PASS_TOKENS", 700)
+    prompts = [f"{number} " + "hops " * (number % 9) for number in range(30)]
+
+    together, _ = read(prompts, encoder, Compute(device, precision, 2), cached=False)
+
+    assert len(np.unique(together, axis=0)) == 30
+    for number in (0, 13, 29):
+        assert_array_equal(read([prompts[number]], encoder, Compute(device, precision, 1))[0][0], together[number])
+
+
+def test_many_prompts_take_one_pass_over_the_weights(encoder, monkeypatch):
+    asked = []
+    monkeypatch.setattr(read_ahead, "in_turn", lambda stages: (asked.append(n) or n for n in range(len(stages))))
+
+    read([f"a person walks {number} steps and then turns" for number in range(32)], encoder)
+
+    assert asked == [0, 1]
+
+
+def test_reading_ahead_takes_every_kind_of_weight(encoder):
+    read_ahead._read(load_encoder(encoder).blocks[0].weights)  # Its thread would hide an error.
+
+    assert list(read_ahead.in_turn([[]] * 4)) == [0, 1, 2, 3]
+
+
+@pytest.mark.skipif(KERNELS[:1] in ([], ["portable"]), reason="needs fixed point")
+@pytest.mark.parametrize("kind", ["Q8_0", "BF16"])
+def test_auto_is_only_fast_where_it_stays_within_the_exact_tolerance(encoder, kind):
+    synthetic.write(synthetic.encoder_inventory(kind, width=128, layers=2, vocabulary=520), encoder)
+
+    exact, auto, fast = (read(["walks"], encoder, Compute(precision=each))[0] for each in ("exact", "auto", "fast"))
+
+    assert_array_equal(auto, fast if kind == "Q8_0" else exact)
+    assert not np.array_equal(fast, exact)
+    assert np.linalg.norm(auto - exact) < 1e-4 * np.linalg.norm(exact)
+
+
+def test_a_repeated_prompt_opens_no_encoder_and_still_warns(encoder, monkeypatch):
+    prompts = ["a person waves", "walks and " * 300, ""]
+    first, _ = read(prompts, encoder)
+    monkeypatch.delattr(loaded, "encoder")
+
+    again = Encoding(prompts, encoder, ONE_THREAD)
+
+    assert again.width == 128
+    assert_array_equal(finish(again.run()), first)
+    assert len(again.warnings) == 1
+
+
+def test_whatever_changes_a_vector_misses_the_cache(encoder):
+    read(["waves"], encoder)
+
+    assert not read(["waves"], encoder)[1]
+    assert read(["waves"], encoder, cached=False)[1]
+    assert read(["waves"], encoder, chat_header=False)[1]
+    assert read(["waves"], encoder, Compute(precision="exact"))[1]
+    for replaced in (encoder, encoder.with_name("tokenizer.gguf")):
+        os.utime(replaced, (1e9, 1e9))
+        assert read(["waves"], encoder)[1]
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda old: old[:-4], lambda old: old[:99] + bytes(4) + old[103:]])
+def test_a_damaged_entry_is_made_again(encoder, damage):
+    first, _ = read(["waves"], encoder)
+    (entry,) = embedding_cache.folder().iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+
+    assert_array_equal(read(["waves"], encoder)[0], first)
+    assert not read(["waves"], encoder)[1]
+
+
+def test_a_store_that_cannot_be_written_leaves_the_cache_in_memory(encoder, store):
+    store.write_text("a file, where the folder belongs")
+
+    assert [read(["waves"], encoder)[1] for _ in range(2)] == [True, False]
+
+
+def test_vectors_from_another_process_spare_the_encoder(encoder):
+    Encoding(["waves"], encoder, ONE_THREAD).remember(np.ones((1, 128), np.float32))
+
+    vectors, ran = read(["waves"], encoder)
+
+    assert not ran
+    assert_array_equal(vectors, 1)
+
+
+def test_a_full_cache_drops_what_was_used_longest_ago(encoder, monkeypatch):
+    monkeypatch.setattr(embedding_cache, "_MOST_ENTRIES", 10)
+    read(list("abcdefghij"), encoder)
+    for entry in embedding_cache.folder().iterdir():
+        os.utime(entry, (1e9, 1e9))
+
+    read(["a", "k", "l"], encoder)
+
+    assert len(list(embedding_cache.folder().iterdir())) <= 10
+    assert not read(["a", "k", "l"], encoder)[1]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="reads Linux's files")
+@pytest.mark.parametrize(
+    ("allowed", "quota", "count"), [(range(8), "max", 4), ({0, 4, 1}, "max", 2), (range(8), 250, 3)]
+)
+def test_cores_are_counted_once_and_within_the_limits(tmp_path, monkeypatch, allowed, quota, count):
+    for number in range(8):
+        (tmp_path / f"cpu{number}/topology").mkdir(parents=True)
+        (tmp_path / f"cpu{number}/topology/thread_siblings_list").write_text(f"{number % 4},{number % 4 + 4}\n")
+    (tmp_path / "cpu.max").write_text(f"{quota} 100\n")
+    monkeypatch.setattr(cores, "_CGROUP", tmp_path)
+    monkeypatch.setattr(cores, "_PROCESSORS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(allowed))
+
+    assert cores.physical_cores() == count
