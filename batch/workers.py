@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from ..engine.devices import processors
+from ..engine.cores import processors
 from ..errors import KinemimeError
 from ..models import store
 from ..scene import offstage
