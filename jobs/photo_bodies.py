@@ -11,7 +11,7 @@ from ..motion.skeleton import Skeleton
 
 POSE = slice(130)  # Of MHR's parameters. The others are the sizes of its bones.
 _METRES = 0.01
-_HEAD, _ANKLE = 113, 4
+_HEAD, _ANKLE = 113, 4  # Joints.
 
 
 def at_rest(mhr: Mhr, parameters: Array, identity: Array) -> tuple[Skeleton, Figure]:
@@ -24,8 +24,8 @@ def at_rest(mhr: Mhr, parameters: Array, identity: Array) -> tuple[Skeleton, Fig
     vertices = _METRES * mhr.skin(mhr.shaped(identity), states).astype(float)
     parents = tuple(max(int(parent) - 1, 0) for parent in mhr.parents[2:])
     offsets = np.concatenate([np.zeros((1, 3)), joints[1:] - joints[list(parents)]])
-    weights = np.zeros((len(vertices), len(joints)), np.float32)
-    np.add.at(weights, (mhr.skin_vertices, np.maximum(mhr.skin_joints - 1, 0)), mhr.skin_weights)
+    weights = mhr.skin_matrix[:, 1:].copy()
+    weights[:, 0] += mhr.skin_matrix[:, 0]
     floor, faces = np.array([0, vertices[:, 1].min(), 0]), mhr.faces[:, [0, 1, 2, 2]]
     figure = Figure(np.array([0, 0, 1.0]), joints - floor, vertices - floor, faces, np.zeros(len(faces), int), weights)
     return Skeleton("mhr", tuple(mhr.joint_names[1:]), (-1, *parents), offsets), figure

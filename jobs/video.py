@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.devices import Compute, processors
+from ..engine.cores import processors
+from ..engine.devices import Compute
 from ..engine.draft import Landmarks
 from ..errors import KinemimeError
 from ..motion.body import Body, Box, Camera

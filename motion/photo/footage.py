@@ -17,6 +17,7 @@ from . import gravity
 _TURNING, _CROSSING, _NEARING = 0.05, 0.05, 0.3  # Seconds over which turns, the place and the distance are smoothed.
 _GLITCH = 0.07  # Seconds. What comes and goes within this time was misread.
 _LONGEST_JUMP = 0.9  # Seconds
+_STANDING = 1.0  # Seconds on one foot or both, which is longer than any step takes.
 _SHORTEST_STEP = 0.1  # Seconds on the floor.
 
 
@@ -33,7 +34,7 @@ def steadied(poses: Clip, found: Array, frames: int, step: int) -> Clip:
     after, share = np.minimum(before + 1, len(found) - 1), (place - before)[:, None]
     rotations = _smooth(blend(rotations[before], rotations[after], share), max(_TURNING * poses.fps, 0.5 * step))
     rays, distances = (each[before] * (1 - share) + each[after] * share for each in (rays, distances))
-    root = unit(_smooth(rays, _CROSSING * poses.fps)) * _smooth(distances, _NEARING * poses.fps)
+    root = unit(_travel(rays, _CROSSING * poses.fps)) * _travel(distances, _NEARING * poses.fps).clip(min=0.1)
     return replace(poses, rotations=_orthonormal(rotations), root_positions=root, contacts=np.zeros((frames, 4), bool))
 
 
@@ -47,6 +48,16 @@ def _smooth(values: Array, frames: float) -> Array:
     flat = values.reshape(len(values), -1)
     once = blurred(flat, frames)
     return (once + blurred(flat - once, frames)).reshape(values.shape)
+
+
+def _travel(values: Array, frames: float) -> Array:
+    """Smooth [frames, n] but keep the speed at both ends, where a blur alone would bring her to a halt."""
+    if len(values) < 3:
+        return values
+    times, reach = np.arange(len(values))[:, None], int(np.ceil(3 * frames)) + 1
+    start, end = (np.polyfit(np.arange(len(part)), part, 1)[0] for part in (values[:reach], values[-reach:]))
+    trend = start * times + (end - start) * times**2 / (2 * len(values))
+    return trend + _smooth(values - trend, frames)
 
 
 def _orthonormal(matrices: Array) -> Array:
@@ -129,7 +140,7 @@ def _feet(body: Body) -> list[feet.Foot]:
 def _contacts(clip: Clip, both: list[feet.Foot]) -> Array:
     """A foot in a video shakes, and most of all towards the camera, so it may move more than a captured one."""
     joints = np.concatenate([foot.joints(clip) for foot in both], 1)
-    calm = blurred(joints.reshape(clip.frames, -1), 0.03 * clip.fps).reshape(joints.shape) * (0.45, 0.8, 0.25)
+    calm = blurred(joints.reshape(clip.frames, -1), 0.03 * clip.fps).reshape(joints.shape) * (0.32, 0.7, 0.16)
     flags = contacts.estimate(calm, clip.fps) & (feet.clearances(clip, both).reshape(-1, 4) < 0.1)
     for column in flags.T:
         for gap in runs(~column):
@@ -140,8 +151,17 @@ def _contacts(clip: Clip, both: list[feet.Foot]) -> Array:
 
 
 def _walked(clip: Clip, both: list[feet.Foot]) -> Clip:
-    """Planted feet tell how the body moves better than its size in the picture does."""
+    """Planted feet tell how she nears better than her size does. If they drift for long, the camera moves."""
     steps = np.diff(np.concatenate([foot.joints(clip) for foot in both], 1), axis=0)
-    held = clip.contacts[:-1, :, None]
-    slides = (steps * held).sum(1) / np.maximum(held.sum(1), 1)
-    return shifted(clip, Warp(clip.frames, 3, clip.fps, 0.5).follow(-slides).solve() * (0, 0, 1))
+    held = clip.contacts[:-1]
+    standing = np.zeros_like(held)
+    for joint, column in enumerate(held.T):
+        for run in runs(column):
+            standing[run, joint] = run.stop - run.start > _STANDING * clip.fps
+
+    def slides(flags: Array) -> Array:
+        return (steps * flags[..., None]).sum(1) / np.maximum(flags.sum(1), 1)[:, None] * LEVEL
+
+    drift = np.cumsum(np.pad(slides(standing), ((1, 0), (0, 0))), axis=0)
+    nearing = Warp(clip.frames, 3, clip.fps, 0.5).follow(slides(standing) - slides(held)).solve() * (0, 0, 1)
+    return shifted(clip, nearing - drift)

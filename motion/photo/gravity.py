@@ -15,6 +15,8 @@ from ..splicing import UP
 
 _PITCHES = np.arange(-45, 90.1, 0.25)
 _MOST_SLIDE = 0.04  # Of a person's distance. She then looks larger or smaller by as much.
+_NEARLY_DOWN = 0.12  # m. Who is higher above the floor than this jumps, or stands on something.
+_LOWEST_EYE = 0.4  # m. To a camera below this, the floor tells nothing of distance.
 _SIZES = 0.45, 1.2  # Of a mannequin that stands for a child or a tall person.
 
 
@@ -104,18 +106,22 @@ def _may_lie(body: Body) -> bool:
 
 def on_floor(bodies: Sequence[Body], pitch: float) -> list[Body]:
     """Level the people of one picture, and put the first one's hips above the origin. All keep one camera."""
-    standing = np.array([Stance.of(body).standing[0] > 0.5 for body in bodies])
+    standing = np.array([Stance.of(body).standing[0] for body in bodies])
     bodies = [body.moved(levelling(pitch), np.zeros(3)) for body in bodies]
     lowest = np.array([body.vertices[:, 1].min() for body in bodies])
-    # A child is taken for an adult far away, whose feet are too low. So the higher of the middle two counts.
-    floor = np.sort(lowest[standing])[standing.sum() // 2] if standing.any() else lowest.min()
-    if bodies[0].is_mannequin and standing.any():
-        floor = lowest[standing].max() if lowest[standing].max() < 0.85 * floor else floor
+    floor = _middle(lowest[lowest < lowest.min() + _NEARLY_DOWN])
+    if bodies[0].is_mannequin and (sure := lowest[standing > 0.9]).size and sure.max() < -_LOWEST_EYE:
+        # The mannequin has one size, so a child is taken for an adult far away, whose feet are under the floor.
+        floor = _middle(sure[sure > 1.15 * sure.max()])
     bodies = [body.moved(np.eye(3), -floor * UP) for body in bodies]
-    bodies = [settled(body, stands) for body, stands in zip(bodies, standing, strict=True)]
+    bodies = [settled(body, stands > 0.5) for body, stands in zip(bodies, standing, strict=True)]
     shift = -bodies[0].clip.root_positions[0] * (1 - UP)
     bodies = [body.moved(np.eye(3), shift) for body in bodies]
     return [replace(body, camera=bodies[0].camera) for body in bodies]
+
+
+def _middle(heights: Array) -> float:
+    return float(np.sort(heights)[len(heights) // 2])
 
 
 def settled(body: Body, standing: bool) -> Body:
@@ -123,13 +129,14 @@ def settled(body: Body, standing: bool) -> Body:
     lowest, eye = float(body.vertices[:, 1].min()), body.camera.position
     if abs(lowest) < 1e-4 or (lowest > 0 and not standing):
         return body
-    factor = eye[1] / (eye[1] - lowest) if min(eye[1], eye[1] - lowest) > 0.3 else 1.0
+    factor = eye[1] / (eye[1] - lowest) if min(eye[1], eye[1] - lowest) > _LOWEST_EYE else 1.0
     if body.is_mannequin and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _MOST_SLIDE:
         return body.scaled(factor)
+    if lowest > _NEARLY_DOWN:
+        return body
     hips = body.clip.root_positions[0]
     drop = (eye - hips)[1]
     share = np.clip(lowest * drop / (drop**2 + 0.05), -_MOST_SLIDE, _MOST_SLIDE)
     step = share * (hips - eye)
-    left = lowest + step[1]
-    step[1] -= left if left < 0.1 else 0  # Any higher, and she stands on something.
+    step[1] = -lowest
     return replace(body, clip=replace(body.clip, root_positions=body.clip.root_positions + step))
