@@ -15,6 +15,7 @@ from .body_file import BodyModel
 from .body_pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA
 from .convnet import sigmoid
 from .dinov3 import patches_of
+from .mhr import IDENTITIES, Mhr
 from .ops import Backend, Ops, Resident, Tensor
 
 _BLOCKS_AT_ONCE = 4  # Fewer could be cancelled sooner, but each group has working memory of its own.
@@ -46,7 +47,7 @@ class View:
         corners = np.floor(places)[:, None] + [(0, 0), (1, 0), (0, 1), (1, 1)]
         inside = corners.clip(0, GRID - 1).astype(int)
         weights = ((1 - np.abs(places[:, None] - corners)) * (inside == corners)).prod(-1).astype(np.float32)
-        return (weights[:, None] @ self.context[inside[..., 1], inside[..., 0]])[:, 0]
+        return np.einsum("nk,nkc->nc", weights, self.context[inside[..., 1], inside[..., 0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,28 @@ class Estimate:
         return {name: np.asarray(values, np.float32) for name, values in named.items()}
 
 
+class _RestMesh:
+    """MHR's two large products on a back end, for all vertices or for some."""
+
+    def __init__(self, mhr: Mhr, backend: Backend, which: Array | None = None) -> None:
+        dense, chosen = mhr.corrective_weight, slice(None) if which is None else which
+        shapes = dense.derived("identity.vectors", mhr.identity_vectors[:, chosen].reshape(IDENTITIES, -1).T)
+        base = mhr.base[chosen].ravel()
+        if which is not None:
+            dense = dense.derived(dense.name, dense.rows((3 * which[:, None] + np.arange(3)).ravel()))
+
+        def network(ops: Ops, identity: Tensor, activations: Tensor) -> Tensor:
+            correctives = ops.linear(activations, dense, exact=True)
+            return ops.join(ops.linear(identity, shapes, base, exact=True) + correctives, correctives)
+
+        self._mhr, self._run = mhr, backend.compile(network)
+
+    def __call__(self, identity: Array, parameters: Array) -> Array:
+        """Return [2, vertices, 3]: the mesh, and the part of it that is correctives."""
+        inputs = identity.astype(np.float32), self._mhr.activations(parameters)
+        return np.asarray(self._run(*(each[None, None] for each in inputs))).reshape(2, -1, 3)
+
+
 class Estimator:
     """The model's networks on one back end. Their weights stay in memory as long as this does."""
 
@@ -107,7 +130,6 @@ class Estimator:
         self._tokens, self._first_layer = prepare(decoder.tokens), prepare(decoder.first_layer)
         self._later_layers = [prepare(partial(decoder.later_layer, layer)) for layer in decoder.layers[1:]]
         self._heads, self._hands = prepare(decoder.heads), prepare(decoder.hands)
-        self._dense = prepare(lambda ops, x: ops.linear(x, model.mhr.corrective_weight, exact=True))
 
     def look(self, image: Array, box: Sequence[float], intrinsics: Intrinsics) -> Job[View]:
         """The long part. The image is uint8 [rows, columns, RGB], and the box x0, y0, x1, y1."""
@@ -140,8 +162,8 @@ class Estimator:
         *_, (x, y) = self.layers(view, prompts, previous)
         mhr, tables, crop = self.model.mhr, self.model.tables, view.crop
         parameters, translation = tables.parameters(y), crop.translation(*y[CAMERA])
-        states, correctives = mhr.states(parameters), self._correctives(parameters)
-        vertices = mhr.skin(mhr.shaped(y[IDENTITY]) + correctives, states) * TO_CAMERA
+        states, (rest, correctives) = mhr.states(parameters), self._rest(y[IDENTITY], parameters)
+        vertices = mhr.skin(rest, states) * TO_CAMERA
         joints, hands = states.translations * TO_CAMERA, np.asarray(self._hands(x))[0]
         keypoints = tables.keypoints(self._checked(vertices)[tables.keypoint_vertices], joints)
         shares, sizes = sigmoid(hands[:, :2]) - 0.5, sigmoid(hands[:, 2:4]) * crop.side
@@ -187,11 +209,8 @@ class Estimator:
         """Show the next layer where this estimate puts the keypoints."""
         mhr, tables, which = self.model.mhr, self.model.tables, self.model.tables.keypoint_vertices
         parameters = tables.parameters(y)
-        if len(which) > _MOST_KEYPOINT_VERTICES:
-            rest = (mhr.shaped(y[IDENTITY]) + self._correctives(parameters))[which]
-        else:
-            amounts = np.concatenate([y[IDENTITY], mhr.activations(parameters)], dtype=np.float32)
-            rest = mhr.base[which] + (self._keypoint_shapes @ amounts).reshape(-1, 3)
+        rest = self._keypoint_rest(y[IDENTITY], parameters)[0]
+        rest = rest if len(rest) == len(which) else rest[which]
         states = mhr.states(parameters)
         keypoints = self._checked(tables.keypoints(mhr.skin(rest, states, which), states.translations) * TO_CAMERA)
 
@@ -204,15 +223,14 @@ class Estimator:
         return np.concatenate(parts, 1, dtype=np.float32)[None]
 
     @cached_property
-    def _keypoint_shapes(self) -> Array:
-        """What identity and correctives do to the vertices that the keypoints depend on."""
-        mhr = self.model.mhr
-        rows = (3 * self.model.tables.keypoint_vertices[:, None] + np.arange(3)).ravel()
-        identity = mhr.identity_vectors.reshape(len(mhr.identity_vectors), -1)
-        return np.hstack([identity[:, rows].T, mhr.corrective_weight.rows(rows)])
+    def _rest(self) -> _RestMesh:
+        return _RestMesh(self.model.mhr, self.backend)
 
-    def _correctives(self, parameters: Array) -> Array:
-        return np.asarray(self._dense(self.model.mhr.activations(parameters)[None, None])).reshape(-1, 3)
+    @cached_property
+    def _keypoint_rest(self) -> _RestMesh:
+        which = self.model.tables.keypoint_vertices
+        few = 0 < len(which) <= _MOST_KEYPOINT_VERTICES
+        return _RestMesh(self.model.mhr, self.backend, which) if few else self._rest
 
     def _checked(self, values: Array) -> Array:
         if not np.isfinite(values).all():

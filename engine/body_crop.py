@@ -13,6 +13,7 @@ from ..motion.rotations import Array
 SIZE, PATCH = 512, 16
 GRID = SIZE // PATCH
 RAY_WIDTH = 99
+_BAND = 32  # Rows of the crop that are made at once: so few stay in the cache.
 _FARTHEST = 1e7  # Pixels. It keeps the fixed-point positions far from overflowing.
 # Upstream shrinks a map of rays with a triangle filter, which the border cuts off.
 _RAY_PLACES = np.array([9.0267857, *(PATCH * np.arange(1, GRID - 1) + 7.5), 501.9732143])
@@ -69,15 +70,19 @@ class Crop:
         rows, down = _neighbours((np.rint(1024 * (steps + top)) + 16) // 32, image.shape[0])
         first = columns.min()
         strip = image[:, first : columns.max() + 1]
-        # Channels count as columns, since numpy is slow over an axis of three.
-        places = ((columns - first)[..., None] * 3 + np.arange(3)).reshape(2, -1)
-        down, across = down.astype(np.uint16)[..., None], across.astype(np.uint32).repeat(3, 1)
-        upper, lower = (strip[each].reshape(SIZE, -1) for each in rows)
-        mixed = upper * down[0] + lower * down[1]
-        total = mixed.take(places[0], 1) * across[0] + mixed.take(places[1], 1) * across[1]
-        total += 512
-        total >>= 10
-        return total.astype(np.uint8).reshape(SIZE, SIZE, 3)
+        # The channels lie one after another, since numpy is slow over an axis of three.
+        places = (3 * (columns - first)[:, None] + np.arange(3)[:, None]).reshape(2, -1)
+        down, across = down.astype(np.uint16)[..., None], np.tile(across.astype(np.uint32), 3)
+        planes = np.empty((SIZE, 3 * SIZE), np.uint8)
+        for band in (slice(start, start + _BAND) for start in range(0, SIZE, _BAND)):
+            upper, lower = strip[rows[:, band]].reshape(2, _BAND, -1)
+            mixed = upper * down[0, band] + lower * down[1, band]
+            total = mixed.take(places[0], 1, mode="clip") * across[0]  # "clip" spares numpy a check of each index.
+            total += mixed.take(places[1], 1, mode="clip") * across[1]
+            total += 512
+            total >>= 10
+            planes[band] = total
+        return planes.reshape(SIZE, 3, SIZE).swapaxes(1, 2)
 
     def condition(self) -> Array:
         return np.array([self.x - self.camera.cx, self.y - self.camera.cy, self.side]) / self.camera.fx

@@ -30,11 +30,12 @@ _HAND_HINGES = np.setdiff1d(np.arange(27), _HAND_TRIPLES)
 def _euler(columns: Array) -> Array:
     """From the first two columns [..., 6] of Rz Ry Rx, not yet orthonormal, to the angles about X, Y and Z."""
     x = unit(columns[..., :3])
-    z = unit(np.cross(x, columns[..., 3:]))
-    y, level = np.cross(z, x), np.hypot(x[..., 0], x[..., 1])
+    y = unit(columns[..., 3:] - x * (x * columns[..., 3:]).sum(-1, keepdims=True))
+    (x0, x1, x2), (y0, y1, y2) = x.T, y.T
+    level = np.hypot(x0, x1)
     locked = level < 1e-6
-    about_x = np.where(locked, np.arctan2(-z[..., 1], y[..., 1]), np.arctan2(y[..., 2], z[..., 2]))
-    return np.stack([about_x, np.arctan2(-x[..., 2], level), np.arctan2(x[..., 1], x[..., 0]) * ~locked], -1)
+    about_x = np.where(locked, np.arctan2(x0 * y2 - x2 * y0, y1), np.arctan2(y2, x0 * y1 - x1 * y0))
+    return np.array([about_x, np.arctan2(-x2, level), np.arctan2(x1, x0) * ~locked]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ class PoseTables:
             file.array("head_pose.hand_pose_comps", 54, 54),
             np.stack(hands),
             used,
-            np.hstack([mapping[:, used], mapping[:, vertices:]]),
+            np.hstack([mapping[:, used], mapping[:, vertices:]]).astype(float),
         )
 
     def parameters(self, y: Array) -> Array:
@@ -82,4 +83,4 @@ class PoseTables:
 
     def keypoints(self, vertices: Array, joints: Array) -> Array:
         """The vertices are only `keypoint_vertices`."""
-        return self.keypoint_weights @ np.concatenate([vertices, joints])
+        return np.einsum("kp,ap->ka", self.keypoint_weights, np.concatenate([vertices.T, joints.T], 1))

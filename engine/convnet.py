@@ -65,13 +65,27 @@ def sigmoid(x: Array) -> Array:
     return (1 + np.tanh(x / 2)) / 2
 
 
-_PLAIN: dict[str, Callable[..., Array]] = {
-    "add": lambda shape, a, b: a + b,
-    "concatenation": lambda shape, *parts: np.concatenate(parts),
-    "depth_to_space": lambda shape, x: x.reshape(*x.shape[:2], 2, 2, -1).swapaxes(1, 2).reshape(shape),
-    "logistic": lambda shape, x: sigmoid(x),
-    "max_pool_2d": lambda shape, x: x.reshape(shape[0], 2, shape[1], 2, -1).max((1, 3)),
-    "reshape": lambda shape, x: x.reshape(shape),
+def _depth_to_space(shape: Shape, x: Array) -> Array:
+    return x.reshape(*x.shape[:2], 2, 2, -1).swapaxes(1, 2).reshape(shape)
+
+
+def _max_pool(shape: Shape, x: Array) -> Array:
+    return x.reshape(shape[0], 2, shape[1], 2, -1).max((1, 3))
+
+
+def _reshape(shape: Shape, x: Array) -> Array:
+    return x.reshape(shape)
+
+
+def _concatenate(*parts: Array) -> Array:
+    return np.concatenate(parts)
+
+
+_PLAIN: dict[str, Callable[..., Array]] = {"add": np.add, "concatenation": _concatenate, "logistic": sigmoid}
+_SHAPING = {
+    "depth_to_space": _depth_to_space,
+    "max_pool_2d": _max_pool,
+    "reshape": _reshape,
     "resize_bilinear": _resize,
 }
 _WEIGHTED = {"conv_2d": _convolve, "depthwise_conv_2d": _convolve_each}
@@ -90,7 +104,9 @@ def _function(file: WeightFile, prefix: str, step: dict[str, Any], channels: int
     if kind == "pad":
         return partial(_pad, shape, step["before"])
     if kind in _PLAIN:
-        return partial(_PLAIN[kind], shape)
+        return _PLAIN[kind]
+    if kind in _SHAPING:
+        return partial(_SHAPING[kind], shape)
     size = file.sizes(f"{name}.weight", 4)[1]
     weight = file.array(f"{name}.weight", shape[2] if kind == "conv_2d" else 1, size, size, channels)
     return partial(_WEIGHTED[kind], shape, weight, file.vector(f"{name}.bias", shape[2]), step["stride"])

@@ -5,7 +5,7 @@ Centimetres; +Y is up, +Z forward and +X the body's left.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,13 +20,19 @@ _ROWS_AT_ONCE = 4096
 
 def _from_euler(angles: Array) -> Array:
     """Rz Ry Rx, of [..., 3]."""
-    (sx, sy, sz), (cx, cy, cz) = (np.moveaxis(function(angles), -1, 0) for function in (np.sin, np.cos))
+    (sx, sy, sz), (cx, cy, cz) = np.sin(angles.T), np.cos(angles.T)
     rows = [
         [cy * cz, sx * sy * cz - cx * sz, cx * sy * cz + sx * sz],
         [cy * sz, sx * sy * sz + cx * cz, cx * sy * sz - sx * cz],
         [-sy, sx * cy, cx * cy],
     ]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    return np.array(rows).T.swapaxes(-1, -2)
+
+
+def _sparse(*entries: Any, shape: tuple[int, ...] | None = None) -> Any:
+    from scipy.sparse import csr_array  # Slow to import, and the draft model does without.
+
+    return csr_array(*entries, shape=shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,16 +110,18 @@ class Mhr:
 
     def joint_parameters(self, parameters: Array) -> Array:
         """From [..., PARAMETERS] to [..., joints, 7]."""
-        return (parameters @ self.parameter_matrix.T).reshape(*parameters.shape[:-1], -1, _CHANNELS)
+        return (self._parameter_map @ parameters.reshape(-1, PARAMETERS).T).T.reshape(
+            *parameters.shape[:-1], -1, _CHANNELS
+        )
 
     def states(self, parameters: Array) -> States:
         """Where the joints are in the world. The body's shape has no part in it."""
         own = self.joint_parameters(parameters)
         local = States(self.offsets + own[..., :3], self.prerotations @ _from_euler(own[..., 3:6]), 2 ** own[..., 6])
-        matrices = np.moveaxis(local.matrices(), -3, 0)
-        for joint, parent in enumerate(self.parents.tolist()[1:], 1):
-            matrices[joint] = matrices[parent] @ matrices[joint]
-        matrices = np.moveaxis(matrices, 0, -3)
+        matrices, above = local.matrices(), self.parents.copy()
+        while len(joints := np.flatnonzero(above >= 0)):  # Each round doubles the chain that a matrix stands for.
+            matrices[..., joints, :, :] = matrices[..., above[joints], :, :] @ matrices[..., joints, :, :]
+            above[joints] = above[above[joints]]
         scales = np.linalg.norm(matrices[..., :3, 0], axis=-1)
         return States(matrices[..., :3, 3], matrices[..., :3, :3] / scales[..., None, None], scales)
 
@@ -125,9 +133,7 @@ class Mhr:
     def activations(self, parameters: Array) -> Array:
         """How strongly one pose calls for each corrective shape."""
         bends = _from_euler(self.joint_parameters(parameters)[_UNCORRECTED:, 3:6]) - np.eye(3)
-        features, (outputs, inputs) = bends[..., :2].swapaxes(1, 2).ravel(), self.sparse_indices
-        sums = np.bincount(outputs, self.sparse_weights * features[inputs], self.corrective_weight.shape[1])
-        return np.maximum(sums, 0).astype(np.float32)
+        return np.maximum(self._activation_map @ bends[..., :2].swapaxes(1, 2).astype(np.float32).ravel(), 0)
 
     def correctives(self, parameters: Array) -> Array:
         """What one pose adds to the rest mesh. The weights are read in pieces, and not kept."""
@@ -135,15 +141,31 @@ class Mhr:
         pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, weight.shape[0], _ROWS_AT_ONCE))
         return np.concatenate([weight.rows(piece) @ activations for piece in pieces]).reshape(-1, 3)
 
+    def skin(self, rest: Array, states: States, which: Array | None = None) -> Array:
+        """Pose the rest mesh, or those of its vertices that `which` names."""
+        moves = (states.matrices() @ self.inverse_bind)[:, :3].reshape(-1, 12).astype(np.float32)
+        if which is None:
+            blended = self._skin_map @ moves
+        else:  # Not @: waking the threads of BLAS takes longer than so small a product.
+            blended = np.einsum("vj,kj->vk", self.skin_matrix[which], moves.T.copy())
+        blended = blended.reshape(-1, 3, 4)
+        return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3]
+
     @cached_property
     def skin_matrix(self) -> Array:
         """The weights as [vertices, joints]."""
-        matrix = np.zeros((len(self.base), len(self.parents)), np.float32)
-        np.add.at(matrix, (self.skin_vertices, self.skin_joints), self.skin_weights)
-        return matrix
+        return self._skin_map.toarray()
 
-    def skin(self, rest: Array, states: States, which: Array | slice = slice(None)) -> Array:
-        """Pose the rest mesh, or those of its vertices that `which` names."""
-        moves = (states.matrices() @ self.inverse_bind)[:, :3].reshape(-1, 12).astype(np.float32)
-        blended = (self.skin_matrix[which] @ moves).reshape(-1, 3, 4)
-        return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3]
+    @cached_property
+    def _parameter_map(self) -> Any:
+        return _sparse(self.parameter_matrix)
+
+    @cached_property
+    def _activation_map(self) -> Any:
+        shape = self.corrective_weight.shape[1], 6 * (len(self.parents) - _UNCORRECTED)
+        return _sparse((self.sparse_weights, tuple(self.sparse_indices)), shape=shape)
+
+    @cached_property
+    def _skin_map(self) -> Any:
+        places = self.skin_vertices, self.skin_joints
+        return _sparse((self.skin_weights, places), shape=(len(self.base), len(self.parents)))
