@@ -11,15 +11,17 @@ from ..motion.rotations import Array
 from ..progress import Job, Progress
 from .body_crop import GRID, Crop, Intrinsics
 from .body_decoder import KEYPOINTS, NO_PROMPT
+from .body_estimate import Estimate
 from .body_file import BodyModel
 from .body_pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA
 from .convnet import sigmoid
 from .dinov3 import patches_of
-from .mhr import IDENTITIES, Mhr
+from .mhr_points import Keypoints, Mesh
 from .ops import Backend, Ops, Resident, Tensor
 
+__all__ = ["Click", "Estimate", "Estimator", "View"]
+
 _BLOCKS_AT_ONCE = 4  # Fewer could be cancelled sooner, but each group has working memory of its own.
-_MOST_KEYPOINT_VERTICES = 2000  # Past this, a copy of their corrective weights costs more than it saves.
 _HIPS = [9, 10]
 
 
@@ -47,73 +49,7 @@ class View:
         corners = np.floor(places)[:, None] + [(0, 0), (1, 0), (0, 1), (1, 1)]
         inside = corners.clip(0, GRID - 1).astype(int)
         weights = ((1 - np.abs(places[:, None] - corners)) * (inside == corners)).prod(-1).astype(np.float32)
-        return np.einsum("nk,nkc->nc", weights, self.context[inside[..., 1], inside[..., 0]])
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """Points are in metres, in the camera's axes (x right, y down, z away), and without `translation`."""
-
-    raw: Array  # The decoder's own numbers.
-    parameters: Array
-    identity: Array
-    vertices: Array
-    joints: Array
-    joint_rotations: Array  # In the world, in MHR's axes.
-    keypoints: Array
-    pixels: Array  # Of the keypoints.
-    translation: Array
-    hand_boxes: Array  # Left and right: x0, y0, x1, y1 in pixels.
-    hand_logits: Array
-    correctives: Array  # Of the rest mesh, in MHR's axes and centimetres.
-    box: tuple[float, ...]
-    intrinsics: Intrinsics
-
-    def arrays(self) -> dict[str, Array]:
-        """Under upstream's names."""
-        named = {
-            "bbox": self.box,
-            "focal_length": self.intrinsics.fx,
-            "pred_vertices": self.vertices,
-            "pred_joint_coords": self.joints,
-            "pred_global_rots": self.joint_rotations,
-            "pred_keypoints_3d": self.keypoints,
-            "pred_keypoints_2d": self.pixels,
-            "pred_cam_t": self.translation,
-            "pred_pose_raw": self.raw[:266],
-            "global_rot": self.parameters[3:6],
-            "body_pose_params": np.pad(self.parameters[6:136], (0, 3)),
-            "hand_pose_params": self.raw[339:447],
-            "scale_params": self.raw[311:339],
-            "shape_params": self.identity,
-            "expr_params": self.raw[EXPRESSION],
-            "mhr_model_params": self.parameters,
-            "lhand_bbox": self.hand_boxes[0],
-            "rhand_bbox": self.hand_boxes[1],
-        }
-        return {name: np.asarray(values, np.float32) for name, values in named.items()}
-
-
-class _RestMesh:
-    """MHR's two large products on a back end, for all vertices or for some."""
-
-    def __init__(self, mhr: Mhr, backend: Backend, which: Array | None = None) -> None:
-        dense, chosen = mhr.corrective_weight, slice(None) if which is None else which
-        shapes = dense.derived("identity.vectors", mhr.identity_vectors[:, chosen].reshape(IDENTITIES, -1).T)
-        base = mhr.base[chosen].ravel()
-        if which is not None:
-            dense = dense.derived(dense.name, dense.rows((3 * which[:, None] + np.arange(3)).ravel()))
-
-        def network(ops: Ops, identity: Tensor, activations: Tensor) -> Tensor:
-            correctives = ops.linear(activations, dense, exact=True)
-            return ops.join(ops.linear(identity, shapes, base, exact=True) + correctives, correctives)
-
-        self._mhr, self._run = mhr, backend.compile(network)
-
-    def __call__(self, identity: Array, parameters: Array) -> Array:
-        """Return [2, vertices, 3]: the mesh, and the part of it that is correctives."""
-        inputs = identity.astype(np.float32), self._mhr.activations(parameters)
-        return np.asarray(self._run(*(each[None, None] for each in inputs))).reshape(2, -1, 3)
+        return (weights[:, None] @ self.context[inside[..., 1], inside[..., 0]])[:, 0]
 
 
 class Estimator:
@@ -160,20 +96,19 @@ class Estimator:
     def prompted(self, view: View, prompts: Array, previous: Array | None = None) -> Estimate:
         """Each prompt is x and y, from 0 to 1 across the crop, and a label."""
         *_, (x, y) = self.layers(view, prompts, previous)
-        mhr, tables, crop = self.model.mhr, self.model.tables, view.crop
-        parameters, translation = tables.parameters(y), crop.translation(*y[CAMERA])
-        states, (rest, correctives) = mhr.states(parameters), self._rest(y[IDENTITY], parameters)
-        vertices = mhr.skin(rest, states) * TO_CAMERA
-        joints, hands = states.translations * TO_CAMERA, np.asarray(self._hands(x))[0]
-        keypoints = tables.keypoints(self._checked(vertices)[tables.keypoint_vertices], joints)
+        crop, parameters = view.crop, self.model.tables.parameters(y)
+        translation, hands = crop.translation(*y[CAMERA]), np.asarray(self._hands(x))[0]
+        states, activations = self.model.mhr.pose(parameters)
+        vertices, correctives = self._mesh(y[IDENTITY], states, activations)
+        keypoints = self._keypoints(y[IDENTITY], states, activations) * TO_CAMERA
         shares, sizes = sigmoid(hands[:, :2]) - 0.5, sigmoid(hands[:, 2:4]) * crop.side
         centres = shares * crop.side + (crop.x, crop.y)
         return Estimate(
             raw=y,
             parameters=parameters,
             identity=y[IDENTITY],
-            vertices=vertices,
-            joints=joints,
+            vertices=self._checked(vertices) * TO_CAMERA,
+            joints=states.translations * TO_CAMERA,
             joint_rotations=states.rotations,
             keypoints=keypoints,
             pixels=crop.camera.project(keypoints + translation),
@@ -207,13 +142,8 @@ class Estimator:
 
     def _feedback(self, view: View, y: Array) -> Array:
         """Show the next layer where this estimate puts the keypoints."""
-        mhr, tables, which = self.model.mhr, self.model.tables, self.model.tables.keypoint_vertices
-        parameters = tables.parameters(y)
-        rest = self._keypoint_rest(y[IDENTITY], parameters)[0]
-        rest = rest if len(rest) == len(which) else rest[which]
-        states = mhr.states(parameters)
-        keypoints = self._checked(tables.keypoints(mhr.skin(rest, states, which), states.translations) * TO_CAMERA)
-
+        pose = self.model.mhr.pose(self.model.tables.parameters(y))
+        keypoints = self._checked(self._keypoints(y[IDENTITY], *pose) * TO_CAMERA)
         placed = keypoints + view.crop.translation(*y[CAMERA])
         with np.errstate(all="ignore"):  # A point in the camera's plane has no pixel.
             shares = view.crop.shares(view.crop.camera.project(placed))
@@ -223,14 +153,12 @@ class Estimator:
         return np.concatenate(parts, 1, dtype=np.float32)[None]
 
     @cached_property
-    def _rest(self) -> _RestMesh:
-        return _RestMesh(self.model.mhr, self.backend)
+    def _mesh(self) -> Mesh:
+        return Mesh(self.model.mhr, self.backend)
 
     @cached_property
-    def _keypoint_rest(self) -> _RestMesh:
-        which = self.model.tables.keypoint_vertices
-        few = 0 < len(which) <= _MOST_KEYPOINT_VERTICES
-        return _RestMesh(self.model.mhr, self.backend, which) if few else self._rest
+    def _keypoints(self) -> Keypoints:
+        return Keypoints(self.model.mhr, self.backend, self.model.tables.keypoint_mapping)
 
     def _checked(self, values: Array) -> Array:
         if not np.isfinite(values).all():

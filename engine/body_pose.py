@@ -1,4 +1,4 @@
-"""What the decoder's 522 numbers mean: MHR's parameters, and from those the 70 keypoints."""
+"""What the decoder's 522 numbers mean: MHR's parameters, the body's shape, and the camera."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -45,8 +45,7 @@ class PoseTables:
     hand_mean: Array
     hand_components: Array
     hand_parameters: Array  # [2, 27]: where the left and the right hand's values go.
-    keypoint_vertices: Array  # The few that any keypoint depends on.
-    keypoint_weights: Array  # [KEYPOINTS, those vertices and then the joints]
+    keypoint_mapping: Array  # [KEYPOINTS, the vertices and then the joints]
 
     @classmethod
     def load(cls, file: WeightFile, mhr: Mhr) -> Self:
@@ -55,7 +54,6 @@ class PoseTables:
         mapping = file.take(name, rows, vertices + len(mhr.parents)).rows(slice(KEYPOINTS))
         if not np.isfinite(mapping).all():
             raise damaged(file.path, f"has values in {name} that are not numbers")
-        used = np.flatnonzero(mapping[:, :vertices].any(0))
         file.indices("head_pose.faces", *mhr.faces.shape, below=vertices)
         hands = [file.indices(f"head_pose.hand_joint_idxs_{side}", 27, below=PARAMETERS) for side in ("left", "right")]
         return cls(
@@ -64,23 +62,18 @@ class PoseTables:
             file.vector("head_pose.hand_pose_mean", 54),
             file.array("head_pose.hand_pose_comps", 54, 54),
             np.stack(hands),
-            used,
-            np.hstack([mapping[:, used], mapping[:, vertices:]]).astype(float),
+            mapping,
         )
 
     def parameters(self, y: Array) -> Array:
         body, hands = np.empty(133), np.empty((2, 27))
-        turns = _euler(y[:144].reshape(-1, 6))
-        body[_TRIPLES], body[_HINGES], body[124:130] = turns[1:], np.arctan2(y[144:260:2], y[145:260:2]), y[260:266]
         pairs = (self.hand_mean + y[339:447].reshape(2, -1) @ self.hand_components).reshape(2, -1, 2)
-        hands[:, _HAND_TRIPLES] = _euler(pairs[:, _HAND_TRIPLES].reshape(2, -1, 6))
+        turns = _euler(np.append(y[:144], pairs[:, _HAND_TRIPLES]).reshape(-1, 6))  # The root, the body, the hands.
+        body[_TRIPLES], hands[:, _HAND_TRIPLES] = turns[1:24], turns[24:].reshape(2, -1, 3)
+        body[_HINGES], body[124:130] = np.arctan2(y[144:260:2], y[145:260:2]), y[260:266]
         hands[:, _HAND_HINGES] = np.arctan2(pairs[:, _HAND_HINGES, 0], pairs[:, _HAND_HINGES, 1])
         # Upstream hands the root's angles over in reverse, and the weights have learnt it.
         sizes = self.scale_mean + y[311:339] @ self.scale_components
         parameters = np.concatenate([np.zeros(3), turns[0, ::-1], body[:130], sizes])
         parameters[self.hand_parameters] = hands
         return parameters
-
-    def keypoints(self, vertices: Array, joints: Array) -> Array:
-        """The vertices are only `keypoint_vertices`."""
-        return np.einsum("kp,ap->ka", self.keypoint_weights, np.concatenate([vertices.T, joints.T], 1))

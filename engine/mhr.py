@@ -15,7 +15,6 @@ from .weights import Weight, WeightFile, damaged
 PARAMETERS, IDENTITIES = 204, 45
 _CHANNELS = 7  # Of a joint: translation, Euler angles, and the binary logarithm of its scale.
 _UNCORRECTED = 2  # The world's joint and the root turn the whole body, which changes no shape.
-_ROWS_AT_ONCE = 4096
 
 
 def _from_euler(angles: Array) -> Array:
@@ -110,18 +109,25 @@ class Mhr:
 
     def joint_parameters(self, parameters: Array) -> Array:
         """From [..., PARAMETERS] to [..., joints, 7]."""
-        return (self._parameter_map @ parameters.reshape(-1, PARAMETERS).T).T.reshape(
-            *parameters.shape[:-1], -1, _CHANNELS
-        )
+        channels = self._parameter_map @ parameters.reshape(-1, PARAMETERS).T
+        return channels.T.reshape(*parameters.shape[:-1], -1, _CHANNELS)
 
     def states(self, parameters: Array) -> States:
         """Where the joints are in the world. The body's shape has no part in it."""
         own = self.joint_parameters(parameters)
-        local = States(self.offsets + own[..., :3], self.prerotations @ _from_euler(own[..., 3:6]), 2 ** own[..., 6])
-        matrices, above = local.matrices(), self.parents.copy()
-        while len(joints := np.flatnonzero(above >= 0)):  # Each round doubles the chain that a matrix stands for.
-            matrices[..., joints, :, :] = matrices[..., above[joints], :, :] @ matrices[..., joints, :, :]
-            above[joints] = above[above[joints]]
+        return self._chained(own, _from_euler(own[..., 3:6]))
+
+    def pose(self, parameters: Array) -> tuple[States, Array]:
+        """The states of one pose, and how strongly it calls for each corrective shape."""
+        own = self.joint_parameters(parameters)
+        turns = _from_euler(own[:, 3:6])
+        bends = (turns[_UNCORRECTED:] - np.eye(3))[..., :2].swapaxes(1, 2)
+        return self._chained(own, turns), np.maximum(self._activation_map @ bends.astype(np.float32).ravel(), 0)
+
+    def _chained(self, own: Array, turns: Array) -> States:
+        matrices = States(self.offsets + own[..., :3], self.prerotations @ turns, 2 ** own[..., 6]).matrices()
+        for joints, above in self._rounds:
+            matrices[..., joints, :, :] = matrices.take(above, -3) @ matrices.take(joints, -3)
         scales = np.linalg.norm(matrices[..., :3, 0], axis=-1)
         return States(matrices[..., :3, 3], matrices[..., :3, :3] / scales[..., None, None], scales)
 
@@ -130,31 +136,28 @@ class Mhr:
         rest = self.base + np.tensordot(identity.astype(np.float32), self.identity_vectors, 1)
         return rest if expression is None else rest + (expression @ self.expression_vectors.rows()).reshape(-1, 3)
 
-    def activations(self, parameters: Array) -> Array:
-        """How strongly one pose calls for each corrective shape."""
-        bends = _from_euler(self.joint_parameters(parameters)[_UNCORRECTED:, 3:6]) - np.eye(3)
-        return np.maximum(self._activation_map @ bends[..., :2].swapaxes(1, 2).astype(np.float32).ravel(), 0)
+    def moves(self, states: States) -> Array:
+        """How each joint moves the rest mesh, as [joints, 3, 4]."""
+        return states.matrices()[:, :3] @ self.inverse_bind
 
-    def correctives(self, parameters: Array) -> Array:
-        """What one pose adds to the rest mesh. The weights are read in pieces, and not kept."""
-        weight, activations = self.corrective_weight, self.activations(parameters)
-        pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, weight.shape[0], _ROWS_AT_ONCE))
-        return np.concatenate([weight.rows(piece) @ activations for piece in pieces]).reshape(-1, 3)
-
-    def skin(self, rest: Array, states: States, which: Array | None = None) -> Array:
-        """Pose the rest mesh, or those of its vertices that `which` names."""
-        moves = (states.matrices() @ self.inverse_bind)[:, :3].reshape(-1, 12).astype(np.float32)
-        if which is None:
-            blended = self._skin_map @ moves
-        else:  # Not @: waking the threads of BLAS takes longer than so small a product.
-            blended = np.einsum("vj,kj->vk", self.skin_matrix[which], moves.T.copy())
-        blended = blended.reshape(-1, 3, 4)
+    def skin(self, rest: Array, states: States) -> Array:
+        """Pose the rest mesh."""
+        blended = (self._skin_map @ self.moves(states).reshape(-1, 12).astype(np.float32)).reshape(-1, 3, 4)
         return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3]
 
     @cached_property
     def skin_matrix(self) -> Array:
         """The weights as [vertices, joints]."""
         return self._skin_map.toarray()
+
+    @cached_property
+    def _rounds(self) -> list[tuple[Array, Array]]:
+        """Joints, and the ancestor that each is joined to. Each round doubles the chain that a matrix stands for."""
+        rounds, above = [], self.parents.copy()
+        while len(joints := np.flatnonzero(above >= 0)):
+            rounds.append((joints, above[joints]))
+            above[joints] = above[above[joints]]
+        return rounds
 
     @cached_property
     def _parameter_map(self) -> Any:

@@ -10,6 +10,7 @@ from kinemime.engine.body import Click, Estimator
 from kinemime.engine.body_crop import Crop, Intrinsics
 from kinemime.engine.body_file import load_body_model
 from kinemime.engine.devices import Compute
+from kinemime.engine.mhr_points import Keypoints, Mesh
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.jobs import photo_models
 from kinemime.progress import finish
@@ -45,11 +46,24 @@ def test_back_ends_agree_and_the_mesh_is_mhrs(folder, backend, photo):
     estimator, _, found = run(folder, backend, photo)
     mhr = estimator.model.mhr
 
-    rest = mhr.shaped(found.identity) + mhr.correctives(found.parameters)
+    rest = mhr.shaped(found.identity) + (mhr.corrective_weight.rows() @ mhr.pose(found.parameters)[1]).reshape(-1, 3)
 
     assert_allclose(found.vertices, run(folder, NumpyBackend(), photo)[2].vertices, atol=2e-5)
     assert_allclose(found.vertices, mhr.skin(rest, mhr.states(found.parameters)) * (0.01, -0.01, -0.01), atol=2e-6)
     assert np.abs(found.vertices * (100, -100, -100) - rest).max() > 1  # Centimetres: it is posed.
+
+
+@pytest.mark.parametrize("share", [0, 0.02, 1])
+def test_keypoints_without_the_mesh_are_those_of_the_mesh(folder, share):
+    mhr, random = load_body_model(folder).mhr, np.random.default_rng(0)
+    mapping = random.normal(0, 0.1, (70, 200 + 127)).astype(np.float32)
+    mapping[:, :200] *= random.random((70, 200)) < share
+    identity, (states, activations) = random.normal(size=45), mhr.pose(random.normal(0, 0.4, 204))
+
+    keypoints = Keypoints(mhr, NumpyBackend(), mapping)(identity, states, activations)
+
+    vertices, _ = Mesh(mhr, NumpyBackend())(identity, states, activations)
+    assert_allclose(keypoints, mapping @ np.vstack([vertices, states.translations]), atol=1e-4)  # Centimetres.
 
 
 def test_a_view_serves_clicks_after_another_photo_was_seen(folder, photo):

@@ -12,6 +12,7 @@ from kinemime.engine.body_decoder import NO_PROMPT
 from kinemime.engine.body_file import load_body_model
 from kinemime.engine.devices import Compute
 from kinemime.engine.dinov3 import patches_of
+from kinemime.engine.mhr_points import Mesh
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.motion.rotations import from_quaternions
 from kinemime.progress import finish
@@ -105,9 +106,7 @@ def test_every_stage_matches(folder, model, backend):
     check(estimator.prompted(view, two["clicks"], second.raw), two)
 
 
-@pytest.mark.parametrize("most_vertices", [2000, 0])
-def test_a_wide_box_and_an_odd_camera_match_by_both_ways_of_feedback(folder, model, monkeypatch, most_vertices):
-    monkeypatch.setattr("kinemime.engine.body._MOST_KEYPOINT_VERTICES", most_vertices)
+def test_a_wide_box_and_an_odd_camera_match(folder, model):
     golden, arguments = case(folder, "tiny-b")
 
     for backend in (NumpyBackend(), Compute(threads=1).backend(fast=False)):
@@ -127,6 +126,7 @@ def test_fast_keeps_the_vertices_within_6_mm(folder, model, fast_backend, name):
 
 def test_mhr_alone_matches(folder, model):
     golden, mhr = np.load(folder / "tiny-mhr.npz"), model.mhr
+    mesh = Mesh(mhr, NumpyBackend())
     together, expected = mhr.states(golden["model_parameters"]), golden["skeleton_state"]
 
     close(mhr.joint_parameters(golden["model_parameters"]), golden["joint_parameters"], 1e-3)
@@ -135,7 +135,8 @@ def test_mhr_alone_matches(folder, model):
     close(together.scales, expected[..., 7], 1e-3)
     for number, parameters in enumerate(golden["model_parameters"]):
         shaped = mhr.shaped(golden["identity"][number], golden["expression"][number])
-        correctives, states = mhr.correctives(parameters), mhr.states(parameters)
+        states, activations = mhr.pose(parameters)
+        correctives = mesh(golden["identity"][number], states, activations)[1]
         close(shaped, golden["shaped"][number], 1e-3)
         close(correctives, golden["correctives"][number], 1e-3)
         close(mhr.skin(shaped, states), golden["vertices_no_correctives"][number], 1e-3)

@@ -1,18 +1,22 @@
 """Measure the photo networks: python -m kinemime.tools.benchmark_body FOLDER [draft] [photo] [backbone]
 
 FOLDER holds SAM 3D Body's three files, real ones too. If it has no .gguf file, full-size synthetic ones (4.3 GB) are
-written there. `photo` times a whole warm estimate. `backbone` needs PyTorch as the peer, and 10 GB of memory.
+written there. `photo` times a whole warm estimate and its parts.
+`backbone` needs PyTorch as the peer, and 10 GB of memory.
 """
 
 import argparse
+import cProfile
 import multiprocessing
 import resource
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -20,8 +24,11 @@ from ..engine.body import Estimator
 from ..engine.body_check import BOX, drawn_person
 from ..engine.body_crop import SIZE, Crop, Intrinsics
 from ..engine.body_file import load_body_model
-from ..engine.devices import DEVICES, Compute, processors
+from ..engine.cores import processors
+from ..engine.devices import DEVICES, Compute
 from ..engine.dinov3 import patches_of
+from ..engine.gpu.backend import GpuBackend
+from ..engine.ops import Backend, Network, Resident
 from ..jobs import photo_models
 from ..motion.rotations import Array
 from ..progress import finish
@@ -57,21 +64,64 @@ def draft(options: argparse.Namespace) -> None:
         print(f"  {image.size / 3e6:4.1f} megapixels  {taken}")
 
 
+class _Clocked:
+    """A back end that adds up the seconds in each of its networks."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self.fast, self.seconds = backend, backend.fast, defaultdict[str, float](float)
+
+    def compile(self, network: Network) -> Callable[..., Resident]:
+        run, name = self._backend.compile(network), getattr(network, "func", network).__name__
+
+        def clocked(*inputs: Resident) -> Resident:
+            started = time.perf_counter()
+            result = run(*inputs)
+            self.seconds[name] += time.perf_counter() - started
+            return result
+
+        return clocked
+
+
+def _estimate(estimator: Estimator, image: Array) -> None:
+    estimator.estimate(finish(estimator.look(image, BOX, _CAMERA)))
+
+
+def _print_profile(work: Callable[[], object], rounds: int) -> None:
+    """The engine's functions, with all that they call. The profiler slows those that make many small calls."""
+    with cProfile.Profile() as profile:
+        for _ in range(rounds):
+            work()
+    for entry in sorted(profile.getstats(), key=lambda entry: -entry.totaltime):
+        code, ms = entry.code, 1000 * entry.totaltime / rounds
+        if ms >= 0.3 and not isinstance(code, str) and "engine" in Path(code.co_filename).parts:
+            name = f"{Path(code.co_filename).stem}.{code.co_name}"
+            print(f"    {name:32} {entry.callcount / rounds:4.0f} calls {ms:7.1f} ms")
+
+
 def photo(options: argparse.Namespace, precision: str) -> None:
     image, compute = drawn_person(), Compute(options.device, precision, options.threads)
-    started = time.perf_counter()
-    estimator = finish(photo_models.estimator(options.folder, compute))
+    started, model = time.perf_counter(), load_body_model(options.folder)
+    backend = compute.backend(precision == "fast", model.backbone.gigaflop)
+    clocked = _Clocked(backend)
+    estimator = Estimator(model, cast(Backend, clocked))
     view = finish(estimator.look(image, BOX, _CAMERA))
     estimator.estimate(view)
     first = time.perf_counter() - started
-    whole = _median_ms(lambda: estimator.estimate(finish(estimator.look(image, BOX, _CAMERA))), options.rounds)
-    decoder = _median_ms(partial(estimator.estimate, view), options.rounds)
+
+    clocked.seconds.clear()
+    times = [_seconds(partial(_estimate, estimator, image)) for _ in range(options.rounds)]
+    shares = {**clocked.seconds, "numpy, and fetching results": sum(times) - sum(clocked.seconds.values())}
+    click = _median_ms(partial(estimator.estimate, view), options.rounds)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    video = f", {backend.device.bytes_taken / 1e9:.2f} GB of video memory" if isinstance(backend, GpuBackend) else ""
     print(
-        f"  {precision:5} on {estimator.backend.name}: first {first:.1f} s, warm {whole}, of which the decoder and MHR"
-        f" {decoder}; {peak / 1e9:.2f} GB at the peak",
+        f"  {precision:5} on {backend.name}: first {first:.1f} s, warm {1000 * statistics.median(times):.1f} ms"
+        f" (least {1000 * min(times):.1f}), a click {click}; {peak / 1e9:.2f} GB at the peak{video}",
         *compute.warnings(),
     )
+    print("    Mean ms:", ", ".join(f"{name} {1000 * total / options.rounds:.1f}" for name, total in shares.items()))
+    if options.device == "gpu":
+        _print_profile(partial(_estimate, estimator, image), options.rounds)
 
 
 def backbone(options: argparse.Namespace) -> None:
@@ -109,10 +159,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=["draft", "photo", "backbone"])
     parser.add_argument("--device", choices=DEVICES, default="cpu")
-    parser.add_argument("--precisions", nargs="+", choices=["fast", "exact", "auto"], default=["fast", "exact"])
+    parser.add_argument("--precisions", nargs="+", choices=["fast", "exact"], default=["fast", "exact"])
     parser.add_argument("--threads", type=int, default=processors())
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, help="3, or 20 on the GPU")
     options = parser.parse_args()
+    options.rounds = options.rounds or (20 if options.device == "gpu" else 3)
     if "draft" in options.parts:
         _apart(draft, options)
     if {"photo", "backbone"} & {*options.parts} and not any(options.folder.glob("*.gguf")):

@@ -117,7 +117,8 @@ def _branch(sizes: Sizes) -> Json:
     tensors.given("head_pose.hand_joint_idxs_left", np.arange(95, 122))
     tensors.given("head_pose.faces", _faces(sizes))
     mapping, some = np.zeros((308, sizes.vertices + _JOINTS), np.float32), np.arange(sizes.keypoint_vertices)
-    mapping[some % 20, some * 7], mapping[np.arange(20, 70), -np.arange(20, 70)] = 20 / len(some), 1
+    near = some % 80 + some // 80 * (_JOINTS - 1)  # A keypoint's vertices lie around a few joints, as on a body.
+    mapping[some % 20, near], mapping[np.arange(20, 70), -np.arange(20, 70)] = 20 / len(some), 1
     tensors.given("head_pose.keypoint_mapping", mapping)
     tensors.feed_forward("keypoint_posemb_linear", 2, d, d)
     tensors.feed_forward("keypoint3d_posemb_linear", 3, d, d)
