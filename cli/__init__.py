@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, printable
 
 # Each is a module here with `add_arguments` and `run`, and perhaps `describe`. Only the one in use is imported.
 COMMANDS = {
@@ -65,6 +65,13 @@ def _blender_silenced() -> Iterator[None]:
         os.close(kept)
 
 
+def _show(text: str) -> None:
+    try:
+        print(printable(text).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), flush=True)
+    except BrokenPipeError:  # As after `| head`. The work is done, and Python would try the pipe again at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str]) -> int:
     """Run one command and return its exit status: 0 done, 1 some batch jobs failed, 2 bad input, 130 interrupted."""
     try:
@@ -78,13 +85,15 @@ def main(argv: Sequence[str]) -> int:
     except KinemimeError as error:
         print(f"kinemime: {error}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("kinemime: There is not enough memory. Close other programs, or ask for less.", file=sys.stderr)
+        return 2
     for warning in report.get("warnings", ()):
-        print(f"Warning: {warning}", file=sys.stderr)
+        print(f"Warning: {printable(warning)}", file=sys.stderr)
     if arguments.json:
-        print(json.dumps(report, indent=1))
+        _show(json.dumps(report, indent=1))
     else:
-        text = command.describe(report) if hasattr(command, "describe") else f"Wrote {report['output']}"
-        print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+        _show(command.describe(report) if hasattr(command, "describe") else f"Wrote {report['output']}")
     return 1 if report.get("failed") else 0
 
 

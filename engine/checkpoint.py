@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, printable
+from ..files import read_bytes
+from ..motion.formats import npy
 from ..motion.rotations import Array
 from .weights import BF16, F16, F32, Source, Weight, WeightFile, damaged, unreadable
 
 _STORAGES = {storage.name: storage for storage in (F32, F16, BF16)}
-_MOST_HEADER_BYTES = 1 << 24
+_MOST_HEADER_BYTES, _MOST_CONFIG_BYTES = 1 << 24, 1_000_000
 _SKELETONS = {"SOMASkeleton30": "soma30", "G1Skeleton34": "g1skel34", "SMPLXSkeleton22": "smplx22"}
 _REQUIRED = {
     "use_text_mask": False,
@@ -49,14 +51,14 @@ class Checkpoint(WeightFile):
         _, group, kind = name.split(".")
         path = self.path.parent / "stats" / "motion" / group / f"{kind}.npy"
         try:
-            values = np.array(np.lib.format.open_memmap(path, "r"), np.float32)
+            values = npy.mapped(path)
         except OSError as error:
             raise KinemimeError(f"Cannot read {path}: {error.strerror}. {_WHOLE_FOLDER}") from error
         except ValueError as error:
             raise damaged(path, "is not a whole array of numbers") from error
-        if values.shape != (size,) or not np.isfinite(values).all():
+        if values.shape != (size,) or not (np.abs(values) <= np.finfo(np.float32).max).all():
             raise damaged(path, f"does not hold {size} numbers")
-        return values
+        return np.array(values, np.float32)
 
 
 def _read_header(source: Source) -> list[Weight]:
@@ -75,6 +77,8 @@ def _read_header(source: Source) -> list[Weight]:
                 raise KinemimeError(f"{path} stores {name} as {entry['dtype']}. Give the checkpoint of a Kimodo model.")
             first, end = map(int, entry["data_offsets"])
             shape, storage = tuple(map(int, entry["shape"])), _STORAGES[entry["dtype"]]
+            if len(shape) > 4:
+                raise damaged(path, f"gives {name} {len(shape)} axes")
             weights.append(Weight(name.removeprefix("denoiser.backbone."), shape, storage, source, start + first))
             if first < 0 or end - first != weights[-1].size:
                 raise damaged(path, f"gives {name} a size that does not fit its shape")
@@ -85,12 +89,15 @@ def _read_header(source: Source) -> list[Weight]:
 
 def _release(folder: Path) -> str:
     """In a Hugging Face cache, the folder has a commit's name and one above it has the model's."""
-    return next(reversed(re.findall(r"Kimodo-[\w.-]+", str(folder))), folder.name)
+    return printable(next(reversed(re.findall(r"Kimodo-[\w.-]+", str(folder))), folder.name))
 
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        config = yaml.safe_load(path.read_bytes())
+        text = read_bytes(path, _MOST_CONFIG_BYTES)
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise ValueError("Kimodo's files have no aliases, with which a few lines can stand for gigabytes.")
+        config = yaml.safe_load(text)
         denoiser, features = config["denoiser"], config["denoiser"]["motion_rep"]
         layout, skeleton = (part["_target_"].rpartition(".")[2] for part in (features, features["skeleton"]))
         others = [f"{key}: {denoiser[key]}" for key, value in _REQUIRED.items() if denoiser.get(key, value) != value]

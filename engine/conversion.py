@@ -38,7 +38,7 @@ def convert_checkpoint(checkpoint: Path, target: Path, title: str | None = None)
     try:
         types = {str: gguf.GGUFValueType.STRING, int: gguf.GGUFValueType.UINT64, float: gguf.GGUFValueType.FLOAT32}
         for key, value in settings.items():
-            writer.add_key_value(key, value, types[type(value)])
+            writer.add_key_value(key, value, next(code for kind, code in types.items() if isinstance(value, kind)))
         shapes = {weight.name: weight.shape for weight in weights} | {k: v.shape for k, v in statistics.items()}
         for name, shape in shapes.items():
             writer.add_tensor_info(name, shape, np.dtype(np.float32), 4 * int(np.prod(shape)))

@@ -12,8 +12,9 @@ from .weights import I32, STORAGES, Source, Weight, WeightFile, damaged
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
-_MOST_ITEMS = 1 << 21  # Keys, tensors or entries of an array. Llama's 280,147 merges are the most in use.
-_MOST_TEXT = 1 << 24
+_MOST_NAMES = 1 << 16  # Of settings, or of tensors.
+_MOST_ITEMS = 1 << 20  # Of an array. Llama's 280,147 merges are the most in use.
+_MOST_BYTES = 1 << 25  # Of the whole header. Llama's tokenizer has a quarter of that.
 _STORAGES = {storage.ggml_type: storage for storage in (*STORAGES, I32)}
 _LENGTH = struct.Struct("<Q")
 
@@ -39,6 +40,8 @@ class _Cursor:
         start, self.place = self.place, self.place + size
         if self.place > self.size:
             raise damaged(self.path, "is cut short, in its header")
+        if self.place > _MOST_BYTES:
+            raise damaged(self.path, "has a header that does not end")
         return self.data[start : self.place]
 
     def numbers(self, code: str, count: int = 1) -> tuple[Any, ...]:
@@ -52,7 +55,7 @@ class _Cursor:
         return length
 
     def text(self) -> str:
-        return self.read(self.length(_MOST_TEXT)).decode(errors="replace")
+        return self.read(self.length(_MOST_BYTES)).decode(errors="replace")
 
     def values(self, kind: int, count: int) -> list[Any]:
         if kind == _STRING:
@@ -81,7 +84,7 @@ def read_gguf(path: Path, *architectures: str) -> WeightFile:
     if (version := cursor.numbers("I", 2)[1]) not in (2, 3):
         raise KinemimeError(f"{path} is GGUF version {version}; Kinemime reads 2 and 3. Use the published file.")
 
-    tensor_count, key_count = cursor.length(), cursor.length()
+    tensor_count, key_count = cursor.length(_MOST_NAMES), cursor.length(_MOST_NAMES)
     metadata = dict(cursor.setting() for _ in range(key_count))
     if (architecture := str(metadata.get("general.architecture"))) not in architectures:
         found = KINDS.get(architecture, f"a model of the architecture {architecture[:40]!r}")

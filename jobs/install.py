@@ -3,22 +3,26 @@
 import fnmatch
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from ..engine.body_file import load_body_model
 from ..engine.conversion import convert_checkpoint
 from ..engine.draft import load_draft
 from ..engine.encoders import load_encoder
 from ..engine.kimodo_file import load_motion_model
+from ..engine.weights import unreadable
 from ..errors import KinemimeError
-from ..files import check_writable, written_whole
+from ..files import check_writable, sweep, written_whole
 from ..models import minilm, store
 from ..models.catalogue import CHECKPOINT_SHA256, DRAFT, LLAMA_ENCODERS, MODELS, STARTER, Model, size_text
 from ..models.download import Repository, sha256_of
 from ..progress import Job, Progress
 from . import choose
 
+T = TypeVar("T")
 _DEEPEST_SEARCH = 7  # From a Hugging Face home down to a file of the split bundle.
 
 
@@ -45,6 +49,23 @@ def download(model: Model) -> Job[Path]:
             f"{model.title} cannot be downloaded from here. Get NVIDIA's checkpoint with your own account, then"
             f" convert it: kinemime models convert FOLDER --name {model.name}"
         )
+    return (yield from _alone(model, _download(model)))
+
+
+def _alone(model: Model, job: Job[T]) -> Job[T]:
+    """Run a job that changes the model's folder, once no other Blender is doing so."""
+    while True:
+        with store.claimed(model) as is_ours:
+            if is_ours:
+                sweep(store.folder(model) / name for name in (model.file, "installed.json"))  # A kill leaves drafts.
+                return (yield from job)
+        yield Progress(f"Waiting for another program to install {model.name}", 0, 0)
+        time.sleep(0.2)
+
+
+def _download(model: Model) -> Job[Path]:
+    if installed := store.locate(model):  # By the program that we waited for.
+        return installed
     _check_room(model)
     target, staging, repository = store.folder(model) / model.file, store.downloads_folder(model), Repository(model)
     check_writable(target)
@@ -105,10 +126,14 @@ def convert(checkpoint: Path, model: Model | None = None) -> Job[Model]:
         model = named[0]
     if model not in fitting or model is None:
         raise KinemimeError(f"Say which model {checkpoint} is, with --name: {' or '.join(m.name for m in fitting)}.")
+    yield from _alone(model, _convert_new(model, checkpoint))
+    return model
+
+
+def _convert_new(model: Model, checkpoint: Path) -> Job[None]:
     if installed := store.locate(model):
         raise KinemimeError(f"{model.name} is installed already, as {installed}. Remove it first.")
     yield from _convert_into_store(model, checkpoint)
-    return model
 
 
 def verify(model: Model) -> Job[str]:
@@ -125,7 +150,11 @@ def verify(model: Model) -> Job[str]:
     files = [*map(main.with_name, ("tokenizer.gguf", *model.companions)), main]
     hashed = [file for file in files if file.name in known and file.is_file()]
     for file in hashed:
-        if (yield from sha256_of(file, f"Checking {file.name}")) != known[file.name]:
+        try:
+            found = yield from sha256_of(file, f"Checking {file.name}")
+        except OSError as error:
+            raise unreadable(file, error) from error
+        if found != known[file.name]:
             raise KinemimeError(f"{file} is damaged: its SHA-256 differs. Remove {model.name} and install it again.")
     return "structure and SHA-256" if main in hashed else "structure only, since no SHA-256 is known for this file"
 
@@ -155,7 +184,10 @@ def use_existing(place: Path) -> Job[tuple[list[Model], list[str]]]:
         )
     for model, path in found.items():
         if store.locate(model) is None:
-            store.write_record(model, store.Record(elsewhere=str(path)))
+            with store.claimed(model) as is_ours:
+                if not is_ours:
+                    raise KinemimeError(f"Another program is installing {model.name}. Wait for it, or cancel it.")
+                store.write_record(model, store.Record(elsewhere=str(path)))
     return list(found), faults
 
 

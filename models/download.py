@@ -3,12 +3,14 @@
 import hashlib
 import os
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import requests
 
 from ..errors import KinemimeError
+from ..files import parse_json
 from ..progress import Job, Progress
 from .catalogue import Model, RemoteFile
 
@@ -26,11 +28,18 @@ def sha256_of(path: Path, label: str) -> Job[str]:
     return digest.hexdigest()
 
 
+def _is_pinned(size: int, sha256: object) -> bool:
+    return size > 0 and isinstance(sha256, str) and len(sha256) == 64
+
+
 class Repository:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-        self._page = f"{model.repository} at {urlsplit(self._endpoint).hostname}"
+        try:
+            self._page = f"{model.repository} at {urlsplit(self._endpoint).hostname}"
+        except ValueError:
+            raise KinemimeError("HF_ENDPOINT is no web address. Correct it, or unset it.") from None
 
     def files(self) -> list[RemoteFile]:
         """The model's files, each large one with its size and hash."""
@@ -39,12 +48,13 @@ class Repository:
             return list(self._model.downloads)
         with self._open("MANIFEST.json", 0) as response:
             try:
-                self._refuse_stand_ins("MANIFEST.json", response.content)
+                text = bytes(islice(chain.from_iterable(response.iter_content(_PIECE)), _MOST_SMALL_FILE))
+                self._refuse_stand_ins("MANIFEST.json", text)
                 # Whole paths: tokenizer.gguf is listed a second time, in the folder of the split bundle.
-                listed = {entry["path"]: (int(entry["bytes"]), entry["sha256"]) for entry in response.json()["files"]}
-            except (ValueError, KeyError, TypeError, requests.RequestException) as error:
+                listed = {each["path"]: (int(each["bytes"]), each["sha256"]) for each in parse_json(text)["files"]}
+            except (ValueError, KeyError, TypeError, OverflowError, requests.RequestException) as error:
                 raise KinemimeError(f"The manifest of {self._page} cannot be read. Try again later.") from error
-        if missing := [file.path for file in unpinned if file.path not in listed]:
+        if missing := [file.path for file in unpinned if not _is_pinned(*listed.get(file.path, (0, "")))]:
             raise KinemimeError(f"The manifest of {self._page} does not list {missing[0]}. {_WITHDRAWN}")
         return [
             replace(file, size=listed[file.path][0], sha256=listed[file.path][1]) if file in unpinned else file

@@ -6,17 +6,20 @@ import math
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..errors import KinemimeError
-from ..files import written_whole
+from ..files import parse_json, read_bytes, written_whole
 from .catalogue import DRAFT, LLAMA_ENCODERS, MODELS, MOTION_MODELS, PHOTO_MODELS, RECOMMENDED, STARTER, Model
 
 BUNDLED = Path(__file__).with_name("bundled")
 IN_ZIP, PARTIAL, ABSENT = "bundled", "partly downloaded", "not installed"
 _FORMAT = 1
 _MEMORY_FOR_THE_REST = 4e9  # Blender, the denoiser and the system.
+_NOWHERE = Path(os.devnull, "no-home-folder")  # Nothing can be made there, so caches are skipped.
 _moved_to: Path | None = None
 
 
@@ -36,12 +39,35 @@ def move(folder: Path | None) -> None:
 
 def home() -> Path:
     if chosen := os.environ.get("KINEMIME_HOME") or _moved_to:
-        return Path(os.path.expanduser(chosen))
-    if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA", "~/AppData/Local"), "Kinemime").expanduser()
-    if sys.platform == "darwin":
-        return Path("~/Library/Application Support/Kinemime").expanduser()
-    return Path(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or "~/.local/share"), "kinemime")
+        place = str(chosen)
+    elif sys.platform == "win32":
+        place = f"{os.environ.get('LOCALAPPDATA') or '~/AppData/Local'}/Kinemime"
+    elif sys.platform == "darwin":
+        place = "~/Library/Application Support/Kinemime"
+    else:
+        place = f"{os.environ.get('XDG_DATA_HOME') or '~/.local/share'}/kinemime"
+    place = os.path.expanduser(place)
+    return _NOWHERE if place.startswith("~") else Path(place)
+
+
+@contextmanager
+def claimed(model: Model) -> Iterator[bool]:
+    """Yield whether the model's folder is ours alone to change. The system frees it however a process ends."""
+    from filelock import FileLock, Timeout  # It takes a while to load.
+
+    lock = FileLock(home() / "locks" / f"{model.name}.lock", thread_local=False)  # Any thread may end a job.
+    try:
+        (home() / "locks").mkdir(parents=True, exist_ok=True)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+    except OSError as error:
+        raise KinemimeError(
+            f"Cannot write to the model store {home()}: {error.strerror}. Set KINEMIME_HOME to a folder of your own."
+        ) from error
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
 
 
 def folder(model: Model) -> Path:
@@ -55,7 +81,7 @@ def self_check_folders() -> tuple[Path, Path]:
 
 def read_record(model: Model) -> Record:
     try:
-        fields = json.loads((folder(model) / "installed.json").read_bytes())
+        fields = parse_json(read_bytes(folder(model) / "installed.json", 1_000_000))
         elsewhere = fields["elsewhere"]
         return Record(dict(fields["sha256"]), None if elsewhere is None else str(elsewhere))
     except (OSError, ValueError, KeyError, TypeError):
@@ -115,12 +141,18 @@ def remove(model: Model) -> None:
     if not os.path.exists(folder(model)):
         reason = "comes with Kinemime, and cannot be removed" if is_bundled(model) else "is not installed"
         raise KinemimeError(f"The model {model.name} {reason}.")
-    try:
-        shutil.rmtree(folder(model))
-    except OSError as error:
-        raise KinemimeError(
-            f"Cannot remove {folder(model)}: {error.strerror}. Close other programs that use the model."
-        ) from error
+    with claimed(model) as is_ours:
+        if not is_ours:
+            raise KinemimeError(f"Another program is installing or removing {model.name}. Wait for it, or cancel it.")
+        try:
+            if folder(model).is_symlink():  # It leads to a copy of her own.
+                folder(model).unlink()
+            elif folder(model).exists():
+                shutil.rmtree(folder(model))
+        except OSError as error:
+            raise KinemimeError(
+                f"Cannot remove {folder(model)}: {error.strerror}. Close other programs that use the model."
+            ) from error
 
 
 def best_motion_model() -> Model:

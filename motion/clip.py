@@ -1,8 +1,8 @@
 """The clip: what every part of Kinemime passes to the next."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +21,21 @@ class Origin:
     prompts: tuple[str, ...] = ()
     seed: int | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_entry(cls, stored: Any) -> Self:
+        """The inverse of `asdict`, after JSON. It raises ValueError for anything else."""
+        if not isinstance(stored, dict):
+            raise ValueError("an origin is a table")
+        origin = cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+        kinds = ((origin.prompts, list | tuple), (origin.seed, int | None), (origin.settings, dict))
+        if not all(isinstance(value, kind) for value, kind in kinds):
+            raise ValueError("a part of the origin is of the wrong kind")
+        for text in (origin.model, origin.licence, *origin.prompts):
+            if not isinstance(text, str):
+                raise ValueError("a name or a prompt is no text")
+            text.encode()  # Half of a surrogate pair is JSON, but Blender cannot keep it.
+        return replace(origin, prompts=tuple(origin.prompts))
 
     def warnings(self) -> list[str]:
         if self.licence != RESEARCH_LICENCE:

@@ -2,19 +2,20 @@
 
 import difflib
 import json
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import KinemimeError
-from ..files import written_whole
+from ..files import parse_json, read_bytes, written_whole
 from .anatomy import ROLE
 
 if TYPE_CHECKING:
     from .rig import Rig
 
 FORMAT, VERSION = "kinemime-bone-map", 1
+MOST_BYTES = 1_000_000
+_LARGEST = 1e6
 _KEYS = ("format", "version", "bones", "controls", "offsets", "arm_spacing", "switches")
 
 
@@ -60,8 +61,8 @@ def to_text(bone_map: BoneMap) -> str:
 def from_text(text: str | bytes, where: str) -> BoneMap:
     """`where` names the text's place in messages."""
     try:
-        return _parse(json.loads(text, object_pairs_hook=_without_repeats))
-    except (ValueError, RecursionError) as error:
+        return _parse(parse_json(text))
+    except ValueError as error:
         raise KinemimeError(
             f"Cannot read {where} as a bone map: {error}. Correct it, or save the map again."
         ) from error
@@ -69,7 +70,7 @@ def from_text(text: str | bytes, where: str) -> BoneMap:
 
 def load(path: Path | str) -> BoneMap:
     try:
-        return from_text(Path(path).read_bytes(), str(path))
+        return from_text(read_bytes(Path(path), MOST_BYTES), str(path))
     except OSError as error:
         raise KinemimeError(f"Cannot read the bone map {path}: {error.strerror}. Check the path.") from error
 
@@ -77,15 +78,6 @@ def load(path: Path | str) -> BoneMap:
 def save(bone_map: BoneMap, path: Path | str) -> None:
     with written_whole(Path(path)) as draft:
         draft.write_text(to_text(bone_map) + "\n", encoding="utf-8")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in table and table[key] != value:
-            raise ValueError(f'"{key}" is given twice')
-        table[key] = value
-    return table
 
 
 def _parse(data: Any) -> BoneMap:
@@ -96,6 +88,7 @@ def _parse(data: Any) -> BoneMap:
     for key in data.keys() - _KEYS:
         nearest = difflib.get_close_matches(key, _KEYS, 1, 0)[0]
         raise ValueError(f'"{key}" is no part of a map (the nearest is "{nearest}")')
+    json.dumps(data, ensure_ascii=False).encode()  # Half of a surrogate pair is JSON, but no name in Blender.
     offsets = {}
     for role, angles in _by_role(data, "offsets").items():
         if not isinstance(angles, list) or len(angles) != 3:
@@ -132,6 +125,6 @@ def _names(data: dict[str, Any], key: str) -> dict[str, str]:
 
 
 def _number(value: Any, name: str) -> float:
-    if not isinstance(value, int | float) or not math.isfinite(value):
-        raise ValueError(f"{name} holds {json.dumps(value)}, which is no number")
+    if not isinstance(value, int | float) or not abs(value) < _LARGEST:
+        raise ValueError(f"{name} holds {json.dumps(value)[:30]}, which is no number under {_LARGEST:,.0f}")
     return float(value)

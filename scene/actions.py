@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
@@ -93,10 +93,10 @@ def remember(action: Action, origin: Origin, report: dict[str, Any] | None) -> N
 
 def origin(action: Action | None) -> Origin:
     """How a take's motion was made. Other actions have an empty origin."""
-    known = _remembered(action).get("origin", {})
-    values: dict[str, Any] = {field.name: known[field.name] for field in fields(Origin) if field.name in known}
-    values["prompts"] = tuple(values.get("prompts", ()))
-    return Origin(**values)
+    try:
+        return Origin.from_entry(_remembered(action).get("origin"))
+    except ValueError:
+        return Origin()
 
 
 def assigned(armature: Object | None) -> Action | None:

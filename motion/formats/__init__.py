@@ -1,5 +1,6 @@
 """Clip files. A name's ending picks the format."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from . import amass, bvh, mujoco, npz, raw
 from .parts import Unreadable
 
 ENDINGS = (".amass.npz", ".npz", ".bvh", ".csv", ".f32")
+MOST_UNPACKED = 2_000_000_000
 
 # The formats that store no skeleton, and so can hold only some.
 _ONLY = {
@@ -52,20 +54,33 @@ def read(path: Path) -> Clip:
 def read_arrays(path: Path) -> dict[str, Array]:
     with path.open("rb") as file:
         try:
-            archive = np.load(file, allow_pickle=False)
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            _check_unpacked(sum(member.file_size for member in archive.zip.infolist()), os.fstat(file.fileno()).st_size)
             return {key: _array(archive, key) for key in archive.files}
+        except Unreadable:
+            raise
         except Exception as error:  # zipfile, zlib and numpy's parser raise a dozen kinds between them.
             raise Unreadable("it is cut short, damaged or no .npz file. Copy or export it again") from error
+
+
+def _check_unpacked(unpacked: int, packed: int) -> None:
+    """No motion packs to a hundredth, so a small file cannot ask for much memory."""
+    if unpacked > (most := min(MOST_UNPACKED, max(100 * packed, 100_000_000))):
+        raise Unreadable(
+            f"it would unpack to {unpacked / 1e6:,.0f} MB, and the limit for it is {most / 1e6:,.0f} MB. "
+            "Export the motion alone, or in parts"
+        )
 
 
 def _array(archive: Mapping[str, Array], key: str) -> Array:
     """A pickle could run code, so it is never loaded. AMASS keeps notes in some, beside plain poses."""
     try:
-        return np.asarray(archive[key])
+        array = np.asarray(archive[key])
     except ValueError as error:
         if "pickle" not in str(error):
             raise
         return np.array(None)
+    return array if array.itemsize else np.array(None)  # Of items of no size, a few bytes can claim any number.
 
 
 def check(path: Path, skeleton: Skeleton | None = None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ..clip import Clip
 from ..rotations import Array, from_rotation_vectors, to_rotation_vectors
 from ..skeleton import built_in, table
-from .parts import FPS, Unreadable, assemble, frame_rate, numbers
+from .parts import FPS, Unreadable, assemble, check_counts, frame_rate, numbers
 from .upright import stands_along
 
 _TO_AMASS = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
@@ -25,6 +25,7 @@ def read(arrays: Mapping[str, Array]) -> Clip:
         poses = poses.reshape(len(poses), -1)[:, :66]
         if poses.shape[1] < 66:
             raise Unreadable(f"poses has {poses.shape[1]} columns, and a body needs 66. Export it again as SMPL-X")
+    check_counts(len(poses), 22)
     rotations = from_rotation_vectors(poses.reshape(-1, 22, 3))
     root = numbers(arrays, "trans", (len(poses), 3)) + table("smplx")["root_in_model"]
     rates = [numbers(arrays, key, ()) for key in ("mocap_frame_rate", "mocap_framerate", "fps") if key in arrays]
@@ -33,7 +34,7 @@ def read(arrays: Mapping[str, Array]) -> Clip:
     _, y, z = np.eye(3)
     if not stands_along(y, z, as_written):  # Some programs leave the model's own Y up.
         rotations[:, 0], root = _TO_AMASS.T @ rotations[:, 0], root @ _TO_AMASS
-    return assemble(as_written.skeleton, rotations, root, frame_rate(rates[0]) if rates else FPS)
+    return assemble(as_written.skeleton, rotations, root, frame_rate(rates[0], len(root)) if rates else FPS)
 
 
 def write(clip: Clip, path: Path) -> None:

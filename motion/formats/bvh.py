@@ -69,21 +69,23 @@ def _body(nodes: list[Node], moves: Array) -> list[int]:
         moves[1] |= len(nodes[1].channels) > 3  # Even in a single pose.
 
     def holds_body(joint: int) -> bool:
+        if below[joint].mean() <= 0.4:
+            return False
         above = below[:, joint]
         handles = above[list(parents)] & (below.sum(1) <= 2)  # One bone each, and often far from the body.
         others = ~above & ~below[handles].any(0)
         whole, part = np.ptp(rest[below[joint] | others], axis=0), np.ptp(rest[below[joint]], axis=0)
-        return bool(below[joint].mean() > 0.4 and (whole - part)[whole.argsort()[1:]].max() <= 0.25 * whole.max())
+        return bool((whole - part)[whole.argsort()[1:]].max() <= 0.25 * whole.max())
 
-    return np.flatnonzero(below[max(filter(holds_body, np.flatnonzero(moves)), default=0)]).tolist()
+    return np.flatnonzero(below[next(filter(holds_body, np.flatnonzero(moves)[::-1]), 0)]).tolist()
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:
-    taken: list[str] = []
+    taken: dict[str, None] = {}
     for name in names:
         while name in taken:
             name += "_"
-        taken.append(name)
+        taken[name] = None
     return tuple(taken)
 
 
@@ -153,20 +155,20 @@ def write(clip: Clip, path: Path) -> None:
     nodes = [Node("Root", -1, channels=_POSITION + _ROTATION)] * soma
     columns = [np.zeros((clip.frames, 6))] * soma + [clip.root_positions]
 
-    def add(joint: int, parent: int) -> None:
+    standing = np.array([0, -skeleton.rest_positions[:, 1].min(), 0])
+    waiting = [(0, len(nodes) - 1)]
+    while waiting:
+        joint, parent = waiting.pop()
         index, offset = len(nodes), skeleton.offsets[joint]
         children = [child for child, other in enumerate(skeleton.parents) if other == joint]
         if joint and not children and names[joint] == names[skeleton.parents[joint]] + END:
             nodes.append(Node("", parent, offset))
-            return
-        standing = np.array([0, -skeleton.rest_positions[:, 1].min(), 0])
+            continue
         nodes.append(Node(names[joint], parent, offset if joint else standing, _POSITION * (not joint) + _ROTATION))
         columns.append(angles[:, joint])
-        for child in children:
-            add(child, index)
+        waiting += [(child, index) for child in reversed(children)]
         if not children:
             nodes.append(Node("", index, unit(offset)))
 
-    add(0, len(nodes) - 1)
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(line + "\n" for line in bvh_text.lines(nodes, np.concatenate(columns, 1), clip.fps))

@@ -1,16 +1,20 @@
 """The syntax of BVH: a hierarchy of nodes with their channels, then a row of numbers for each frame."""
 
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 import numpy as np
 
 from ..rotations import Array
-from .parts import Unreadable, finite, frame_rate, is_number
+from .parts import MOST_JOINTS, Unreadable, check_counts, finite, frame_rate, is_number
 
 CHANNELS = tuple(f"{axis}{kind}" for kind in ("position", "rotation", "scale") for axis in "XYZ")
 _COMMENT = re.compile(r"(?<!\S)#.*")
+_MOST_HEAD_LINES, _LONGEST_HEAD_LINE = 25 * MOST_JOINTS, 1000
+_CLOCK = re.compile(r" Frames ?:? ?(\d{1,18}) Frame ?Time ?:? ?([^\s:]+)", re.IGNORECASE)
 _CUT = "it is cut short{}. Copy or export it again"
 _NODE = re.compile(r"(?:(?:ROOT|JOINT)\s+(?P<name>.*?)|End\s*Site\b.*?)\s*(?P<rest>\{(?:\s.*)?)?", re.IGNORECASE)
 
@@ -25,32 +29,58 @@ class Node:
     channels: list[str] = field(default_factory=list)
 
 
-def parse(lines: list[str]) -> tuple[list[Node], Array, float]:
+def parse(lines: Iterable[str]) -> tuple[list[Node], Array, float]:
     """Return the nodes with parents first, their channels' values [frames, channels], and the frame rate."""
-    words = [line.strip().upper() for line in lines]
-    if not any(word.startswith("HIERARCHY") for word in words):
+    lines = iter(lines)
+    nodes = _hierarchy(_until_motion(lines))
+    rows = filter(None, (_COMMENT.sub("", line).split() for line in lines))
+    frames, step, rest = _clock(rows)
+    check_counts(frames, len(nodes))
+    fps = frame_rate(_usual_rate(step), frames)
+    values = _values(chain(rest, rows), frames, nodes)
+    return nodes, finite(values), frame_rate(fps, len(values))  # There may be more rows than Frames says.
+
+
+def _until_motion(lines: Iterator[str]) -> list[str]:
+    head, has_motion = [], False
+    for line in islice(lines, _MOST_HEAD_LINES):
+        if has_motion := _COMMENT.sub("", line).strip().upper() == "MOTION":
+            break
+        head.append(" ".join(line.split())[:_LONGEST_HEAD_LINE])
+    if not any(line.upper().startswith("HIERARCHY") for line in head):
         raise Unreadable("it has no HIERARCHY, so it is empty, no BVH file or not in UTF-8. Export it again")
-    if "MOTION" not in words:
+    if len(head) == _MOST_HEAD_LINES:
+        raise Unreadable(f"it has no MOTION in its first {_MOST_HEAD_LINES:,} lines. Export only the body")
+    if not has_motion:
         raise Unreadable(_CUT.format(" before its MOTION"))
-    split = words.index("MOTION")
-    nodes = _hierarchy(lines[:split])
-    head = re.match(
-        r"\s*Frames\s*:?\s*(\d+)\s+Frame\s*Time\s*:?\s*(\S+)", motion := "\n".join(lines[split + 1 :]), re.IGNORECASE
-    )
-    if head is None:
-        raise Unreadable(_CUT.format(", or has no Frames and Frame Time after MOTION"))
-    frames, step = int(head[1]), _numbers([head[2]], "Frame Time")[0]
+    return head
+
+
+def _clock(rows: Iterator[list[str]]) -> tuple[int, float, list[list[str]]]:
+    """Return Frames, Frame Time, and the row of values that may share a line with them."""
+    text = ""
+    for row in islice(rows, 6):
+        if found := _CLOCK.match(text := " ".join([text, *row])):
+            rest = text[found.end() :].split()
+            return int(found[1]), float(_numbers([found[2]], "Frame Time")[0]), [rest] if rest else []
+    raise Unreadable(_CUT.format(", or has no Frames and Frame Time after MOTION"))
+
+
+def _values(rows: Iterable[list[str]], frames: int, nodes: list[Node]) -> Array:
+    """A frame may run over several lines, if the whole has as many values as Frames says."""
     width = sum(len(node.channels) for node in nodes)
     if not width:
         raise Unreadable("its joints have no CHANNELS, so it holds no motion. Export it again")
-    rows = [row for line in motion[head.end() :].split("\n") if (row := _COMMENT.sub("", line).split())]
-    if sum(map(len, rows)) < frames * width and all(len(row) == width for row in rows[:-1]):
-        raise Unreadable(_CUT.format(f": it has {sum(map(len, rows)) // width} of its {frames} frames"))
-    if sum(map(len, rows)) != frames * width and any(len(row) != width for row in rows):
-        frame, row = next((frame, row) for frame, row in enumerate(rows) if len(row) != width)
-        raise Unreadable(f"frame {frame} has {len(row)} values for {width} channels. Export it again")
-    values = _numbers([word for row in rows for word in row], "MOTION").reshape(-1, width)
-    return nodes, finite(values), frame_rate(_usual_rate(step))
+    values, count, uneven = array("d"), 0, None
+    for count, row in enumerate(rows, 1):
+        values.frombytes(_numbers(row, f"frame {len(values) // width}").tobytes())
+        check_counts(len(values) // width, len(nodes))
+        uneven = uneven or ((count, len(row)) if len(row) != width else None)
+    if len(values) < frames * width and (not uneven or uneven[0] == count):
+        raise Unreadable(_CUT.format(f": it has {len(values) // width} of its {frames} frames"))
+    if len(values) != frames * width and uneven:
+        raise Unreadable(f"frame {uneven[0] - 1} has {uneven[1]} values for {width} channels. Export it again")
+    return np.frombuffer(values).reshape(-1, width)
 
 
 def _usual_rate(step: float) -> float:
@@ -65,7 +95,7 @@ def _usual_rate(step: float) -> float:
 def _numbers(words: list[str], where: str) -> Array:
     words = [word.rstrip(",;").replace(",", ".") for word in words]
     try:
-        return np.array(words, float)
+        return np.array(list(map(float, words)))
     except ValueError:
         word = next(word for word in words if not is_number(word))
         raise Unreadable(f"its {where} has {word[:30]!r} in place of a number. Export it again") from None
@@ -74,7 +104,7 @@ def _numbers(words: list[str], where: str) -> Array:
 def _tokens(lines: list[str]) -> Iterator[tuple[int, str, str]]:
     """Yield the line's number, a word in capitals, and a name after NODE. A name may hold spaces."""
     for number, line in enumerate(lines, 1):
-        if node := _NODE.fullmatch(line := line.strip()):
+        if node := _NODE.fullmatch(line):
             yield number, "NODE", node["name"] or ""
             line = node["rest"] or ""
         for word in re.findall(r"[{}]|[^\s{}]+", _COMMENT.sub("", line)):
@@ -95,6 +125,7 @@ def _hierarchy(lines: list[str]) -> list[Node]:
                 raise Unreadable(f"a second skeleton starts on line {number}. Export one character")
             nodes.append(Node(name, open_nodes[-1] if open_nodes else -1))
             open_nodes.append(len(nodes) - 1)
+            check_counts(0, len(nodes))
         elif word == "}" and open_nodes:
             open_nodes.pop()
         elif word == "OFFSET" and open_nodes:

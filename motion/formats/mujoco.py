@@ -2,7 +2,9 @@
 
 import csv
 import re
+from array import array
 from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,10 @@ from ..clip import Clip
 from ..retime import resample
 from ..rotations import Array, about, from_quaternions, inverse, to_quaternions, twist_angles
 from ..skeleton import built_in, table
-from .parts import FPS, Unreadable, assemble, finite, frame_rate, is_number, text_lines, unit_rotations
+from .parts import FPS, Unreadable, assemble, check_counts, finite, frame_rate, is_number, text_lines, unit_rotations
 
 _COLUMNS = 36
+_MOST_TITLE_LINES, _LONGEST_ROW = 100, 100_000
 
 
 def _hinges() -> tuple[list[int], Array, Array, Array]:
@@ -46,38 +49,49 @@ def read(path: Path) -> Clip:
 
     skeleton, (joints, axes, rests, to_ours) = built_in("g1"), _hinges()
     rotations = np.tile(np.eye(3), (len(values), len(skeleton), 1, 1))
-    rotations[:, 0] = to_ours @ unit_rotations(np.roll(quaternions, -1, -1)) @ to_ours.T
+    rotations[:, 0] = to_ours @ _root_rotations(quaternions, root) @ to_ours.T
     rotations[:, joints] = rests @ about(axes, angles)
     return assemble(skeleton, rotations, root @ to_ours.T, fps)
 
 
+def _root_rotations(quaternions: Array, root: Array) -> Array:
+    """Some data sets put w last. Read the wrong way, a robot at standing height would tumble as it turns."""
+    w_first, w_last = unit_rotations(np.roll(quaternions, -1, -1)), unit_rotations(quaternions)
+    upright, upright_if_last = (rotations[:, 2, 2].mean() for rotations in (w_first, w_last))
+    return w_last if np.median(root[:, 2]) > 0.6 and upright_if_last > max(upright + 0.1, 0.85) else w_first
+
+
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield the number and the cells of each line that has any."""
-    lines = [line.strip(" ") for line in text_lines(path)]
-    delimiter = next((mark for mark in ";\t|," if any(line.count(mark) >= 7 for line in lines)), " ")
-    try:
-        for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
-            cells = [cell.strip().replace(",", ".") for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield number, cells
-    except csv.Error as error:
-        raise Unreadable("it is no table of numbers. Save it as CSV in UTF-8") from error
+    lines = (line.strip(" ") for line in text_lines(path))
+    first = [line[:_LONGEST_ROW] for line in islice(lines, _MOST_TITLE_LINES + 2)]
+    delimiter = next((mark for mark in ";\t|," if any(line.count(mark) >= 7 for line in first)), " ")
+    for number, line in enumerate(chain(first, lines), 1):
+        if len(line) >= _LONGEST_ROW:
+            raise Unreadable(f"line {number} has over {_LONGEST_ROW:,} characters. Export MuJoCo's qpos")
+        # Line by line, so that a lone quotation mark in a title cannot swallow the rows below it.
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        cells = [cell.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-") for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
 
 
 def _table(path: Path) -> Array:
     """Return the numbers below any title and header, in MuJoCo's order."""
     columns: list[int] = []
-    rows: list[list[float]] = []
-    width = 0
+    values, frames, width = array("d"), 0, 0
     for number, cells in _rows(path):
-        numbered = cells[-_COLUMNS:] == [str(column) for column in range(_COLUMNS)]  # As pandas heads a table.
-        if not rows and (numbered or 2 * sum(map(is_number, cells)) <= len(cells)):
+        if not frames and _is_heading(cells):
+            if number > _MOST_TITLE_LINES:
+                break
             columns = _named_columns(cells) or columns
             continue
         if cells[0].startswith("# "):
             continue
+        if not columns:
+            cells = list(dropwhile(lambda cell: not cell, cells))  # A sheet may begin further right.
         width = width or (max(columns) + 1 if columns else len(cells))
         if len(cells) < width or (len(cells) > width and not columns):
             raise Unreadable(
@@ -85,17 +99,31 @@ def _table(path: Path) -> Array:
                 "If the file is cut short, copy it again; otherwise mend or remove that line"
             )
         cells = [cells[column] for column in columns] or cells
-        if (word := next((cell for cell in cells if not is_number(cell)), None)) is not None:
-            raise Unreadable(f"line {number} has {word[:30]!r} in place of a number. Mend or remove that line")
-        rows.append([float(cell) for cell in cells])
-    return np.array(rows)
+        try:
+            values.extend(map(float, cells))
+        except ValueError:
+            word = next(cell for cell in cells if not is_number(cell))
+            found = repr(word[:30]) if word else "an empty cell"
+            raise Unreadable(f"line {number} has {found} in place of a number. Mend or remove that line") from None
+        check_counts(frames := frames + 1, len(built_in("g1")))
+    if not frames:
+        raise Unreadable("it has no frames: it holds no rows of numbers, or is not in UTF-8. Save it as CSV in UTF-8")
+    return np.frombuffer(values).reshape(frames, -1)
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """A title may be a number, such as a take's, and pandas heads a table with the columns' numbers."""
+    filled = [cell for cell in cells if cell]
+    numbered = filled[-_COLUMNS:] in ([str(first + n) for n in range(_COLUMNS)] for first in (0, 1))
+    return numbered or len(filled) < 7 or 2 * sum(map(is_number, filled)) <= len(filled)
 
 
 def _named_columns(header: list[str]) -> list[int]:
     """Find the time if there is one, the position, the quaternion and the hinges; or nothing, if one has no name."""
     words = [re.sub(r"\(.*|\[.*|[^a-z0-9]", "", word.lower()) for word in header]
-    stems = [word[:-1] for word in words if all(word[:-1] + axis in words for axis in "xyz")]
-    turn = next((stem for stem in stems if stem + "w" in words), None)
+    known = set(words)
+    stems = [word[:-1] for word in words if all(word[:-1] + axis in known for axis in "xyz")]
+    turn = next((stem for stem in stems if stem + "w" in known), None)
     place = next((stem for stem in stems if stem != turn), None)
     if turn is None or place is None:
         return []
@@ -117,4 +145,6 @@ def _without_clock(values: Array) -> tuple[Array, float]:
             f"it has {values.shape[1]} columns, and G1's has {_COLUMNS}: the root's position and quaternion, and 29 "
             "hinge angles. Export MuJoCo's qpos"
         )
-    return values[:, 1:], frame_rate(round(1 / steps.mean(), 2)) if len(steps) and steps.max() < 1 else FPS
+    if not len(steps) or steps.max() >= 1:
+        return values[:, 1:], FPS
+    return values[:, 1:], frame_rate(round(1 / max(steps.mean(), 1e-9), 2), len(values))

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...files import parse_json
 from ..clip import Clip, Origin, with_fingers
 from ..rotations import Array, inverse
 from ..skeleton import BUILT_IN, Skeleton, built_in
-from .parts import FPS, Unreadable, assemble, frame_rate, numbers
+from .parts import FPS, Unreadable, assemble, check_counts, frame_rate, numbers
 
 VERSION = 1
 
@@ -47,6 +49,8 @@ def read(arrays: Mapping[str, Array]) -> Clip:
     key = next((key for key in ("local_rot_mats", "global_rot_mats") if key in arrays), None)
     if key is None:
         raise Unreadable("it has no local_rot_mats (Kimodo) and no poses (AMASS), so it holds no motion. Give a clip")
+    if arrays[key].ndim >= 4:
+        check_counts(*arrays[key].shape[-4:-2])
     rotations = numbers(arrays, key, (None, None, 3, 3))
     frames, joints = rotations.shape[:2]
     skeleton = _skeleton(arrays, joints)
@@ -61,12 +65,12 @@ def read(arrays: Mapping[str, Array]) -> Clip:
         root = numbers(arrays, "posed_joints", (frames, joints, 3))[:, 0]
     else:
         root = numbers(arrays, "root_positions", (frames, 3))
-    fps = frame_rate(numbers(arrays, "fps", ())) if "fps" in arrays else FPS
+    fps = frame_rate(numbers(arrays, "fps", ()), frames) if "fps" in arrays else FPS
     return assemble(skeleton, rotations, root, fps, _contacts(arrays, frames), _origin(arrays))
 
 
 def _skeleton(arrays: Mapping[str, Array], joints: int) -> Skeleton:
-    names = tuple(arrays["joint_names"].astype(str).ravel().tolist()) if "joint_names" in arrays else None
+    names = _names(arrays["joint_names"], joints) if "joint_names" in arrays else None
     known = next((s for s in map(built_in, BUILT_IN) if len(s) == joints and names in (None, s.names)), None)
     if names is None or "joint_parents" not in arrays:
         if known is None:
@@ -79,9 +83,20 @@ def _skeleton(arrays: Mapping[str, Array], joints: int) -> Skeleton:
     offsets = numbers(arrays, "joint_offsets", (joints, 3))
     if known and parents == known.parents and np.allclose(offsets, known.offsets, atol=1e-6):
         return known
-    if len(names) != joints or parents[0] != -1 or not all(0 <= p < j for j, p in enumerate(parents[1:], 1)):
+    if len(set(names)) != joints or parents[0] != -1 or not all(0 <= p < j for j, p in enumerate(parents[1:], 1)):
         raise Unreadable("joint_names and joint_parents are no skeleton with parents first. Export it again")
     return Skeleton("custom", names, parents, offsets)
+
+
+def _names(array: Array, joints: int) -> tuple[str, ...] | None:
+    """Other programs pickle their list of names, and the number of joints must then tell the skeleton."""
+    if array.dtype.kind == "O":
+        return None
+    if array.dtype.kind in "SU" and array.size == joints:
+        with suppress(ValueError, SystemError):  # numpy raises the second for a number that is no character.
+            encoded = [name if isinstance(name, bytes) else name.encode() for name in array.ravel().tolist()]
+            return tuple(name.decode() for name in encoded)
+    raise Unreadable(f"joint_names is not the text of {joints} names. Export it again")
 
 
 def _contacts(arrays: Mapping[str, Array], frames: int) -> Array | None:
@@ -97,8 +112,6 @@ def _origin(arrays: Mapping[str, Array]) -> Origin:
     if "kinemime_version" not in arrays or "origin" not in arrays:
         return Origin()
     try:
-        stored = json.loads(str(arrays["origin"]))
-        stored["prompts"] = tuple(stored["prompts"])
-        return Origin(**{field.name: stored[field.name] for field in fields(Origin) if field.name in stored})
-    except (ValueError, TypeError, KeyError) as error:
+        return Origin.from_entry(parse_json(str(arrays["origin"])))
+    except (ValueError, SystemError) as error:
         raise Unreadable("its origin is damaged. Export it again") from error

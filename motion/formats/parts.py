@@ -1,24 +1,42 @@
 """What the readers share: checked arrays in, a checked clip out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
+from ...files import check_size
 from ..clip import Clip, Origin
 from ..contacts import estimate
 from ..rotations import Array, from_quaternions
 from ..skeleton import BUILT_IN, Skeleton, table
 
 FPS = 30.0  # Kimodo's rate, and so that of files which store none.
+MOST_FRAMES, MOST_JOINTS, MOST_POSES = 500_000, 2_000, 20_000_000  # The last is frames times joints.
+MOST_SECONDS = 4 * 3600
+MOST_BYTES = 1_000_000_000
+_LONGEST_LINE = 10_000_000
 
 
 class Unreadable(Exception):
     """A fault in a file: the cause, a full stop, and the cure. `formats.read` puts the file's name before it."""
 
 
-def text_lines(path: Path) -> list[str]:
-    return path.read_text("utf-8-sig", "replace").split("\n")
+def text_lines(path: Path) -> Iterator[str]:
+    """Yield them one by one, so that a wrong file is refused before it has been read."""
+    check_size(path.stat().st_size, MOST_BYTES)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise Unreadable(f"it has a line of over {_LONGEST_LINE:,} characters. Export it again")
+            yield line.removesuffix("\n")
+
+
+def check_counts(frames: int, joints: int) -> None:
+    if joints > MOST_JOINTS:
+        raise Unreadable(f"it has more than {MOST_JOINTS:,} joints, which is the limit. Export only the body")
+    if frames > (most := min(MOST_FRAMES, MOST_POSES // max(joints, 1))):
+        raise Unreadable(f"it has more than {most:,} frames, which is the limit for its joints. Export it in parts")
 
 
 def is_number(word: str) -> bool:
@@ -46,25 +64,36 @@ def numbers(arrays: Mapping[str, Array], key: str, shape: tuple[int | None, ...]
 
 def finite(array: Array, what: str = "it") -> Array:
     """Return an array [frames, ...] as float64, if it has frames and all its values are numbers."""
-    if array.ndim and not len(array):
+    if not array.size:
         raise Unreadable("it has no frames. Export it again with a frame range")
-    sound = np.abs(array.astype(float)) < 1e12 if np.isfinite(array).all() else np.isfinite(array)
-    if not sound.all():
-        place = f" in frame {np.argwhere(~sound)[0, 0]}" if array.ndim else ""
-        raise Unreadable(f"{what} holds NaN or infinity{place}. Mend the motion and export it again")
-    return array.astype(float)
+    with np.errstate(invalid="ignore", over="ignore"):
+        array = array.astype(float)
+    if not (sound := np.abs(array) < 1e9).all():
+        first = np.unravel_index(sound.argmin(), array.shape)
+        fault = f"the impossible value {array[first]:g}" if np.isfinite(array[first]) else "NaN or infinity"
+        place = f" in frame {first[0]}" if array.ndim else ""
+        raise Unreadable(f"{what} holds {fault}{place}. Mend the motion and export it again")
+    return array
 
 
 def unit_rotations(quaternions: Array) -> Array:
     """Read quaternions [frames, ..., 4], which give a misplaced column or a wrong file away by their length."""
     if len(faults := np.argwhere(np.abs(np.linalg.norm(quaternions, axis=-1) - 1) > 0.05)):
-        raise Unreadable(f"a quaternion in frame {faults[0, 0]} does not have length 1. Export it again")
+        raise Unreadable(
+            f"a quaternion in frame {faults[0, 0]} does not have length 1, so a column may be missing or misplaced. "
+            "Export it again"
+        )
     return from_quaternions(quaternions)
 
 
-def frame_rate(fps: float | Array) -> float:
+def frame_rate(fps: float | Array, frames: int) -> float:
     if not 0.1 <= fps <= 10_000:
         raise Unreadable(f"its frame rate, {float(fps):g} a second, cannot be right. Export it again")
+    if frames > MOST_SECONDS * fps:
+        raise Unreadable(
+            f"at {float(fps):g} frames a second it lasts over {MOST_SECONDS // 3600} hours, which is the limit. "
+            "Check its frame rate, or export it in parts"
+        )
     return float(fps)
 
 

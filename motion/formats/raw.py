@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...files import written_whole
+from ...files import read_bytes, written_whole
 from ..clip import Clip
 from ..retime import resample
 from ..rotations import to_quaternions
 from ..skeleton import BUILT_IN, built_in, table
-from .parts import FPS, Unreadable, assemble, finite, unit_rotations
+from .parts import FPS, MOST_BYTES, Unreadable, assemble, check_counts, finite, unit_rotations
 
 _NAMES = ("local_rotations_xyzw.f32", "root_positions.f32")
 
@@ -22,7 +22,7 @@ def files(path: Path) -> list[Path]:
 def read(path: Path) -> Clip:
     if not all(file.is_file() for file in files(path)):
         raise Unreadable(f"a kimodo.cpp clip is a folder with {' and '.join(_NAMES)}. Give that folder, or a clip file")
-    turns, places = (file.read_bytes() for file in files(path))
+    turns, places = (read_bytes(file, MOST_BYTES) for file in files(path))
     frames = len(places) // 12
     skeleton = next((s for s in map(built_in, BUILT_IN) if len(turns) == 16 * frames * len(s)), None)
     if skeleton is None or len(places) % 12:
@@ -30,8 +30,9 @@ def read(path: Path) -> Clip:
             f"{len(turns)} bytes of rotations and {len(places)} of positions fit no skeleton (22, 30, 34 or 77 "
             "joints). One file is cut short or from another clip: copy both again"
         )
+    check_counts(frames, len(skeleton))
     root = finite(np.frombuffer(places, "<f4").reshape(frames, 3), _NAMES[1])
-    quaternions = finite(np.frombuffer(turns, "<f4").reshape(frames, -1, 4), _NAMES[0])
+    quaternions = finite(np.frombuffer(turns, "<f4").reshape(frames, len(skeleton), 4), _NAMES[0])
     return assemble(skeleton, unit_rotations(quaternions), root)
 
 

@@ -1,0 +1,21 @@
+"""One array of numbers in a .npy file."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..rotations import Array
+
+
+def mapped(path: Path) -> Array:
+    """Nothing is read yet, so that a huge one can be refused by its shape. A bad file raises ValueError or OSError."""
+    try:
+        with np.errstate(over="raise"):
+            array = np.lib.format.open_memmap(path, "r")
+    except OSError:
+        raise
+    except Exception as error:  # The header is Python's own syntax, and its parsers raise many kinds.
+        raise ValueError("it is no whole .npy file") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError("it holds no plain numbers")
+    return array
