@@ -8,8 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from ..engine.draft import Landmarks, Region, overlaps
+from ..engine.draft import tiles
 from ..errors import KinemimeError
 from ..motion.body import Box, Camera
+from ..motion.photo import blotting
 from ..motion.photo.picture import Picture, focal_in_pixels
 from ..motion.photo.sighting import Sighting
 from ..motion.rotations import Array
@@ -18,6 +20,9 @@ from . import photo_models
 LENSES = 8, 2000  # mm
 _WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
 _SMALLEST_BOX = 8
+_MOST_PEOPLE = 24
+# With the real people painted out, the networks see one in any clutter, so they must be surer than at first.
+_SURE_FACE, _SURE_FACE_IN_TILE, _SURE_PERSON = 0.58, 0.8, 0.9
 
 
 class NobodyFound(KinemimeError):
@@ -45,8 +50,7 @@ class Finder:
     @cached_property
     def people(self) -> list[Landmarks]:
         """From left to right."""
-        found = map(self._enlarged, photo_models.draft().people(self._image))
-        return sorted(found, key=lambda person: person.box[0] + person.box[2])
+        return sorted(map(self._enlarged, _everybody(self._image)), key=lambda person: person.box[0] + person.box[2])
 
     def in_box(self, box: Box) -> Landmarks:
         """A box that `people` gave means that same person, so that solving again changes only what was dragged."""
@@ -81,6 +85,24 @@ class Finder:
             depths=factor * person.depths,
             box=(left, top, right, bottom),
         )
+
+
+def _everybody(image: Array) -> list[Landmarks]:
+    """Look again without those who were found, until nobody is new. In a group, look closer as well."""
+    networks, camera = photo_models.draft(), Camera((image.shape[1], image.shape[0]), 1)
+    people, painted = networks.people(image), 0
+    for square in (None, *tiles(image)):
+        is_new = len(people) > (1 if square else 0)
+        while is_new and len(people) < _MOST_PEOPLE:
+            for person in people[painted:]:
+                image = blotting.without(image, person.pixels, sighting(person, camera).zoom)
+            painted, least = len(people), _SURE_FACE_IN_TILE if square else _SURE_FACE
+            for face in (each for each in networks.detect(image, square) if each.score >= least):
+                person = networks.landmarks(image, face.region)
+                is_known = blotting.is_paint(image, person.pixels) or any(map(person.is_same_person, people))
+                people += [person] * (person.score >= _SURE_PERSON and not is_known)
+            is_new = len(people) > painted
+    return people
 
 
 _last: dict[object, Finder] = {}

@@ -91,7 +91,7 @@ def test_a_phones_heic_is_upright_and_has_its_lens(clean):
 def test_the_focal_length_comes_from_exif(clean, tmp_path, tags, focal):
     clean.save(path := tmp_path / "photo.jpg", exif=exif(**tags))
 
-    assert picture.read(path).focal == pytest.approx(focal, rel=1e-3)
+    assert picture.read(path).focal == (focal and pytest.approx(focal, rel=1e-3))
 
 
 def test_blenders_float_pixels_give_the_same_picture(clean):

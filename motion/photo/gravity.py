@@ -17,6 +17,7 @@ _PITCHES = np.arange(-45, 90.1, 0.25)
 _MOST_SLIDE = 0.04  # Of a person's distance. She then looks larger or smaller by as much.
 _NEARLY_DOWN = 0.12  # m. Who is higher above the floor than this jumps, or stands on something.
 _LOWEST_EYE = 0.4  # m. To a camera below this, the floor tells nothing of distance.
+_STEEPEST_OVER_LYING = 65  # Degrees. From higher still, who lies looks like one who stands on her head.
 _SIZES = 0.45, 1.2  # Of a mannequin that stands for a child or a tall person.
 
 
@@ -52,9 +53,13 @@ class Stance:
         straight = (unit(hips - knees) * unit(knees - ankles)).sum(-1).max(1)
         allowed = np.interp(straight, [0.35, 0.7], [7, slack])
         agreed = _ramp(np.abs(gap), 1.6 * allowed, allowed)
-        # She leans, sits or jumps: tilt the camera no further than both signs ask for.
-        least = np.median([0 * gap, upright, upright + gap], axis=0)
-        return cls(on_feet * (agreed * upright + (1 - agreed) * least), on_feet * agreed)
+        # She leans, kneels or jumps: tilt the camera no further than both signs and her trunk ask for.
+        trunk = _pitch((shoulders - hips).mean(1))
+        least = np.median([0 * gap, 0 * gap, upright, upright + gap, trunk], axis=0)
+        # She sits: her trunk is upright and her soles are flat, but her weight is behind them.
+        sitting = _ramp(np.abs(trunk - upright - gap), 20, 10) * (1 - agreed)
+        pitch = agreed * upright + sitting * (trunk + upright + gap) / 2 + (1 - agreed - sitting) * least
+        return cls(on_feet * pitch, on_feet * agreed)
 
 
 def _limbs(body: Body) -> Array:
@@ -101,7 +106,7 @@ def _may_lie(body: Body) -> bool:
     along = unit(shoulders - ankles)
     is_across = abs(along[0]) > 0.75 or not -40 < _pitch(along) < 80
     lines = unit(np.array([shoulders - hips, hips - ankles]))
-    return bool(is_across and np.abs(levelling(_PITCHES[_PITCHES >= 0])[:, 1] @ lines.T).max(1).min() < 0.35)
+    return bool(is_across and np.abs(levelling(np.arange(0, _STEEPEST_OVER_LYING))[:, 1] @ lines.T).max(1).min() < 0.35)
 
 
 def on_floor(bodies: Sequence[Body], pitch: float) -> list[Body]:
