@@ -6,7 +6,8 @@ enabling the extension is quick, and so that the package works without `bpy` unt
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,38 +74,21 @@ def generate(
     `edits` are its flags for stances, hands, pins and mirroring. `rig` is the armature object or the file that the
     clip is bound for: a loop's speed is then hers, and hands are shaped and pinned when the clip is put on her.
     """
-    import warnings
-
     from .engine.devices import Compute
     from .jobs import flags
     from .jobs.generate import Generation
     from .progress import finish
 
-    values = _known(edits, flags.EDITS, "generate") | {"prompts": prompt, "no_cleanup": not cleanup, "rig": rig}
-    values |= {
-        "seconds": seconds,
-        "frames": frames,
-        "model": model,
-        "encoder": encoder,
-        "embedding": embedding,
-        "noise": noise,
-    }
-    values |= {
-        "steps": steps,
-        "sampler": sampler,
-        "seed": seed,
-        "seeds": seeds,
-        "guidance": guidance,
-        "constraints": constraints,
-    }
-    values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place}
-    values |= {"redo": redo, "range": range, "parts": parts, "after": after}
+    values = _known(edits, flags.EDITS, "generate") | {"prompts": prompt, "seconds": seconds, "frames": frames}
+    values |= {"model": model, "encoder": encoder, "embedding": embedding, "noise": noise, "no_cleanup": not cleanup}
+    values |= {"steps": steps, "sampler": sampler, "seed": seed, "seeds": seeds, "guidance": guidance}
+    values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place, "rig": rig}
+    values |= {"constraints": constraints, "redo": redo, "range": range, "parts": parts, "after": after}
     leg_length = _leg_length(rig) if speed and rig else None
     request = flags.request_from(values, load, compute=Compute(device, precision, threads), leg_length=leg_length)
     generation = Generation(request)
     clip = finish(generation.run(), on_progress)
-    for warning in generation.warnings:
-        warnings.warn(warning, stacklevel=2)
+    _warn(generation.warnings)
     return clip
 
 
@@ -134,11 +118,12 @@ def encode(
 
 def load(path: str | Path, *, animation: str | None = None) -> Clip:
     """Read a clip from any file that `kinemime convert` reads. `animation` picks one of a file that has several."""
-    import warnings
-
     from .scene.sources import load_clip
 
-    return load_clip(Path(path), lambda warning: warnings.warn(warning, stacklevel=4), animation)
+    found: list[str] = []
+    clip = load_clip(Path(path), found.append, animation)
+    _warn(found)
+    return clip
 
 
 def save(
@@ -166,7 +151,9 @@ def animate(armature: Any, clip: Clip, *, root_motion: RootMotion = "hips") -> A
     """Put a clip on an armature object of the open Blender file, and return the new action."""
     from .scene import cycles
 
-    return cycles.play(armature, clip, root_motion).action
+    take = cycles.play(armature, clip, root_motion)
+    _warn(take.report.warnings)
+    return take.action
 
 
 def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
@@ -175,23 +162,21 @@ def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
     Given an armature object, assign an edited copy of her action and return that. Ranges then count the scene's
     frames, a stance, layer or hand shape may be an action, a pin's target an object, and `travel` "hips" or "root".
     """
-    import warnings
-
     from .jobs import flags
     from .motion.clip import Clip
     from .retarget.editing import edited
 
-    def warn(warning: str) -> None:
-        warnings.warn(warning, stacklevel=3)
-
+    values = _known(edits, flags.CONVERT, "edit")
     if isinstance(take, Clip):
-        return edited(take, flags.edits_from(_known(edits, flags.CONVERT, "edit") | {"rig": rig}, load), warn)
+        found: list[str] = []
+        clip = edited(take, flags.edits_from(values | {"rig": rig}, load), found.append)
+        _warn(found)
+        return clip
     from .operators import arguments
     from .scene import editing
 
-    done = editing.edit(take, arguments.edits_for(take, _known(edits, {*flags.CONVERT, "keep_offset"}, "edit")))
-    for warning in done.warnings:
-        warn(warning)
+    done = editing.edit(take, arguments.edits_for(take, values))
+    _warn(done.warnings)
     return done.action
 
 
@@ -235,8 +220,6 @@ def photo(
 
     Each body has a `clip` for `save` and `animate`, its posed `vertices`, and its `camera`.
     """
-    import warnings
-
     from .batch.photos import Capture, Order
     from .engine.devices import Compute
     from .progress import finish
@@ -261,8 +244,7 @@ def photo(
     if file:
         capture.check(file)
     bodies = finish(capture.run(), on_progress)
-    for warning in capture.write(bodies, file)["warnings"] if file else capture.warnings:
-        warnings.warn(warning, stacklevel=2)
+    _warn(capture.write(bodies, file)["warnings"] if file else capture.warnings)
     return bodies
 
 
@@ -295,6 +277,11 @@ def _known(arguments: dict[str, Any], names: Collection[str], function: str) -> 
     for name in arguments.keys() - names:
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
     return arguments
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)  # At the line that called our function.
 
 
 def _leg_length(rig: Any) -> float | None:

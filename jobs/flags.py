@@ -54,6 +54,7 @@ EDITS = {
     "pin_left": Flag(str, "TARGET", f"{OTHER} (hand), {STILL}, X Y Z in metres, or an object of the rig's file", "+"),
     "pin_right": Flag(str, "TARGET", "the same for the right hand", "+"),
     "pin_range": _span("the frames that are pinned; all if unset"),
+    "keep_offset": _switch("a hand rides on its object as it lies to it at first, rather than go to its origin"),
 }
 _PARTS = ", ".join(PARTS)
 
@@ -164,12 +165,13 @@ def _shared_edits(given: Values, load: Load) -> Edits:
         hands_range=_frames(given.get("hands_range")),
         pins={side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given},
         pin_range=_frames(given.get("pin_range")),
+        keep_offset=bool(given.get("keep_offset")),
         for_rig=bool(given.get("rig")),
     )
 
 
 def parts_from(names: str | Sequence[str]) -> tuple[str, ...]:
-    return tuple(" ".join(_listed(names)).split())
+    return tuple(" ".join(_listed(names)).replace(",", " ").split())
 
 
 def _listed(value: Any) -> list[Any]:
@@ -205,6 +207,9 @@ def _hand_shape(shape: Clip | str | Path, load: Load) -> str | Clip:
 def _pin_target(value: Any) -> PinTarget:
     words = _listed(value)
     if len(words) == 1 and isinstance(words[0], str):
+        with suppress(ValueError):
+            x, y, z = map(float, words[0].split())
+            return x, y, z
         return words[0]
     try:
         return tuple(map(float, words))

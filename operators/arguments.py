@@ -14,18 +14,15 @@ from ..retarget.edits import Edits
 from ..retarget.parts import SHAPES, UNKEYED
 from ..retarget.placing import RootMotion
 from ..scene import excerpts
+from ..scene.paths import absolute
 from ..scene.sources import load_clip
 
 SHOWN = "pose"  # As a hand's shape: the pose that she shows now.
 
 
-def load(path: Path) -> Any:
-    return load_clip(Path(bpy.path.abspath(str(path))))
-
-
 def edits_for(armature: Object | None, values: Mapping[str, Any]) -> Edits:
-    """`values` are the flags of `kinemime convert`, with "keep_offset". An action's frames are the scene's."""
-    given = {name: value for name, value in values.items() if value is not None}
+    """`values` are the flags of `kinemime convert`. An action's frames are the scene's."""
+    given = {name: value for name, value in values.items() if _is_set(value)}
     for name in given.keys() & {"stance", "layer", "hands", "left_hand", "right_hand"}:
         value, is_shape = given[name], "hand" in name
         if is_shape and value == SHOWN and armature:
@@ -39,8 +36,12 @@ def edits_for(armature: Object | None, values: Mapping[str, Any]) -> Edits:
     travel = given.pop("travel") if isinstance(given.get("travel"), str) else None
     if travel not in (None, *get_args(RootMotion)):
         raise KinemimeError(f'Travel cannot be "{travel}". Choose from {", ".join(get_args(RootMotion))}.')
-    edits = flags.edits_from(given, load)
-    return replace(edits, travel=edits.travel or travel, keep_offset=bool(given.get("keep_offset")))
+    edits = flags.edits_from(given, lambda path: load_clip(absolute(path)))
+    return replace(edits, travel=edits.travel or travel)
+
+
+def _is_set(value: Any) -> bool:
+    return bool(value) if isinstance(value, str) else value is not None
 
 
 def _action(value: Any, is_shape: bool) -> Action | None:

@@ -1,4 +1,4 @@
-"""What operators share: turning errors into reports, and running a job without holding up the viewport."""
+"""What operators share: reading arguments, reporting errors, and running a job without holding up the viewport."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -10,10 +10,21 @@ from bpy.types import Context, Event, Operator
 
 from ..errors import KinemimeError
 from ..progress import Job, Progress
-from ..scene import status
+from ..scene import library, status
 from . import workers
 
 Result = set[str]
+ONCE = {"SKIP_SAVE", "HIDDEN"}  # The options of an argument for scripts, which holds for one call.
+
+
+def given(operator: Operator) -> dict[str, Any]:
+    """The arguments that a script has set."""
+    names = operator.properties.bl_rna.properties.keys()
+    return {
+        name: getattr(operator, name)
+        for name in names
+        if name != "rna_type" and operator.properties.is_property_set(name)
+    }
 
 
 @contextmanager
@@ -32,6 +43,13 @@ def describe(error: Exception) -> str:
         return "There is not enough memory. Close other programs, and try again."
     traceback.print_exception(error)
     return f"Kinemime has a bug: {error!r}. Please report it, with the system console's text and that of Doctor."
+
+
+class NeedsArmature:
+    @classmethod
+    def poll(cls: type[Operator], context: Context) -> bool:
+        cls.poll_message_set("Select a character's armature or its mesh")
+        return library.character(context) is not None
 
 
 class JobOperator:

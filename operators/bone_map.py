@@ -8,8 +8,8 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..retarget import bone_map
 from ..scene import bone_maps, library
-from .base import Result, reporting
-from .retarget import NeedsArmature, absolute
+from ..scene.paths import absolute
+from .base import NeedsArmature, Result, reporting
 
 
 class KINEMIME_OT_detect_map(NeedsArmature, Operator):

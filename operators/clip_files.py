@@ -4,10 +4,11 @@ from functools import partial
 from pathlib import Path
 
 import bpy
-from bpy.props import CollectionProperty, EnumProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileListElement
 
 from ..scene import library
+from ..scene.paths import absolute
 from .base import Result, reporting
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32")
@@ -52,7 +53,7 @@ class KINEMIME_OT_import_clip(Operator):
         from ..scene.sources import load_clip
 
         names = [Path(self.directory, file.name) for file in self.files if file.name] or [self.filepath]
-        paths = [Path(bpy.path.abspath(str(name))) for name in names]
+        paths = [absolute(name) for name in names]
         paths = [path.parent if path.suffix.lower() == ".f32" and path.is_file() else path for path in paths]
         added = 0
         with reporting(self):
@@ -76,7 +77,7 @@ class KINEMIME_OT_export_clip(Operator):
     filepath: StringProperty(
         subtype="FILE_PATH", options={"HIDDEN"}, description="The file; its ending picks the format"
     )
-    check_existing: bpy.props.BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
+    check_existing: BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
     format: EnumProperty(name="Format", items=_FORMATS, description="The kind of file")
 
     @classmethod
@@ -103,7 +104,7 @@ class KINEMIME_OT_export_clip(Operator):
         from ..scene.output import Output
 
         with reporting(self):
-            written = Output(Path(bpy.path.abspath(self.filepath))).write(rigs.read_clip(library.character(context)))
+            written = Output(absolute(self.filepath)).write(rigs.read_clip(library.character(context)))
             self.report({"INFO"}, f"Wrote {written['output']}")
             for warning in written["warnings"]:
                 self.report({"WARNING"}, warning)

@@ -2,34 +2,14 @@
 
 from typing import Any
 
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, IntVectorProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
 from ..scene import library
 from ..scene.properties import ROOT_MOTION_ITEMS
-from .base import Result, reporting
-from .retarget import NeedsArmature
-
-_ONCE = {"SKIP_SAVE", "HIDDEN"}
-
-
-def _span(description: str) -> object:
-    return IntVectorProperty(size=2, options=_ONCE, description=description)
-
-
-def _text(description: str) -> object:
-    return StringProperty(options=_ONCE, description=description)
-
-
-def given(operator: Operator) -> dict[str, Any]:
-    """The arguments that a script has set."""
-    names = operator.properties.bl_rna.properties.keys()
-    return {
-        name: getattr(operator, name)
-        for name in names
-        if name != "rna_type" and operator.properties.is_property_set(name)
-    }
+from . import flags
+from .base import ONCE, NeedsArmature, Result, given, reporting
 
 
 def chosen(thing: Any, wanted: str) -> Any:
@@ -47,7 +27,7 @@ class _Edits(NeedsArmature):
     def from_panel(self, options: Any) -> dict[str, Any]:
         raise NotImplementedError
 
-    def flags(self, options: Any) -> dict[str, Any]:
+    def arguments(self, options: Any) -> dict[str, Any]:
         return given(self) or self.from_panel(options)
 
     def execute(self, context: Context) -> Result:
@@ -57,7 +37,7 @@ class _Edits(NeedsArmature):
 
         with reporting(self):
             armature, options = library.character(context), context.scene.kinemime_editing
-            done = editing.edit(armature, edits_for(armature, self.flags(options)))
+            done = editing.edit(armature, edits_for(armature, self.arguments(options)))
             options.format_version = 1  # A default is not saved until it is set.
             show_until(context, done.action.frame_range[1])
             for warning in done.warnings:
@@ -84,7 +64,7 @@ class KINEMIME_OT_trim(_Edits, Operator):
     bl_idname = "kinemime.trim"
     bl_label = "Trim to Range"
 
-    range: _span("The first and the last frame to keep")
+    range: flags.span("The first and the last frame to keep")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"range": (options.first, options.last)}
@@ -96,7 +76,7 @@ class KINEMIME_OT_retime(_Edits, Operator):
     bl_idname = "kinemime.retime"
     bl_label = "Retime"
 
-    speed: FloatProperty(options=_ONCE, description="How many times as fast to play")
+    speed: FloatProperty(options=ONCE, description="How many times as fast to play")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"speed": options.speed}
@@ -108,52 +88,43 @@ class KINEMIME_OT_set_travel(_Edits, Operator):
     bl_idname = "kinemime.set_travel"
     bl_label = "Set Travel"
 
-    travel: EnumProperty(name="Travel", description="What carries the travel", items=ROOT_MOTION_ITEMS, options=_ONCE)
+    travel: EnumProperty(name="Travel", description="What carries the travel", items=ROOT_MOTION_ITEMS, options=ONCE)
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"travel": options.id_data.kinemime.root_motion}
 
 
-class KINEMIME_OT_make_loop(_Edits, Operator):
+class KINEMIME_OT_make_loop(flags.Gait, _Edits, Operator):
     """Make a new take of the stretch of this action that repeats best, with this speed and direction if they are on"""
 
     bl_idname = "kinemime.make_loop"
     bl_label = "Loop This Take"
 
-    loop_speed: FloatProperty(options=_ONCE, description="In metres a second")
-    direction: _text("forward, left, back, right, or degrees to her left")
-    range: _span("The frames to look in")
+    range: flags.span("The frames to look in")
 
-    def flags(self, options: Any) -> dict[str, Any]:
-        return super().flags(options) | {"loop": True}
+    def arguments(self, options: Any) -> dict[str, Any]:
+        return super().arguments(options) | {"loop": True}
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return dict(zip(("loop_speed", "direction"), options.gait(), strict=True)) if options.use_gait else {}
 
 
-class KINEMIME_OT_layer(_Edits, Operator):
+class KINEMIME_OT_layer(flags.Layer, _Edits, Operator):
     """Play another action on the chosen parts, in a copy of this one"""
 
     bl_idname = "kinemime.layer"
     bl_label = "Layer onto Parts"
-
-    layer: _text("An action's name, or a clip file")
-    parts: _text("The parts that it moves, separated by spaces")
-    layer_range: _span("The frames that play it")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         layer, parts = chosen(options.layer, "the action to play"), chosen(options.marked_parts(), "a part of the body")
         return {"layer": layer, "parts": parts, "layer_range": options.span()}
 
 
-class KINEMIME_OT_apply_stance(_Edits, Operator):
+class KINEMIME_OT_apply_stance(flags.Stance, _Edits, Operator):
     """Begin and end at rest in the stance, in a copy of the action"""
 
     bl_idname = "kinemime.apply_stance"
     bl_label = "Apply to This Take"
-
-    stance: _text("An action's name, or a clip file")
-    stance_frame: IntProperty(options=_ONCE, description="The action's frame, or the file's counted from 0")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return stance_of(options)
@@ -163,16 +134,11 @@ def stance_of(options: Any) -> dict[str, Any]:
     return {"stance": chosen(options.stance, "the action that shows the stance"), "stance_frame": options.stance_frame}
 
 
-class KINEMIME_OT_shape_hands(_Edits, Operator):
+class KINEMIME_OT_shape_hands(flags.Shapes, _Edits, Operator):
     """Give the fingers this shape, in a copy of the action"""
 
     bl_idname = "kinemime.shape_hands"
     bl_label = "Shape Hands"
-
-    hands: _text("relaxed, fist, grip, flat, none, pose for the current pose, an action's name, or a clip file")
-    left_hand: _text("The same for the left hand alone")
-    right_hand: _text("The same for the right hand alone")
-    hands_range: _span("The frames that have the shape")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         shape = chosen(options.shape_action, "the action") if options.shape == "action" else options.shape
@@ -180,16 +146,11 @@ class KINEMIME_OT_shape_hands(_Edits, Operator):
         return {"hands" if options.hand == "both" else f"{options.hand}_hand": shape, "hands_range": span}
 
 
-class KINEMIME_OT_pin_hand(_Edits, Operator):
+class KINEMIME_OT_pin_hand(flags.Pins, _Edits, Operator):
     """Hold the hand on its target, in a copy of the action"""
 
     bl_idname = "kinemime.pin_hand"
     bl_label = "Pin Hand"
-
-    pin_left: _text("other, still, or an object's name")
-    pin_right: _text("The same for the right hand")
-    pin_range: _span("The frames that are pinned")
-    keep_offset: BoolProperty(options=_ONCE, description="Ride on the object, rather than go to its origin")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         target = chosen(options.target_object, "the object") if options.target == "object" else options.target

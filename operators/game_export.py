@@ -9,8 +9,8 @@ from bpy.types import Action, Context, Event, Menu, Operator, Scene
 from ..scene import delivery, library, offstage
 from ..scene.delivery_properties import ENGINE_ITEMS, KINEMIME_PG_delivery
 from ..scene.engines import ENGINES
-from .base import Result, reporting
-from .retarget import NeedsArmature, absolute
+from ..scene.paths import absolute
+from .base import NeedsArmature, Result, reporting
 
 _TAKES = [
     ("ticked", "Ticked", "The actions that are ticked in the panel, or with none the one that she plays"),

@@ -17,21 +17,21 @@ from bpy.props import (
     IntVectorProperty,
     StringProperty,
 )
-from bpy.types import Context, Operator
+from bpy.types import Context, Object, Operator
 
 from ..errors import KinemimeError
 from ..models.catalogue import MINILM, STARTER
 from ..progress import Job
 from ..scene import library, properties, status
-from . import editing
-from .base import JobOperator, Result
+from ..scene.paths import absolute, name_or_path
+from . import editing, flags
+from .base import ONCE, JobOperator, Result, given
 
 if TYPE_CHECKING:
     from ..jobs.generate import Request
     from ..jobs.variations import Variations
+    from ..retarget.edits import Edits
     from .shots import Shot, Slate
-
-_ONCE = {"SKIP_SAVE", "HIDDEN"}
 
 
 def new_seed() -> int:
@@ -45,30 +45,30 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     from ..jobs.request import Request, read_array
 
     def file(name: str) -> Path | None:
-        return Path(bpy.path.abspath(arguments[name])) if arguments.get(name) else None
+        return absolute(arguments[name]) if arguments.get(name) else None
 
-    options, preferred, given = context.scene.kinemime, properties.preferences(context), arguments.get
+    options, preferred, either = context.scene.kinemime, properties.preferences(context), arguments.get
     status.look_at_store()
-    model = given("model", properties.chosen_model(context.scene).name)
-    encoder = given("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
-    frames, threads = given("frames"), given("threads", preferred.threads)
-    seconds = given("seconds", options.seconds if frames is None else None)
+    model = either("model", properties.chosen_model(context.scene).name)
+    encoder = either("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
+    frames, threads = either("frames"), either("threads", preferred.threads)
+    seconds = either("seconds", options.seconds if frames is None else None)
     request = Request(
-        prompts=[given("prompt", options.prompt)],
+        prompts=[either("prompt", options.prompt)],
         seconds=None if seconds is None else [round(seconds, 5)],
         frames=None if frames is None else [frames],
-        model=bpy.path.abspath(model) or None,
-        encoder=bpy.path.abspath(encoder) or None,
-        steps=given("steps", options.steps),
-        sampler=given("sampler", options.sampler),
-        seed=given("seed", new_seed() if options.new_seed else options.seed),
-        guidance=Guidance(*given("guidance", (options.text_guidance, options.constraint_guidance))),
+        model=name_or_path(model) or None,
+        encoder=name_or_path(encoder) or None,
+        steps=either("steps", options.steps),
+        sampler=either("sampler", options.sampler),
+        seed=either("seed", new_seed() if options.new_seed else options.seed),
+        guidance=Guidance(*either("guidance", (options.text_guidance, options.constraint_guidance))),
         constraints=file("constraints"),
         embedding=read_array(file("embedding"), "--embedding"),
         noise=read_array(file("noise"), "--noise"),
-        loop=given("loop", context.scene.kinemime_directing.loop),
-        cleanup=not given("no_cleanup", not options.cleanup),
-        compute=Compute(given("device", preferred.device), given("precision", preferred.precision), threads or None),
+        loop=either("loop", context.scene.kinemime_directing.loop),
+        cleanup=not either("no_cleanup", not options.cleanup),
+        compute=Compute(either("device", preferred.device), either("precision", preferred.precision), threads or None),
     )
     if properties.uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
         beats, draws = context.scene.kinemime_directing.beats, options.new_seed and "seed" not in arguments
@@ -76,11 +76,11 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
             request,
             prompts=[beat.prompt for beat in beats],
             seconds=[round(beat.seconds, 5) for beat in beats],
-            seed=given("seed", 0),
+            seed=either("seed", 0),
             seeds=[new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats],
         )
     longest = properties.LONGEST_PROMPT_SECONDS
-    if (given("as_sequence") or not request.prompts[0].strip()) and seconds and longest < seconds < 1e4:
+    if (either("as_sequence") or not request.prompts[0].strip()) and seconds and longest < seconds < 1e4:
         parts = math.ceil(seconds / longest)
         lengths = [(round(30 * seconds) + part) // parts / 30 for part in range(parts)]
         return replace(request, prompts=list(request.prompts) * parts, seconds=lengths)
@@ -107,14 +107,15 @@ class MakesTakes(JobOperator):
         self._shot = shot
         return variations(shot.request, count)
 
-    def landed(self) -> None:
-        """Do more to the take that has just been added."""
+    def landed(self) -> list[str]:
+        """Do more to the take that has just been added, and return warnings."""
+        return []
 
     def finish(self, context: Context, made: Variations) -> None:
         warnings = list(map(self._shot.reworded, made.warnings))
         for clip in made.clips:
             warnings += self._shot.land(context, clip)
-            self.landed()
+            warnings += self.landed()
         context.scene.kinemime.format_version = 1  # A default is not saved until it is set.
         context.scene.kinemime_directing.format_version = 1
         count = "a take" if len(made.clips) == 1 else f"{len(made.clips)} takes"
@@ -129,20 +130,20 @@ class _FromPanel(MakesTakes):
     properties: Any
 
     # The command line's flags. Each one that is left unset comes from the panel or the preferences.
-    prompt: StringProperty(options=_ONCE, description="What the character does")
-    seconds: FloatProperty(options=_ONCE, description="The take's length")
-    frames: IntProperty(options=_ONCE, description="The take's length, at 30 frames a second")
-    model: StringProperty(options=_ONCE, description="A motion model's name or file")
-    encoder: StringProperty(options=_ONCE, description="A text encoder's name or file")
-    steps: IntProperty(options=_ONCE, description="Denoising steps")
-    sampler: StringProperty(options=_ONCE, description="ddim or dpm")
-    seed: IntProperty(options=_ONCE, description="The seed of the first take")
-    guidance: FloatVectorProperty(size=2, options=_ONCE, description="The strengths of the prompt and the constraints")
-    no_cleanup: BoolProperty(options=_ONCE, description="Leave the feet as the model put them")
-    device: StringProperty(options=_ONCE, description="auto, cpu, gpu or numpy")
-    precision: StringProperty(options=_ONCE, description="auto, exact or fast")
-    threads: IntProperty(options=_ONCE, description="How many threads to use")
-    variations: IntProperty(options=_ONCE, min=1, description="How many takes to make, each from the next seed")
+    prompt: StringProperty(options=ONCE, description="What the character does")
+    seconds: FloatProperty(options=ONCE, description="The take's length")
+    frames: IntProperty(options=ONCE, description="The take's length, at 30 frames a second")
+    model: StringProperty(options=ONCE, description="A motion model's name or file")
+    encoder: StringProperty(options=ONCE, description="A text encoder's name or file")
+    steps: IntProperty(options=ONCE, description="Denoising steps")
+    sampler: StringProperty(options=ONCE, description="ddim or dpm")
+    seed: IntProperty(options=ONCE, description="The seed of the first take")
+    guidance: FloatVectorProperty(size=2, options=ONCE, description="The strengths of the prompt and the constraints")
+    no_cleanup: BoolProperty(options=ONCE, description="Leave the feet as the model put them")
+    device: StringProperty(options=ONCE, description="auto, cpu, gpu or numpy")
+    precision: StringProperty(options=ONCE, description="auto, exact or fast")
+    threads: IntProperty(options=ONCE, description="How many threads to use")
+    variations: IntProperty(options=ONCE, min=1, description="How many takes to make, each from the next seed")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
         raise NotImplementedError
@@ -150,7 +151,7 @@ class _FromPanel(MakesTakes):
     def start(self, context: Context) -> Job[Variations]:
         from .shots import Shot
 
-        arguments = editing.given(self)
+        arguments = given(self)
         request, slate = self.plan(context, panel_request(context, arguments), arguments)
         shot, self._is_seeded = Shot(context, request, slate), "seed" in arguments
         if not (request.constraints or request.redo or request.after):
@@ -173,12 +174,18 @@ def _parts(context: Context, arguments: dict[str, Any]) -> tuple[str, ...]:
     return parts_from(arguments.get("parts", context.scene.kinemime_editing.chosen_parts()))
 
 
+def _edits(armature: Object | None, arguments: dict[str, Any]) -> Edits:
+    from ..jobs.flags import EDITS
+    from .arguments import edits_for
+
+    return edits_for(armature, {name: value for name, value in arguments.items() if name in EDITS})
+
+
 def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -> Request:
     """Add the gait, the stance and the hands of a new take."""
-    from ..jobs import flags
+    from ..jobs.flags import degrees_from
     from ..scene import hands
     from ..scene.spaces import Space
-    from .arguments import edits_for
 
     options, armature, values = context.scene.kinemime_editing, library.character(context), dict(arguments)
     if options.use_gait and request.loop:
@@ -187,12 +194,23 @@ def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -
         values = editing.stance_of(options) | values
     if options.new_hands != "relaxed":
         values.setdefault("hands", options.new_hands)
-    edits = edits_for(armature, {name: value for name, value in values.items() if name in flags.EDITS and value != ""})
+    edits = _edits(armature, values)
     if armature and (edits or "speed" in values):
         hands.check(armature, space := Space.of(armature), edits)
         request, edits = replace(request, leg_length=space.figure.leg_length), replace(edits, for_rig=True)
-    direction = flags.degrees_from(values["direction"]) if "direction" in values else None
+    direction = degrees_from(values["direction"]) if "direction" in values else None
     return replace(request, edits=edits, speed=values.get("speed"), direction=direction)
+
+
+def _checked_on_action(armature: Object | None, arguments: dict[str, Any]) -> Edits:
+    """The edits of a retake, which are made to her whole action once the new frames are in it."""
+    from ..scene import hands, recordings
+    from ..scene.spaces import Space
+
+    if (edits := _edits(armature, arguments)) and armature:
+        edits.check(*recordings.extent(armature))
+        hands.check(armature, Space.of(armature), edits)
+    return edits
 
 
 def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -> tuple[Request, Slate]:
@@ -205,46 +223,36 @@ def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -
     return replace(request, parts=parts), Slate("retake", first, last)
 
 
-class KINEMIME_OT_generate(_FromPanel, Operator):
+class KINEMIME_OT_generate(flags.NewTake, _FromPanel, Operator):
     """Make a new take from the prompt and the directions, on the selected character or else on a new mannequin"""
 
     bl_idname = "kinemime.generate"
     bl_label = "Generate"
 
     constraints: StringProperty(
-        options=_ONCE, subtype="FILE_PATH", description="A file of Kimodo's constraints, in place of the directions"
+        options=ONCE, subtype="FILE_PATH", description="A file of Kimodo's constraints, in place of the directions"
     )
-    loop: BoolProperty(options=_ONCE, description="Make a seamless cycle")
-    in_place: BoolProperty(options=_ONCE, description="Take the travel out")
-    redo: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A clip file, to retake `range` of")
+    redo: StringProperty(options=ONCE, subtype="FILE_PATH", description="A clip file, to retake `range` of")
     range: IntVectorProperty(
         size=2,
-        options=_ONCE,
+        options=ONCE,
         description="The first and the last frame to make anew: the scene's, or with `redo` the file's, from 0",
     )
-    reduce: FloatProperty(options=_ONCE, description="Add a copy with few keys, within this many centimetres")
-    embedding: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the encoder")
-    noise: StringProperty(options=_ONCE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
-    as_sequence: BoolProperty(options=_ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
-    speed: FloatProperty(options=_ONCE, description="A loop's speed on this character, in metres a second")
-    direction: StringProperty(options=_ONCE, description="A loop's: forward, left, back, right, or degrees to her left")
-    parts: StringProperty(options=_ONCE, description="Change only these parts of her action, separated by spaces")
-    mirror: BoolProperty(options=_ONCE, description="Swap left and right")
-    stance: StringProperty(options=_ONCE, description="An action's name or a clip file, to begin and end in")
-    stance_frame: IntProperty(options=_ONCE, description="The action's frame, or the file's counted from 0")
-    hands: StringProperty(options=_ONCE, description="relaxed, fist, grip, flat, none, an action's name or a clip file")
-    left_hand: StringProperty(options=_ONCE, description="The same for the left hand alone")
-    right_hand: StringProperty(options=_ONCE, description="The same for the right hand alone")
-    hands_range: IntVectorProperty(size=2, options=_ONCE, description="The frames with those shapes, counted from 0")
-    pin_left: StringProperty(options=_ONCE, description="other, still, or an object's name")
-    pin_right: StringProperty(options=_ONCE, description="The same for the right hand")
-    pin_range: IntVectorProperty(size=2, options=_ONCE, description="The frames that are pinned, counted from 0")
+    embedding: StringProperty(options=ONCE, subtype="FILE_PATH", description="A .npy file, in place of the encoder")
+    noise: StringProperty(options=ONCE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
+    as_sequence: BoolProperty(options=ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
+    speed: FloatProperty(options=ONCE, description="A loop's speed on this character, in metres a second")
+    direction: StringProperty(options=ONCE, description="A loop's: forward, left, back, right, or degrees to her left")
+    parts: StringProperty(options=ONCE, description="Change only these parts of her action, separated by spaces")
 
-    def landed(self) -> None:
-        from ..scene import reducing
+    def landed(self) -> list[str]:
+        from ..scene import reducing, revising
 
+        armature = self._shot.character.armature()
+        warnings = revising.apply(armature, self._afterwards) if self._afterwards else []
         if self.properties.is_property_set("reduce"):
-            reducing.reduce(self._shot.character.armature(), self.reduce)
+            reducing.reduce(armature, self.reduce)
+        return warnings
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
         from ..scene import engines, recordings
@@ -253,6 +261,7 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
 
         if "reduce" in arguments:
             engines.checked_error(self.reduce)
+        self._afterwards = None
         frames = (self.range[0], self.range[1]) if "range" in arguments else None
         parts = _parts(context, arguments)
         if parts and not (frames or self.redo):
@@ -260,9 +269,10 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
         if frames or self.redo:
             request = replace(request, loop=self.loop)
         if self.redo:
-            request = replace(request, redo=load_clip(Path(bpy.path.abspath(self.redo))), range=frames, parts=parts)
+            request = replace(request, redo=load_clip(absolute(self.redo)), range=frames, parts=parts)
         elif frames:
-            return _retaking(request, *frames, parts)
+            self._afterwards = _checked_on_action(library.character(context), arguments)
+            return _retaking(replace(request, speed=arguments.get("speed")), *frames, parts)
         request = _with_edits(context, request, arguments)
         root_motion = context.scene.kinemime.root_motion
         if "in_place" in arguments:
@@ -286,7 +296,7 @@ class KINEMIME_OT_retake(_ChangesAction, Operator):
     bl_idname = "kinemime.retake"
     bl_label = "Retake"
 
-    parts: StringProperty(options=_ONCE, description="Change only these parts of the body, separated by spaces")
+    parts: StringProperty(options=ONCE, description="Change only these parts of the body, separated by spaces")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
         directing = context.scene.kinemime_directing

@@ -15,6 +15,7 @@ from ..models import store
 from ..models.catalogue import Model, named, size_text
 from ..progress import Job
 from ..scene import properties, status
+from ..scene.paths import absolute
 from . import lifetime, workers
 from .base import Result, describe, reporting
 
@@ -143,7 +144,7 @@ class _FromFolder(_ModelJob):
     def folder(self) -> Path:
         if not self.directory:
             raise KinemimeError("Choose a folder.")
-        return Path(bpy.path.abspath(self.directory))
+        return absolute(self.directory)
 
 
 class KINEMIME_OT_model_use(_FromFolder, Operator):

@@ -1,11 +1,9 @@
 """Puts a clip, or another armature's motion, on the selected character."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Operator
 from bpy_extras.io_utils import ExportHelper
 
@@ -13,28 +11,17 @@ from ..errors import KinemimeError
 from ..files import written_whole
 from ..retarget import bone_map
 from ..scene import library
+from ..scene.paths import absolute
 from ..scene.properties import ROOT_MOTION_ITEMS
-from .base import Result, reporting
+from . import flags
+from .base import ONCE, NeedsArmature, Result, given, reporting
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip
     from ..retarget.placing import RootMotion
 
 
-class NeedsArmature:
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        if library.character(context) is None:
-            cls.poll_message_set("Select a character's armature or its mesh")
-            return False
-        return True
-
-
-def absolute(path: str) -> Path:
-    return Path(bpy.path.abspath(path)).expanduser()
-
-
-class KINEMIME_OT_retarget(NeedsArmature, Operator):
+class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature, Operator):
     """Put the motion of a clip file or of another armature on the selected character, as a new action"""
 
     bl_idname = "kinemime.retarget"
@@ -45,8 +32,9 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     clip: StringProperty(name="Clip", description="A motion file", options={"SKIP_SAVE"})
     source: StringProperty(name="Source", description="The name of an animated armature", options={"SKIP_SAVE"})
     map: StringProperty(name="Map", description="A bone map file, for this transfer only", options={"SKIP_SAVE"})
-    in_place: BoolProperty(name="In Place", description="Take the travel away", options={"SKIP_SAVE"})
-    reduce: FloatProperty(description="Add a copy with few keys, within this many centimetres", options={"SKIP_SAVE"})
+    animation: flags.text("Which animation of a file that has several: its name or number")
+    range: flags.span("The frames of the clip to keep, counted from 0")
+    speed: FloatProperty(options=ONCE, description="How many times as fast to play")
     root_motion: EnumProperty(
         name="Travel",
         description="Which bone carries the character along",
@@ -55,26 +43,33 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     )
 
     def execute(self, context: Context) -> Result:
+        from ..retarget.editing import edited
         from ..scene import characters, cycles, engines, reducing, rigs
+        from .arguments import edits_for
 
         with reporting(self):
-            armature = library.character(context)
+            armature, arguments = library.character(context), given(self)
             chosen = bone_map.load(absolute(self.map)) if self.map else None
             rigs.check(armature, chosen)
-            if self.properties.is_property_set("reduce"):
+            if "reduce" in arguments:
                 engines.checked_error(self.reduce)
+            edits = edits_for(armature, arguments | {"rig": armature, "in_place": None})
             clip, name = self._motion(context)
+            clip = edited(clip, edits, self._warn)
             name = " / ".join(clip.origin.prompts) or name
             take = cycles.play(armature, clip, self._root_motion(context), chosen, name)
-            if self.properties.is_property_set("reduce"):
+            if "reduce" in arguments:
                 reducing.reduce(armature, self.reduce, bone_map=chosen)
             characters.show_until(context, take.action.frame_range[1])
             for warning in take.report.warnings:
-                self.report({"WARNING"}, warning)
+                self._warn(warning)
             if not take.report.warnings:
                 self.report({"INFO"}, f'Added "{take.action.name}", frames 1 to {take.report.frames}')
             return {"FINISHED"}
         return {"CANCELLED"}
+
+    def _warn(self, warning: str) -> None:
+        self.report({"WARNING"}, warning)
 
     def _motion(self, context: Context) -> tuple["Clip", str]:
         from ..scene import actions, rigs, sources
@@ -92,8 +87,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
             return rigs.read_clip(source), (actions.assigned(source) or source).name
         if not path:
             raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
-        clip = sources.load_clip(absolute(path), lambda warning: self.report({"WARNING"}, warning))
-        return clip, absolute(path).stem
+        return sources.load_clip(absolute(path), self._warn, self.animation or None), absolute(path).stem
 
     def _root_motion(self, context: Context) -> "RootMotion":
         if self.in_place:

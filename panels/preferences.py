@@ -1,6 +1,5 @@
 """The preferences: the model manager, and where networks run."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -10,6 +9,7 @@ from bpy.types import AddonPreferences, Context, UILayout
 from ..models import store
 from ..models.catalogue import LLAMA_ENCODERS, MINILM, MODELS, MOTION_MODELS, PHOTO_MODELS, Model, size_text
 from ..scene import properties, status
+from ..scene.paths import absolute
 from . import widgets
 
 _DEFAULTS = properties.DEFAULT_PREFERENCES
@@ -17,7 +17,7 @@ _GROUPS = {"Motion Models": MOTION_MODELS, "Text Encoders": (*LLAMA_ENCODERS, MI
 
 
 def _follow_folder(preferences: Any, context: Context | None = None) -> None:
-    store.move(Path(bpy.path.abspath(preferences.folder)) if preferences.folder else None)
+    store.move(absolute(preferences.folder) if preferences.folder else None)
     status.look_at_store()
 
 

@@ -101,10 +101,12 @@ def _measures(steps: Gait, leg: float, seconds: float, is_loop: bool) -> dict[st
             down = [0, *down[:-1]]
         falls[side] = [round(min(frame * tick, seconds), 4) for frame in down]
         lifts[side] = [round(min((end + 1) * tick, seconds), 4) for _, end in stances if end < last]
-    direction = round(float(np.degrees(np.arctan2(-way[0], way[2]))), 1) + 0.0
+    direction = round(float(np.degrees(np.arctan2(way[0], way[2]))), 1) + 0.0
+    forward, right = ((way[[2, 0]] * [1, -1] / (last * tick)).round(3) + 0.0).tolist() if seconds else (0.0, 0.0)
     return {
         "speed_m_s": round(speed, 3),
         "direction_deg": direction if np.linalg.norm(way) > 0.05 * leg else None,
+        "velocity_m_s": {"forward": forward, "right": right},
         "footfalls": falls,
         "lift_offs": lifts,
     }

@@ -180,6 +180,15 @@ def test_the_root_carries_the_travel_and_the_list_gives_speed_and_footfalls(tmp_
     assert [clip["root_motion"] for clip in listing["clips"]] == [True, False, True]
 
 
+def test_the_list_gives_a_direction_as_it_was_asked_for(tmp_path):
+    aside = kinemime.edit(loop(), loop=True, loop_speed=0.8, direction=30)
+
+    listed = kinemime.save(aside, tmp_path / "aside.glb", engine="godot")["animation"]
+
+    assert listed["direction_deg"] == pytest.approx(30, abs=1)
+    assert listed["velocity_m_s"] == pytest.approx({"forward": 0.69, "right": -0.4}, abs=0.02)
+
+
 def test_speed_and_footfalls_are_found_in_any_action_that_walks_on_the_spot(tmp_path):
     armature, _ = hero()
     take = kinemime.animate(armature, walk(75), root_motion="in_place")

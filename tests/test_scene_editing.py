@@ -364,6 +364,36 @@ def test_generate_heeds_the_gait_the_stance_the_hands_and_the_parts(addon, one_t
     assert {path.split('"')[1] for path in changed} == set(arm)
 
 
+def test_a_retake_of_an_arm_can_close_its_hand(addon, one_thread):
+    body = humanoid()
+    armature = blocked(body)
+    finger, own = body.names["right.index.1"], actions.assigned(armature)
+
+    with pytest.raises(RuntimeError, match="--hands-range 1 99 does not fit"):
+        ops.generate(prompt="a person punches", parts="right_arm", right_hand="fist", hands_range=(1, 99))
+    assert list(bpy.data.actions) == [own]
+    ops.generate(prompt="a person punches", parts="right_arm", right_hand="fist", seed=1)
+
+    assert finger in keyed_bones(armature, actions.assigned(armature)) - keyed_bones(armature, own)
+    assert armature.pose.bones[finger].matrix_basis.to_quaternion().angle > 1
+
+
+def test_a_transfer_takes_the_flags_of_the_command(addon, tmp_path):
+    bpy.context.scene.render.fps, body = 30, humanoid()
+    armature = body.armature()
+    kinemime.save(WALK, path := tmp_path / "walk.npz")
+    animate(armature, edit(WALK, range=(10, 30), mirror=True))
+    wanted = play(armature, body.names, range(1, 22)).joints()
+
+    ops.retarget(clip=str(path), range=(10, 30), mirror=True)
+    assert tuple(actions.assigned(armature).frame_range) == (1, 21)
+    assert_allclose(play(armature, body.names, range(1, 22)).joints(), wanted, atol=1e-4)
+
+    ops.retarget(clip=str(path), speed=2, pin_right="-0.2 1.3 0.3", pin_range=(0, 4))
+    assert tuple(actions.assigned(armature).frame_range) == (1, 23)
+    assert_allclose(play(armature, body.names, range(1, 6)).head["right.hand"], [[-0.2, 1.3, 0.3]] * 5, atol=2e-3)
+
+
 def test_the_command_line_pins_and_shapes_on_the_rig_itself(tmp_path):
     from kinemime.cli import main
 
