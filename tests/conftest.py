@@ -42,6 +42,13 @@ def gpu():
     return Compute("gpu").backend(fast=False).device
 
 
+@pytest.fixture(scope="session")
+def real_gpu(gpu):
+    if gpu.adapter.software:
+        pytest.skip("would take minutes on a software driver")
+    return gpu
+
+
 def strictly_on(device, fast=False):
     """A back end that fails the test where it would fall back to the CPU."""
     from kinemime.engine.gpu.backend import GpuBackend
@@ -52,8 +59,8 @@ def strictly_on(device, fast=False):
 @pytest.fixture(params=["numpy", *KERNELS, "vulkan"])
 def backend(request):
     """Every exact back end that this machine can run."""
-    if request.param == "vulkan":
-        return strictly_on(request.getfixturevalue("gpu"))
+    if fixture := {"vulkan": "gpu", "a real GPU": "real_gpu"}.get(request.param):
+        return strictly_on(request.getfixturevalue(fixture))
     return NumpyBackend() if request.param == "numpy" else GgmlBackend(2, kernels=request.param)
 
 

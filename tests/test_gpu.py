@@ -33,14 +33,14 @@ def adapter(gpu):
 
 @pytest.fixture(scope="module")
 def matrix_cores(adapter):
-    if not adapter.fragment:
+    if not adapter.matrices:
         pytest.skip("needs a driver with cooperative matrices")
     return Device(adapter)
 
 
 @pytest.fixture(scope="module")
 def plain(adapter):
-    return Device(replace(adapter, fragment=None))
+    return Device(adapter.up_to(adapters.Matrices.NONE))
 
 
 @pytest.fixture(params=["plain", "matrix_cores"])
@@ -113,11 +113,39 @@ def test_every_operation_agrees_with_numpy(tmp_path, device, seed):
         crossed = ops.attention(q, k[:, :3, :], v[:, :3, :], size)
         normed = ops.layer_norm(q + mixed, gain, bias, 1e-5) + ops.rms_norm(q + ops.constant(gain), gain, 1e-5)
         activated = [ops.gelu(q * q), ops.silu(q), ops.relu(q), ops.silu(mixed) * crossed, ops.silu(q) * mixed]
-        rows = ops.join(mixed, crossed, normed, *activated, *(ops.linear(each, weight, bias) for each in activated))
+        scaled = ops.linear(q, weight, bias) * ops.constant(gain)
+        rows = ops.join(
+            mixed + scaled,
+            scaled + q,
+            mixed * ops.constant(gain),
+            crossed,
+            normed,
+            *activated,
+            *(ops.linear(each, weight, bias) for each in activated),
+        )
         return ops.join(ops.join(rows, rows, axis=2), ops.join(rows, rows, axis=2)[:1, :, :], axis=0)
 
     x = random.normal(size=(batch + 1, tokens + 1, width + 2 * narrow)).astype("f4")
     assert_allclose(strictly_on(device).run_once(network, x), NumpyBackend().run_once(network, x), atol=5e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("tokens", "keys", "size"), [(64, 3, 64), (200, 131, 128), (333, 320, 64)])
+def test_group_matrices_agree_with_subgroup_ones(tmp_path, adapter, matrix_cores, tokens, keys, size):
+    if adapter.matrices < adapters.Matrices.GROUP:
+        pytest.skip("needs NVIDIA's driver, 575 or newer")
+    random, width = np.random.default_rng(0), 4 * size
+    weight = matrix(tmp_path, random.normal(size=(width + 8, width)) / np.sqrt(width))
+    x, (bias, gain) = random.normal(size=(3, tokens, width)), random.normal(size=(2, width + 8)).astype("f4")
+
+    def network(ops, x):
+        mixed = ops.attention(x, x[:, :keys, : 2 * size], x[:, :keys, 2 * size :], size)
+        return ops.linear(x, weight) + ops.linear(mixed, weight, bias) * ops.constant(gain)
+
+    subgroups = Device(adapter.up_to(adapters.Matrices.SUBGROUP))
+    ours, theirs = (strictly_on(each, fast=True).run_once(network, x) for each in (matrix_cores, subgroups))
+
+    assert_allclose(ours, theirs, atol=5e-3)
+    assert_allclose(ours, NumpyBackend().run_once(network, x), atol=2e-2)
 
 
 @pytest.mark.parametrize(("fast", "metres"), [(False, 5e-5), (True, 2e-3)])

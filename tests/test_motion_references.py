@@ -5,13 +5,11 @@ import json
 import kinemime
 import numpy as np
 import pytest
-from conftest import KERNELS, PORTABLE
+from conftest import KERNELS, PORTABLE, strictly_on
 from kinemime.engine import sampler
 from kinemime.engine.features import Layout, smooth_path
-from kinemime.engine.ggml_backend import GgmlBackend
 from kinemime.engine.kimodo import Denoiser, sinusoids
 from kinemime.engine.kimodo_file import load_motion_model
-from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.engine.observations import observe
 from kinemime.engine.prompts import sanitise
 from kinemime.engine.sequence import Segment, sample_sequence
@@ -95,9 +93,15 @@ def test_fast_runs_stay_within_two_millimetres(run, fast_backend, name):
     assert np.linalg.norm(clip.positions - golden["posed_joints"], axis=-1).max() < 2e-3
 
 
-@pytest.mark.parametrize("kernels", ["numpy", *KERNELS[:1]])
-def test_the_full_size_model_matches(run, references, synthesise, kernels):
-    backend = NumpyBackend() if kernels == "numpy" else GgmlBackend(2, kernels=kernels)
+@pytest.mark.parametrize("name", [*TINY_RUNS, "full_soma"])
+def test_fast_runs_on_a_gpu_stay_within_two_millimetres(run, real_gpu, name):
+    _, clip, golden = run(name, strictly_on(real_gpu, fast=True))
+
+    assert np.linalg.norm(clip.positions - golden["posed_joints"], axis=-1).max() < 2e-3
+
+
+@pytest.mark.parametrize("backend", ["numpy", *KERNELS[:1], "a real GPU"], indirect=True)
+def test_the_full_size_model_matches(run, references, synthesise, backend):
     features, clip, golden = run("full_soma", backend)
 
     assert_same_motion(clip, golden)

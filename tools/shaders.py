@@ -1,6 +1,6 @@
 """Compile the GPU's shaders: python -m kinemime.tools.shaders
 
-It needs glslang 12.3 or newer. The result is committed, so that no one else does.
+It needs glslang 15.1 or newer. The result is committed, so that no one else does.
 """
 
 import hashlib
@@ -25,7 +25,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for source in sorted(SOURCES.glob("*.comp")):
             compiled = Path(folder, source.stem)
-            subprocess.run(["glslang", "--quiet", "--target-env", "vulkan1.2", "-o", compiled, source], check=True)
+            target = "vulkan1.3" if source.stem.endswith("_group") else "vulkan1.2"
+            subprocess.run(["glslang", "--quiet", "--target-env", target, "-o", compiled, source], check=True)
             arrays[source.stem] = np.fromfile(compiled, "<u4")
     np.savez_compressed(COMPILED_SHADERS, **arrays)
 

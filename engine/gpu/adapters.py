@@ -2,17 +2,28 @@
 
 import ctypes
 from ctypes import c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cache
 from typing import Any
 
 from . import vulkan
 from .vulkan import Inline, Kind, info, long_words, structure, words
 
-MATRICES = {"VK_KHR_cooperative_matrix", "VK_EXT_subgroup_size_control"}
 BUDGET, PORTABILITY = "VK_EXT_memory_budget", "VK_KHR_portability_subset"
 _PREFERENCE = (2, 1, 3, 0, 4)  # VkPhysicalDeviceType: a card, built in, virtual, unknown, software.
 _GRAPHICS_QUEUE, _COMPUTE_QUEUE = 1, 2
+
+
+class Matrices(IntEnum):
+    """Who can hold a matrix for the matrix cores. Each level has those before it."""
+
+    NONE, SUBGROUP, GROUP = range(3)
+
+    @property
+    def extensions(self) -> set[str]:
+        added = [], ["VK_KHR_cooperative_matrix", "VK_EXT_subgroup_size_control"], ["VK_NV_cooperative_matrix2"]
+        return {name for names in added[: self + 1] for name in names}
 
 
 @dataclass(frozen=True)
@@ -25,11 +36,15 @@ class Adapter:
     extensions: frozenset[str]  # Those that we use.
     shared_memory: int  # Bytes for each group of threads.
     subgroup: int
-    fragment: tuple[int, int, int] | None  # What its matrix cores multiply at once: M, N and K.
+    matrices: Matrices
+    fragment: tuple[int, ...]  # What a subgroup multiplies at once: M, N and K.
 
     @property
     def software(self) -> bool:
         return self.kind == _PREFERENCE[-1]
+
+    def up_to(self, matrices: Matrices) -> "Adapter":
+        return replace(self, matrices=min(self.matrices, matrices))
 
     def memory(self) -> tuple[list[tuple[int, int]], list[int]]:
         """Return each memory type's flags and heap, and the bytes of each heap that are ours to take."""
@@ -41,12 +56,14 @@ class Adapter:
         return types, list(budget.budgets if chained else found.heaps[0::2])
 
 
-def features(matrices: bool, enabled: int) -> list[Any]:
+def features(matrices: Matrices, enabled: int) -> list[Any]:
     """The chain of the features that our shaders need, from its head."""
     kinds = {Kind.ADDRESS_FEATURES: 1}  # How many of each structure's first switches.
     if matrices:
         kinds |= {Kind.HALF_FLOAT_FEATURES: 1, Kind.MEMORY_MODEL_FEATURES: 1, Kind.MATRIX_FEATURES: 1}
         kinds |= {Kind.SUBGROUP_FEATURES: 2}
+    if matrices is Matrices.GROUP:
+        kinds |= {Kind.GROUP_MATRIX_FEATURES: 6, Kind.GROUP_SIZE_FEATURES: 1}
     chain: list[Any] = []
     for kind, count in kinds.items():
         needed = Inline(vulkan.array(ctypes.c_uint32, *[enabled] * count))
@@ -54,20 +71,20 @@ def features(matrices: bool, enabled: int) -> list[Any]:
     return chain
 
 
-def _has_features(handle: c_void_p, matrices: bool) -> bool:
+def _has_features(handle: c_void_p, matrices: Matrices) -> bool:
     chain = features(matrices, 0)
     vulkan.call("vkGetPhysicalDeviceFeatures2", handle, info(Kind.FEATURES, chain[0], core=words(55)))
     return all(all(each.needed) for each in chain)
 
 
-def _fragment(instance: c_void_p, handle: c_void_p) -> tuple[int, int, int] | None:
+def _fragment(instance: c_void_p, handle: c_void_p) -> tuple[int, ...]:
     find = vulkan.library().vkGetInstanceProcAddr
     find.restype = ctypes.CFUNCTYPE(ctypes.c_int, c_void_p, c_void_p, c_void_p)
     blank = info(Kind.MATRIX_PROPERTIES, m=0, n=0, k=0, types=words(4), saturating=0, scope=0)
     offered = vulkan.listed(find(instance, b"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"), (handle,), blank)
     # Half floats in and F32 out, within a subgroup.
     sizes = [(each.m, each.n, each.k) for each in offered if (*each.types, each.scope) == (0, 0, 1, 1, 3)]
-    return max((size for size in sizes if set(size) <= {8, 16}), default=None)
+    return max((size for size in sizes if set(size) <= {8, 16}), default=())
 
 
 def _describe(instance: c_void_p, handle: c_void_p) -> Adapter | None:
@@ -80,7 +97,7 @@ def _describe(instance: c_void_p, handle: c_void_p) -> Adapter | None:
         **{"cache_id": words(4), "limits": long_words(27), "shared_memory": 0, "more_limits": words(77)},
     )
     vulkan.call("vkGetPhysicalDeviceProperties2", handle, found)
-    if found.version < vulkan.VERSION or not _has_features(handle, matrices=False):
+    if found.version < vulkan.OLDEST or not _has_features(handle, Matrices.NONE):
         return None
 
     blank = structure(flags=0, rest=words(5))
@@ -91,7 +108,8 @@ def _describe(instance: c_void_p, handle: c_void_p) -> Adapter | None:
     offered = {
         _text(each.name) for each in vulkan.listed(library.vkEnumerateDeviceExtensionProperties, (handle, None), blank)
     }
-    matrices = offered >= MATRICES and _has_features(handle, matrices=True)
+    matrices = max(each for each in Matrices if offered >= each.extensions and _has_features(handle, each))
+    fragment = _fragment(instance, handle) if matrices else ()
     return Adapter(
         handle.value or 0,
         _text(found.name),
@@ -101,7 +119,8 @@ def _describe(instance: c_void_p, handle: c_void_p) -> Adapter | None:
         frozenset(offered & {BUDGET, PORTABILITY}),
         found.shared_memory,
         subgroups.size,
-        _fragment(instance, handle) if matrices else None,
+        matrices if fragment else Matrices.NONE,
+        fragment,
     )
 
 
@@ -112,7 +131,7 @@ def _text(field: Any) -> str:
 @cache
 def adapters() -> list[Adapter]:
     """Those that can run our shaders, the most promising first."""
-    application = info(Kind.APPLICATION, name=None, version=0, engine=None, engine_version=0, api=vulkan.VERSION)
+    application = info(Kind.APPLICATION, name=None, version=0, engine=None, engine_version=0, api=vulkan.NEWEST)
     wanted = info(
         Kind.INSTANCE, flags=0, application=application, layer_count=0, layers=None, extension_count=0, extensions=None
     )

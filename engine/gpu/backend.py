@@ -106,7 +106,7 @@ class GpuBackend:
 
     def __init__(self, device: Device, fast: bool, cpu: Backend, report: Callable[[str], None]) -> None:
         self.device, self.cpu, self._report = device, cpu, report
-        self.rounds = fast and device.adapter.fragment is not None
+        self.rounds = fast and bool(device.adapter.matrices)
         self.fault: str | None = None
         driver = hashlib.sha256(f"{device.adapter.name} {device.adapter.driver}".encode()).hexdigest()
         self.arithmetic = f"{_ARITHMETIC}-{driver[:12]}"

@@ -52,6 +52,11 @@ class Commands:
         self.handle = create(
             "vkAllocateCommandBuffers", device.handle, info(Kind.COMMAND_BUFFER, pool=pool, level=0, count=1)
         )
+        self.submission = info(
+            Kind.SUBMIT,
+            **{"wait_count": 0, "waits": None, "stages": None},
+            **{"count": 1, "lists": array(c_void_p, self.handle), "signal_count": 0, "signals": None},
+        )
         self.begin()
 
     def begin(self) -> None:
@@ -186,12 +191,7 @@ class Device:
         try:
             self._copies.end()
             for commands in (self._copies, *lists):
-                submission = info(
-                    Kind.SUBMIT,
-                    **{"wait_count": 0, "waits": None, "stages": None},
-                    **{"count": 1, "lists": array(c_void_p, commands.handle), "signal_count": 0, "signals": None},
-                )
-                check("vkQueueSubmit", self._queue, 1, submission, None)
+                check("vkQueueSubmit", self._queue, 1, commands.submission, None)
             check("vkQueueWaitIdle", self._queue)
             self._copies.begin()
         except GpuError as error:
@@ -201,11 +201,11 @@ class Device:
 
 
 def _open(adapter: adapters.Adapter) -> c_void_p:
-    extensions = [*adapter.extensions, *(adapters.MATRICES if adapter.fragment else ())]
+    extensions = [*adapter.extensions, *adapter.matrices.extensions]
     queue = info(Kind.QUEUE, flags=0, family=adapter.queue_family, count=1, priorities=array(c_float, 0.5))
     wanted = info(
         Kind.DEVICE,
-        adapters.features(bool(adapter.fragment), enabled=1)[0],
+        adapters.features(adapter.matrices, enabled=1)[0],
         **{"flags": 0, "queue_count": 1, "queues": queue, "layer_count": 0, "layers": None},
         **{"extension_count": len(extensions), "extensions": vulkan.names(*extensions), "features": None},
     )

@@ -8,7 +8,8 @@ from .steps import Block, Step, groups_of
 from .vulkan import GpuError
 
 _ALIGNMENT = 256
-_MOST_FLOP = 2e10  # In one submission: a fifth of a second on a weak GPU. Windows resets one that is busy for two.
+# In one submission: a tenth of a second on a weak GPU of its kind. Windows resets one that is busy for two.
+_MOST_FLOP, _MOST_FLOP_ON_MATRIX_CORES = 1e10, 1e11
 
 
 def _needed(steps: Sequence[Step], result: Block) -> list[Step]:
@@ -69,7 +70,7 @@ class Graph:
 
         self.commands, flop = [Commands(device)], 0
         for wave in waves:
-            if flop > _MOST_FLOP:
+            if flop > (_MOST_FLOP_ON_MATRIX_CORES if device.adapter.matrices else _MOST_FLOP):
                 self.commands[-1].end()
                 self.commands.append(Commands(device))
                 flop = 0

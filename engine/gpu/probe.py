@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from ..numpy_backend import NumpyBackend
 from ..ops import Backend, Ops, Tensor
 from . import adapters
+from .adapters import Matrices
 from .backend import GpuBackend
 from .device import Device
 from .vulkan import GpuError, NoGpuError
@@ -32,13 +33,14 @@ class Finding:
     """A GPU that gave right results."""
 
     name: str
-    matrix_cores: bool
+    matrices: int  # The highest of `Matrices` that did.
     gigaflops: float  # As `speed` measures it. Zero for a driver that only imitates a GPU.
 
 
 def _attend(ops: Ops, x: Tensor) -> Tensor:
-    for _ in range(2):
-        x = ops.attention(x, x, x, x.shape[2] // 2)
+    """Heads of one size are attended to in one shader where the GPU can, and the others always by two products."""
+    for head_size in (64, x.shape[2]):
+        x = ops.attention(x, x, x, head_size)
     return x
 
 
@@ -57,23 +59,22 @@ def _refuse(cause: str) -> None:
 
 
 def _try(adapter: adapters.Adapter) -> Finding:
-    device, x = Device(adapter), np.random.default_rng(0).normal(size=(2, 70, 96)).astype(np.float32)
+    device, x = Device(adapter), np.random.default_rng(0).normal(size=(1, 136, 192)).astype(np.float32)
     truth = NumpyBackend().run_once(_attend, x)
     for fast, tolerance in ((True, 5e-2), (False, 1e-4)):
         backend = GpuBackend(device, fast, NumpyBackend(), _refuse)
         if not np.allclose(backend.run_once(_attend, x), truth, atol=tolerance):
             raise GpuError(f"{adapter.name} gives wrong results")
-    return Finding(adapter.name, adapter.fragment is not None, 0 if adapter.software else speed(backend))
+    return Finding(adapter.name, adapter.matrices, 0 if adapter.software else speed(backend))
 
 
 def _choose() -> Finding:
     wanted = os.environ.get("KINEMIME_GPU", "")
     failure = GpuError(f"none has {wanted!r} in its name") if wanted else NoGpuError("none has a driver for Vulkan 1.2")
     for adapter in (each for each in adapters.adapters() if wanted.lower() in each.name.lower()):
-        plain = replace(adapter, fragment=None)
-        for way in [adapter, plain] if adapter.fragment and not adapter.software else [plain]:
+        for level in range(Matrices.NONE if adapter.software else adapter.matrices, -1, -1):
             try:
-                return _try(way)
+                return _try(adapter.up_to(Matrices(level)))
             except GpuError as error:
                 failure = error
     raise failure
@@ -114,5 +115,5 @@ def find() -> Finding:
 def open_device(finding: Finding, most_bytes: float) -> Device:
     for adapter in adapters.adapters():
         if adapter.name == finding.name:
-            return Device(adapter if finding.matrix_cores else replace(adapter, fragment=None), most_bytes)
+            return Device(adapter.up_to(Matrices(finding.matrices)), most_bytes)
     raise GpuError(f"{finding.name} is gone")

@@ -73,21 +73,21 @@ class Tile:
     parts: tuple[int, int] = (2, 2)  # Subgroups, down and across.
 
     def shared_memory(self, planes: int) -> int:
-        return 16 * (self.rows + self.columns) * (planes * self.cells + 1) + 4 * (self.rows + 2 * self.columns)
+        return 16 * (self.rows + self.columns) * (planes * self.cells + 1) + 4 * (self.rows + 3 * self.columns)
 
 
-# The largest first. Large tiles read less memory, and small ones keep more of the GPU busy.
+# The largest first. Large tiles read less memory, and small ones keep more of the GPU busy. Measured on an H200.
 TILES = {
     Form.WHOLE: [Tile(64, 64, 8), Tile(64, 64, 4)],
-    Form.ROUNDED: [Tile(128, 128, 8, (2, 4)), Tile(64, 64, 16), Tile(64, 64, 8)],
-    Form.SPLIT: [Tile(128, 64, 4, (4, 2)), Tile(64, 64, 8), Tile(64, 64, 4)],
+    Form.ROUNDED: [Tile(64, 128, 8), Tile(64, 64, 16), Tile(64, 64, 8)],
+    Form.SPLIT: [Tile(64, 128, 4), Tile(64, 64, 8, (2, 4)), Tile(64, 64, 4)],
 }
-_ENOUGH_TILES = 128
+_ENOUGH_TILES = 256
 _SOFTWARE_TILE = Tile(16, 32, 4)  # A software driver takes minutes to compile the others for matrix cores.
 
 
 def _tile(adapter: Adapter, form: Form, matrices: int, m: int, n: int, cells: int) -> Tile:
-    if adapter.software and adapter.fragment:
+    if adapter.software and adapter.matrices:
         return _SOFTWARE_TILE
     planes = max(form, 1)
     fitting = [
@@ -103,18 +103,34 @@ def _tile(adapter: Adapter, form: Form, matrices: int, m: int, n: int, cells: in
     )
 
 
-def product(
-    adapter: Adapter, a: Packed, b: Packed, bias: Place | None, result: Place, strides: tuple[int, int, int]
-) -> Step:
-    """a bᵀ for each head. The result's strides are from item to item, head to head and row to row."""
-    (batch, heads, m, depth), (_, b_heads, n, _), planes = a.shape, b.shape, max(a.form, 1)
-    cells = a.padded * a.form.size // planes // 16
-    tile = _tile(adapter, a.form, batch * heads, m, n, cells)
-    shader, constants = "product_plain", (256, tile.rows, tile.columns, tile.cells, planes)
-    if adapter.fragment:
+@dataclass(frozen=True)
+class Product:
+    """(a bᵀ + bias) * gain + addend, for each head. The addend is laid out like the result."""
+
+    a: Packed
+    b: Packed
+    strides: tuple[int, int, int]  # Of the result: from item to item, head to head and row to row.
+    bias: Place | None = None
+    gain: Place | None = None
+    addend: Place | None = None
+
+    def step(self, adapter: Adapter, result: Place) -> Step:
+        a, b, extras = self.a, self.b, (self.bias, self.gain, self.addend)
+        (batch, heads, m, depth), (_, b_heads, n, _), planes = a.shape, b.shape, max(a.form, 1)
+        cells = a.padded * a.form.size // planes // 16
+        tile = _tile(adapter, a.form, batch * heads, m, n, cells)
+        sizes = tile.rows, tile.columns, tile.cells, planes
         threads = adapter.subgroup * math.prod(tile.parts)
-        shader, constants = "product_matrix", (threads, *constants[1:], *tile.parts, *adapter.fragment)  # type: ignore[assignment]
-    groups = groups_of(tile.rows, m), groups_of(tile.columns, n), batch * heads
-    numbers = (m, n, cells, heads, heads // b_heads, bias is not None, *strides)
-    flop = 2 * batch * heads * m * n * depth
-    return Step(shader, constants, groups, (result, *a.places, *b.places, bias), numbers, flop)
+        constants = (threads, *sizes, *tile.parts, *adapter.fragment) if adapter.matrices else (256, *sizes)
+
+        offsets = (place[1] // 4 for place in (result, self.addend) if place)
+        aligned = not any(number % 4 for number in (*self.strides, *offsets))
+        given = sum(bool(each) << bit for bit, each in enumerate((*extras, aligned)))
+        return Step(
+            "product_matrix" if adapter.matrices else "product_plain",
+            constants,
+            (groups_of(tile.rows, m), groups_of(tile.columns, n), batch * heads),
+            (result, *a.places, *b.places, *extras),
+            (m, n, cells, heads, heads // b_heads, given, *self.strides),
+            flop=2 * batch * heads * m * n * depth,
+        )

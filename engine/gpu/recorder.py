@@ -1,6 +1,5 @@
 """The operations of `Ops`, recorded as steps. Shaders check no bounds, so every shape is checked here."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +7,15 @@ import numpy as np
 from ...motion.rotations import Array
 from ..ops import require
 from ..weights import Weight
-from . import products
+from . import group_steps, products
 from .device import Buffer, Device
 from .graph import Graph
-from .products import Packed, Rows
+from .products import Packed, Product, Rows
 from .steps import Block, Form, Operation, Place, Step, folded, groups_of
 
 Shape = tuple[int, ...]
 KeptWeights = dict[tuple[Weight, Form], Packed]
+_TEAM, _EACH = 32, 8  # For each.comp: so many threads take so many values each.
 _ACTIVATIONS = (Operation.GELU, Operation.SILU, Operation.RELU)
 
 
@@ -27,14 +27,24 @@ class View:
     place: Place
     shape: Shape
     strides: tuple[int, int]  # Of the batch and the tokens, in values.
-    # How it is made, if value by value. A step that can do that work on its way takes the operands instead.
+    # How it is made. A later step that can do that work on its way does, and the graph drops the step that it spares.
     operation: Operation | None = None
     operands: tuple["View", ...] = ()
+    product: Product | None = None
 
     def __add__(self, other: "View") -> "View":
+        for term, addend in ((other, self), (self, other)):
+            if (
+                term.product
+                and not term.product.addend
+                and (term.shape, term.strides) == (addend.shape, addend.strides)
+            ):
+                return self.recorder.multiply(replace(term.product, addend=addend.place), self.shape)
         return self.recorder.each(Operation.ADD, self, other)
 
     def __mul__(self, other: "View") -> "View":
+        if self.product and not (self.product.gain or self.product.addend) and other.shape == (1, 1, self.shape[2]):
+            return self.recorder.multiply(replace(self.product, gain=other.place), self.shape)
         return self.recorder.each(Operation.MULTIPLY, self, other)
 
     def __getitem__(self, index: tuple[slice, slice, slice]) -> "View":
@@ -57,7 +67,7 @@ class Recorder:
 
     def __init__(self, device: Device, fast: bool, kept: KeptWeights | None) -> None:
         self._device, self._kept = device, kept
-        self._exact = Form.SPLIT if device.adapter.fragment else Form.WHOLE
+        self._exact = Form.SPLIT if device.adapter.matrices else Form.WHOLE
         self._form = Form.ROUNDED if fast else self._exact
         self._packed: dict[tuple[Rows, Form], Packed] = {}
         self.steps: list[Step] = []
@@ -75,11 +85,12 @@ class Recorder:
         a, b = operands[0], operands[-1]
         fits = all(theirs in (1, ours) for ours, theirs in zip(a.shape, b.shape, strict=True))
         require(fits or operation is Operation.ROPE, operation.name, a.shape, b.shape)
-        result, count = into or self.empty(a.shape), math.prod(a.shape)
+        (batch, tokens, width), result = a.shape, into or self.empty(a.shape)
         places = (*(view.place for view in (result, *operands)), None, None)[:4]
         strides = (stride for view in (result, a, b) for stride in view.repeating_strides)
-        numbers = (count, *a.shape[1:], half_head, *strides)
-        self.steps.append(Step("each", (operation,), folded(groups_of(256, count)), places, numbers))
+        numbers = (batch * tokens, tokens, width, half_head, *strides)
+        groups = folded(groups_of(256 // _TEAM, batch * tokens * groups_of(_TEAM * _EACH, width)))
+        self.steps.append(Step("each", (_TEAM, _EACH, operation), groups, places, numbers))
         return replace(result, operation=operation, operands=operands)
 
     def gelu(self, x: View) -> View:
@@ -123,23 +134,19 @@ class Recorder:
     def _norm(self, x: View, gain: Array, bias: Place | None, epsilon: float) -> View:
         require(gain.shape == x.shape[2:], "a norm", x.shape, gain.shape)
         (batch, tokens, width), result = x.shape, self.empty(x.shape)
-        summed = x.operation is Operation.ADD and x.operands[1].shape[2] == width
-        a, b = x.operands if summed else (x, x)
         team, groups = products.teams(batch * tokens, width)
-        places = (result.place, a.place, b.place, self.constant(gain).place, bias)
-        numbers = (batch * tokens, tokens, width, float(epsilon), *a.strides, *b.repeating_strides[:2])
-        self.steps.append(Step("norm", (*team, bias is not None, summed), groups, places, numbers))
+        places = (result.place, x.place, self.constant(gain).place, bias)
+        numbers = (batch * tokens, tokens, width, float(epsilon), *x.strides)
+        self.steps.append(Step("norm", (*team, bias is not None), groups, places, numbers))
         return result
 
     def linear(self, x: View, weight: Weight, bias: Array | None = None, *, exact: bool = False) -> View:
         (batch, tokens, width), (rows, depth) = x.shape, weight.shape
         require(width == depth and (bias is None or bias.shape == (rows,)), "linear", x.shape, weight.shape)
-        form, result = self._exact if exact else self._form, self.empty((batch, tokens, rows))
+        form, added = self._exact if exact else self._form, None if bias is None else self.constant(bias).place
         # Packed rows lie one after another, so the whole batch is one matrix.
         a = replace(self._pack(_activated(x), form), shape=(1, 1, batch * tokens, depth))
-        added = None if bias is None else self.constant(bias).place
-        self._multiply(a, self._weights(weight, form), added, result.place, (0, 0, rows))
-        return result
+        return self.multiply(Product(a, self._weights(weight, form), (0, 0, rows), added), (batch, tokens, rows))
 
     def attention(self, q: View, k: View, v: View, head_size: int) -> View:
         whole_heads = k.shape[2] % head_size == 0 and q.shape[2] % k.shape[2] == 0
@@ -151,17 +158,24 @@ class Recorder:
         queries, packed_keys, values = (
             self._pack(rows, self._form) for rows in (q.heads(head_size), k.heads(head_size), columns)
         )
+        if group_steps.can_attend(self._device.adapter, queries):
+            result = self.empty(q.shape)
+            self.steps.append(group_steps.attention(queries, packed_keys, values, result.place))
+            return result
 
         row = groups_of(16, keys) * 16  # Rows that start on a whole cache line are written sooner.
         strides = (heads * tokens * row, tokens * row, row)
-        scores, result = self.empty((batch * heads, tokens, row)).place, self.empty(q.shape)
-        self._multiply(queries, packed_keys, None, scores, strides)
+        scores = self.multiply(Product(queries, packed_keys, strides), (batch * heads, tokens, row)).place
         shares = Rows(scores, (batch, heads, tokens, keys), (*strides, 1), 0, Operation.SOFTMAX, None, head_size**-0.5)
-        self._multiply(self._pack(shares, self._form), values, None, result.place, (tokens * width, head_size, width))
-        return result
+        mixed = self.multiply(
+            Product(self._pack(shares, self._form), values, (tokens * width, head_size, width)), q.shape
+        )
+        return replace(mixed, product=None)  # A gain would be read by heads.
 
-    def _multiply(self, a: Packed, b: Packed, bias: Place | None, result: Place, strides: tuple[int, int, int]) -> None:
-        self.steps.append(products.product(self._device.adapter, a, b, bias, result, strides))
+    def multiply(self, product: Product, shape: Shape) -> View:
+        result, adapter = self.empty(shape), self._device.adapter
+        self.steps.append(group_steps.product(adapter, product, result.place) or product.step(adapter, result.place))
+        return replace(result, product=product)
 
     def _pack(self, rows: Rows, form: Form) -> Packed:
         if (rows, form) not in self._packed:

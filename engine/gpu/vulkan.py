@@ -11,7 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-VERSION = 1 << 22 | 2 << 12  # 1.2, where shaders can take addresses.
+# From 1.2 on, shaders can take addresses. Only those for NVIDIA's group matrices need 1.3.
+OLDEST, NEWEST = (1 << 22 | minor << 12 for minor in (2, 3))
 _NO_DRIVER = -9
 _RESULTS = {
     -1: "the computer is out of memory",
@@ -59,8 +60,10 @@ class Kind(IntEnum):
     MEMORY_BUDGET = 1000237000
     BUFFER_ADDRESS = 1000244001
     ADDRESS_FEATURES = 1000257000
+    GROUP_SIZE_FEATURES = 1000413000  # "Maintenance 4"
     MATRIX_FEATURES = 1000506000
     MATRIX_PROPERTIES = 1000506001
+    GROUP_MATRIX_FEATURES = 1000593000
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Inline:
 
 
 @cache
-def _structure_type(fields: tuple[tuple[str, Any], ...]) -> Any:
+def _structure_type(*fields: Any) -> Any:
     return type("Structure", (ctypes.Structure,), {"_fields_": fields})
 
 
@@ -86,7 +89,7 @@ def _typed(value: Any) -> Any:
 def structure(**fields: Any) -> Any:
     """An int is 32 bits, None is a null pointer, and other values have a ctypes type."""
     values = {name: _typed(value) for name, value in fields.items()}
-    return _structure_type(tuple((name, type(value)) for name, value in values.items()))(**values)
+    return _structure_type(*((name, type(value)) for name, value in values.items()))(**values)
 
 
 def info(kind: Kind, chained: Any = None, /, **fields: Any) -> Any:

@@ -1,18 +1,17 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// LayerNorm or RMSNorm of each token, perhaps of the sum of two tensors.
+// LayerNorm or RMSNorm of each token.
 #include "common.glsl"
 #include "team.glsl"
 
 layout(constant_id = 2) const bool CENTRED = true;
-layout(constant_id = 3) const bool SUMMED = false;
 
 layout(push_constant) uniform Arguments {
-    Floats result, a, b, gain, bias;
+    Floats result, a, gain, bias;
     uint rows, tokens, width;
     float epsilon;
-    uint a_strides[2], b_strides[2];
+    uint a_strides[2];
 };
 
 void main() {
@@ -21,7 +20,6 @@ void main() {
     [[unroll]] for (uint n = 0; n < EACH; n++) {
         const uint column = n * TEAM + member(), within = min(column, width - 1);
         values[n] = a.at[item * a_strides[0] + token * a_strides[1] + within];
-        if (SUMMED) values[n] += b.at[item * b_strides[0] + token * b_strides[1] + within];
         sum += column < width ? values[n] : 0;
     }
     const float mean = CENTRED ? gather(sum, false) / width : 0;

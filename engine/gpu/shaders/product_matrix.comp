@@ -18,7 +18,7 @@ layout(constant_id = 7) const uint M = 16;
 layout(constant_id = 8) const uint N = 16;
 layout(constant_id = 9) const uint K = 16;
 
-const uint ROWS = TILE_M / PARTS_M / M, COLUMNS = TILE_N / PARTS_N / N, LANES = THREADS / PARTS_M / PARTS_N;
+const uint ROWS = TILE_M / PARTS_M / M, COLUMNS = TILE_N / PARTS_N / N;
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB>
@@ -59,17 +59,18 @@ void main() {
         }
     }
 
-    // Only memory tells which lane holds which sum, so each fragment passes through the tile.
-    barrier();
-    const uint room = gl_SubgroupID * (M * N / 4);
-    [[unroll]] for (uint i = 0; i < ROWS * COLUMNS; i++) {
-        if (PLANES == 2) sums[i] = totals[i];
-        coopMatStore(sums[i], tile, room, N / 4, gl_CooperativeMatrixLayoutRowMajor);
-        subgroupBarrier();
-        [[unroll]] for (uint turn = 0; turn < M * N / LANES; turn++) {
-            const uint e = turn * LANES + gl_SubgroupInvocationID;
-            put(top + i / COLUMNS * M + e / N, side + i % COLUMNS * N + e % N, uintBitsToFloat(tile[room + e / 4][e % 4]));
+    // Only memory tells which lane holds which sum, so the fragments pass through the tile, a band at a time.
+    const uint across = TILE_N / 4 + 1, band = gl_SubgroupID / PARTS_N * M * across;
+    [[unroll]] for (uint i = 0; i < ROWS; i++) {
+        barrier();
+        [[unroll]] for (uint j = 0; j < COLUMNS; j++) {
+            if (PLANES == 2) sums[i * COLUMNS + j] = totals[i * COLUMNS + j];
+            coopMatStore(sums[i * COLUMNS + j], tile, band + (side + j * N) / 4, across, gl_CooperativeMatrixLayoutRowMajor);
         }
-        subgroupBarrier();
+        barrier();
+        const uint cell = gl_LocalInvocationID.x % (TILE_N / 4);
+        [[dont_unroll]] for (uint line = gl_LocalInvocationID.x / (TILE_N / 4); line < PARTS_M * M; line += 4 * THREADS / TILE_N) {
+            put_four((line / M * ROWS + i) * M + line % M, 4 * cell, uintBitsToFloat(tile[line * across + cell]));
+        }
     }
 }
