@@ -11,6 +11,8 @@ from .features import ROOT, Layout, Scaling
 from .layers import Linear, PostNormBlock
 from .ops import Backend, Network, Ops, Resident, Tensor
 
+MINILM_WIDTH = 384  # The `text_width` of a model that takes MiniLM's vectors, as the starter does.
+
 
 def sinusoids(positions: Array, width: int) -> Array:
     """Encode positions or timesteps [n] as [n, width]. The angles are rounded to F32, as upstream's are."""
@@ -67,7 +69,7 @@ class MotionModel:
     local_root_scaling: Scaling
     base_steps: int
     step_power: float | None  # How closely the sampler's steps crowd under heavy noise. Kimodo's are even.
-    lead_in_guidance: float | None  # See `sampler.passes`. Kimodo has none.
+    joint_guidance: float | None  # See `sampler.passes`. Kimodo has none.
 
     @property
     def text_width(self) -> int:

@@ -45,7 +45,7 @@ def load_motion_model(path: Path) -> MotionModel:
         local_root_scaling=_scaling(file, local_root=4),
         base_steps=file.count("kimodo.base_diffusion_steps", 100_000),
         step_power=_factor(file, "kinemime.step_power"),
-        lead_in_guidance=_factor(file, "kinemime.lead_in_guidance"),
+        joint_guidance=_factor(file, "kinemime.joint_guidance"),
         fingerprint=file.fingerprint(),
     )
     file.close()

@@ -74,18 +74,19 @@ def step_factors(shares: Array, sampler: str) -> Array:
 def passes(model: MotionModel, conditions: Conditions, guidance: Guidance) -> list[Pass]:
     """Of upstream's three passes, those that could not change the result are left out.
 
-    Upstream never shows one pass both the prompt and the constraints. Where only the first frames are held, the starter
-    would then stay as it was, standing when told to walk. So a model with `lead_in_guidance` sees both at once there,
-    and is pushed away from a pass that sees only those frames, by that factor times the prompt's weight.
+    Upstream never shows one pass both the prompt and the constraints, and its sum overshoots the keys. A model with
+    `joint_guidance` has learned from both at once. Its prompt pulls between two passes that both see the constraints,
+    and their weight is multiplied by that factor: where this comes to 1, no other pass is needed.
     """
-    text, mask, lead_in = conditions.embedding, conditions.mask, model.lead_in_guidance
+    text, mask = conditions.embedding, conditions.mask
     no_text, no_mask = np.zeros_like(text), np.zeros_like(mask)
-    if lead_in and text.any() and mask.any() and not mask[TRANSITION_FRAMES:].any():
-        chosen = [(lead_in * guidance.text, text, mask), (1 - lead_in * guidance.text, no_text, mask)]
+    of_text, of_mask = guidance.text * bool(text.any()), guidance.constraints * bool(mask.any())
+    if model.joint_guidance:
+        of_mask *= model.joint_guidance
+        texts, masks = ((of_text, text), (1 - of_text, no_text)), ((of_mask, mask), (1 - of_mask, no_mask))
+        chosen = [(a * b, words, shown) for b, shown in masks for a, words in texts]
     else:
-        chosen = [(guidance.text, text, no_mask)] if text.any() else []
-        chosen += [(guidance.constraints, no_text, mask)] if mask.any() else []
-        chosen.append((1 - sum(weight for weight, *_ in chosen), no_text, no_mask))
+        chosen = [(of_text, text, no_mask), (of_mask, no_text, mask), (1 - (of_text + of_mask), no_text, no_mask)]
     return [each for each in chosen if each[0] != 0]
 
 

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
+from ..engine.kimodo import MINILM_WIDTH as MINILM_WIDTH
 from ..errors import KinemimeError
 from ..models import catalogue, store
 from ..models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, STARTER, Kind, Model, size_text
 
 Choice = str | Path | None
-MINILM_WIDTH = 384
 _KINDS = {"motion": "a motion model", "encoder": "a text encoder", "photo": "a photo model"}
 
 

@@ -1,0 +1,37 @@
+"""How close each sampler comes to 200 steps of DDIM: python -m kinemime.tools.benchmark_sampler [--model NAME|FILE]
+
+The distance is the mean over joints, frames and cases, from the model alone, with the same noise on both sides.
+"""
+
+import argparse
+import statistics
+from functools import partial
+
+import numpy as np
+
+from .. import generate
+
+PROMPTS = [
+    f"a person {action}"
+    for action in ("walks forward", "runs", "jumps", "waves hello", "kicks", "sits down", "punches", "turns around")
+]
+RUNS = [("ddim", steps) for steps in (10, 13, 20)] + [("dpm", steps) for steps in (6, 8, 10, 11, 12, 13, 16, 20)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", default="starter")
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--threads", type=int)
+    options = parser.parse_args()
+    make = partial(generate, seconds=3, model=options.model, cleanup=False, precision="exact", threads=options.threads)
+    cases = [(prompt, seed) for prompt in PROMPTS for seed in range(options.seeds)]
+    references = [make(prompt, seed=seed, steps=200).positions for prompt, seed in cases]
+    for sampler, steps in RUNS:
+        clips = (make(prompt, seed=seed, steps=steps, sampler=sampler).positions for prompt, seed in cases)
+        apart = [100 * np.linalg.norm(a - b, axis=-1).mean() for a, b in zip(clips, references, strict=True)]
+        print(f"{sampler:4} {steps:3} steps: {statistics.mean(apart):5.2f} cm, median {statistics.median(apart):5.2f}")
+
+
+if __name__ == "__main__":
+    main()
