@@ -43,7 +43,7 @@ def add_compute_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision", choices=PRECISIONS, default="auto", help="auto is fast where a self-check allows it, else exact"
     )
-    parser.add_argument("--threads", type=int, metavar="N", help="by default one for each processor, up to 16")
+    parser.add_argument("--threads", type=int, metavar="N", help="by default one for each core, up to 32")
 
 
 def compute_of(arguments: argparse.Namespace) -> Compute:

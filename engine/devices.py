@@ -1,12 +1,10 @@
 """Turns the user's choice of device, precision and threads into back ends."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..errors import KinemimeError
 from . import native
+from .cores import physical_cores, processors
 from .ggml_backend import GgmlBackend
 from .numpy_backend import NumpyBackend
 from .ops import Backend
@@ -59,14 +57,4 @@ class Compute:
         if self.device == "numpy" or native.problem():
             return NumpyBackend()
         # Every thread takes part in every operation, so more of them than processors only wait for each other.
-        return GgmlBackend(min(self.threads or 16, processors()), fast)
-
-
-def processors() -> int:
-    """Count those that this process may use: a container's quota can be far below the machine's count."""
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
-        with suppress(OSError, ValueError):
-            quota, period = map(int, b" ".join(Path("/sys/fs/cgroup", name).read_bytes() for name in files).split())
-            counts.append(-(-quota // period))
-    return min(count for count in counts if count > 0)
+        return GgmlBackend(min(self.threads or min(physical_cores(), 32), processors()), fast)

@@ -25,7 +25,7 @@ class Scaling:
         return ((values - self.mean) / self.deviation).astype(np.float32)
 
     def restore(self, values: Array) -> Array:
-        return np.asarray(values) * self.deviation + self.mean
+        return values * self.deviation + self.mean
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from ..errors import KinemimeError
 from ..files import written_whole
 from ..motion.rotations import Array
 from ..progress import Job, Progress
-from .kimodo import Denoiser, MotionModel
+from .kimodo import MINILM_WIDTH, Denoiser, MotionModel
 from .ops import Backend
 from .sampler import Conditions, Guidance, sample
 
 LIMIT_MM = 2.0
 _FRAMES, _STEPS = 41, 20
 _FORMAT = 1
+_unsaved: dict[Path, float] = {}  # What a read-only store could not take.
 
 
 def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[float]:
@@ -30,7 +31,7 @@ def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[floa
     noise = random.standard_normal((_FRAMES, model.layout.width))
     embedding = random.standard_normal(model.text_width)
     # As large as real ones: LLM2Vec's entries spread by 2, and MiniLM's vectors have length 1.
-    embedding *= 1 / np.linalg.norm(embedding) if model.text_width == 384 else 2
+    embedding *= 1 / np.linalg.norm(embedding) if model.text_width == MINILM_WIDTH else 2
     conditions = Conditions(embedding, np.zeros_like(noise), np.zeros(noise.shape, bool))
 
     def joints(backend: Backend, done: int) -> Job[Array]:
@@ -51,15 +52,19 @@ def drift(model: MotionModel, exact: Backend, fast: Backend, folders: Sequence[P
 
 def remembered(fingerprint: str, name: str, fast: Backend, folders: Sequence[Path], measure: Job[float]) -> Job[float]:
     """Look a drift up in the folders, or else measure it and keep it in the last of them."""
-    file = f"{fingerprint[:32]}-{getattr(fast, 'arithmetic', 'cpu-fixed16')}.json"
+    file = f"{fingerprint[:32]}-{fast.arithmetic}.json"
     for folder in folders:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # Measuring again mends a bad file.
             verdict = json.loads((folder / file).read_bytes())
             if verdict["format"] == _FORMAT:
                 return float(verdict["drift_mm"])
-    measured = yield from measure
+    path = folders[-1] / file
+    measured = _unsaved[path] if path in _unsaved else (yield from measure)
     if not fast.fast:  # The GPU failed on the way, and the CPU's exact arithmetic was measured.
         return math.inf
-    with contextlib.suppress(KinemimeError), written_whole(folders[-1] / file) as draft:  # The store may be read-only.
-        draft.write_text(json.dumps({"format": _FORMAT, "model": name, "drift_mm": measured}), "utf-8")
+    try:
+        with written_whole(path) as draft:
+            draft.write_text(json.dumps({"format": _FORMAT, "model": name, "drift_mm": measured}), "utf-8")
+    except KinemimeError:
+        _unsaved[path] = measured
     return measured

@@ -1,5 +1,6 @@
 """Describes an installation and tests its models, for a bug report. It reports what fails, and never fails itself."""
 
+import math
 import os
 import platform
 import sys
@@ -12,7 +13,9 @@ import numpy as np
 
 from .. import version
 from ..engine import native
-from ..engine.devices import Compute, processors
+from ..engine.cores import processors
+from ..engine.devices import Compute
+from ..engine.gpu import shared
 from ..engine.kimodo import Denoiser
 from ..engine.kimodo_file import load_motion_model
 from ..engine.numpy_backend import NumpyBackend
@@ -20,6 +23,7 @@ from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import LLAMA_ENCODERS, MODELS, Model, size_text
 from ..progress import Job, Progress
+from . import photo_models
 from .encode import Encoding
 
 _PACKAGES = ("numpy", "scipy", "pillow", "gguf", "safetensors", "tokenizers", "pyyaml", "requests", "kinemime-native")
@@ -41,8 +45,9 @@ def examine(compute: Compute, blender: str | None = None) -> Job[dict[str, Any]]
         },
         "devices": {
             "in use": compute.backend(fast=False).name,
+            "for large models": compute.backend(fast=False, gigaflop=math.inf).name,
             "kernels": problem or ", ".join(native.kernel_sets()),
-            "gpu": "not used by this version",
+            "gpu": _gpu() if compute.device in ("auto", "gpu") else "not asked for",
         },
         "store": {"folder": str(store.home()), "free": size_text(store.free_bytes())},
     }
@@ -51,10 +56,12 @@ def examine(compute: Compute, blender: str | None = None) -> Job[dict[str, Any]]
     report["models"] = {}
     for model, path in installed.items():
         try:
-            test = _test_denoiser if model.kind == "motion" else _test_encoder
+            test = {"motion": _test_denoiser, "encoder": _test_encoder, "photo": photo_models.probe}[model.kind]
             report["models"][model.name] = yield from test(model, path, compute)
         except KinemimeError as error:
             report["models"][model.name] = f"FAILED: {error}"
+    if warnings := compute.warnings():
+        report["devices"]["warnings"] = " ".join(warnings)
     return report
 
 
@@ -70,6 +77,14 @@ def _version_of(package: str) -> str:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return "not found"
+
+
+def _gpu() -> str:
+    found = shared.finding()
+    if isinstance(found, Exception):
+        return f"none that can be used: {found}"
+    speed = f"{found.gigaflops:.0f} GFLOP/s in a short trial" if found.gigaflops else "in software"
+    return f"{found.name}, {'with' if found.matrices else 'without'} matrix cores, {speed}"
 
 
 def _disk_speed(installed: dict[Model, Path]) -> Job[str]:
@@ -102,7 +117,8 @@ def _test_denoiser(model: Model, path: Path, compute: Compute) -> Job[str]:
     network, random = load_motion_model(path), np.random.default_rng(0)
     x, text = random.normal(size=(1, 8, network.layout.width)), random.normal(size=(1, network.text_width))
     inputs = (x, text / np.linalg.norm(text), np.zeros_like(x), network.base_steps // 2, 0.0)
-    ours, reference = (Denoiser(network, each)(*inputs) for each in (compute.backend(fast=False), NumpyBackend()))
+    backends = compute.backend(fast=False, gigaflop=network.gigaflop()), NumpyBackend()
+    ours, reference = (Denoiser(network, each)(*inputs) for each in backends)
     difference = np.abs(ours - reference).max() / np.abs(reference).max()
     verdict = "ok" if difference < 1e-2 else "FAILED"
     return f"{verdict}: one pass differs from numpy's by {difference:.0e} ({path})"

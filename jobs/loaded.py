@@ -7,7 +7,6 @@ from ..engine.devices import Compute
 from ..engine.encoders import TextEncoder, load_encoder
 from ..engine.kimodo import Denoiser, MotionModel
 from ..engine.kimodo_file import load_motion_model
-from ..motion.rotations import Array
 
 Stamp = tuple[tuple[int, int], ...]
 
@@ -40,12 +39,6 @@ def encoder(path: Path) -> TextEncoder:
 
 
 @lru_cache(1)
-def embeddings(encoder: TextEncoder, backend: str, fast: bool, chat_header: bool) -> dict[str, Array]:
-    """The vectors of the prompts so far, so that another seed or length does not read gigabytes again."""
-    return {}
-
-
-@lru_cache(1)
 def _denoiser(model: MotionModel, compute: Compute, fast: bool, backend: str) -> Denoiser:
     return Denoiser(model, compute.backend(fast, model.gigaflop()))
 
@@ -59,5 +52,9 @@ def denoiser(model: MotionModel, compute: Compute, fast: bool) -> Denoiser:
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
-    for cache in (_motion_model, _encoder, embeddings, _denoiser):
+    from . import photo_models, photo_people, photo_solver  # A tenth of a second that generating does without.
+
+    for cache in (_motion_model, _encoder, _denoiser):
         cache.cache_clear()
+    for module in (photo_models, photo_people, photo_solver):
+        module.free()

@@ -102,7 +102,6 @@ def test_without_the_native_library_it_runs_on_numpy_and_says_why(tmp_path):
         (["walk", "--seed", "-1"], "--seed must be"),
         (["walk", "--guidance", "inf", "2"], "--guidance must be"),
         (["walk", "--threads", "0"], "--threads must be"),
-        (["walk", "--device", "gpu"], "no GPU engine"),
         (["walk", "--model", "gone.gguf"], "there is no file gone.gguf"),
         (["walk", "--model", "somarp"], "Did you mean soma-rp?"),
         (["walk", "--model", "soma-rp"], "kinemime models download soma-rp"),

@@ -57,6 +57,7 @@ def test_a_store_that_cannot_be_written_does_not_stop_generating(store, tiny_mod
     store.write_text("a file, where the folder should be")
 
     assert run(tiny_model)[0].origin.settings["precision"] == "fast"
+    assert not run(tiny_model)[1]  # Nor is each job of a batch checked anew.
 
 
 def test_the_starter_comes_with_its_true_verdict(store, fast_backend):

@@ -18,7 +18,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.devices import Compute, processors
+from ..engine.cores import processors
+from ..engine.devices import Compute
 from ..engine.ggml_backend import GgmlBackend
 from ..engine.kimodo import Denoiser
 from ..engine.kimodo_file import load_motion_model
