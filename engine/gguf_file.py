@@ -13,6 +13,7 @@ from .weights import I32, STORAGES, Source, Weight, WeightFile, damaged
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _MOST_NAMES = 1 << 16  # Of settings, or of tensors.
+_LONGEST_NAME = 256
 _MOST_ITEMS = 1 << 20  # Of an array. Llama's 280,147 merges are the most in use.
 _MOST_BYTES = 1 << 25  # Of the whole header. Llama's tokenizer has a quarter of that.
 _STORAGES = {storage.ggml_type: storage for storage in (*STORAGES, I32)}
@@ -54,8 +55,8 @@ class _Cursor:
             raise damaged(self.path, f"claims {length} items in its header")
         return length
 
-    def text(self) -> str:
-        return self.read(self.length(_MOST_BYTES)).decode(errors="replace")
+    def text(self, longest: int = _MOST_BYTES) -> str:
+        return self.read(self.length(longest)).decode(errors="replace")
 
     def values(self, kind: int, count: int) -> list[Any]:
         if kind == _STRING:
@@ -65,11 +66,11 @@ class _Cursor:
         return list(self.numbers(_NUMBERS[kind], count))
 
     def setting(self) -> tuple[str, Any]:
-        key, (kind,) = self.text(), self.numbers("I")
+        key, (kind,) = self.text(_LONGEST_NAME), self.numbers("I")
         return key, self.values(self.numbers("I")[0], self.length()) if kind == _ARRAY else self.values(kind, 1)[0]
 
     def tensor(self) -> tuple[str, tuple[int, ...], int, int]:
-        name, (axes,) = self.text(), self.numbers("I")
+        name, (axes,) = self.text(_LONGEST_NAME), self.numbers("I")
         if axes > 4:
             raise damaged(self.path, f"gives {name} {axes} axes")
         return name, self.numbers("Q", axes)[::-1], self.numbers("I")[0], self.numbers("Q")[0]

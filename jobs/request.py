@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from ..engine.devices import Compute
 from ..engine.sampler import SAMPLERS, Guidance
 from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..motion.constraints import Constraint
+from ..motion.formats import npy
 from ..motion.rotations import Array
 from ..retarget import parts
 from ..retarget.edits import Edits, check_gait
@@ -123,8 +122,8 @@ def read_array(path: Path | None, option: str) -> Array | None:
     if path is None:
         return None
     try:
-        return np.lib.format.open_memmap(path, "r")  # Mapped, so that a huge one is refused before it is read.
+        return npy.mapped(path)
     except OSError as error:
         raise KinemimeError(f"{option}: cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
-        raise KinemimeError(f"{option}: {path} is not a whole .npy file. Save the array with numpy.save.") from error
+        raise KinemimeError(f"{option}: cannot read {path}: {error}. Save the array with numpy.save.") from error

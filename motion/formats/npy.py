@@ -15,7 +15,7 @@ def mapped(path: Path) -> Array:
     except OSError:
         raise
     except Exception as error:  # The header is Python's own syntax, and its parsers raise many kinds.
-        raise ValueError("it is no whole .npy file") from error
+        raise ValueError("it is not a whole .npy file") from error
     if array.dtype.kind not in "biuf":
         raise ValueError("it holds no plain numbers")
     return array
