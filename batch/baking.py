@@ -9,6 +9,8 @@ from ..engine.together import together
 from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..progress import Job, Progress, finish
+from ..retarget import source
+from ..scene import bodies
 from . import making, receipts, texts
 from .orders import Order, Target
 from .sketch import sketch
@@ -54,9 +56,11 @@ def _make(order: Order, vectors: texts.Vectors, threads: int | None) -> Job[tupl
 
 def _write(target: Target, maker: making.Maker, clip: Clip, figure: dict[str, Any]) -> str:
     try:
+        if target.is_kept:
+            source.check(clip)  # Or it would fail its whole collection.
         report = making.facts(clip) | maker.write(clip, target)
         report["warnings"] = list(dict.fromkeys(maker.warnings + report["warnings"]))
-        receipts.write(target, {"report": report, "sketch": figure})
+        receipts.write(target, {"report": report, "sketch": figure, "roles": bodies.roles_of(clip.skeleton)})
     except Exception as error:
         return explain(error)
     return ""

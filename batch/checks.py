@@ -14,17 +14,22 @@ from pathlib import Path
 from ..errors import KinemimeError
 from ..files import check_writable
 from ..motion import formats
+from ..motion.constraints import read_constraints
+from ..motion.skeleton import Skeleton
 from ..progress import Job, Progress
 from ..retarget import bone_map
 from ..scene.output import CHARACTER_ENDINGS
 from . import making, receipts
-from .baking import Outcome
+from .baking import Outcome, explain
 from .entries import Mistakes
 from .keys import KEYS
-from .orders import Order, Target, files_in
+from .orders import Order, Target, files_in, targets_of
 from .plan import Plan
 
 _FLAG = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
+# Without one of the first, or without a file, the clip has another length or skeleton, and the second may seem wrong.
+_SHAPING = {"seconds", "frames", "model", "loop"}
+_SHAPED = {"constraints", "noise", "embedding", "encoder", "range", "layer_range", "hands_range", "pin_range"}
 
 
 @dataclass
@@ -36,51 +41,56 @@ class Findings:
 def check(
     plan: Plan, orders: list[Order], report: Path, mistakes: Mistakes, keep_folders: bool = True
 ) -> Job[Findings]:
+    """Raise the mistakes, if there are any. Trying a path makes its folders, which are then removed again."""
     collections = list(plan.collections.values())
-    targets = [target for order in orders for target in order.targets] + [each.target for each in collections]
-    places = {report.parent, *(receipts.place(target).parent for target in targets)}
+    collected = [collection.target for collection in collections]
+    places = {report.parent, *(receipts.place(target).parent for target in targets_of(orders) + collected)}
     new_folders = {folder for place in places for folder in (place, *place.parents) if not os.path.exists(folder)}
     checker = _Checker(mistakes)
     try:
-        try:
-            check_writable(report)
-        except KinemimeError as error:
-            mistakes.add(0, str(error))
+        checker.check_report(report)
         for number, order in enumerate(orders):
             yield Progress("Checking", number, len(orders))
             checker.check(order)
         for collection in collections:
-            checker.check_target(collection.members[0][0], collection.target, None, "collect")
-        failures = checker.findings.failures
-        outputs = [each for order in plan.orders for each in order.targets if not each.is_kept]
-        if mistakes or all(each.path in failures for each in outputs + [each.target for each in collections]):
-            for fault in checker.faults:
+            checker.check_target(collection.members[0].order, collection.target, None, "collect")
+        outputs = [target for target in targets_of(plan.orders) if not target.is_kept] + collected
+        if mistakes or all(target.path in checker.findings.failures for target in outputs):
+            for fault in checker.faults:  # Nothing will be baked, so they are listed with the rest.
                 mistakes.add(*fault)
         mistakes.refuse()
     finally:
-        for folder in sorted(new_folders, reverse=True) if mistakes or not keep_folders else ():
-            with suppress(OSError):
-                folder.rmdir()
+        if mistakes or not keep_folders:
+            for folder in sorted(new_folders, reverse=True):
+                with suppress(OSError):
+                    folder.rmdir()
     return checker.findings
 
 
 class _Checker:
     def __init__(self, mistakes: Mistakes) -> None:
         self.findings, self._mistakes = Findings(), mistakes
-        self.faults: dict[tuple[int, str], None] = {}
-        self._tried: dict[Hashable, str] = {}
+        self.faults: dict[tuple[int, str], None] = {}  # The failures, by line.
+        self._rigs: dict[Hashable, str] = {}  # The error of each that was tried, or nothing.
+        self._unwritable: set[Path] = set()  # Folders. Each is told of once, and not for all its files.
+
+    def check_report(self, path: Path) -> None:
+        try:
+            check_writable(path)
+        except KinemimeError as error:
+            self._mistakes.add(0, str(error))
+            self._note_folder(path, error)
 
     def check(self, order: Order) -> None:
-        maker = None
-        lost = self._lost(order, order.values)
-        found = replace(order, values={key: value for key, value in order.values.items() if key not in lost})
-        if not order.needs and order.source not in lost and (maker := self._maker(found)):
-            self.findings.needs |= {target.path: maker.needs for target in order.targets}
+        later = [key for key, file in files_in(order.values).items() if file in order.needs]
+        absent = {*self._lost(order, order.values), *later}
+        maker = None if "photo" in absent else self._maker(order, absent)
         for target in order.targets:
             self.check_target(order, target, maker, "output")
 
     def check_target(self, order: Order, target: Target, maker: making.Maker | None, key: str) -> None:
-        if self._lost(order, target.values):
+        path = Path(target.path)
+        if self._lost(order, target.values) or path.parent in self._unwritable:
             return
         try:
             if maker:
@@ -91,19 +101,26 @@ class _Checker:
                 key = "map"
                 bone_map.load(Path(target.values["map"]))
         except KinemimeError as error:
-            self._mistakes.add(*_located(error, order, key))
-            return
-        ending = formats.ending(Path(target.path))
-        if ending in CHARACTER_ENDINGS:
-            pair = ending, *map(target.values.get, ("rig", "map", "for"))
-            if pair not in self._tried:
-                self._tried[pair] = ""
-                try:
-                    target.output().check()
-                except KinemimeError as error:
-                    self._tried[pair] = str(error)
-            if self._tried[pair]:
-                self._fail(order, [target], "rig", self._tried[pair])
+            self._blame(order, _blamed(error, order) or key, error)
+            if key != "map":
+                self._note_folder(path, error)
+        else:
+            if formats.ending(path) in CHARACTER_ENDINGS and (fault := self._try_rig(target)):
+                self._fail(order, [target], "rig", fault)
+
+    def _try_rig(self, target: Target) -> str:
+        kind = formats.ending(Path(target.path)), *map(target.values.get, ("rig", "map", "for"))
+        if kind not in self._rigs:
+            self._rigs[kind] = ""
+            try:
+                target.output().check()
+            except Exception as error:
+                self._rigs[kind] = explain(error)
+        return self._rigs[kind]
+
+    def _note_folder(self, path: Path, error: KinemimeError) -> None:
+        if isinstance(error.__cause__, OSError) and not os.access(path.parent, os.W_OK | os.X_OK):
+            self._unwritable.add(path.parent)
 
     def _lost(self, order: Order, values: dict[str, object]) -> list[str]:
         files = files_in(values).items()
@@ -112,37 +129,70 @@ class _Checker:
             self._mistakes.add(order.lines.get(key, order.line), f"{key}: there is no file {file}. Check the path.")
         return list(lost)
 
-    def _maker(self, order: Order) -> making.Maker | None:
-        """A maker stops at its first mistake, so the key that it blames is taken away, and it is asked again."""
+    def _maker(self, order: Order, aside: set[str]) -> making.Maker | None:
+        """A maker stops at its first mistake, so the key that it blames is set aside, and it is asked again.
+
+        Return it if it makes a clip of the job's own shape.
+        """
+        aside = aside | (set(order.refused) - order.values.keys())
         while True:
+            is_true_to_shape = not aside & {*_SHAPING, *files_in(order.values)}
+            if not is_true_to_shape:
+                aside |= _SHAPED & order.values.keys()
+            rest = replace(order, values={key: value for key, value in order.values.items() if key not in aside})
             try:
-                maker = making.maker(order)
+                maker = making.maker(rest)
                 maker.check()
-            except making.UnusableError as error:
-                self._fail(order, order.targets, order.source, str(error))
-                return None
             except KinemimeError as error:
-                self._mistakes.add(*_located(error, order, ""))
-                if (key := _blamed(error, order)) not in ("seconds", "frames", "steps", "seed", "guidance", "threads"):
+                if isinstance(error, making.UnusableError):
+                    self._fail(order, order.targets, _blamed(error, rest) or order.source, str(error))
                     return None
-                order = replace(order, values={name: each for name, each in order.values.items() if name != key})
-                if key in ("seconds", "frames"):  # Or they might only seem to lie past the end.
-                    order.values.pop("constraints", None)
+                key = _blamed(error, rest)
+                if (key or is_true_to_shape) and aside.isdisjoint(_flags_in(error)):
+                    self._blame(order, key, error)
+                if not key:
+                    return None
+                aside.add(key)
+            except Exception as error:
+                self._fail(order, order.targets, order.source, explain(error))
+                return None
             else:
-                return maker
+                self.findings.needs |= {target.path: maker.needs for target in order.targets}
+                if "constraints" in aside and aside.isdisjoint(("model", "redo", "after")):
+                    self._read_constraints(order, maker.skeleton)
+                return maker if is_true_to_shape else None
+
+    def _read_constraints(self, order: Order, skeleton: Skeleton | None) -> None:
+        """For the mistakes that they have whatever the clip's length."""
+        if skeleton and os.path.exists(file := order.values.get("constraints", "")):
+            try:
+                read_constraints(Path(file), skeleton)
+            except KinemimeError as error:
+                self._blame(order, "constraints", error)
+
+    def _blame(self, order: Order, key: str | None, error: KinemimeError) -> None:
+        """At the key's line, and in a job file's words."""
+        message = _FLAG.sub(lambda flag: name if (name := flag[1].replace("-", "_")) in KEYS else flag[0], str(error))
+        self._mistakes.add(order.lines.get(key or "", order.line), message)
 
     def _fail(self, order: Order, targets: list[Target], key: str, error: str) -> None:
         self.faults[order.lines.get(key, order.line), error] = None
         self.findings.failures |= {target.path: error for target in targets}
 
 
+def _flags_in(error: KinemimeError) -> list[str]:
+    return [flag.replace("-", "_") for flag in _FLAG.findall(str(error))]
+
+
 def _blamed(error: KinemimeError, order: Order) -> str | None:
-    flags = (flag.replace("-", "_") for flag in _FLAG.findall(str(error)))
-    files = (key for key, file in files_in(order.values).items() if Path(file).name in str(error))
-    return next((key for key in (*flags, *files) if key in order.values and key in order.lines), None)
-
-
-def _located(error: KinemimeError, order: Order, key: str) -> tuple[int, str]:
-    """The line of the key that a message is about, and the message in a job file's words."""
-    line = order.lines.get(_blamed(error, order) or key, order.line)
-    return line, _FLAG.sub(lambda flag: name if (name := flag[1].replace("-", "_")) in KEYS else flag[0], str(error))
+    """The key that a message is about: it names the flag, the file or the word."""
+    files = [key for key, file in files_in(order.values).items() if Path(file).name in str(error)]
+    said = set(re.findall(r"[\w-]+(?:\.\w+)*", str(error)))
+    words = [
+        key
+        for key, value in order.values.items()
+        if KEYS[key].kind in ("word", "model") and said.intersection(value if isinstance(value, list) else [value])
+    ]
+    return next(
+        (key for key in (*_flags_in(error), *files, *words) if key in order.values and key in order.lines), None
+    )

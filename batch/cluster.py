@@ -26,7 +26,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise KinemimeError('--scheduler needs Dask. Install it with: pip install "kinemime[cluster]"') from error
+        raise KinemimeError("--scheduler needs Dask. Install it beside Kinemime: pip install distributed") from error
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -18,6 +18,8 @@ _SURELY_MEANT = 0.8  # Seeds and speed are alike by 0.6, status and steps by 0.5
 
 def read(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
     sheet, lines = Sheet(), io.StringIO(text)
+    if not text.strip():
+        return sheet
     if not (header := _find_header(lines)):
         cure = "Put `prompt` above the prompts, or save them as a .txt file with one on each line."
         mistakes.add(1, f"No column is called prompt, clip or photo. {cure}")

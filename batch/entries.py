@@ -30,7 +30,7 @@ class Mistakes:
         """Raise them as one error, if there are any."""
         if not (count := len(self._found)):
             return
-        amount = "a mistake" if count == 1 else f"{'at least ' * (count >= MOST_MISTAKES)}{count} mistakes"
+        amount = {1: "a mistake", MOST_MISTAKES: f"at least {count} mistakes"}.get(count, f"{count} mistakes")
         lines = [
             f"  {f'line {line}' if line else 'options'}: {message}"
             for line, message in sorted(self._found, key=lambda mistake: mistake[0])
@@ -45,7 +45,8 @@ class Entry:
     line: int
     values: dict[str, Any] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)  # Of each key, even one whose value was refused.
-    flawed: bool = False  # A key was refused, so that others may only seem to be missing.
+    flawed: bool = False  # Something was refused, so that keys may only seem to be missing.
+    refused: list[str] = field(default_factory=list)  # The keys that were, as far as one can tell.
 
     def put(self, spelling: str, value: object, line: int, folder: Path, mistakes: Mistakes) -> None:
         try:
@@ -56,6 +57,8 @@ class Entry:
             self.values[key] = keys.read(key, value, folder)
         except KinemimeError as error:
             self.flawed = True
+            if meant := keys.find(spelling) or keys.likely(spelling):
+                self.refused.append(meant)
             mistakes.add(line, str(error))
 
 

@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import json
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -14,17 +15,18 @@ from urllib.parse import quote
 
 from ..files import written_whole
 from . import receipts
+from .entries import MOST_OUTPUTS
 from .orders import Order
 
 PAGE = 1000  # Clips.
 Row = dict[str, Any]
 _FIGURES = {
-    "limb_match": "limb match {:.3f}",
-    "foot_slide_cm_s": "foot slide {:.1f} cm/s",
-    "source_foot_slide_cm_s": "in the source {:.1f}",
-    "lowest_toe_cm": "lowest toe {:.1f} cm",
-    "rest_correction_deg": "rest correction {:.0f}°",
-    "distance_m": "travels {:.1f} m",
+    "limb_match": ("Limb match", "{:.3f}"),
+    "foot_slide_cm_s": ("Foot slide", "{:.1f} cm/s"),
+    "source_foot_slide_cm_s": ("Foot slide in the source", "{:.1f} cm/s"),
+    "lowest_toe_cm": ("Lowest toe", "{:.1f} cm"),
+    "rest_correction_deg": ("Rest correction", "{:.0f}°"),
+    "distance_m": ("Travel", "{:.1f} m"),
 }
 
 
@@ -34,29 +36,38 @@ class Card:
     rows: list[Row]  # The report's, for each of its files.
 
 
-def page_path(first: Path, number: int) -> Path:
-    return first.with_name(f"{first.stem}.page{number + 1}.html") if number else first
-
-
-def write(path: Path, title: str, summary: str, cards: Sequence[Card], collections: Sequence[Row]) -> None:
+def write(path: Path, title: str, summary: str, cards: Sequence[Card], report: Row) -> None:
+    """`path` is the first page's."""
     template, script = (Path(__file__).with_suffix(ending).read_text("utf-8") for ending in (".html", ".js"))
-    pages = [page_path(path, number) for number in range(max(-(-len(cards) // PAGE), 1))]
+    pages = [_page_path(path, number) for number in range(max(math.ceil(len(cards) / PAGE), 1))]
+    above = [_collection(row, path.parent) for row in report["collections"]]
+    above += [_paragraph("warning", warning) for warning in report["warnings"]]
     for number, page in enumerate(pages):
         links = (f"<b>{n}</b>" if each == page else _link(each, path.parent, str(n)) for n, each in enumerate(pages, 1))
-        above = (f"<section><h2>Collection</h2>{''.join(_file(row, path.parent))}</section>" for row in collections)
-        shown = (_card(card, path.parent) for card in cards[number * PAGE : (number + 1) * PAGE])
         text = Template(template).substitute(
             title=escape(title),
             summary=escape(summary),
             pages=" ".join(links) if len(pages) > 1 else "",
-            cards="\n".join([*above, *shown]),
+            above="".join(above),
+            cards="\n".join(_card(card, path.parent) for card in cards[number * PAGE : (number + 1) * PAGE]),
             script=script,
             script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
         )
         with written_whole(page) as draft:
             draft.write_bytes(text.encode(errors="replace"))
-    for number in range(len(pages), len(pages) + 100):  # Of a longer run before.
-        page_path(path, number).unlink(missing_ok=True)
+    for number in range(len(pages), MOST_OUTPUTS // PAGE):  # Of a longer run before.
+        _page_path(path, number).unlink(missing_ok=True)
+
+
+def _page_path(first: Path, number: int) -> Path:
+    return first.with_name(f"{first.stem}.page{number + 1}.html") if number else first
+
+
+def _collection(row: Row, folder: Path) -> str:
+    path = Path(row["output"])
+    if row["error"]:
+        return _file(row, folder)
+    return f"<p>{_link(path, folder, path.name)} has {len(row['actions']):,} of these as actions.</p>"
 
 
 def _card(card: Card, folder: Path) -> str:
@@ -64,9 +75,8 @@ def _card(card: Card, folder: Path) -> str:
     receipt = next(filter(None, map(receipts.read, order.targets)), {})
     facts = receipt.get("report") or rows[0]
     warnings = dict.fromkeys(warning for row in rows for warning in row["warnings"])
-    kinds = ["failed"] * any(row["status"] == "failed" for row in rows) + ["warned"] * bool(warnings)
+    states = {"failed": any(row["status"] == "failed" for row in rows), "warned": bool(warnings)}
     prompts = " → ".join(facts.get("prompts", ()))
-    figure = json.dumps(receipt.get("sketch"), separators=(",", ":"))
     about = [
         order.name if prompts else Path(order.values.get(order.source, "")).name,
         f"seed {facts['seed']}" if facts.get("seed") is not None else "",
@@ -74,32 +84,36 @@ def _card(card: Card, folder: Path) -> str:
         f"line {order.line}",
     ]
     parts = [
-        f'<article class="{" ".join(kinds)}">',
-        f'<canvas width="1" height="1" data-sketch="{escape(figure)}"></canvas>' * ("sketch" in receipt),
+        _canvas(receipt["sketch"]) if "sketch" in receipt else "",
         f'<h2 dir="auto">{escape(prompts or order.name)}</h2>',
         _paragraph("facts", *about),
         _paragraph("facts", facts.get("model", ""), facts.get("licence", "")),
         _paragraph("note", order.note),
-        *(part for row in rows for part in _file(row, folder)),
+        *(_file(row, folder) for row in rows),
         *(_paragraph("warning", warning) for warning in warnings),
     ]
-    return "".join([*parts, "</article>"])
+    return f'<article class="{" ".join(state for state, holds in states.items() if holds)}">{"".join(parts)}</article>'
 
 
-def _file(row: Row, folder: Path) -> Iterator[str]:
+def _canvas(sketch: Row) -> str:
+    return f'<canvas width="1" height="1" data-sketch="{escape(json.dumps(sketch, separators=(",", ":")))}"></canvas>'
+
+
+def _file(row: Row, folder: Path) -> str:
     path = Path(row["output"])
-    if row["status"] in ("failed", "waiting"):
-        yield _paragraph("error" if row["status"] == "failed" else "facts", f"{path.name}: {row['error']}")
-        return
-    yield f"<p>{_link(path, folder, path.name)}</p>"
-    figures = row.get("retarget") or {}
-    yield _paragraph(
-        "facts", *(text.format(figures[key]) for key, text in _FIGURES.items() if figures.get(key) is not None)
+    if row["error"]:
+        return _paragraph("error" if row["status"] == "failed" else "facts", f"{path.name}: {row['error']}")
+    measured = row.get("retarget") or {}
+    figures = "".join(
+        f"<dt>{label}</dt><dd>{form.format(measured[key])}</dd>"
+        for key, (label, form) in _FIGURES.items()
+        if measured.get(key) is not None
     )
+    return f'<p>{_link(path, folder, path.name)}</p><dl class="facts">{figures}</dl>'
 
 
 def _paragraph(kind: str, *texts: str) -> str:
-    return f'<p class="{kind}">{escape(" · ".join(filter(None, texts)))}</p>' * any(texts)
+    return f'<p class="{kind}">{escape(" · ".join(filter(None, texts)))}</p>' if any(texts) else ""
 
 
 def _link(path: Path, folder: Path, text: str) -> str:

@@ -1,6 +1,7 @@
 """Reads a job file of whichever kind its ending names."""
 
 import io
+import re
 from pathlib import Path
 
 from ..errors import KinemimeError
@@ -8,6 +9,7 @@ from . import csv_file, keys, toml_file
 from .entries import Mistakes, Sheet
 
 MOST_BYTES = 32_000_000
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')  # As a spreadsheet saves a cell with a comma.
 
 
 def _read_prompts(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
@@ -16,6 +18,8 @@ def _read_prompts(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
         return csv_file.read(text, folder, mistakes)
     sheet = Sheet()
     for line, prompt in enumerate(map(str.strip, io.StringIO(text)), 1):
+        if quoted := _QUOTED.fullmatch(prompt):
+            prompt = quoted[1].replace('""', '"')
         if prompt and not prompt.startswith("#"):
             sheet.new_job(line, mistakes).put("prompt", prompt, line, folder, mistakes)
     return sheet

@@ -75,6 +75,7 @@ _ALSO = {
     "prompts": "prompt",
     "rigs": "rig",
     "formats": "format",
+    "engine": "for",  # Python's name for it.
     "image": "photo",
     "video": "photo",
     "notes": "note",
@@ -82,11 +83,11 @@ _ALSO = {
     "comments": "note",
 }
 _MEANT = {"duration": "seconds", "length": "seconds", "text": "prompt", "character": "rig", "cleanup": "no_cleanup"}
-_SWITCH = dict.fromkeys(("true", "yes", "y", "on", "x", "1"), True) | dict.fromkeys(
-    ("false", "no", "n", "off", "0"), False
-)
+_YES, _NO = ("true", "yes", "y", "on", "x", "1"), ("false", "no", "n", "off", "0")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
+_SPACED = re.compile(r"[1-9]\d{0,2}(\s\d{3})+")  # Thousands, in many countries.
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")  # They would steer the terminal that shows them.
 
 
 def _plain(spelling: str) -> str:
@@ -136,6 +137,9 @@ def _split(name: str, text: str) -> list[str]:
         return [part.strip() for part in text.split("|")]
     if (key.kind == "text" and not key.choices) or (key.kind == "word" and re.search(r"[^\W\d]", text)):
         return [text]
+    if key.count is None and _SPACED.fullmatch(text.strip()):
+        cure = "Write one with no spaces, and several with | between them."
+        raise KinemimeError(f"{name} {reprlib.repr(text)} could be one number or several. {cure}")
     # A comma between two digits is a decimal one.
     return [part for part in re.split(r"[\s;|\[\]]+|,(?!\d)", text) if part]
 
@@ -145,20 +149,24 @@ def _one(name: str, value: object, folder: Path) -> Any:
     if key.kind in ("integer", "number"):
         return _number(name, value, key.kind == "integer")
     if key.kind == "switch":
-        if (switch := _SWITCH.get(str(value).strip().lower())) is None:
+        if (switch := str(value).strip().lower()) not in _YES + _NO:
             raise KinemimeError(f"{name} is true or false, not {reprlib.repr(value)}.")
-        return switch
+        return switch in _YES
     if key.kind == "word" and (isinstance(value, int | float) or _NUMBER.fullmatch(str(value).strip())):
         return _number(name, value, whole=False)
-    if name in ("name", "note") and type(value) is int:
+    if name in ("name", "note", "animation") and type(value) is int:
         value = str(value)
     if not isinstance(value, str | Path):
         raise KinemimeError(f"{name} takes one text in quotes, not {reprlib.repr(value)}.")
     text = str(value).strip()
+    if name == "prompt" and text and not any(map(str.isalnum, text)):
+        raise KinemimeError(f"The prompt {reprlib.repr(text)} has no words. Describe a motion, or remove it.")
     if key.choices and (text or key.count != 1):
         if (choice := text.lower().lstrip(".")) not in key.choices:
             raise KinemimeError(f"{name} is one of {', '.join(key.choices)}, not {reprlib.repr(text)}.")
         return choice
+    if key.kind in ("text", "word") and (found := _CONTROL.search(text)):
+        raise KinemimeError(f"{name} {reprlib.repr(text)} holds the control character {found[0]!r}. Remove it.")
     if key.kind == "word" and not (FLAGS[name].may_be_file and Path(text).suffix):
         return text if name.startswith("pin_") else text.lower()  # A pin may name an object.
     if key.kind == "text":

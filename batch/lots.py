@@ -3,17 +3,16 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from ..models import catalogue
 from ..motion import formats
 from ..progress import Job
 from ..scene.output import CHARACTER_ENDINGS
-from . import texts
+from . import receipts, texts
 from .baking import Lot
 from .making import Needs
-from .orders import Order
+from .orders import Order, targets_of
 
 _WORKER, _BLENDER = 0.5e9, 0.5e9  # Bytes, without models and characters.
 _UNPACKED = 10  # How much larger a character is in memory than in its file.
@@ -40,14 +39,11 @@ def deal(orders: list[Order], known: dict[str, Needs], workers: int) -> Job[Iter
 def bytes_needed(orders: list[Order]) -> float:
     """For one worker, with the Blender that writes its files."""
     models = {order.values.get("model", "") for order in orders}
-    targets = [target for order in orders for target in order.targets]
-    rigs = {each.values.get("rig", "") for each in targets if formats.ending(Path(each.path)) in CHARACTER_ENDINGS}
+    characters = [target for target in targets_of(orders) if formats.ending(Path(target.path)) in CHARACTER_ENDINGS]
+    rigs = {target.values.get("rig", "") for target in characters}
     weights = max(catalogue.MODELS[model].size if model in catalogue.MODELS else _size(model) for model in models)
     return _WORKER + weights + max((_BLENDER + _UNPACKED * _size(rig) for rig in rigs), default=0)
 
 
 def _size(path: str) -> int:
-    with suppress(OSError):
-        files = [*Path(path).iterdir()] if os.path.isdir(path) else [Path(path)] * bool(path)  # noqa: PTH112
-        return sum(file.stat().st_size for file in files)
-    return 0
+    return sum(map(os.path.getsize, receipts.parts(Path(path)))) if path else 0

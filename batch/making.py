@@ -1,7 +1,9 @@
 """What each kind of order makes, and how that is written."""
 
+import tempfile
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +15,18 @@ from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
 from ..progress import Job, Progress
 from ..retarget.editing import edited
-from ..scene.output import CHARACTER_ENDINGS
+from ..scene.output import CHARACTER_ENDINGS, Output
 from ..scene.sources import check_character_file, load_clip
+from . import receipts
 from .orders import Order, Target, typed
 from .texts import Text
 
 _MOST_AT_A_TIME = 32  # A kill loses no more clips than this.
+_SOME_FRAMES = 100  # Stands for the length of a clip that has not been read.
 
 
 class UnusableError(KinemimeError):
-    """The job is written rightly, but its clip or photo cannot be used."""
+    """The job is written rightly, but its clip, photo or rig cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,10 @@ class _Prompted(Maker):
     def __init__(self, order: Order, threads: int | None) -> None:
         super().__init__(order, threads)
         values, compute = self._values | {"prompts": self._values.get("prompt")}, order.compute(threads)
-        is_fitted = "rig" in values and "speed" in values
-        leg_length = Target("unwritten.blend", order.values).output().leg_length() if is_fitted else None
+        leg_length = None
+        if "rig" in values and "speed" in values:
+            files = values["rig"], values.get("map")
+            leg_length = _leg_length(*files, tuple(tuple(receipts.status(file)) for file in files if file))
         request = flags.request_from(values, self._load, compute=compute, leg_length=leg_length)
         self._generation = Generation(request)
         model, beats = self._generation.model, self._generation.beats
@@ -80,9 +86,7 @@ class _Prompted(Maker):
         tokens = 2 * (max(lengths) + model.root.text_tokens + 2)
         self.needs = Needs(
             kind=(lengths, request.steps, request.guidance, request.loop, bool(request.constraints)),
-            at_a_time=min(
-                getattr(compute.backend(False, model.gigaflop()), "batch_tokens", 0) // tokens, _MOST_AT_A_TIME
-            ),
+            at_a_time=min(compute.backend(False, model.gigaflop()).batch_tokens // tokens, _MOST_AT_A_TIME),
             texts=tuple(Text(prompt, encoder, compute) for prompt in prompts),
         )
 
@@ -92,18 +96,29 @@ class _Prompted(Maker):
         return clip
 
 
+@lru_cache(64)
+def _leg_length(rig: Path, bone_map: Path | None, stamps: Hashable) -> float | None:
+    """Opening a rig takes longer than making a clip. `stamps` change when the files do."""
+    try:
+        return Output(Path(tempfile.gettempdir(), "unwritten.blend"), rig=rig, bone_map=bone_map).leg_length()
+    except KinemimeError as error:
+        raise UnusableError(str(error)) from error
+
+
 class _Converted(Maker):
     def __init__(self, order: Order, threads: int | None) -> None:
         super().__init__(order, threads)
         self._edits = flags.edits_from(self._values, self._load)
 
     def check(self) -> None:
-        """A file that takes Blender to read is read only once, when it is baked."""
-        path = self._values["clip"]
-        if formats.ending(path) in formats.ENDINGS or path.is_dir():
+        """A file that takes Blender to read is read only once, when it is baked. Another job's may not be there yet."""
+        path = self._values.get("clip")
+        if path and (formats.ending(path) in formats.ENDINGS or path.is_dir()):
             self.skeleton = self._edited().skeleton
-        else:
+            return
+        if path:
             check_character_file(path)
+        replace(self._edits, range=None, layer_range=None, hands_range=None, pin_range=None).check(0, _SOME_FRAMES)
 
     def run(self) -> Job[Clip]:
         yield Progress("Reading", 0, 0)

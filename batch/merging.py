@@ -23,6 +23,7 @@ _RIVALS = {
     "clip": ("photo",),
     "photo": ("clip",),
 }
+_HANDS = {"hands", "left_hand", "right_hand", "pin_left", "pin_right"}
 _WITHOUT_WORDS = ("constraints", "embedding", "redo", "after")
 
 
@@ -35,11 +36,19 @@ class Merged:
     own: frozenset[str]
     seeds: Sequence[int | None]
     rigs: Sequence[str]  # An empty one is the mannequin.
+    refused: list[str]
 
     def target(self, rig: str) -> dict[str, Any]:
         """The options of one output."""
-        values = self.values | {"rig": rig} | ({} if rig or "map" in self.own else {"map": ""})
+        values = self.values | {"rig": rig}
+        if not rig and "map" not in self.own:
+            values.pop("map", None)
         return {key: values[key] for key in TARGET_KEYS if values.get(key, "") != ""}
+
+    @property
+    def is_fitted(self) -> bool:
+        """The clip depends on the character that plays it, so each rig needs one of its own."""
+        return bool(self.values.keys() & {*_HANDS, "speed" if self.source == "prompt" else "loop_speed"})
 
     @property
     def insists_on_rig(self) -> bool:
@@ -54,7 +63,7 @@ def layered(under: Entry, over: Entry) -> Entry:
     if formats.ending(Path(over.values.get("output", "")))[1:] in FORMATS:
         dropped.add("format")
     values = {key: value for key, value in under.values.items() if key not in dropped} | over.values
-    return Entry(over.line, values, under.lines | over.lines)
+    return Entry(over.line, values, under.lines | over.lines, refused=under.refused + over.refused)
 
 
 def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
@@ -78,7 +87,7 @@ def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
         del values["model"]
     seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))
-    return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs)
+    return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs, entry.refused)
 
 
 def _seeds(values: dict[str, Any], job: Entry, lines: dict[str, int], mistakes: Mistakes) -> list[int]:

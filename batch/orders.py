@@ -1,8 +1,9 @@
 """The work of a batch, as plain data that can go to another process."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..engine.devices import Compute
 from ..scene.output import Output
@@ -40,10 +41,19 @@ class Order:
     targets: list[Target] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)  # Other orders' files.
     stage: int = 0  # It runs after those of lower stages.
+    refused: list[str] = field(default_factory=list)  # Keys that it lacks since they were mistakes.
 
     def compute(self, threads: int | None = None) -> Compute:
         get = self.values.get
         return Compute(get("device", "auto"), get("precision", "auto"), get("threads", threads))
+
+
+class Member(NamedTuple):
+    """One action of a collection."""
+
+    order: Order
+    kept: Target
+    options: dict[str, Any]  # Those of TARGET_KEYS that may differ between actions.
 
 
 @dataclass(eq=False)
@@ -52,7 +62,11 @@ class Collection:
 
     target: Target
     line: int
-    members: list[tuple[Order, Target, dict[str, Any]]] = field(default_factory=list)  # Its kept clip, and options.
+    members: list[Member] = field(default_factory=list)
+
+
+def targets_of(orders: Iterable[Order]) -> list[Target]:
+    return [target for order in orders for target in order.targets]
 
 
 def files_in(values: dict[str, Any]) -> dict[str, str]:

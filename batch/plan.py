@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from ..errors import KinemimeError
@@ -12,13 +14,12 @@ from ..scene.output import CHARACTER_ENDINGS
 from . import merging, names
 from .entries import MOST_OUTPUTS, Entry, Mistakes, Sheet
 from .keys import FORMATS
-from .orders import TARGET_KEYS, Collection, Order, Target, files_in
+from .orders import Collection, Member, Order, Target, files_in, targets_of
 from .receipts import FOLDER
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _FIELDS = ("name", "seed", "rig", "format")
 _NOT_OF_THE_CLIP = {"name", "note", "output", "collect", "format", "takes", "map", "rig", "reduce", "for"}
-_FITTED = {"speed", "pin_left", "pin_right"}  # With these, each rig needs a clip of its own.
 _CLIP_KEYS = ("clip", "after", "redo", "layer", "stance", "hands", "left_hand", "right_hand")
 
 
@@ -32,7 +33,8 @@ class Plan:
         self._writers: dict[str, tuple[Order | None, str, int]] = {}  # By identity: the order, the path and the line.
         self._as_written: dict[str, str] = {}  # Where outputs would lie without `folder`.
         self._titles: Counter[tuple[str, int | None]] = Counter()
-        self._actions: dict[tuple[str, str], int] = {}
+        self._actions: dict[tuple[str, str], int] = {}  # The line of each, by collection and name.
+        self._asked_for = 0  # Outputs, even those that were refused.
         for job in sheet.jobs:
             if merged := merging.merge(sheet.defaults, job, mistakes):
                 self._add(merged, job)
@@ -54,33 +56,45 @@ class Plan:
         return [order for order in self.orders if order in chosen]
 
     def _add(self, job: merging.Merged, own: Entry) -> None:
-        values = job.values
-        if len(self._writers) + len(job.seeds) * len(job.rigs) * len(values.get("format", ".")) > MOST_OUTPUTS:
+        self._asked_for += len(job.seeds) * len(job.rigs) * len(job.values.get("format", ["glb"]))
+        if self._asked_for > MOST_OUTPUTS:
             self._mistakes.add(job.line, f"A batch can have {MOST_OUTPUTS:,} outputs. Split it.")
             self._mistakes.refuse()
-        of_clip = {key: value for key, value in values.items() if key not in _NOT_OF_THE_CLIP}
+        # The seed is in the name where it tells the job's takes apart, or two rows with one prompt.
+        is_unnamed = not {"name", "output"} & own.values.keys()
+        is_seed_shown = len(job.seeds) > 1 or (is_unnamed and "seed" in own.values)
         for seed in job.seeds:
-            # The seed is in the name where it tells the job's takes apart, or two rows with one prompt.
-            unnamed = not {"name", "output"} & own.values.keys()
-            marked = seed if len(job.seeds) > 1 or (unnamed and "seed" in own.values) else None
-            title = self._title(job, own, marked)
-            name = title if marked is None else f"{title}-seed{marked}"
-            fields = {"name": names.safe(title), "seed": str(seed or 0)}
-            for rigs in [[rig] for rig in job.rigs] if values.keys() & _FITTED else [job.rigs]:
-                more = {"seed": seed} if seed is not None else {}
-                if values.keys() & _FITTED:
-                    more |= {key: each for key, each in job.target(rigs[0]).items() if key in ("rig", "map")}
-                order = Order(name, job.source, of_clip | more, job.line, job.lines, values.get("note", ""))
-                self._link(order)
-                self.orders.append(order)
-                try:
-                    for rig in rigs:
-                        fields["rig"] = names.safe(Path(rig).stem) if rig else "mannequin"
-                        self._add_targets(order, job, rig, fields, marked is not None)
-                        if values.get("collect"):
-                            self._collect(order, job, rig, fields)
-                except _Refusal as refusal:
-                    self._mistakes.add(job.lines.get(refusal.key, job.line), str(refusal))
+            title = self._title(job, own, seed if is_seed_shown else None)
+            try:
+                self._add_take(job, title, seed, is_seed_shown and seed is not None)
+            except _Refusal as refusal:
+                self._mistakes.add(job.lines.get(refusal.key, job.line), str(refusal))
+
+    def _add_take(self, job: merging.Merged, title: str, seed: int | None, is_seed_shown: bool) -> None:
+        values = {key: value for key, value in job.values.items() if key not in _NOT_OF_THE_CLIP}
+        if seed is not None:
+            values["seed"] = seed
+        name = f"{title}-seed{seed}" if is_seed_shown else title
+
+        @cache
+        def fitted_to(rig: str) -> Order:
+            character = {key: value for key, value in job.target(rig).items() if rig and key in ("rig", "map")}
+            order = Order(name, job.source, values | character, job.line, job.lines, job.values.get("note", ""))
+            order.refused = job.refused
+            self._link(order)
+            self.orders.append(order)
+            return order
+
+        def order_for(rig: str) -> Order:
+            return fitted_to(rig if job.is_fitted else "")
+
+        order_for(job.rigs[0])  # Its values are checked even if its output is refused.
+        for rig in job.rigs:
+            rig_name = names.safe(Path(rig).stem) if rig else "mannequin"
+            fields = {"name": names.safe(title), "seed": str(seed or 0), "rig": rig_name}
+            self._add_targets(order_for, job, rig, fields, is_seed_shown)
+            if job.values.get("collect"):
+                self._collect(order_for(rig), job, rig, fields)
 
     def _title(self, job: merging.Merged, own: Entry, seed: int | None) -> str:
         values = job.values
@@ -88,8 +102,10 @@ class Plan:
             return str(values["name"])
         if (output := own.values.get("output")) and not _FIELD.search(output) and not output.endswith("/"):
             return _stem(output)
-        file = values.get(job.source) if job.source != "prompt" else None
-        title = base = _stem(file) if file else names.of_prompt(" ".join(values.get("prompt", ())))
+        if job.source == "prompt":
+            title = base = names.of_prompt(" ".join(values.get("prompt", ())))
+        else:
+            title = base = _stem(values[job.source])
         first = names.identity(names.safe(base)), seed
         while self._titles[names.identity(names.safe(title)), seed]:
             self._titles[first] += 1
@@ -97,27 +113,33 @@ class Plan:
         self._titles[names.identity(names.safe(title)), seed] += 1
         return title
 
-    def _add_targets(self, order: Order, job: merging.Merged, rig: str, fields: dict[str, str], seeded: bool) -> None:
+    def _add_targets(
+        self, order_for: Callable[[str], Order], job: merging.Merged, rig: str, fields: dict[str, str], seeded: bool
+    ) -> None:
         values = job.values
         if values.get("collect") and not (values.get("output") or values.get("format")):
             return
         template = values.get("output") or ("" if self._folder else "out/")
-        template += "{name}" * (not template or template.endswith("/"))
+        if not template or template.endswith("/"):
+            template += "{name}"
         ending = _ending(template)
         if not ending and "format" not in values and re.search(r"\.[A-Za-z]\w{1,4}$", template):
             raise _Refusal("output", f"output must end in one of .{', .'.join(FORMATS)}.")
-        stem = template.removesuffix(".{format}")[: -len(ending) or None]
-        stem += "-seed{seed}" * (seeded and "{seed}" not in stem)
+        stem = template.removesuffix(".{format}").removesuffix(ending)
+        if seeded and "{seed}" not in stem:
+            stem += "-seed{seed}"
         for kind in dict.fromkeys(values.get("format") or [ending[1:] or "glb"]):
             takes_rig = f".{kind.lower()}" in CHARACTER_ENDINGS
             if not takes_rig and rig != job.rigs[0]:
                 continue
-            options = job.target(rig) | ({"name": order.name} if values.get("name") else {})
+            order, options = order_for(rig if takes_rig else ""), job.target(rig)
+            if values.get("name"):
+                options["name"] = order.name
             if not takes_rig and not job.insists_on_rig:
                 options = {key: value for key, value in options.items() if key == "in_place"}
-            elif kind.lower() == "blend" and "for" in options and len(values.get("format", ())) > 1:
-                del options["for"]
-            by_rig = "-{rig}" * (takes_rig and len(job.rigs) > 1 and "{rig}" not in stem)
+            elif kind.lower() == "blend" and len(values.get("format", ())) > 1:
+                options.pop("for", None)
+            by_rig = "-{rig}" if takes_rig and len(job.rigs) > 1 and "{rig}" not in stem else ""
             path = self._claim(f"{stem}{by_rig}.{kind}", fields | {"format": kind}, "output", job, order)
             order.targets.append(Target(path, options))
 
@@ -135,8 +157,10 @@ class Plan:
         collection = self.collections[key]
         path = Path(collection.target.path)
         if shared != collection.target.values:
-            other = collection.members[0][0].line
+            other = collection.members[0].order.line
             raise _Refusal("", f"{path.name} holds one character, but rig, map or for differs from line {other}.")
+        if len(order.name.encode()) > names.LONGEST_ACTION:
+            raise _Refusal("name", f"An action's name can have {names.LONGEST_ACTION} bytes. Set a shorter name.")
         if (key, order.name) in self._actions:
             other = self._actions[key, order.name]
             raise _Refusal(
@@ -147,9 +171,8 @@ class Plan:
             file = hashlib.sha256(os.fsencode(f"{path.name}/{order.name}")).hexdigest()[:20]
             order.targets.append(Target(str(path.parent / FOLDER / f"{file}.npz"), {}, is_kept=True))
         kept = next(target for target in order.targets if target.is_kept)
-        collection.members.append(
-            (order, kept, {key: options[key] for key in TARGET_KEYS if key in options.keys() - shared})
-        )
+        own = {option: value for option, value in options.items() if option not in shared}
+        collection.members.append(Member(order, kept, own))
 
     def _place(self, template: str, fields: dict[str, str], key: str) -> str:
         if unknown := [field for field in _FIELD.findall(template) if field not in fields]:
@@ -158,6 +181,8 @@ class Plan:
         given = Path(os.path.normpath(_FIELD.sub(lambda field: fields[field[1]], template)))
         if part := names.unfit(Path(given.name) if given.is_absolute() else given):
             raise _Refusal(key, f"Windows cannot have a file or folder called {part[:80]!r}. Choose another {key}.")
+        if not names.fits_locale(given):
+            raise _Refusal(key, f"This system's locale cannot spell {given.name!a}. Set LC_ALL to C.UTF-8.")
         if self._folder and given.parts[0] == "..":
             raise _Refusal(key, f"{key} leads out of {self._folder}. Remove the .. from it.")
         path = os.path.abspath((self._folder or self._home) / given)  # noqa: PTH100 - It also resolves the dots.
@@ -194,8 +219,7 @@ class Plan:
         for collection in self.collections.values():
             read |= {file: f"the {key} of a collection" for key, file in files_in(collection.target.values).items()}
         written = dict(self._writers)
-        targets = [target for order in self.orders for target in order.targets]
-        for target in targets + [each.target for each in self.collections.values()]:
+        for target in targets_of(self.orders) + [each.target for each in self.collections.values()]:
             for beside in map(str, target.output().files[1:]):
                 written[names.identity(beside)] = None, beside, self._writers[names.identity(target.path)][2]
         for file, role in read.items():

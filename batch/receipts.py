@@ -29,7 +29,7 @@ def own_files(target: Target) -> list[Path]:
 def write(target: Target, contents: dict[str, Any]) -> None:
     """Comes after the output, so that a kill between the two costs only that job."""
     path = Path(target.path)
-    facts = {"version": VERSION, "digest": target.digest, "status": _status(path), "hash": _hash(path)}
+    facts = {"version": VERSION, "digest": target.digest, "status": status(path), "hash": _hash(path)}
     with written_whole(place(target)) as draft:
         draft.write_text(json.dumps(facts | contents), "utf-8")
 
@@ -46,7 +46,7 @@ def read(target: Target) -> dict[str, Any] | None:
             and all(map(Path.exists, target.output().files))
         ):
             # A copy of the folder has other times.
-            return dict(receipt) if _status(path) == receipt["status"] or _hash(path) == receipt["hash"] else None
+            return dict(receipt) if status(path) == receipt["status"] or _hash(path) == receipt["hash"] else None
     return None
 
 
@@ -78,16 +78,17 @@ class Digests:
 
 def parts(path: Path) -> list[Path]:
     """The file, those of a folder, or those of an image sequence such as f_####.png."""
-    with suppress(OSError):
+    with suppress(OSError, UnicodeEncodeError):
         if not path.exists():
             return sorted(path.parent.glob(re.sub("#+", "[0-9]*", glob.escape(path.name))))
-        return sorted(filter(Path.is_file, path.iterdir())) or [path] if path.is_dir() else [path]
+        inside = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else []
+        return inside or [path]
     return []
 
 
-def _status(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
+def status(path: Path) -> list[int]:
+    facts = path.stat()
+    return [facts.st_size, facts.st_mtime_ns]
 
 
 def _hash(path: Path) -> str:

@@ -17,10 +17,6 @@ from .orders import Collection, Order, Target
 VERSION = 1
 
 
-def outputs(orders: Sequence[Order]) -> list[Target]:
-    return [target for order in orders for target in order.targets]
-
-
 class Report:
     """Its files are named after the job file and the shard, so that several batches can share a folder."""
 
@@ -53,12 +49,12 @@ class Report:
             "total": len(rows),
             **{status: counts[status] for status in ("done", "skipped", "failed", "waiting")},
             **facts,
-            "warnings": self._warnings(rows, counts),
+            "warnings": self._warnings(rows, collected, counts),
             "jobs": rows,
             "collections": collected,
         }
         try:
-            gallery.write(self.gallery, self._job_file.name, summary(report), list(cards.values()), collected)
+            gallery.write(self.gallery, self._job_file.name, summary(report), list(cards.values()), report)
             with written_whole(self.path) as draft, draft.open("w", encoding="utf-8") as file:
                 json.dump(report, file, indent=1)
         except KinemimeError as error:  # On a full disk, the caller must still hear what was done.
@@ -70,9 +66,10 @@ class Report:
         self, collection: Collection, outcome: Outcome, kept: dict[Order, Row], cards: dict[Order, Card]
     ) -> Row:
         """Also give each of its clips a row."""
-        waiting = {"status": "waiting", "error": "It is written by a run without --shard, once all shards are done."}
-        whole: Row = {"output": collection.target.path, "warnings": []} | waiting
-        if not self._shard:
+        if self._shard:
+            reason = "It is written by a run without --shard, once all shards are done."
+            whole: Row = {"output": collection.target.path, "status": "waiting", "error": reason, "warnings": []}
+        else:
             whole = _row(collection.target, outcome)
         clips = whole.pop("clips", {})
         for order, _, _ in collection.members:
@@ -82,13 +79,16 @@ class Report:
                 own = {"output": whole["output"], "status": state["status"], "error": state["error"]}
                 warnings = list(dict.fromkeys(clip["warnings"] + action.get("warnings", [])))
                 cards[order].rows.append(clip | action | own | {"warnings": warnings})
-        return whole | {"actions": [clip["action"] for clip in clips.values()]}
+        of_clips = {f"{clip['action']}: {warning}" for clip in clips.values() for warning in clip["warnings"]}
+        own_warnings = [warning for warning in whole["warnings"] if warning not in of_clips]
+        return whole | {"actions": [clip["action"] for clip in clips.values()], "warnings": own_warnings}
 
-    def _warnings(self, rows: list[Row], counts: Counter[str]) -> list[str]:
+    def _warnings(self, rows: list[Row], collected: list[Row], counts: Counter[str]) -> list[str]:
         origins = {(row.get("model") or "", row.get("licence", "")) for row in rows}
         self.warnings += sorted(warning for origin in origins for warning in Origin(*origin).warnings())
+        self.warnings += [warning for collection in collected for warning in collection["warnings"]]
         if warned := sum(bool(row["warnings"]) for row in rows):
-            self.warnings.append(f"{warned} of the {len(rows)} outputs have warnings, which the gallery shows.")
+            self.warnings.append(f"The gallery shows warnings for {warned:,} of {len(rows):,} outputs.")
         if counts["waiting"]:
             self.warnings.append("When all shards are done, run the batch without --shard to write the collection.")
         return self.warnings

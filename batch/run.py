@@ -17,7 +17,7 @@ from ..progress import Job, Progress
 from . import checks, cluster, collecting, job_file, lots, merging, receipts, report, workers
 from .baking import Lot, Outcome, Outcomes
 from .entries import Entry, Mistakes
-from .orders import Order, Target
+from .orders import Order, Target, targets_of
 from .plan import Plan
 
 MOST_WORKERS = 1024
@@ -43,6 +43,8 @@ class Batch:
             raise KinemimeError(f"--workers must be from 1 to {MOST_WORKERS}, not {workers}.")
         if scheduler is not None and workers > 1:
             raise KinemimeError("--workers and --scheduler do not go together. The cluster has its own workers.")
+        if scheduler is not None and not scheduler.strip():
+            raise KinemimeError("--scheduler is empty. Give its address, such as tcp://HOST:8786.")
         self._shard = None if shard is None else _shard(shard)
         self._workers, self._scheduler, self._force, self._listener = workers, scheduler, force, listener
         self._mistakes = Mistakes(path)
@@ -65,8 +67,8 @@ class Batch:
         missing = yield from self._missing(self._orders)
         findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes, keep_folders=False)
         return {
-            "total": len(report.outputs(self._orders)),
-            "to_do": len(report.outputs(missing)),
+            "total": len(targets_of(self._orders)),
+            "to_do": len(targets_of(missing)),
             "failed": len(findings.failures),
             "warnings": self._report.warnings + list(dict.fromkeys(findings.failures.values())),
         }
@@ -75,12 +77,13 @@ class Batch:
         started = time.perf_counter()
         missing = yield from self._missing(self._orders)
         findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes)
-        targets = [target for order in self._orders for target in order.targets]
-        targets += [] if self._shard else [each.target for each in self._plan.collections.values()]
+        collections = [] if self._shard else list(self._plan.collections.values())
+        targets = targets_of(self._orders) + [collection.target for collection in collections]
         files = [file for target in targets for file in receipts.own_files(target)]
         sweep([*files, self._report.path, self._report.gallery])
-        for target in targets if self._force else ():  # At once, so that a forced run can be resumed without it.
-            receipts.discard(target)
+        if self._force:  # At once, so that a forced run can be resumed without it.
+            for target in targets:
+                receipts.discard(target)
         self._note(findings.failures)
 
         with ExitStack() as stack:
@@ -92,10 +95,9 @@ class Batch:
                     self._fail_dependants(orders)
                     missing = yield from self._missing(orders)
                 yield from self._bake([order for order in missing if order.stage == stage], findings, bake, count)
-        for collection in self._plan.collections.values():
-            if not self._shard:
-                yield Progress("Collecting", 0, 0)
-                self._note(collecting.collect(collection, self._digests, self._outcome))
+        for number, collection in enumerate(collections):
+            yield Progress("Collecting", number, len(collections))
+            self._note(collecting.collect(collection, self._digests, self._outcome))
         sweep(files)  # After a worker that was killed.
         yield Progress("Writing the report", 0, 0)
         facts = {"workers": count, "elapsed_seconds": round(time.perf_counter() - started, 2)}
@@ -130,7 +132,8 @@ class Batch:
         if self._workers == 1 or len(missing) < 2:
             return workers.here, 1
         count, reason = workers.allowed(min(self._workers, len(missing)), lots.bytes_needed(missing))
-        self._report.warnings += [reason] * bool(reason)
+        if reason:
+            self._report.warnings.append(reason)
         return partial(workers.in_processes, count=count), count
 
     def _bake(
@@ -149,7 +152,8 @@ class Batch:
         with closing(bake(dealt)) as outcomes:
             for outcome in outcomes:
                 self._note(outcome)
-                yield Progress("Baking", len(self._outcome) - before, total)
+                done = len(self._outcome) - before
+                yield Progress("Baking" if count or done else "Waiting for the cluster's first worker", done, total)
 
     def _note(self, outcome: Outcome) -> None:
         self._outcome |= outcome
@@ -159,7 +163,7 @@ class Batch:
     def _common_folder(self) -> Path:
         """The report lies with the outputs, or else with the job file."""
         home = self._mistakes.path.absolute().parent
-        paths = [target.path for target in report.outputs(self._plan.orders) if not target.is_kept]
+        paths = [target.path for target in targets_of(self._plan.orders) if not target.is_kept]
         paths += [collection.target.path for collection in self._plan.collections.values()]
         try:
             common = Path(os.path.commonpath([Path(path).parent for path in paths]))

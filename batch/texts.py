@@ -50,6 +50,6 @@ def packed(texts: Iterable[Text], vectors: dict[Text, Array]) -> Vectors:
 
 def hand_over(texts: Iterable[Text], vectors: Vectors) -> None:
     for text in texts:
-        if text.key in vectors and hasattr(Encoding, "remember"):
+        if text.key in vectors:
             vector = np.frombuffer(base64.b64decode(vectors[text.key]), "<f4")
             Encoding([text.prompt], text.encoder, text.compute).remember(vector[None])

@@ -42,8 +42,10 @@ def allowed(wanted: int, bytes_each: float) -> tuple[int, str]:
     """How many workers to start, and why, if that is fewer."""
     by_memory = int(min(_OF_THE_MEMORY * free_memory() / bytes_each, wanted))
     count = max(min(by_memory, processors()), 1)
+    if count == wanted:
+        return count, ""
     limit = f"memory, at {bytes_each / 1e9:.1f} GB each" if by_memory < processors() else "processors"
-    return count, f"{count} of the {wanted} workers ran: there is no room for more in {limit}." * (count < wanted)
+    return count, f"{count} of the {wanted} workers ran: there is no room for more in {limit}."
 
 
 def here(lots: Iterator[Lot]) -> Outcomes:

@@ -11,12 +11,16 @@ from ..batch.run import Batch
 from .common import with_progress
 
 _OF_ONE_JOB = ("prompt", "clip", "photo", "name", "note", "output")
-_HELP = {
-    "format": f"{', '.join(keys.FORMATS)}; by default glb",
-    "collect": "a .blend, .glb or .fbx file that gets all the clips as named actions",
-    "rig": "each job is made for each of these characters",
-    "seed": "each job is made with each of these",
-    "takes": "so many seeds, counting up from each seed",
+# Of the keys that are no flags of `generate` or `convert`, or that mean more here: their values, and their help.
+_HELP: dict[str, tuple[str | tuple[str, ...] | None, str]] = {
+    "format": ("FORMAT", f"{', '.join(keys.FORMATS)}; by default glb"),
+    "collect": ("FILE", "a .blend, .glb or .fbx file that gets all the clips as named actions"),
+    "rig": ("FILE", "each job is made for each of these characters"),
+    "seed": ("N", "each job is made with each of these"),
+    "takes": ("N", "so many seeds, counting up from each seed"),
+    "map": ("FILE", "a bone map for the rig"),
+    "reduce": ("CM", "keep few keys, with no joint further off than this"),
+    "animation": ("NAME", "which one of a clip file that has several"),
 }
 _MOST_SHOWN = 20
 
@@ -30,19 +34,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="bake on a Dask cluster")
     add("--check", action="store_true", help="only look for mistakes, and count what there is to do")
     add("--force", action="store_true", help="bake what is up to date too")
-    add = parser.add_argument_group(
-        "in place of the file's defaults", "as in generate, retarget and photo"
-    ).add_argument
-    for name, key in keys.KEYS.items():
-        flag, usage = (
-            f"--{name.replace('_', '-')}",
-            _HELP.get(name, keys.FLAGS[name].help if name in keys.FLAGS else ""),
-        )
+    parser.usage = "%(prog)s JOBS [-o FOLDER] [--workers N] [--shard I/N] [--scheduler ADDRESS] [--KEY VALUE ...]"
+    defaults = parser.add_argument_group(
+        "keys", f"Each takes the place of the file's default. A job also has {', '.join(_OF_ONE_JOB)}."
+    )
+    for name in sorted(keys.KEYS.keys() - _OF_ONE_JOB):
+        key, flag = keys.KEYS[name], f"--{name.replace('_', '-')}"
+        metavar, usage = _help(name, key)
         if key.kind == "switch":
-            add(flag, action="store_const", const=True, help=usage)
-        elif name not in _OF_ONE_JOB:
-            count = None if key.count == 1 else key.count or "+"
-            add(flag, nargs=count, metavar="FILE" if key.kind in ("input", "output") else key.kind.upper(), help=usage)
+            defaults.add_argument(flag, action="store_const", const=True, help=usage)
+        else:
+            defaults.add_argument(flag, nargs=None if key.count == 1 else key.count or "+", metavar=metavar, help=usage)
+
+
+def _help(name: str, key: keys.Key) -> tuple[str | tuple[str, ...] | None, str]:
+    if name in _HELP:
+        return _HELP[name]
+    if flag := keys.FLAGS.get(name):
+        return flag.metavar, flag.help
+    return "|".join(key.choices) or "N", f"as in kinemime {'generate' if 'prompt' in key.sources else 'photo'}"
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -54,19 +64,21 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _tell(path: str, error: str) -> None:
     """A failure shows at once, above the bar. A log has no bar, and gets a line for each file."""
-    if error and sys.stderr.isatty():
+    if error:
         from tqdm import tqdm
 
-        tqdm.write(f"Failed: {error}", sys.stderr)
-    elif error or not (sys.stderr.isatty() or receipts.FOLDER in Path(path).parts):
-        print(f"Failed {path}: {error}" if error else f"Wrote {path}", file=sys.stderr)
+        tqdm.write(f"Failed {path}: {error}", sys.stderr)
+    elif not sys.stderr.isatty() and receipts.FOLDER not in Path(path).parts:
+        print(f"Wrote {path}", file=sys.stderr)
 
 
 def describe(report: dict[str, Any]) -> str:
     if "to_do" in report:
         return f"No mistakes. {report['to_do']:,} of {report['total']:,} outputs are to be baked."
-    failures = [
-        f"  line {row['line']}, {row['name']}: {row['error']}" for row in report["jobs"] if row["status"] == "failed"
-    ]
-    lines = [f"{summary(report)}, in {report['elapsed_seconds']} s.", *list(dict.fromkeys(failures))[:_MOST_SHOWN]]
-    return "\n".join(lines + [f"{key.title()}: {report[key]}" for key in ("report", "gallery") if report[key]])
+    failed = (row for row in report["jobs"] if row["status"] == "failed")
+    failures = list(dict.fromkeys(f"  line {row['line']}, {row['name']}: {row['error']}" for row in failed))
+    lines = [f"{summary(report)}, in {report['elapsed_seconds']} s.", *failures[:_MOST_SHOWN]]
+    if more := failures[_MOST_SHOWN:]:
+        lines.append(f"  and {len(more):,} more.")
+    lines += [f"{key.title()}: {report[key]}" for key in ("report", "gallery") if report[key]]
+    return "\n".join(lines)

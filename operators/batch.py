@@ -1,19 +1,20 @@
 """`bpy.ops.kinemime.batch(jobs="jobs.toml")`, for scripts. The open file is not touched."""
 
-from pathlib import Path
 from typing import Any
 
-import bpy
 from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
 from ..progress import Job
-from .base import JobOperator
+from ..scene.paths import absolute, name_or_path
+from .base import ONCE, JobOperator, given
 
-_ONCE = {"SKIP_SAVE"}
-_FILES = ("rig", "map", "collect", "model", "encoder")
-_VALUES = ("format", "seconds", "steps", "seed", "takes", "in_place", "device", "precision", "threads")
+_READERS = {
+    **dict.fromkeys(("rig", "map", "collect"), lambda path: path and absolute(path)),
+    **dict.fromkeys(("model", "encoder"), name_or_path),
+    **dict.fromkeys(("seconds", "reduce"), lambda number: round(number, 5)),  # Blender keeps them in 32 bits.
+}
 
 
 class KINEMIME_OT_batch(JobOperator, Operator):
@@ -22,40 +23,46 @@ class KINEMIME_OT_batch(JobOperator, Operator):
     bl_idname = "kinemime.batch"
     bl_label = "Bake Batch"
 
-    jobs: StringProperty(name="Jobs", description="A .toml, .csv or .txt file", options=_ONCE)
-    output: StringProperty(name="Folder", description="Where outputs go", options=_ONCE)
-    workers: IntProperty(name="Workers", description="How many Blenders share the jobs", default=1, options=_ONCE)
-    shard: StringProperty(name="Shard", description="Bake only this share, such as 2/8", options=_ONCE)
-    scheduler: StringProperty(name="Scheduler", description="The address of a Dask cluster", options=_ONCE)
-    force: BoolProperty(name="Force", description="Bake what is up to date too", options=_ONCE)
-    rig: StringProperty(name="Rig", description="The character's file", options=_ONCE)
-    map: StringProperty(name="Map", description="A bone map for the rig", options=_ONCE)
-    collect: StringProperty(name="Collect", description="One file that gets all the clips", options=_ONCE)
-    format: StringProperty(name="Format", description="One or more, such as glb fbx", options=_ONCE)
-    model: StringProperty(name="Model", description="A model's name or file", options=_ONCE)
-    encoder: StringProperty(name="Encoder", description="A text encoder's name or file", options=_ONCE)
-    seconds: FloatProperty(name="Seconds", description="The length of a clip", options=_ONCE)
-    steps: IntProperty(name="Steps", description="Steps of denoising", options=_ONCE)
-    seed: IntProperty(name="Seed", description="The first take's seed", options=_ONCE)
-    takes: IntProperty(name="Takes", description="How many seeds each job is made with", options=_ONCE)
-    in_place: BoolProperty(name="In Place", description="Take the travel away", options=_ONCE)
-    device: StringProperty(name="Device", description="auto, cpu, gpu or numpy", options=_ONCE)
-    precision: StringProperty(name="Precision", description="auto, exact or fast", options=_ONCE)
-    threads: IntProperty(name="Threads", description="For each worker", options=_ONCE)
+    jobs: StringProperty(options=ONCE, description="A .toml, .csv or .txt file")
+    output: StringProperty(options=ONCE, description="The folder where outputs go")
+    workers: IntProperty(options=ONCE, default=1, description="How many Blenders share the jobs")
+    shard: StringProperty(options=ONCE, description="Bake only this share, such as 2/8")
+    scheduler: StringProperty(options=ONCE, description="The address of a Dask cluster")
+    force: BoolProperty(options=ONCE, description="Bake what is up to date too")
+    # These take the place of the file's defaults.
+    rig: StringProperty(options=ONCE, description="The character's file")
+    map: StringProperty(options=ONCE, description="A bone map for the rig")
+    collect: StringProperty(options=ONCE, description="One file that gets all the clips")
+    format: StringProperty(options=ONCE, description="One or more, such as glb fbx")
+    engine: StringProperty(options=ONCE, description="unity, unreal or godot: the key `for`")
+    reduce: FloatProperty(options=ONCE, description="Keep few keys, within this many centimetres")
+    model: StringProperty(options=ONCE, description="A model's name or file")
+    encoder: StringProperty(options=ONCE, description="A text encoder's name or file")
+    seconds: FloatProperty(options=ONCE, description="The length of a clip")
+    frames: IntProperty(options=ONCE, description="The same, at 30 frames a second")
+    steps: IntProperty(options=ONCE, description="Steps of denoising")
+    sampler: StringProperty(options=ONCE, description="ddim or dpm")
+    seed: IntProperty(options=ONCE, description="The first take's seed")
+    takes: IntProperty(options=ONCE, description="How many seeds each job is made with")
+    loop: BoolProperty(options=ONCE, description="Make seamless cycles")
+    in_place: BoolProperty(options=ONCE, description="Take the travel away")
+    no_cleanup: BoolProperty(options=ONCE, description="Leave feet and constraints as the model has them")
+    device: StringProperty(options=ONCE, description="auto, cpu, gpu or numpy")
+    precision: StringProperty(options=ONCE, description="auto, exact or fast")
+    threads: IntProperty(options=ONCE, description="How many threads each worker uses")
 
     def start(self, context: Context) -> Job[dict[str, Any]]:
+        from ..batch.keys import find
         from ..batch.run import Batch
 
         if not self.jobs:
             raise KinemimeError('Name the job file, as in bpy.ops.kinemime.batch(jobs="//jobs.toml").')
-        given = {name: getattr(self, name) for name in _FILES + _VALUES if self.properties.is_property_set(name)}
-        given |= {name: bpy.path.abspath(given[name]) for name in _FILES if name in given}
-        if "seconds" in given:
-            given["seconds"] = round(self.seconds, 5)
+        defaults = {name: value for name, value in given(self).items() if find(name) and name != "output"}
+        defaults |= {name: read(defaults[name]) for name, read in _READERS.items() if name in defaults}
         return Batch(
-            Path(bpy.path.abspath(self.jobs)),
-            Path(bpy.path.abspath(self.output)) if self.output else None,
-            given,
+            absolute(self.jobs),
+            absolute(self.output) if self.output else None,
+            defaults,
             workers=self.workers,
             shard=self.shard or None,
             scheduler=self.scheduler or None,
@@ -68,7 +75,8 @@ class KINEMIME_OT_batch(JobOperator, Operator):
 
         for warning in result["warnings"]:
             self.tell("WARNING", warning)
-        self.tell("ERROR" if result["failed"] else "INFO", f"{summary(result)}. See {result['gallery']}")
+        where = f" See {result['gallery']}" if result["gallery"] else ""
+        self.tell("ERROR" if result["failed"] else "INFO", f"{summary(result)}.{where}")
 
 
 CLASSES = (KINEMIME_OT_batch,)

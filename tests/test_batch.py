@@ -70,7 +70,9 @@ def test_jobs_share_the_encoder_and_the_denoiser_and_give_what_they_give_alone(j
     loaded.free()
     batches, passes, sample, encode = [], [], together.sample_together, MiniLMEncoder.encode
     monkeypatch.setattr(together, "sample_together", lambda *given: batches.append(len(given[1])) or sample(*given))
-    monkeypatch.setattr(MiniLMEncoder, "encode", lambda *given: passes.append(len(given[2])) or encode(*given))
+    monkeypatch.setattr(
+        MiniLMEncoder, "encode", lambda *given, **more: passes.append(len(given[2])) or encode(*given, **more)
+    )
     for backend in (GgmlBackend, NumpyBackend):
         monkeypatch.setattr(backend, "batch_tokens", property(lambda _: 1000, lambda *_: None), raising=False)
     prompts = [

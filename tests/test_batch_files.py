@@ -213,7 +213,7 @@ def test_prompts_and_names_stay_text_in_file_names(plan, tmp_path):
         "~",
         "-rf",
         "{seed}",
-        "\u202e",
+        "\u202eexe.glb",
         "歩" * 200,
     ]
     for column in ("prompt", "name"):
