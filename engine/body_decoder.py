@@ -22,6 +22,17 @@ NO_PROMPT = -2  # As a prompt's label. -1 is "not a point", and the others are k
 _EPSILON = 1e-6
 
 
+def _heads(file: WeightFile, depth: int) -> int:
+    """The setting that gives them must describe this decoder in all that the tensors cannot tell."""
+    settings = dict(each.partition("=")[::2] for each in file.setting("sam3d.decoder", str).split(";"))
+    for key, ours in {"depth": str(depth), "repeat_pe": "1", "twoway": "0", "norm_eps": "1e-6"}.items():
+        if settings.get(key) != ours:
+            raise damaged(file.path, f"lacks {key}={ours} in its setting sam3d.decoder")
+    if not settings.get("heads", "").isdecimal():
+        raise damaged(file.path, "lacks the number of heads in its setting sam3d.decoder")
+    return int(settings["heads"])
+
+
 def _linear(file: WeightFile, name: str, inputs: int, outputs: int) -> Linear:
     return Linear.load(file, f"{name}.", outputs, inputs, exact=True)
 
@@ -133,10 +144,8 @@ class Decoder:
 
     @classmethod
     def load(cls, file: WeightFile, context_width: int) -> Self:
-        settings = dict(each.partition("=")[::2] for each in file.setting("sam3d.decoder", str).split(";"))
         prefixes = file.numbered("decoder.layers.")
-        if not settings.get("heads", "").isdecimal() or settings.get("depth") != str(len(prefixes)):
-            raise damaged(file.path, f"has a setting sam3d.decoder that does not fit its {len(prefixes)} layers")
+        heads = _heads(file, len(prefixes))
         width, c = file.shape("keypoint_embedding.weight")[1], context_width
         labels = ["invalid_point_embed", "not_a_point_embed", *(f"point_embeddings.{k}" for k in range(KEYPOINTS))]
         learnt = {"hand_box": HANDS, "keypoint": KEYPOINTS, "keypoint3d": KEYPOINTS}
@@ -153,7 +162,7 @@ class Decoder:
             _linear(file, "prev_to_token_mhr", ESTIMATE, width),
             _linear(file, "prompt_to_token", c, width),
             np.vstack([file.array(f"{name}_embedding.weight", rows, width) for name, rows in learnt.items()]),
-            tuple(Layer.load(file, prefix, width, c, int(settings["heads"])) for prefix in prefixes),
+            tuple(Layer.load(file, prefix, width, c, heads) for prefix in prefixes),
             _norm(file, "decoder.norm_final", width),
             FeedForward.load(file, "head_pose.proj", width, ESTIMATE - 3),
             FeedForward.load(file, "head_camera.proj", width, 3),

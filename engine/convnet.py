@@ -32,7 +32,8 @@ def _pad(shape: Shape, before: list[int], x: Array) -> Array:
 
 def _convolve(shape: Shape, weight: Array, bias: Array, stride: int, x: Array) -> Array:
     """The weight is [outputs, size, size, inputs]."""
-    patches = _windows(x, weight.shape[1], stride, shape).transpose(0, 1, 3, 4, 2)
+    size = weight.shape[1]
+    patches = x if size == stride == 1 else _windows(x, size, stride, shape).transpose(0, 1, 3, 4, 2)
     y = patches.reshape(shape[0] * shape[1], -1) @ weight.reshape(len(weight), -1).T
     y += bias
     return y.reshape(shape)

@@ -1,6 +1,7 @@
 """DINOv3, SAM 3D Body's backbone: a vision Transformer with rotary positions, giving a vector for each patch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +20,13 @@ def patches_of(pixels: Array) -> Array:
     """Cut a crop into float32 [1, patches, values], each in the order channel, row, column."""
     patches = pixels.reshape(GRID, PATCH, GRID, PATCH, 3).transpose(0, 2, 4, 1, 3)
     return np.ascontiguousarray(patches, np.float32).reshape(1, GRID * GRID, -1)
+
+
+def _epsilon(file: WeightFile) -> float:
+    with suppress(ValueError):
+        if 0 < (epsilon := float(file.setting("sam3d.norm_epsilon", str))) < 1:
+            return epsilon
+    raise damaged(file.path, "has a setting sam3d.norm_epsilon that is no small number")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +78,7 @@ class Backbone:
 
     @classmethod
     def load(cls, file: WeightFile) -> Self:
-        try:
-            epsilon = float(file.setting("sam3d.norm_epsilon", str))
-        except ValueError:
-            raise damaged(file.path, "has a setting sam3d.norm_epsilon that is no number") from None
+        epsilon = _epsilon(file)
         _, stored, width = file.sizes("storage_tokens", 3)
         extra = np.hstack([file.array("cls_token", 1, 1, width), file.array("storage_tokens", 1, stored, width)])
         file.take("mask_token", 1, width)  # For training only.

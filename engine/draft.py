@@ -76,20 +76,22 @@ class Region:
 
     def sample(self, image: Array, size: int, repeat_edges: bool) -> Array:
         """Return float32 [size, size, 3], rounded as OpenCV does. Only the pixels that are needed are read."""
-        steps = np.arange(size) / size
-        places = np.rint(32 * self.to_pixels(np.stack(np.meshgrid(steps, steps), -1)))
+        steps = np.arange(size) / size - 0.5
+        across, down = self.turn(np.eye(2))[..., None, None] * self.side
+        x, y = np.rint(32 * (across * steps + down * steps[:, None] + [[[self.x]], [[self.y]]]))
 
         def neighbours(place: Array, count: int) -> Iterator[tuple[Array, Array]]:
-            whole, part = np.divmod(place.clip(-64, 32 * count).astype(np.int32), 32)
-            for index, share in ((whole, 32 - part), (whole + 1, part)):
+            fixed = place.clip(-64, 32 * count).astype(np.int32)
+            for index, share in ((fixed >> 5, 32 - (fixed & 31)), ((fixed >> 5) + 1, fixed & 31)):
                 inside = index.clip(0, count - 1)
                 yield inside, share if repeat_edges else share * (inside == index)
 
-        columns, total = list(neighbours(places[..., 0], image.shape[1])), np.full((size, size, 3), 512, np.int32)
-        for row, row_share in neighbours(places[..., 1], image.shape[0]):
-            for column, column_share in columns:
-                total += image[row, column] * (row_share * column_share)[..., None]
-        return (total >> 10).astype(np.float32)
+        (height, width), pixels = image.shape[:2], image.reshape(-1, 3)
+        columns, planes = list(neighbours(x, width)), np.full((3, size, size), 512, np.int32)
+        for row, row_share in neighbours(y, height):
+            for column, column_share in columns:  # Channels come first, since numpy is slow over an axis of three.
+                planes += pixels.take(row * width + column, 0).transpose(2, 0, 1).copy() * (row_share * column_share)
+        return np.stack(list(planes >> 10), -1, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,7 @@ def _whole(image: Array) -> Box:
     return 0.0, 0.0, float(image.shape[1]), float(image.shape[0])
 
 
-def _tiles(image: Array) -> list[Region]:
+def tiles(image: Array) -> list[Region]:
     """Overlapping squares, each half as wide as the whole."""
     side = max(image.shape[:2]) / 2
     rows, columns = (
@@ -211,7 +213,7 @@ class Draft:
     def people(self, image: Array) -> list[Landmarks]:
         """Everybody, the surest first. The detector misses small people, so it looks closer before it gives up."""
         return self._distinct(image, self.detect(image)) or self._distinct(
-            image, [found for tile in _tiles(image) for found in self.detect(image, tile)]
+            image, [found for tile in tiles(image) for found in self.detect(image, tile)]
         )
 
     def in_box(self, image: Array, box: Sequence[float]) -> Landmarks:

@@ -7,8 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine.draft import Landmarks, Region, overlaps
-from ..engine.draft import tiles
+from ..engine.draft import Landmarks, Region, overlaps, tiles
 from ..errors import KinemimeError
 from ..motion.body import Box, Camera
 from ..motion.photo import blotting

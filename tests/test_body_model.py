@@ -66,6 +66,36 @@ def test_keypoints_without_the_mesh_are_those_of_the_mesh(folder, share):
     assert_allclose(keypoints, mapping @ np.vstack([vertices, states.translations]), atol=1e-4)  # Centimetres.
 
 
+@pytest.fixture(scope="module")
+def like_trained(tmp_path_factory, photo):
+    """Files with what noise lacks and training makes, and their vertices.
+
+    Two channels of the stream reach tens of thousands, two gains are large, and some rows of weights are dead.
+    """
+    folder, inventories = tmp_path_factory.mktemp("trained"), synthetic_body.inventories()
+    for file, name, rows, factor in [
+        (BACKBONE, "blocks.0.mlp.w3.weight", slice(2), 3000),
+        (BACKBONE, "blocks.0.ls2.gamma", slice(2), 50),
+        (BACKBONE, "blocks.1.norm1.weight", slice(2, None), 1000),
+        (BACKBONE, "norm.weight", slice(2, None), 1000),
+        (BACKBONE, "blocks.1.mlp.w1.weight", slice(20), 0),
+        (BACKBONE, "blocks.1.mlp.w2.weight", slice(10, 30), 1e-38),
+        (RIG, "pose.dense.weight", slice(300), 0),
+    ]:
+        (tensor,) = (each for each in inventories[file]["tensors"] if each["name"] == name)
+        tensor["values"] = synthetic.values_of(inventories[file], tensor)
+        tensor["values"][rows] *= np.float32(factor)
+    for file, inventory in inventories.items():
+        synthetic.write(inventory, folder / file)
+    return folder, run(folder, NumpyBackend(), photo)[2].vertices
+
+
+def test_huge_activations_and_dead_rows_change_no_back_ends_answer(like_trained, backend, photo):
+    folder, expected = like_trained
+
+    assert_allclose(run(folder, backend, photo)[2].vertices, expected, atol=2e-5)
+
+
 def test_a_view_serves_clicks_after_another_photo_was_seen(folder, photo):
     estimator, view, first = run(folder, Compute(threads=1).backend(fast=False), photo)
     estimator.estimate(finish(estimator.look(255 - photo[0], *photo[1:])))
@@ -100,7 +130,9 @@ def test_a_box_must_be_an_area(box):
         (BACKBONE, "blocks.0.mlp.w1.weight", {"mean": np.nan}, "gave no numbers"),
         (BACKBONE, "sam3d.source.checkpoint_sha256", ["STRING", "other"], "was not made for body-dinov3"),
         (BRANCH, "sam3d.schema_version", ["UINT32", 2], "Update Kinemime"),
-        (BRANCH, "sam3d.decoder", ["STRING", "depth=2;heads=0"], "0 heads"),
+        (BRANCH, "sam3d.decoder", ["STRING", "depth=2;heads=0;repeat_pe=1;twoway=0;norm_eps=1e-6"], "0 heads"),
+        (BRANCH, "sam3d.decoder", ["STRING", "depth=2;heads=1;repeat_pe=1;twoway=1"], "lacks twoway=0"),
+        (BACKBONE, "sam3d.norm_epsilon", ["STRING", "nan"], "norm_epsilon that is no small number"),
         (BRANCH, "head_pose.hand_joint_idxs_left", {"values": [204] * 27}, "idxs_left that are out of range"),
         (RIG, "sam3d.source.asset_sha256", ["STRING", "other"], "was not made for mhr-lod1"),
         (RIG, "skeleton.parents", {"values": range(127)}, "skeleton.parents that are out of range"),
