@@ -135,7 +135,7 @@ class Limb:
 
     def _worst(self, starts: Array, length: int, slopes: Array) -> Array:
         rows, shapes, gaps = self._inside(starts, length)
-        misses = (shapes @ slopes - gaps).astype(self.levers.dtype)
+        misses: Array = (shapes @ slopes - gaps).astype(self.levers.dtype)
         moved = self._flat[rows] @ misses[..., None]
         offsets = self.offsets[rows] + moved.reshape(*rows.shape, *self.offsets.shape[1:])
         return np.sqrt(np.einsum("sfpx,sfpx->sfp", offsets, offsets).max((1, 2), initial=0))

@@ -35,7 +35,9 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
 
     def invoke(self, context: Context, event: Event) -> Result:
         self._fill_in(context)
-        name = bpy.path.clean_name(library.character(context).name)
+        armature = library.character(context)
+        assert armature  # The poll saw to that.
+        name = bpy.path.clean_name(armature.name)
         self.filepath = (
             str(Path(self.filepath).with_name(name) if self.filepath else name) + ENGINES[self.engine].ending
         )

@@ -116,7 +116,7 @@ def _deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
     kept |= {bone for bone, name in enumerate(rig.names) if name.lower().startswith(("ik_foot_", "ik_hand_"))}
     twins = deform_parents(rig) if is_rigify(rig) else {}
     parents = {
-        bone: next((each for each in (twins.get(bone), *reversed(rig.path(-1, bone)[:-1])) if each in kept), -1)
+        bone: next((each for each in (twins.get(bone, -1), *reversed(rig.path(-1, bone)[:-1])) if each in kept), -1)
         for bone in sorted(kept)
     }
 

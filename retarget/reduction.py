@@ -84,7 +84,8 @@ class Plan:
 
     def fit(self) -> dict[int, tuple[Keys, int]]:
         """Return each channel's keys, and its column in them."""
-        found, offsets = {}, np.zeros(self.points.shape, np.float32)
+        found: dict[int, tuple[Keys, int]] = {}
+        offsets = np.zeros(self.points.shape, np.float32)
         for limb, members in self.limbs.items():
             channels = [self.channels[each] for each in members]
             moved = self._moves[[channel.bone for channel in channels]].any(0) & np.isfinite(self.limits[0])

@@ -19,7 +19,8 @@ def of(takes: Sequence[Action]) -> Origin:
     """Every model and licence among them."""
     origins = [actions.origin(take) for take in takes]
     models, licences = [each.model for each in origins], [each.licence for each in origins]
-    return Origin(*(", ".join(filter(None, dict.fromkeys(names))) for names in (models, licences)))
+    model, licence = (", ".join(filter(None, dict.fromkeys(names))) for names in (models, licences))
+    return Origin(model, licence)
 
 
 def mark_armature(armature: Object, origin: Origin) -> bool:
