@@ -7,9 +7,9 @@ and Linux or macOS. With --format npz or bvh there is no rig, and no need of bpy
 
 import argparse
 import json
+import os
 import random
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -23,18 +23,7 @@ import psutil
 from .. import generate, load, save
 from ..scene.output import CHARACTER_ENDINGS
 
-_ACTIONS = (
-    "walks forward",
-    "runs",
-    "jumps",
-    "waves",
-    "dances",
-    "kicks",
-    "sits down",
-    "turns around",
-    "bows",
-    "punches",
-)
+_ACTIONS = ("walks", "runs", "jumps", "waves", "dances", "kicks", "sits down", "turns around", "bows", "punches")
 _WHO = ("a person", "a man", "a woman", "someone", "a figure", "a character", "a dancer", "a boy", "a girl", "a robot")
 _HOW = ("", "slowly", "quickly", "happily", "sadly", "calmly", "twice", "carefully", "proudly", "wearily")
 
@@ -61,34 +50,39 @@ def outputs(path: Path, options: argparse.Namespace) -> dict[str, Path]:
     return {file.name: file for file in (path.parent / "out").glob(f"*.{options.format}")}
 
 
-def resident(process: Any) -> float:
-    """Of the command with all its workers and Blenders, in MB."""
-    total = 0
+def usage(process: Any) -> tuple[float, float]:
+    """The resident MB and the CPU seconds so far of the command, with all its workers and Blenders."""
+    memory = seconds = 0.0
     with suppress(psutil.Error):
         for each in (process, *process.children(recursive=True)):
-            total += each.memory_info().rss
-    return total / 1e6
+            memory += each.memory_info().rss / 1e6
+            seconds += sum(each.cpu_times()[:4])  # With the children that have ended.
+    return memory, seconds
 
 
-def timed(count: int, options: argparse.Namespace) -> tuple[float, list[float]]:
-    """Return the seconds for each job, and the memory after each."""
-    path, began = job_file(options.folder / f"long-{count}", count, options), time.perf_counter()
+def timed(count: int, options: argparse.Namespace) -> tuple[float, list[tuple[float, float]]]:
+    """Return the CPU seconds for each job, and the usage after each."""
+    path, began = job_file(options.folder / f"long-{count}", count, options), os.times()
     process = start(path, options)
-    memory = [resident(process) for line in process.stderr if line.startswith("Wrote")]
-    status, each = process.wait(), (time.perf_counter() - began) / count
+    after = [usage(process) for line in process.stderr if line.startswith("Wrote")]
+    status, ended = process.wait(), os.times()
+    cpu, clock = (sum(ended[2:4]) - sum(began[2:4])) / count, (ended.elapsed - began.elapsed) / count
     report = json.loads((path.parent / "out/jobs.report.json").read_bytes())
     lost = count - min(len(outputs(path, options)), report["done"])
-    print(f"{count} jobs: {lost} lost, status {status}, {each:.3f} s a job, {max(memory):.0f} MB at the most")
-    return each, memory
+    print(f"{count} jobs: {lost} lost, status {status}. Each took {cpu:.3f} s of CPU, and {clock:.3f} s by the clock")
+    return cpu, after
 
 
 def long(options: argparse.Namespace) -> None:
     tenth = options.jobs // 10
-    (short, _), (each, memory) = timed(tenth, options), timed(options.jobs, options)
-    # A Blender that is between two files, or has just been replaced, holds less. So a few jobs are taken together.
-    early, late = (statistics.median(memory[max(end - 5, 0) : end]) for end in (tenth, len(memory)))
+    (short, _), (each, after) = timed(tenth, options), timed(options.jobs, options)
+    memory, seconds = np.array(after).T
+    # A Blender that has just been replaced holds less. So the most of each tenth is given too.
+    early, late = memory[tenth - 1], memory[-1]
     print(f"Memory after job {tenth}: {early:.0f} MB. After the last: {late:.0f} MB, {late / early - 1:+.1%}")
-    print(f"Time for a job, against the short run: {each / short:.2f}")
+    print("Most memory in each tenth, MB:", *(f"{part.max():.0f}" for part in np.array_split(memory, 10)))
+    print("CPU s for a job in each tenth:", *(f"{part.mean():.3f}" for part in np.array_split(np.diff(seconds), 10)))
+    print(f"CPU time for a job, against the short run: {each / short:.2f}")
 
 
 def is_whole(file: Path, reference: Path) -> bool:
