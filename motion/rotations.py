@@ -57,10 +57,15 @@ def from_rotation_vectors(vectors: ArrayLike) -> Array:
     return from_quaternions(np.concatenate([axes * np.sinc(angles / (2 * np.pi)) / 2, np.cos(angles / 2)], -1))
 
 
+def angles_of(sines: Array, cosines: Array) -> Array:
+    """`arctan2`, the same on every run. Given a view, numpy 1 picks its routine by where the result lies in memory."""
+    return np.arctan2(sines.copy(), cosines.copy())
+
+
 def to_rotation_vectors(rotations: Array) -> Array:
     """Return axes whose lengths are the angles, from 0 to pi."""
     quaternions = to_quaternions(rotations)
-    halves = np.arctan2(np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True), quaternions[..., 3:])
+    halves = angles_of(np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True), quaternions[..., 3:])
     return 2 * quaternions[..., :3] / np.sinc(halves / np.pi)
 
 
@@ -93,7 +98,7 @@ def blend(start: Array, end: Array, share: ArrayLike) -> Array:
 def twist_angles(rotations: Array, axis: Array) -> Array:
     """Return the part of each rotation that is about the unit `axis`, from -pi to pi."""
     quaternions = to_quaternions(rotations)
-    return 2 * np.arctan2((quaternions[..., :3] * axis).sum(-1), quaternions[..., 3])
+    return 2 * angles_of((quaternions[..., :3] * axis).sum(-1), quaternions[..., 3])
 
 
 def angles_between(first: Array, second: Array) -> Array:

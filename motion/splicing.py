@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .clip import Clip
-from .rotations import Array, about, from_quaternions, to_quaternions
+from .rotations import Array, about, angles_of, from_quaternions, to_quaternions
 from .skeleton import table
 from .warp import Warp, calming
 
@@ -51,7 +51,7 @@ def headings(clip: Clip) -> Array:
     """The angle that a built-in skeleton's hips face in each frame: 0 is +Z, and a quarter turn is +X."""
     hips = table(clip.skeleton.name)["hip_joints"]
     across = clip.positions[:, hips["right"]] - clip.positions[:, hips["left"]]
-    return np.arctan2(across[:, 2], -across[:, 0])
+    return angles_of(across[:, 2], -across[:, 0])
 
 
 def wrapped(angles: Array | float) -> Array:

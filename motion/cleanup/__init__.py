@@ -9,7 +9,7 @@ from ..clip import Clip
 from ..constraints import LIMBS, Constraint, KeyPoses
 from ..rotations import Array
 from ..splicing import NO_FRAMES, calmed, edges
-from . import feet, hinges, keys
+from . import feet, hinges, keys, steps
 
 
 def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
@@ -22,7 +22,8 @@ def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = 
     clip = keys.on_keys(keys.on_path(clip, goals), goals)
     clip = calmed(clip, edges(goals.whole), np.union1d(breaks, np.flatnonzero(goals.keyed)))
     clip = hinges.limited(keys.on_goals(clip, goals, feet.FEET))
-    clip = feet.planted(clip, both, [goals.rows[name] >= 0 for name in feet.FEET], goals.rows["Hips"] >= 0)
+    fixed = [goals.rows[name] >= 0 for name in feet.FEET], goals.rows["Hips"] >= 0
+    clip = feet.planted(steps.stepped(clip, both, *fixed), both, *fixed)
     return hinges.limited(keys.on_goals(clip, goals, LIMBS[:2]))
 
 

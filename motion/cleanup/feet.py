@@ -22,6 +22,8 @@ _MOST_ROLL, _ROLLING = 0.45, 25.0  # Radians by which a heel may be raised furth
 _MOST_TILT = 0.3  # The sine of the angle by which a planted foot may be tipped to lie flat.
 _TOE_TIP = np.array([0, -0.016, 0.065])  # From the toe joint of a model's human.
 
+Plan = tuple[Array, Array]  # For each frame, the place of an ankle and its world rotation.
+
 
 @dataclass(frozen=True, eq=False)
 class Foot:
@@ -84,6 +86,14 @@ def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed
     """The masks [frames] say where each foot, and the hips, must stay as they are."""
     contacts, floor = clip.contacts.astype(bool).reshape(-1, 2, 2), _on_floor(clip, feet)
     plans = [_plan(clip, feet[side], contacts[:, side], floor[:, side], fixed_feet[side]) for side in range(2)]
+    return placed(clip, feet, plans, fixed_feet, fixed_hips)
+
+
+def placed(
+    clip: Clip, feet: Sequence[Foot], plans: Sequence[Plan], fixed_feet: Sequence[Array], fixed_hips: Array
+) -> Clip:
+    """Bring the feet to their plans. Where a leg falls short of a contact, its heel rises and then the hips sink."""
+    contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)
     plans = [_with_heel_up(clip, feet[side], *plans[side], contacts[:, side], fixed_feet[side]) for side in range(2)]
     drops = [_drop_to_reach(clip, feet[side].leg, plans[side][0], contacts[:, side].any(1)) for side in range(2)]
     needed = np.minimum(np.max(drops, axis=0), _SINKING / 2 * (_distances(fixed_hips) / clip.fps) ** 2)
@@ -103,7 +113,7 @@ def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed
     return result
 
 
-def _plan(clip: Clip, foot: Foot, contacts: Array, floor: Array, fixed: Array) -> tuple[Array, Array]:
+def _plan(clip: Clip, foot: Foot, contacts: Array, floor: Array, fixed: Array) -> Plan:
     """Where the ankle must go and how it must turn. The turn comes first: it is still while both ends are planted."""
     held = contacts[:-1]  # A contact says that the joint stays until the next frame.
     ankles, turns = clip.positions[:, foot.leg.end], clip.world_rotations[:, foot.leg.end]
@@ -143,9 +153,7 @@ def _eased(low: Array, fixed: Array, fps: float) -> Array:
     return low - Warp(len(low), 1, fps, 0.5).pin(fixed, excess[:, None]).solve()[:, 0].clip(min=0)
 
 
-def _with_heel_up(
-    clip: Clip, foot: Foot, goals: Array, turns: Array, contacts: Array, fixed: Array
-) -> tuple[Array, Array]:
+def _with_heel_up(clip: Clip, foot: Foot, goals: Array, turns: Array, contacts: Array, fixed: Array) -> Plan:
     """A leg that is left behind rolls further onto its ball, as a person's would, before the hips sink for it."""
     heel, ball = (contacts | np.insert(contacts[:-1], 0, False, 0)).T
     to_ball, axes = turns @ foot.ball, turns @ unit(np.cross(UP, foot.ball))

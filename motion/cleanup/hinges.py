@@ -46,7 +46,7 @@ class Chain:
             if np.abs(miss).max() < 1e-6:
                 break
             push = (slope @ miss)[..., 0]
-            stopped = ((angles <= self.limits[0]) & (push < 0)) | ((angles >= self.limits[1]) & (push > 0))
+            stopped = np.abs(angles - np.where(push < 0, *self.limits)) < _MARGIN
             slope = slope * ~stopped[..., None]
             # Damping that grows with the miss keeps a limb calm where its goal is out of reach.
             damping = (_DAMPING**2 + (miss**2).sum(1, keepdims=True)) * np.eye(len(self.joints))

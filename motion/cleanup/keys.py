@@ -8,7 +8,7 @@ import numpy as np
 from ..clip import Clip
 from ..constraint_checks import TOLERANCES
 from ..constraints import LIMBS, Constraint, KeyPoses, RootPath
-from ..rotations import Array, blend
+from ..rotations import Array, angles_of, blend
 from ..splicing import bent, edges, headings, joined, part, shifted, spaced, turned, wrapped
 from ..warp import Warp, blurred
 from .limbs import limb
@@ -29,7 +29,7 @@ class Goals:
             if isinstance(each, RootPath):
                 self.points[each.frames] = each.points
                 if each.headings is not None:
-                    self.headings[each.frames] = np.arctan2(each.headings[:, 1], each.headings[:, 0])
+                    self.headings[each.frames] = angles_of(each.headings[:, 1], each.headings[:, 0])
             elif isinstance(each, KeyPoses):
                 self.points[each.frames], self.headings[each.frames] = each.points, headings(each.poses)
                 rows = sum(pose.frames for pose in poses) + np.arange(len(each.frames))
