@@ -48,6 +48,7 @@ class Target:
     frames: Array
     part: str  # One of LIMBS.
     positions: Array  # [frames, 3]
+    turns: Array | None = None  # [frames, 3, 3]: the joint's rotation in the world, if that matters too.
 
 
 Constraint = RootPath | KeyPoses | Target
@@ -78,7 +79,7 @@ def displaced(constraint: Constraint, frames: int, offset: Array) -> Constraint:
     """The same, later by some frames and moved by an offset [3]."""
     later = constraint.frames + frames
     if isinstance(constraint, Target):
-        return Target(later, constraint.part, constraint.positions + offset)
+        return replace(constraint, frames=later, positions=constraint.positions + offset)
     moved = replace(constraint, frames=later, points=constraint.points + offset[::2])
     return replace(moved, poses=shifted(moved.poses, offset)) if isinstance(moved, KeyPoses) else moved
 
@@ -92,7 +93,9 @@ def within(constraints: Iterable[Constraint], start: int, stop: int) -> list[Con
         if not len(rows):
             continue
         if isinstance(each, Target):
-            kept.append(Target(frames, each.part, each.positions[rows]))
+            kept.append(
+                Target(frames, each.part, each.positions[rows], None if each.turns is None else each.turns[rows])
+            )
         elif isinstance(each, KeyPoses):
             kept.append(KeyPoses(frames, part_of(each.poses, rows), each.points[rows], each.parts))
         else:
@@ -126,7 +129,10 @@ def read_constraints(path: Path, skeleton: Skeleton) -> list[Constraint]:
 
 
 def write_constraints(path: Path, constraints: Iterable[Constraint]) -> None:
-    """Write Kimodo's JSON, whole or not at all. Poses must be on a model's skeleton. Only Kinemime reads a Target."""
+    """Write Kimodo's JSON, whole or not at all. Poses must be on a model's skeleton.
+
+    Only Kinemime reads a Target. For upstream, put the constraints through `cleanup.targets.standing` first.
+    """
     # Upstream saves SOMA's poses with all 77 joints.
     full = [
         replace(each, poses=with_fingers(each.poses)) if isinstance(each, KeyPoses) else each for each in constraints
@@ -158,7 +164,8 @@ def to_entries(constraints: Iterable[Constraint]) -> list[dict[str, Any]]:
 def _entries(constraint: Constraint) -> list[dict[str, Any]]:
     frames = {"frame_indices": np.asarray(constraint.frames)}
     if isinstance(constraint, Target):
-        return [{"type": "target", **frames, "joint_name": constraint.part, "positions": constraint.positions}]
+        turns = {} if constraint.turns is None else {"rotations": to_rotation_vectors(constraint.turns)}
+        return [{"type": "target", **frames, "joint_name": constraint.part, "positions": constraint.positions, **turns}]
     fields = {**frames, "smooth_root_2d": constraint.points}
     if isinstance(constraint, RootPath):
         headings = {} if constraint.headings is None else {"global_root_heading": constraint.headings}
@@ -192,7 +199,8 @@ class _Entry:
             )
         if kind == "target":
             name = self._known("joint_name", [self.fields.get("joint_name")], LIMBS, frames)[0]
-            return Target(frames, name, self._numbers("positions", count, 3))
+            places, turns = self._numbers("positions", count, 3), self._optional("rotations", count, 3)
+            return Target(frames, name, places, None if turns is None else from_rotation_vectors(turns))
         if kind == "root2d":
             headings = self._optional("global_root_heading", count, 2)
             if headings is not None and (askew := np.abs(np.linalg.norm(headings, axis=-1) - 1) > 0.1).any():

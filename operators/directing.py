@@ -100,6 +100,8 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
             end = space.figure.bones.get(self.kind)
             at = fitting.tip(pose, space.figure, self.kind) if end is None else pose.head(end)
             directions.shape_empty(item, space.to_scene(at[0]), leg)
+            if end is not None:
+                item.rotation_euler = directions.euler(space.bone_axes(end, pose.turn(end)[0]))
         else:
             raise KinemimeError(f'"{armature.name}" has no bones for that limb. Choose them in the bone map.')
         directions.select_only(context, item)
@@ -226,13 +228,16 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
 
     def act(self, context: Context) -> None:
         from ..jobs.generate import Generation
+        from ..motion.cleanup import targets
         from ..motion.constraints import write_constraints
         from .shots import Shot, Slate
 
         request = panel_request(context, {"as_sequence": True})
         shot = Shot(context, request, Slate(first=context.scene.kinemime_directing.start_frame))
         shot.direct(context)
-        write_constraints(Path(bpy.path.abspath(self.filepath)), Generation(shot.request).constraints)
+        generation = Generation(shot.request)
+        constraints = targets.standing(generation.constraints, generation.model.layout.skeleton)
+        write_constraints(Path(bpy.path.abspath(self.filepath)), constraints)
         self.report({"INFO"}, f"Wrote {self.filepath}")
 
 

@@ -64,6 +64,8 @@ def _direction(layout: UILayout, found: Any) -> None:
         layout.prop(found, "use_heading")
     if found.kind == "path":
         layout.prop(found, "even_speed")
+    if found.kind in directions.LIMBS:
+        layout.prop(found, "use_rotation")
 
 
 class KINEMIME_UL_beats(UIList):

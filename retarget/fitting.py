@@ -29,6 +29,8 @@ class Goals:
     poses: list[tuple[int, list[float], dict[str, list[float]]]] = field(default_factory=list)
     # The frame, a role such as "left.hand", and where its head must be.
     targets: list[tuple[int, str, list[float]]] = field(default_factory=list)
+    # Of some targets: the frame, the role, and the bone's turn as a rotation vector.
+    turns: list[tuple[int, str, list[float]]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.poses or self.targets)
@@ -39,6 +41,7 @@ class Goals:
         for later, offset in steps:
             copies.poses.extend((frame + later, (offset + hips).tolist(), turns) for frame, hips, turns in self.poses)
             copies.targets.extend((frame + later, role, (offset + at).tolist()) for frame, role, at in self.targets)
+            copies.turns.extend((frame + later, role, turn) for frame, role, turn in self.turns)
         return copies
 
 
@@ -104,6 +107,7 @@ def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, k
         key_floors = _toe_floors(keys, figure)
         _reach_targets(keys, figure, goals, frames)
         lift_toes(keys, figure, key_floors)
+        _turn_ends(keys, figure, goals, frames)
 
     feet = [f"{side}.foot" for side in figure.sides_with("thigh", "shin")]
     ankles = {foot: tip(pose, figure, foot) for foot in feet}
@@ -200,6 +204,15 @@ def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> N
     for role, goal in places.items():
         wanted = asked.get(role, False) | (is_free & role.endswith("foot"))
         Limb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
+
+
+def _turn_ends(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:
+    for role in filter(figure.has, sorted({role for _, role, _ in goals.turns})):
+        now = keys.turn(figure.bones[role])
+        asked = {frame: turn for frame, each, turn in goals.turns if each == role}
+        wanted = now.copy()
+        wanted[np.searchsorted(frames, list(asked))] = from_rotation_vectors(list(asked.values()))
+        keys.rotate(figure.bones[role], wanted @ inverse(now))
 
 
 class Limb:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import bpy
 import numpy as np
@@ -10,7 +10,7 @@ from bpy.types import Object, Scene
 
 from ..errors import KinemimeError
 from ..motion.constraints import Constraint, KeyPoses, RootPath, Target, along, listed
-from ..motion.rotations import Array, unit
+from ..motion.rotations import Array, to_rotation_vectors, unit
 from ..retarget import fitting
 from ..retarget.fitting import Goals
 from . import directions, key_poses
@@ -104,14 +104,13 @@ def read(
             clip = space.clip(space.pose(stacked, np.array([poses[row][0]["hips"] for row in rows])))
             constraint = KeyPoses(counted, clip, clip.root_positions[:, ::2])
         else:
-            if not fitting.can_reach(space.figure, kind):
-                raise KinemimeError(
-                    f'"{item.name}" is a target for a limb that "{space.figure.rig.name}" has no bones for. Choose '
-                    "them in the bone map, or switch it off."
-                )
-            brief.goals.targets.extend(zip(frames.tolist(), [kind] * len(frames), points.tolist(), strict=True))
-            places = sizes.to_model(points[rows], for_hand=kind.endswith("hand"))
-            constraint = Target(counted, directions.LIMBS[kind], scale * places)
+            part, when = directions.LIMBS[kind], (frames.tolist(), [kind] * len(frames))
+            bone_turns = _turns(item, placed, space)
+            brief.goals.targets.extend(zip(*when, points.tolist(), strict=True))
+            constraint = Target(counted, part, scale * sizes.to_model(points[rows], for_hand=kind.endswith("hand")))
+            if bone_turns is not None:
+                brief.goals.turns.extend(zip(*when, to_rotation_vectors(bone_turns).tolist(), strict=True))
+                constraint = replace(constraint, turns=bone_turns[rows] @ sizes.rest_turn(part))
         brief.constraints.append(constraint)
         brief.names.append(item.name)
     return brief
@@ -159,6 +158,21 @@ def _headings(item: Object, matrices: Array, space: Space) -> Array:
     ahead = (arrows if is_arrow else -matrices[:, :3, 1]) @ space.axes
     angles = np.arctan2(ahead[:, 0], ahead[:, 2])
     return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _turns(item: Object, matrices: Array, space: Space) -> Array | None:
+    """How a target turns the bone of its hand or foot on the stage, if it does."""
+    found, figure = item.kinemime_direction, space.figure
+    if not fitting.can_reach(figure, found.kind):
+        raise KinemimeError(
+            f'"{item.name}" is a target for a limb that "{figure.rig.name}" has no bones for. Choose them in the bone '
+            "map, or switch it off."
+        )
+    if not (found.use_rotation and figure.has(found.kind)):
+        return None
+    if not np.linalg.det(matrices[:, :3, :3]).all():
+        raise KinemimeError(f'"{item.name}" is scaled to nothing, so it has no rotation. Give it a size.')
+    return space.bone_turns(figure.bones[found.kind], matrices[:, :3, :3])
 
 
 def _path(

@@ -28,18 +28,21 @@ class Importer:
         self._placed: set[int] = set()
 
     def add(self, constraints: Sequence[Constraint]) -> None:
-        """A key of a hand or a foot becomes a target, with a waypoint where nothing else places her."""
+        """A key of a hand or a foot becomes a turned target, with a waypoint where nothing else places her."""
         limbs = [each for each in constraints if isinstance(each, KeyPoses) and each.parts]
         for each in constraints:
             if isinstance(each, Target):
-                self._target(each.part, each.frames, each.positions)
+                self._target(each)
             elif isinstance(each, RootPath):
                 self._root(each.frames, each.points, each.headings)
             elif each.parts is None:
                 self._poses(each.frames, each.poses)
         for each in limbs:
             for name in _KINDS.keys() & set(each.parts or ()):
-                self._target(name, each.frames, each.poses.positions[:, joints_of(each.poses.skeleton, name)[0]])
+                joint = joints_of(each.poses.skeleton, name)[0]
+                self._target(
+                    Target(each.frames, name, each.poses.positions[:, joint], each.poses.world_rotations[:, joint])
+                )
             free, angles = ~np.isin(each.frames, list(self._placed)), headings(each.poses)
             self._root(each.frames[free], each.points[free], np.column_stack([np.cos(angles), np.sin(angles)])[free])
 
@@ -54,14 +57,21 @@ class Importer:
             source = Source(with_fingers(part(poses, slice(row, row + 1))))
             key_poses.add(self._scene, self._armature, space, solve(source, space.figure, space.bone_map).pose, frame)
 
-    def _target(self, name: str, frames: Array, positions: Array) -> None:
-        places = self._space.to_scene(self._sizes.from_model(positions, for_hand=name.endswith("Hand")))
+    def _target(self, target: Target) -> None:
+        space, frames, kind = self._space, target.frames, _KINDS[target.part]
+        places = space.to_scene(self._sizes.from_model(target.positions, for_hand=kind.endswith("hand")))
+        axes = np.tile(np.eye(3), (len(frames), 1, 1))
+        if target.turns is not None and space.figure.has(kind):
+            axes = space.bone_axes(space.figure.bones[kind], target.turns @ self._sizes.rest_turn(target.part).T)
         for rows in _runs(frames):
-            item = self._new(_KINDS[name], frames[rows])
-            if np.ptp(positions[rows], axis=0).max() > 1e-3:
-                for frame, place in zip(self._clock.shown(frames[rows]).tolist(), places[rows], strict=True):
-                    item.location = place
+            item = self._new(kind, frames[rows])
+            item.kinemime_direction.use_rotation = target.turns is not None and space.figure.has(kind)
+            if max(np.ptp(values[rows], axis=0).max() for values in (target.positions, axes)) > 1e-3:
+                for frame, row in zip(self._clock.shown(frames[rows]).tolist(), rows, strict=True):
+                    item.location, item.rotation_euler = places[row], directions.euler(axes[row], item.rotation_euler)
                     item.keyframe_insert("location", frame=frame)
+                    item.keyframe_insert("rotation_euler", frame=frame)
+            item.rotation_euler = directions.euler(axes[rows[0]])
             directions.shape_empty(item, places[rows[0]].tolist(), self._leg)
 
     def _root(self, frames: Array, points: Array, facing: Array | None) -> None:

@@ -17,6 +17,7 @@ from . import directions, markers
 from .properties import LONGEST_PROMPT_SECONDS
 
 _FARTHEST_FRAME = 1_000_000
+_WATCH_EVERY = 0.2  # s
 
 
 def _changed(owner: PropertyGroup, context: Context) -> None:
@@ -32,6 +33,10 @@ def _switch(name: str, description: str, default: bool = False) -> object:
     return BoolProperty(name=name, description=description, default=default, update=_changed, options=set())
 
 
+def _show_axes(found: PropertyGroup, _: Context) -> None:
+    found.id_data.show_axis = found.use_rotation
+
+
 class KINEMIME_PG_direction(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
     kind: EnumProperty(name="Kind", description="What the object asks for", items=directions.KINDS, options=set())
@@ -43,6 +48,12 @@ class KINEMIME_PG_direction(PropertyGroup):
     last_frame: _frame("End", "When she reaches the end of the path")
     hold: IntProperty(name="Hold", description="For how many more frames it applies", min=0, max=10_000, options=set())
     use_heading: _switch("Heading", "She faces along the path, or the way that the waypoint's arrow points", True)
+    use_rotation: BoolProperty(
+        name="Rotation",
+        description="The bone of the hand or foot also takes the axes of this object",
+        options=set(),
+        update=_show_axes,
+    )
     even_speed: _switch("Even Speed", "Go at one speed. When off, each stretch between points takes as long", True)
 
 
@@ -84,7 +95,16 @@ class KINEMIME_PG_directing(PropertyGroup):
 
 @persistent
 def _scene_changed(scene: Scene, *_: object) -> None:
-    markers.follow(scene)
+    windows = bpy.context.window_manager.windows
+    if not any(each.bl_idname == "MARKER_OT_move" for window in windows for each in window.modal_operators):
+        markers.follow(scene)
+
+
+def _watch() -> float:
+    """Blender tells nobody that a marker was dragged."""
+    for window in bpy.context.window_manager.windows:
+        _scene_changed(window.scene)
+    return _WATCH_EVERY
 
 
 CLASSES = (KINEMIME_PG_direction, KINEMIME_PG_beat, KINEMIME_PG_directing)
@@ -94,8 +114,11 @@ def register() -> None:
     Object.kinemime_direction = PointerProperty(type=KINEMIME_PG_direction, description="Its part in directing")
     Scene.kinemime_directing = PointerProperty(type=KINEMIME_PG_directing, description="How takes are directed")
     bpy.app.handlers.depsgraph_update_post.append(_scene_changed)
+    bpy.app.timers.register(_watch, first_interval=_WATCH_EVERY, persistent=True)
 
 
 def unregister() -> None:
+    if bpy.app.timers.is_registered(_watch):
+        bpy.app.timers.unregister(_watch)
     bpy.app.handlers.depsgraph_update_post.remove(_scene_changed)
     del Scene.kinemime_directing, Object.kinemime_direction

@@ -6,6 +6,7 @@ from typing import Any
 
 import bpy
 from bpy.types import Context, Object, PropertyGroup, Scene
+from mathutils import Euler, Matrix
 
 # Files store an entry's number, so it never changes.
 KINDS = [
@@ -114,6 +115,11 @@ def shape_empty(item: Object, location: Any, leg: float, facing: Any = (0, -1)) 
         item.rotation_euler = math.pi / 2, 0, math.atan2(facing[0], -facing[1])
     else:
         item.empty_display_type, item.empty_display_size = "SPHERE", 0.07 * leg
+
+
+def euler(axes: Any, near: Any = (0, 0, 0)) -> Euler:
+    """For `axes` [3, 3] in the scene. Keys in a row must be `near` each other, or the object spins between them."""
+    return Matrix(axes.tolist()).to_euler("XYZ", Euler(near))
 
 
 def remove(items: Iterable[Object]) -> None:

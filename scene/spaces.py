@@ -8,7 +8,8 @@ import numpy as np
 from bpy.types import Object
 
 from ..motion.clip import Clip, Origin
-from ..motion.rotations import Array, inverse
+from ..motion.constraints import joints_of
+from ..motion.rotations import Array, from_two_columns, inverse
 from ..motion.skeleton import BUILT_IN, Skeleton
 from ..retarget import recording, transfer
 from ..retarget.bone_map import BoneMap
@@ -51,6 +52,15 @@ class Space:
 
     def to_scene(self, points: Array) -> Array:
         return points @ self.axes.T / self.metres + self.location
+
+    def bone_axes(self, bone: int, turns: Array) -> Array:
+        """A bone's axes in the scene, as columns, from its turns [..., 3, 3] on the stage."""
+        return self.axes @ turns @ self.figure.to_stage @ self.figure.rig.axes[bone]
+
+    def bone_turns(self, bone: int, axes: Array) -> Array:
+        """The inverse of `bone_axes`. The axes may be scaled."""
+        rest = self.figure.to_stage @ self.figure.rig.axes[bone]
+        return self.axes.T @ from_two_columns(axes[..., 0], axes[..., 1]) @ inverse(rest)
 
     @cached_property
     def skeleton(self) -> Skeleton:
@@ -108,6 +118,11 @@ class Proportions:
         self.ratio = transfer.size_ratio(rest, skeleton)
         standing = transfer.poses_onto(rest, skeleton)
         self._ours, self._theirs = _levels(rest), _levels(standing)
+        self._standing = standing
+
+    def rest_turn(self, part: str) -> Array:
+        """The world rotation of the model's hand or foot, when it is as the character's is at rest."""
+        return self._standing.world_rotations[0, joints_of(self._standing.skeleton, part)[0]]
 
     def to_model(self, points: Array, *, for_hand: bool = False) -> Array:
         """A hand's height is kept in its place on the body: a short-legged character has its chest low."""

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
-from kinemime.motion.cleanup import clean_up, feet, hinges
+from kinemime.motion.cleanup import clean_up, feet, hinges, targets
+from kinemime.motion.cleanup.limbs import limb
 from kinemime.motion.clip import Clip, with_fingers
 from kinemime.motion.constraints import LIMBS, KeyPoses, RootPath, Target, along, read_constraints
 from kinemime.motion.rotations import about, from_quaternions, from_rotation_vectors, inverse
@@ -168,6 +169,71 @@ def test_keys_are_met_without_a_pop(skeleton, parts):
 
     assert min(misses(clip, [keys]).values()) > 3 and max(misses(result, [keys]).values()) < 0.5
     assert seam_ratios(result, keys.frames)[1] < 1.2 and slide(result) < 1.5
+
+
+def standing(skeleton, frames=1):
+    """With soft knees, on both feet."""
+    body = built_in(skeleton)
+    clip = Clip(body, np.tile(np.eye(3), (frames, len(body), 1, 1)), np.zeros((frames, 3)), np.ones((frames, 4), bool))
+    upright = hinges.limited(shifted(clip, -clearances(clip).min() * UP))
+    clip = replace(shifted(upright, -0.02 * UP), rotations=upright.rotations.copy())
+    for leg in (foot.leg for foot in feet.feet_of(body)):
+        if skeleton == "g1":
+            clip.rotations[:, leg.middle] = about([1, 0, 0], 0.3)
+        clip = leg.reach(clip, upright.positions[:, leg.end], upright.world_rotations[:, leg.end])
+    return hinges.limited(clip)
+
+
+@pytest.mark.parametrize("skeleton", SKELETONS)
+@pytest.mark.parametrize(
+    ("way", "turn"), [((0, 0, 0.4), 0), ((-0.35, 0, 0), 0), ((0.2, 0, -0.5), 0.5), ((0, 0, 0), 1.5), ((0, 0, 0.9), 0)]
+)
+def test_a_glide_between_two_key_poses_becomes_steps(skeleton, way, turn):
+    progress = np.linspace(0, 1, 75)
+    glide = turned(shifted(standing(skeleton, 75), np.outer(progress, way)), turn * progress)
+    keys = keys_of(glide, [0, 74])
+
+    result = clean_up(glide, [keys])
+
+    down = result.contacts.reshape(-1, 2, 2).any(-1)
+    assert slide(glide) > 5 and slide(result) < 1 and max(misses(result, [keys]).values()) < 0.5
+    assert down.any(1).all() and (clearances(result).reshape(-1, 2, 2).min(-1).max(0) > 0.02).all()  # Each lifts 2 cm.
+    assert clearances(result).min() > -0.005 and seam_ratios(result, keys.frames)[1] < 1
+    left, right = (result.positions[:, foot.leg.end] for foot in feet.feet_of(result.skeleton))
+    assert np.linalg.norm(left - right, axis=-1).min() > 0.08  # m: the legs do not cross.
+
+
+def test_a_drift_that_the_legs_can_make_up_for_takes_no_step():
+    drifting = shifted(standing("soma30", 60), np.outer(np.linspace(0, 1, 60), [0.1, 0, 0]))
+
+    result = clean_up(drifting)
+
+    assert result.contacts.all() and slide(result) < 0.1
+
+
+def test_only_the_foot_that_a_key_moves_takes_a_step():
+    clip, leg = standing("soma30", 45), feet.feet_of(built_in("soma30"))[0].leg
+    goals = clip.positions[:, leg.end] + np.outer(np.linspace(0, 1, 45), [0.12, 0, 0.05])
+    keys = keys_of(leg.reach(clip, goals, clip.world_rotations[:, leg.end]), [0, 44])
+
+    result = clean_up(clip, [keys])
+
+    assert not result.contacts[:, :2].all() and result.contacts[:, 2:].all() and slide(result) < 0.5
+
+
+@pytest.mark.parametrize("skeleton", SKELETONS)
+def test_targets_get_poses_with_no_model_and_keep_their_turn(skeleton):
+    path, reached = along(np.array([[0, 0], [0, 2.0]]), 0, 40), part(walk(skeleton), np.array([0]))
+    end = limb(reached.skeleton, "LeftHand").end
+    places = reached.positions[:, end] + [0, 0.1, 1.1] - reached.root_positions * [1, 0, 1]
+    target = Target(np.array([20]), "LeftHand", places, reached.world_rotations[:, end])
+
+    same, keys = targets.standing([path, target], reached.skeleton)
+
+    assert same is path and keys.parts == ("LeftHand",)
+    assert_allclose(keys.points, [[0, 1]], atol=1e-6)
+    assert_allclose(keys.poses.positions[:, end], places, atol=0.01)
+    assert_allclose(keys.poses.world_rotations[:, end], target.turns, atol=0.05)
 
 
 def test_a_later_waypoint_moves_a_key_pose_that_it_contradicts():

@@ -10,6 +10,7 @@ from kinemime.motion.skeleton import built_in
 from kinemime.panels import directing, motion
 from kinemime.scene import actions, directions, library, status
 from kinemime.scene.characters import new_mannequin
+from kinemime.scene.markers import follow
 from kinemime.tools import synthetic
 from layouts import draw
 from mathutils import Euler, Matrix, Quaternion, Vector
@@ -233,13 +234,91 @@ def test_constraints_go_out_and_come_back_onto_another_character(addon, tmp_path
     ops.export_constraints(filepath=str(tmp_path / "second.json"))
 
     first, second = (read_constraints(tmp_path / f"{name}.json", built_in("soma30")) for name in ("first", "second"))
-    assert [each.frames.tolist() for each in second] == [list(range(31)), [50], [0], [40]]
-    for before, after in zip(first[:2], second[:2], strict=True):
+    assert [each.frames.tolist() for each in second] == [list(range(31)), [40], [50], [0], [40]]
+    assert [entry["type"] for entry in json.loads((tmp_path / "first.json").read_bytes())][2:] == [
+        "fullbody",
+        "right-hand",
+    ]
+    for before, after in zip(first[:2], second[:3:2], strict=True):
         assert_allclose(
             np.hstack([after.points, after.headings]), np.hstack([before.points, before.headings]), atol=1e-3
         )
-    assert_allclose(second[2].poses.positions, first[2].poses.positions, atol=0.03)
-    assert_allclose(second[3].positions, first[3].positions, atol=1e-3)
+    assert_allclose(second[3].poses.positions, first[2].poses.positions, atol=0.03)
+    before, after, wrist = first[3].poses, second[4].poses, built_in("soma30").names.index("RightHand")
+    assert_allclose(after.positions[:, wrist], before.positions[:, wrist], atol=1e-3)
+    assert_allclose(after.world_rotations[:, wrist], before.world_rotations[:, wrist], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["left.hand", "right.foot"])
+def test_a_target_can_turn_the_bone_too(addon, kind):
+    she, addon.seconds = Character(), 1.5
+    target = add(kind, 30)
+    assert_allclose(
+        target.matrix_basis.to_3x3(), (she.armature.matrix_world @ she.bone(kind).matrix).to_3x3(), atol=1e-5
+    )
+    target.rotation_euler.rotate_axis("X", 0.7)
+    target.location.z += 0.2
+    target.kinemime_direction.use_rotation = True
+
+    ops.generate(prompt="", steps=5, seed=1)
+
+    bpy.context.scene.frame_set(30)
+    assert_allclose(she.armature.matrix_world @ she.bone(kind).matrix, target.matrix_basis, atol=0.01)
+
+
+def test_an_imported_hand_key_keeps_its_rotation(shared, tmp_path):
+    file, body = shared / "clips" / "soma_move_object.constraints.json", built_in("soma30")
+    Character()
+
+    ops.import_constraints(filepath=str(file))
+    ops.export_constraints(filepath=str(tmp_path / "again.json"))
+
+    before, after = (
+        {
+            (name, frame): each.poses.world_rotations[row, body.names.index(name)]
+            for each in read_constraints(path, body)
+            for name in getattr(each, "parts", None) or ()
+            for row, frame in enumerate(each.frames.tolist())
+        }
+        for path in (file, tmp_path / "again.json")
+    )
+    assert before
+    for (name, frame), turn in before.items():  # The scene's 24 frames a second can move a key by one.
+        near = [each for (other, at), each in after.items() if other == name and abs(at - frame) <= 1]
+        assert min(np.abs(each - turn).max() for each in near) < 1e-3
+
+
+def drag(frames, by):
+    """As the Timeline does, which tells nobody. The add-on looks a few times a second."""
+    for marker in [each for each in bpy.context.scene.timeline_markers if each.frame in frames]:
+        marker.frame += by
+    follow(bpy.context.scene)
+
+
+def test_dragging_a_marker_retimes_the_sequence(addon):
+    directing = bpy.context.scene.kinemime_directing
+    for _ in range(3):
+        ops.beat_add()
+    for beat in directing.beats:
+        beat.prompt, beat.seconds = "walks", 2
+
+    drag([49], 12)
+    assert [beat.seconds for beat in directing.beats] == [2.5, 1.5, 2]
+    drag([1, 61, 97], 10)
+    assert [beat.seconds for beat in directing.beats] == [2.5, 1.5, 2] and directing.start_frame == 11
+    drag([107], 1000)
+    assert directing.beats[1].seconds == 10 and [frame for frame, _ in markers()] == [11, 71, 311]
+
+
+def test_dragging_a_marker_moves_its_directions(addon):
+    Character()
+    path, waypoint, hand = add("path", 1), add("waypoint", 20), add("left.hand", 20)
+    end = path.kinemime_direction.last_frame
+
+    drag([20, end], -5)
+
+    assert [directions.frames(item)[-1] for item in (path, waypoint, hand)] == [end - 5, 15, 15]
+    assert markers() == [(1, "Path"), (15, "Waypoint, Left Hand"), (end - 5, "Path End")]
 
 
 def test_a_file_with_an_unknown_joint_adds_nothing(tmp_path):

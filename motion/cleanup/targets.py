@@ -8,8 +8,9 @@ import numpy as np
 from ..clip import Clip
 from ..constraints import LIMBS, Constraint, KeyPoses, Target
 from ..rotations import Array, from_rotation_vectors, inverse, unit
-from ..splicing import LEVEL, UP, part, shifted
-from . import hinges
+from ..skeleton import Skeleton
+from ..splicing import LEVEL, UP, part, shifted, turned
+from . import hinges, keys
 from .feet import FEET, feet_of
 from .limbs import Limb, limb
 
@@ -19,13 +20,14 @@ _COMFORT = 0.03  # m of reach that is left over.
 
 def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
     """Put key poses in the place of the targets: the draft's own poses, which step, bend and reach for them."""
-    goals: dict[int, dict[str, Array]] = {}
+    goals: dict[int, dict[str, Array]] = {}  # A place, then a rotation or NaN, as [4, 3].
     placed: set[int] = set()
     others: list[Constraint] = []
     for each in constraints:
         if isinstance(each, Target):
-            for frame, position in zip(each.frames.tolist(), each.positions, strict=True):
-                goals.setdefault(frame, {})[each.part] = position
+            turns = np.full((len(each.frames), 3, 3), np.nan) if each.turns is None else each.turns
+            for frame, position, turn in zip(each.frames.tolist(), each.positions, turns, strict=True):
+                goals.setdefault(frame, {})[each.part] = np.vstack([position, turn])
         else:
             others.append(each)
             placed.update(each.frames.tolist())
@@ -34,35 +36,55 @@ def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
                 goals[frame] = {name: at for name, at in goals[frame].items() if name not in (each.parts or LIMBS)}
     for names in sorted({tuple(sorted(each)) for each in goals.values() if each}):
         frames = np.array([frame for frame in sorted(goals) if tuple(sorted(goals[frame])) == names])
-        places = {name: np.array([goals[frame][name] for frame in frames]) for name in names}
-        poses = _reaching(part(draft, frames), places, ~np.isin(frames, list(placed)))
+        asked = {name: np.array([goals[frame][name] for frame in frames]) for name in names}
+        poses = _reaching(part(draft, frames), asked, ~np.isin(frames, list(placed)))
         others.append(KeyPoses(frames, poses, poses.root_positions[:, ::2], names))
     return others
 
 
-def _reaching(poses: Clip, places: dict[str, Array], free: Array) -> Clip:
+def standing(constraints: Sequence[Constraint], skeleton: Skeleton) -> list[Constraint]:
+    """As `posed`, with no model: the draft is a figure that stands wherever the other constraints have it."""
+    frames = np.arange(2 + max((int(each.frames.max()) for each in constraints), default=0))
+    foot, goals = feet_of(skeleton)[0], keys.Goals(constraints, len(frames))
+    root = UP * (foot.levels[0] - skeleton.rest_positions[foot.leg.end, 1])
+    pose = Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
+    for arm in (limb(skeleton, name) for name in LIMBS[:2]):
+        hanging = pose.positions[:, arm.top] + arm.span(pose)[:, None] * [0, -0.85, 0.3]
+        pose = arm.reach(pose, hanging, pose.world_rotations[:, arm.end])
+        pose.rotations[:, arm.end] = np.eye(3)
+    draft = part(hinges.limited(pose), 0 * frames)
+    if len(at := frames[np.isfinite(goals.points[:, 0])]):
+        x, z = (np.interp(frames, at, values) for values in goals.points[at].T)
+        draft = shifted(draft, np.column_stack([x, 0 * x, z]))
+    if len(at := frames[np.isfinite(goals.headings)]):
+        draft = turned(draft, np.interp(frames, at, np.unwrap(goals.headings[at])))
+    return posed(keys.on_keys(draft, goals), constraints)
+
+
+def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:
     """Where the hips are `free`, the body goes to its targets. Elsewhere it leans."""
+    places = {name: each[:, 0] for name, each in asked.items()}
     limbs = {name: limb(poses.skeleton, name) for name in places}
     ends = np.mean([places[name] - poses.positions[:, limbs[name].end] for name in places], axis=0) * LEVEL
     # A target that is far off is walked to, until the limb is about where the draft has it.
     far = (np.linalg.norm(ends, axis=-1) - 0.35).clip(min=0) * free
-    poses = standing = shifted(poses, unit(ends) * far[:, None])
+    poses = upright = shifted(poses, unit(ends) * far[:, None])
     for _ in range(_ROUNDS):
         for name, place in places.items():
             poses = _nearer(poses, limbs[name], place, free, lean=name not in FEET)
-    steps = (poses.root_positions - standing.root_positions) * LEVEL
+    steps = (poses.root_positions - upright.root_positions) * LEVEL
     for name in FEET:
         leg = limb(poses.skeleton, name)
         for _ in range(3):
-            poses = leg.reach(poses, standing.positions[:, leg.end] + steps, standing.world_rotations[:, leg.end])
+            poses = leg.reach(poses, upright.positions[:, leg.end] + steps, upright.world_rotations[:, leg.end])
     for name, place in places.items():
         for _ in range(3):
             end = limbs[name].end
             if name not in FEET:  # A hand keeps its angle to the forearm.
-                turn = poses.world_rotations[:, poses.skeleton.parents[end]] @ standing.rotations[:, end]
+                turn = poses.world_rotations[:, poses.skeleton.parents[end]] @ upright.rotations[:, end]
             else:
-                turn = standing.world_rotations[:, end]
-            poses = limbs[name].reach(poses, place, turn)
+                turn = upright.world_rotations[:, end]
+            poses = limbs[name].reach(poses, place, np.where(np.isnan(asked[name][:, 1:]), turn, asked[name][:, 1:]))
     return hinges.limited(poses)
 
 
