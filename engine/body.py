@@ -21,7 +21,9 @@ from .ops import Backend, Ops, Resident, Tensor
 
 __all__ = ["Click", "Estimate", "Estimator", "View"]
 
-_BLOCKS_AT_ONCE = 4  # Fewer could be cancelled sooner, but each group has working memory of its own.
+# Fewer could be cancelled sooner, but each group has working memory of its own, and on a GPU each call takes time.
+_BLOCKS_AT_ONCE, _BLOCKS_AT_ONCE_ON_GPU = 4, 16
+_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _HIPS = [9, 10]
 
 
@@ -41,15 +43,16 @@ class View:
     box: tuple[float, ...]
     crop: Crop
     context: Array  # [GRID, GRID, width]
-    memories: tuple[Resident, ...]  # For each layer.
+    memories: Resident  # Of all the layers.
 
     def sample(self, shares: Array) -> Array:
         """Read the context at places [n, 2] from -0.5 to 0.5: bilinear, and zero outside."""
         places = (shares + 0.5) * GRID - 0.5
-        corners = np.floor(places)[:, None] + [(0, 0), (1, 0), (0, 1), (1, 1)]
+        corners = np.floor(places)[:, None] + _CORNERS
         inside = corners.clip(0, GRID - 1).astype(int)
         weights = ((1 - np.abs(places[:, None] - corners)) * (inside == corners)).prod(-1).astype(np.float32)
-        return (weights[:, None] @ self.context[inside[..., 1], inside[..., 0]])[:, 0]
+        rows = self.context.reshape(GRID * GRID, -1).take(inside @ (1, GRID), 0)
+        return (weights[:, None] @ rows)[:, 0]
 
 
 class Estimator:
@@ -58,13 +61,13 @@ class Estimator:
     def __init__(self, model: BodyModel, backend: Backend) -> None:
         self.model, self.backend = model, backend
         backbone, decoder, prepare = model.backbone, model.decoder, backend.compile
-        starts = range(0, len(backbone.blocks), _BLOCKS_AT_ONCE)
+        count = _BLOCKS_AT_ONCE_ON_GPU if backend.batch_tokens > 4 * GRID * GRID else _BLOCKS_AT_ONCE
+        groups = [backbone.blocks[start : start + count] for start in range(0, len(backbone.blocks), count)]
         self._embed = prepare(backbone.embed)
-        self._groups = [prepare(partial(backbone.through, backbone.blocks[at : at + _BLOCKS_AT_ONCE])) for at in starts]
-        self._context = prepare(partial(_context, model))
-        self._memories = [prepare(partial(decoder.memory, layer)) for layer in decoder.layers]
+        self._groups = [prepare(partial(backbone.through, blocks)) for blocks in groups]
+        self._context, self._memories = prepare(partial(_context, model)), prepare(decoder.memories)
         self._tokens, self._first_layer = prepare(decoder.tokens), prepare(decoder.first_layer)
-        self._later_layers = [prepare(partial(decoder.later_layer, layer)) for layer in decoder.layers[1:]]
+        self._later_layers = [prepare(partial(decoder.later_layer, number)) for number in range(1, len(decoder.layers))]
         self._heads, self._hands = prepare(decoder.heads), prepare(decoder.hands)
 
     def look(self, image: Array, box: Sequence[float], intrinsics: Intrinsics) -> Job[View]:
@@ -72,7 +75,7 @@ class Estimator:
         crop = Crop.around(box, intrinsics)
         x = yield from self.encode(patches_of(crop.pixels(image)))
         context = self._context(x, crop.ray_features()[None])
-        memories = tuple(memory(context) for memory in self._memories)
+        memories = self._memories(context)
         return View(tuple(map(float, box)), crop, np.asarray(context).reshape(GRID, GRID, -1), memories)
 
     def encode(self, patches: Array) -> Job[Resident]:
@@ -100,14 +103,14 @@ class Estimator:
         translation, hands = crop.translation(*y[CAMERA]), np.asarray(self._hands(x))[0]
         states, activations = self.model.mhr.pose(parameters)
         vertices, correctives = self._mesh(y[IDENTITY], states, activations)
-        keypoints = self._keypoints(y[IDENTITY], states, activations) * TO_CAMERA
+        keypoints = self._keypoints.of_mesh(self._checked(vertices), states) * TO_CAMERA
         shares, sizes = sigmoid(hands[:, :2]) - 0.5, sigmoid(hands[:, 2:4]) * crop.side
         centres = shares * crop.side + (crop.x, crop.y)
         return Estimate(
             raw=y,
             parameters=parameters,
             identity=y[IDENTITY],
-            vertices=self._checked(vertices) * TO_CAMERA,
+            vertices=vertices * TO_CAMERA,
             joints=states.translations * TO_CAMERA,
             joint_rotations=states.rotations,
             keypoints=keypoints,
@@ -129,10 +132,10 @@ class Estimator:
             decoder.encode_prompts(prompts),
         )
         tokens = self._tokens(*(np.array(each, np.float32, ndmin=3) for each in given))
-        x = self._first_layer(tokens, view.memories[0])
+        x = self._first_layer(tokens, view.memories)
         yield x, (y := self._read(x))
-        for layer, memory in zip(self._later_layers, view.memories[1:], strict=True):
-            x = layer(x, tokens, memory, self._feedback(view, y))
+        for layer in self._later_layers:
+            x = layer(x, tokens, view.memories, self._feedback(view, y))
             yield x, (y := self._read(x))
 
     def _read(self, x: Resident) -> Array:

@@ -51,6 +51,8 @@ def drawn_person() -> Array:
 class _Streaming:
     """Lets go of each network's weights at once, so that the check needs no more memory than the fast run."""
 
+    batch_tokens = 0
+
     def __init__(self, backend: Backend) -> None:
         self._backend, self.fast = backend, backend.fast
 

@@ -192,25 +192,27 @@ class Decoder:
         joined = ops.join(features + ops.constant(self.no_mask), rays, axis=2)
         return self.ray_norm(ops, self.ray_projection(ops, joined))
 
-    def memory(self, layer: Layer, ops: Ops, context: Tensor) -> Tensor:
-        return layer.memory(ops, context, ops.constant(self.context_places))
+    def memories(self, ops: Ops, context: Tensor) -> Tensor:
+        """Each layer's, one after another."""
+        places = ops.constant(self.context_places)
+        return ops.join(*(layer.memory(ops, context, places) for layer in self.layers))
 
     def tokens(self, ops: Ops, condition: Tensor, previous: Tensor, prompts: Tensor) -> Tensor:
         first = self.from_condition(ops, ops.join(condition, ops.constant(self.initial), axis=2))
         given = self.from_previous(ops, previous), self.from_prompt(ops, prompts)
         return ops.join(first, *given, ops.constant(self.learnt_tokens))
 
-    def first_layer(self, ops: Ops, tokens: Tensor, memory: Tensor) -> Tensor:
+    def first_layer(self, ops: Ops, tokens: Tensor, memories: Tensor) -> Tensor:
         places = ops.join(self._fixed_places(ops, tokens), self._zeros(ops, 2 * KEYPOINTS))
-        return self.layers[0](ops, tokens, places, memory, first=True)
+        return self._layer(0, ops, tokens, places, memories)
 
-    def later_layer(self, layer: Layer, ops: Ops, x: Tensor, tokens: Tensor, memory: Tensor, found: Tensor) -> Tensor:
+    def later_layer(self, number: int, ops: Ops, x: Tensor, tokens: Tensor, memories: Tensor, found: Tensor) -> Tensor:
         """`found` has a row for each keypoint: whether it is in the crop, where there, where in 3D, and the context."""
         valid, in_crop, in_space, sample = found[:, :, :1], found[:, :, 1:3], found[:, :, 3:6], found[:, :, 6:]
         seen = x[:, -2 * KEYPOINTS : -KEYPOINTS, :] + self.from_sample(ops, sample)
         x = ops.join(x[:, : -2 * KEYPOINTS, :], seen, x[:, -KEYPOINTS:, :])
         keypoint_places = self.from_2d(ops, in_crop) * valid, self.from_3d(ops, in_space)
-        return layer(ops, x, ops.join(self._fixed_places(ops, tokens), *keypoint_places), memory, first=False)
+        return self._layer(number, ops, x, ops.join(self._fixed_places(ops, tokens), *keypoint_places), memories)
 
     def heads(self, ops: Ops, x: Tensor) -> Tensor:
         z = self.final_norm(ops, x[:, :1, :])
@@ -222,6 +224,10 @@ class Decoder:
         first, second, third = self.hand_box
         box = third(ops, ops.relu(second(ops, ops.relu(first(ops, z)))))
         return ops.join(box, self.hand_class(ops, z), axis=2)
+
+    def _layer(self, number: int, ops: Ops, x: Tensor, places: Tensor, memories: Tensor) -> Tensor:
+        memory = memories[:, number * GRID * GRID : (number + 1) * GRID * GRID, :]
+        return self.layers[number](ops, x, places, memory, first=number == 0)
 
     def _fixed_places(self, ops: Ops, tokens: Tensor) -> Tensor:
         """Of the rows before the keypoints. The previous estimate and the prompts are their own places."""

@@ -62,8 +62,14 @@ class Keypoints:
         correctives = mhr.corrective_weight.derived("pose.dense.weight", rows.reshape(base.size, -1))
         self._mhr, self._rest = mhr, _RestPoints(backend, base, shapes.swapaxes(0, 1), correctives)
         self._sums = np.hstack([np.eye(len(mapping))[:, keypoints], of_joints])
+        self._vertices = np.flatnonzero(of_vertices.any(0))
+        self._mapping = np.hstack([of_vertices[:, self._vertices], of_joints], dtype=float)
 
     def __call__(self, identity: Array, states: States, activations: Array) -> Array:
         rest, moves = self._rest(identity, activations)[0], self._mhr.moves(states)[self._joints]
         posed = np.einsum("aij,aj->ai", moves, np.column_stack([rest, self._weights]))
         return self._sums @ np.concatenate([posed, states.translations])
+
+    def of_mesh(self, vertices: Array, states: States) -> Array:
+        """The same, where the posed mesh is at hand."""
+        return self._mapping @ np.concatenate([vertices[self._vertices], states.translations])

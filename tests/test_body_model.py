@@ -60,10 +60,11 @@ def test_keypoints_without_the_mesh_are_those_of_the_mesh(folder, share):
     mapping[:, :200] *= random.random((70, 200)) < share
     identity, (states, activations) = random.normal(size=45), mhr.pose(random.normal(0, 0.4, 204))
 
-    keypoints = Keypoints(mhr, NumpyBackend(), mapping)(identity, states, activations)
+    keypoints = Keypoints(mhr, NumpyBackend(), mapping)
 
     vertices, _ = Mesh(mhr, NumpyBackend())(identity, states, activations)
-    assert_allclose(keypoints, mapping @ np.vstack([vertices, states.translations]), atol=1e-4)  # Centimetres.
+    for found in (keypoints(identity, states, activations), keypoints.of_mesh(vertices, states)):
+        assert_allclose(found, mapping @ np.vstack([vertices, states.translations]), atol=1e-4)  # Centimetres.
 
 
 @pytest.fixture(scope="module")

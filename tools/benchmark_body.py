@@ -69,6 +69,7 @@ class _Clocked:
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self.fast, self.seconds = backend, backend.fast, defaultdict[str, float](float)
+        self.batch_tokens = backend.batch_tokens
 
     def compile(self, network: Network) -> Callable[..., Resident]:
         run, name = self._backend.compile(network), getattr(network, "func", network).__name__
