@@ -34,6 +34,7 @@ def supply_what_is_missing() -> None:
     bpy.utils.register_class = lambda each: issubclass(each, handler) or register(each)
     bpy.utils.unregister_class = lambda each: issubclass(each, handler) or unregister(each)
     bpy.utils.register_cli_command = bpy.utils.unregister_cli_command = lambda *_: None
+    bpy.types.Window.modal_operators = ()
     bpy.types.Object.session_uid = property(lambda item: hash(item.name))
     bpy.types.Mesh.shade_smooth = lambda mesh: mesh.polygons.foreach_set("use_smooth", [True] * len(mesh.polygons))
     bpy.types.UILayout.progress = lambda layout, factor, text: layout.box().label(text=f"{factor:.0%} {text}")
