@@ -15,6 +15,7 @@ from ..errors import KinemimeError, printable
 # Each is a module here with `add_arguments` and `run`, and perhaps `describe`. Only the one in use is imported.
 COMMANDS = {
     "generate": "make motion from a prompt",
+    "constraints": "write a clip's poses or path as constraints",
     "encode": "write a prompt's text embedding",
     "retarget": "put a clip on a rig",
     "convert": "write a clip in another format",

@@ -1,16 +1,19 @@
 """Brings constraints, from a file or as objects, onto a model's skeleton, and checks them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from ..engine.features import Layout, smooth_path
 from ..errors import KinemimeError
 from ..motion.cleanup import clean_up, targets
 from ..motion.clip import Clip
-from ..motion.constraints import Constraint, KeyPoses, from_entries, listed, read_constraints, to_entries
+from ..motion.constraints import Constraint, KeyPoses, RootPath, from_entries, listed, read_constraints, to_entries
 from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
+from ..motion.splicing import headings, part, sampled
 from ..retarget import source, transfer
 
 Given = Path | Sequence[Constraint] | None
@@ -30,6 +33,41 @@ def checked(given: Given, skeleton: Skeleton, first: int, last: int, cure: str) 
             f" {cure}, or move them."
         )
     return constraints
+
+
+def taken_from(
+    clip: Clip,
+    layout: Layout,
+    path: Sequence[int] | None,
+    waypoints: Sequence[int],
+    keys: Mapping[tuple[str, ...] | None, Sequence[int]],
+) -> list[Constraint]:
+    """A clip's frames as constraints, at a model's size and rate. `path` is a first and a last frame.
+
+    `keys` has the frames to keep for each choice of `KeyPoses.parts`.
+    """
+    source.check(clip)
+    asked = [*(path or ()), *waypoints, *chain(*keys.values())]
+    if outside := [frame for frame in asked if not 0 <= frame < clip.frames]:
+        raise KinemimeError(f"The clip has no frame {outside[0]}. Choose from 0 to {clip.frames - 1}.")
+    if path and path[0] >= path[1]:
+        raise KinemimeError(f"--path {path[0]} {path[1]} must end after it starts. Give its first and its last frame.")
+    moved, rate = transfer.moved_onto(clip, layout.skeleton), layout.fps / clip.fps
+    constraints: list[Constraint] = []
+    if path:
+        frames = np.arange(round(path[0] * rate), round(path[1] * rate) + 1)
+        track = sampled(moved, frames / rate, layout.fps).root_positions[:, ::2]
+        constraints.append(RootPath(frames, smooth_path(track)))
+
+    def at(chosen: Sequence[int]) -> KeyPoses:
+        frames, rows = np.unique(np.rint(np.array(chosen) * rate).astype(int), return_index=True)
+        poses = part(moved, np.array(chosen)[rows])
+        return KeyPoses(frames, poses, poses.root_positions[:, ::2])
+
+    if waypoints:
+        angles = headings((marks := at(waypoints)).poses)
+        constraints.append(RootPath(marks.frames, marks.points, np.column_stack([np.cos(angles), np.sin(angles)])))
+    return constraints + [replace(at(chosen), parts=parts) for parts, chosen in keys.items()]
 
 
 def cleaned(clip: Clip, given: Given) -> Clip:

@@ -16,7 +16,7 @@ from kinemime.models.catalogue import MINILM
 from kinemime.motion import loops, travel
 from kinemime.motion.cleanup import hinges
 from kinemime.motion.clip import Clip, with_fingers
-from kinemime.motion.constraints import KeyPoses, RootPath, Target, along
+from kinemime.motion.constraints import KeyPoses, RootPath, Target, along, read_constraints
 from kinemime.motion.rotations import about, angles_between, rotate, unit
 from kinemime.motion.skeleton import built_in
 from kinemime.motion.splicing import UP, headings, part, sampled, shifted, wrapped
@@ -242,6 +242,37 @@ def test_the_command_line_redoes_continues_and_loops(tiny_pair, tmp_path):
     assert_array_equal(loop[0], loop[-1])
     assert np.flatnonzero((redone != loop).any((1, 2, 3))).tolist() == [5, 6, 7, 8, 9]
     assert len(longer) == 30 and (longer[:20] == loop).all()
+
+
+@pytest.mark.parametrize("other_rig", [False, True])
+def test_the_command_line_writes_a_clips_frames_as_constraints(tiny_pair, tmp_path, other_rig):
+    clip, step = (sampled(on_stranger(walk(), 0.5), np.arange(0, 89, 0.5), 60), 2) if other_rig else (walk(), 1)
+    kinemime.save(clip, tmp_path / "walk.npz")
+    flags = ["--path", 0, 30 * step, "--waypoints", 45 * step, "--poses", 60 * step, 0, "--left-hand", 70 * step]
+    files = [tmp_path / "walk.npz", "-o", tmp_path / "keys.json", "--model", tiny_pair[0]]
+
+    assert cli.main(["constraints", *map(str, files + flags)]) == 0
+
+    constraints = read_constraints(tmp_path / "keys.json", built_in("soma30"))
+    assert [each.frames.tolist() for each in constraints] == [list(range(31)), [45], [0, 60], [70]]
+    assert constraints[3].parts == ("LeftHand",)
+    if other_rig:  # Its proportions differ, but it comes out at the model's size.
+        assert_allclose(constraints[1].points, walk().root_positions[[45], ::2], atol=0.06)
+    else:
+        found = misses(walk(), constraints)
+        assert found.pop("path, cm") < 6 and max(found.values()) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [([], "Nothing is kept"), (["--poses", "90"], "no frame 90"), (["--path", "9", "3"], "--path 9 3 must end after")],
+)
+def test_constraints_of_frames_that_a_clip_lacks_are_refused(tmp_path, capsys, flags, message):
+    kinemime.save(walk(), tmp_path / "walk.npz")
+
+    assert cli.main(["constraints", str(tmp_path / "walk.npz"), "-o", str(tmp_path / "keys.json"), *flags]) == 2
+
+    assert message in capsys.readouterr().err and not (tmp_path / "keys.json").exists()
 
 
 @pytest.mark.parametrize("size", [0.3, 1.0, 2.5])

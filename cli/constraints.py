@@ -1,0 +1,52 @@
+"""Write frames of a clip, or of an animated character, as Kimodo's constraints for `generate --constraints`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ..errors import KinemimeError
+from ..jobs import choose, direction, loaded
+from ..models import store
+from ..motion.constraints import LIMBS, write_constraints
+from ..scene.sources import load_clip
+from .common import CLIP_HELP, add_animation_argument
+
+_KEYS = {
+    "poses": None,
+    "left_hand": LIMBS[:1],
+    "right_hand": LIMBS[1:2],
+    "left_foot": LIMBS[2:3],
+    "right_foot": LIMBS[3:],
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .json file")
+    add_animation_argument(parser)
+    add("--model", metavar="NAME|FILE", help="the motion model that the file is for (default: the best installed)")
+    add("--path", type=int, nargs=2, metavar=("FIRST", "LAST"), help="keep the way that she goes. Frames count from 0")
+    add("--waypoints", type=int, nargs="+", default=[], metavar="FRAME", help="keep where she is, and her heading")
+    for name, parts in _KEYS.items():
+        what = "her " + name.replace("_", " ") if parts else "her whole pose"
+        add("--" + name.replace("_", "-"), type=int, nargs="+", default=[], metavar="FRAME", help=f"keep {what}")
+
+
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.output.suffix.lower() != ".json":
+        raise KinemimeError(f"Cannot write {arguments.output}: give a file whose name ends in .json.")
+    keys = {parts: frames for name, parts in _KEYS.items() if (frames := getattr(arguments, name))}
+    if not (keys or arguments.path or arguments.waypoints):
+        raise KinemimeError("Nothing is kept. Give --poses, --waypoints or --path, or the frames of a hand or a foot.")
+    model = store.best_motion_model() if arguments.model is None else choose.resolve(arguments.model, "motion")
+    layout, warnings = loaded.motion_model(choose.path_of(model)).layout, list[str]()
+    clip = load_clip(arguments.clip, warnings.append, arguments.animation)
+    constraints = direction.taken_from(clip, layout, arguments.path, arguments.waypoints, keys)
+    write_constraints(arguments.output, constraints)
+    frames = 1 + max(int(each.frames.max()) for each in constraints)
+    return {"output": str(arguments.output), "model": model.name, "frames": frames, "warnings": warnings}
+
+
+def describe(report: dict[str, Any]) -> str:
+    return "Wrote {output}, for {model} and at least {frames} frames.".format(**report)
