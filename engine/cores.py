@@ -4,20 +4,39 @@ import ctypes
 import os
 import struct
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_CGROUP, _PROCESSORS = Path("/sys/fs/cgroup"), Path("/sys/devices/system/cpu")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_PROCESSORS = Path("/sys/devices/system/cpu")
 
 
 def processors() -> int:
-    """Logical ones. A container's quota can be far below the machine's count."""
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
-        with suppress(OSError, ValueError):
-            quota, period = map(int, b" ".join((_CGROUP / name).read_bytes() for name in files).split())
-            counts.append(-(-quota // period))
-    return min(count for count in counts if count > 0)
+    """Logical ones. The quota of a container or of a render farm's job can be far below the machine's count."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_quotas()])
+
+
+def _quotas() -> Iterator[int]:
+    """In processors, rounded up. Any group from the process's own up to the root may set one."""
+    try:
+        lines = os.fsdecode(_OWN_CGROUPS.read_bytes()).splitlines()
+    except OSError:
+        return
+    for _, controllers, own in (line.split(":", 2) for line in lines):
+        if not controllers:  # Version 2.
+            root, names = _CGROUPS, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            root, names = _CGROUPS / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        innermost = Path(own.lstrip("/"))
+        for group in (innermost, *innermost.parents):
+            with suppress(OSError, ValueError):  # No quota is "max" or -1, and a container sees only its own root.
+                quota, period = map(int, b" ".join((root / group / name).read_bytes() for name in names).split())
+                if quota > 0:
+                    yield -(-quota // period)
 
 
 def physical_cores() -> int:

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import sys
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import numpy as np
 import pytest
 from conftest import KERNELS
-from kinemime.engine import cores, read_ahead
+from kinemime.engine import read_ahead
 from kinemime.engine.devices import Compute
 from kinemime.engine.encoders import load_encoder
 from kinemime.jobs import embedding_cache, loaded
@@ -136,17 +139,36 @@ def test_a_full_cache_drops_what_was_used_longest_ago(encoder, monkeypatch):
     assert not read(["a", "k", "l"], encoder)[1]
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="reads Linux's files")
-@pytest.mark.parametrize(
-    ("allowed", "quota", "count"), [(range(8), "max", 4), ({0, 4, 1}, "max", 2), (range(8), 250, 3)]
-)
-def test_cores_are_counted_once_and_within_the_limits(tmp_path, monkeypatch, allowed, quota, count):
-    for number in range(8):
-        (tmp_path / f"cpu{number}/topology").mkdir(parents=True)
-        (tmp_path / f"cpu{number}/topology/thread_siblings_list").write_text(f"{number % 4},{number % 4 + 4}\n")
-    (tmp_path / "cpu.max").write_text(f"{quota} 100\n")
-    monkeypatch.setattr(cores, "_CGROUP", tmp_path)
-    monkeypatch.setattr(cores, "_PROCESSORS", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(allowed))
+def test_two_processes_share_the_cache_while_both_fill_and_trim_it(store):
+    script = """
+import numpy as np
+from kinemime.jobs import embedding_cache as cache
+cache._MOST_ENTRIES = 10
+print(flush=True)
+input()
+for number in np.random.default_rng(0).integers(14, size=400).tolist():
+    if entry := cache.look_up(cache.key_of(str(number))):
+        assert entry.vector.tolist() == [number] * 4096
+    cache.keep({cache.key_of(str(number)): cache.Embedding(np.full(4096, number), False)})
+assert not cache._held
+"""
+    start = partial(Popen, [sys.executable, "-P", "-c", script], stdin=PIPE, stdout=PIPE)
+    with start() as first, start() as second:
+        for process in (first, second):
+            process.stdout.readline()
+        for process in (first, second):
+            os.write(process.stdin.fileno(), b"\n")
+        assert [first.wait(), second.wait()] == [0, 0]
 
-    assert cores.physical_cores() == count
+    found = [embedding_cache.look_up(entry.name) for entry in embedding_cache.folder().iterdir()]
+    assert 5 <= len(found) <= 11
+    assert all(found)
+
+
+def test_entries_of_another_format_are_left_alone(encoder, monkeypatch):
+    read(["waves"], encoder)
+    with monkeypatch.context() as patch:
+        patch.setattr(embedding_cache, "_FORMAT", embedding_cache._FORMAT + 1)
+        assert read(["waves"], encoder)[1]
+
+    assert not read(["waves"], encoder)[1]
