@@ -22,8 +22,8 @@ def check_size(size: int, most: int) -> None:
 
 def read_bytes(path: Path, most: int) -> bytes:
     with path.open("rb") as file:
-        check_size(os.fstat(file.fileno()).st_size, most)
-        data = file.read(most + 1)  # A pipe tells no size.
+        check_size(size := os.fstat(file.fileno()).st_size, most)
+        data = file.read(size or most + 1)  # A pipe tells no size.
     check_size(len(data), most)
     return data
 
@@ -48,7 +48,12 @@ def parse_json(text: str | bytes) -> Any:
         raise ValueError("its brackets are nested too deeply") from error
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def by_plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """For a table of our own keywords, in which letter case and spaces around a key mean nothing."""
+    return _without_repeats((key.strip().lower(), value) for key, value in table.items())
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if key in table and table[key] != value:

@@ -1,6 +1,8 @@
 """What a motion must meet at given frames, and upstream's JSON file of such constraints."""
 
+import difflib
 import json
+import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import KinemimeError
-from ..files import written_whole
+from ..files import by_plain_keys, parse_json, read_bytes, written_whole
 from .clip import Clip, with_fingers
 from .rotations import Array, from_rotation_vectors, to_rotation_vectors
 from .skeleton import Skeleton, built_in, table
@@ -19,6 +21,11 @@ from .splicing import shifted
 LIMBS = ("LeftHand", "RightHand", "LeftFoot", "RightFoot")
 _LIMB_TYPES = dict(zip(("left-hand", "right-hand", "left-foot", "right-foot"), LIMBS, strict=True))
 _TYPES = ("root2d", "fullbody", *_LIMB_TYPES, "end-effector", "target")
+_KEYS = (
+    *("type", "frame_indices", "smooth_root_2d", "global_root_heading", "local_joints_rot", "root_positions"),
+    *("joint_names", "joint_name", "positions", "rotations"),
+)
+MOST_BYTES, MOST_CONSTRAINTS = 100_000_000, 20_000  # In a file.
 _LARGEST = 1e6  # Of any number in a file: frames, metres or radians.
 
 
@@ -120,11 +127,15 @@ def joints_of(skeleton: Skeleton, part: str) -> list[int]:
 
 def read_constraints(path: Path, skeleton: Skeleton) -> list[Constraint]:
     try:
-        entries = json.loads(path.read_bytes())
+        entries = parse_json(read_bytes(path, MOST_BYTES))
     except OSError as error:
         raise KinemimeError(f"Cannot read the constraints file {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise KinemimeError(f"{path} is not valid JSON: {error}. Mend it, or save it again.") from error
+    if isinstance(entries, list) and len(entries) > MOST_CONSTRAINTS:
+        raise KinemimeError(
+            f"{path} has {len(entries):,} constraints, and the limit is {MOST_CONSTRAINTS:,}. Give each many frames."
+        )
     return from_entries(entries, skeleton, str(path))
 
 
@@ -149,7 +160,7 @@ def from_entries(entries: Any, skeleton: Skeleton, source: str) -> list[Constrai
     """Read and check what a constraints file holds. Messages name the `source`."""
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise KinemimeError(f"{source} must hold a list of constraints, each with a type and frame_indices.")
-    read = (_Entry(entry, f"{source}, constraint {n}") for n, entry in enumerate(entries, 1))
+    read = (_Entry.of(entry, f"{source}, constraint {n}") for n, entry in enumerate(entries, 1))
     return [entry.read(skeleton) for entry in read if entry.fields.get("frame_indices") != []]
 
 
@@ -181,15 +192,35 @@ def _entries(constraint: Constraint) -> list[dict[str, Any]]:
     return [{"type": "end-effector", **fields, "joint_names": list(constraint.parts)}]
 
 
+def _among(known: Iterable[str], word: Any) -> str:
+    """The known word that is meant, in whatever letter case; or an empty one."""
+    return next((each for each in known if isinstance(word, str) and each.lower() == word.strip().lower()), "")
+
+
 @dataclass(frozen=True)
 class _Entry:
     fields: dict[str, Any]
     place: str
 
+    @classmethod
+    def of(cls, entry: dict[str, Any], place: str) -> "_Entry":
+        """Other keys may hold notes. But one that is nearly ours is a slip, and its demand would be lost unseen."""
+        try:
+            fields = by_plain_keys(entry)
+        except ValueError as error:
+            raise KinemimeError(f"{place}: {error}. Remove one.") from error
+        lacking = [key for key in _KEYS if key not in fields]
+        for key in fields:
+            if key not in _KEYS and (meant := difflib.get_close_matches(key, lacking, 1, 0.8)):
+                raise KinemimeError(f'{place}: "{key}" is no key of a constraint. Write "{meant[0]}", or remove it.')
+        return cls(fields, place)
+
     def read(self, skeleton: Skeleton) -> Constraint:
-        kind = self.fields.get("type")
-        if kind not in _TYPES:
-            raise KinemimeError(f"{self.place}: the type {kind!r} is unknown. Choose from {', '.join(_TYPES)}.")
+        if not (kind := _among(_TYPES, self.fields.get("type"))):
+            raise KinemimeError(
+                f"{self.place}: the type {reprlib.repr(self.fields.get('type'))} is unknown."
+                f" Choose from {', '.join(_TYPES)}."
+            )
         indices = self._numbers("frame_indices", None)
         frames, count = indices.astype(int), len(indices)
         if len(wrong := indices[(frames != indices) | (frames < 0)]):
@@ -229,11 +260,13 @@ class _Entry:
         return self._known("joint_names", self.fields.get("joint_names"), (*LIMBS, "Hips"), frames)
 
     def _known(self, key: str, names: Any, known: tuple[str, ...], frames: Array) -> tuple[str, ...]:
-        if not isinstance(names, list) or not names or any(name not in known for name in names):
+        found = [_among(known, name) for name in names] if isinstance(names, list) else []
+        if not found or not all(found):
             raise KinemimeError(
-                f"{self.place}, at {listed(frames)}: {key} is {self.fields.get(key)!r}. Choose from {', '.join(known)}."
+                f"{self.place}, at {listed(frames)}: {key} is {reprlib.repr(self.fields.get(key))}."
+                f" Choose from {', '.join(known)}."
             )
-        return tuple(names)
+        return tuple(dict.fromkeys(found))
 
     def _optional(self, key: str, *shape: int) -> Array | None:
         return None if self.fields.get(key) is None else self._numbers(key, *shape)

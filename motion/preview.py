@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
+from ..errors import KinemimeError
 from ..files import written_whole
 from . import mannequin, raster
 from .camera import FOCAL, Camera, follow
@@ -16,6 +17,7 @@ from .rotations import Array, rotate, unit
 
 SIZE = 400  # Pixels, each way.
 FPS = 20  # A GIF counts in hundredths of a second, so this rate is exact.
+MOST_SECONDS = 600  # Pillow holds every picture until the end: 3 MB for each second.
 _FINER = 2  # The figure is drawn this much larger, and scaled down for smooth edges.
 _SHADES = 256
 _UP = np.array([0.0, 1.0, 0.0])
@@ -24,8 +26,14 @@ _BACKDROP, _GRID, _SHADOW = (132, 153, 172), (176, 193, 207), (66, 84, 106)
 
 def write(clip: Clip, path: Path, anatomy: Anatomy | None = None) -> None:
     """Write a GIF that loops, and lasts as long as the clip."""
+    if (seconds := clip.frames / clip.fps) > MOST_SECONDS:
+        raise KinemimeError(
+            f"Cannot write {path}: the clip lasts {seconds:,.0f} s, and a GIF can show {MOST_SECONDS}. "
+            "Write a .npz file, and convert a --range of that."
+        )
     shown = with_fingers(clip)
-    first, *rest = _pictures(resample(shown, FPS), anatomy if shown is clip else None)
+    rest = _pictures(resample(shown, FPS), anatomy if shown is clip else None)
+    first = next(rest)
     credits = {"Model": clip.origin.model, "Licence": clip.origin.licence}
     first.info["comment"] = "\n".join(f"{label}: {text}" for label, text in credits.items() if text).encode()
     with written_whole(path) as draft:

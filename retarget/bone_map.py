@@ -2,12 +2,13 @@
 
 import difflib
 import json
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import KinemimeError
-from ..files import parse_json, read_bytes, written_whole
+from ..files import by_plain_keys, parse_json, read_bytes, written_whole
 from .anatomy import ROLE
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class BoneMap:
     def check(self, rig: "Rig") -> None:
         """Refuse a map that does not fit the rig."""
         missing = [
-            f'"{name}" ({role})'
+            (role, name)
             for role, name in (
                 *self.bones.items(),
                 *self.controls.items(),
@@ -41,9 +42,10 @@ class BoneMap:
             if name not in rig.index
         ]
         if missing:
+            shown = [f'"{name}" ({role}{_look_alike(name, rig)})' for role, name in missing[:5]]
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
             raise KinemimeError(
-                f'The bone map names bones that "{rig.name}" does not have: {", ".join(missing[:5])}{more}. '
+                f'The bone map names bones that "{rig.name}" does not have: {", ".join(shown)}{more}. '
                 "Correct the map, or detect the bones again."
             )
         if "hips" not in self.bones:
@@ -52,6 +54,15 @@ class BoneMap:
         for role, name in self.bones.items():
             if roles.setdefault(name, role) != role:
                 raise KinemimeError(f'The bone map has "{name}" as both {roles[name]} and {role}. Give it one role.')
+
+
+def _look_alike(name: str, rig: "Rig") -> str:
+    """Bones' names are exact, and a stray space or an accent that is stored apart is hard to see."""
+
+    def plain(text: str) -> list[str]:
+        return unicodedata.normalize("NFKC", text).casefold().split()
+
+    return next((f'; copy the name "{bone}"' for bone in rig.index if plain(bone) == plain(name)), "")
 
 
 def to_text(bone_map: BoneMap) -> str:
@@ -81,7 +92,8 @@ def save(bone_map: BoneMap, path: Path | str) -> None:
 
 
 def _parse(data: Any) -> BoneMap:
-    if not isinstance(data, dict) or data.get("format") != FORMAT:
+    data = by_plain_keys(data) if isinstance(data, dict) else {}
+    if str(data.get("format")).lower() != FORMAT:
         raise ValueError(f'it does not have "format": "{FORMAT}"')
     if data.get("version") != VERSION:
         raise ValueError(f"its version is {json.dumps(data.get('version'))}, and this Kinemime reads version {VERSION}")
@@ -109,7 +121,7 @@ def _table(value: Any, name: str) -> dict[str, Any]:
 
 
 def _by_role(data: dict[str, Any], key: str) -> dict[str, Any]:
-    table = _table(data.get(key, {}), key)
+    table = by_plain_keys(_table(data.get(key, {}), key))
     for role in table:
         if not ROLE.fullmatch(role):
             raise ValueError(f'"{role}" is no role (they are spelled like hips, spine.1 and left.upper_arm)')

@@ -9,6 +9,7 @@ import numpy as np
 from bpy.types import Constraint, Object
 
 from ..errors import KinemimeError
+from ..motion.limits import check_animation
 from ..motion.rotations import Array, inverse, unit
 from ..retarget.rig import Link, LinkKind, Rig
 
@@ -68,6 +69,7 @@ def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: 
 
     They are in the rig's world. With `with_object`, the object's own motion since `rig` was read counts too.
     """
+    check_animation(rig.name, len(frames), len(rig))
     scene, bones = bpy.context.scene, armature.pose.bones
     order = [bones.find(name) for name in rig.names]
     origin, metres = np.array(armature.matrix_world.translation), placement(armature)[1]

@@ -1,12 +1,13 @@
 """Where Blender itself puts bones, scale and all: in a Y-up world, in metres."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import bpy
 import numpy as np
 from bpy.types import Action, Object
 
+from ..motion.limits import check_animation
 from ..motion.rotations import Array
 from . import armatures, travel
 from .mannequin import TO_BLENDER
@@ -28,8 +29,9 @@ def from_scene(origin: Array) -> Array:
     return matrix
 
 
-def sample(armature: Object, names: Sequence[str], frames: Iterable[float], origin: Array) -> Array:
+def sample(armature: Object, names: Sequence[str], frames: Sequence[float], origin: Array) -> Array:
     """[frames, bones, 4, 4]. The columns are as long as one of the bone's units is in metres."""
+    check_animation(armature.name, len(frames), len(names))
     scene, bones, found = bpy.context.scene, armature.pose.bones, []
     order, values = [bones.find(name) for name in names], np.empty((len(bones), 4, 4), np.float32)
     with armatures.evaluated(armature), _without_skin(armature):

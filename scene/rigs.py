@@ -6,6 +6,7 @@ from bpy.types import Context, Object
 
 from ..errors import KinemimeError
 from ..motion.clip import Clip
+from ..motion.limits import check_animation
 from ..motion.travel import remembering
 from ..retarget import recording
 from ..retarget.bone_map import BoneMap
@@ -69,7 +70,8 @@ def read_clip(armature: Object) -> Clip:
         rig = armatures.read(armature)
         if bone_map := bone_maps.stored(armature):
             bone_map.check(rig)
-        frames = first + np.arange(round(last - first) + 1)
+        check_animation(rig.name, count := round(last - first) + 1, len(rig))
+        frames = first + np.arange(count)
         turns, heads = armatures.sample(armature, rig, frames.tolist(), with_object=True)
         height = armature.matrix_world.translation.z * scene.unit_settings.scale_length
     finally:

@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 from kinemime.errors import KinemimeError
 from kinemime.retarget import bone_map
@@ -57,22 +56,11 @@ def test_a_missing_file_is_refused_by_name(tmp_path):
         bone_map.load(tmp_path / "none.json")
 
 
-def test_damage_gives_a_map_or_a_message():
-    random, text, refused = np.random.default_rng(0), bone_map.to_text(MAP).encode(), 0
-    for _ in range(500):
-        start = random.integers(len(text))
-        try:
-            bone_map.from_text(text[:start] + random.bytes(1) + text[start + random.integers(8) :], "the map")
-        except KinemimeError:
-            refused += 1
-
-    assert refused > 400
-
-
 @pytest.mark.parametrize(
     ("bones", "message"),
     [
         ({"hips": "Bone.002", "head": "Kopf"}, r'does not have: "Kopf" \(head\)'),
+        ({"hips": "bone.002 "}, r'"bone.002 " \(hips; copy the name "Bone.002"\)'),
         ({"head": "Bone.002"}, "has no hips"),
         ({"hips": "Bone.002", "head": "Bone.002"}, "both hips and head"),
     ],

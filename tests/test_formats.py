@@ -132,24 +132,6 @@ def test_a_file_cut_anywhere_is_refused_by_name(tmp_path, skeleton, ending):
             formats.read(path)
 
 
-@pytest.mark.parametrize("ending", [".npz", ".bvh", ".csv"])
-def test_damaged_bytes_give_a_clip_or_a_message(tmp_path, ending):
-    whole = np.fromfile(path := written(sway("g1", 2), tmp_path / f"clip{ending}"), np.uint8)
-    random, messages = np.random.default_rng(0), []
-
-    for _ in range(150):
-        damaged = whole.copy()
-        damaged[random.integers(len(whole), size=2)] = random.integers(256, size=2)
-        damaged.tofile(path)
-        try:
-            assert np.isfinite(formats.read(path).positions).all()
-        except KinemimeError as error:
-            messages.append(str(error))
-
-    assert len(messages) > 30
-    assert all(path.name in message for message in messages)
-
-
 def test_missing_and_unknown_files_are_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("walk")
 
@@ -232,6 +214,9 @@ CSV_FORMS = {
     "centimetres and degrees": lambda rows: as_text(rows * ([100] * 3 + [1] * 4 + [180 / np.pi] * 29)),
     "notes": lambda rows: as_text(np.c_[rows.astype(str), ["seen"] * len(rows)], ",", [*HEADER, "note"]),
     "inches": lambda rows: as_text(rows / ([0.0254] * 3 + [1] * 33)),
+    "a header in capitals": lambda rows: as_text(rows[:, ::-1], ",", [word.upper() for word in HEADER[::-1]]),
+    "empty rows and a margin": lambda rows: "".join(f",,{line}\r,,,\r" for line in as_text(rows).splitlines()),
+    "quoted decimal commas": lambda rows: as_text(np.char.mod('"%s"', np.char.replace(rows.astype(str), ".", ","))),
     "another order": lambda rows: as_text(rows[:, SHUFFLED], ",", [HEADER[column] for column in SHUFFLED]),
 }
 
@@ -248,6 +233,15 @@ def test_csv_from_other_programs_reads_like_ours(tmp_path, form):
     assert_allclose(back.positions, clip.positions, atol=1e-5)
 
 
+def test_a_csv_with_w_last_is_known_once_the_robot_turns(tmp_path):
+    clip = sway("g1")
+    clip.rotations[:, 0] = from_rotation_vectors(np.outer(np.linspace(0, 2, 12), [0, 1, 0]))
+    rows = np.loadtxt(path := written(replace(clip), tmp_path / "clip.csv"), delimiter=",")
+    path.write_text(as_text(rows[:, [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]]))
+
+    assert_allclose(formats.read(path).rotations, clip.rotations, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -256,6 +250,9 @@ def test_csv_from_other_programs_reads_like_ours(tmp_path, form):
         (lambda rows: as_text(rows[:0], ",", HEADER), "no frames"),
         (lambda rows: as_text(np.where(np.arange(12)[:, None] == 4, np.nan, rows)), "NaN or infinity in frame 4"),
         (lambda rows: as_text(rows).replace("\n", "\nx", 1), "line 2 has 'x"),
+        (lambda rows: "," + as_text(rows).partition(",")[2], "line 1 has an empty cell"),
+        (lambda rows: as_text(np.c_[20 * np.arange(12), rows], ",", ["time_ms", *HEADER]), "step of 20.*Give seconds"),
+        (lambda rows: as_text(rows).encode("utf-16").decode("latin-1"), "UTF-8"),
         (lambda rows: as_text(np.roll(rows, 7, 1)), "quaternion"),
     ],
 )

@@ -89,6 +89,12 @@ def test_line_ends_and_spelling_do_not_change_the_motion(tmp_path, respell):
     assert_allclose(read(tmp_path, respell(foreign_text(clip))).positions, clip.positions, atol=1e-4)
 
 
+def test_a_joint_below_an_end_site_is_kept(tmp_path):
+    text = foreign_text(sway(stranger())).replace("JOINT Neck", "End Site\n{\nOFFSET 0 0 0\nJOINT Neck")
+
+    assert "Head" in read(tmp_path, text.replace("JOINT LeftShoulder", "}\nJOINT LeftShoulder")).skeleton.names
+
+
 def test_names_keep_their_spaces_and_script(tmp_path):
     text = foreign_text(sway(stranger())).replace("LeftArm", "Bip01 L 上腕").replace("JOINT Neck", "JOINT Chest")
 

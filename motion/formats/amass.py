@@ -8,6 +8,7 @@ import numpy as np
 from ..clip import Clip
 from ..rotations import Array, from_rotation_vectors, to_rotation_vectors
 from ..skeleton import built_in, table
+from .npy import write_archive
 from .parts import FPS, Unreadable, assemble, check_counts, frame_rate, numbers
 from .upright import stands_along
 
@@ -41,20 +42,19 @@ def write(clip: Clip, path: Path) -> None:
     orientation = to_rotation_vectors(_TO_AMASS @ clip.rotations[:, 0]).astype(np.float32)
     body = to_rotation_vectors(clip.rotations[:, 1:]).reshape(clip.frames, 63).astype(np.float32)
     jaw, eyes, hands = (np.zeros((clip.frames, width), np.float32) for width in (3, 6, 90))
-    with path.open("wb") as file:
-        np.savez(
-            file,
-            trans=(clip.root_positions @ _TO_AMASS.T - table("smplx")["root_in_model"]).astype(np.float32),
-            root_orient=orientation,
-            pose_body=body,
-            pose_jaw=jaw,
-            pose_eye=eyes,
-            pose_hand=hands,
-            poses=np.concatenate([orientation, body, jaw, eyes, hands], 1),
-            betas=np.zeros(16, np.float32),
-            num_betas=16,
-            gender="neutral",
-            surface_model_type="smplx",
-            mocap_frame_rate=float(clip.fps),
-            mocap_time_length=clip.frames / clip.fps,
-        )
+    write_archive(
+        path,
+        trans=(clip.root_positions @ _TO_AMASS.T - table("smplx")["root_in_model"]).astype(np.float32),
+        root_orient=orientation,
+        pose_body=body,
+        pose_jaw=jaw,
+        pose_eye=eyes,
+        pose_hand=hands,
+        poses=np.concatenate([orientation, body, jaw, eyes, hands], 1),
+        betas=np.zeros(16, np.float32),
+        num_betas=16,
+        gender="neutral",
+        surface_model_type="smplx",
+        mocap_frame_rate=float(clip.fps),
+        mocap_time_length=clip.frames / clip.fps,
+    )

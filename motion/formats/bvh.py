@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..clip import Clip, with_fingers
+from ..names import distinct, one_line
 from ..rotations import Array, about, from_quaternions, from_rotation_vectors, inverse, rotate, unit
 from ..skeleton import BUILT_IN, Skeleton, built_in, table
 from . import bvh_text, upright
@@ -16,6 +17,7 @@ from .parts import assemble, text_lines
 from .upright import END
 
 _POSITION, _ROTATION = ["Xposition", "Yposition", "Zposition"], ["Zrotation", "Yrotation", "Xrotation"]
+_LONGEST_NAME = 900  # Bytes, so that its line can be read.
 
 
 def read(path: Path) -> Clip:
@@ -48,8 +50,8 @@ def _as_written(nodes: list[Node], values: Array, fps: float) -> Clip:
         shifts[:, root] = shifts[:, joint] + rotate(rotations[:, joint], shifts[:, root])
         rotations[:, root] = rotations[:, joint] @ rotations[:, root]
 
-    kept = [root, *(joint for joint in body if nodes[joint].name or offsets[joint].any())]
-    names = _distinct([nodes[joint].name or nodes[parents[joint]].name + END for joint in kept])
+    kept = [root, *(joint for joint in body if nodes[joint].name or offsets[joint].any() or joint in parents)]
+    names = distinct((nodes[joint].name or nodes[parents[joint]].name + END for joint in kept), _LONGEST_NAME)
     offsets[root] = 0
     skeleton = Skeleton("custom", names, (-1, *(kept.index(parents[joint]) for joint in kept[1:])), offsets[kept])
     return Clip(skeleton, rotations[:, kept], shifts[:, root], np.zeros((len(values), 4), bool), fps)
@@ -78,15 +80,6 @@ def _body(nodes: list[Node], moves: Array) -> list[int]:
         return bool((whole - part)[whole.argsort()[1:]].max() <= 0.25 * whole.max())
 
     return np.flatnonzero(below[next(filter(holds_body, np.flatnonzero(moves)[::-1]), 0)]).tolist()
-
-
-def _distinct(names: list[str]) -> tuple[str, ...]:
-    taken: dict[str, None] = {}
-    for name in names:
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return tuple(taken)
 
 
 def _rest_poses(skeleton: Skeleton) -> Iterator[Array]:
@@ -149,7 +142,7 @@ def write(clip: Clip, path: Path) -> None:
     soma = clip.skeleton is built_in("soma77")
     clip = upright.scaled(_rested(clip, next(_rest_poses(clip.skeleton))), 100)
     skeleton = clip.skeleton
-    names = _distinct([re.sub(r"[\s{}]+", "_", name) or "_" for name in skeleton.names])
+    names = distinct((re.sub(r"[\s{}]+", "_", one_line(name)) or "_" for name in skeleton.names), _LONGEST_NAME)
     angles = np.degrees(_zyx_angles(clip.rotations))
     # NVIDIA's tools expect a still Root above SOMA's hips.
     nodes = [Node("Root", -1, channels=_POSITION + _ROTATION)] * soma

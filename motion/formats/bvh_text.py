@@ -8,8 +8,9 @@ from itertools import chain, islice
 
 import numpy as np
 
+from ..limits import MOST_JOINTS
 from ..rotations import Array
-from .parts import MOST_JOINTS, Unreadable, check_counts, finite, frame_rate, is_number
+from .parts import Unreadable, check_counts, finite, frame_rate, is_number
 
 CHANNELS = tuple(f"{axis}{kind}" for kind in ("position", "rotation", "scale") for axis in "XYZ")
 _COMMENT = re.compile(r"(?<!\S)#.*")

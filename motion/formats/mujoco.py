@@ -4,18 +4,20 @@ import csv
 import re
 from array import array
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from ..clip import Clip
+from ..limits import MOST_FRAMES
 from ..retime import resample
 from ..rotations import Array, about, from_quaternions, inverse, to_quaternions, twist_angles
 from ..skeleton import built_in, table
 from .parts import FPS, Unreadable, assemble, check_counts, finite, frame_rate, is_number, text_lines, unit_rotations
 
 _COLUMNS = 36
+_SEPARATORS = ";\t|,"  # The comma is last, since it may be a decimal one.
 _MOST_TITLE_LINES, _LONGEST_ROW = 100, 100_000
 
 
@@ -40,6 +42,8 @@ def write(clip: Clip, path: Path) -> None:
 
 
 def read(path: Path) -> Clip:
+    filled = (line for line in text_lines(path) if line.strip(_SEPARATORS + ' "'))  # Far quicker to count than to read.
+    check_counts(sum(1 for _ in islice(filled, 2 * MOST_FRAMES)) - _MOST_TITLE_LINES, 1)
     values, fps = _without_clock(finite(_table(path)))
     root, quaternions, angles = values[:, :3], values[:, 3:7], values[:, 7:]
     if np.abs(angles).max() > 2 * np.pi:  # No hinge turns that far, so these are degrees.
@@ -65,7 +69,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield the number and the cells of each line that has any."""
     lines = (line.strip(" ") for line in text_lines(path))
     first = [line[:_LONGEST_ROW] for line in islice(lines, _MOST_TITLE_LINES + 2)]
-    delimiter = next((mark for mark in ";\t|," if any(line.count(mark) >= 7 for line in first)), " ")
+    delimiter = next((mark for mark in _SEPARATORS if any(line.count(mark) >= 7 for line in first)), " ")
     for number, line in enumerate(chain(first, lines), 1):
         if len(line) >= _LONGEST_ROW:
             raise Unreadable(f"line {number} has over {_LONGEST_ROW:,} characters. Export MuJoCo's qpos")
@@ -90,8 +94,9 @@ def _table(path: Path) -> Array:
             continue
         if cells[0].startswith("# "):
             continue
-        if not columns:
-            cells = list(dropwhile(lambda cell: not cell, cells))  # A sheet may begin further right.
+        if not columns:  # A sheet may begin further right.
+            margin = next(column for column, cell in enumerate(cells) if cell)
+            cells = cells[min(margin, max(len(cells) - _COLUMNS, 0)) :]
         width = width or (max(columns) + 1 if columns else len(cells))
         if len(cells) < width or (len(cells) > width and not columns):
             raise Unreadable(
@@ -128,7 +133,7 @@ def _named_columns(header: list[str]) -> list[int]:
     if turn is None or place is None:
         return []
     root = [words.index(word) for word in (*(place + axis for axis in "xyz"), *(turn + axis for axis in "wxyz"))]
-    clock = [column for column, word in enumerate(words) if word in ("t", "time", "seconds")][:1]
+    clock = [column for column, word in enumerate(words) if re.fullmatch("t|time.*|sec(ond)?s?", word)][:1]
     names = [hinge["name"].removesuffix("_joint").replace("_", "") for hinge in table("g1")["hinges"]]
     hinges = [column for name in names for column in [c for c, word in enumerate(words) if name in word][:1]]
     hinges = hinges if len(hinges) == len(names) else list(range(max(root) + 1, len(words)))
@@ -145,6 +150,11 @@ def _without_clock(values: Array) -> tuple[Array, float]:
             f"it has {values.shape[1]} columns, and G1's has {_COLUMNS}: the root's position and quaternion, and 29 "
             "hinge angles. Export MuJoCo's qpos"
         )
-    if not len(steps) or steps.max() >= 1:
+    if not len(steps) or np.median(steps) == 1:
         return values[:, 1:], FPS
+    if steps.max() >= 1:
+        raise Unreadable(
+            f"its column of times has a step of {steps.max():g}, which suits neither frames nor seconds. "
+            f"Give seconds there, or remove that column for {FPS:g} frames a second"
+        )
     return values[:, 1:], frame_rate(round(1 / max(steps.mean(), 1e-9), 2), len(values))

@@ -1,6 +1,8 @@
-"""One array of numbers in a .npy file."""
+"""numpy's own files: one array in a .npy, or several in a .npz."""
 
+import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,3 +21,9 @@ def mapped(path: Path) -> Array:
     if array.dtype.kind not in "biuf":
         raise ValueError("it holds no plain numbers")
     return array
+
+
+def write_archive(path: Path, **arrays: Any) -> None:
+    """By way of memory: on a full disk, numpy leaves its archive open, which then prints a traceback."""
+    np.savez(archive := io.BytesIO(), **arrays)
+    path.write_bytes(archive.getbuffer())

@@ -13,14 +13,14 @@ from ...files import parse_json
 from ..clip import Clip, Origin, with_fingers
 from ..rotations import Array, inverse
 from ..skeleton import BUILT_IN, Skeleton, built_in
+from .npy import write_archive
 from .parts import FPS, Unreadable, assemble, check_counts, frame_rate, numbers
 
 VERSION = 1
 
 
 def write(clip: Clip, path: Path) -> None:
-    with path.open("wb") as file:
-        np.savez(file, **arrays_of(clip))
+    write_archive(path, **arrays_of(clip))
 
 
 def arrays_of(clip: Clip) -> dict[str, Any]:

@@ -8,12 +8,11 @@ import numpy as np
 from ...files import check_size
 from ..clip import Clip, Origin
 from ..contacts import estimate
+from ..limits import MOST_JOINTS, MOST_SECONDS, most_frames
 from ..rotations import Array, from_quaternions
 from ..skeleton import BUILT_IN, Skeleton, table
 
 FPS = 30.0  # Kimodo's rate, and so that of files which store none.
-MOST_FRAMES, MOST_JOINTS, MOST_POSES = 500_000, 2_000, 20_000_000  # The last is frames times joints.
-MOST_SECONDS = 4 * 3600
 MOST_BYTES = 1_000_000_000
 _LONGEST_LINE = 10_000_000
 
@@ -35,7 +34,7 @@ def text_lines(path: Path) -> Iterator[str]:
 def check_counts(frames: int, joints: int) -> None:
     if joints > MOST_JOINTS:
         raise Unreadable(f"it has more than {MOST_JOINTS:,} joints, which is the limit. Export only the body")
-    if frames > (most := min(MOST_FRAMES, MOST_POSES // max(joints, 1))):
+    if frames > (most := most_frames(joints)):
         raise Unreadable(f"it has more than {most:,} frames, which is the limit for its joints. Export it in parts")
 
 
@@ -87,7 +86,7 @@ def unit_rotations(quaternions: Array) -> Array:
 
 
 def frame_rate(fps: float | Array, frames: int) -> float:
-    if not 0.1 <= fps <= 10_000:
+    if not 1 <= fps <= 10_000:
         raise Unreadable(f"its frame rate, {float(fps):g} a second, cannot be right. Export it again")
     if frames > MOST_SECONDS * fps:
         raise Unreadable(
