@@ -7,6 +7,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileListElement
 
+from ..batch import names as file_names
 from ..scene import library
 from ..scene.paths import absolute
 from .base import Result, reporting
@@ -87,7 +88,7 @@ class KINEMIME_OT_export_clip(Operator):
 
     def invoke(self, context: Context, event: Event) -> Result:
         action = library.active(context)
-        self.filepath = bpy.path.clean_name(action.name if action else "clip") + self.format
+        self.filepath = file_names.safe(action.name if action else "clip") + self.format
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 

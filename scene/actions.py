@@ -12,6 +12,7 @@ from bpy.types import Action, AnimData, Object, PoseBone
 from mathutils import Quaternion
 
 from ..motion.clip import Origin
+from ..motion.names import one_line
 from ..motion.rotations import Array, to_quaternions, unit
 from .library import HAS_SLOTS, TAKE_KEY, make_way
 
@@ -24,7 +25,7 @@ class Writer:
 
     def __init__(self, armature: Object, name: str) -> None:
         animation = make_way(armature)
-        self.action = bpy.data.actions.new(name)
+        self.action = bpy.data.actions.new(one_line(name) or "Take")
         self.action.use_fake_user = True
         if HAS_SLOTS:
             # Blender picks a slot by the name of the last one, so with the same name the old action plays again.

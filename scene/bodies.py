@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import KinemimeError
 from ..motion.clip import Clip, with_fingers
 from ..motion.mannequin.anatomy import Anatomy, Side, known
+from ..motion.names import distinct, one_line
 from ..motion.skeleton import Skeleton
 from ..retarget.rig import Rig
 from ..retarget.roles import find_roles
@@ -35,9 +36,12 @@ def anatomy(skeleton: Skeleton) -> Anatomy | None:
 
 
 def fitted(clip: Clip) -> tuple[Clip, Anatomy | None]:
-    """Return the clip with a standing rest pose for the mannequin, and an anatomy whose soles meet its floor."""
+    """Return the clip with names and a rest pose that suit the mannequin, and an anatomy whose soles meet its floor."""
     if known(clip.skeleton):
         return with_fingers(clip), None
+    if not roles_of(clip.skeleton):  # Or else its names come from Blender.
+        names = distinct(one_line(name) or "Bone" for name in clip.skeleton.names)
+        clip = replace(clip, skeleton=replace(clip.skeleton, names=names))
     with suppress(KinemimeError):
         clip = Source(clip).clip
     if found := anatomy(clip.skeleton):
