@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import kinemime
+import numpy as np
 import pytest
 from checkpoints import write_checkpoint
 from kinemime import KinemimeError
 from kinemime.cli import main
-from kinemime.jobs import choose, install
+from kinemime.jobs import choose, embedding_cache, install
 from kinemime.models import store as model_store
 from kinemime.models.catalogue import DRAFT, MINILM, MODELS, SAM3D_BODY, RemoteFile
 from kinemime.progress import finish
@@ -150,6 +153,58 @@ def test_a_dropped_connection_is_resumed(hub, seed_model, resumes):
 
     assert finish(install.download(model)).read_bytes() == content
     assert int(hub.requests[-1][1]["Range"][6:-1]) > 500_000
+
+
+def test_of_two_that_download_one_model_the_second_waits_and_fetches_nothing(hub, seed_model):
+    model, path, content = seed_model
+    first, second = install.download(model), install.download(model)
+
+    next(first)
+    assert "Waiting for another program" in next(second).label
+    with pytest.raises(KinemimeError, match="Another program is installing"):
+        model_store.remove(model)
+
+    assert finish(first) == finish(second) and model_store.locate(model).read_bytes() == content
+    assert [asked for asked, _ in hub.requests].count(path) == 1
+
+
+def test_a_download_that_is_killed_frees_the_store_for_the_one_that_waits(seed_model):
+    model, _, content = seed_model
+    script = """from kinemime.jobs import install
+next(job := install.download(install.MODELS["soma-seed"]))
+input("begun\\n")"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline().strip() == b"begun"
+        assert "Waiting" in next(waiting := install.download(model)).label
+        other.kill()
+
+    assert finish(waiting).read_bytes() == content
+
+
+def test_two_programs_fill_one_store_and_its_caches_at_once(seed_model, store, tiny_pair, tmp_path):
+    model, _, content = seed_model
+    script = f"""import kinemime, sys
+from kinemime.cli import main
+input("ready\\n")
+assert main(["models", "download", "soma-seed"]) == 0
+options = {{"model": {str(tiny_pair[0])!r}, "encoder": {str(tiny_pair[1])!r}, "frames": 4, "steps": 1, "threads": 1}}
+kinemime.save(kinemime.generate(list("abcdef"), **options), sys.argv[1])"""
+    results, pipes = [tmp_path / f"{name}.npz" for name in "ab"], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    programs = [subprocess.Popen([sys.executable, "-c", script, result], **pipes) for result in results]
+
+    for program in programs:
+        program.stdout.readline()
+    for program in programs:
+        program.stdin.write(b"\n")
+        program.stdin.flush()
+    for program in programs:
+        program.communicate(timeout=300)
+
+    assert [program.returncode for program in programs] == [0, 0]
+    assert np.array_equal(*(kinemime.load(result).positions for result in results))
+    assert model_store.locate(model).read_bytes() == content and not list(store.rglob(".kinemime-*"))
+    kept = [embedding_cache.look_up(entry.name) for entry in embedding_cache.folder().iterdir()]
+    assert len(kept) == 6 and all(kept)
 
 
 def test_cancelling_installs_nothing_and_keeps_what_came(seed_model):

@@ -1,0 +1,102 @@
+"""Promises that hold across several parts, from the button or the command to what the user is left with."""
+
+import json
+import os
+import subprocess
+import sys
+
+import bpy  # isort: skip  # It puts addon_utils on the path.
+import addon_utils
+import kinemime
+import numpy as np
+import pytest
+from kinemime.jobs.request import Request
+from kinemime.jobs.variations import variations
+from kinemime.operators import workers
+from kinemime.scene import actions, rigs
+from numpy.testing import assert_allclose
+from rig_builders import humanoid, play
+from sample_clips import stranger, sway
+
+ops = bpy.ops.kinemime
+pytestmark = pytest.mark.usefixtures("one_thread")
+FILE_ADD_ONS = ("io_anim_bvh", "io_scene_fbx", "io_scene_gltf2")
+
+
+def test_blenders_file_add_ons_may_all_be_off(addon, tmp_path):
+    for name in FILE_ADD_ONS:
+        addon_utils.disable(name, default_set=True)
+
+    ops.generate(prompt="a person waves", frames=6, steps=1)
+
+    for ending in (".bvh", ".fbx", ".glb"):
+        assert ops.export_clip(filepath=str(path := tmp_path / f"wave{ending}")) == {"FINISHED"}
+        assert kinemime.load(path).frames == rigs.read_clip(bpy.context.object).frames
+    assert not any(addon_utils.check(name)[1] for name in FILE_ADD_ONS)
+
+
+def test_the_first_of_two_takes_plays_again_and_is_a_source_at_once(addon):
+    body = humanoid("A")
+    hero = body.armature()
+    ops.generate(prompt="a person walks", frames=12, steps=2)
+    first, before = actions.assigned(hero), play(hero, body.names, [8]).joints()
+    ops.generate(prompt="a person jumps", frames=12, steps=2)
+    assert np.abs(play(hero, body.names, [8]).joints() - before).max() > 0.01
+
+    addon.take = list(bpy.data.actions).index(first)
+    kinemime.animate(double := body.armature(rolls=3), rigs.read_clip(hero))
+
+    assert_allclose(play(hero, body.names, [8]).joints(), before, atol=1e-6)
+    assert_allclose(play(double, body.names, [8]).joints(), before, atol=0.02)
+    assert (len(bpy.data.actions), len(bpy.data.objects), len(bpy.data.armatures)) == (3, 2, 2)
+
+
+def test_a_jump_right_after_a_cancelled_walk_is_the_only_take_and_as_if_made_alone(addon):
+    def jump():
+        ops.generate(prompt="a person jumps", frames=10, steps=2, seed=4)
+        return rigs.read_clip(bpy.context.object).positions
+
+    workers.Worker("motion", variations(Request(["a person walks"], steps=1000), 1), threaded=True)
+    ops.cancel(lane="motion")
+    at_once = jump()
+
+    assert [action.name for action in bpy.data.actions] == ["a person jumps"]
+    bpy.ops.wm.read_homefile(use_empty=True)
+    assert np.array_equal(at_once, jump())
+
+
+@pytest.mark.parametrize(("fps", "base", "character"), [(24, 1, ".fbx"), (30, 1.001, ".glb"), (60, 1, ".blend")])
+def test_five_seconds_stay_five_through_a_scene_and_into_any_file(addon, tmp_path, fps, base, character):
+    render = bpy.context.scene.render
+    render.fps, render.fps_base = fps, base
+    kinemime.save(sway(stranger(), 150), tmp_path / "five.npz")
+
+    ops.import_clip(filepath=str(tmp_path / "five.npz"))
+
+    for ending in (".npz", ".bvh", character):
+        ops.export_clip(filepath=str(path := tmp_path / f"out{ending}"))
+        back = kinemime.load(path)
+        assert back.frames / back.fps == pytest.approx(5, abs=base / fps), ending
+
+
+def test_a_60_fps_fbx_leaves_the_scene_at_24(addon, tmp_path):
+    kinemime.save(sway(stranger(), 30, fps=60), tmp_path / "fast.fbx")
+    render = bpy.context.scene.render
+
+    ops.import_clip(filepath=str(tmp_path / "fast.fbx"))
+
+    assert (render.fps, render.fps_base) == (24, 1)
+    assert tuple(actions.assigned(bpy.context.object).frame_range) == (1, 12)
+
+
+def test_a_card_too_small_even_to_stream_the_encoder_leaves_it_to_the_cpu_and_says_so(gpu, tiny_pair, tmp_path):
+    encoder = tiny_pair[1]
+    wanted = kinemime.encode("a person walks", encoder=encoder, device="numpy", precision="exact")
+    command = [sys.executable, "-m", "kinemime.cli", "encode", "a person walks", "--encoder", encoder, "--json"]
+    command += ["--device", "gpu", "--precision", "exact", "-o", tmp_path / "text.npy"]
+    card = {"KINEMIME_GPU_MEMORY": str(encoder.stat().st_size / 100e9), "KINEMIME_HOME": str(tmp_path)}
+
+    run = subprocess.run(command, env=os.environ | card, capture_output=True, check=True)
+
+    assert_allclose(np.load(tmp_path / "text.npy"), wanted, atol=1e-4)
+    assert "too little video memory" in " ".join(json.loads(run.stdout)["warnings"])
