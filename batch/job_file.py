@@ -10,6 +10,7 @@ from .entries import Mistakes, Sheet
 
 MOST_BYTES = 32_000_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')  # As a spreadsheet saves a cell with a comma.
+_BULLET = re.compile(r"^(\d{1,6}[.)]|[-*\u2022])\s+")
 
 
 def _read_prompts(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
@@ -21,7 +22,7 @@ def _read_prompts(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
         if quoted := _QUOTED.fullmatch(prompt):
             prompt = quoted[1].replace('""', '"')
         if prompt and not prompt.startswith("#"):
-            sheet.new_job(line, mistakes).put("prompt", prompt, line, folder, mistakes)
+            sheet.new_job(line, mistakes).put("prompt", _BULLET.sub("", prompt), line, folder, mistakes)
     return sheet
 
 

@@ -87,6 +87,7 @@ _YES, _NO = ("true", "yes", "y", "on", "x", "1"), ("false", "no", "n", "off", "0
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _SPACED = re.compile(r"[1-9]\d{0,2}(\s\d{3})+")  # Thousands, in many countries.
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)}  # As Japanese and Chinese keyboards type.
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")  # They would steer the terminal that shows them.
 
 
@@ -119,6 +120,8 @@ def read(name: str, value: object, folder: Path) -> Any:
     key = KEYS[name]
     if isinstance(value, str) and len(value) > LONGEST_TEXT:
         raise KinemimeError(f"{name} has {len(value):,} characters. Keep it under {LONGEST_TEXT:,}.")
+    if isinstance(value, str) and key.kind in ("integer", "number"):
+        value = value.translate(_FULL_WIDTH)
     if key.count == 1:
         return _one(name, value, folder)
     items = _split(name, value) if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]

@@ -50,12 +50,12 @@ class Merged:
         """The clip depends on the character that plays it, so each rig needs one of its own."""
         return bool(self.values.keys() & {*_HANDS, "speed" if self.source == "prompt" else "loop_speed"})
 
-    @property
-    def insists_on_rig(self) -> bool:
-        """The job names a rig, and nothing that it writes could hold one."""
+    def clip_target(self, rig: str) -> dict[str, Any]:
+        """Those of a file that holds no character. The job's own stay, to be refused, if it writes no other kind."""
         endings = [f".{kind}" for kind in self.values.get("format", ())]
         is_held = self.values.get("collect") or any(ending in CHARACTER_ENDINGS for ending in endings)
-        return "rig" in self.own and any(self.rigs) and not is_held
+        kept = {"in_place"} if is_held else {"in_place", *self.own}
+        return {key: value for key, value in self.target(rig).items() if key in kept}
 
 
 def layered(under: Entry, over: Entry) -> Entry:
@@ -87,7 +87,8 @@ def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
         del values["model"]
     seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))
-    return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs, entry.refused)
+    refused = [key for key in entry.refused if source in KEYS[key].sources]
+    return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs, refused)
 
 
 def _seeds(values: dict[str, Any], job: Entry, lines: dict[str, int], mistakes: Mistakes) -> list[int]:

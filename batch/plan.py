@@ -132,12 +132,10 @@ class Plan:
             takes_rig = f".{kind.lower()}" in CHARACTER_ENDINGS
             if not takes_rig and rig != job.rigs[0]:
                 continue
-            order, options = order_for(rig if takes_rig else ""), job.target(rig)
-            if values.get("name"):
+            order, options = (order_for(rig), job.target(rig)) if takes_rig else (order_for(""), job.clip_target(rig))
+            if takes_rig and values.get("name"):
                 options["name"] = order.name
-            if not takes_rig and not job.insists_on_rig:
-                options = {key: value for key, value in options.items() if key == "in_place"}
-            elif kind.lower() == "blend" and len(values.get("format", ())) > 1:
+            if kind.lower() == "blend" and len(values.get("format", ())) > 1:
                 options.pop("for", None)
             by_rig = "-{rig}" if takes_rig and len(job.rigs) > 1 and "{rig}" not in stem else ""
             path = self._claim(f"{stem}{by_rig}.{kind}", fields | {"format": kind}, "output", job, order)

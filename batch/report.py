@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, printable
 from ..files import written_whole
 from ..motion.clip import Origin
 from . import gallery, receipts
@@ -92,6 +92,13 @@ class Report:
         if counts["waiting"]:
             self.warnings.append("When all shards are done, run the batch without --shard to write the collection.")
         return self.warnings
+
+
+def log_line(path: str, error: str) -> str:
+    """For an output that has just ended. The clips that are kept for a collection are shown only if they fail."""
+    if error:
+        return printable(f"Failed {path}: {error}")
+    return "" if receipts.FOLDER in Path(path).parts else printable(f"Wrote {path}")
 
 
 def summary(report: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -158,7 +158,8 @@ class Batch:
     def _note(self, outcome: Outcome) -> None:
         self._outcome |= outcome
         for path, error in outcome.items():
-            self._listener(path, error)
+            with suppress(OSError):  # A log on a full disk must not end the batch.
+                self._listener(path, error)
 
     def _common_folder(self) -> Path:
         """The report lies with the outputs, or else with the job file."""

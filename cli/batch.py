@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..batch import keys, receipts
-from ..batch.report import summary
+from tqdm import tqdm
+
+from ..batch import keys
+from ..batch.report import log_line, summary
 from ..batch.run import Batch
 from .common import with_progress
 
@@ -64,12 +66,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _tell(path: str, error: str) -> None:
     """A failure shows at once, above the bar. A log has no bar, and gets a line for each file."""
-    if error:
-        from tqdm import tqdm
-
-        tqdm.write(f"Failed {path}: {error}", sys.stderr)
-    elif not sys.stderr.isatty() and receipts.FOLDER not in Path(path).parts:
-        print(f"Wrote {path}", file=sys.stderr)
+    if (line := log_line(path, error)) and (error or not sys.stderr.isatty()):
+        tqdm.write(line, sys.stderr)
 
 
 def describe(report: dict[str, Any]) -> str:

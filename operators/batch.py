@@ -1,5 +1,6 @@
 """`bpy.ops.kinemime.batch(jobs="jobs.toml")`, for scripts. The open file is not touched."""
 
+import sys
 from typing import Any
 
 from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
@@ -17,11 +18,20 @@ _READERS = {
 }
 
 
+def _log(path: str, error: str) -> None:
+    """A script sees no progress in the panel, so each file gets a line in the console."""
+    from ..batch.report import log_line
+
+    if line := log_line(path, error):
+        print(line, file=sys.stderr, flush=True)
+
+
 class KINEMIME_OT_batch(JobOperator, Operator):
     """Bake the clips of a job file, a spreadsheet or a list of prompts"""
 
     bl_idname = "kinemime.batch"
     bl_label = "Bake Batch"
+    bl_options = {"INTERNAL"}
 
     jobs: StringProperty(options=ONCE, description="A .toml, .csv or .txt file")
     output: StringProperty(options=ONCE, description="The folder where outputs go")
@@ -67,6 +77,7 @@ class KINEMIME_OT_batch(JobOperator, Operator):
             shard=self.shard or None,
             scheduler=self.scheduler or None,
             force=self.force,
+            listener=_log,
         ).run()
 
     def finish(self, context: Context, result: dict[str, Any]) -> None:

@@ -21,6 +21,7 @@ from kinemime.engine.minilm import MiniLMEncoder
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.jobs import loaded
 from kinemime.motion import formats
+from kinemime.scene import offstage
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -151,6 +152,25 @@ def test_a_full_disk_leaves_no_part_of_a_file_and_the_next_run_mends_it(jobs, tm
     assert list(statuses(kinemime.bake(path)).values()) == ["skipped", "done", "done"]
 
 
+def test_a_blend_file_that_the_disk_cut_short_is_not_taken_for_done(jobs, tmp_path, rig):
+    resource = pytest.importorskip("resource")
+    path = jobs(f"prompt = 'a person walks'\nrig = '{rig}'\noutput = 'out/walk.blend'")
+    size = Path(kinemime.bake(path)["jobs"][0]["output"]).stat().st_size
+    shutil.rmtree(tmp_path / "out")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    offstage.stop()  # The next Blender inherits the limit.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size * 9 // 10, limits[1]))
+    try:
+        report = kinemime.bake(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        offstage.stop()
+
+    assert report["failed"] == 1 and "walk.blend" in report["jobs"][0]["error"]
+    assert not [*(tmp_path / "out").rglob("*.blend*")]
+
+
 def test_shards_and_a_last_run_make_the_collection(jobs, tmp_path, rig):
     listed = [f'name = "{name}"\nprompt = "a person {name}s"' for name in ("walk", "jump", "wave")]
     path = jobs(*listed, defaults=f"rig = '{rig}'\ncollect = 'out/hero.glb'")
@@ -166,7 +186,7 @@ def test_shards_and_a_last_run_make_the_collection(jobs, tmp_path, rig):
     assert kinemime.bake(path)["collections"][0]["status"] == "skipped"
 
 
-def test_the_operator_bakes_onto_a_rig_and_fails_only_a_damaged_one(addon, jobs, tmp_path, rig):
+def test_the_operator_bakes_onto_a_rig_and_fails_only_a_damaged_one(addon, jobs, tmp_path, rig, capsys):
     import bpy
 
     (tmp_path / "bad.fbx").write_text("no rig")
@@ -175,10 +195,10 @@ def test_the_operator_bakes_onto_a_rig_and_fails_only_a_damaged_one(addon, jobs,
     with pytest.raises(RuntimeError, match="1 baked, 1 failed"):
         bpy.ops.kinemime.batch(jobs=str(path), seed=5)
 
-    assert not bpy.data.objects
+    assert not bpy.data.objects and re.search("Failed .*jump-bad.*\nWrote .*jump-hero", capsys.readouterr().err)
     good, bad = json.loads((tmp_path / "out/jobs.report.json").read_text())["jobs"]
     assert (good["seed"], good["retarget"]["frames"]) == (5, 12) and "bad.fbx" in bad["error"]
-    assert kinemime.load(tmp_path / "out/jump-hero.blend").frames == 12
+    assert kinemime.load(tmp_path / "out/jump-hero.blend", animation="a person jumps").frames == 12
 
 
 def test_photos_are_jobs_too(jobs, tmp_path, shared):
@@ -193,7 +213,7 @@ def test_photos_are_jobs_too(jobs, tmp_path, shared):
 
 
 def test_the_examples_have_no_mistakes(tmp_path):
-    for name in ("jobs.toml", "character.csv", "prompts.txt"):
+    for name in ("jobs.toml", "locomotion.toml", "character.csv", "prompts.txt"):
         assert cli.main(["batch", str(EXAMPLES / name), "-o", str(tmp_path / "out"), "--check"]) == 0
     assert not [*tmp_path.iterdir()]
 
@@ -238,6 +258,27 @@ def test_workers_outlive_each_other_but_not_their_parent(jobs, tmp_path):
     assert_same(out / "a-person-walks-seed59.npz", kinemime.generate("a person walks", seed=59, **ALONE))
 
 
+@pytest.mark.skipif(sys.platform == "win32" or workers.processors() < 2, reason="needs sh and two processors")
+def test_inside_blender_the_command_starts_more_blenders(addon, jobs, tmp_path, capfd):
+    """The bpy module has no program and dispatches no --command, so a script takes the program's arguments."""
+    import bpy
+    from kinemime.addon import _command
+
+    (program := tmp_path / "blender").write_text(
+        f'#!/bin/sh\necho "$@" >> "$0.log"\nwhile [ "$1" != --python ]; do shift; done\nshift\n'
+        f'exec "{sys.executable}" -P "$@"\n'
+    )
+    program.chmod(0o755)
+    bpy.app.binary_path = str(program)
+    try:
+        status = _command(["batch", str(jobs('prompt = "a person walks"\ntakes = 2')), "--workers", "2", "--json"])
+    finally:
+        bpy.app.binary_path = ""
+
+    assert (status, json.loads(capfd.readouterr().out)["done"]) == (0, 2)
+    assert (tmp_path / "blender.log").read_text().count("--background --factory-startup --disable-autoexec") == 2
+
+
 def test_a_cluster_loses_no_job_when_a_worker_is_killed(jobs, tmp_path):
     distributed = pytest.importorskip("distributed")
     path, out, note = jobs('prompt = "a person walks"\ntakes = 24'), tmp_path / "out", tmp_path / "scheduler.json"
@@ -277,6 +318,7 @@ def test_the_gallery_moves_in_a_browser_and_shows_prompts_as_text(jobs, tmp_path
         jobs(f"prompt = '{prompt}'\nname = '50% #1'\nseed = 7", 'prompt = "a person jumps"\ntakes = 40')
     )
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND")
 
     with api.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()

@@ -57,6 +57,7 @@ def outputs(plan, folder):
         "Prompts;;;\n;;;\nPROMPT; Seconds ;Seed;Loop\na person walks, slowly;2,5;1;TRUE\n;;;\na person jumps;2;7,0;\n",
         "sep=\t\nseed\tprompt\tseconds\tloop\n1\ta person walks, slowly\t2.50\tx\n\n7\t a person jumps \t2\n",
         ',,\n,prompt,seconds,seed,loop,Owner,,\n,"a person walks,\nslowly",2.5,1,Y,me\n,a person jumps,2,7,,you,,\n',
+        SHEET.replace("2.5", "\uff12\uff0e\uff15"),
         SHEET.replace("a person jumps", "prompt,seconds,seed,loop\n# later\na person jumps"),
     ],
 )
@@ -85,6 +86,9 @@ def test_a_list_of_prompts_and_a_sheet_of_one_column_agree(plan, tmp_path):
 
     assert contents(listed := plan(lines, ".txt")) == contents(plan("Prompts\n\nprompt\n" + lines, ".csv"))
     assert contents(plan("Prompt\n" + lines, ".txt")) == contents(listed)
+    assert contents(plan(lines.replace("a person w", "1. a person w").replace("  a", "- a"), ".txt")) == contents(
+        listed
+    )
     stems = ["a-person-walks-then-sits", "a-person-jumps", "a-person-jumps-2"]
     assert outputs(listed, tmp_path) == [f"out/{stem}.glb" for stem in stems]
 
@@ -176,6 +180,7 @@ def test_all_mistakes_are_listed_at_once_with_their_lines(refusal, tmp_path):
             ".toml",
             "the constraints of",
         ),
+        ('[[job]]\nprompt = "walk"\nreduce = 1\noutput = "a.bvh"', ".toml", "line 4: Cannot reduce"),
         ("version = 2", ".toml", "Update Kinemime"),
         pytest.param("seed = " + "[" * 100_000, ".toml", "nested too deeply", id="brackets"),
         pytest.param("a." * 100_000 + "b = 1", ".toml", "nested too deeply", id="dots"),
