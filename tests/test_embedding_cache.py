@@ -60,10 +60,26 @@ def test_many_prompts_take_one_pass_over_the_weights(encoder, monkeypatch):
     assert asked == [0, 1]
 
 
-def test_reading_ahead_takes_every_kind_of_weight(encoder):
-    read_ahead._read(load_encoder(encoder).blocks[0].weights)  # Its thread would hide an error.
+def test_reading_ahead_takes_every_kind_of_weight_cached_or_not(encoder):
+    weights = load_encoder(encoder).blocks[0].weights
+    if sys.platform == "linux":
+        with encoder.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    assert list(read_ahead.in_turn([[]] * 4)) == [0, 1, 2, 3]
+    for weight in weights * 2:
+        read_ahead._read(weight)  # Its thread would hide an error.
+
+
+def test_each_stage_is_read_once_before_its_turn_and_not_long_before(encoder, monkeypatch):
+    weights, done = load_encoder(encoder).blocks[0].weights[:8], []
+    monkeypatch.setattr(read_ahead, "_read", done.append)
+
+    leads = [len(done) - number for number in read_ahead.in_turn([[each] for each in weights])]
+
+    assert done == weights
+    assert len(leads) == 8
+    assert set(leads) <= {1, 2, 3}
 
 
 @pytest.mark.skipif(KERNELS[:1] in ([], ["portable"]), reason="needs fixed point")
