@@ -13,7 +13,11 @@ _BESIDE_THE_THUMB = {1: ("middle",), 2: ("index", "little"), 3: ("index", "middl
 def find_fingers(rig: Rig, hand: int) -> dict[str, int]:
     """Return up to three bones a finger, as "index.1" for the one at the knuckle and so on."""
     lines = _lines(rig, hand)
-    fingers = _by_name(rig, lines) or _by_shape(rig, hand, [line for line in lines if len(line) > 1])
+    fingers = _by_name(rig, lines)
+    if len(fingers) < 2 and len(rig.children[hand]) < 2 and rig.parents[hand] >= 0:  # They may hang from the forearm.
+        fingers = max(fingers, _by_name(rig, _lines(rig, rig.parents[hand])), key=len)
+    if len(fingers) < 2:
+        fingers = _by_shape(rig, hand, [line for line in lines if len(line) > 1]) or _mitten(rig, fingers, lines)
     roles: dict[str, int] = {}
     for finger, line in fingers.items():
         reach = np.linalg.norm(rig.heads[line] - rig.heads[hand], axis=-1)
@@ -45,7 +49,28 @@ def _by_name(rig: Rig, lines: list[list[int]]) -> dict[str, list[int]]:
         named = [bone for bone in line if hints(rig.names[bone]) & set(FINGERS)]
         if named:
             fingers.setdefault(next(name for name in FINGERS if name in hints(rig.names[named[0]])), line)
-    return fingers if len(fingers) > 1 else {}
+    if "index" in fingers:  # The fingers beside it may share bones that are only called that.
+        others = [line for line in _nameless(rig, lines) if len(line) > 1]
+        others.sort(key=lambda line: float(np.linalg.norm(rig.heads[line[0]] - rig.heads[fingers["index"][0]])))
+        fingers |= dict(zip((name for name in FINGERS[2:] if name not in fingers), others, strict=False))
+    return fingers
+
+
+def _nameless(rig: Rig, lines: list[list[int]]) -> list[list[int]]:
+    """The lines that are called a finger, but not which."""
+    return [
+        line
+        for line in lines
+        if any("finger" in rig.names[bone].lower() for bone in line)
+        and all(hints(rig.names[bone]).isdisjoint(FINGERS) for bone in line)
+    ]
+
+
+def _mitten(rig: Rig, named: dict[str, list[int]], lines: list[list[int]]) -> dict[str, list[int]]:
+    """One line for all four fingers. It must have joints to close with: the stubs of capture files are no fingers."""
+    found = dict(zip(["middle"], _nameless(rig, lines), strict=False)) | named
+    is_jointed = (np.count_nonzero(np.diff(rig.heads[line], axis=0).any(1)) > 1 for line in found.values())
+    return found if any(is_jointed) else {}
 
 
 def _by_shape(rig: Rig, hand: int, lines: list[list[int]]) -> dict[str, list[int]]:

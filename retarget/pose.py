@@ -61,14 +61,17 @@ def body_parents(figure: Figure) -> list[int]:
     Rigs have feet on the root, thighs on the spine and clavicles on the neck.
     """
     parents, played = list(figure.rig.parents), set(figure.bones.values())
+    palms = _fingers_on_forearms(figure)
     for role, parent_role in parent_roles(figure.bones).items():
         bone, wanted = figure.bones[role], figure.bones[parent_role]
         above = figure.rig.parents[bone]
         while above >= 0 and above not in played:
-            above = figure.rig.parents[above]
+            above = palms.get(above, figure.rig.parents[above])
         if above != wanted:
             parents[bone] = wanted
-    for bone, owner in (_fingers_on_forearms(figure) | _strays(figure)).items():
+    for bone, hand in palms.items():
+        parents[bone] = hand
+    for bone, owner in _strays(figure).items():
         if bone not in figure.rig.controls and not figure.rig.holds[bone, list(played)].any():
             parents[bone] = owner
     parents[figure.bones["hips"]] = -1
@@ -84,7 +87,7 @@ def _fingers_on_forearms(figure: Figure) -> dict[int, int]:
         near = 0.2 * np.linalg.norm(figure.segment(f"{side}.forearm"))
         if len(rig.children[hand]) < 2 and not rig.links.keys() & rig.children[forearm]:
             at_wrist = [b for b in rig.children[forearm] if np.linalg.norm(rig.heads[b] - rig.heads[hand]) < near]
-            found |= {bone: hand for bone in at_wrist if rig.children[bone]}
+            found |= {b: hand for b in at_wrist if rig.children[b] and b not in rig.controls and not rig.holds[b, hand]}
     return found
 
 

@@ -109,14 +109,22 @@ def hand_turns(source: Source, figure: Figure, side: str) -> dict[str, Array]:
     corrections = np.tile(at_wrist, (len(FINGERS), 1, 1))
     for place in (1, 2, 3):
         roles = {row: role for row, finger in enumerate(FINGERS) if figure.has(role := f"{side}.{finger}.{place}")}
-        roles = {row: role for row, role in roles.items() if source.figure.has(role)}
+        models = {row: model for row in roles if (model := _nearest_finger(source.figure, side, row, place))}
+        roles = {row: roles[row] for row in models}
         ours, theirs = np.zeros((2, len(FINGERS), 3))
         for row, role in roles.items():
-            ours[row], theirs[row] = figure.finger_direction(role), source.figure.finger_direction(role)
+            ours[row], theirs[row] = figure.finger_direction(role), source.figure.finger_direction(models[row])
         known = ours.any(-1) & theirs.any(-1)
         corrections[known] = swing(rotate(corrections[known], ours[known]), theirs[known]) @ corrections[known]
-        turns |= {role: source.turn(role) @ corrections[row] for row, role in roles.items()}
+        turns |= {role: source.turn(models[row]) @ corrections[row] for row, role in roles.items()}
     return turns
+
+
+def _nearest_finger(figure: Figure, side: str, row: int, place: int) -> str | None:
+    """The role that stands for a joint of `FINGERS[row]`. On a hand with few fingers, one does for its neighbours."""
+    rows = sorted(range(1, len(FINGERS)), key=lambda other: (abs(other - row), -other)) if row else [0]
+    finger = next((FINGERS[other] for other in rows if figure.has(f"{side}.{FINGERS[other]}.1")), None)
+    return role if figure.has(role := f"{side}.{finger}.{place}") else None
 
 
 def _adjust(pose: Pose, figure: Figure, bone_map: BoneMap) -> None:

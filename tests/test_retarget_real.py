@@ -45,6 +45,8 @@ def test_a_real_rig_gets_its_roles_and_meets_every_limit(shared, scorer, name):
     found = detect(armatures.read(armature)).bones
 
     wanted = {f"{side}.{part}": bone for side in ("left", "right") for part, bone in labels[side].items()}
+    if wanted.get("left.palm", "") is None:  # Knuckles are labelled only to give a palm its axes.
+        wanted = {role: bone for role, bone in wanted.items() if not role.endswith(("index", "little"))}
     for role, bone in (wanted | {"hips": labels["hips"], "head": labels["head"]}).items():
         if not role.endswith("palm"):
             assert found.get(role, found.get(f"{role}.1")) in (bone, *rig.get("also_accepted", {}).get(role, ())), role

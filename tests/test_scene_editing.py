@@ -175,6 +175,28 @@ def test_a_fist_closes_on_any_rig_with_few_keys(pose, rolls):
     assert own.items() <= keys(action).items() and max(map(len, keys(action).values())) < 20
 
 
+@pytest.mark.parametrize("kept", [{"middle": "Fingers"}, {"thumb": "Thumb", "index": "IndexFinger", "ring": "Finger"}])
+@pytest.mark.parametrize("has_hand_bone", [True, False])
+def test_every_finger_closes_on_a_mitten_and_where_they_hang_from_the_forearm(kept, has_hand_bone):
+    body = humanoid()
+    for key in [key for key in body.bones if key.count(".") == 2]:
+        side, finger, place = key.split(".")
+        body.names[key] = f"{kept.get(finger)}_0{place}_{side[0].upper()}"
+        if finger not in kept:
+            del body.bones[key], body.names[key]
+        elif place == "1" and not has_hand_bone and finger != list(kept)[-1]:
+            body.hang(key, f"{side}.forearm")
+    body.names |= {"left.hand": "Hand_L", "right.hand": "Hand_R"}
+    armature = body.armature()
+    kinemime.animate(armature, walk(5))
+
+    edit(armature, hands="fist")
+
+    after = play(armature, body.names, range(1, 6))
+    for finger in kept.keys() - {"thumb"}:
+        assert np.linalg.norm(after.head[f"left.{finger}.3"] - after.head["left.hand"], axis=-1).max() < 0.085
+
+
 def test_fingers_take_her_own_pose_or_stay_unkeyed():
     body = humanoid()
     animate(armature := body.armature(), WALK)
