@@ -41,9 +41,9 @@ def evaluate(options: argparse.Namespace) -> None:
     if "judge" in options.parts:
         evaluation.measure_judge(options.mocap)
     if "actions" in options.parts:
-        evaluation.measure_actions(exact, options.mocap, options.prompts, options.seeds, frames, options.sheet)
+        evaluation.measure_actions(fast, options.mocap, options.prompts, options.seeds, frames, options.sheet)
     if "constraints" in options.parts:
-        evaluation.measure_constraints(exact, options.mocap, options.cases)
+        evaluation.measure_constraints(fast, options.mocap, options.cases)
     if "precision" in options.parts:
         evaluation.measure_precision(exact, fast, options.prompts, frames)
 

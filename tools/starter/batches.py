@@ -18,6 +18,7 @@ class Batch(NamedTuple):
     features: Tensor  # [clips, frames, 369]
     text: Tensor  # [clips, 384]
     heading: Tensor  # [clips]
+    pins: Tensor  # [clips, frames]: see passages.py.
 
 
 def resample(vectors: Tensor, first: Tensor, last: Tensor, times: Tensor) -> Tensor:
@@ -44,7 +45,7 @@ class Batches:
         vectors = put(library.vectors)
         self.vectors = torch.cat([vectors, _mirrored(vectors)])
         self.frames, self.anchored = put(library.frames).repeat(2), put(library.anchored).repeat(2)
-        self.in_time = put(library.in_time).repeat(2)
+        self.in_time, self.pins = put(library.in_time).repeat(2), put(library.pins).repeat(2)
         self.first = self.frames.cumsum(0) - self.frames
         self.cumulative = (put(library.shares).repeat(1, 1, 2) / 2).cumsum(-1)
         self.prompt_ranges, self.embeddings = put(library.prompt_ranges).flatten(0, 1), embeddings
@@ -54,9 +55,10 @@ class Batches:
     def uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device)
 
-    def _rows(self, count: int, length: int, prompted: bool) -> Tensor:
-        cumulative = self.cumulative[0 if prompted else 1, list(LENGTHS).index(length)]
-        return torch.searchsorted(cumulative, self.uniform(count).double() * cumulative[-1], right=True)
+    def _rows(self, length: int, prompted: Tensor, pinned: Tensor) -> Tensor:
+        cumulative = self.cumulative[:, list(LENGTHS).index(length)].contiguous()
+        rows = torch.searchsorted(cumulative, self.uniform(len(prompted)).double() * cumulative[:, -1:], right=True)
+        return rows.gather(0, (2 * pinned + ~prompted)[None])[0]
 
     def _embedding(self, rows: Tensor) -> Tensor:
         first, count = self.prompt_ranges[rows].unbind(-1)
@@ -64,21 +66,25 @@ class Batches:
 
     def _whitening(self) -> Tensor:
         """Shrink the directions in which prompts for one clip differ. "Left" and "right" then lie far apart."""
-        rows = self._rows(100_000, 120, prompted=True)
+        every = torch.ones(100_000, dtype=torch.bool, device=self.device)
+        rows = self._rows(120, every, ~every)
         texts = self._embedding(rows)
         spread = texts - self._embedding(rows)
         values, axes = torch.linalg.eigh((spread.T @ spread).cpu())
         matrix = (axes * (values + 0.5 * values.mean()).rsqrt() @ axes.T).to(self.device)
         return matrix / (texts @ matrix).std()
 
-    def draw(self, prompted: Tensor, length: int) -> Batch:
-        """Draw prompts, and clips that show them where `prompted` [clips] is true. The others show anything."""
+    def draw(self, prompted: Tensor, pinned: Tensor, length: int) -> Batch:
+        """Draw prompts, and clips that show them where `prompted` [clips] is true. The others show anything.
+
+        Those that are `pinned` come with keys of their own.
+        """
         count = len(prompted)
-        named = self._rows(count, length, True)
-        rows = torch.where(prompted, named, self._rows(count, length, False))
+        named = self._rows(length, torch.ones_like(prompted), pinned)
+        rows = torch.where(prompted, named, self._rows(length, torch.zeros_like(prompted), pinned))
         first, span = self.first[rows, None], self.frames[rows, None] - 1
         rate = SLOWEST + self.uniform(count, 1) * ((span / (length - 1)).clamp(SLOWEST, FASTEST) - SLOWEST)
-        in_time = (self.in_time[rows] & prompted)[:, None]
+        in_time = (self.in_time[rows] & prompted | pinned)[:, None]
         rate = torch.where(in_time | (span < SLOWEST * (length - 1)), 1.0, rate)
         latest = (span - rate * (length - 1)).clamp(min=0)
         early = torch.where(prompted[:, None], 4.0, latest * self.uniform(count, 1) ** 2)
@@ -91,4 +97,4 @@ class Batches:
             text * (1.1 - 0.5 * self.uniform(count, 1)) + torch.randn_like(text) * self.uniform(count, 1) * TEXT_NOISE
         )
         features = self.encode(self.resample(self.vectors, first, first + span, times), heading)
-        return Batch(features, text, heading)
+        return Batch(features, text, heading, self.pins[first + times.long().minimum(span)])

@@ -1,10 +1,12 @@
 """Cut, mirror, join, steer and extend clips on SOMA's 30 joints, keeping planted feet where they are."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from ...motion.cleanup.feet import feet_of, placed
 from ...motion.clip import Clip
 from ...motion.ik import two_bone
 from ...motion.rotations import (
@@ -26,6 +28,7 @@ OTHER_SIDE = [
 ]
 UPPER_BODY = slice(1, m.THIGHS[0])
 FLAT = np.array([1.0, 0.0, 1.0])
+FEET = feet_of(m.SOMA)
 
 
 def make_clip(rotations: Array, root: Array) -> Clip:
@@ -77,7 +80,29 @@ def with_feet(clip: Clip, ankles: Array, feet: Array) -> Clip:
     return make_clip(rotations, clip.root_positions)
 
 
-def _swinging(clip: Clip) -> Array:
+def on_feet(clip: Clip, ankles: Array, feet: Array) -> Clip:
+    """As `with_feet`, for places that may be out of reach: heels rise and the hips sink, as in clean-up."""
+    joints = np.stack([ankles, ankles + feet @ FEET[0].ball], 2).reshape(-1, 4, 3)
+    sunk = ([0.06, 0.017] * 2 - joints[..., 1]).reshape(-1, 2, 2).max(-1).clip(min=0)
+    ankles = ankles + sunk[..., None] * (1 - FLAT)
+    contacts, free = (m.length(m.velocity(joints)) < 0.2) & (joints[..., 1] < 0.1), np.zeros(clip.frames, bool)
+    plans = [(ankles[:, side], feet[:, side]) for side in range(2)]
+    return placed(replace(clip, contacts=contacts), FEET, plans, [free, free], free)
+
+
+def restrided(clip: Clip, angle: float, scale: float) -> Clip:
+    """Turn the footprints of a straight gait to the left and scale its stride, while the body faces as it did."""
+    way = unit((clip.root_positions[-1] - clip.root_positions[0]) * FLAT)
+    ground = m.yaw(angle) @ (np.eye(3) + (scale - 1) * np.outer(way, way))
+    twist, rotations = m.yaw(0.45 * angle), clip.rotations.copy()
+    rotations[:, m.THIGHS] = inverse(rotations[:, :1]) @ twist @ clip.world_rotations[:, m.THIGHS]
+    feet, balls = twist @ clip.world_rotations[:, m.ANKLES], clip.positions[:, m.FEET[1::2]]
+    ahead = m.yaw(m.heading(clip.positions).mean()) @ [0, 0, 0.1]  # From under the shin to the ball.
+    ankles = (balls - ahead) @ ground.T + twist @ ahead - feet @ FEET[0].ball
+    return on_feet(make_clip(rotations, clip.root_positions @ ground.T), ankles, feet)
+
+
+def swinging(clip: Clip) -> Array:
     """For each foot [frames, 2]: 0 while its heel or toe is planted, else its speed."""
     speeds = m.length(m.velocity(clip.positions[:, m.FEET])).reshape(-1, 2, 2).min(-1)
     return np.maximum(speeds - 0.2, 0)
@@ -89,7 +114,7 @@ def steered(clip: Clip, angles: Array) -> Clip:
     steps = rotate(m.yaw(angles[1:]), np.diff(root, axis=0))
     path = root[0] + np.concatenate([np.zeros((1, 3)), steps.cumsum(0)])
     ankles, feet = clip.positions[:, m.ANKLES], clip.world_rotations[:, m.ANKLES]
-    for side, speeds in enumerate(_swinging(clip).T):
+    for side, speeds in enumerate(swinging(clip).T):
         stances = m.stretches(speeds == 0) or [(frame, frame + 1) for frame in range(clip.frames)]
         knots = [frame for first, end in stances for frame in (first, end - 1)]
         when = np.interp(frames, knots, np.repeat([(first + end - 1) / 2 for first, end in stances], 2))
@@ -119,7 +144,7 @@ def joined(a: Clip, b: Clip, overlap: int = OVERLAP) -> Clip:
     ankles, feet = b.positions[:, m.ANKLES], b.world_rotations[:, m.ANKLES]
     offset = (tail.positions[:, m.ANKLES] - ankles[:overlap]).mean(0) * FLAT
     offset *= np.minimum(1, 0.15 / np.maximum(m.length(offset), 1e-6))[:, None]  # Beyond that, sliding looks better.
-    ankles += offset * (1 - ease(_swinging(b).cumsum(0) / m.FPS / 0.4))[..., None]
+    ankles += offset * (1 - ease(swinging(b).cumsum(0) / m.FPS / 0.4))[..., None]
 
     weights = ease(np.arange(1, overlap + 1) / (overlap + 1))
     rotations, root = b.rotations.copy(), b.root_positions.copy()
@@ -169,11 +194,12 @@ def looped(clip: Clip, first: int, leave: int, enter: int, frames: int) -> Clip:
 
 
 def held(clip: Clip, idle: Clip) -> Clip:
-    """Come to rest in the last pose and stay for as long as `idle` lasts, with its small movements above the hips."""
+    """Come to rest in the last pose and stay for as long as `idle` lasts, with its small movements."""
     rates = 1 - ease((np.arange(idle.frames) - (clip.frames - 6)) / 10)
     result = retimed(clip, np.minimum(rates.cumsum() - 1, clip.frames - 1))
     life = to_rotation_vectors(inverse(idle.rotations[min(clip.frames, idle.frames - 1)]) @ idle.rotations)
-    weights = 0.6 * ease((np.arange(idle.frames) - clip.frames) / 15)
+    weights = ease((np.arange(idle.frames) - clip.frames + 8) / 15)
+    weights *= 1.0 if result.root_positions[-1, 1] > 0.3 else 0.3  # Lying, the arms would go through the floor.
     result.rotations[:, UPPER_BODY] @= from_rotation_vectors(life[:, UPPER_BODY] * weights[:, None, None])
     return result
 

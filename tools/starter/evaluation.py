@@ -101,12 +101,22 @@ def measure_actions(make: Maker, folder: Path, group: str, seeds: int, frames: i
 
 def measure_constraints(make: Maker, folder: Path, count: int) -> None:
     """A case pops if its highest acceleration within two frames of a key is above that of all its other frames."""
-    _head("Constraint", "Miss, cm", "Worst case", "Slide, cm/s", "Acceleration at keys, m/s²", "Elsewhere", "Pops")
+    _head(
+        "Constraint",
+        "Miss, cm",
+        "Worst case",
+        "Slide, cm/s",
+        "Acceleration at keys, m/s²",
+        "Elsewhere",
+        "Pops",
+        "Right",
+    )
     for kind, cases in constraint_cases(folder, count).items():
-        misses, slides, at_keys, elsewhere = [], [], [], []
+        misses, slides, at_keys, elsewhere, right = [], [], [], [], []
         for case, clip in zip(cases, make(cases), strict=True):
             joints = joints_of(clip)
             misses += [100 * case.miss(joints).mean()] if case.miss else []
+            right += [case.right(joints)] if case.right else []
             slides.append(100 * m.slide(joints, clip.contacts))
             near = (np.abs(np.arange(1, len(joints) - 1)[:, None] - np.array(case.keys)) <= 2).any(1)
             at_keys += [m.acceleration(joints)[near]] if case.keys else []
@@ -119,6 +129,7 @@ def measure_constraints(make: Maker, folder: Path, count: int) -> None:
             f"{np.concatenate(at_keys).mean():.1f}" if at_keys else "",
             f"{np.concatenate(elsewhere).mean():.1f}",
             f"{pops} of {count}" if at_keys else "",
+            f"{sum(right)} of {count}" if right else "",
         )
 
 

@@ -16,7 +16,7 @@ from .features import WIDTH
 from .measures import FPS
 
 STEP_POWER = 2.5  # Crowds the sampler's steps under heavy noise, where the action is decided.
-LEAD_IN_GUIDANCE = 1.75  # At about 1, a wave after another action stays low.
+JOINT_GUIDANCE = 0.5  # Makes the default weight of constraints 1. More overshoots the keys.
 STATISTICS = {"global_root": slice(0, 5), "local_root": slice(WIDTH, None), "body": slice(5, WIDTH)}
 SIZES = {
     "text_embedding_width": network.TEXT_WIDTH,
@@ -53,7 +53,7 @@ def write_gguf(model: network.Denoiser, text_map: Tensor, path: Path) -> None:
         writer.add_uint64(f"kimodo.{key}", size)
     writer.add_float32("kimodo.normalization_epsilon", 1e-5)
     writer.add_float32("kinemime.step_power", STEP_POWER)
-    writer.add_float32("kinemime.lead_in_guidance", LEAD_IN_GUIDANCE)
+    writer.add_float32("kinemime.joint_guidance", JOINT_GUIDANCE)
     weights = {_kimodo_name(name): weight.detach().cpu() for name, weight in model.named_parameters()}
     for name, weight in sorted(weights.items()):
         folded = weight @ text_map.T.cpu() if name.endswith("embed_text.weight") else weight

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from .features import CONTACTS, JOINTS, POSITIONS, ROTATIONS, VELOCITIES, WIDTH, on_floor, velocity
 from .measures import FPS
+from .passages import SEAM
 
 # The joints whose positions a key sets (it sets the first one's rotation too), and the limb that must get them there.
 ENDS = [([13, 15], range(10, 16)), ([19, 21], range(16, 22)), ([24, 25], range(22, 26)), ([28, 29], range(26, 30))]
@@ -54,29 +55,45 @@ class Keys:
         def keys() -> Tensor:
             some = self.uniform(count, length) < 14 * self.uniform(count, 1) ** 3 / length
             one = frame == (self.uniform(count, 1) * length).long()
-            return some | one | (frame == 0) & chance(0.25) | (frame == length - 1) & chance(0.35)
+            return some | one | (frame == 0) & chance(0.35) | (frame == length - 1) & chance(0.35)
 
         def block() -> Tensor:
             return 1 + self.uniform(count, 1) ** 3 * 0.45 * length
 
-        sort, second = (self.uniform(count, 1) * 5).long(), (self.uniform(count, 1) * 20).long()
-        waypoints, path, poses, ends, seams = ((sort == k) | (second == k) for k in range(5))
+        sort, second = (self.uniform(count, 1) * 8).long(), (self.uniform(count, 1) * 20).long()
+        path, poses, ends, waypoints, seams = ((sort % 5 == k) | (second == k) for k in range(5))
         stretch = (frame >= self.uniform(count, 1) * length / 2) & (frame <= (1 + self.uniform(count, 1)) * length / 2)
         root = waypoints & keys() | path & (chance(0.7) | stretch)
         seam = seams & ((frame < block() + 2) | (frame >= length - block()) & chance(0.5))
         end_frames, seam_ends, limb = ends & keys(), seam & chance(0.7), (self.uniform(count, 1) * 4).long()
         limbs = [end_frames & ((limb == k) | chance(0.25)) | seam_ends for k in range(4)]
-        kinds = [root, root & chance(0.4), poses & keys() | seam, *limbs, end_frames & chance(0.1)]
+        kinds = [root, root & chance(0.55), poses & keys() | seam, *limbs, end_frames & chance(0.1)]
+        return torch.stack(kinds, -1).float()
+
+    def pinned(self, pins: Tensor) -> Tensor:
+        """The keys of clips that have their own. In some, the later poses are cut down to a waypoint or one limb."""
+        count, length = pins.shape
+        later, sort = torch.arange(length, device=self.device) >= length // 4, (self.uniform(count, 1) * 32).long()
+        single = (pins > 0) & (pins != SEAM) & later
+        whole, path = (pins > 0) & ~(single & (sort < 9)), self.uniform(count, 1) < 0.1
+        limbs = [(pins == SEAM) | single & (sort == k) for k in range(4)]
+        kinds = [single & (sort < 9) | path, single & (sort < 6), whole, *limbs, torch.zeros_like(whole)]
         return torch.stack(kinds, -1).float()
 
     def mask(self, keys: Tensor) -> Tensor:
         return (keys @ self.sets).clamp(max=1)
 
-    def observed(self, truth: Tensor) -> Tensor:
-        """Un-normalised features as a user keys them: often with the hips in place of the smoothed path."""
-        sway = on_floor(truth[..., 5:8]) * (self.uniform(len(truth), 1, 1) < 0.5)
+    def observed(self, truth: Tensor, keys: Tensor) -> Tensor:
+        """Un-normalised features as a user keys them.
+
+        Keys often have the hips in place of the smoothed path. A drawn path has neither their sway nor their swing.
+        """
+        count, drawn = len(truth), keys[..., :1].mean(1, keepdim=True) > 0.3
+        sway = on_floor(truth[..., 5:8]) * (self.uniform(count, 1, 1) < 0.6 - 0.45 * drawn)
+        steady = drawn & (self.uniform(count, 1, 1) < 0.8) & (keys[..., 2:].amax(-1, keepdim=True) == 0)
+        heading = torch.where(steady, F.normalize(spread(truth[..., 3:5], 25), dim=-1), truth[..., 3:5])
         positions = truth[..., POSITIONS] - sway.repeat(1, 1, JOINTS)
-        return torch.cat([truth[..., :3] + sway, truth[..., 3:5], positions, truth[..., POSITIONS.stop :]], -1)
+        return torch.cat([truth[..., :3] + sway, heading, positions, truth[..., POSITIONS.stop :]], -1)
 
     def off_course(self, truth: Tensor, mask: Tensor, signal: Tensor) -> Tensor:
         """Let un-normalised motion veer, hurry and drift away from its later keys, before the noise is added.

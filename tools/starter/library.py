@@ -1,5 +1,6 @@
-"""Gather what training draws from: recordings, performances and medleys, their prompts, and how often each comes."""
+"""Gather what training draws from: recordings, performances and passages, their prompts, and how often each comes."""
 
+import math
 import multiprocessing
 import re
 from collections import Counter
@@ -13,18 +14,27 @@ from scipy.linalg import solveh_banded
 
 from ...motion.clip import Clip
 from ...motion.rotations import Array
-from . import edits, wording
+from . import edits, passages, wording
 from . import measures as m
 from .mocap import Recording, recordings
-from .performances import actions, medley, perform
+from .performances import FRAMES, actions, perform
 
 # Clips of a batch have one length, so that nothing is padded. These are the lengths, and how often each comes.
 LENGTHS = {30: 2, 45: 3, 60: 8, 75: 7, 90: 13, 105: 10, 120: 17, 150: 15, 180: 8, 215: 6, 255: 5, 300: 6}
 SLOWEST, FASTEST = 0.92, 1.15
-# For each kind of row: its share of the clips that come with a prompt, and of those that come without.
-SHARES = {"recording": (0.33, 0.52), "performance": (0.67, 0.2), "roam": (0.004, 0.14), "medley": (0.0, 0.14)}
-PERFORMANCES, WORDINGS = 32, 2000  # For an action whose share is 1.
-ROAMS, MEDLEYS, CAPTION_WORDINGS = 400, 400, 20
+# Each kind of row has a share of the clips with a prompt and without; then the same for those with their own keys.
+SHARES = {
+    "recording": (0.31, 0.45, 0, 0),
+    "performance": (0.68, 0.18, 0, 0),
+    "roam": (0.012, 0.27, 0, 0),
+    "medley": (0, 0.1, 0, 0),
+    "passage": (0, 0, 0.85, 0.38),
+    "blocking": (0, 0, 0.15, 0.62),
+}
+PERFORMANCES, ROAMS, WORDINGS = 32, 700, 3000  # For an action whose share is 1.
+MEDLEYS, CAPTION_WORDINGS = 400, 20
+ROUNDS = 32  # Each makes passages and blockings of every length, as many as LENGTHS says.
+STEPPING = ("walk", "walk_slowly", "stand", ("step", "A person takes a step.", "A person takes a few steps."))
 
 EVENT_ACTIONS = {"jump", "sit", "pick_up", "kick", "throw", "turn", "fall", "floor", "get_up", "bow", "golf", "step"}
 EVENT_ACTIONS |= {"acrobatics", "greet", "dodge", "hit", "reach"}
@@ -42,6 +52,7 @@ class Row:
     unprompted: Array  # ...and without.
     anchored: bool = False  # Its prompt is only true of windows that begin at its start.
     in_time: bool = False  # It is always shown from its start, and at its own speed.
+    pins: Array | None = None  # Its own keys, as in passages.py. It then has one of LENGTHS, and is shown whole.
 
 
 @dataclass(frozen=True)
@@ -49,10 +60,11 @@ class Library:
     """The rows as arrays. Tables are indexed [as recorded or mirrored, row]."""
 
     vectors: Array  # [all frames, 91, 3]
+    pins: Array  # [all frames]
     frames: Array  # [rows]
     anchored: Array  # [rows]
     in_time: Array  # [rows]
-    shares: Array  # [with a prompt or without, LENGTHS, rows], each summing to 1.
+    shares: Array  # [as in SHARES, LENGTHS, rows], each summing to 1.
     prompts: Array  # [prompts], strings.
     prompt_ranges: Array  # [2, rows, 2]: the first prompt, and how many.
 
@@ -113,8 +125,8 @@ def _performance_rows(folder: Path, job: tuple[str, int, int]) -> list[Row]:
     clips = perform(folder, action, count, seed)
     if not clips:
         raise ValueError(f"No recording gives a performance of {name}.")
-    weights = np.full(len(LENGTHS), action.share / len(clips))
     kind = "roam" if action.recipe == "roam" else "performance"
+    weights = np.full(len(LENGTHS), 1.0 if kind == "roam" else action.share / len(clips))
     anchored = action.recipe not in ("loop", "straight", "circle", "roam")
     return [Row(world_vectors(clip), kind, name, weights, weights, anchored, action.in_time > 0) for clip in clips]
 
@@ -127,8 +139,38 @@ def _clip(row: Row) -> Clip:
 
 def _medley_row(job: tuple[int, list[Row]]) -> Row:
     seed, rows = job
-    clip = medley([_clip(row) for row in rows], np.random.default_rng(seed))
+    clip = passages.medley([_clip(row) for row in rows], FRAMES, np.random.default_rng(seed))
     return Row(world_vectors(clip), "medley", "roam", np.ones(len(LENGTHS)), np.ones(len(LENGTHS)))
+
+
+def _pinned_row(made: tuple[Clip, Array], kind: str, topic: str | tuple[str, ...], unprompted: float = 1.0) -> Row:
+    clip, pins = made
+    fits = np.array(list(LENGTHS)) == clip.frames
+    return Row(world_vectors(clip), kind, topic, 1.0 * fits, unprompted * fits, pins=pins)
+
+
+def _passage_row(folder: Path, row: Row, other: Row, frames: int, rng: np.random.Generator) -> Row:
+    """Into the action of `row`: from a stance, from another action or from itself. Many lead out of it again."""
+    action, lot, on_cue = _clip(row), rng.random(), row.anchored or row.in_time
+    before = passages.standing(folder, 200, rng) if lot < 0.45 else _clip(other) if lot < 0.88 else action
+    before = edits.mirrored(before) if before is not action and rng.random() < 0.5 else before
+    after = None
+    if frames >= 75 and rng.random() < (0.55 if lot < 0.45 else 0.3):
+        after = edits.cut(before, 60) if rng.random() < 0.6 else passages.standing(folder, 80, rng)
+    # With no prompt, two poses should be joined by the plainest motion, and not by a kick or a dance.
+    unprompted = 0.1 if on_cue and before is not action else 1.0
+    return _pinned_row(passages.passage(before, action, after, frames, on_cue, rng), "passage", row.topic, unprompted)
+
+
+def _pinned_rows(folder: Path, job: tuple[int, list[int], list[Row]]) -> list[Row]:
+    seed, lengths, rows = job
+    rng, made = np.random.default_rng(seed), []
+    for frames in lengths:
+        made.append(_passage_row(folder, rows[rng.integers(len(rows))], rows[rng.integers(len(rows))], frames, rng))
+        if frames <= 180 or rng.random() < 0.4:
+            topic = STEPPING[rng.integers(len(STEPPING))]
+            made.append(_pinned_row(passages.blocking(folder, frames, rng), "blocking", topic))
+    return made
 
 
 def topic_prompts(topic: str | tuple[str, ...], scale: float = 1.0) -> tuple[list[str], list[str]]:
@@ -144,7 +186,7 @@ def topic_prompts(topic: str | tuple[str, ...], scale: float = 1.0) -> tuple[lis
 
 
 def _shares(rows: list[Row]) -> Array:
-    weights = np.array([[row.prompted, row.unprompted] for row in rows]).transpose(1, 2, 0)
+    weights = np.array([[row.prompted, row.unprompted] * 2 for row in rows]).transpose(1, 2, 0)
     for kind, shares in SHARES.items():
         chosen = np.array([row.kind == kind for row in rows])
         totals = np.maximum(weights[..., chosen].sum(-1, keepdims=True), 1e-9)
@@ -155,13 +197,19 @@ def _shares(rows: list[Row]) -> Array:
 def build(folder: Path, scale: float = 1.0) -> Library:
     """Build the library from the training split, on all cores. A `scale` under 1 makes a small one, to rehearse."""
     numbers = range(0, len(recordings(folder, "train")), round(1 / scale))
-    counts = {name: round(max(action.share, 0.5) * PERFORMANCES * scale) for name, action in actions().items()}
-    jobs = [(name, max(count, 1), 0) for name, count in sorted(counts.items(), key=lambda pair: -pair[1])]
-    jobs += [("roam", ROAMS // 5, seed) for seed in range(1, round(5 * scale) + 1)]
-    rng = Random(0)
+    jobs = []
+    for name, action in sorted(actions().items(), key=lambda pair: -pair[1].share):
+        parts = math.ceil(ROAMS * action.share * scale / 50) if action.recipe == "roam" else 1
+        count = (ROAMS * action.share if action.recipe == "roam" else PERFORMANCES * max(action.share, 0.5)) * scale
+        jobs += [(name, math.ceil(count / parts), seed) for seed in range(parts)]
+    rng, lengths = Random(0), list(Counter(LENGTHS).elements()) if scale == 1 else list(LENGTHS)
+    passages.stances(folder)  # Before the workers are forked.
     with multiprocessing.get_context("fork").Pool() as pool:
         rows = [row for some in pool.imap(partial(_performance_rows, folder), jobs) for row in some]
-        mixes = [(seed, rng.sample(rows, 5)) for seed in range(round(MEDLEYS * scale))]
+        weights = [row.prompted[0] if row.kind == "performance" else 4 / (ROAMS * scale) for row in rows]
+        rounds = [(seed, lengths, rng.choices(rows, weights, k=50)) for seed in range(math.ceil(ROUNDS * scale))]
+        mixes = [(seed, rng.sample(rows, 5)) for seed in range(math.ceil(MEDLEYS * scale))]
+        rows += [row for some in pool.imap(partial(_pinned_rows, folder), rounds) for row in some]
         rows += pool.map(_medley_row, mixes)
         rows += pool.map(partial(_recording_row, folder), numbers)
         topics = list(dict.fromkeys(row.topic for row in rows))
@@ -174,6 +222,7 @@ def build(folder: Path, scale: float = 1.0) -> Library:
             prompts += texts
     return Library(
         np.concatenate([row.vectors for row in rows]),
+        np.concatenate([np.zeros(len(row.vectors), np.int8) if row.pins is None else row.pins for row in rows]),
         np.array([len(row.vectors) for row in rows]),
         np.array([row.anchored for row in rows]),
         np.array([row.in_time for row in rows]),

@@ -44,6 +44,8 @@ class Action:
     level: float = 0.0
     around: tuple[int, int] = (28, 32)
     turn: tuple[float, float] = (0.0, 0.0)
+    aside: tuple[float, float] = (0.0, 0.0)
+    stride: tuple[float, float] = (1.0, 1.0)
     speed: float = 1.0
     least: int = 28
     replaces: bool = False
@@ -130,7 +132,7 @@ def pieces(folder: Path, action: Action) -> list[Piece]:
     found = []
     for clip in clips + [edits.mirrored(clip) for clip in clips if action.side]:
         if action.speed != 1:
-            clip = edits.retimed(clip, np.arange(0, clip.frames - 1, action.speed))
+            clip = edits.retimed(clip, np.arange(0, clip.frames - 1, abs(action.speed))[:: int(np.sign(action.speed))])
         chosen = np.ones(clip.frames, bool)
         for name, (low, high) in action.where.items():
             signal = SIGNALS[name](clip.positions)
@@ -157,8 +159,8 @@ def _repeat(action: Action, piece: Piece) -> Clip:
 
 
 def _idle(folder: Path, rng: Generator) -> Clip:
-    idles = pieces(folder, actions()["stand"])
-    return _loop(actions()["stand"], idles[rng.integers(len(idles))], rng)
+    """Always the same one: given a choice of small movements, the model makes none."""
+    return _loop(actions()["fidget"], pieces(folder, actions()["fidget"])[0], rng)
 
 
 def _wave(clip: Clip, rng: Generator) -> Clip:
@@ -182,6 +184,12 @@ def _course(action: Action, rng: Generator) -> Array:
     return size * (rng.uniform(0, 0.7) * bends / bends.std() + rng.uniform(-0.6, 0.6)).cumsum() / m.FPS
 
 
+def _gait(action: Action, piece: Piece, rng: Generator) -> Clip:
+    clip = edits.straightened(_loop(action, piece, rng))
+    angle, scale = np.radians(rng.uniform(*action.aside)), rng.uniform(*action.stride)
+    return edits.restrided(clip, angle, scale) if angle or scale != 1 else clip
+
+
 def _perform(folder: Path, action: Action, piece: Piece, rng: Generator) -> Clip:
     match action.recipe:
         case "loop":
@@ -193,9 +201,9 @@ def _perform(folder: Path, action: Action, piece: Piece, rng: Generator) -> Clip
             one = _wave(_loop(action, piece, rng), np.random.default_rng(seed))
             return _wave(edits.mirrored(one), np.random.default_rng(seed))
         case "straight":
-            return edits.straightened(_loop(action, piece, rng))
+            return _gait(action, piece, rng)
         case "corner" | "circle" | "roam":
-            return edits.steered(edits.straightened(_loop(action, piece, rng)), _course(action, rng))
+            return edits.steered(_gait(action, piece, rng), _course(action, rng))
         case "repeat":
             return edits.straightened(_repeat(action, piece))
         case "once" | "change":
@@ -213,15 +221,3 @@ def perform(folder: Path, action: Action, count: int, seed: int) -> list[Clip]:
         if len(made) == count:
             break
     return made
-
-
-def medley(clips: list[Clip], rng: Generator) -> Clip:
-    """Go from one performance to another where they are most alike, to teach the seams between prompts."""
-    result = edits.cut(clips[rng.integers(len(clips))], 0, int(rng.integers(70, 140)))
-    while result.frames < FRAMES:
-        tail = edits.cut(result, -40)
-        starts = [edits.cut(clips[n], 0, int(rng.integers(90, 170))) for n in rng.integers(len(clips), size=3)]
-        costs = np.stack([edits.differences(tail, edits.cut(start, 0, 40))[7:-7, 7:] for start in starts])
-        which, leave, enter = np.unravel_index(costs.argmin(), costs.shape)
-        result = edits.joined(edits.cut(result, 0, result.frames - 26 + leave), edits.cut(starts[which], enter), 14)
-    return edits.cut(result, 0, FRAMES)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,8 +22,24 @@ from .network import STEPS, Block, Denoiser, signal_shares
 
 RATE, DECAY, WARM_UP = 6e-4, 0.1, 300
 BETWEEN_CHECKS = 25  # Steps that run without a word from the host.
-# Guidance never shows the prompt and the keys together, so few clips have both. The rest have neither.
-PROMPT_ONLY, BOTH, KEYS_ONLY = 0.46, 0.03, 0.41
+FREE, PINNED = 0.42, 0.25  # The shares of clips with no keys, and with their own. The rest get random ones.
+AGAIN = 0.1  # The share of a batch that is the model's own earlier guesses.
+
+
+class Lesson(NamedTuple):
+    """What the network is given for some clips, and the truth about them."""
+
+    noisy: Tensor
+    text: Tensor
+    step: Tensor
+    heading: Tensor
+    mask: Tensor
+    observed: Tensor
+    truth: Tensor
+
+
+def _noised(motion: Tensor, signal: Tensor) -> Tensor:
+    return signal.sqrt() * motion + (1 - signal).sqrt() * torch.randn_like(motion)
 
 
 class Muon:
@@ -53,7 +70,8 @@ def new_model(batches: Batches) -> Denoiser:
     """Take the statistics over all headings, so that x and z get one scale."""
     model, features = Denoiser(), []
     for length in random.choices(list(LENGTHS), list(LENGTHS.values()), k=60):
-        batch = batches.draw(batches.uniform(16384 // length) < 0.3, length)
+        lot = batches.uniform(16384 // length)
+        batch = batches.draw(lot < 0.3, lot > 1 - PINNED, length)
         turned = batch.features[batch.heading != 0]
         features.append(torch.cat([turned, local_root(turned[..., :5])], -1).flatten(0, 1))
     model.std, model.mean = torch.std_mean(torch.cat(features), 0)
@@ -77,29 +95,50 @@ class Trainer:
         self.signals, self.bones = signal_shares().to(device), bone_matrix().to(device)
         self.weights = torch.tensor(list(losses.WEIGHTS.values()), device=device)
         self.recent, self.loss_terms = torch.zeros_like(self.weights), losses.loss_terms
+        self.earlier: dict[int, Lesson] = {}
 
     def set_rate(self, rate: float) -> None:
         self.rate.fill_(rate)
         self.adam_rate.fill_(rate / 2)
 
-    def step(self, length: int) -> None:
-        """Learn from one batch."""
-        model, uniform, count = self.model, self.batches.uniform, self.frames // length
+    def lesson(self, count: int, length: int, kept: int) -> Lesson:
+        """Draw clips, prompts, keys and noise. The first `kept` clips have little enough noise to be guessed well."""
+        model, uniform = self.model, self.batches.uniform
         # What happens, and where, is settled under heavy noise, so half of the steps are drawn nearer to it.
-        step = STEPS - 1 - (uniform(count) ** (1 + (uniform(count) < 0.5)) * STEPS).long().clamp(max=STEPS - 1)
-        step = step * (uniform(count) > 0.06)  # Every run ends at step 0, and what that pass gets wrong stays.
+        step = STEPS - 1 - (uniform(count) ** (1 + (uniform(count) < 0.6)) * STEPS).long().clamp(max=STEPS - 1)
+        step = torch.cat([(uniform(kept) * 500).long() + 80, (step * (uniform(count) > 0.025))[kept:]])
         lot = uniform(count)
-        prompted, keyed = lot < PROMPT_ONLY + BOTH, (lot > PROMPT_ONLY) & (lot < PROMPT_ONLY + BOTH + KEYS_ONLY)
-        # Once it is settled, the prompt must let be what keys have made of the motion, or the two pull it apart.
-        unrelated = (step < 700) & (uniform(count) < 0.4)
-        truth, text, heading = self.batches.draw(prompted & ~unrelated, length)
-        text, keys = text * prompted[:, None], self.keys.draw(count, length) * keyed[:, None, None]
-        mask, clean = self.keys.mask(keys), model.normalise(truth)
-        signal = self.signals[step, None, None]
+        keyed, pinned = lot > FREE, lot > 1 - PINNED
+        prompted = uniform(count) < 0.8 - 0.27 * keyed
+        # Keys must win over a prompt that does not fit them. So must the motion itself, once it is settled.
+        unrelated = uniform(count) < 0.3 * ((step < 700) | keyed & ~pinned)
+        truth, text, heading, pins = self.batches.draw(prompted & ~unrelated, pinned, length)
+        keys = torch.where(pinned[:, None, None], self.keys.pinned(pins), self.keys.draw(count, length))
+        keys = keys * keyed[:, None, None]
+        mask, signal = self.keys.mask(keys), self.signals[step, None, None]
         astray = self.keys.off_pose(model.normalise(self.keys.off_course(truth, mask, signal)), keys)
-        noisy = signal.sqrt() * astray + (1 - signal).sqrt() * torch.randn_like(clean)
-        guess, excess = model(noisy, text, step, heading, mask, model.normalise(self.keys.observed(truth)))
-        terms = self.loss_terms(guess - clean, model.restore(guess), truth, near_keys(mask), signal, self.bones)
+        observed = model.normalise(self.keys.observed(truth, keys))
+        return Lesson(_noised(astray, signal), text * prompted[:, None], step, heading, mask, observed, truth)
+
+    def step(self, length: int) -> None:
+        """Learn from one batch.
+
+        Every run ends at step 0 with the model's own guess, and what that pass leaves wrong stays. So some guesses
+        are kept, and come again at step 0 in the next batch of their length.
+        """
+        model, count = self.model, self.frames // length
+        kept = math.ceil(AGAIN * count)
+        fresh = self.lesson(count - kept, length, kept)
+        if length not in self.earlier:
+            self.earlier[length] = Lesson(*(each[:kept].clone() for each in fresh))
+        lesson = Lesson(*(torch.cat(pair) for pair in zip(fresh, self.earlier[length], strict=True)))
+        guess, excess = model(*lesson[:-1])
+        again = fresh._replace(noisy=_noised(guess[:kept].detach(), self.signals[0]), step=0 * fresh.step)
+        for store, each in zip(self.earlier[length], again, strict=True):
+            store.copy_(each[:kept])
+        truth, signal = lesson.truth, self.signals[lesson.step, None, None]
+        error, near = guess - model.normalise(truth), near_keys(lesson.mask)
+        terms = self.loss_terms(error, model.restore(guess), truth, near, signal, self.bones)
         terms = torch.cat([terms, excess[None]])
         model.zero_grad()
         (terms * self.weights).sum().backward()
