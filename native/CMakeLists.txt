@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(kinemime_native C CXX)
 
 set(CMAKE_C_STANDARD 11)
@@ -35,6 +35,9 @@ foreach(option BUILD_SHARED_LIBS GGML_NATIVE GGML_SSE42 GGML_AVX GGML_AVX2 GGML_
     set(${option} OFF CACHE BOOL "")
 endforeach()
 add_subdirectory("${llama}/ggml" ggml EXCLUDE_FROM_ALL)
+foreach(part ggml-base ggml-cpu) # Its C++ is operations that we do not use, and optimising them takes minutes.
+    target_compile_options(${part} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+endforeach()
 
 add_compile_options(-Wall -Wextra)
 add_library(kinemime SHARED src/dispatch.c src/graph.c src/operations.c)
@@ -61,8 +64,26 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
     add_kernels(neon -DNEON)
-    add_kernels(neondot -DNEON -march=armv8.2-a+dotprod)
+    add_kernels(neondot -DNEON $<$<NOT:$<PLATFORM_ID:Darwin>>:-march=armv8.2-a+dotprod>)
 endif()
 
 install(TARGETS kinemime LIBRARY DESTINATION kinemime_native RUNTIME DESTINATION kinemime_native)
 install(FILES "${llama}/LICENSE" DESTINATION kinemime_native RENAME LICENSE-ggml.txt)
+if(ZIG_HOME)
+    install(FILES "${ZIG_HOME}/LICENSE" DESTINATION kinemime_native RENAME LICENSE-zig.txt)
+    install(FILES "${ZIG_HOME}/lib/libcxx/LICENSE.TXT" DESTINATION kinemime_native RENAME LICENSE-libc++.txt)
+    if(WIN32)
+        install(FILES "${ZIG_HOME}/lib/libc/mingw/COPYING" DESTINATION kinemime_native RENAME LICENSE-mingw-w64.txt)
+    endif()
+endif()
+
+if(MOLTENVK) # The archive of Khronos's release. It runs Vulkan on Metal.
+    file(SHA256 "${MOLTENVK}" digest)
+    if(NOT digest STREQUAL "5ea0c259df7ded9a275444820f09cced54d6e5a7c7a31d262de62a5cdb7e15cf")
+        message(FATAL_ERROR "${MOLTENVK} is not MoltenVK-macos.tar of version 1.4.1. Download it again.")
+    endif()
+    file(ARCHIVE_EXTRACT INPUT "${MOLTENVK}" DESTINATION "${CMAKE_BINARY_DIR}")
+    set(release "${CMAKE_BINARY_DIR}/MoltenVK")
+    install(FILES "${release}/MoltenVK/dynamic/dylib/macOS/libMoltenVK.dylib" DESTINATION kinemime_native)
+    install(FILES "${release}/LICENSE" DESTINATION kinemime_native RENAME LICENSE-MoltenVK.txt)
+endif()

@@ -21,6 +21,10 @@ def travel(armature):
     return (places[1] - places[0])[:]
 
 
+def backend(armature):
+    return json.loads(armature.animation_data.action["kinemime_take"])["origin"]["settings"]["backend"]
+
+
 def use(*archives):
     facts = {"blender": bpy.app.version_string, "had_scipy": importlib.util.find_spec("scipy") is not None}
     bpy.ops.wm.read_homefile(use_empty=True)
@@ -41,11 +45,12 @@ def use(*archives):
     module.__addon_enabled__ = True
     facts["seconds_to_enable"] = time.perf_counter() - started  # Reported, not tested.
 
-    bpy.ops.kinemime.generate(prompt="a person stands still", seconds=1, steps=2)  # It makes the rig.
+    bpy.ops.kinemime.generate(prompt="a person stands still", seconds=1, steps=2, device="gpu", precision="exact")
     rig = bpy.context.object
-    bpy.ops.kinemime.generate(prompt="a person walks forward", seconds=3, seed=1)
+    facts["gpu_backend"] = backend(rig)
+    bpy.ops.kinemime.generate(prompt="a person walks forward", seconds=3, seed=1, device="cpu")
     facts["travel"], facts["takes"] = travel(rig), len(bpy.data.actions)
-    facts["backend"] = json.loads(rig.animation_data.action["kinemime_take"])["origin"]["settings"]["backend"]
+    facts["backend"] = backend(rig)
 
     command = sys.modules[f"{NAME}.addon"]._command  # The module cannot dispatch --command itself.
     quick = ["generate", "a person waves", "--frames", "6", "--steps", "2"]
@@ -56,6 +61,8 @@ def use(*archives):
     facts["body"], facts["photo"] = bpy.context.object.name, scene.camera.data.background_images[0].image.size[:]
     facts["resolution"] = scene.render.resolution_x, scene.render.resolution_y
     facts["statuses"].append(command(["photo", "wave.gif", "--box", "80", "10", "320", "390", "-o", "body.blend"]))
+    prompts = Path(module.__file__).with_name("examples") / "prompts.txt"
+    facts["batch"] = command(["batch", str(prompts), "-o", "baked", "--format", "bvh", *quick[2:], "--workers", "2"])
     facts["scipy"] = importlib.import_module("scipy").__version__
 
     repository = next(each for each in bpy.context.preferences.extensions.repos if each.module == "user_default")

@@ -1,8 +1,11 @@
 """The zip, installed into a clean profile of a Blender that has none of our dependencies.
 
-KINEMIME_BLENDERS lists more Pythons to try, each with only bpy installed, separated as PATH is.
+KINEMIME_BLENDERS lists more Pythons to try, each with only bpy installed, separated as PATH is. KINEMIME_ZIP is a zip
+to try. Without it, one is made around the engine that ./run has built, which saves minutes of cross-building.
 """
 
+import ast
+import io
 import json
 import os
 import platform
@@ -16,25 +19,38 @@ from pathlib import Path
 
 import pytest
 from kinemime import version
+from kinemime.engine.gpu import shared
 from kinemime.tools import package
 
-pytestmark = pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="for linux-x64")
-OTHERS = [path for path in os.environ.get("KINEMIME_BLENDERS", "").split(os.pathsep) if path]
+OTHERS = [Path(path).absolute() for path in os.environ.get("KINEMIME_BLENDERS", "").split(os.pathsep) if path]
 WITH_BLENDER = ("bpy", "numpy", "requests", "certifi", "charset-normalizer", "idna", "urllib3", "zstandard")
+KEPT = ("SYSTEMROOT", "TEMP", "USERPROFILE", "LOCALAPPDATA", "VK_DRIVER_FILES", "KINEMIME_GPU", "LD_LIBRARY_PATH")
+IN_BLENDER = {"addon_utils", "blf", "bmesh", "bpy_extras", "gpu", "gpu_extras", "mathutils"}
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory):
+def made(tmp_path_factory):
+    engines = list((package.ROOT / ".venv" / "native").glob("*.whl"))
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") or not engines:
+        pytest.skip("needs the engine that ./run builds on linux-x64")
     dist = tmp_path_factory.mktemp("dist")
-    command = [sys.executable, "-m", "kinemime.tools.package", "--platforms", "linux-x64", "--dist", dist]
-    subprocess.run(command, check=True)
+    options = ["--platforms", "linux-x64", "--dist", dist, "--engine", *engines]
+    subprocess.run([sys.executable, "-m", "kinemime.tools.package", *options], check=True)
     yield dist / f"kinemime-{version()}-linux_x64.zip"
     shutil.rmtree(dist)
 
 
 @pytest.fixture(scope="module")
+def archive(request):
+    given = os.environ.get("KINEMIME_ZIP")
+    return Path(given).absolute() if given else request.getfixturevalue("made")
+
+
+@pytest.fixture(scope="module")
 def bare_python(tmp_path_factory):
     """This bpy, with links to only the packages that Blender itself comes with."""
+    if sys.platform == "win32":
+        pytest.skip("needs symbolic links")
     folder = tmp_path_factory.mktemp("bare")
     venv.create(folder, symlinks=True)
     site = next(folder.glob("lib/*/site-packages"))
@@ -48,12 +64,13 @@ def install_and_use(python, folder, *archives):
     profile = folder / "Модели 模型"
     (profile / "extensions").mkdir(parents=True)
     environment = {"BLENDER_USER_RESOURCES": str(profile), "KINEMIME_HOME": str(profile / "store"), "HOME": str(folder)}
+    environment |= {name: os.environ[name] for name in KEPT if name in os.environ}
     script = Path(__file__).with_name("install_zip.py")
     run = subprocess.run(
         [python, "-P", script, *archives], cwd=folder, env=environment, capture_output=True, timeout=600
     )
     shutil.rmtree(profile)
-    assert (folder / "facts.json").exists(), (run.stdout + run.stderr).decode()
+    assert (folder / "facts.json").exists(), (run.stdout + run.stderr).decode(errors="replace")
     facts = json.loads((folder / "facts.json").read_text())
     print(facts)
 
@@ -62,17 +79,20 @@ def install_and_use(python, folder, *archives):
     assert facts["statuses"] == [0, 0, 0] and (folder / "wave.glb").exists() and (folder / "body.blend").exists()
     assert facts["body"] == "wave (draft)" and facts["photo"] == facts["resolution"] == [400, 400] and facts["heif"]
     assert not facts["left"] and facts["travel_without_kinemime"] == facts["travel"]
-    has_native = any("kinemime_native" in name for name in zipfile.ZipFile(archives[-1]).namelist())
-    assert facts["backend"].startswith("ggml" if has_native else "numpy")
+    assert facts["backend"].startswith("ggml")
+    assert facts["gpu_backend"].startswith("ggml" if isinstance(shared.finding(), Exception) else "vulkan")
+    assert facts["batch"] == 0 and len(list((folder / "baked").glob("*.bvh"))) == 5
     return facts
 
 
-def test_the_zip_holds_the_product_and_its_index_names_it(archive):
+def test_the_zip_holds_the_whole_product(archive):
     names = zipfile.ZipFile(archive).namelist()
-    (listed,) = json.loads(archive.with_name("index.json").read_text())["data"]
+    packages = [path.parent for path in package.ROOT.glob("*/__init__.py") if path.parent.name != "tools"]
+    paths = [*package.ROOT.glob("*.py"), *(path for folder in packages for path in folder.rglob("[!.]*.*"))]
 
-    assert {"LICENSE", "NOTICE.md", "models/bundled/starter.gguf", "models/bundled/minilm.gguf"} <= set(names)
-    assert "models/bundled/draft.gguf" in names
+    assert {path.relative_to(package.ROOT).as_posix() for path in paths if path.suffix != ".pyc"} <= set(names)
+    assert {f"models/bundled/{name}.gguf" for name in ("starter", "minilm", "draft")} <= set(names)
+    assert {"LICENSE", "NOTICE.md", "engine/gpu/shaders.npz", "examples/jobs.toml", "docs/install.md"} <= set(names)
     assert not [name for name in names if name.startswith(("tests/", "tools/", "wheels/numpy")) or "pycache" in name]
     for python in ("cp311", "cp313"):
         assert {Path(name).name.split("-")[0] for name in names if f"-{python}-" in name} == {
@@ -81,10 +101,32 @@ def test_the_zip_holds_the_product_and_its_index_names_it(archive):
             "pyyaml",
             "scipy",
         }
-    assert (listed["archive_url"], listed["platforms"]) == (f"./{archive.name}", ["linux-x64"])
 
 
-@pytest.mark.parametrize("python", OTHERS)
+def test_the_zip_carries_all_that_it_imports(archive):
+    """Blender resolves no dependencies, and most imports wait inside functions, where one use need not reach them."""
+    imported, carried = set(), {"distributed"}  # Only clusters need that, and they install with pip.
+    with zipfile.ZipFile(archive) as files:
+        for name in files.namelist():
+            if name.endswith(".whl"):
+                carried |= {Path(inner).parts[0] for inner in zipfile.ZipFile(io.BytesIO(files.read(name))).namelist()}
+            for node in ast.walk(ast.parse(files.read(name))) if name.endswith(".py") else ():
+                if isinstance(node, ast.Import):
+                    imported |= {alias.name.partition(".")[0] for alias in node.names}
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    imported.add(node.module.partition(".")[0])
+
+    assert "scipy" in imported
+    assert not imported - carried - sys.stdlib_module_names - IN_BLENDER - set(WITH_BLENDER)
+
+
+def test_the_index_names_the_zip(made):
+    (listed,) = json.loads(made.with_name("index.json").read_text())["data"]
+
+    assert (listed["archive_url"], listed["platforms"]) == (f"./{made.name}", ["linux-x64"])
+
+
+@pytest.mark.parametrize("python", OTHERS, ids=str)
 def test_it_installs_works_and_goes_in_other_blenders(archive, tmp_path, python):
     install_and_use(python, tmp_path, archive)
 

@@ -1,7 +1,7 @@
 """Build the extension into dist/: ./run zip [--platforms linux-x64 ...]
 
-Each platform gets one zip, and index.json makes the folder a repository that Blender can install from. The native
-engine goes in where a wheel of it for that platform lies in .venv/native or wheels/; the other zips run on numpy.
+Each platform gets one zip, with the native engine cross-built for it. index.json makes the folder a repository that
+Blender can install from.
 """
 
 import argparse
@@ -19,21 +19,21 @@ from pathlib import Path
 from .. import version
 from ..models import store
 from ..models.catalogue import DRAFT, MINILM
+from .cross_build import ROOT, WHEELS, native_wheel
 
-ROOT = Path(__file__).resolve().parents[1]
-WHEELS = ROOT / "wheels"
 PINS = WHEELS / "requirements.txt"
+EXTRAS = ("LICENSE", "NOTICE.md", "README.md", "docs", "examples")  # Beside what pyproject.toml lists for pip.
 PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and from 5.1.
-PLATFORMS = {  # The wheel tags that fit each, and the ending of a native wheel's name.
-    "linux-x64": (("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"), "linux*x86_64.whl"),
-    "windows-x64": (("win_amd64",), "win_amd64.whl"),
-    "macos-arm64": (("macosx_12_0_arm64",), "macosx*arm64.whl"),
+PLATFORMS = {  # The wheel tags that fit each.
+    "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
+    "windows-x64": ("win_amd64",),
+    "macos-arm64": ("macosx_12_0_arm64",),
 }
 
 
 def fetch_wheels(platform: str, folder: Path, *requirements: object) -> None:
     """Blender resolves no dependencies and has numpy and requests itself, so the list is all that is fetched."""
-    tags = [f"--platform={tag}" for tag in PLATFORMS[platform][0]]
+    tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
     for python in PYTHONS:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:", *tags]
         subprocess.run([*map(str, (*pip, "--python-version", python, "--dest", folder, *requirements))], check=True)
@@ -43,11 +43,7 @@ def wheels_for(platform: str) -> list[Path]:
     """The folder is named after the list, so that a changed list leaves no old wheel in the zip."""
     folder = WHEELS / f"{platform}-{hashlib.sha256(PINS.read_bytes()).hexdigest()[:8]}"
     fetch_wheels(platform, folder, "--require-hashes", "--requirement", PINS)
-    pattern = f"kinemime_native-*{PLATFORMS[platform][1]}"
-    native = [*(ROOT / ".venv" / "native").glob(pattern), *WHEELS.glob(pattern)][:1]
-    if not native:
-        print(f"{platform}: there is no native wheel, so this zip will run on numpy.", file=sys.stderr)
-    return native + sorted(folder.glob("*.whl"))
+    return sorted(folder.glob("*.whl"))
 
 
 def pin() -> None:
@@ -71,16 +67,16 @@ def blender_extension(*arguments: object) -> None:
     subprocess.run([*map(str, (sys.executable, tool, *arguments))], check=True, stdout=sys.stderr)
 
 
-def build(platform: str, dist: Path) -> Path:
+def build(platform: str, dist: Path, engine: Path | None) -> Path:
     for model in (MINILM, DRAFT):
         if not store.is_bundled(model):
             sys.exit(f"{model.file} is missing from models/bundled. Run: python -m kinemime.tools.bundle")
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
-    parts = [*settings["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"], "LICENSE", "NOTICE.md", "docs"]
+    parts = [*settings["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"], *EXTRAS]
     archive = dist / f"kinemime-{version()}-{platform.replace('-', '_')}.zip"
     dist.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        stage, wheels = Path(folder), wheels_for(platform)
+        stage, wheels = Path(folder), [engine or native_wheel(platform), *wheels_for(platform)]
         for part in parts:
             (shutil.copytree if (ROOT / part).is_dir() else shutil.copy)(ROOT / part, stage / part)
         (stage / "wheels").mkdir()
@@ -99,12 +95,15 @@ def main() -> None:
     parser = argparse.ArgumentParser("./run zip", description=__doc__)
     parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=list(PLATFORMS))
     parser.add_argument("--dist", type=Path, default=ROOT / "dist", metavar="FOLDER")
+    parser.add_argument("--engine", type=Path, metavar="WHEEL", help="pack this native wheel, for one platform")
     parser.add_argument("--pin", action="store_true", help="only write the hashes of wheels/requirements.txt again")
     options = parser.parse_args()
     if options.pin:
         return pin()
+    if options.engine and (len(options.platforms) > 1 or not options.engine.is_file()):
+        parser.error("--engine needs a wheel that exists, and its one platform in --platforms")
     for platform in options.platforms:
-        print(build(platform, options.dist))
+        print(build(platform, options.dist, options.engine))
     blender_extension("server-generate", "--repo-dir", options.dist)
 
 

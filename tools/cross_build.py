@@ -1,0 +1,45 @@
+"""Builds the native wheels that the zips carry. Zig compiles all three on any machine: see native/pyproject.toml."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+WHEELS = ROOT / "wheels"
+MOLTENVK = WHEELS / "MoltenVK-macos.tar"
+
+
+def _with_moltenvk(platform: str) -> bool:
+    return platform == "macos-arm64" and MOLTENVK.exists()
+
+
+def _folder(platform: str) -> Path:
+    """It is named after all that goes into the wheel, so a wheel is built once."""
+    sources = [path for path in sorted((ROOT / "native").rglob("*.*")) if path.suffix != ".pyc"]
+    if _with_moltenvk(platform):
+        sources.append(MOLTENVK)
+    return WHEELS / f"native-{platform}-{hashlib.sha256(b''.join(map(Path.read_bytes, sources))).hexdigest()[:8]}"
+
+
+def built_wheel(platform: str) -> Path | None:
+    return next(_folder(platform).glob("*.whl"), None)
+
+
+def native_wheel(platform: str) -> Path:
+    if platform == "macos-arm64" and not MOLTENVK.exists():
+        print(f"{platform}: without {MOLTENVK} this zip cannot use the GPU. See docs/install.md.", file=sys.stderr)
+    if wheel := built_wheel(platform):
+        return wheel
+    print(f"{platform}: building the native engine (a few minutes, once)", file=sys.stderr)
+    folder = _folder(platform)
+    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", str(folder)]
+    if _with_moltenvk(platform):
+        pip.append(f"--config-settings=cmake.define.MOLTENVK={MOLTENVK.as_posix()}")
+    if subprocess.run([*pip, str(ROOT / "native")], env=os.environ | {"KINEMIME_TARGET": platform}).returncode:
+        sys.exit(f"The native engine for {platform} did not build, for the reason above.")
+    for earlier in set(WHEELS.glob(f"native-{platform}-*")) - {folder}:
+        shutil.rmtree(earlier)
+    return next(folder.glob("*.whl"))
