@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 BLENDER = "bpy==4.5.*"  # The LTS release. The extension itself is tested on the others too.
+TOOLS = {"test": "pytest", "zip": "kinemime.tools.package", "wine": "kinemime.tools.wine"}
 
 # For each library that bpy links to: its package for apt-get, and for dnf.
 SYSTEM_PACKAGES = {
@@ -147,9 +148,9 @@ def main(arguments: list[str]) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)  # A second ./run waits for the first one's set-up.
         set_up()
     module = "kinemime.cli"
-    if arguments[:1] in (["test"], ["zip"]):
+    if arguments and arguments[0] in TOOLS:
         os.chdir(ROOT)
-        module = "pytest" if arguments.pop(0) == "test" else "kinemime.tools.package"
+        module = TOOLS[arguments.pop(0)]
     os.execv(PYTHON, [str(PYTHON), "-P", "-m", module, *arguments])
 
 
