@@ -209,7 +209,6 @@ def test_a_network_that_runs_once_keeps_no_video_memory(tmp_path, gpu):
 
     for _ in range(4):
         result = strictly_on(device).run_once(lambda ops, x: ops.linear(x, weight), np.ones((1, 2, 300)))
-    device.run()
 
     assert_allclose(result, 300)
     assert device.bytes_taken == 0

@@ -63,11 +63,11 @@ def features(matrices: Matrices, enabled: int) -> list[Any]:
         kinds |= {Kind.HALF_FLOAT_FEATURES: 1, Kind.MEMORY_MODEL_FEATURES: 1, Kind.MATRIX_FEATURES: 1}
         kinds |= {Kind.SUBGROUP_FEATURES: 2}
     if matrices is Matrices.GROUP:
-        kinds |= {Kind.GROUP_MATRIX_FEATURES: 6, Kind.GROUP_SIZE_FEATURES: 1}
+        kinds |= {Kind.GROUP_MATRIX_FEATURES: 6, Kind.GROUP_SIZE_FEATURES: 1, Kind.HALF_STORAGE_FEATURES: 1}
     chain: list[Any] = []
     for kind, count in kinds.items():
         needed = Inline(vulkan.array(ctypes.c_uint32, *[enabled] * count))
-        chain.insert(0, info(kind, chain[0] if chain else None, needed=needed, others=words(2)))
+        chain.insert(0, info(kind, chain[0] if chain else None, needed=needed, others=words(3)))
     return chain
 
 

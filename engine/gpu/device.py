@@ -4,7 +4,8 @@ import ctypes
 import math
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import c_char_p, c_float, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from . import adapters, vulkan
 from .vulkan import GpuError, Inline, Kind, array, call, check, create, info, structure
 
 COMPILED_SHADERS = Path(__file__).with_name("shaders.npz")
-_STAGING_BYTES = 1 << 25
+_STAGING_BYTES = 1 << 24
 _ARGUMENT_BYTES = 128
 _COMPUTE_SHADER, _FULL_SUBGROUPS = 0x20, 2
 _ON_DEVICE, _MAPPABLE, _CACHED = 1, 2 | 4, 8  # Memory flags. Mappable memory is coherent too.
@@ -42,9 +43,9 @@ class Buffer:
 
 
 class Commands:
-    """A list of commands, recorded once and run any number of times."""
+    """A list of commands, recorded once and run any number of times. It keeps alive the buffers that it uses."""
 
-    def __init__(self, device: "Device") -> None:
+    def __init__(self, device: "Device", buffers: Iterable[Buffer] = ()) -> None:
         self._device = device
         wanted = info(Kind.COMMAND_POOL, flags=2, family=device.adapter.queue_family)  # It can be recorded again.
         pool = create("vkCreateCommandPool", device.handle, wanted, None)
@@ -57,9 +58,10 @@ class Commands:
             **{"wait_count": 0, "waits": None, "stages": None},
             **{"count": 1, "lists": array(c_void_p, self.handle), "signal_count": 0, "signals": None},
         )
-        self.begin()
+        self.begin(buffers)
 
-    def begin(self) -> None:
+    def begin(self, buffers: Iterable[Buffer] = ()) -> None:
+        self._buffers = set(buffers)
         check("vkBeginCommandBuffer", self.handle, _BEGIN)
 
     def barrier(self) -> None:
@@ -68,6 +70,7 @@ class Commands:
 
     def copy(self, source: Buffer, start: int, target: Buffer, offset: int, size: int) -> None:
         call("vkCmdCopyBuffer", self.handle, source.handle, target.handle, 1, array(c_uint64, start, offset, size))
+        self._buffers |= {source, target}
 
     def dispatch(self, shader: str, constants: tuple[int, ...], arguments: bytes, groups: Sequence[int]) -> None:
         call("vkCmdBindPipeline", self.handle, 1, self._device.pipeline(shader, constants))
@@ -84,10 +87,20 @@ _BARRIER = info(Kind.BARRIER, before=_WRITES, after=_WRITES | _READS)
 _LAST_BARRIER = info(Kind.BARRIER, before=_WRITES, after=_WRITES | _READS | _HOST_READS)
 
 
+class _Transfer:
+    """Copies that are gathered, and the host's memory that they pass through."""
+
+    def __init__(self, device: "Device") -> None:
+        self.buffer, self.commands, self.used = Buffer(device, _STAGING_BYTES, on_host=True), Commands(device), 0
+        mapped = create("vkMapMemory", device.handle, self.buffer.memory, c_uint64(0), c_uint64(_STAGING_BYTES), 0)
+        self.bytes = np.ctypeslib.as_array(ctypes.cast(mapped, ctypes.POINTER(ctypes.c_uint8)), (_STAGING_BYTES,))
+
+
 class Device:
     """It lives as long as the process. Hold `lock` to use it.
 
-    Copies are gathered, and run before the next commands or the next read.
+    Copies are gathered, and run before the next commands or the next read. The host prepares one run while the device
+    is busy with the one before.
     """
 
     def __init__(self, adapter: adapters.Adapter, most_bytes: float = math.inf) -> None:
@@ -101,12 +114,8 @@ class Device:
         arguments = structure(stages=_COMPUTE_SHADER, offset=0, size=_ARGUMENT_BYTES)
         wanted = info(Kind.LAYOUT, flags=0, set_count=0, sets=None, range_count=1, ranges=arguments)
         self.layout = create("vkCreatePipelineLayout", self.handle, wanted, None)
-
-        self._staging = Buffer(self, _STAGING_BYTES, on_host=True)
-        mapped = create("vkMapMemory", self.handle, self._staging.memory, c_uint64(0), c_uint64(_STAGING_BYTES), 0)
-        self._staged = np.ctypeslib.as_array(ctypes.cast(mapped, ctypes.POINTER(ctypes.c_uint8)), (_STAGING_BYTES,))
-        self._copies, self._staged_bytes = Commands(self), 0
-        self._copied: list[Buffer] = []  # Kept alive until their copies have run.
+        self._running: Sequence[Commands] = ()
+        self._next, self._last = _Transfer(self), _Transfer(self)
 
     @property
     def bytes_taken(self) -> int:
@@ -122,7 +131,10 @@ class Device:
         )
         number, heap = next(fitting)
         # Some drivers would give more, and page it over the bus. A tenth is left to the viewport.
-        if not on_host and self.bytes_taken + size > min(0.9 * budgets[heap], self.most_bytes):
+        most = math.inf if on_host else min(0.9 * budgets[heap], self.most_bytes)
+        if self.bytes_taken + size > most:
+            self.wait()  # That frees what only the last run still uses.
+        if self.bytes_taken + size > most:
             raise GpuError("there is too little video memory")
         by_address = info(Kind.ALLOCATION_FLAGS, flags=2, devices=0)
         wanted = info(Kind.ALLOCATION, by_address, size=c_uint64(size), type=number)
@@ -161,17 +173,16 @@ class Device:
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         for start in range(0, len(data), _STAGING_BYTES):
             piece = data[start : start + _STAGING_BYTES]
-            if self._staged_bytes + len(piece) > _STAGING_BYTES:
+            if self._next.used + len(piece) > _STAGING_BYTES:
                 self.run()
-            self._staged[self._staged_bytes : self._staged_bytes + len(piece)] = piece
-            self._copies.copy(self._staging, self._staged_bytes, target, offset + start, len(piece))
-            self._copied.append(target)
-            self._staged_bytes += -(-len(piece) // 64) * 64
+            transfer = self._next
+            transfer.bytes[transfer.used : transfer.used + len(piece)] = piece
+            transfer.commands.copy(transfer.buffer, transfer.used, target, offset + start, len(piece))
+            transfer.used += -(-len(piece) // 64) * 64
 
     def copy(self, source: Buffer, start: int, target: Buffer, offset: int, size: int) -> None:
-        self._copies.copy(source, start, target, offset, size)
-        self._copies.barrier()
-        self._copied += [source, target]
+        self._next.commands.copy(source, start, target, offset, size)
+        self._next.commands.barrier()
 
     def read(self, source: Buffer, shape: tuple[int, ...]) -> Array:
         if self.fault:
@@ -179,25 +190,38 @@ class Device:
         values = np.empty(shape, np.float32)
         data = values.reshape(-1).view(np.uint8)
         for start in range(0, len(data), _STAGING_BYTES):
-            piece = data[start : start + _STAGING_BYTES]
-            self._copies.barrier()
-            self.copy(source, start, self._staging, 0, len(piece))
+            piece, transfer = data[start : start + _STAGING_BYTES], self._next
+            transfer.commands.barrier()
+            self.copy(source, start, transfer.buffer, 0, len(piece))
             self.run()
-            piece[:] = self._staged[: len(piece)]
+            self.wait()
+            piece[:] = transfer.bytes[: len(piece)]
         return values
 
     def run(self, lists: Sequence[Commands] = ()) -> None:
-        """Submit each list apart, so that the viewport can draw between them, and wait for the last."""
-        try:
-            self._copies.end()
-            for commands in (self._copies, *lists):
+        """Start the lists, once the last run is over. Each is submitted apart, so the viewport can draw between."""
+        self.wait()
+        self._next, self._last = self._last, self._next
+        self._running = (self._last.commands, *lists)
+        with self._watched():
+            self._last.commands.end()
+            for commands in self._running:
                 check("vkQueueSubmit", self._queue, 1, commands.submission, None)
-            check("vkQueueWaitIdle", self._queue)
-            self._copies.begin()
+
+    def wait(self) -> None:
+        if self._running:
+            with self._watched():
+                check("vkQueueWaitIdle", self._queue)
+                self._last.commands.begin()
+            self._running, self._last.used = (), 0
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
         except GpuError as error:
             self.fault = str(error)
             raise
-        self._copied, self._staged_bytes = [], 0
 
 
 def _open(adapter: adapters.Adapter) -> c_void_p:

@@ -63,16 +63,16 @@ class Graph:
         if any(block.size >= 1 << 32 for block in self.offsets):
             raise GpuError("its shaders do not take tensors of more than 4 GB")
         self.memory = Buffer(device, size)
-        self._buffers = {block.buffer for step in steps for block in step.read}  # The commands point into them.
+        used = {block.buffer or self.memory for step in steps for block in (step.written, *step.read)}
         for block, offset in self.offsets.items():
             if block.data is not None:
                 device.write(self.memory, offset, block.data)
 
-        self.commands, flop = [Commands(device)], 0
+        self.commands, flop = [Commands(device, used)], 0
         for wave in waves:
             if flop > (_MOST_FLOP_ON_MATRIX_CORES if device.adapter.matrices else _MOST_FLOP):
                 self.commands[-1].end()
-                self.commands.append(Commands(device))
+                self.commands.append(Commands(device, used))
                 flop = 0
             elif wave is not waves[0]:
                 self.commands[-1].barrier()

@@ -7,7 +7,7 @@ from .products import Packed, Product
 from .steps import Form, Place, Step, groups_of
 
 # Threads, rows, columns and the depth of a slice; the largest first. Measured on an H200.
-TILES = [(256, 128, 128, 64), (128, 64, 64, 64)]
+TILES = [(128, 128, 128, 64), (128, 64, 64, 128), (128, 64, 64, 64)]
 _ENOUGH_TILES = 80
 _ATTENDING = 128, 64  # Threads, and the queries that they take.
 
@@ -21,10 +21,10 @@ def product(adapter: Adapter, wanted: Product, result: Place) -> Step | None:
     a, b, extras = wanted.a, wanted.b, (wanted.bias, wanted.gain, wanted.addend)
     (batch, heads, m, depth), n = a.shape, b.shape[2]
     aligned = n % 8 == 0 and wanted.strides[2] == n and not (wanted.addend and wanted.addend[1] % 16)
-    fitting = [tile for tile in TILES if tile[1] <= m and tile[2] <= n]
+    fitting = [tile for tile in TILES if tile[1] <= m and tile[2] <= n and a.padded % tile[3] == 0]
     if not (_can_take(adapter, a) and batch * heads == 1 and aligned and fitting):
         return None
-    tile = next((each for each in fitting if m * n >= _ENOUGH_TILES * each[1] * each[2]), fitting[-1])
+    tile = next(each for each in fitting if m * n >= _ENOUGH_TILES * each[1] * each[2] or each[1:3] == fitting[-1][1:3])
     given = sum(bool(each) << bit for bit, each in enumerate(extras))
     return Step(
         "product_group",

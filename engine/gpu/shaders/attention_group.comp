@@ -13,11 +13,12 @@ layout(constant_id = 2) const uint HEAD = 64;
 const uint KEYS = 64; // At a time. pack.comp pads the values' rows to this.
 
 layout(push_constant) uniform Arguments {
-    Cells result, q;
+    Singles result;
+    Halves q;
     Floats q_scales;
-    Cells k;
+    Halves k;
     Floats k_scales;
-    Cells v; // A row for each column of a head.
+    Halves v; // A row for each column of a head.
     Floats v_scales;
     uint tokens, keys, heads, sharing;
     float sharpness; // For powers of two.
@@ -49,17 +50,17 @@ void main() {
         TABLE(createTensorLayoutNV(2, gl_CooperativeMatrixClampModeConstantNV), keys, HEAD, HEAD);
 
     Left(QUERIES, HEAD) queries;
-    coopMatLoadTensorNV(queries, q.at, head * tokens * (HEAD / 8), sliceTensorLayoutNV(q_table, top, QUERIES, 0, HEAD));
+    coopMatLoadTensorNV(queries, q.at, head * tokens * HEAD, sliceTensorLayoutNV(q_table, top, QUERIES, 0, HEAD));
     Sums(QUERIES, HEAD) mixed = Sums(QUERIES, HEAD)(0), by_row;
     Sums(QUERIES, KEYS) highest = Sums(QUERIES, KEYS)(-3e38), shares = Sums(QUERIES, KEYS)(0);
     [[dont_unroll]] for (uint round = 0; round < padded / KEYS; round++) {
-        const uint start = round * KEYS, first_cell = key_head * keys * (HEAD / 8);
+        const uint start = round * KEYS, first_key = key_head * keys * HEAD;
         Right(HEAD, KEYS) some_keys;
         if (start + KEYS <= keys) {
-            coopMatLoadTensorNV(some_keys, k.at, first_cell, sliceTensorLayoutNV(k_table, start, KEYS, 0, HEAD), TRANSPOSED);
+            coopMatLoadTensorNV(some_keys, k.at, first_key, sliceTensorLayoutNV(k_table, start, KEYS, 0, HEAD), TRANSPOSED);
         } else {
             coopMatLoadTensorNV(
-                some_keys, k.at, first_cell, sliceTensorLayoutNV(checked_k_table, start, KEYS, 0, HEAD), TRANSPOSED);
+                some_keys, k.at, first_key, sliceTensorLayoutNV(checked_k_table, start, KEYS, 0, HEAD), TRANSPOSED);
         }
         Sums(QUERIES, KEYS) scores = coopMatMulAdd(queries, some_keys, Sums(QUERIES, KEYS)(0)), now, shrink;
         coopMatPerElementNV(scores, scores, score, head * tokens + top, key_head * keys + start, keys - start);
@@ -73,7 +74,7 @@ void main() {
 
         Right(KEYS, HEAD) values;
         coopMatLoadTensorNV(
-            values, v.at, key_head * padded * (HEAD / 8), sliceTensorLayoutNV(v_table, 0, HEAD, start, KEYS), TRANSPOSED);
+            values, v.at, key_head * padded * HEAD, sliceTensorLayoutNV(v_table, 0, HEAD, start, KEYS), TRANSPOSED);
         mixed = coopMatMulAdd(Left(QUERIES, KEYS)(scores), values, mixed * by_row);
     }
 
@@ -81,6 +82,6 @@ void main() {
     coopMatPerElementNV(mixed, mixed, finished, by_row, key_head * HEAD);
     const uint width = heads * HEAD;
     tensorLayoutNV<2> table = TABLE(createTensorLayoutNV(2), tokens, width, width);
-    coopMatStoreTensorNV(mixed, result.at, head / heads * tokens * (width / 4),
+    coopMatStoreTensorNV(mixed, result.at, head / heads * tokens * width,
                          sliceTensorLayoutNV(table, top, QUERIES, head % heads * HEAD, HEAD));
 }

@@ -1,4 +1,4 @@
-// NVIDIA's matrices that a whole group holds. The driver then plans the loads itself, far better than a shader can.
+// NVIDIA's matrices that a whole group holds. The driver then plans the loads itself.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_NV_cooperative_matrix2 : require
@@ -14,7 +14,9 @@ layout(local_size_x_id = 0) in;
 #define TABLE(blank, rows, columns, stride) \
     setTensorLayoutStrideNV(setTensorLayoutDimensionNV(blank, rows, columns), (stride) & ~7u, 1)
 
-layout(buffer_reference, std430, buffer_reference_align = 16) buffer Cells { uvec4 at[]; };
+// Typed as the matrices are. Through any other type, the driver's loads are up to twice as slow.
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Halves { float16_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Singles { float at[]; };
 
 // The last tile is moved back to end with the matrix, so nothing needs a check. Two groups then write the same values.
 uint tile_start(uint tile, uint size, uint count) { return min(tile * size, count - size); }

@@ -12,11 +12,12 @@ layout(constant_id = 4) const uint AHEAD = 4;  // Slices in one round of the loo
 layout(constant_id = 5) const uint GIVEN = 0;  // A bit for each of bias, gain and addend.
 
 layout(push_constant) uniform Arguments {
-    Cells result, a;
+    Singles result;
+    Halves a;
     Floats a_scales;
-    Cells b;
+    Halves b;
     Floats b_scales, bias, gain;
-    Cells addend;
+    Singles addend;
     uint m, n, depth;
 };
 
