@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -73,7 +74,8 @@ def with_progress(job: Job[T]) -> T:
 
 def _start(progress: Progress) -> Any:
     if not sys.stderr.isatty():
-        print(progress.label, file=sys.stderr)
+        with suppress(OSError):  # A log on a full disk must not end the work.
+            print(progress.label, file=sys.stderr)
         return None
     from tqdm import tqdm
 
