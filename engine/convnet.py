@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -115,6 +116,7 @@ def _function(file: WeightFile, prefix: str, step: dict[str, Any], channels: int
 
 @dataclass(frozen=True)
 class ConvNet:
+    path: Path
     size: int  # Of the square input.
     input: int
     steps: tuple[_Step, ...]
@@ -132,11 +134,20 @@ class ConvNet:
                 shapes[step["to"]] = tuple(step["shape"])
             if tuple(shapes[number] for number in graph["outputs"]) != output_shapes:
                 raise damaged(file.path, f"gives its {name} network other outputs than Kinemime reads")
-            return cls(graph["shape"][0], graph["input"], tuple(steps), tuple(graph["outputs"]))
+            return cls(file.path, graph["shape"][0], graph["input"], tuple(steps), tuple(graph["outputs"]))
         except (ValueError, LookupError, TypeError) as error:
             raise damaged(file.path, f"has a {name} network that cannot be read") from error
 
     def __call__(self, x: Array) -> list[Array]:
+        """Only a run shows whether the steps' shapes fit together."""
+        try:
+            return self._run(x)
+        except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+            if x.shape != (self.size, self.size, 3):
+                raise
+            raise damaged(self.path, "has a network whose steps do not fit together") from error
+
+    def _run(self, x: Array) -> list[Array]:
         last_use = {number: step for step in self.steps for number in step.inputs}
         values = {self.input: x}
         for step in self.steps:

@@ -96,6 +96,8 @@ def _scaling(file: WeightFile, **groups: int) -> Scaling:
         np.concatenate([file.vector(f"stats.{group}.{kind}", size) for group, size in groups.items()])
         for kind in ("mean", "std")
     )
+    if max(np.abs(mean).max(), np.abs(deviation).max()) > 1e6:  # They are metres, speeds and cosines.
+        raise damaged(file.path, "has impossible statistics")
     epsilon = file.setting("kimodo.normalization_epsilon", float, 1e-5)
     if not 0 < epsilon < 1:
         raise damaged(file.path, f"sets kimodo.normalization_epsilon to {epsilon}")

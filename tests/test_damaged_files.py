@@ -207,7 +207,7 @@ def in_graph(data, random):
     return data[:place] + random.choice("0123456789").encode() + data[place + 1 :]
 
 
-@kind("draft", damage.in_gguf, in_graph, tries=12)
+@kind("draft", damage.in_gguf, in_graph, in_graph, tries=16)
 def draft(folder):
     def use():
         for network in vars(load_draft(path)).values():
