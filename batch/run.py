@@ -81,13 +81,14 @@ class Batch:
         targets = targets_of(self._orders) + [collection.target for collection in collections]
         files = [file for target in targets for file in receipts.own_files(target)]
         sweep([*files, self._report.path, self._report.gallery])
-        if self._force:  # At once, so that a forced run can be resumed without it.
-            for target in targets:
-                receipts.discard(target)
         self._note(findings.failures)
 
         with ExitStack() as stack:
-            bake, count = self._bakery(stack, missing, findings)
+            stack.callback(sweep, files)  # After a worker that was killed, by us too.
+            bake, count = self._bakery(stack, missing)
+            if self._force:  # At once, so that a forced run can be resumed without it.
+                for target in targets:
+                    receipts.discard(target)
             for stage in sorted({order.stage for order in self._orders}):
                 orders = [order for order in self._orders if order.stage == stage]
                 if stage:  # Their clips are only now what they will be.
@@ -98,7 +99,6 @@ class Batch:
         for number, collection in enumerate(collections):
             yield Progress("Collecting", number, len(collections))
             self._note(collecting.collect(collection, self._digests, self._outcome))
-        sweep(files)  # After a worker that was killed.
         yield Progress("Writing the report", 0, 0)
         facts = {"workers": count, "elapsed_seconds": round(time.perf_counter() - started, 2)}
         return self._report.write(self._orders, list(self._plan.collections.values()), self._outcome, facts)
@@ -122,9 +122,7 @@ class Batch:
                 error = f"It needs {lost}, which failed. Mend that job."
                 self._note({target.path: error for target in order.targets})
 
-    def _bakery(
-        self, stack: ExitStack, missing: list[Order], findings: checks.Findings
-    ) -> tuple[Callable[[Iterator[Lot]], Outcomes], int]:
+    def _bakery(self, stack: ExitStack, missing: list[Order]) -> tuple[Callable[[Iterator[Lot]], Outcomes], int]:
         """What bakes the lots, and how many it bakes at a time."""
         if self._scheduler is not None and missing:
             client = stack.enter_context(cluster.connected(self._scheduler))
