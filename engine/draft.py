@@ -5,7 +5,7 @@ An image is uint8 [rows, columns, RGB]. Pixels count x to the right and y down, 
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -40,6 +40,8 @@ NAMES = (
     *(f"{side}_{part}" for part in _PAIRS for side in _SIDES),
 )
 _TRUNK = [NAMES.index(name) for name in ("nose", "left_shoulder", "right_shoulder", "left_hip", "right_hip")]
+_TWINS = [0, 4, 5, 6, 1, 2, 3, *(number + side for number in range(7, len(NAMES), 2) for side in (1, 0))]
+_MOST_SHIFT, _MOST_DISSENT = 0.02, 0.06  # In shares of the longer side of a person's box.
 _SAME_FACE = 0.3  # The overlap of two boxes, as intersection over union.
 _SAME_PERSON = 0.06  # The mean distance between two trunks, in sides of the smaller region.
 _HEAT_RADIUS = 4
@@ -209,6 +211,23 @@ class Draft:
             box=_extent(outline, image) or _extent(body, image) or _whole(image),
             next_region=Region.of_person(hips, top),
         )
+
+    def steadied(self, image: Array, first: Landmarks) -> Landmarks:
+        """The mean of four looks, since a JPEG's noise alone moves the joints of one by centimetres.
+
+        Looks that disagree have found different limbs, whose mean is nobody's pose. Then the first stands.
+        """
+        mirrored, last = np.ascontiguousarray(image[:, ::-1]), image.shape[1] - 1
+        looks = [(each.pixels, each.metres) for each in (first, self.landmarks(image, first.next_region))]
+        for region in (first.region, first.next_region):
+            twin = self.landmarks(mirrored, replace(region, x=last - region.x, angle=-region.angle))
+            looks.append((twin.pixels[_TWINS] * (-1, 1) + (last, 0), twin.metres[_TWINS] * (-1, 1, 1)))
+        pixels, metres = (np.mean(each, 0) for each in zip(*looks, strict=True))
+        shifts = np.linalg.norm(pixels - first.pixels, axis=1) / np.subtract(first.box[2:], first.box[:2]).max()
+        if (shifts[first.visibility > LEAST_SCORE] > _MOST_DISSENT).any():
+            return first
+        taken = _MOST_SHIFT / np.maximum(shifts, _MOST_SHIFT)
+        return replace(first, pixels=first.pixels + taken[:, None] * (pixels - first.pixels), metres=metres)
 
     def people(self, image: Array) -> list[Landmarks]:
         """Everybody, the surest first. The detector misses small people, so it looks closer before it gives up."""

@@ -105,7 +105,8 @@ class Posing:
         fits, boxes = [], [self._box or person.box for person in people]
         for done, person in enumerate(people):
             yield Progress("Posing the draft", done, len(people))
-            fits.append(Fit(photo_people.sighting(person, self._camera).with_moved(self.request.moved)))
+            sighting = photo_people.sighting(self._finder.steadied(person), self._camera)
+            fits.append(Fit(sighting.with_moved(self.request.moved)))
 
         def bodies() -> list[Body]:
             return [

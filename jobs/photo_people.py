@@ -37,6 +37,7 @@ class Finder:
 
     picture: Picture
     _boxed: dict[Box, Landmarks] = field(default_factory=dict)
+    _steadied: dict[Landmarks, Landmarks] = field(default_factory=dict)
 
     @cached_property
     def _image(self) -> Array:
@@ -59,6 +60,12 @@ class Finder:
             self._boxed[box] = known[0] if known else self._enlarged(photo_models.draft().in_box(self._image, small))
         return self._boxed[box]
 
+    def steadied(self, person: Landmarks) -> Landmarks:
+        if person not in self._steadied:
+            small = _resized(person, 1 / self._factor)
+            self._steadied[person] = self._enlarged(photo_models.draft().steadied(self._image, small))
+        return self._steadied[person]
+
     def at(self, region: Region) -> Landmarks:
         return self._enlarged(photo_models.draft().landmarks(self._image, _scaled(region, 1 / self._factor)))
 
@@ -74,16 +81,19 @@ class Finder:
         return self.people[person]
 
     def _enlarged(self, person: Landmarks) -> Landmarks:
-        factor = self._factor
-        left, top, right, bottom = (factor * side for side in person.box)
-        return replace(
-            person,
-            region=_scaled(person.region, factor),
-            next_region=_scaled(person.next_region, factor),
-            pixels=factor * person.pixels,
-            depths=factor * person.depths,
-            box=(left, top, right, bottom),
-        )
+        return _resized(person, self._factor)
+
+
+def _resized(person: Landmarks, factor: float) -> Landmarks:
+    left, top, right, bottom = (factor * side for side in person.box)
+    return replace(
+        person,
+        region=_scaled(person.region, factor),
+        next_region=_scaled(person.next_region, factor),
+        pixels=factor * person.pixels,
+        depths=factor * person.depths,
+        box=(left, top, right, bottom),
+    )
 
 
 def _everybody(image: Array) -> list[Landmarks]:

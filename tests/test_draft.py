@@ -1,5 +1,6 @@
 """The draft model: against MediaPipe's own output, and on a drawn figure."""
 
+import io
 import json
 
 import numpy as np
@@ -44,6 +45,17 @@ def test_the_landmarks_are_mediapipes(shared, draft, name):
     assert_allclose(person.pixels, expected[:, :2] * label["size"], atol=1)
     assert_allclose(person.visibility, expected[:, 3], atol=0.01)
     assert_allclose(person.metres, np.array(label["mediapipe_world_landmarks"])[:, :3], atol=3e-3)
+
+
+def test_four_looks_mind_compression_less_than_one(shared, draft):
+    clean, looks = Image.open(shared / "bodies" / "photos" / "skier.png").convert("RGB"), []
+    for kind in ("PNG", "JPEG", "WEBP"):
+        clean.save(file := io.BytesIO(), kind)
+        (person,) = draft.people(image := np.asarray(Image.open(file)))
+        looks.append([person.metres, draft.steadied(image, person).metres])
+
+    one, four = np.linalg.norm(np.subtract(looks[1:], looks[0]), axis=-1).mean((0, 2))
+    assert four < 0.6 * one
 
 
 def test_two_people_are_told_apart_and_a_box_picks_one(draft, figure):
@@ -108,4 +120,4 @@ def test_the_build_refuses_another_wheel_and_a_zip_without_the_model(tmp_path, m
     with pytest.raises(OSError, match="SHA-256 differs"):
         draft_model.convert(tmp_path / "minilm.gguf", tmp_path / "draft.gguf")
     with pytest.raises(SystemExit, match=r"draft\.gguf is missing"):
-        package.build("linux-x64", tmp_path / "dist")
+        package.build("linux-x64", tmp_path / "dist", None)
