@@ -86,6 +86,14 @@ class Body:
         pixels = self.estimate["pred_keypoints_2d"].tolist()
         return {name: tuple(pixels[keypoint]) for name, (keypoint, _) in POINTS.items()}
 
+    @property
+    def landmarks(self) -> dict[str, Pixel]:
+        """Those of POINTS that the draft saw plainly in a photo, where it saw them."""
+        if "landmark_pixels" not in self.estimate:
+            return {}
+        pixels, visibility = self.estimate["landmark_pixels"].tolist(), self.estimate["landmark_visibility"]
+        return {name: tuple(pixels[mark]) for name, (_, mark) in POINTS.items() if visibility[mark] > 0.5}
+
     def moved(self, turn: Array, shift: Array) -> "Body":
         """Turn body and camera together about the origin, then shift them, so that the picture stays the same."""
         rotations = self.clip.rotations.copy()

@@ -20,6 +20,7 @@ from .footage import PHOTO_ENDINGS
 from .mannequin import TO_BLENDER
 
 _DIGEST = "kinemime_digest"
+_ROUNDS = 6
 _PREVIEW = 256  # Pixels along the longer side.
 
 
@@ -59,12 +60,18 @@ def matrix(scene: Scene, view: Camera) -> Array:
 
 
 def aim(camera: Object, axes: Array, rays: Array, points: Array) -> None:
-    """Turn it to `axes`, and put it where its `rays` [n, 3] come nearest to their `points` [n, 3] in the scene."""
+    """Turn it to `axes`, and put it where its `rays` [n, 3] come nearest to their `points` [n, 3] in the scene.
+
+    The eye goes to the worst miss, so that one is made least, by Lawson's reweighting.
+    """
     rays = rays @ axes.T
     across = np.eye(3) - rays[:, :, None] * rays[:, None, :]
-    placed = np.eye(4)
+    placed, weights = np.eye(4), np.ones((len(rays), 1, 1))
     placed[:3, :3] = axes
-    placed[:3, 3] = np.linalg.lstsq(across.reshape(-1, 3), (across @ points[..., None]).ravel(), rcond=None)[0]
+    for _ in range(_ROUNDS):
+        weighted = np.sqrt(weights / weights.max()) * across
+        placed[:3, 3] = np.linalg.lstsq(weighted.reshape(-1, 3), (weighted @ points[..., None]).ravel(), rcond=None)[0]
+        weights *= np.linalg.norm(across @ (points - placed[:3, 3])[..., None], axis=1, keepdims=True) + 1e-6
     camera.matrix_world = Matrix(placed.tolist())
 
 

@@ -12,7 +12,7 @@ from bpy.types import Action, Collection, Object, Scene
 from mathutils import Matrix
 
 from ..errors import KinemimeError
-from ..motion.body import Body, Camera, Pixel
+from ..motion.body import FLIP, Body, Camera, Pixel
 from ..motion.rotations import Array, unit
 from ..retarget.bone_map import BoneMap
 from ..retarget.source import Source
@@ -22,7 +22,8 @@ from .mannequin import TO_BLENDER
 from .photo_properties import VERSION, record
 from .spaces import Space
 
-_LIMB_JOINTS = ("upper_arm", "forearm", "hand", "thigh", "shin", "foot")
+_PARTS = {"upper_arm": "shoulder", "forearm": "elbow", "hand": "wrist", "thigh": "hip", "shin": "knee", "foot": "ankle"}
+_POINTS = {f"{side}.{role}": f"{side}_{point}" for role, point in _PARTS.items() for side in ("left", "right")}
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def add(
         person = kept.people.add()
         person.armature, person.take = onto, _checksum(take.action)
         _remember(person, first, {})
-        _line_up(camera, onto, first, bone_map)
+        _line_up(camera, onto, first, {}, bone_map)
         return camera, list(take.report.warnings)
     world, warnings = _shift([*scene.cursor.location.xy, 0]) @ _shift(-_in_scene(scene, _foot(first))), []
     camera.matrix_world = Matrix((world @ photo_cameras.matrix(scene, view)).tolist())
@@ -120,7 +121,7 @@ def update(scene: Scene, camera: Object, person: Any, body: Body, moved: Mapping
             take.action.name = kept.title
         person.take, warnings = _checksum(take.action), list(take.report.warnings)
         if len(kept.people) == 1:
-            _line_up(camera, armature, body, None)
+            _line_up(camera, armature, body, moved, None)
     _remember(person, body, moved)
     return warnings
 
@@ -171,15 +172,19 @@ def _remember(person: Any, body: Body, moved: Mapping[str, Pixel]) -> None:
     person.solved = json.dumps(asdict(solved), default=float)
 
 
-def _line_up(camera: Object, armature: Object, body: Body, bone_map: BoneMap | None) -> None:
+def _line_up(
+    camera: Object, armature: Object, body: Body, moved: Mapping[str, Pixel], bone_map: BoneMap | None
+) -> None:
     """Her character has its own size and place, so the camera goes to where its limbs cover the person's best."""
     space, theirs, view = Space.of(armature, bone_map), Source(body.clip).figure.bones, body.camera
-    roles = [role for role in space.figure.bones if role.partition(".")[2] in _LIMB_JOINTS and role in theirs]
-    joints = body.clip.positions[0, [theirs[role] for role in roles]]
-    pixels = view.project(joints)
+    roles = [role for role in _POINTS if role in space.figure.bones and role in theirs]
+    pixels = view.project(body.clip.positions[0, [theirs[role] for role in roles]])
+    # The mannequin is a compromise with its own proportions, which would add to hers.
+    sure = {**body.landmarks, **moved}
+    pixels = np.array([sure.get(_POINTS[role], pixel) for role, pixel in zip(roles, pixels, strict=True)])
     shown = ((pixels >= 0) & (pixels <= view.size)).all(1)
     shown |= shown.sum() < 4
     heads = armatures.sample(armature, space.figure.rig, [1], with_object=False)[1][0]
     points = space.to_scene(heads[[space.figure.bones[role] for role in roles]] @ space.figure.to_world)
-    rays = unit(joints - view.position) @ view.axes
+    rays = unit(np.insert(pixels - np.divide(view.size, 2), 2, view.focal, 1) * FLIP)
     photo_cameras.aim(camera, space.axes @ view.axes, rays[shown], points[shown])

@@ -18,6 +18,7 @@ _MOST_SLIDE = 0.04  # Of a person's distance. She then looks larger or smaller b
 _NEARLY_DOWN = 0.12  # m. Who is higher above the floor than this jumps, or stands on something.
 _LOWEST_EYE = 0.4  # m. To a camera below this, the floor tells nothing of distance.
 _STEEPEST_OVER_LYING = 65  # Degrees. From higher still, who lies looks like one who stands on her head.
+_SAME_SIZE = 0.01  # A mannequin that is this near to its own size keeps it, and is moved instead.
 _SIZES = 0.45, 1.2  # Of a mannequin that stands for a child or a tall person.
 
 
@@ -135,7 +136,7 @@ def settled(body: Body, standing: bool) -> Body:
     if abs(lowest) < 1e-4 or (lowest > 0 and not standing):
         return body
     factor = eye[1] / (eye[1] - lowest) if min(eye[1], eye[1] - lowest) > _LOWEST_EYE else 1.0
-    if body.is_mannequin and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _MOST_SLIDE:
+    if body.is_mannequin and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _SAME_SIZE:
         return body.scaled(factor)
     if lowest > _NEARLY_DOWN:
         return body
