@@ -11,6 +11,7 @@ from .photo_people import Finder, checked_box
 
 _CLOTHES = np.array([(11, 23), (12, 24), (11, 24), (12, 23), (11, 13), (12, 14), (23, 25), (24, 26)])  # Landmarks.
 _SURELY, _HARDLY = 0.4, 0.7  # How unlike her colours somebody's may be, from 0 to 1.
+_RELAXING = 0.2  # What is allowed grows by this in each second that she is unseen. Her clothes do not change at once.
 _SPEED = 2.5  # In her own heights a second: the fastest that she can get away unseen.
 
 
@@ -19,7 +20,7 @@ class Follower:
         """The box or the number chooses her in the first frame. Frames are `interval` seconds apart."""
         self._box, self._person, self._interval = box, person, interval
         self._last: Landmarks | None = None
-        self._colours, self._unseen = np.zeros(0), 0.0
+        self._colours, self._unlike, self._unseen = np.zeros(0), 0.0, 0.0
 
     def find(self, picture: Picture) -> Landmarks | None:
         finder = Finder(picture)
@@ -27,6 +28,7 @@ class Follower:
         if found := self._again(finder, self._last) if self._last else self._first(finder):
             colours = _colours(picture, found)
             self._colours = 0.9 * self._colours + 0.1 * colours if self._last else colours
+            self._unlike = _distance(self._colours, colours)
             self._last, self._unseen = found, 0.0
         return found
 
@@ -38,7 +40,7 @@ class Follower:
 
     def _again(self, finder: Finder, last: Landmarks) -> Landmarks | None:
         def unlike(person: Landmarks) -> float:
-            return float(np.sqrt(max(1 - np.sqrt(self._colours * _colours(finder.picture, person)).sum(), 0)))
+            return _distance(self._colours, _colours(finder.picture, person))
 
         def away(person: Landmarks) -> float:
             """1 is as far as she can have gone."""
@@ -52,7 +54,8 @@ class Follower:
         likely = [tracked] if tracked.score >= LEAST_SCORE and tracked.next_region.side > 8 else []
         if likely and unlike(tracked) < _SURELY and away(tracked) < 1:
             return tracked
-        likely = [each for each in likely + finder.people if unlike(each) < _HARDLY and away(each) < 1]
+        allowed = min(_SURELY + self._unlike + _RELAXING * self._unseen, _HARDLY)
+        likely = [each for each in likely + finder.people if unlike(each) < allowed and away(each) < 1]
         return min(likely, key=lambda person: unlike(person) + 0.3 * away(person), default=None)
 
 
@@ -60,6 +63,11 @@ def _slipped(person: Landmarks) -> bool:
     """The network is exact only for somebody in the middle of what it is shown."""
     was, now = person.region, person.next_region
     return bool(np.hypot(now.x - was.x, now.y - was.y) + abs(now.side - was.side) / 2 > 0.08 * was.side)
+
+
+def _distance(first: Array, second: Array) -> float:
+    """Hellinger's, between two histograms."""
+    return float(np.sqrt(max(1 - np.sqrt(first * second).sum(), 0)))
 
 
 def _colours(picture: Picture, person: Landmarks) -> Array:

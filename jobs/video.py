@@ -88,6 +88,7 @@ class Tracking:
         self._estimates: list[tuple[Array, Array, Array]] = []  # MHR's parameters, identity and place.
         self._first: dict[str, Array] = {}
         self._held_box: Box | None = None
+        self._faults: list[str] = []  # Of the frames that could not be used.
         self._done = 0
 
     def run(self, frames: Iterable[Frame]) -> Job[Body]:
@@ -98,7 +99,14 @@ class Tracking:
         yield self._progress()
         started = time.monotonic()
         for frame in frames:
-            yield from self._solve(self._picture(frame))
+            try:
+                shown = self._picture(frame)
+            except KinemimeError as error:  # One bad file must not cost the hours that went before it.
+                if not self._done:
+                    raise
+                self._faults.append(str(error))
+            else:
+                yield from self._solve(shown)
             self._done += 1
             _paces[self._solver.path, request.compute] = (time.monotonic() - started) / self._done
             yield self._progress()
@@ -175,6 +183,8 @@ class Tracking:
                 f"The person was not seen in {self._done - len(found)} of {self._done} frames, for up to {gap:.1f} s at"
                 " a time. The motion there is filled in."
             )
+        if count := len(self._faults):
+            said.append(f"{count} of {self._done} frames could not be used, and are filled in. {self._faults[0]}")
         if self._done < request.frames:
             said.append(f"Stopped after {self._done} of {request.frames} frames. The clip holds those.")
         return said
