@@ -29,7 +29,7 @@ class KINEMIME_OT_photo_open(Operator):
     filter_image: BoolProperty(default=True, options={"HIDDEN"}, description="Show pictures")
     filter_movie: BoolProperty(default=True, options={"HIDDEN"}, description="Show videos")
     filter_folder: BoolProperty(default=True, options={"HIDDEN"}, description="Show folders")
-    filter_glob: StringProperty(default="*.heic;*.heif;*.avif", options={"HIDDEN"}, description="Show these too")
+    filter_glob: StringProperty(default="*.heic;*.heif;*.avif;*.jfif", options={"HIDDEN"}, description="Show these too")
     again: BoolProperty(options=ONCE, description="Take the panel's image, or else the file that was opened last")
     pick: BoolProperty(options=ONCE, description="First show the picture, to click a person or draw a box")
 

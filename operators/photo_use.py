@@ -175,7 +175,9 @@ class KINEMIME_OT_photo_export(_UsesPerson, Operator):
     format: EnumProperty(name="Format", items=FORMATS, description="The kind of file")
 
     def invoke(self, context: Context, event: Event) -> Result:
-        self.filepath = bpy.path.clean_name(person(context, self.body)[1].armature.name).strip("_") + self.format
+        from ..batch import names
+
+        self.filepath = names.safe(person(context, self.body)[1].armature.name) + self.format
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 from ..models.catalogue import DRAFT
 from ..motion.clip import Origin
+from ..motion.names import cut
 from ..motion.photo.picture import Picture
 from .footage import Footage
 
@@ -34,5 +35,5 @@ class Backdrop:
 
     def title(self, origin: Origin) -> str:
         """What the body, its camera and its take are called. A name holds 63 bytes, and must keep its end."""
-        name = self.name.encode(errors="replace")[:40].decode(errors="ignore")
+        name = cut(self.name, 40)
         return f"{name} (draft)" if origin.model == DRAFT.name else name

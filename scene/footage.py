@@ -13,7 +13,7 @@ from ..errors import KinemimeError
 from . import offstage
 
 VIDEO_ENDINGS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv", ".3gp")
-PHOTO_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".avif", ".tga")
+PHOTO_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".avif", ".tga")
 _ONLY_FOR_BLENDER = (".exr", ".dpx", ".cin", ".hdr")
 _NUMBER = re.compile(r"\d+(?=\D*$)")
 _BATCHES = 12, 200  # Frames that are decoded at once. The first are few, so that the work soon shows.

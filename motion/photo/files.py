@@ -13,7 +13,7 @@ from ...errors import KinemimeError
 from ...files import check_writable, written_whole
 from .. import formats
 from ..body import Body, Camera
-from ..formats import npz
+from ..formats import npy, npz
 from ..formats.parts import Unreadable, numbers
 from ..mannequin import Figure
 from ..rotations import Array
@@ -37,8 +37,7 @@ def write(bodies: Sequence[Body], path: Path) -> None:
         arrays = {"people": np.array(len(bodies)), "kinemime_body_version": np.array(VERSION)}
         for person, body in enumerate(bodies):
             arrays |= {_prefix(person) + key: array for key, array in _arrays(body).items()}
-        with draft.open("wb") as file:
-            np.savez(file, **arrays)
+        npy.write_archive(draft, **arrays)
 
 
 def read(path: Path) -> list[Body]:
