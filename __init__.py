@@ -6,6 +6,7 @@ enabling the extension is quick, and so that the package works without `bpy` unt
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -20,8 +21,18 @@ if TYPE_CHECKING:
     from .motion.rotations import Array
     from .progress import Progress
     from .retarget.placing import RootMotion
+else:
+
+    def __getattr__(name: str) -> type[Clip]:
+        if name != "Clip":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from .motion.clip import Clip
+
+        return Clip
+
 
 __all__ = [
+    "Clip",
     "KinemimeError",
     "animate",
     "bake",
@@ -79,7 +90,7 @@ def generate(
     from .jobs.generate import Generation
     from .progress import finish
 
-    values = _known(edits, flags.EDITS, "generate") | {"prompts": prompt, "seconds": seconds, "frames": frames}
+    values = _edits(edits, flags.EDITS, "generate") | {"prompts": prompt, "seconds": seconds, "frames": frames}
     values |= {"model": model, "encoder": encoder, "embedding": embedding, "noise": noise, "no_cleanup": not cleanup}
     values |= {"steps": steps, "sampler": sampler, "seed": seed, "seeds": seeds, "guidance": guidance}
     values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place, "rig": rig}
@@ -116,18 +127,28 @@ def encode(
     return finish(encoding(prompt, encoder, Compute(device, precision, threads), chat_header).run())[0]
 
 
-def load(path: str | Path, *, animation: str | None = None) -> Clip:
-    """Read a clip from any file that `kinemime convert` reads. `animation` picks one of a file that has several."""
+def load(source: Any, *, animation: str | None = None) -> Clip:
+    """Read a clip from any file that `kinemime convert` reads, or from an action or a character of the open file.
+
+    `animation` picks one of a file that has several.
+    """
+    from .motion.clip import Clip
     from .scene.sources import load_clip
 
+    if isinstance(source, Clip):
+        return source
+    if _is_in_blender(source):
+        from .operators.arguments import clip_of
+
+        return clip_of(source)
     found: list[str] = []
-    clip = load_clip(Path(path), found.append, animation)
+    clip = load_clip(Path(source), found.append, animation)
     _warn(found)
     return clip
 
 
 def save(
-    clip: Clip | Mapping[str, Clip],
+    clip: Clip | str | Path | Mapping[str, Clip | str | Path],
     path: str | Path,
     *,
     rig: str | Path | None = None,
@@ -142,16 +163,21 @@ def save(
     output = Output(
         Path(path), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place, reduce=reduce, engine=engine
     )
+    for source in clip.values() if isinstance(clip, Mapping) else [clip]:
+        if isinstance(source, str | Path):
+            output.check_paths(source=Path(source))
     if isinstance(clip, Mapping):
-        return output.write_all([Entry(name, each) for name, each in clip.items()])
-    return output.write(clip)
+        return output.write_all([Entry(name, load(each)) for name, each in clip.items()])
+    return output.write(load(clip))
 
 
-def animate(armature: Any, clip: Clip, *, root_motion: RootMotion = "hips") -> Any:
+def animate(
+    armature: Any, clip: Clip | str | Path, *, root_motion: RootMotion = "hips", name: str | None = None
+) -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
     from .scene import cycles
 
-    take = cycles.play(armature, clip, root_motion)
+    take = cycles.play(_armature(armature), load(clip), root_motion, name=name)
     _warn(take.report.warnings)
     return take.action
 
@@ -160,22 +186,22 @@ def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
     """Return an edited copy of a clip. The arguments are those of `kinemime convert`, and `rig` is as for `generate`.
 
     Given an armature object, assign an edited copy of her action and return that. Ranges then count the scene's
-    frames, a stance, layer or hand shape may be an action, a pin's target an object, and `travel` "hips" or "root".
+    frames. For both, a stance, layer or hand shape may be an action, and a pin's target an object.
     """
     from .jobs import flags
-    from .motion.clip import Clip
     from .retarget.editing import edited
 
-    values = _known(edits, flags.CONVERT, "edit")
-    if isinstance(take, Clip):
+    if not _is_in_blender(take, "Object"):
         found: list[str] = []
-        clip = edited(take, flags.edits_from(values | {"rig": rig}, load), found.append)
+        values = _edits(edits, flags.CONVERT, "edit") | {"rig": rig}
+        clip = edited(load(take), flags.edits_from(values, load), found.append)
         _warn(found)
         return clip
     from .operators import arguments
     from .scene import editing
 
-    done = editing.edit(take, arguments.edits_for(take, values))
+    armature = _armature(take)
+    done = editing.edit(armature, arguments.edits_for(armature, _known(edits, flags.CONVERT, "edit")))
     _warn(done.warnings)
     return done.action
 
@@ -184,7 +210,7 @@ def reduce(armature: Any, centimetres: float = 1.0) -> Any:
     """Assign a copy of the armature's action with few Bézier keys, and no joint further off than that. Return it."""
     from .scene import reducing
 
-    return reducing.reduce(armature, centimetres).action
+    return reducing.reduce(_armature(armature), centimetres).action
 
 
 def export(
@@ -193,7 +219,7 @@ def export(
     """Write a character of the open file for Unity, Unreal or Godot, with these actions or the one that she plays."""
     from .scene import delivery
 
-    return delivery.export(armature, Path(path), engine=engine, takes=takes, in_place=in_place)
+    return delivery.export(_armature(armature), Path(path), engine=engine, takes=takes, in_place=in_place)
 
 
 def photo(
@@ -211,6 +237,7 @@ def photo(
     fps: float = 30.0,
     rig: str | Path | None = None,
     bone_map: str | Path | None = None,
+    in_place: bool = False,
     device: str = "auto",
     precision: str = "auto",
     threads: int | None = None,
@@ -240,7 +267,7 @@ def photo(
             compute=Compute(device, precision, threads),
         )
     )
-    file = None if output is None else Output(Path(output), rig=_path(rig), bone_map=_path(bone_map))
+    file = None if output is None else Output(Path(output), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place)
     if file:
         capture.check(file)
     bodies = finish(capture.run(), on_progress)
@@ -279,6 +306,24 @@ def _known(arguments: dict[str, Any], names: Collection[str], function: str) -> 
     return arguments
 
 
+def _edits(arguments: dict[str, Any], names: Collection[str], function: str) -> dict[str, Any]:
+    if not any(map(_is_in_blender, _known(arguments, names, function).values())):
+        return arguments
+    from .operators.arguments import resolved
+
+    return resolved(None, arguments)
+
+
+def _is_in_blender(thing: object, kind: str = "ID") -> bool:
+    return "bpy" in sys.modules and isinstance(thing, getattr(sys.modules["bpy"].types, kind))
+
+
+def _armature(thing: object) -> Any:
+    from .operators.arguments import armature_of
+
+    return armature_of(thing)
+
+
 def _warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, stacklevel=3)  # At the line that called our function.
@@ -291,7 +336,7 @@ def _leg_length(rig: Any) -> float | None:
         return Output(Path("any.blend"), rig=Path(rig)).leg_length()
     from .scene.spaces import Space
 
-    return Space.of(rig).figure.leg_length
+    return Space.of(_armature(rig)).figure.leg_length
 
 
 def _path(path: str | Path | None) -> Path | None:

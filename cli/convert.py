@@ -7,9 +7,10 @@ from typing import Any
 from ..jobs import flags
 from ..retarget.editing import edited
 from ..scene.output import ENDINGS
-from ..scene.sources import load_clip
 from .common import CLIP_HELP, add_animation_argument, add_output_arguments, output_of
-from .flags import add_flags
+from .flags import add_flags, describe, loader
+
+__all__ = ["add_arguments", "describe", "run"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     output = output_of(arguments)
-    for source in filter(None, (arguments.clip, arguments.layer, arguments.stance)):
-        output.check_paths(source=source)
     warnings: list[str] = []
-    edits = flags.edits_from(vars(arguments), lambda path: load_clip(path, warnings.append))
-    written = output.write(
-        edited(load_clip(arguments.clip, warnings.append, arguments.animation), edits, warnings.append)
-    )
+    edits = flags.edits_from(vars(arguments), loader(output, warnings))
+    clip = loader(output, warnings, arguments.animation)(arguments.clip)
+    written = output.write(edited(clip, edits, warnings.append))
     return {"input": str(arguments.clip), **written, "warnings": warnings + written["warnings"]}

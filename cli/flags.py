@@ -1,9 +1,14 @@
-"""Gives a parser the flags of a table in `jobs.flags`."""
+"""What the commands that edit clips share: the flags of `jobs.flags`, the clips that they name, and a summary."""
 
 import argparse
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-from ..jobs.flags import Flag
+from ..jobs.flags import Flag, Load
+from ..motion.clip import Clip
+from ..scene.output import Output
+from ..scene.sources import load_clip
 
 
 def add_flags(parser: argparse.ArgumentParser, flags: Mapping[str, Flag]) -> None:
@@ -16,3 +21,26 @@ def add_flags(parser: argparse.ArgumentParser, flags: Mapping[str, Flag]) -> Non
         else:
             count = None if flag.count == 1 else flag.count
             parser.add_argument(option, type=flag.kind, nargs=count, metavar=flag.metavar, help=flag.help)
+
+
+def loader(output: Output, warnings: list[str], animation: str | None = None) -> Load:
+    """Reads the clips that a command starts from, none of which its output may replace."""
+
+    def load(path: Path) -> Clip:
+        output.check_paths(source=path)
+        return load_clip(path, warnings.append, animation)
+
+    return load
+
+
+def delivered(report: dict[str, Any]) -> list[str]:
+    """Lines on the keys that are left, and on a game's list of clips."""
+    line = '"{action}" has {keys} keys in place of {keys_before}, and no joint is more than {error_cm:.2f} cm off.'
+    clips = [clip for clip in report.get("clips", [report]) if clip.get("reduced")]
+    lines = [line.format(action=clip["action"], **clip["reduced"]) for clip in clips]
+    lines = lines if Path(report["output"]).suffix.lower() == ".blend" else []
+    return [*lines, f"Speeds and footfalls are in {report['clips_file']}"] if "clips_file" in report else lines
+
+
+def describe(report: dict[str, Any]) -> str:
+    return "\n".join([f"Wrote {report['output']}", *delivered(report)])

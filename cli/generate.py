@@ -9,9 +9,8 @@ from typing import Any
 from ..jobs import flags
 from ..jobs.generate import Generation
 from ..jobs.history import BULKY
-from ..scene.sources import load_clip
 from .common import add_compute_arguments, add_output_arguments, compute_of, output_of, with_progress
-from .flags import add_flags
+from .flags import add_flags, delivered, loader
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     started, output = time.perf_counter(), output_of(arguments)
     leg_length = output.leg_length() if arguments.speed and arguments.rig else None
-    generation = Generation(
-        flags.request_from(vars(arguments), load_clip, compute=compute_of(arguments), leg_length=leg_length)
-    )
+    warnings: list[str] = []
+    load, compute = loader(output, warnings), compute_of(arguments)
+    generation = Generation(flags.request_from(vars(arguments), load, compute=compute, leg_length=leg_length))
     output.check(generation.skeleton, generation.request.edits)
 
     clip = with_progress(generation.run())
@@ -43,10 +42,11 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         "skeleton": clip.skeleton.name,
         "elapsed_seconds": round(time.perf_counter() - started, 2),
         "notes": generation.notes,
-        "warnings": list(dict.fromkeys(generation.warnings + written["warnings"])),  # Both name a research licence.
+        # Two of these name a research licence.
+        "warnings": list(dict.fromkeys(warnings + generation.warnings + written["warnings"])),
     }
 
 
 def describe(report: dict[str, Any]) -> str:
     summary = "Wrote {output}: {frames} frames by {model}, seed {seed}, {precision} on {backend}, {elapsed_seconds} s."
-    return "\n".join([summary.format(**report), *report["notes"]])
+    return "\n".join([summary.format(**report), *delivered(report), *report["notes"]])

@@ -8,9 +8,10 @@ from ..errors import KinemimeError
 from ..jobs import flags
 from ..retarget.editing import edited
 from ..scene.output import CHARACTER_ENDINGS, Entry
-from ..scene.sources import load_clip
 from .common import CLIP_HELP, add_animation_argument, add_output_arguments, output_of
-from .flags import add_flags
+from .flags import add_flags, describe, loader
+
+__all__ = ["add_arguments", "describe", "run"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +27,9 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.rig is None:
         raise KinemimeError("the following arguments are required: --rig. See: kinemime retarget --help")
     output, paths = output_of(arguments), arguments.clips
-    for path in filter(None, (*paths, arguments.layer, arguments.stance)):
-        output.check_paths(source=path)
     warnings: list[str] = []
-    edits = flags.edits_from(vars(arguments), lambda path: load_clip(path, warnings.append))
-    clips = [edited(load_clip(path, warnings.append, arguments.animation), edits, warnings.append) for path in paths]
+    edits = flags.edits_from(vars(arguments), loader(output, warnings))
+    clips = [edited(clip, edits, warnings.append) for clip in map(loader(output, warnings, arguments.animation), paths)]
     if len(clips) > 1:
         entries = [Entry(path.stem, clip) for path, clip in zip(paths, clips, strict=True)]
         report = {"inputs": list(map(str, paths)), **output.write_all(entries)}

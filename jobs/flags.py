@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ..engine.devices import Compute
 from ..engine.sampler import SAMPLERS, Guidance
@@ -14,6 +14,7 @@ from ..retarget.anatomy import SIDES
 from ..retarget.editing import pose_at
 from ..retarget.edits import OTHER, STILL, Edits, PinTarget
 from ..retarget.parts import PARTS, SHAPES, UNKEYED
+from ..retarget.placing import RootMotion
 from .request import DIRECTIONS, Request, read_array
 from .script import DEFAULT_SECONDS
 
@@ -137,8 +138,6 @@ def request_from(
 def edits_from(values: Values, load: Load) -> Edits:
     """Besides CONVERT it reads whether there is a "rig". `retarget.editing.edited` makes the edits."""
     given = {name: value for name, value in values.items() if value is not None}
-    if given.get("in_place") and given.get("travel"):
-        raise KinemimeError("--in-place and --travel undo each other. Give one of them.")
     return replace(
         _shared_edits(given, load),
         range=_frames(given.get("range")),
@@ -149,7 +148,7 @@ def edits_from(values: Values, load: Load) -> Edits:
         layer=_clip(given["layer"], load) if "layer" in given else None,
         parts=parts_from(given.get("parts", ())),
         layer_range=_frames(given.get("layer_range")),
-        travel="in_place" if given.get("in_place") else "hips" if given.get("travel") else None,
+        travel=_travel(given.get("travel"), bool(given.get("in_place"))),
     )
 
 
@@ -170,6 +169,17 @@ def _shared_edits(given: Values, load: Load) -> Edits:
     )
 
 
+def _travel(travel: Any, in_place: bool) -> RootMotion | None:
+    """The flag is a switch, and a script may also say what carries the travel."""
+    if isinstance(travel, str) and travel not in get_args(RootMotion):
+        raise KinemimeError(f'Travel cannot be "{travel}". Choose from {", ".join(get_args(RootMotion))}.')
+    if in_place or travel == "in_place":
+        if travel and travel != "in_place":
+            raise KinemimeError("--in-place and --travel undo each other. Give one of them.")
+        return "in_place"
+    return "root" if travel == "root" else "hips" if travel else None
+
+
 def parts_from(names: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(" ".join(_listed(names)).replace(",", " ").split())
 
@@ -180,6 +190,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _frames(span: Any) -> tuple[int, int] | None:
+    if span is not None and len(span) != 2:
+        raise KinemimeError(f"A range is its first and its last frame, as in (10, 80), not {span!r}.")
     return None if span is None else (int(span[0]), int(span[1]))
 
 

@@ -1,19 +1,18 @@
 """Reads the flags of an edit where Blender's own things may stand for files: actions, objects and the shown pose."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import bpy
 from bpy.types import Action, Object
 
 from ..errors import KinemimeError
 from ..jobs import flags
+from ..motion.clip import Clip
 from ..retarget.edits import Edits
 from ..retarget.parts import SHAPES, UNKEYED
-from ..retarget.placing import RootMotion
-from ..scene import excerpts
+from ..scene import excerpts, rigs
 from ..scene.paths import absolute
 from ..scene.sources import load_clip
 
@@ -22,6 +21,11 @@ SHOWN = "pose"  # As a hand's shape: the pose that she shows now.
 
 def edits_for(armature: Object | None, values: Mapping[str, Any]) -> Edits:
     """`values` are the flags of `kinemime convert`. An action's frames are the scene's."""
+    return flags.edits_from(resolved(armature, values), lambda path: load_clip(absolute(path)))
+
+
+def resolved(armature: Object | None, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that are set, with clips for actions and names for objects."""
     given = {name: value for name, value in values.items() if _is_set(value)}
     for name in given.keys() & {"stance", "layer", "hands", "left_hand", "right_hand"}:
         value, is_shape = given[name], "hand" in name
@@ -33,11 +37,23 @@ def edits_for(armature: Object | None, values: Mapping[str, Any]) -> Edits:
             given[name] = excerpts.read(action, armature, frame)
     for name in given.keys() & {"pin_left", "pin_right"}:
         given[name] = given[name].name if isinstance(given[name], Object) else given[name]
-    travel = given.pop("travel") if isinstance(given.get("travel"), str) else None
-    if travel not in (None, *get_args(RootMotion)):
-        raise KinemimeError(f'Travel cannot be "{travel}". Choose from {", ".join(get_args(RootMotion))}.')
-    edits = flags.edits_from(given, lambda path: load_clip(absolute(path)))
-    return replace(edits, travel=edits.travel or travel)
+    return given
+
+
+def armature_of(thing: object) -> Object:
+    """An armature object, a mesh that one moves, or the name of either."""
+    if isinstance(thing, str):
+        if thing not in bpy.data.objects:
+            raise KinemimeError(f'The file has no object named "{thing}". Give the character\'s armature or its mesh.')
+        thing = bpy.data.objects[thing]
+    if not isinstance(thing, Object):
+        raise TypeError(f"expected a character's armature object, not {type(thing).__name__}")
+    return rigs.armature_of(thing) or thing
+
+
+def clip_of(thing: object) -> Clip:
+    """The motion of an action, or that which a character plays."""
+    return excerpts.read(thing, None) if isinstance(thing, Action) else rigs.read_clip(armature_of(thing))
 
 
 def _is_set(value: Any) -> bool:

@@ -6,6 +6,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, PointerProperty, StringProperty
 from bpy.types import Action, Context, Event, Menu, Operator, Scene
 
+from ..batch.names import safe
 from ..scene import delivery, library, offstage
 from ..scene.delivery_properties import ENGINE_ITEMS, KINEMIME_PG_delivery
 from ..scene.engines import ENGINES
@@ -37,7 +38,7 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
         self._fill_in(context)
         armature = library.character(context)
         assert armature  # The poll saw to that.
-        name = bpy.path.clean_name(armature.name)
+        name = safe(armature.name)
         self.filepath = (
             str(Path(self.filepath).with_name(name) if self.filepath else name) + ENGINES[self.engine].ending
         )

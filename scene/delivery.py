@@ -64,7 +64,7 @@ def _chosen(armature: Object, takes: Sequence[Action | str] | None) -> list[Acti
     if not takes:
         raise KinemimeError(f'There is no take of "{armature.name}" to export. Choose one, or assign an action.')
     found = []
-    for take in [takes] if isinstance(takes, str) else takes:
+    for take in [takes] if isinstance(takes, str | Action) else takes:
         action = bpy.data.actions.get(take) if isinstance(take, str) else take
         if action is None:
             raise KinemimeError(f'The file has no action named "{take}". Check the name in the list of takes.')

@@ -10,6 +10,7 @@ import numpy as np
 from bpy.types import Action, Object
 
 from ..motion.clip import Clip
+from ..motion.names import cut
 from ..motion.rotations import inverse
 from ..motion.splicing import joined
 from ..retarget import parts
@@ -93,8 +94,8 @@ def _summary(edits: Edits) -> str:
 
 def _name(source: Action | None, label: str) -> str:
     """A name holds 63 bytes, and its end tells the copies apart."""
-    ending = f", {label}".encode()[:36]
-    return ((source.name if source else "Pose").encode()[: 59 - len(ending)] + ending).decode(errors="ignore")
+    ending = cut(f", {label}", 36)
+    return cut(source.name if source else "Pose", 59 - len(ending.encode())) + ending
 
 
 @contextmanager

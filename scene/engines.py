@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
+from ..motion.names import cut
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def animation_names(engine: Engine, names: list[str], loops: list[bool]) -> list
     """Engines make file names and paths of them, so only letters, digits, _ and - stay. No two differ in case alone."""
     taken, found = set(), []
     for name, is_loop in zip(names, loops, strict=True):
-        stem = re.sub(r"[^\w-]+", "_", name).encode()[:_NAME_BYTES].decode(errors="ignore").strip("_") or "Take"
+        stem = cut(re.sub(r"[^\w-]+", "_", name), _NAME_BYTES).strip("_") or "Take"
         if is_loop and engine.loop_suffix:
             stem = re.sub(r"(?i)(?<=.)[_-]loop$", "", stem)
         choices = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(names) + 1))

@@ -18,15 +18,16 @@ from . import actions, armatures, bone_maps, travel
 def selected_armature(context: Context) -> Object | None:
     """The active armature, or the one that moves the active mesh. Failing those, the same for any selected object."""
     objects = context.view_layer.objects
-    for chosen in (getattr(context, "active_object", None) or objects.active, *objects.selected):
-        if chosen is None:
-            continue
-        found = chosen.find_armature() or chosen
-        while found and found.type != "ARMATURE":
-            found = found.parent
-        if found:
-            return found
-    return None
+    chosen = (getattr(context, "active_object", None) or objects.active, *objects.selected)
+    return next((found for item in chosen if item and (found := armature_of(item))), None)
+
+
+def armature_of(item: Object) -> Object | None:
+    """Itself, or the armature that moves it."""
+    found = item.find_armature() or item
+    while found and found.type != "ARMATURE":
+        found = found.parent
+    return found
 
 
 def check(armature: Object, bone_map: BoneMap | None = None) -> None:

@@ -278,3 +278,37 @@ def test_bad_input_is_refused_with_its_cause(tmp_path, capsys, flags, message):
 
     assert re.search(message, capsys.readouterr().err)
     assert not (tmp_path / "out.npz").exists()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "generate waves --redo CLIP --parts right_arm",
+        "generate waves --after CLIP",
+        "generate waves --stance CLIP",
+        "convert OTHER --hands CLIP",
+        "convert CLIP --mirror",
+    ],
+)
+def test_no_command_writes_over_a_clip_that_it_starts_from(tmp_path, capsys, flags):
+    for name in ("CLIP", "OTHER"):
+        formats.write(WALK, tmp_path / f"{name}.npz")
+    words = [str(tmp_path / f"{word}.npz") if word.isupper() else word for word in flags.split()]
+    before = (tmp_path / "CLIP.npz").read_bytes()
+
+    assert main([*words, "-o", str(tmp_path / "CLIP.npz")]) == 2
+
+    assert "the clip's own file" in capsys.readouterr().err and (tmp_path / "CLIP.npz").read_bytes() == before
+
+
+def test_a_script_may_give_a_clips_file_and_say_what_carries_the_travel(tmp_path):
+    formats.write(WALK, path := tmp_path / "walk.npz")
+
+    spot = kinemime.edit(path, travel="in_place")
+
+    assert isinstance(spot, kinemime.Clip) and np.ptp(spot.root_positions[:, 2]) < 0.1
+    assert_allclose(kinemime.edit(spot, travel="hips").root_positions, WALK.root_positions, atol=1e-5)
+    with pytest.raises(kinemime.KinemimeError, match="its first and its last frame"):
+        kinemime.edit(path, range=range(3, 9))
+    with pytest.raises(kinemime.KinemimeError, match="the clip's own file"):
+        kinemime.save(path, path, in_place=True)

@@ -9,6 +9,7 @@ import kinemime
 import numpy as np
 import pytest
 from kinemime import cli
+from kinemime.cli import retarget
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.motion.beziers import Limb
@@ -212,5 +213,6 @@ def test_the_command_line_assigns_few_keys_and_keeps_the_take(tmp_path, capfd):
     action = importing.open_armature(tmp_path / "walk.blend").animation_data.action
     assert (action.name, count(action)) == (report["action"], report["reduced"]["keys"])
     assert count(bpy.data.actions["a person walks (all keys)"]) == report["reduced"]["keys_before"] > 4 * count(action)
+    assert f"has {count(action)} keys in place of" in retarget.describe(report)
     assert cli.main([*command, str(tmp_path / "walk.glb")]) == 0
     assert "a key on every frame" in capfd.readouterr().err

@@ -293,6 +293,26 @@ def test_takes_on_another_body_share_their_stance_exactly():
     assert_allclose(ends, np.broadcast_to(ends[0], np.shape(ends)), atol=1e-4)
 
 
+def test_scripts_may_give_her_mesh_for_a_character_and_an_action_for_a_clip():
+    body = humanoid()
+    armature = body.armature()
+    skin = bpy.data.objects.new("Skin", bpy.data.meshes.new("Skin"))
+    skin.parent = armature
+
+    take = animate(skin, WALK, name="Walk")
+
+    assert (take.name, actions.assigned(armature)) == ("Walk", take)
+    for source in (take, armature):
+        assert np.ptp(kinemime.load(source).root_positions[:, 2]) == pytest.approx(
+            np.ptp(WALK.root_positions[:, 2]), 0.1
+        )
+    settled = edit(WALK, stance=take, stance_frame=10)
+    assert_allclose(settled.rotations[0], settled.rotations[-1], atol=1e-5)
+    assert edit(skin, mirror=True) == actions.assigned(armature) != take
+    with pytest.raises(TypeError, match="armature object, not Clip"):
+        kinemime.reduce(WALK)
+
+
 def test_a_pose_goes_onto_parts_of_a_rig_with_no_action():
     body = humanoid("down")
     armature = body.armature()
