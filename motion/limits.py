@@ -3,6 +3,7 @@
 from ..errors import KinemimeError
 
 MOST_FRAMES, MOST_JOINTS, MOST_POSES = 500_000, 2_000, 20_000_000  # The last is frames times joints.
+MOST_BONES = 10_000  # Of an armature.
 MOST_SECONDS = 4 * 3600
 
 

@@ -43,6 +43,8 @@ class Search:
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
         self.said = [hints(name) for name in rig.names]
+        self.holder, self.held = np.nonzero(rig.holds)  # [pairs]
+        self.reaches = rig.heads[self.held] - rig.heads[self.holder]
         self.bones, self.cost = self._triples()
         self.joints = rig.heads[self.bones]
         tips = self.bones[:, 2] < 0
@@ -105,26 +107,28 @@ class Search:
     def _loose_ends(self) -> tuple[Array, Array, Array]:
         """Feet and hands that lie at the tip of a limb but hang from something else, as IK rigs have them."""
         rig = self.rig
-        spans = rig.tails - rig.heads
-        gaps = rig.heads[:, None] - rig.tails
-        along = (gaps * unit(spans)).sum(-1)
-        sizes = _norm(spans)
-        near = (along > -0.15 * sizes) & (along < 0.7 * sizes) & (_norm(gaps) ** 2 - along**2 < (0.2 * sizes) ** 2)
+        aims, sizes = unit(rig.tails - rig.heads), _norm(rig.tails - rig.heads)
+        near = np.empty((len(rig), len(rig)), bool)
+        for bone, head in enumerate(rig.heads):  # A rig with hair can have thousands.
+            gaps = head - rig.tails
+            along = np.einsum("bi,bi->b", gaps, aims)
+            near[bone] = (along > -0.15 * sizes) & (along < 0.7 * sizes)
+            near[bone] &= _norm(gaps) ** 2 - along**2 < (0.2 * sizes) ** 2
         near &= ~(near & rig.holds.T).any(0) | np.array([len(rig.below(bone)) < 2 for bone in range(len(rig))])
         ends, middles = np.nonzero(near & ~rig.holds & ~rig.holds.T)
         return ends, middles, np.full(len(ends), 1.5)
 
     def _beyond(self, values: Array) -> Array:
-        """The most of `values` [bones, bones] over what hangs from each limb's end, and at least 0."""
-        return np.append(np.where(self.rig.holds, values, 0).max(1), 0)[self.bones[:, 2]]
+        """The most of `values` [pairs] over what hangs from each limb's end, and at least 0."""
+        most = np.maximum.reduceat(values, np.searchsorted(self.holder, np.arange(len(self.rig))))
+        return np.append(most.clip(min=0), 0)[self.bones[:, 2]]
 
     def _legs(self, up: Array) -> Iterator[Pair]:
         rig, total = self.rig, self.total
         drops = -(self.segments @ up)
         heights = rig.heads @ up
-        offsets = rig.heads - rig.heads[:, None]
-        rise = offsets @ up
-        level = _norm(offsets - rise[..., None] * up)
+        rise = self.reaches @ up
+        level = _norm(self.reaches - rise[..., None] * up)
         has_toes = self._beyond(np.where(level > -0.7 * rise, level, 0)) > 0.06 * total
         floor = min((heights[bone] for bone in range(len(rig)) if bone not in rig.controls), default=heights.min())
         cost = self.cost - self._name_bonus(LEG) - has_toes
@@ -159,11 +163,11 @@ class Search:
         size = np.log(total / np.maximum(rise + legs.length, 1e-9))
         width = np.log(np.abs(out) / total + 1e-9)
         forks = [sum(bool(rig.children[child]) for child in children) >= 3 for children in rig.children]
-        reach = self._beyond(_norm(rig.heads - rig.heads[:, None])) / total
+        reach = self._beyond(_norm(self.reaches)) / total
         cost = self.cost - self._name_bonus(ARM) - 1.5 * np.array([*forks, False])[self.bones[:, 2]]
         cost += np.clip(5 * (reach - 0.55), 0, 0.9) + (reach == 0)  # A hand has something beyond it, but not much.
         parents = np.array(rig.parents)
-        step = self._beyond(np.where(parents == np.arange(len(rig))[:, None], _norm(rig.heads - rig.heads[parents]), 0))
+        step = self._beyond(np.where(parents[self.held] == self.holder, _norm(self.reaches), 0))
         cost += np.clip(8 * (step / self.lengths[:, 1] - 0.6), 0, 2.5)  # A strand of hair goes on as it began.
         cost += 7 * (np.log(0.34) - size).clip(min=0) + 2 * (size - np.log(0.55)).clip(min=0)
         cost += 4 * (np.log(0.22) - width).clip(min=0) + 3 * (width - np.log(0.6)).clip(min=0)

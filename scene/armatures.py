@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Constraint, Object
 
 from ..errors import KinemimeError
-from ..motion.limits import check_animation
+from ..motion.limits import MOST_BONES, check_animation
 from ..motion.rotations import Array, inverse, unit
 from ..retarget.rig import Link, LinkKind, Rig
 
@@ -27,8 +27,13 @@ def read(armature: Object) -> Rig:
         raise KinemimeError(f'"{armature.name}" is not an armature. Select the character\'s armature or its mesh.')
     if armature.mode == "EDIT":
         raise KinemimeError(f'"{armature.name}" is in Edit Mode, where it cannot be posed. Leave Edit Mode first.')
-    bpy.context.view_layer.update()
     bones = armature.data.bones
+    if len(bones) > MOST_BONES:
+        raise KinemimeError(
+            f'"{armature.name}" has {len(bones):,} bones, and the limit is {MOST_BONES:,}. '
+            "Give her hair and cloth an armature of their own."
+        )
+    bpy.context.view_layer.update()
     index = {name: bone for bone, name in enumerate(bones.keys())}
     object_axes, metres = placement(armature)
     matrices = _array(bones, "matrix_local", 4, 4).swapaxes(1, 2)

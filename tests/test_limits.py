@@ -14,11 +14,11 @@ import pytest
 from checkpoints import write_checkpoint
 from kinemime import KinemimeError
 from kinemime.motion import constraints, formats
-from kinemime.motion.skeleton import built_in
+from kinemime.motion.skeleton import Skeleton, built_in
 from kinemime.retarget import bone_map
-from kinemime.scene import rigs
+from kinemime.scene import armatures, rigs
 from kinemime.tools import synthetic
-from rig_builders import humanoid, walk
+from rig_builders import empty_scene, humanoid, walk
 from sample_clips import stranger, sway
 
 JOINT = "JOINT a\n{\nOFFSET 0 1 0\nCHANNELS 1 Xrotation\n"
@@ -142,6 +142,25 @@ def test_an_action_with_a_stray_key_far_away(addon, use):
 
     refused("1,000,000 frames.*stray key", use, armature)
     assert list(bpy.data.actions) == [action]
+
+
+def test_an_armature_of_too_many_bones(monkeypatch):
+    empty_scene()
+    monkeypatch.setattr(armatures, "MOST_BONES", 50)
+
+    refused("53 bones, and the limit is 50", kinemime.animate, humanoid().armature(), walk(2))
+
+
+def test_a_chain_deeper_than_pythons_own_calls_is_within_the_limits(tmp_path):
+    body, count = stranger(), 1200
+    names, parents = [f"Hair{number}" for number in range(count)], [4, *range(len(body), len(body) + count - 1)]
+    offsets = np.vstack([body.offsets, np.tile([0, 0, -1e-4], (count, 1))])
+    hairy = Skeleton("custom", (*body.names, *names), (*body.parents, *parents), offsets)
+
+    kinemime.save(sway(hairy, 1), tmp_path / "hair.bvh")
+    kinemime.save(clip := kinemime.load(tmp_path / "hair.bvh"), tmp_path / "hair.gif")
+
+    assert names[-1] in clip.skeleton.names and (tmp_path / "hair.gif").exists()
 
 
 class Trap:

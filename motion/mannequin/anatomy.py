@@ -61,5 +61,7 @@ def known(skeleton: Skeleton) -> Anatomy | None:
 
 def lineage(skeleton: Skeleton, joint: int) -> list[int]:
     """List the joints from the root down to this one."""
-    parent = skeleton.parents[joint]
-    return [joint] if parent < 0 else [*lineage(skeleton, parent), joint]
+    line = [joint]
+    while skeleton.parents[line[-1]] >= 0:
+        line.append(skeleton.parents[line[-1]])
+    return line[::-1]
