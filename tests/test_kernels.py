@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import KERNELS
 
 NATIVE = Path(__file__).parents[1] / "native"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -44,9 +45,11 @@ def test_the_arm_kernels_are_right(tmp_path):
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or platform.system() != "Linux", reason="for Linux on x86")
 def test_no_kernel_leaves_its_buffers(tmp_path):
-    """The portable kernels are built with AVX-512's 16 lanes here, so that its layout is checked on any processor."""
+    """Without AVX-512, the portable kernels are built with its 16 lanes, so that its layout is checked anyway."""
     sets = {"avx2": ["-mavx2", "-mfma", "-mf16c"], "portable": ["-DLANES=16"]}
+    if "avx512vnni" in KERNELS:
+        sets |= {"avx512vnni": ["-march=cascadelake"], "portable": []}
 
-    lines = run_kernels(tmp_path, "gcc", sets, ["-O0", *SANITIZERS], absent=["avx512", "avx512vnni"])
+    lines = run_kernels(tmp_path, "gcc", sets, ["-O0", *SANITIZERS], absent={"avx512", "avx512vnni"} - sets.keys())
 
-    assert lines[-1] == "portable ok"
+    assert {f"{name} ok" for name in sets if name in KERNELS} | {"portable ok"} <= set(lines)

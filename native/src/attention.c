@@ -12,20 +12,16 @@
 INLINE void multiply_tiles(const float *rows, int64_t count, int64_t depth, const floats *panel, const int vectors,
                            floats *out) {
     for (int64_t first = 0; first < count; first += TILE_ROWS, out += TILE_ROWS * vectors) {
-        const float *row[TILE_ROWS]; /* The last tile repeats the last row rather than read past it. */
         Sums sums;
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-            row[r] = rows + least(first + r, count - 1) * depth;
-            UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = (floats){0};
-        }
-        multiply_steps(row, TILE_ROWS, panel, vectors, 0, depth, false, sums);
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = (floats){0};
+        multiply_steps(rows + first * depth, depth, TILE_ROWS, panel, vectors, depth, false, sums);
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
             UNROLL for (int v = 0; v < vectors; v++) out[r * vectors + v] = sums[r][v];
         }
     }
 }
 
-/* out[count][vectors] = rows[count][depth] * panel[depth][vectors]. `out` has room for a whole number of tiles. */
+/* out[count][vectors] = rows[count][depth] * panel[depth][vectors]. `rows` and `out` hold a whole number of tiles. */
 __attribute__((noinline)) static void multiply(const float *rows, int64_t count, int64_t depth, const floats *panel,
                                                int64_t vectors, floats *out) {
     if (vectors == 1) multiply_tiles(rows, count, depth, panel, 1, out);
@@ -36,7 +32,7 @@ __attribute__((noinline)) static void multiply(const float *rows, int64_t count,
 
 size_t KERNEL(attention_scratch)(const Attention *a) {
     const int64_t head_size = round_up(a->head_size, TILE_ROWS), keys = round_up(a->keys, TILE_ROWS);
-    return 4 * (PANEL * (head_size + keys) + 2 * a->keys * a->head_size);
+    return 4 * (PANEL * (head_size + keys) + 2 * keys * head_size);
 }
 
 /* Turn one column of scores into softmax's numerators, and return the reciprocal of their sum. */
@@ -52,26 +48,41 @@ static floats soften(floats *scores, int64_t keys, int64_t stride, float scale) 
     return 1.0f / sum;
 }
 
+/* Copy a head's keys, and its values transposed, padded to whole tiles. In place, tokens lie a multiple of 4 KiB apart,
+ * and would all compete for the same cache sets. */
+static void gather(const Attention *a, const Values *k, const Values *v, int64_t item, int64_t head, float *keys,
+                   float *values) {
+    const int64_t size = a->head_size, column = head / (a->heads / a->key_heads) * size;
+    const float *key = row_of(k, item * a->keys) + column, *value = row_of(v, item * a->keys) + column;
+    for (int64_t t = 0; t < a->keys; t++) {
+        FOR_VECTORS(size, {
+            store(keys + t * size + i, load(key + t * k->token_stride + i, left), left);
+            __builtin_prefetch(value + t * v->token_stride + i, 0, 2);
+        });
+    }
+    transpose_cells(value, v->token_stride, a->keys, size, values, a->keys, a->keys);
+    memset(keys + a->keys * size, 0, 4 * (round_up(a->keys, TILE_ROWS) - a->keys) * size);
+    memset(values + size * a->keys, 0, 4 * (round_up(size, TILE_ROWS) - size) * a->keys);
+}
+
 void KERNEL(attention)(const Worker *worker, const Attention *a, const Values qkv[3], float *out) {
-    const Values *q = qkv, *k = qkv + 1, *v = qkv + 2;
-    const int64_t size = a->head_size, width = a->heads * size, panels = groups_of(PANEL, a->queries);
+    const int64_t size = a->head_size, width = a->heads * size, all_keys = round_up(a->keys, TILE_ROWS);
+    const int64_t panels = groups_of(PANEL, a->queries), all_vectors = groups_of(LANES, a->queries);
     floats *panel = (floats *)worker->scratch; /* The queries, and then their results. */
     floats *scores = panel + PANEL_VECTORS * round_up(size, TILE_ROWS);
-    float *keys = (float *)(scores + PANEL_VECTORS * round_up(a->keys, TILE_ROWS)), *values = keys + a->keys * size;
+    float *keys = (float *)(scores + PANEL_VECTORS * all_keys), *values = keys + all_keys * size;
 
-    for (Task task; next_part(worker, a->batch * a->heads, panels, 1, least(panels, 4), &task);) {
+    /* Each part of a head gathers it again, so heads stay whole where each thread gets just one. */
+    const int64_t heads = a->batch * a->heads, fine = heads == worker->threads ? 1 : least(panels, 4);
+    for (Task task; next_part(worker, heads, panels, 1, fine, &task);) {
         const int64_t item = task.block / a->heads, head = task.block % a->heads;
-        const int64_t shared = head / (a->heads / a->key_heads) * size;
-        /* Close copies: tokens lie a multiple of 4 KiB apart, and would all compete for the same cache sets. */
-        const float *first_key = row_of(k, item * a->keys) + shared;
-        for (int64_t t = 0; t < a->keys; t++) memcpy(keys + t * size, first_key + t * k->token_stride, 4 * size);
-        transpose_cells(row_of(v, item * a->keys) + shared, v->token_stride, a->keys, size, values, a->keys, a->keys);
-
+        gather(a, qkv + 1, qkv + 2, item, head, keys, values);
         for (int64_t index = task.first; index < task.end; index++) {
-            const int64_t start = item * a->queries + index * PANEL, count = least(PANEL, a->queries - index * PANEL);
-            const int64_t vectors = groups_of(LANES, count), lanes = vectors * LANES;
+            const int64_t first = all_vectors * index / panels, vectors = all_vectors * (index + 1) / panels - first;
+            const int64_t lanes = vectors * LANES, count = least(lanes, a->queries - first * LANES);
+            const int64_t start = item * a->queries + first * LANES;
             floats shares[PANEL_VECTORS];
-            transpose_cells(row_of(q, start) + head * size, q->token_stride, count, size, panel, lanes, lanes);
+            transpose_cells(row_of(qkv, start) + head * size, qkv->token_stride, count, size, panel, lanes, lanes);
             multiply(keys, a->keys, size, panel, vectors, scores);
             for (int64_t i = 0; i < vectors; i++) shares[i] = soften(scores + i, a->keys, vectors, 1 / sqrtf(size));
             multiply(values, size, a->keys, scores, vectors, panel);

@@ -140,19 +140,22 @@ INLINE floats *spread(floats four, floats scale, const Arithmetic arithmetic, fl
 }
 
 /* Q8_0 is turned across the lanes while it is still bytes, which takes a quarter of the shuffles. */
-INLINE void fill_from_blocks(const char *from, int64_t stride, int64_t count, int64_t blocks,
-                             const Arithmetic arithmetic, floats *panel) {
-    for (int v = 0; v < VECTORS; v++) {
-        const char *row[LANES]; /* A short strip repeats its last row rather than read past it. */
-        UNROLL for (int r = 0; r < LANES; r++) row[r] = from + least(v * LANES + r, count - 1) * stride;
-        floats *out = panel + v, four[4];
-        for (int64_t at = 0; at < blocks * BLOCK_BYTES; at += BLOCK_BYTES) {
-            load_columns(row, at, four);
-            const floats scale = from_halves((ints)four[0]);
-            UNROLL for (int half = 0; half < 2; half++) {
-                load_columns(row, at + 2 + 16 * half, four);
-                UNROLL for (int i = 0; i < 4; i++) out = spread(four[i], scale, arithmetic, out);
+INLINE void fill_from_blocks(const char *from, int64_t stride, int64_t blocks, const Arithmetic arithmetic,
+                             floats *panel) {
+    for (int v = 0; v < VECTORS; v++, from += LANES * stride) {
+        uint16_t halves[CHUNK / BLOCK_CELLS][LANES];
+        for (int64_t block = 0; block < blocks; block++) {
+            UNROLL for (int r = 0; r < LANES; r++) {
+                uint16_t half;
+                memcpy(&half, from + r * stride + block * BLOCK_BYTES, 2);
+                *(volatile uint16_t *)&halves[block][r] = half; /* Or compilers spend shuffles on it. */
             }
+        }
+        floats *out = panel + v, fours[8];
+        for (int64_t block = 0; block < blocks; block++) {
+            const floats scale = widen((const char *)halves[block], LANES, false);
+            load_columns(from + block * BLOCK_BYTES + 2, stride, fours);
+            UNROLL for (int i = 0; i < 8; i++) out = spread(fours[i], scale, arithmetic, out);
             if (arithmetic == BLOCKS) *out = scale, out += VECTORS;
         }
     }
@@ -161,11 +164,15 @@ INLINE void fill_from_blocks(const char *from, int64_t stride, int64_t count, in
 void KERNEL(fill_panel)(const Matrix *m, Arithmetic arithmetic, int64_t first, int64_t count, int64_t column, int64_t n,
                         float *room, floats *panel) {
     const char *from = stored_at(m, first, column);
-    const int64_t stride = bytes_of(m, m->depth);
-    if (arithmetic == BLOCKS) {
-        fill_from_blocks(from, stride, count, n / BLOCK_VALUES, BLOCKS, panel);
-    } else if (m->type == TYPE_Q8_0) {
-        fill_from_blocks(from, stride, count, n / BLOCK_VALUES, FLOATS, panel);
+    int64_t stride = bytes_of(m, m->depth);
+    if (m->type == TYPE_Q8_0) {
+        if (count < STRIP) { /* A short strip repeats its last row rather than read past it. */
+            const int64_t size = bytes_of(m, n);
+            for (int r = 0; r < STRIP; r++) memcpy(room + r * PITCH, from + least(r, count - 1) * stride, size);
+            from = (const char *)room, stride = 4 * PITCH;
+        }
+        if (arithmetic == BLOCKS) fill_from_blocks(from, stride, n / BLOCK_VALUES, BLOCKS, panel);
+        else fill_from_blocks(from, stride, n / BLOCK_VALUES, FLOATS, panel);
     } else if (m->type == TYPE_F32) {
         transpose_cells(from, m->depth, count, n, panel, STRIP, STRIP);
     } else {

@@ -48,7 +48,7 @@ INLINE floats broadcast(float x) {
 #ifdef __AVX2__
     return X86(set1_ps)(x);
 #else
-    floats v;
+    floats v = {0};
     UNROLL for (int lane = 0; lane < LANES; lane++) v[lane] = x;
     return v;
 #endif
@@ -138,27 +138,39 @@ INLINE void transpose(floats rows[LANES]) {
 #endif
 }
 
-/* Read four cells from each of LANES rows, so that each row lies in one lane of the four results. */
-INLINE void load_columns(const char *const row[LANES], int64_t offset, floats out[4]) {
+/* Read eight cells from each of LANES rows, so that each row lies in one lane of the eight results. */
+INLINE void load_columns(const char *from, int64_t stride, floats out[8]) {
 #ifdef __AVX2__
-#define QUARTER(r) _mm_loadu_ps((const float *)(row[r] + offset))
-    floats v[4];
-    UNROLL for (int i = 0; i < 4; i++) {
+    floats v[8], t[8];
+    UNROLL for (int i = 0; i < 8; i++) {
 #ifdef __AVX512F__
-        v[i] = _mm512_insertf32x4(_mm512_castps128_ps512(QUARTER(i)), QUARTER(i + 4), 1);
-        v[i] = _mm512_insertf32x4(_mm512_insertf32x4(v[i], QUARTER(i + 8), 2), QUARTER(i + 12), 3);
+        const float *first = (const float *)(from + (i + i / 4 * 4) * stride);
+        const __m256 second = _mm256_loadu_ps((const float *)((const char *)first + 4 * stride));
+        v[i] = _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(first)), second, 1);
 #else
-        v[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(QUARTER(i)), QUARTER(i + 4), 1);
+        const char *first = from + i % 4 * stride + i / 4 * 16;
+        v[i] = _mm256_loadu2_m128((const float *)(first + 4 * stride), (const float *)first);
 #endif
     }
-    const floats a = X86(unpacklo_ps)(v[0], v[1]), b = X86(unpacklo_ps)(v[2], v[3]);
-    const floats c = X86(unpackhi_ps)(v[0], v[1]), d = X86(unpackhi_ps)(v[2], v[3]);
-    out[0] = X86(shuffle_ps)(a, b, 0x44), out[1] = X86(shuffle_ps)(a, b, 0xee);
-    out[2] = X86(shuffle_ps)(c, d, 0x44), out[3] = X86(shuffle_ps)(c, d, 0xee);
+    UNROLL for (int i = 0; i < 8; i += 4) {
+        const floats a = X86(unpacklo_ps)(v[i], v[i + 1]), b = X86(unpacklo_ps)(v[i + 2], v[i + 3]);
+        const floats c = X86(unpackhi_ps)(v[i], v[i + 1]), d = X86(unpackhi_ps)(v[i + 2], v[i + 3]);
+        t[i] = X86(shuffle_ps)(a, b, 0x44), t[i + 1] = X86(shuffle_ps)(a, b, 0xee);
+        t[i + 2] = X86(shuffle_ps)(c, d, 0x44), t[i + 3] = X86(shuffle_ps)(c, d, 0xee);
+    }
+    UNROLL for (int i = 0; i < 4; i++) {
+#ifdef __AVX512F__
+        out[i] = _mm512_shuffle_f32x4(t[i], t[i + 4], 0x88), out[i + 4] = _mm512_shuffle_f32x4(t[i], t[i + 4], 0xdd);
 #else
-    floats square[LANES];
-    UNROLL for (int r = 0; r < LANES; r++) square[r] = load(row[r] + offset, 4);
-    transpose(square);
-    UNROLL for (int i = 0; i < 4; i++) out[i] = square[i];
+        out[i] = t[i], out[i + 4] = t[i + 4];
+#endif
+    }
+#else
+    UNROLL for (int half = 0; half < 2; half++) {
+        floats square[LANES];
+        UNROLL for (int r = 0; r < LANES; r++) square[r] = load(from + r * stride + 16 * half, 4);
+        transpose(square);
+        UNROLL for (int i = 0; i < 4; i++) out[4 * half + i] = square[i];
+    }
 #endif
 }

@@ -37,7 +37,8 @@ INLINE void add_pair_products(floats *sums, const float *cell, const floats *b, 
         }
 #elif defined(__AVX2__)
         floats first, second = a;
-        __asm__("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+        __asm__ volatile( /* Or Clang moves later loads above it, and runs out of registers. */
+                "vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
                 : "+v"(sums[v]), "+v"(sums[v + 1]), "=&v"(first), "+&v"(second)
                 : "v"(b[v]), "v"(b[v + 1]));
 #else
@@ -50,22 +51,34 @@ INLINE void add_pair_products(floats *sums, const float *cell, const floats *b, 
 #endif
 }
 
-/* Add cell k of `count` rows, times that cell of the panel, to the sums. */
-INLINE void multiply_step(const float *const row[], const int count, const floats *panel, const int vectors, int64_t k,
-                          const bool fixed, Sums sums) {
+/* Add one cell of `count` rows, which lie `pitch` apart, times one cell of the panel, to the sums. */
+INLINE void multiply_step(const float *cell, const int64_t pitch, const int count, const floats *panel,
+                          const int vectors, const bool fixed, Sums sums) {
+    floats b[MOST_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) b[v] = panel[v];
     UNROLL for (int r = 0; r < count; r++) {
-        if (fixed) add_pair_products(sums[r], row[r] + k, panel + k * vectors, vectors);
-        else UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += broadcast(row[r][k]) * panel[k * vectors + v];
+        if (fixed) add_pair_products(sums[r], cell + r * pitch, b, vectors);
+        else UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += broadcast(cell[r * pitch]) * b[v];
     }
 }
 
-/* The same for cells from k up to `end`. */
-INLINE void multiply_steps(const float *const row[], const int count, const floats *panel, const int vectors, int64_t k,
-                           int64_t end, const bool fixed, Sums sums) {
-    _Pragma("GCC unroll 1") for (; k + 4 <= end; k += 4) {
-        UNROLL for (int ahead = 0; ahead < 4; ahead++) multiply_step(row, count, panel, vectors, k + ahead, fixed, sums);
+/* The same for n cells of each row. */
+INLINE void multiply_steps(const float *cell, const int64_t pitch, const int count,
+                           const floats *panel, const int vectors, int64_t n, const bool fixed, Sums sums) {
+    _Pragma("GCC unroll 1") for (; n > 0; n--, cell++, panel += vectors) {
+        multiply_step(cell, pitch, count, panel, vectors, fixed, sums);
     }
-    _Pragma("GCC unroll 1") for (; k < end; k++) multiply_step(row, count, panel, vectors, k, fixed, sums);
+}
+
+/* The same for 4 n cells. */
+INLINE void multiply_fours(const float *cell, const int64_t pitch, const int count,
+                           const floats *panel, const int vectors, int64_t n, const bool fixed, Sums sums) {
+    _Pragma("GCC unroll 1") for (; n > 0; n--) {
+        __asm__("" : "+r"(cell)); /* Or compilers keep a pointer for each row, and run out of registers. */
+        UNROLL for (int i = 0; i < 4; i++, cell++, panel += vectors) {
+            multiply_step(cell, pitch, count, panel, vectors, fixed, sums);
+        }
+    }
 }
 
 /* Copy 32-bit cells [rows, columns] to [columns, rows], with `rows` padded by zeros to `written` cells. */
