@@ -112,7 +112,7 @@ def test_minilm_puts_like_meanings_close_together():
 
 @pytest.mark.skipif(not KERNELS, reason="needs the native library")
 def test_both_back_ends_agree_and_the_header_matters(tiny_pair):
-    vector = kinemime.encode("a person waves", encoder=tiny_pair[1], device="cpu")
+    vector = kinemime.encode("a person waves", encoder=tiny_pair[1], device="cpu", precision="exact")
 
     assert error(vector, kinemime.encode("A person waves.", encoder=tiny_pair[1], device="numpy")) < 1e-5
     assert error(vector, kinemime.encode("a person waves", encoder=tiny_pair[1], chat_header=False)) > 0.05
