@@ -14,7 +14,7 @@ from mathutils import Quaternion
 from ..motion.clip import Origin
 from ..motion.names import one_line
 from ..motion.rotations import Array, to_quaternions, unit
-from .library import HAS_SLOTS, TAKE_KEY, make_way
+from .slots import HAS_SLOTS, TAKE_KEY, make_way
 
 _VERSION = 1
 _LINEAR = 1

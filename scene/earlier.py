@@ -13,7 +13,7 @@ from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
 from . import splicing
-from .library import TAKE_KEY
+from .slots import TAKE_KEY
 
 _KEY, _ACTION_KEY, _VERSION = "kinemime_earlier", "kinemime_earlier_action", 1
 _REST: dict[str, list[float]] = {

@@ -1,15 +1,14 @@
 """The takes that a file holds: finding a character's, switching between them, and pushing one to the NLA."""
 
-from typing import Any
-
 import bpy
-from bpy.types import Action, AnimData, Context, NlaStrip, Object
+from bpy.types import Action, Context, NlaStrip, Object
 
 from ..errors import KinemimeError
 from . import directions
-
-TAKE_KEY = "kinemime_take"
-HAS_SLOTS = bpy.app.version >= (4, 4)
+from .slots import HAS_SLOTS
+from .slots import TAKE_KEY as TAKE_KEY
+from .slots import channel_bags as channel_bags
+from .slots import make_way as make_way
 
 
 def character(context: Context) -> Object | None:
@@ -17,13 +16,6 @@ def character(context: Context) -> Object | None:
     from .rigs import selected_armature
 
     return directions.directed_by(directions.active(context)) or selected_armature(context)
-
-
-def channel_bags(action: Action) -> list[Any]:
-    """What holds the action's F-curves and groups: a bag for each slot, or before Blender 4.4 the action itself."""
-    if not HAS_SLOTS:
-        return [action]
-    return [bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags]
 
 
 def fits(action: Action, armature: Object) -> bool:
@@ -50,16 +42,6 @@ def activate_index(context: Context, index: int) -> None:
     armature = character(context)
     if armature and not armature.library and 0 <= index < len(bpy.data.actions):
         assign(armature, bpy.data.actions[index])
-
-
-def make_way(armature: Object) -> AnimData:
-    """Get the armature ready for another action. The one that it plays is kept in the file."""
-    animation = armature.animation_data or armature.animation_data_create()
-    if animation.use_tweak_mode:
-        animation.use_tweak_mode = False
-    if animation.action and not animation.action.library:
-        animation.action.use_fake_user = True
-    return animation
 
 
 def assign(armature: Object, action: Action | None) -> None:

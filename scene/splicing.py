@@ -10,7 +10,7 @@ from bpy.types import Action, FCurve, Keyframe, Object
 
 from ..motion.rotations import Array
 from ..motion.warp import runs
-from .library import HAS_SLOTS, channel_bags
+from .slots import HAS_SLOTS, channel_bags
 
 _LINEAR = 1  # CONSTANT is 0, and the kinds that follow make use of handles.
 _STEADY = 5e-6

@@ -1,6 +1,7 @@
 """Imports run one way, as docs/development.md lays out."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,19 @@ def test_a_folder_imports_only_from_below(folder):
     paths = list((ROOT / folder).rglob("*.py"))
 
     assert paths and not [(path.name, name) for path in paths for name in imported(path) if name in forbidden]
+
+
+def modules_used(path):
+    """The files that its relative imports name, those inside functions too."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            source = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for each in node.names:
+                places = (source / f"{each.name}.py", source / each.name / "__init__.py", source.with_suffix(".py"))
+                yield next(filter(Path.is_file, places), source / "__init__.py")
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    graph = {path: set(modules_used(path)) for folder in ALLOWED for path in (ROOT / folder).rglob("*.py")}
+
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph) > 100
