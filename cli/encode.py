@@ -35,6 +35,6 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         "output": str(arguments.output),
         "encoder": job.name,
         "width": job.width,
-        "backend": compute.backend(fast=False).name,
+        "backend": job.ran_on or "cache",
         "warnings": compute.warnings() + job.warnings,
     }

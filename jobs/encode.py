@@ -51,6 +51,7 @@ class Encoding:
         self._prompts, self._chosen, self._compute, self._chat_header = prompts, encoder, compute, chat_header
         self._cached = cached
         self.warnings: list[str] = []
+        self.ran_on: str | None = None  # The back end's name, unless the cache had every prompt.
         # The zip has MiniLM. Installed with pip, Kinemime fetches it for the first prompt.
         self._fetch_first = encoder is MINILM and store.locate(MINILM) is None
         self.name = encoder.name
@@ -111,6 +112,7 @@ class Encoding:
             if self._cached:  # Now, so that a long job that is stopped loses little.
                 embedding_cache.keep({keys[text]: entry for text, entry in done.items()})
             made |= done
+        self.ran_on = backend.name
         return made
 
     def _backend(self, encoder: TextEncoder, tokens: int) -> Backend:

@@ -49,11 +49,16 @@ def request_of(origin: Origin, kept: Clip | None = None) -> Request:
     A model or an encoder that was given as a file is recorded by its name alone, and an embedding or noise not at all:
     put those into the request again.
     """
-    settings = origin.settings
-    if "lengths" not in settings:
-        raise KinemimeError("This take does not record how it was made. Generate a new one.")
-    if kept is None and "earlier" in settings:
+    if kept is None and "earlier" in origin.settings:
         raise KinemimeError("This take changed an earlier one, and cannot be made again without it. Redo a range.")
+    try:
+        return _request(origin, kept)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Any program may have written the origin.
+        raise KinemimeError("This take does not record how it was made. Generate a new one.") from error
+
+
+def _request(origin: Origin, kept: Clip | None) -> Request:
+    settings = origin.settings
     entries = settings["constraint_entries"]
     joints = {len(entry["local_joints_rot"][0]) for entry in entries if "local_joints_rot" in entry}
     skeleton = next((each for each in map(built_in, ("g1", "smplx")) if len(each) in joints), built_in("soma30"))

@@ -32,8 +32,8 @@ def reporting(operator: Operator) -> Iterator[None]:
     """Report a KinemimeError and go on after the block. A script that called the operator gets a RuntimeError."""
     try:
         yield
-    except KinemimeError as error:
-        operator.report({"ERROR"}, str(error))
+    except (KinemimeError, MemoryError) as error:
+        operator.report({"ERROR"}, describe(error))
 
 
 def describe(error: Exception) -> str:

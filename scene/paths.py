@@ -1,5 +1,6 @@
 """Paths as Blender's fields and scripts give them."""
 
+import os
 from pathlib import Path
 
 import bpy
@@ -7,7 +8,7 @@ import bpy
 
 def absolute(path: str | Path) -> Path:
     """Resolve "//", which stands for the open file's folder, and "~"."""
-    return Path(bpy.path.abspath(str(path))).expanduser()
+    return Path(os.path.expanduser(bpy.path.abspath(str(path))))
 
 
 def name_or_path(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import bpy  # isort: skip  # It puts addon_utils on the path.
 import addon_utils
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 from kinemime.jobs.request import Request
 from kinemime.jobs.variations import variations
+from kinemime.motion.clip import Origin
 from kinemime.operators import workers
 from kinemime.scene import actions, rigs
 from numpy.testing import assert_allclose
@@ -99,4 +101,21 @@ def test_a_card_too_small_even_to_stream_the_encoder_leaves_it_to_the_cpu_and_sa
     run = subprocess.run(command, env=os.environ | card, capture_output=True, check=True)
 
     assert_allclose(np.load(tmp_path / "text.npy"), wanted, atol=1e-4)
-    assert "too little video memory" in " ".join(json.loads(run.stdout)["warnings"])
+    report = json.loads(run.stdout)
+    assert "too little video memory" in report["warnings"][0] and "vulkan" not in report["backend"]
+
+
+def test_a_path_that_begins_with_a_tilde_may_be_a_plain_name(addon, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kinemime.save(sway(stranger(), 2), "~take one.bvh")
+
+    assert ops.import_clip(filepath="~take one.bvh") == {"FINISHED"}
+
+
+def test_an_imported_take_with_half_a_record_is_not_made_again(addon, tmp_path):
+    origin = Origin(settings={"steps": 2, "lengths": {}})
+    kinemime.save(replace(sway(stranger(), 2), origin=origin), tmp_path / "clip.npz")
+    ops.import_clip(filepath=str(tmp_path / "clip.npz"))
+
+    with pytest.raises(RuntimeError, match="does not record how it was made"):
+        ops.take_again()

@@ -54,7 +54,7 @@ def read(path: Path) -> Clip:
 def read_arrays(path: Path) -> dict[str, Array]:
     with path.open("rb") as file:
         try:
-            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)  # type: ignore[arg-type]
             _check_unpacked(sum(member.file_size for member in archive.zip.infolist()), os.fstat(file.fileno()).st_size)
             return {key: _array(archive, key) for key in archive.files}
         except Unreadable:
