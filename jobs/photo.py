@@ -19,7 +19,7 @@ from ..motion.photo.picture import Picture
 from ..motion.rotations import Array
 from ..progress import Job, Progress
 from . import choose, photo_people
-from .photo_people import Finder, NobodyFound
+from .photo_people import NobodyFound
 from .photo_solver import DRAFT_NOTE, Solver
 
 __all__ = ["NobodyFound", "PhotoRequest", "Posing"]
@@ -50,6 +50,7 @@ class Posing:
         _check(request)
         self._solver = Solver(request.model, request.compute)
         self.picture = request.image if isinstance(request.image, Picture) else picture.read(request.image)
+        self._finder = photo_people.finder(self.picture)
         self._box = None if request.box is None else photo_people.checked_box(request.box, self.picture)
         self._camera = self._camera_at_zero()
         self.model_name, self.warnings = self._solver.name, self._solver.warnings()
@@ -80,10 +81,6 @@ class Posing:
         else:
             bodies = gravity.on_floor(bodies, pitch)
         return [draft.described(body) if body.is_mannequin else body for body in bodies]
-
-    @property
-    def _finder(self) -> Finder:
-        return photo_people.finder(self.picture)
 
     def _chosen(self) -> Job[list[Landmarks]]:
         request = self.request

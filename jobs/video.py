@@ -97,8 +97,9 @@ class Tracking:
         if not self._solver.is_draft:
             yield from self._solver.load()
         yield self._progress()
-        started = time.monotonic()
+        started = 0.0
         for frame in frames:
+            started = started or time.monotonic()  # The decoder's start is no part of the pace.
             try:
                 shown = self._picture(frame)
             except KinemimeError as error:  # One bad file must not cost the hours that went before it.

@@ -1,17 +1,31 @@
 """What a made camera shows behind the body. It needs no bpy."""
 
+import hashlib
 import io
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from PIL import Image
 
 from ..models.catalogue import DRAFT
 from ..motion.clip import Origin
 from ..motion.names import cut
-from ..motion.photo.picture import Picture
+from ..motion.photo.picture import Picture, from_bytes
 from .footage import Footage
 
 _MOST_LOSSLESS = 3e6  # Pixels. PNG would take seconds for a phone's photo.
+_originals: WeakValueDictionary[str, Picture] = WeakValueDictionary()  # By their copy's digest, while a job keeps them.
+
+
+def digest_of(photo: bytes) -> str:
+    return hashlib.sha256(photo).hexdigest()
+
+
+def original(photo: bytes, name: str) -> Picture:
+    """The picture of a backdrop. A JPEG's own pixels differ a little, so the networks would have to look again."""
+    digest = digest_of(photo)
+    found = _originals[digest] = _originals.get(digest) or from_bytes(photo, name)
+    return found
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class Backdrop:
             image.save(file, "PNG", compress_level=1)
         else:
             image.save(file, "JPEG", quality=95)
+        _originals[digest_of(file.getvalue())] = picture
         return cls(picture.name.rpartition(".")[0] or picture.name, file.getvalue())
 
     def title(self, origin: Origin) -> str:

@@ -1,6 +1,5 @@
 """The camera that lines a body up with its photo or video, which it has as its background."""
 
-import hashlib
 import math
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from ..motion.photo import picture
 from ..motion.photo.picture import Picture
 from ..motion.rotations import Array
 from . import armatures, decoding
-from .backdrops import Backdrop
+from .backdrops import Backdrop, digest_of, original
 from .footage import PHOTO_ENDINGS
 from .mannequin import TO_BLENDER
 
@@ -76,7 +75,7 @@ def aim(camera: Object, axes: Array, rays: Array, points: Array) -> None:
 
 
 def _packed(backdrop: Backdrop) -> Image:
-    digest = hashlib.sha256(backdrop.photo).hexdigest()
+    digest = digest_of(backdrop.photo)
     for image in bpy.data.images:
         if image.get(_DIGEST) == digest and image.packed_file and not image.library:
             return image
@@ -92,7 +91,8 @@ def read(image: Image) -> Picture | Path:
     """An image of the open file. Its own file is better than its pixels, which have lost their EXIF."""
     path = Path(bpy.path.abspath(image.filepath, library=image.library))
     if image.source == "FILE" and not image.is_dirty and path.suffix.lower() in PHOTO_ENDINGS:
-        return picture.from_bytes(image.packed_file.data, image.name) if image.packed_file else path
+        decode = original if _DIGEST in image else picture.from_bytes
+        return decode(image.packed_file.data, image.name) if image.packed_file else path
     width, height = image.size
     if not width:
         raise KinemimeError(f'The image "{image.name}" has no pixels. Save it as a file, or find its missing file.')

@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 import pytest
 from body_models import tiny_reference
+from kinemime.engine.body import Estimator
 from kinemime.engine.body_file import load_body_model
 from kinemime.jobs import photo_bodies
 from kinemime.jobs.photo import PhotoRequest, Posing
@@ -19,6 +20,7 @@ from kinemime.scene.backdrops import Backdrop
 from mathutils import Quaternion
 from numpy.testing import assert_allclose
 from photo_scenes import before_camera, joints, limbs, of_kind, reopen, seen, skier, vertices
+from PIL import Image
 from rig_builders import degrees, humanoid
 from scipy.spatial import KDTree
 
@@ -147,6 +149,17 @@ def test_the_model_is_matched_and_solving_again_keeps_her_objects(shared, tiny):
     clicked = wanted(moved={"left_wrist": (300, 100)})
     assert np.abs(clicked - wanted()).max() > 0.005 and np.abs(before_camera(vertices(mesh)) - clicked).max() < 0.001
     assert of_kind("ARMATURE") == [armature] and bpy.context.mode == "POSE"
+
+
+def test_a_drag_on_a_large_photo_does_not_run_the_backbone_again(shared, tiny, tmp_path, monkeypatch):
+    Image.open(skier(shared)).convert("RGB").resize((2560, 1700)).save(path := tmp_path / "large.jpg")
+    ops.photo(filepath=str(path), model=str(tiny), box=np.multiply(BOX, 4))
+    before = vertices(of_kind("MESH")[0])
+    monkeypatch.delattr(Estimator, "look")
+
+    ops.photo_solve(joint="left_wrist", pixel=(1200, 400))
+
+    assert np.abs(vertices(of_kind("MESH")[0]) - before).max() > 0.005
 
 
 @pytest.mark.parametrize("ending", [".glb", ".fbx", ".obj"])
