@@ -234,5 +234,5 @@ class Generation:
 def _check_array(values: Array, option: str, shape: tuple[int, int], wanted: str) -> None:
     if values.shape != shape:
         raise KinemimeError(f"{option} has the shape {list(values.shape)}, but this model needs {wanted}.")
-    if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
+    if values.dtype.kind not in "fiu" or not (np.abs(values) <= np.finfo(np.float32).max).all():
         raise KinemimeError(f"{option} holds values that are not finite numbers. Save it again as float32.")
