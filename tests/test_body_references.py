@@ -1,11 +1,13 @@
 """SAM 3D Body and MHR against what upstream's code computes with the same synthetic weights."""
 
 import os
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from body_models import tiny_reference
+from conftest import strictly_on
 from kinemime.engine.body import Click, Estimator
 from kinemime.engine.body_crop import Crop, Intrinsics
 from kinemime.engine.body_decoder import NO_PROMPT
@@ -153,15 +155,16 @@ def test_real_estimates_get_their_joints_back(shared, model, person):
 
 
 @pytest.mark.skipif("KINEMIME_FULL_BODY" not in os.environ, reason="needs 4.3 GB in the folder KINEMIME_FULL_BODY")
-@pytest.mark.parametrize(("device", "fast"), [("cpu", False), ("cpu", True), ("numpy", False)])
-def test_the_full_size_matches(folder, device, fast):
+@pytest.mark.parametrize(("device", "fast"), [("numpy", False), *product(("cpu", "gpu"), (False, True))])
+def test_the_full_size_matches(request, folder, device, fast):
+    on_gpu = strictly_on(request.getfixturevalue("real_gpu"), fast) if device == "gpu" else None
     weights = Path(os.environ["KINEMIME_FULL_BODY"])
     weights.mkdir(parents=True, exist_ok=True)
     for part in ("backbone", "branch", "mhr"):
         if not (weights / f"{part}.gguf").exists():
             synthetic.write(synthetic.read_inventory(folder / f"full-{part}.json"), weights / f"{part}.gguf")
     golden, arguments = case(folder, "full-a")
-    estimator = Estimator(load_body_model(weights), Compute(device, threads=1).backend(fast))
+    estimator = Estimator(load_body_model(weights), on_gpu or Compute(device, threads=1).backend(fast))
 
     view = finish(estimator.look(*arguments))
     estimate = estimator.estimate(view)

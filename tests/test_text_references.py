@@ -68,12 +68,16 @@ def test_every_published_form_is_close_in_fixed_point(form, fast_backend):
     assert error(encode(encoder, fast_backend, golden["prompts"]), golden["embedding"]) < 3e-3
 
 
+@pytest.mark.filterwarnings("error:The GPU could not be used")
 @pytest.mark.parametrize(
-    ("device", "precision", "limit"), [("numpy", "exact", 1e-4), ("cpu", "exact", 1e-4), ("cpu", "fast", 0.05)]
+    ("device", "precision"),
+    [("numpy", "exact"), *((each, how) for each in ("cpu", "gpu") for how in ("exact", "fast"))],
 )
-def test_the_full_size_encoder_matches(references, folder, device, precision, limit):
+def test_the_full_size_encoder_matches(request, references, folder, device, precision):
     if "KINEMIME_FULL_ENCODER" not in os.environ:
         pytest.skip("set KINEMIME_FULL_ENCODER to a .gguf path with room for 8 GB; writing it takes minutes")
+    if device == "gpu":
+        request.getfixturevalue("real_gpu")
     path, golden = Path(os.environ["KINEMIME_FULL_ENCODER"]), np.load(references / "full-q8_0.npz")
     if not path.exists():
         synthetic.write(synthetic.read_inventory(references / "full-q8_0.json"), path)
@@ -81,7 +85,7 @@ def test_the_full_size_encoder_matches(references, folder, device, precision, li
 
     vector = kinemime.encode(str(golden["prompts"][0]), encoder=path, device=device, precision=precision)
 
-    assert error(vector, golden["embedding"]) < limit
+    assert error(vector, golden["embedding"]) < {"exact": 1e-4, "fast": 0.05}[precision]
 
 
 def test_tokens_match_exactly(references, folder):

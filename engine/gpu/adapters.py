@@ -22,8 +22,8 @@ class Matrices(IntEnum):
 
     @property
     def extensions(self) -> set[str]:
-        added = [], ["VK_KHR_cooperative_matrix", "VK_EXT_subgroup_size_control"], ["VK_NV_cooperative_matrix2"]
-        return {name for names in added[: self + 1] for name in names}
+        added = ["VK_KHR_cooperative_matrix", "VK_EXT_subgroup_size_control"], ["VK_NV_cooperative_matrix2"]
+        return {name for names in added[:self] for name in names}
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class Inline:
 
 
 @cache
-def _structure_type(*fields: Any) -> Any:
+def _structure_type(fields: tuple[Any, ...]) -> Any:
     return type("Structure", (ctypes.Structure,), {"_fields_": fields})
 
 
@@ -90,7 +90,7 @@ def _typed(value: Any) -> Any:
 def structure(**fields: Any) -> Any:
     """An int is 32 bits, None is a null pointer, and other values have a ctypes type."""
     values = {name: _typed(value) for name, value in fields.items()}
-    return _structure_type(*((name, type(value)) for name, value in values.items()))(**values)
+    return _structure_type(tuple((name, type(value)) for name, value in values.items()))(**values)
 
 
 def info(kind: Kind, chained: Any = None, /, **fields: Any) -> Any:
