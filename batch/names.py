@@ -5,7 +5,8 @@ import re
 import unicodedata
 from pathlib import PurePath
 
-LONGEST_ACTION = 63  # Bytes, before Blender 5.
+from ..motion.names import cut
+
 _LONGEST = 64  # Bytes. Three of them fit in a file name.
 _FOR_SEED = 20  # Bytes that a name from a prompt leaves for an ending such as -2-seed4294967295.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
@@ -27,7 +28,7 @@ def of_prompt(prompt: str) -> str:
 def safe(name: str, room: int = 0) -> str:
     """`room` is left for so many more letters."""
     shown = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", name[:400]))
-    text = _FORBIDDEN.sub("_", shown).lstrip(" .-~").encode()[: _LONGEST - room].decode(errors="ignore").rstrip(" .-")
+    text = cut(_FORBIDDEN.sub("_", shown).lstrip(" .-~"), _LONGEST - room).rstrip(" .-")
     return f"_{text}" if _RESERVED.match(text) else text or "clip"
 
 

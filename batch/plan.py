@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..motion import formats
+from ..motion.names import LONGEST as LONGEST_ACTION
 from ..scene.output import CHARACTER_ENDINGS
 from . import merging, names
 from .entries import MOST_OUTPUTS, Entry, Mistakes, Sheet
@@ -157,8 +158,8 @@ class Plan:
         if shared != collection.target.values:
             other = collection.members[0].order.line
             raise _Refusal("", f"{path.name} holds one character, but rig, map or for differs from line {other}.")
-        if len(order.name.encode()) > names.LONGEST_ACTION:
-            raise _Refusal("name", f"An action's name can have {names.LONGEST_ACTION} bytes. Set a shorter name.")
+        if len(order.name.encode()) > LONGEST_ACTION:
+            raise _Refusal("name", f"An action's name can have {LONGEST_ACTION} bytes. Set a shorter name.")
         if (key, order.name) in self._actions:
             other = self._actions[key, order.name]
             raise _Refusal(
