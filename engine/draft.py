@@ -109,10 +109,8 @@ class Landmarks:
     score: float  # That there is a person at all.
     region: Region  # That was looked at.
     pixels: Array  # [33, 2]
-    depths: Array  # [33], in pixels behind the hips.
     metres: Array  # [33, 3] from the hips: x right, y down, z away.
     visibility: Array  # [33], that nothing hides the point.
-    presence: Array  # [33], that it lies in the picture.
     box: Box
     next_region: Region  # Where to look in the next frame of a video.
 
@@ -204,10 +202,8 @@ class Draft:
             score=float(score[0]),
             region=region,
             pixels=body,
-            depths=rows[: len(NAMES), 2] / size * region.side,
             metres=np.column_stack([region.turn(metres[:, :2]), metres[:, 2]]),
             visibility=sigmoid(rows[: len(NAMES), 3]),
-            presence=sigmoid(rows[: len(NAMES), 4]),
             box=_extent(outline, image) or _extent(body, image) or _whole(image),
             next_region=Region.of_person(hips, top),
         )

@@ -52,7 +52,6 @@ class States:
 @dataclass(frozen=True, eq=False)
 class Mhr:
     joint_names: tuple[str, ...]
-    parameter_names: tuple[str, ...]
     parents: Array  # -1 for the first joint. Parents come before their children.
     offsets: Array  # [joints, 3]
     prerotations: Array  # [joints, 3, 3]
@@ -87,7 +86,6 @@ class Mhr:
         sparse_sizes = np.array([[activations], [6 * (joints - _UNCORRECTED)]])
         return cls(
             tuple(joint_names),
-            tuple(names[:PARAMETERS]),
             parents,
             file.array("skeleton.offsets", joints, 3),
             from_quaternions(file.array("skeleton.prerotations", joints, 4)),

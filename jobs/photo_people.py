@@ -91,7 +91,6 @@ def _resized(person: Landmarks, factor: float) -> Landmarks:
         region=_scaled(person.region, factor),
         next_region=_scaled(person.next_region, factor),
         pixels=factor * person.pixels,
-        depths=factor * person.depths,
         box=(left, top, right, bottom),
     )
 

@@ -78,7 +78,8 @@ class Solver:
         estimator, factor = (yield from self.load()), _reduction(box)
         backend = estimator.backend
         key = picture.fingerprint, box, camera.focal, estimator.model.fingerprint, backend.name, backend.fast
-        view, estimate = _views[key] = _views.pop(key, None) or (yield from self.look(picture, box, camera, told))
+        seen = _views.pop(key) if key in _views else (yield from self.look(picture, box, camera, told))
+        view, estimate = _views[key] = seen
         for old in list(_views)[:-_KEPT_VIEWS]:
             del _views[old]
         clicks = [Click(POINTS[name][0], x / factor, y / factor) for name, (x, y) in moved.items()]

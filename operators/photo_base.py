@@ -11,8 +11,8 @@ from bpy.types import Area, Context, Object, Operator
 
 from ..errors import KinemimeError
 from ..scene import properties, status
+from ..scene.paths import absolute
 from .base import JobOperator, Result
-from .retarget import absolute
 
 if TYPE_CHECKING:
     from ..engine.devices import Compute

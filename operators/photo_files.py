@@ -10,9 +10,9 @@ from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileL
 
 from ..errors import KinemimeError
 from ..scene import footage, photo_properties, status
+from ..scene.paths import absolute
 from .base import Result, reporting
 from .photo_base import ONCE, compute, hand_over, source_of
-from .retarget import absolute
 
 _ENDINGS = (*footage.PHOTO_ENDINGS, *footage.VIDEO_ENDINGS)
 

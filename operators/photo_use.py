@@ -10,9 +10,9 @@ from bpy.types import Context, Event, Object, Operator
 
 from ..errors import KinemimeError
 from ..scene import directions, markers, photo_properties
+from ..scene.paths import absolute
 from .base import Result, reporting
 from .photo_base import ONCE, look_through, viewport
-from .retarget import absolute
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip

@@ -93,7 +93,7 @@ def write(
     scene.frame_set(1)
 
     result: dict[str, Any] = {"clips": reports, "warnings": warnings}
-    with _writing(output):
+    with importing.writing(output):
         if blend:
             if not rig:
                 stage.add(scene, armature, first)
@@ -119,7 +119,7 @@ def deliver(
     armature = importing.open_armature(Path(source), name=name)
     armature.data.pose_position = "POSE"
     found = {action.name_full: game_clips.Take(action, in_place=in_place) for action in bpy.data.actions}
-    with _writing(output):
+    with importing.writing(output):
         return _export(armature, [found[take] for take in takes], Path(draft), Path(output), engine, None)
 
 
@@ -179,14 +179,6 @@ def _key_spacing(action: Action) -> float:
     """The usual number of frames between two keys of the fullest curve."""
     keys = max((curve.keyframe_points for curve in splicing.all_curves(action)), key=len, default=())
     return float(np.median(np.diff([key.co.x for key in keys]))) or 1.0 if len(keys) > 2 else 1.0
-
-
-@contextmanager
-def _writing(output: str) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise KinemimeError(f"Blender cannot write {output}: {importing.cause(error)}.") from error
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Opens a character's file in place of the open one. Only `offstage` may do that."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import bpy  # isort: skip  # It puts addon_utils on the path.
@@ -24,6 +26,14 @@ def cause(error: RuntimeError) -> str:
     """The last line of an operator's error, which may be a whole traceback."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
     return lines[-1].removeprefix("Error: ").rstrip(". ")
+
+
+@contextmanager
+def writing(output: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise KinemimeError(f"Blender cannot write {output}: {cause(error)}.") from error
 
 
 def set_rate(scene: Scene, fps: float) -> None:

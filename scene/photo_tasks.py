@@ -9,7 +9,6 @@ import bpy
 from bpy.types import Object, Scene
 from mathutils import Matrix
 
-from ..errors import KinemimeError
 from ..motion.clip import Origin
 from ..motion.photo import files
 from ..retarget import bone_map as bone_maps
@@ -33,15 +32,15 @@ def write(
     footage = footage and Footage(**footage | {"path": Path(footage["path"]), "files": (*map(Path, footage["files"]),)})
     backdrop = Backdrop(behind["name"], Path(behind["photo"]).read_bytes(), footage, behind["first"])
     clip, chosen = bodies[0].clip, bone_maps.load(Path(bone_map)) if bone_map else None
-    with _registered(), _writing(output):
+    with _registered(), importing.writing(output):
         onto = importing.open_armature(Path(rig), clip.fps) if rig else None
         scene = bpy.context.scene if onto else importing.start_empty(clip.fps)
         if onto:
             onto.data.pose_position = "POSE"
         camera, warnings = photos.add(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
         armatures = [person.armature for person in photo_properties.record(camera).people]
-        if clip.frames > 1:
-            scene.frame_start, scene.frame_end = 1, round(actions.assigned(armatures[0]).frame_range[1])
+        if clip.frames > 1 and (take := actions.assigned(armatures[0])):
+            scene.frame_start, scene.frame_end = 1, round(take.frame_range[1])
         scene.frame_set(1)
         if not output.lower().endswith(".blend"):
             _write_still(armatures, Path(draft), clip.origin)
@@ -65,7 +64,7 @@ def export(source: str, name: str, origin: list[str], draft: str, output: str) -
     """Write an armature of a saved file as it shows, or with the motion that it plays."""
     bpy.ops.wm.open_mainfile(filepath=source, use_scripts=False)
     action = actions.assigned(armature := bpy.data.objects[name, None])
-    with _writing(output):
+    with importing.writing(output):
         if action and len(exporting.frames_of(action)) > 1 and not output.lower().endswith(".obj"):
             return exporting.export(armature, Path(draft), credits.of([action]))
         _write_still([armature], Path(draft), Origin(origin[0], origin[1]))
@@ -84,14 +83,6 @@ def _registered() -> Iterator[None]:
         photo_properties.unregister()
         for each in reversed(photo_properties.CLASSES):
             bpy.utils.unregister_class(each)
-
-
-@contextmanager
-def _writing(output: str) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise KinemimeError(f"Blender cannot write {output}: {importing.cause(error)}.") from error
 
 
 def _stage(scene: Scene, camera: Object, armature: Object) -> None:

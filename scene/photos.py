@@ -133,7 +133,8 @@ def look_through(scene: Scene, camera: Object) -> None:
         options.own_camera = scene.camera
         options.own_size = render.resolution_x, render.resolution_y, render.resolution_percentage
     scene.camera = options.camera = camera
-    render.resolution_x, render.resolution_y, render.resolution_percentage = *record(camera).size, 100
+    render.resolution_x, render.resolution_y = record(camera).size
+    render.resolution_percentage = 100
 
 
 def look_away(scene: Scene) -> None:

@@ -30,7 +30,7 @@ def real_bodies(shared):
         uvs=base[:, :2] / 200 + (0.5, 0),
         uv_faces=faces,
         **{f"skin_{part}": arrays[f"skin.{part}"] for part in ("vertices", "joints", "weights")},
-        **dict.fromkeys(["parameter_names", "expression_vectors", "sparse_indices", "sparse_weights"]),
+        **dict.fromkeys(["expression_vectors", "sparse_indices", "sparse_weights"]),
         corrective_weight=None,
     )
     estimates = [dict(np.load(path)) for path in sorted((shared / "bodies" / "estimates").glob("*.npz"))]

@@ -134,7 +134,7 @@ def backbone(options: argparse.Namespace) -> None:
     patches = patches_of(Crop.around(BOX, _CAMERA).pixels(drawn_person()))
     tokens = np.asarray(Compute("numpy").backend(False).run_once(model.backbone.embed, patches))
     peer = BackbonePeer(model.backbone, options.threads, "cuda" if options.device == "gpu" else "cpu")
-    contenders: dict[str, Callable[[], Array]] = {"PyTorch F32": partial(peer, tokens)}
+    contenders: dict[str, Callable[[], Array]] = {"PyTorch F32": partial(peer.features, tokens)}
 
     def ours(estimator: Estimator) -> Array:
         return np.asarray(estimator.backend.run_once(model.backbone.features, finish(estimator.encode(patches))))

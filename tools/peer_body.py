@@ -26,7 +26,7 @@ class BackbonePeer:
         return functional.layer_norm(x, x.shape[-1:], *self._tensors[layer], layer.epsilon)
 
     @torch.inference_mode()
-    def __call__(self, tokens: Array) -> Array:
+    def features(self, tokens: Array) -> Array:
         """From embedded tokens to the patches' features."""
         backbone, apply, x = self._backbone, self._apply, self._tensor(tokens)
         cos, sin = (self._tensor(table).repeat(1, 2) for table in (backbone.cos, backbone.sin))

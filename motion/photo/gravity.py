@@ -68,7 +68,7 @@ def _limbs(body: Body) -> Array:
     return body.clip.positions[:, [list(vars(side).values()) for side in body.sides]]
 
 
-def _ramp(values: Array, none: float, full: float) -> Array:
+def _ramp(values: Array, none: float | Array, full: float | Array) -> Array:
     return ((values - none) / (full - none)).clip(0, 1)
 
 
