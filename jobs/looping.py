@@ -50,7 +50,9 @@ def looped(performer: Performer, scene: Scene, gait: Gait) -> Job[Clip]:
     if velocity is not None:
         cycle = gaits.paced(cycle, velocity)
     cycle = loops.closed(cycle, scene.constraints, cleanup=performer.cleanup)
-    return gaits.on_foot(cycle, gait.foot) if is_cut else cycle
+    if is_cut and loops.jolts_at_ends(cycle := gaits.on_foot(cycle, gait.foot)):  # A hard footfall looks like a seam.
+        cycle = loops.closed(cycle, cleanup=performer.cleanup)
+    return cycle
 
 
 def missed(cycle: Clip, gait: Gait) -> list[str]:

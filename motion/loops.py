@@ -74,6 +74,13 @@ def gap(cycle: Clip) -> float:
     return float(np.linalg.norm(states[-1] - states[0], axis=-1).mean())
 
 
+def jolts_at_ends(cycle: Clip) -> bool:
+    """Whether the hardest change of speed is within two frames of where the cycle repeats."""
+    steps = np.diff(cycle.positions, axis=0)
+    hardest = int(np.linalg.norm(steps - np.roll(steps, 1, 0), axis=-1).mean(1).argmax())
+    return min(hardest, len(steps) - hardest) <= 2
+
+
 def closed(cycle: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES, cleanup: bool = True) -> Clip:
     """Mend and clean the middle one of several repeats, so that its ends are treated like any other frames."""
     period, way = cycle.frames - 1, travel(cycle)

@@ -203,6 +203,16 @@ def test_a_glide_between_two_key_poses_becomes_steps(skeleton, way, turn):
     assert np.linalg.norm(left - right, axis=-1).min() > 0.08  # m: the legs do not cross.
 
 
+def test_a_foot_that_leaves_for_a_key_in_the_air_does_not_snap():
+    clip = walk()
+    late = replace(clip, contacts=clip.contacts.copy())
+    late.contacts[48:51, :2] = True  # The left foot lifts at frame 48.
+
+    result = clean_up(late, [keys_of(clip, np.arange(52, 57))])
+
+    assert seam_ratios(result, [52], np.max)[1] < 1.1 and slide(result) < 0.5
+
+
 def test_a_drift_that_the_legs_can_make_up_for_takes_no_step():
     drifting = shifted(standing("soma30", 60), np.outer(np.linspace(0, 1, 60), [0.1, 0, 0]))
 

@@ -23,15 +23,16 @@ from ..motion import formats, loops
 from ..motion.cleanup import clean_up, keys
 from ..motion.clip import Clip, Origin
 from ..motion.constraints import LIMBS, Constraint, KeyPoses, RootPath, Target, along, joints_of, read_constraints
-from ..motion.rotations import Array
+from ..motion.rotations import Array, about
 from ..motion.skeleton import table
-from ..motion.splicing import joined, part, shifted
+from ..motion.splicing import LEVEL, UP, joined, part, shifted, turned
 from ..progress import finish
 
 Figures = dict[str, float]
 ONE_THREAD = Compute(threads=1)
 ACTIONS = ("walks forward", "runs forward", "jumps", "waves", "dances", "sits down", "walks backward", "sneaks")
 PROMPTS = [f"a person {action}" for action in ACTIONS]
+STAND = "a person stands still"
 
 
 def slide(clip: Clip) -> float:
@@ -41,11 +42,14 @@ def slide(clip: Clip) -> float:
     return float(speeds.mean() * clip.fps * 100) if len(speeds) else 0.0
 
 
-def seam_ratios(clip: Clip, seams: Sequence[int] | Array) -> tuple[float, float]:
-    """The highest mean joint speed, and acceleration, within two frames of a seam, over the highest elsewhere."""
+def seam_ratios(clip: Clip, seams: Sequence[int] | Array, of: Callable[..., Array] = np.mean) -> tuple[float, float]:
+    """The highest speed, and acceleration, within two frames of a seam, over the highest elsewhere.
+
+    `of` makes one figure of a frame's joints. Their mean would hide the pop of one foot.
+    """
     ratios = []
     for order in (1, 2):
-        values = np.linalg.norm(np.diff(clip.positions, order, axis=0), axis=-1).mean(1)
+        values = of(np.linalg.norm(np.diff(clip.positions, order, axis=0), axis=-1), 1)
         near = np.abs(np.arange(len(values))[:, None] + order / 2 - np.asarray(seams)).min(1) <= 2
         ratios.append(float(values[near].max() / values[~near].max()))
     return ratios[0], ratios[1]
@@ -77,6 +81,7 @@ def figures(clip: Clip, constraints: Sequence[Constraint] = (), seams: Sequence[
     found["acceleration, m/s2"] = np.linalg.norm(np.diff(clip.positions, 2, axis=0), axis=-1).mean() * clip.fps**2
     if len(at := np.union1d(seams, keys.breaks(keys.Goals(constraints, clip.frames)))):
         found["seam speed / rest"], found["seam acceleration / rest"] = seam_ratios(clip, at)
+        found["seam jolt of any joint"] = seam_ratios(clip, at, np.max)[1]
     return found
 
 
@@ -125,8 +130,20 @@ def bare_targets() -> Iterator[Request]:
         (-0.2, 0.08, 1.5),
     ]
     names = ["LeftHand", "RightHand", "LeftHand", "RightHand", "LeftFoot", "RightFoot"]
-    for number, (name, place) in enumerate(zip(names, places, strict=True)):
-        yield Request(frames=[120], seed=number, constraints=[Target(np.array([75]), name, np.array([place]))])
+    random = np.random.RandomState(0)
+    for number in range(20):
+        place = places[number % 6] + random.uniform(-0.15, 0.15, (1, 3)) * LEVEL
+        yield Request(frames=[90], seed=number, constraints=[Target(np.array([60]), names[number % 6], place)])
+
+
+def short_moves(stance: Clip) -> Iterator[Request]:
+    """Blocking with no prompt: one standing pose, then the same up to a metre away and turned by up to 90 degrees."""
+    random = np.random.RandomState(0)
+    for number in range(20):
+        way = about(UP, random.uniform(-np.pi, np.pi)) @ [0, 0, random.uniform(0.2, 1.0)]
+        poses = joined([stance, turned(shifted(stance, way), random.uniform(-1, 1) * np.pi / 2 * (number % 2))])
+        keys = KeyPoses(np.array([0, last := random.randint(50, 90)]), poses, poses.root_positions[:, ::2])
+        yield Request(frames=[last + 1], seed=number, constraints=[keys])
 
 
 def _examples(folder: Path) -> Iterator[tuple[Path, Clip]]:
@@ -155,6 +172,7 @@ class Benchmark:
             "paths": lambda: self.directed(drawn_paths()),
             "poses": lambda: self.directed(keyed(self.sources, [None], 20)),
             "limbs": lambda: self.directed(keyed(self.sources, limbs, 24)),
+            "moves": lambda: self.directed(short_moves(part(self.make(Request([STAND], frames=[30])), slice(1)))),
             "targets": lambda: self.directed(bare_targets()),
             "sequences": lambda: self.directed(Request(pair, frames=[90], seed=n) for n, pair in enumerate(pairs)),
             "retakes": self.retakes,
@@ -186,7 +204,8 @@ class Benchmark:
         for number, prompt in enumerate(PROMPTS * 3):
             request = Request([prompt], frames=[40 + 5 * number], seed=number, loop=True)
             raw, clean = (self.make(replace(request, cleanup=cleanup)) for cleanup in (False, True))
-            yield figures(repeated(raw), seams=[raw.frames - 1]), figures(repeated(clean), seams=[raw.frames - 1])
+            seams = [turn * (raw.frames - 1) for turn in range(3)]
+            yield figures(repeated(raw), seams=seams), figures(repeated(clean), seams=seams)
 
     def clips(self) -> Iterator[tuple[Figures, Figures]]:
         for path, clip in self.examples.items():
@@ -199,7 +218,8 @@ class Benchmark:
         print(f"\n{group}, {len(cases)} cases: mean (lowest to highest), from the model alone and after clean-up")
         for name in dict.fromkeys(name for raw, _ in cases for name in raw):
             columns = np.array([[raw[name], clean[name]] for raw, clean in cases if name in raw]).T
-            print(f"  {name:26}", *(f"{c.mean():7.2f} ({c.min():6.2f} to {c.max():6.2f})" for c in columns))
+            above = f"above 1: {(columns[0] > 1).sum()} and {(columns[1] > 1).sum()}" * name.startswith("seam")
+            print(f"  {name:26}", *(f"{c.mean():7.2f} ({c.min():6.2f} to {c.max():6.2f})" for c in columns), above)
             if self.each:
                 print("     ", *(f"{value:.2f}" for value in columns[1]))
 

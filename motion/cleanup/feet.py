@@ -19,6 +19,7 @@ _MOST_SHIFT = 0.35  # m. A foot that glides further than a leg can make up for i
 _MOST_DROP = 0.12  # m, of the hips.
 _SINKING = 1.5  # m/s^2, at which they may begin to drop from a key. Faster is a pop, which is worse than a slide.
 _MOST_ROLL, _ROLLING = 0.45, 25.0  # Radians by which a heel may be raised further, and their acceleration.
+_LIFTING, _MOVING = 0.13, 0.2  # s from a key in the air, and the m/s from which a heel or ball has then left the floor.
 _MOST_TILT = 0.3  # The sine of the angle by which a planted foot may be tipped to lie flat.
 _TOE_TIP = np.array([0, -0.016, 0.065])  # From the toe joint of a model's human.
 
@@ -84,9 +85,20 @@ def grounded(clip: Clip, feet: Sequence[Foot]) -> Clip:
 
 def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
     """The masks [frames] say where each foot, and the hips, must stay as they are."""
-    contacts, floor = clip.contacts.astype(bool).reshape(-1, 2, 2), _on_floor(clip, feet)
+    contacts = np.stack([_released(clip, side, feet[side], fixed_feet[side]) for side in range(2)], 1)
+    clip = replace(clip, contacts=contacts.reshape(-1, 4))
+    floor = _on_floor(clip, feet)
     plans = [_plan(clip, feet[side], contacts[:, side], floor[:, side], fixed_feet[side]) for side in range(2)]
     return placed(clip, feet, plans, fixed_feet, fixed_hips)
+
+
+def _released(clip: Clip, side: int, foot: Foot, fixed: Array) -> Array:
+    """A foot's contacts [frames, 2]. One that is on its way to or from a key in the air is let go, or it would snap."""
+    contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)[:, side]
+    near = (_distances(fixed & ~contacts.any(1)) <= _LIFTING * clip.fps) & ~fixed
+    joints = foot.joints(clip)
+    speeds = np.linalg.norm(np.diff(joints, axis=0, append=joints[-1:]), axis=-1) * clip.fps
+    return contacts & ~(near[:, None] & (speeds > _MOVING))
 
 
 def placed(
