@@ -95,7 +95,8 @@ def find() -> Finding:
             [sys.executable, "-P", "-c", _CHILD, Path(__file__).parents[2] / "__init__.py"],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # A pipe could be held open by a process that the driver starts.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             timeout=_PATIENCE,
             check=True,
