@@ -74,6 +74,7 @@ def generate(
     threads: int | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     sampler: str = "ddim",
+    quick: bool = False,
     speed: float | None = None,
     direction: str | float | None = None,
     parts: str | Sequence[str] | None = None,
@@ -92,7 +93,7 @@ def generate(
 
     values = _edits(edits, flags.EDITS, "generate") | {"prompts": prompt, "seconds": seconds, "frames": frames}
     values |= {"model": model, "encoder": encoder, "embedding": embedding, "noise": noise, "no_cleanup": not cleanup}
-    values |= {"steps": steps, "sampler": sampler, "seed": seed, "seeds": seeds, "guidance": guidance}
+    values |= {"steps": steps, "sampler": sampler, "quick": quick, "seed": seed, "seeds": seeds, "guidance": guidance}
     values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place, "rig": rig}
     values |= {"constraints": constraints, "redo": redo, "range": range, "parts": parts, "after": after}
     leg_length = _leg_length(rig) if speed and rig else None

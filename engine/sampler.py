@@ -17,6 +17,7 @@ from .kimodo import Denoiser, MotionModel
 from .ops import Ops, Resident, Tensor
 
 SAMPLERS = ("ddim", "dpm")
+QUICK = {"sampler": "dpm", "steps": 13}  # As close as the default in the median: see docs/engine.md.
 TRANSITION_FRAMES = 5  # That a prompt shares with the one before.
 Pass = tuple[float, Array, Array]  # Its weight, and the text and mask that it sees.
 

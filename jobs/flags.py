@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from ..engine.devices import Compute
-from ..engine.sampler import SAMPLERS, Guidance
+from ..engine.sampler import QUICK, SAMPLERS, Guidance
 from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..retarget.anatomy import SIDES
@@ -70,6 +70,7 @@ GENERATE = {
     "frames": Flag(int, "N", "the same, at 30 frames a second", "+"),
     "steps": Flag(int, "STEPS", f"of denoising (default: {Request.steps})"),
     "sampler": Flag(str, "|".join(SAMPLERS), f"dpm is DPM-Solver++ (default: {Request.sampler})"),
+    "quick": _switch(f"take {QUICK['steps']} steps of {QUICK['sampler']}, whatever --steps and --sampler say"),
     "seed": Flag(int, "SEED", f"another seed gives another take (default: {Request.seed})"),
     "seeds": Flag(int, "N", "one for each prompt; --seed is added to them", "+"),
     "guidance": Flag(float, ("TEXT", "CONSTRAINT"), "2 and 2 if unset", 2),
@@ -107,6 +108,7 @@ def request_from(
 ) -> Request:
     """Besides GENERATE it reads "prompts", and whether there is a "rig", whose `leg_length` a speed needs."""
     given = {name: value for name, value in values.items() if value is not None}
+    given |= QUICK if given.get("quick") else {}
     edits, constraints = _shared_edits(given, load), given.get("constraints")
     is_loop, in_place = bool(given.get("loop")), bool(given.get("in_place"))
     readers: dict[tuple[str, ...], Callable[[Any], Any]] = {

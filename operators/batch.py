@@ -52,6 +52,7 @@ class KINEMIME_OT_batch(JobOperator, Operator):
     frames: IntProperty(options=ONCE, description="The same, at 30 frames a second")
     steps: IntProperty(options=ONCE, description="Steps of denoising")
     sampler: StringProperty(options=ONCE, description="ddim or dpm")
+    quick: BoolProperty(options=ONCE, description="Take 13 steps of dpm")
     seed: IntProperty(options=ONCE, description="The first take's seed")
     takes: IntProperty(options=ONCE, description="How many seeds each job is made with")
     loop: BoolProperty(options=ONCE, description="Make seamless cycles")

@@ -41,13 +41,16 @@ def new_seed() -> int:
 def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
     from ..engine.devices import Compute
-    from ..engine.sampler import Guidance
+    from ..engine.sampler import QUICK, Guidance
     from ..jobs.request import Request, read_array
 
     def file(name: str) -> Path | None:
         return absolute(arguments[name]) if arguments.get(name) else None
 
-    options, preferred, either = context.scene.kinemime, properties.preferences(context), arguments.get
+    options, preferred = context.scene.kinemime, properties.preferences(context)
+    if arguments.get("quick", options.quick and arguments.keys().isdisjoint(QUICK)):
+        arguments = arguments | QUICK
+    either = arguments.get
     status.look_at_store()
     model = either("model", properties.chosen_model(context.scene).name)
     encoder = either("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
@@ -137,6 +140,7 @@ class _FromPanel(MakesTakes):
     encoder: StringProperty(options=ONCE, description="A text encoder's name or file")
     steps: IntProperty(options=ONCE, description="Denoising steps")
     sampler: StringProperty(options=ONCE, description="ddim or dpm")
+    quick: BoolProperty(options=ONCE, description="Take 13 steps of dpm")
     seed: IntProperty(options=ONCE, description="The seed of the first take")
     guidance: FloatVectorProperty(size=2, options=ONCE, description="The strengths of the prompt and the constraints")
     no_cleanup: BoolProperty(options=ONCE, description="Leave the feet as the model put them")

@@ -56,7 +56,7 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
         super().finish(context, made)
         request, options = self._shot.request, context.scene.kinemime
         options.steps, options.cleanup, options.seed = request.steps, request.cleanup, request.seed % 2**31
-        options.sampler = request.sampler
+        options.sampler, options.quick = request.sampler, False
         options.text_guidance, options.constraint_guidance = request.guidance.text, request.guidance.constraints
         if request.model in [name for name, *_ in properties.MODEL_ITEMS]:
             options.model = request.model

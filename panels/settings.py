@@ -17,8 +17,11 @@ class KINEMIME_PT_settings(widgets.SubPanel, Panel):
         seed.active = not options.new_seed
         seed.prop(options, "seed")
         column.prop(options, "new_seed")
-        layout.prop(options, "steps")
-        layout.prop(options, "sampler")
+        layout.prop(options, "quick")
+        column = layout.column()
+        column.active = not options.quick
+        column.prop(options, "steps")
+        column.prop(options, "sampler")
         column = layout.column(align=True)
         column.prop(options, "text_guidance", text="Follow Prompt")
         column.prop(options, "constraint_guidance", text="Constraints")

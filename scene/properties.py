@@ -85,6 +85,9 @@ class KINEMIME_PG_motion(PropertyGroup):
         options=set(),
     )
     sampler: EnumProperty(name="Sampler", description="How the steps are taken", items=SAMPLER_ITEMS, options=set())
+    quick: BoolProperty(
+        name="Quick", description="Take a third less time, with 13 steps of DPM-Solver++", options=set()
+    )
     text_guidance: FloatProperty(
         name="Prompt Strength",
         description="How closely to follow the prompt",

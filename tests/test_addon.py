@@ -129,6 +129,15 @@ def test_a_take_runs_again_the_same_or_with_a_new_seed(addon):
     assert (addon.prompt, addon.steps, origin().settings["frames"]) == ("a person waves", 3, [20])
 
 
+def test_quick_holds_unless_a_script_gives_its_own_steps(addon):
+    addon.quick = True
+
+    ops.generate(frames=10)
+    assert (origin().settings["sampler"], origin().settings["steps"]) == ("dpm", 13)
+    ops.generate(frames=10, steps=2)
+    assert origin().settings["steps"] == 2
+
+
 def test_a_pushed_take_plays_from_the_playhead_and_cannot_be_deleted_unawares():
     ops.generate()
     action, expected = library.active(bpy.context), pose(11)

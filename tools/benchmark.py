@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.cores import processors
+from ..engine.cores import physical_cores
 from ..engine.devices import Compute
 from ..engine.ggml_backend import GgmlBackend
 from ..engine.kimodo import Denoiser
@@ -133,7 +133,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--threads", type=int, default=processors())
+    parser.add_argument("--threads", type=int, default=physical_cores())
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--steps", type=int, default=20, help="of `denoiser`")
     parser.add_argument("--gpu", action="store_true", help="run `denoiser` on Vulkan, beside CUDA")
