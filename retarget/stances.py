@@ -32,10 +32,17 @@ def home(stance: Pose, figure: Figure, origin: Array) -> Pose:
 def placed(stance: Pose, figure: Figure, end: Pose) -> Pose:
     """The stance where a motion's `end` of one frame has got to. Small turns and strays are not followed."""
     hips = figure.bones["hips"]
-    turn = float(wrapped(twist_angles(end.turn(hips)[0], UP) - twist_angles(stance.turn(hips)[0], UP)))
+    turn, look = (
+        float(wrapped(twist_angles(end.turn(bone)[0], UP) - twist_angles(stance.turn(bone)[0], UP)))
+        for bone in (hips, figure.bones.get("head", hips))
+    )
+    turn *= abs(look) > abs(turn) / 2  # In a kick or a punch the hips swing round, but she still faces her target.
     found = blending.turned(stance, hips, round(turn / _EIGHTH) * _EIGHTH * (abs(turn) > 0.9 * _EIGHTH))
-    way = (end.head(hips) - stance.head(hips)) * LEVEL
-    found.heads[hips] = stance.head(hips) + way * (np.linalg.norm(way) > _SAME_SPOT * figure.leg_length)
+    found.heads[hips] = stance.head(hips)
+    feet = [figure.bones[f"{side}.foot"] for side in figure.sides_with("foot")]
+    ways = np.array([(end.head(bone) - found.head(bone))[0] for bone in (hips, *feet)]) * LEVEL
+    has_left = np.linalg.norm(ways, axis=-1).min() > _SAME_SPOT * figure.leg_length  # In a lunge, one foot stays.
+    found.heads[hips] = stance.head(hips) + ways[0] * has_left
     return found
 
 

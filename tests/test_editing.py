@@ -238,6 +238,31 @@ def test_a_retake_of_an_arm_leaves_all_else_bit_for_bit():
     assert np.linalg.norm(np.diff(joint(clip, "RightHand"), axis=0), axis=-1)[[14, 75]].max() < 0.06
 
 
+@pytest.mark.parametrize(("head_follows", "degrees"), [(True, 45), (False, 0)])
+def test_a_take_ends_turned_only_if_she_looks_that_way_too(head_follows, degrees):
+    stance = part(WALK, slice(1))
+    clip = part(WALK, np.zeros(60, int))
+    turns = about(UP, np.linspace(0, np.radians(50), 60))
+    clip.rotations[:, 0] = turns @ clip.rotations[:, 0]
+    if not head_follows:
+        clip.rotations[:, clip.skeleton.names.index("Head")] = turns.swapaxes(1, 2)
+
+    first, last = headings(kinemime.edit(clip, stance=stance))[[0, -1]]
+
+    assert np.degrees(last - first) == pytest.approx(degrees, abs=0.1)
+
+
+def test_a_lunge_comes_back_to_its_spot():
+    stance, shares = part(WALK, slice(1)), np.linspace(0, 1, 60)
+    clip = shifted(part(WALK, np.zeros(60, int)), np.outer(shares, [0, 0, 0.4]))
+    leg = clip.skeleton.names.index("RightLeg")
+    clip.rotations[:, leg] = about(np.eye(3)[0], 0.5 * shares) @ clip.rotations[:, leg]
+
+    settled = edit(clip, stance=stance)
+
+    assert_allclose(settled.positions[-1], settled.positions[0], atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
