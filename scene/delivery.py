@@ -12,6 +12,7 @@ from bpy.types import Action, Object
 from ..errors import KinemimeError
 from ..files import check_writable
 from . import engines, library, offstage
+from .slots import TAKE_KEY, channel_bags
 
 TICK = "kinemime_export"  # The property of actions that the panel's list shows.
 
@@ -46,11 +47,11 @@ def export(
 
 def plays(armature: Object, action: Action) -> bool:
     """Whether it is an action for her bones, a take or not. A panel may ask, so only one curve is looked at."""
-    curves = (curve for bag in library.channel_bags(action) for curve in bag.fcurves)
+    curves = (curve for bag in channel_bags(action) for curve in bag.fcurves)
     first = next((curve for curve in curves if curve.data_path.startswith("pose.bones[")), None)
     with suppress(ValueError):
         is_hers = first is not None and armature.path_resolve(first.data_path) is not None
-        return is_hers and (library.TAKE_KEY not in action or library.fits(action, armature))
+        return is_hers and (TAKE_KEY not in action or library.fits(action, armature))
     return False
 
 

@@ -20,6 +20,7 @@ from . import actions, cycles, earlier, library, recordings, revising, rigs, spl
 from .keying import Channel, rotation_name
 from .recordings import Recording
 from .rekeying import rekey
+from .slots import TAKE_KEY
 from .spaces import Space
 
 SLATE_KEY = "kinemime_shot"
@@ -108,7 +109,7 @@ def copied(armature: Object, label: str) -> Iterator[Action]:
         if action.asset_data:
             action.asset_clear()
         action.name, action.use_fake_user = _name(source, label), True
-        if library.TAKE_KEY not in action:
+        if TAKE_KEY not in action:
             actions.remember(action, actions.origin(source), None)
         library.assign(armature, action)
         for curve in splicing.curves_of(armature):

@@ -13,6 +13,7 @@ from ..errors import KinemimeError
 from ..motion.clip import Origin
 from ..motion.rotations import Array
 from . import animations, credits, earlier, importing, library
+from .slots import make_way
 
 _TOLERANCE = 0.01  # Metres that a joint may be off in the exported file before we warn.
 _SEEK_TABLE = 0x8F92EAB1
@@ -133,7 +134,7 @@ def isolate(armature: Object) -> list[Object]:
     for item in layer.objects:
         item.select_set(item in parts)
     layer.objects.active = armature
-    for track in library.make_way(armature).nla_tracks:
+    for track in make_way(armature).nla_tracks:
         track.mute = True
     return parts
 

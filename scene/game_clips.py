@@ -10,6 +10,7 @@ import numpy as np
 from bpy.types import Action, Object
 
 from ..errors import KinemimeError
+from ..motion.rotations import Array
 from ..retarget import gait
 from ..retarget.anatomy import SIDES
 from ..retarget.bone_map import BoneMap
@@ -56,27 +57,15 @@ def export(
         heads = poses.travelling(take.action, frames, matrices[..., :3, 3] @ figure.to_world)
         steps = take.gait or gait.of_rig(figure, heads, fps)
         posed = skeleton.posed(matrices, metres, fps, is_loop=is_loop, in_place=take.in_place)
-        made = actions.origin(take.action)
-        clips.append(
-            {"name": name, "frames": len(posed), "seconds": round((len(posed) - 1) / fps, 4), "loop": is_loop}
-            | {"root_motion": bool(np.ptp(posed[:, 0, :3, 3], axis=0).max() > 1e-3)}
-            | _measures(steps, figure.leg_length, (len(posed) - 1) / fps, is_loop)
-            | {"prompts": list(made.prompts), "model": made.model, "licence": made.licence}
-        )
+        clips.append({"name": name} | _entry(take.action, posed[:, 0, :3, 3], steps, figure.leg_length))
         baked.append(copy.key(posed))
         wanted[name] = poses.in_scene(posed[exporting.probes(len(posed)), :, :3, 3])
 
     copy.take_over(engine.armature, dict(zip(names, baked, strict=True)))
-    exporting.write(copy.armature, exporting.isolate(copy.armature), draft, origin, baked, from_rest=True, z_up=z_up)
-    listing = {
-        "format": engines.FORMAT,
-        "version": engines.VERSION,
-        "file": output.name,
-        "engine": preset,
-        "fps": round(fps, 3),
-    }
-    listing |= {"root_bone": skeleton.names[0], "clips": clips}
-    engines.clips_file(draft).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    parts = exporting.isolate(copy.armature)
+    with poses.without_skin(copy.armature):
+        exporting.write(copy.armature, parts, draft, origin, baked, from_rest=True, z_up=z_up)
+    _write_list(draft, file=output.name, engine=preset, fps=round(fps, 3), root_bone=skeleton.names[0], clips=clips)
     error, warnings = exporting.compare(draft, fps, skeleton.names, wanted)
     return {
         "engine": preset,
@@ -85,6 +74,22 @@ def export(
         "clips": clips,
         "warnings": copy.warnings + warnings,
     }
+
+
+def _write_list(draft: Path, **entries: object) -> None:
+    listing = {"format": engines.FORMAT, "version": engines.VERSION, **entries}
+    engines.clips_file(draft).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def _entry(action: Action, root: Array, steps: Gait, leg: float) -> dict[str, Any]:
+    """What the list says of a take, whose root bone has these places [frames, 3]."""
+    made, seconds = actions.origin(action), (len(root) - 1) / armatures.frame_rate()
+    return (
+        {"frames": len(root), "seconds": round(seconds, 4), "loop": action.use_cyclic}
+        | {"root_motion": bool(np.ptp(root, axis=0).max() > 1e-3)}
+        | _measures(steps, leg, seconds, action.use_cyclic)
+        | {"prompts": list(made.prompts), "model": made.model, "licence": made.licence}
+    )
 
 
 def _measures(steps: Gait, leg: float, seconds: float, is_loop: bool) -> dict[str, Any]:

@@ -5,10 +5,7 @@ from bpy.types import Action, Context, NlaStrip, Object
 
 from ..errors import KinemimeError
 from . import directions
-from .slots import HAS_SLOTS
-from .slots import TAKE_KEY as TAKE_KEY
-from .slots import channel_bags as channel_bags
-from .slots import make_way as make_way
+from .slots import HAS_SLOTS, TAKE_KEY, channel_bags, make_way
 
 
 def character(context: Context) -> Object | None:

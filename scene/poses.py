@@ -34,7 +34,7 @@ def sample(armature: Object, names: Sequence[str], frames: Sequence[float], orig
     check_animation(armature.name, len(frames), len(names))
     scene, bones, found = bpy.context.scene, armature.pose.bones, []
     order, values = [bones.find(name) for name in names], np.empty((len(bones), 4, 4), np.float32)
-    with armatures.evaluated(armature), _without_skin(armature):
+    with armatures.evaluated(armature), without_skin(armature):
         for frame in frames:
             scene.frame_set(int(frame // 1), subframe=frame % 1)
             bones.foreach_get("matrix", values.ravel())
@@ -49,7 +49,7 @@ def travelling(action: Action, frames: range, heads: Array) -> Array:
 
 
 @contextmanager
-def _without_skin(armature: Object) -> Iterator[None]:
+def without_skin(armature: Object) -> Iterator[None]:
     """Deforming her meshes would take most of the time."""
     modifiers = (each for item in bpy.context.scene.objects if not item.library for each in item.modifiers)
     live = [each for each in modifiers if each.type == "ARMATURE" and each.object == armature and each.show_viewport]
