@@ -117,13 +117,14 @@ def test_a_wide_box_and_an_odd_camera_match(folder, model):
 
 
 @pytest.mark.parametrize("name", ["tiny-a", "tiny-b"])
-def test_fast_keeps_the_vertices_within_6_mm(folder, model, fast_backend, name):
+def test_fast_keeps_the_vertices_within_6_mm_and_the_joints_within_2(folder, model, fast_backend, name):
     golden, arguments = case(folder, name)
     estimator = Estimator(model, fast_backend)
 
     estimate = estimator.estimate(finish(estimator.look(*arguments)))
 
     assert np.linalg.norm(estimate.vertices - golden["vertices"], axis=1).max() < 6e-3
+    assert np.linalg.norm(estimate.joints - golden["joints"], axis=1).max() < 2e-3
 
 
 def test_mhr_alone_matches(folder, model):
