@@ -52,7 +52,8 @@ def looped(clip: Clip, speed: float | None, direction: float | None, warn: Calla
         cycle = loops.placed(loops.best_cycle(body, None), body.root_positions[0, ::2], 0)
     if speed or direction is not None:
         cycle = _paced(gaits.facing(cycle, 0), speed and speed * transfer.size_ratio(clip, skeleton), direction, warn)
-    cycle = gaits.on_foot(loops.closed(cycle), 0)
+    if loops.jolts_at_ends(cycle := gaits.on_foot(loops.closed(cycle), 0)):  # A hard footfall looks like a seam.
+        cycle = loops.closed(cycle)
     return noted(cycle if skeleton is clip.skeleton else _moved_back(cycle, clip), loop=True)
 
 
