@@ -9,7 +9,7 @@ from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileL
 
 from ..batch import names as file_names
 from ..scene import library
-from ..scene.paths import absolute
+from ..scene.paths import RELATIVE, absolute
 from .base import Result, reporting
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32")
@@ -30,7 +30,9 @@ class KINEMIME_OT_import_clip(Operator):
     bl_label = "Import as Take"
     bl_options = {"UNDO"}
 
-    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE", "HIDDEN"}, description="The clip file")
+    filepath: StringProperty(
+        subtype="FILE_PATH", options={"SKIP_SAVE", "HIDDEN", *RELATIVE}, description="The clip file"
+    )
     directory: StringProperty(subtype="DIR_PATH", options={"SKIP_SAVE", "HIDDEN"}, description="The folder of `files`")
     files: CollectionProperty(type=OperatorFileListElement, options={"SKIP_SAVE", "HIDDEN"}, description="Several")
     filter_glob: StringProperty(
@@ -76,7 +78,7 @@ class KINEMIME_OT_export_clip(Operator):
     bl_label = "Export Clip"
 
     filepath: StringProperty(
-        subtype="FILE_PATH", options={"HIDDEN"}, description="The file; its ending picks the format"
+        subtype="FILE_PATH", options={"HIDDEN", *RELATIVE}, description="The file; its ending picks the format"
     )
     check_existing: BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
     format: EnumProperty(name="Format", items=_FORMATS, description="The kind of file")

@@ -10,7 +10,7 @@ from ..batch.names import safe
 from ..scene import delivery, library, offstage
 from ..scene.delivery_properties import ENGINE_ITEMS, KINEMIME_PG_delivery
 from ..scene.engines import ENGINES
-from ..scene.paths import absolute
+from ..scene.paths import RELATIVE, absolute
 from .base import NeedsArmature, Result, reporting
 
 _TAKES = [
@@ -26,7 +26,7 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
     bl_idname = "kinemime.export_game"
     bl_label = "Export for Game"
 
-    filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN"}, description="The .fbx or .glb file")
+    filepath: StringProperty(subtype="FILE_PATH", options={"HIDDEN", *RELATIVE}, description="The .fbx or .glb file")
     filter_glob: StringProperty(default="*.fbx;*.glb", options={"HIDDEN"}, description="The files to show")
     check_existing: BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
     # What is left unset comes from the panel.

@@ -23,7 +23,7 @@ from ..errors import KinemimeError
 from ..models.catalogue import MINILM, STARTER
 from ..progress import Job
 from ..scene import library, properties, status
-from ..scene.paths import absolute, name_or_path
+from ..scene.paths import RELATIVE, absolute, name_or_path
 from . import editing, flags
 from .base import ONCE, JobOperator, Result, given
 
@@ -234,16 +234,20 @@ class KINEMIME_OT_generate(flags.NewTake, _FromPanel, Operator):
     bl_label = "Generate"
 
     constraints: StringProperty(
-        options=ONCE, subtype="FILE_PATH", description="A file of Kimodo's constraints, in place of the directions"
+        options=ONCE | RELATIVE,
+        subtype="FILE_PATH",
+        description="A file of Kimodo's constraints, in place of the directions",
     )
-    redo: StringProperty(options=ONCE, subtype="FILE_PATH", description="A clip file, to retake `range` of")
+    redo: StringProperty(options=ONCE | RELATIVE, subtype="FILE_PATH", description="A clip file, to retake `range` of")
     range: IntVectorProperty(
         size=2,
         options=ONCE,
         description="The first and the last frame to make anew: the scene's, or with `redo` the file's, from 0",
     )
-    embedding: StringProperty(options=ONCE, subtype="FILE_PATH", description="A .npy file, in place of the encoder")
-    noise: StringProperty(options=ONCE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
+    embedding: StringProperty(
+        options=ONCE | RELATIVE, subtype="FILE_PATH", description="A .npy file, in place of the encoder"
+    )
+    noise: StringProperty(options=ONCE | RELATIVE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
     as_sequence: BoolProperty(options=ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
     speed: FloatProperty(options=ONCE, description="A loop's speed on this character, in metres a second")
     direction: StringProperty(options=ONCE, description="A loop's: forward, left, back, right, or degrees to her left")

@@ -12,6 +12,7 @@ from ..retarget.anatomy import ARM, IK_CONTROLS, LEG, POLES, SIDES
 from ..retarget.bone_map import BoneMap
 from ..retarget.names import FINGERS
 from . import bone_maps, library
+from .paths import RELATIVE
 
 
 def _on_both_sides(*parts: str) -> tuple[str, ...]:
@@ -79,7 +80,7 @@ class KinemimeTransfer(PropertyGroup):
         name="Clip",
         description="A motion file: .npz, .bvh, .csv, .fbx, .glb, .gltf or .blend",
         subtype="FILE_PATH",
-        options={"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set(),
+        options=RELATIVE,
     )
     source: PointerProperty(
         name="Source", description="The armature to take motion from", type=Object, poll=_is_armature

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import bpy
 
+# An option of path properties. Without it, newer versions warn of a path that begins with "//".
+RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+
 
 def absolute(path: str | Path) -> Path:
     """Resolve "//", which stands for the open file's folder, and "~"."""
