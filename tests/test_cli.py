@@ -65,7 +65,7 @@ def test_encode_gives_the_vector_that_generate_uses(tiny_pair, tmp_path, monkeyp
     common = ["--model", model, "--frames", "5", "--steps", "2", "--precision", "exact"]
     monkeypatch.chdir(tmp_path)
 
-    assert main(["encode", "a person waves", "--encoder", encoder, "-o", "text.npy"]) == 0
+    assert main(["encode", "a person waves", "--encoder", encoder, "--precision", "exact", "-o", "text.npy"]) == 0
     assert main(["generate", "a person waves", "--encoder", encoder, *common, "-o", "a.npz"]) == 0
     assert main(["generate", "--embedding", "text.npy", *common, "-o", "b.npz"]) == 0
 
