@@ -7,7 +7,7 @@ import ctypes
 import mmap
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
@@ -51,7 +51,7 @@ else:
             _system().madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_WILLNEED)
 
 
-def in_turn(stages: Sequence[Sequence[Weight]]) -> Iterator[int]:
+def in_turn(stages: Sequence[Sequence[Weight]]) -> Generator[int, None, None]:
     """Count through the stages, each when it has been read. Work that overtook the reading would scatter it."""
     reader = ThreadPoolExecutor(1, "kinemime-read-ahead")
     reads: list[list[Future[None]]] = []
