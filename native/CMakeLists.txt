@@ -43,6 +43,10 @@ add_compile_options(-Wall -Wextra)
 add_library(kinemime SHARED src/dispatch.c src/graph.c src/operations.c)
 set_target_properties(kinemime PROPERTIES PREFIX lib)
 target_link_libraries(kinemime PRIVATE ggml-cpu ggml-base)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux") # Hidden visibility does not cover the C++ library's operator new.
+    file(CONFIGURE OUTPUT exports.map CONTENT "{ global: km_*; local: *; };")
+    target_link_options(kinemime PRIVATE -Wl,--version-script=exports.map)
+endif()
 
 function(add_kernels name)
     add_library(${name} OBJECT src/packing.c src/product.c src/attention.c src/rows.c)

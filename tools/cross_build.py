@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,6 +25,18 @@ def _folder(platform: str) -> Path:
     return WHEELS / f"native-{platform}-{hashlib.sha256(b''.join(map(Path.read_bytes, sources))).hexdigest()[:8]}"
 
 
+def _build(platform: str, folder: Path) -> bool:
+    """Zig is installed for good: from pip's passing environments it would build its own libraries anew each time."""
+    settings = tomllib.loads((ROOT / "native" / "pyproject.toml").read_text("utf-8"))
+    tools = settings["build-system"]["requires"] + settings["tool"]["scikit-build"]["overrides"][0]["build"]["requires"]
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    wheel = ["wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", str(folder), str(ROOT / "native")]
+    if _with_moltenvk(platform):
+        wheel.append(f"--config-settings=cmake.define.MOLTENVK={MOLTENVK.as_posix()}")
+    environment = os.environ | {"KINEMIME_TARGET": platform}
+    return all(subprocess.run([*pip, *step], env=environment).returncode == 0 for step in (["install", *tools], wheel))
+
+
 def built_wheel(platform: str) -> Path | None:
     return next(_folder(platform).glob("*.whl"), None)
 
@@ -35,10 +48,7 @@ def native_wheel(platform: str) -> Path:
         return wheel
     print(f"{platform}: building the native engine (a few minutes, once)", file=sys.stderr)
     folder = _folder(platform)
-    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", str(folder)]
-    if _with_moltenvk(platform):
-        pip.append(f"--config-settings=cmake.define.MOLTENVK={MOLTENVK.as_posix()}")
-    if subprocess.run([*pip, str(ROOT / "native")], env=os.environ | {"KINEMIME_TARGET": platform}).returncode:
+    if not _build(platform, folder):
         sys.exit(f"The native engine for {platform} did not build, for the reason above.")
     for earlier in set(WHEELS.glob(f"native-{platform}-*")) - {folder}:
         shutil.rmtree(earlier)
