@@ -19,6 +19,7 @@ from bpy.types import Context, Object, Operator
 from ..errors import KinemimeError
 from ..progress import Job, Progress
 from ..scene import directions, library, photo_properties, status
+from ..scene.paths import RELATIVE
 from . import photo_files, photo_pick, photo_use
 from .photo_base import ONCE, PhotoJob, compute, look_through, source_of
 
@@ -34,7 +35,9 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
     bl_label = "Pose from Photo"
 
     # The command line's flags. Each one that is left unset comes from the panel or the preferences.
-    filepath: StringProperty(options=ONCE, subtype="FILE_PATH", description="A photo, a video or an image sequence")
+    filepath: StringProperty(
+        options=ONCE | RELATIVE, subtype="FILE_PATH", description="A photo, a video or an image sequence"
+    )
     image: StringProperty(options=ONCE, description="The name of an image in this file, or else a path")
     model: StringProperty(options=ONCE, description="A photo model's name or folder")
     box: FloatVectorProperty(size=4, options=ONCE, description="Left, top, right and bottom of the person, in pixels")

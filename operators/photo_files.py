@@ -10,7 +10,7 @@ from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileL
 
 from ..errors import KinemimeError
 from ..scene import footage, photo_properties, status
-from ..scene.paths import absolute
+from ..scene.paths import RELATIVE, absolute
 from .base import Result, reporting
 from .photo_base import ONCE, compute, hand_over, source_of
 
@@ -23,8 +23,8 @@ class KINEMIME_OT_photo_open(Operator):
     bl_idname = "kinemime.photo_open"
     bl_label = "Body from Photo or Video"
 
-    filepath: StringProperty(subtype="FILE_PATH", options=ONCE, description="The photo or the video")
-    directory: StringProperty(subtype="DIR_PATH", options=ONCE, description="The folder of `files`")
+    filepath: StringProperty(subtype="FILE_PATH", options=ONCE | RELATIVE, description="The photo or the video")
+    directory: StringProperty(subtype="DIR_PATH", options=ONCE | RELATIVE, description="The folder of `files`")
     files: CollectionProperty(type=OperatorFileListElement, options=ONCE, description="The files of a sequence")
     filter_image: BoolProperty(default=True, options={"HIDDEN"}, description="Show pictures")
     filter_movie: BoolProperty(default=True, options={"HIDDEN"}, description="Show videos")

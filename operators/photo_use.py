@@ -10,7 +10,7 @@ from bpy.types import Context, Event, Object, Operator
 
 from ..errors import KinemimeError
 from ..scene import directions, markers, photo_properties
-from ..scene.paths import absolute
+from ..scene.paths import RELATIVE, absolute
 from .base import Result, reporting
 from .photo_base import ONCE, look_through, viewport
 
@@ -170,7 +170,9 @@ class KINEMIME_OT_photo_export(_UsesPerson, Operator):
     bl_label = "Export Body"
     bl_options: set[str] = set()
 
-    filepath: StringProperty(subtype="FILE_PATH", options=ONCE, description="The file; its ending picks the format")
+    filepath: StringProperty(
+        subtype="FILE_PATH", options=ONCE | RELATIVE, description="The file; its ending picks the format"
+    )
     check_existing: BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
     format: EnumProperty(name="Format", items=FORMATS, description="The kind of file")
 
