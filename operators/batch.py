@@ -1,6 +1,7 @@
 """`bpy.ops.kinemime.batch(jobs="jobs.toml")`, for scripts. The open file is not touched."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
@@ -11,7 +12,7 @@ from ..progress import Job
 from ..scene.paths import absolute, name_or_path
 from .base import ONCE, JobOperator, given
 
-_READERS = {
+_READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("rig", "map", "collect"), lambda path: path and absolute(path)),
     **dict.fromkeys(("model", "encoder"), name_or_path),
     **dict.fromkeys(("seconds", "reduce"), lambda number: round(number, 5)),  # Blender keeps them in 32 bits.

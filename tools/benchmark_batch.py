@@ -97,17 +97,18 @@ def is_whole(file: Path, reference: Path) -> bool:
 
 def kills(options: argparse.Namespace) -> None:
     count, draw = options.kill_jobs, random.Random(options.seed)
-    calm, began = job_file(options.folder / "calm", count, options), time.perf_counter()
+    calm, began = job_file(options.folder / "calm", count, options), os.times()
     start(calm, options).communicate()
-    length = time.perf_counter() - began
+    length = sum(os.times()[2:4]) - sum(began[2:4])  # In CPU time, so that other load does not shift the moments.
     references, path = outputs(calm, options), job_file(options.folder / "killed", count, options)
     killed = broken = missing = orphans = litter = redone = 0
     while killed < options.kills:
         shutil.rmtree(path.parent / "out", ignore_errors=True)
-        process, family = start(path, options), []
-        with suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=draw.uniform(0, length))
-            continue  # It ended first.
+        process, family, moment = start(path, options), [], draw.uniform(0, length)
+        while process.poll() is None and usage(process)[1] < moment:
+            time.sleep(0.05)
+        if process.poll() is not None:
+            continue
         with suppress(psutil.Error):
             family = process.children(recursive=True)
             for victim in (process, *family[: len(family) * (killed % 2)]):  # The command alone, or as a power cut.
