@@ -11,7 +11,7 @@ from ..motion.constraints import LIMBS, write_constraints
 from ..scene.sources import load_clip
 from .common import CLIP_HELP, add_animation_argument
 
-_KEYS = {
+_KEYS: dict[str, tuple[str, ...] | None] = {
     "poses": None,
     "left_hand": LIMBS[:1],
     "right_hand": LIMBS[1:2],

@@ -6,6 +6,7 @@ from typing import Any
 
 from bpy.types import Scene, TimelineMarker
 
+from ..motion.names import cut
 from . import directions
 
 _MARK = "» "  # It tells ours from hers, since from Blender 5 on a marker has no custom properties.
@@ -92,11 +93,6 @@ def _wanted(scene: Scene) -> dict[tuple[int, str], list[Setting]]:
     for frame, label, setting in _labels(scene):
         by_frame.setdefault(frame, []).append((label, setting))
     return {
-        (frame, _short(_MARK + ", ".join(dict(labels)))): [setting for _, setting in labels]
+        (frame, cut(_MARK + ", ".join(dict(labels)))): [setting for _, setting in labels]
         for frame, labels in by_frame.items()
     }
-
-
-def _short(name: str) -> str:
-    """A marker's name holds 63 bytes."""
-    return name.encode()[:63].decode(errors="ignore")

@@ -121,5 +121,6 @@ def _swing(foot: Foot, places: Array, turns: Array, phase: Array) -> tuple[Array
     share, arc = phase**3 * (10 - 15 * phase + 6 * phase**2), np.sin(np.pi * phase) ** 2
     size = min(float(np.linalg.norm(places[1] - places[0])), 0.5)
     place = places[0] + share[:, None] * (places[1] - places[0]) + (0.03 + 0.1 * size) * arc[:, None] * UP
-    turn = blend(*(np.broadcast_to(each, (len(phase), 3, 3)) for each in turns), share)
+    before, after = np.broadcast_to(turns[:, None], (2, len(phase), 3, 3))
+    turn = blend(before, after, share)
     return place, turn @ about(unit(np.cross(UP, foot.ball)), (0.2 + size) * arc * (1 - phase) ** 2)

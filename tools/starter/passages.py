@@ -49,7 +49,7 @@ def standing(folder: Path, frames: int, rng: Generator) -> Clip:
         if rng.random() < (0.75 if at_rest else 0.12):
             upper_arm = rng.uniform([0.3, -2.0, -0.1], [1.0, 1.2, 0.8])
             forearm = upper_arm + [0, 0, 0.05] + rng.uniform([-1.0, 0, 0.1], [0, 1.5, 1.5]) * rng.random() ** 2
-            clip = edits.with_arm(clip, *np.tile([[upper_arm], [forearm]], (frames, 1)), np.ones(frames))
+            clip = edits.with_arm(clip, np.tile(upper_arm, (frames, 1)), np.tile(forearm, (frames, 1)), np.ones(frames))
         clip = edits.mirrored(clip)
     clip = edits.mirrored(clip) if rng.random() < 0.5 else clip
     turn = m.yaw(-m.heading(clip.positions).mean())
