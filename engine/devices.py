@@ -40,16 +40,17 @@ class Compute:
         _gpu_failures.clear()
         return ([f"{problem} numpy runs instead, which is slower."] if problem else []) + failures
 
-    def backend(self, fast: bool, gigaflop: float = 0) -> Backend:
+    def backend(self, fast: bool, gigaflop: float = 0, streamed: float = 0) -> Backend:
         """A back end with no quicker arithmetic than F32 is exact even when `fast` is asked for.
 
-        `gigaflop` is the size of the work. On `auto`, small work is done before a GPU would have started.
+        `gigaflop` is the size of the work, and `streamed` the gigabytes of weights that it uses only once. On `auto`,
+        small work is done before a GPU would have started.
         """
         if self.device == "gpu" or (self.device == "auto" and gigaflop >= _WORTH_A_GPU):
             from .gpu import shared
 
-            cpu = self._cpu(fast=False)
-            if gpu := shared.backend(fast, cpu, _gpu_failures.add, only_if_faster=self.device == "auto"):
+            cpu, work = self._cpu(fast=False), (gigaflop, streamed) if self.device == "auto" else None
+            if gpu := shared.backend(fast, cpu, _gpu_failures.add, work):
                 return gpu
         return self._cpu(fast)
 

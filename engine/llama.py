@@ -87,6 +87,10 @@ class LlamaEncoder:
         """On the CPU, Q8_0 weights are multiplied as they are, and only the tokens are rounded, finely."""
         return all(each.base.storage.name == "Q8_0" for block in self.blocks for each in block.projections)
 
+    @property
+    def streamed_gigabytes(self) -> float:
+        return sum(weight.size for block in self.blocks for weight in block.weights) / 1e9
+
     def gigaflop(self, tokens: int) -> float:
         return 2 * tokens * sum(math.prod(weight.shape) for block in self.blocks for weight in block.weights) / 1e9
 

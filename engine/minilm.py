@@ -17,6 +17,7 @@ _EPSILON = 1e-12
 
 class MiniLMEncoder:
     stays_close_when_fast = False
+    streamed_gigabytes = 0.0
 
     def __init__(self, file: WeightFile) -> None:
         file.check_version("kinemime.format_version", 1)

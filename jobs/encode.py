@@ -118,7 +118,7 @@ class Encoding:
     def _backend(self, encoder: TextEncoder, tokens: int) -> Backend:
         """No self-check covers the encoder, so `auto` is only fast where that stays close whatever the weights."""
         compute = self._compute
-        backend = compute.backend(compute.precision == "fast", encoder.gigaflop(tokens))
+        backend = compute.backend(compute.precision == "fast", encoder.gigaflop(tokens), encoder.streamed_gigabytes)
         if compute.precision == "auto" and encoder.stays_close_when_fast and isinstance(backend, GgmlBackend):
             return replace(compute, device="cpu").backend(fast=True)
         return backend

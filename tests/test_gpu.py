@@ -268,14 +268,20 @@ def test_a_driver_that_crashes_takes_only_the_trial_down(tiny_model, tmp_path, g
 
 
 @pytest.mark.parametrize(
-    ("device", "gigaflop", "gigaflops", "chosen"),
-    [("auto", 5000, 1e9, True), ("auto", 5000, 1e-3, False), ("auto", 50, 1e9, False), ("cpu", 5000, 1e9, False)],
+    ("device", "work", "gigaflops", "chosen"),
+    [
+        ("auto", (5000, 0), 1e9, True),
+        ("auto", (5000, 0), 1e-3, False),
+        ("auto", (50, 0), 1e9, False),
+        ("auto", (5000, 1e6), 1e9, False),
+        ("cpu", (5000, 0), 1e9, False),
+    ],
 )
-def test_auto_takes_a_faster_gpu_for_large_work(gpu, monkeypatch, device, gigaflop, gigaflops, chosen):
+def test_auto_takes_a_faster_gpu_for_large_work(gpu, monkeypatch, device, work, gigaflops, chosen):
     found = replace(shared.finding(), gigaflops=gigaflops)
     monkeypatch.setattr(shared, "finding", lambda: found)
 
-    assert devices.Compute(device).backend(False, gigaflop).name.startswith("vulkan") == chosen
+    assert devices.Compute(device).backend(False, *work).name.startswith("vulkan") == chosen
 
 
 def test_the_cpu_device_never_loads_vulkan(tiny_pair):

@@ -12,6 +12,7 @@ from .backend import GpuBackend
 from .device import Device
 from .vulkan import GpuError, NoGpuError
 
+_STREAMING_SPEED = 2.5  # GB/s of weights that are sent, unpacked and used once. Measured on an H200.
 _lock = threading.Lock()
 _cpu_speeds: dict[str, float] = {}
 
@@ -35,22 +36,29 @@ def _device(found: probe.Finding) -> Device | GpuError:
         return error
 
 
-def _is_faster(found: probe.Finding, cpu: Backend) -> bool:
-    if found.gigaflops and cpu.name not in _cpu_speeds:
+def _is_faster(found: probe.Finding, cpu: Backend, gigaflop: float, streamed: float) -> bool:
+    if not found.gigaflops:
+        return False
+    if cpu.name not in _cpu_speeds:
         _cpu_speeds[cpu.name] = probe.speed(cpu)
     # With a margin, since the CPU's `fast` is half as quick again as what is measured.
-    return found.gigaflops > 1.5 * _cpu_speeds.get(cpu.name, 0)
+    return gigaflop / found.gigaflops + streamed / _STREAMING_SPEED < gigaflop / (1.5 * _cpu_speeds[cpu.name])
 
 
-def backend(fast: bool, cpu: Backend, report: Callable[[str], None], only_if_faster: bool) -> Backend | None:
-    """None where the CPU should do the work. To have no GPU at all is only worth a report when one was asked for."""
+def backend(
+    fast: bool, cpu: Backend, report: Callable[[str], None], work: tuple[float, float] | None
+) -> Backend | None:
+    """None where the CPU should run. With `work`, its GFLOP and streamed gigabytes, that is wherever it is quicker.
+
+    To have no GPU at all is only worth a report when one was asked for.
+    """
     with _lock:
         found = finding()
         if isinstance(found, GpuError):
-            if not (only_if_faster and isinstance(found, NoGpuError)):
+            if not (work and isinstance(found, NoGpuError)):
                 report(str(found))
             return None
-        if only_if_faster and not _is_faster(found, cpu):
+        if work and not _is_faster(found, cpu, *work):
             return None
         device = _device(found)
     if isinstance(device, GpuError):
