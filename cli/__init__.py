@@ -67,8 +67,9 @@ def _blender_silenced() -> Iterator[None]:
 
 
 def _show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"  # Blender's console has none.
     try:
-        print(printable(text).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), flush=True)
+        print(printable(text).encode(encoding, "replace").decode(encoding), flush=True)
     except BrokenPipeError:  # As after `| head`. The work is done, and Python would try the pipe again at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
