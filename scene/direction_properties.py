@@ -95,8 +95,8 @@ class KINEMIME_PG_directing(PropertyGroup):
 
 @persistent
 def _scene_changed(scene: Scene, *_: object) -> None:
-    windows = bpy.context.window_manager.windows
-    if not any(each.bl_idname == "MARKER_OT_move" for window in windows for each in window.modal_operators):
+    running = (each for window in bpy.context.window_manager.windows for each in window.modal_operators)
+    if not any(each and each.bl_idname == "MARKER_OT_move" for each in running):  # None, if its add-on was disabled.
         markers.follow(scene)
 
 
