@@ -235,9 +235,10 @@ def test_workers_outlive_each_other_but_not_their_parent(jobs, tmp_path):
     path, out = jobs('prompt = "a person walks"\ntakes = 60'), tmp_path / "out"
     (tmp_path / "file").touch()
     nowhere = dict.fromkeys(("HOME", "KINEMIME_HOME"), str(tmp_path / "file" / "no folder"))
-    parent = psutil.Popen([*COMMAND, path, "--workers", "2"], env=os.environ | nowhere, stderr=subprocess.DEVNULL)
+    parent = psutil.Popen([*COMMAND, path, "--workers", "2"], env=os.environ | nowhere)
     try:
-        wait_for(lambda: len([*out.glob("*.npz")]) > 2)
+        wait_for(lambda: len([*out.glob("*.npz")]) > 2 or parent.poll() is not None)
+        assert parent.poll() is None
         first = parent.children()
         first[0].kill()
         wait_for(lambda: len(set(parent.children()) - set(first)) == 1)
