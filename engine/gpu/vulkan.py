@@ -90,7 +90,8 @@ def _typed(value: Any) -> Any:
 def structure(**fields: Any) -> Any:
     """An int is 32 bits, None is a null pointer, and other values have a ctypes type."""
     values = {name: _typed(value) for name, value in fields.items()}
-    return _structure_type(tuple((name, type(value)) for name, value in values.items()))(**values)
+    layout: tuple[Any, ...] = tuple((name, type(value)) for name, value in values.items())
+    return _structure_type(layout)(**values)
 
 
 def info(kind: Kind, chained: Any = None, /, **fields: Any) -> Any:
