@@ -32,9 +32,9 @@ def use(*archives):
     for archive in archives:
         bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     facts["enabled"] = NAME in bpy.context.preferences.addons
-    facts["loaded_on_enabling"] = sorted(
-        {"numpy", "scipy", f"{NAME}.jobs", f"{NAME}.motion"} & sys.modules.keys() - before
-    )
+    loaded = sys.modules.keys() - before - {f"{NAME}.motion.names"}  # That one needs no numpy.
+    heavy = ("numpy", "scipy", f"{NAME}.jobs", f"{NAME}.motion.")
+    facts["loaded_on_enabling"] = sorted(name for name in loaded if name.startswith(heavy))
 
     sys.modules[NAME].unregister()  # Blender's own disabling and enabling would also unpack the wheels again.
     for name in [name for name in sys.modules if name.startswith(NAME)]:

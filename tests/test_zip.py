@@ -24,7 +24,8 @@ from kinemime.tools import package
 
 OTHERS = [Path(path).absolute() for path in os.environ.get("KINEMIME_BLENDERS", "").split(os.pathsep) if path]
 WITH_BLENDER = ("bpy", "numpy", "requests", "certifi", "charset-normalizer", "idna", "urllib3", "zstandard")
-KEPT = ("SYSTEMROOT", "TEMP", "USERPROFILE", "LOCALAPPDATA", "VK_DRIVER_FILES", "KINEMIME_GPU", "LD_LIBRARY_PATH")
+FOR_WINDOWS = ("SYSTEMROOT", "TEMP", "USERPROFILE", "LOCALAPPDATA", "PROCESSOR_ARCHITECTURE")
+KEPT = (*FOR_WINDOWS, "VK_DRIVER_FILES", "KINEMIME_GPU", "LD_LIBRARY_PATH")
 IN_BLENDER = {"addon_utils", "blf", "bmesh", "bpy_extras", "gpu", "gpu_extras", "mathutils"}
 
 
@@ -64,13 +65,12 @@ def install_and_use(python, folder, *archives):
     profile = folder / "Модели 模型"
     (profile / "extensions").mkdir(parents=True)
     environment = {"BLENDER_USER_RESOURCES": str(profile), "KINEMIME_HOME": str(profile / "store"), "HOME": str(folder)}
+    environment["PYTHONUTF8"] = "1"  # As in Blender itself. Its installer prints paths.
     environment |= {name: os.environ[name] for name in KEPT if name in os.environ}
     script = Path(__file__).with_name("install_zip.py")
-    run = subprocess.run(
-        [python, "-P", script, *archives], cwd=folder, env=environment, capture_output=True, timeout=600
-    )
+    # The output goes to pytest's file. A pipe would be held open by Wine's desktop process.
+    subprocess.run([python, "-P", script, *archives], cwd=folder, env=environment, timeout=600)
     shutil.rmtree(profile)
-    assert (folder / "facts.json").exists(), (run.stdout + run.stderr).decode(errors="replace")
     facts = json.loads((folder / "facts.json").read_text())
     print(facts)
 
@@ -78,7 +78,9 @@ def install_and_use(python, folder, *archives):
     assert facts["takes"] == 2 and facts["travel"][1] < -1.5
     assert facts["statuses"] == [0, 0, 0] and (folder / "wave.glb").exists() and (folder / "body.blend").exists()
     assert facts["body"] == "wave (draft)" and facts["photo"] == facts["resolution"] == [400, 400] and facts["heif"]
-    assert not facts["left"] and facts["travel_without_kinemime"] == facts["travel"]
+    # Windows cannot delete a DLL while it is loaded.
+    assert all(sys.platform == "win32" and "kinemime_native" in name for name in facts["left"]), facts["left"]
+    assert facts["travel_without_kinemime"] == facts["travel"]
     assert facts["backend"].startswith("ggml")
     assert facts["gpu_backend"].startswith("ggml" if isinstance(shared.finding(), Exception) else "vulkan")
     assert facts["batch"] == 0 and len(list((folder / "baked").glob("*.bvh"))) == 5
