@@ -53,7 +53,9 @@ def test_macos_needs_only_the_system_library_of_version_12(library):
     assert needed == ["/usr/lib/libSystem.B.dylib"] and binary.build_version.minos[0] <= 12
     # Operators new and delete are weak, so the system's own replace them. The rest is the linker's.
     names = (symbol.name for symbol in binary.exported_symbols)
-    assert_only_ours_are_exported(name[1:] for name in names if not name.startswith(("__Zn", "__Zd", "___dso", "__mh_")))
+    assert_only_ours_are_exported(
+        name[1:] for name in names if not name.startswith(("__Zn", "__Zd", "___dso", "__mh_"))
+    )
 
 
 def test_the_macos_signature_covers_the_file_as_it_is(library):
