@@ -12,7 +12,7 @@ from .ops import Backend
 DEVICES = ("auto", "cpu", "gpu", "numpy")
 PRECISIONS = ("auto", "exact", "fast")
 MOST_THREADS = 256
-_WORTH_A_GPU = 1000  # GFLOP: a clip by Kimodo or a photo by SAM 3D Body, and far more than a clip by the starter.
+WORTH_A_GPU = 1000  # GFLOP: a clip by Kimodo or a photo by SAM 3D Body, and far more than a clip by the starter.
 _gpu_failures: set[str] = set()
 
 
@@ -46,7 +46,7 @@ class Compute:
         `gigaflop` is the size of the work, and `streamed` the gigabytes of weights that it uses only once. On `auto`,
         small work is done before a GPU would have started.
         """
-        if self.device == "gpu" or (self.device == "auto" and gigaflop >= _WORTH_A_GPU):
+        if self.device == "gpu" or (self.device == "auto" and gigaflop >= WORTH_A_GPU):
             from .gpu import shared
 
             cpu, work = self._cpu(fast=False), (gigaflop, streamed) if self.device == "auto" else None

@@ -1,6 +1,5 @@
 """Describes an installation and tests its models, for a bug report. It reports what fails, and never fails itself."""
 
-import math
 import os
 import platform
 import sys
@@ -14,7 +13,7 @@ import numpy as np
 from .. import version
 from ..engine import native
 from ..engine.cores import processors
-from ..engine.devices import Compute
+from ..engine.devices import WORTH_A_GPU, Compute
 from ..engine.gpu import shared
 from ..engine.kimodo import Denoiser
 from ..engine.kimodo_file import load_motion_model
@@ -45,7 +44,7 @@ def examine(compute: Compute, blender: str | None = None) -> Job[dict[str, Any]]
         },
         "devices": {
             "in use": compute.backend(fast=False).name,
-            "for large models": compute.backend(fast=False, gigaflop=math.inf).name,
+            "for large models": compute.backend(fast=False, gigaflop=WORTH_A_GPU).name,
             "kernels": problem or ", ".join(native.kernel_sets()),
             "gpu": _gpu() if compute.device in ("auto", "gpu") else "not asked for",
         },

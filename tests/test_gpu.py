@@ -19,6 +19,8 @@ from kinemime.engine.kimodo_file import load_motion_model
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.engine.sampler import Conditions, Guidance, sample, sample_together
 from kinemime.engine.weights import STORAGES, Source, Weight
+from kinemime.jobs import doctor
+from kinemime.progress import finish
 from kinemime.tools import shaders, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -282,6 +284,16 @@ def test_auto_takes_a_faster_gpu_for_large_work(gpu, monkeypatch, device, work, 
     monkeypatch.setattr(shared, "finding", lambda: found)
 
     assert devices.Compute(device).backend(False, *work).name.startswith("vulkan") == chosen
+
+
+def test_doctor_names_the_gpu_that_large_models_would_take(gpu, monkeypatch):
+    found = replace(shared.finding(), gigaflops=1e9)
+    monkeypatch.setattr(shared, "finding", lambda: found)
+    monkeypatch.setattr(doctor, "MODELS", {})
+
+    report = finish(doctor.examine(devices.Compute()))["devices"]
+
+    assert report["for large models"].startswith("vulkan") and not report["in use"].startswith("vulkan")
 
 
 def test_the_cpu_device_never_loads_vulkan(tiny_pair):
