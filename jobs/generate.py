@@ -148,7 +148,7 @@ class Generation:
             return compute.precision == "fast" and fast.fast
         exact = compute.backend(fast=False, gigaflop=work)
         drift = yield from self_check.drift(self.model, exact, fast, store.self_check_folders())
-        if drift > self_check.LIMIT_MM:
+        if drift > self_check.LIMIT_MM and fast.fast:  # Or else the GPU failed, and nothing was measured.
             self.notes.append(f"Exact precision was chosen: in the self-check, fast moved joints by {drift:.1f} mm.")
         return drift <= self_check.LIMIT_MM
 

@@ -75,6 +75,7 @@ class Posing:
                 estimate = yield from self._solver.refined(self.picture, box, self._camera, self.request.moved, told)
                 bodies.append(self._solver.body(estimate, self._camera, box, self._origin(box)))
             pitch = self._pitch(bodies)
+            self.warnings += self._solver.warnings(self.warnings)
         if camera := self.request.camera:
             standing = gravity.Stance.of(bodies[0]).standing[0] > 0.5
             bodies = [gravity.settled(replace(bodies[0].moved(camera.axes, camera.position), camera=camera), standing)]

@@ -1,6 +1,6 @@
 """The chosen photo model, and SAM 3D Body's part of a job."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -37,8 +37,9 @@ class Solver:
         self.name = (chosen.resolve() if isinstance(chosen, Path) else chosen).name
         self._estimator: Estimator | None = None
 
-    def warnings(self) -> list[str]:
-        return [] if self.is_draft else self.compute.warnings()
+    def warnings(self, told: Container[str] = ()) -> list[str]:
+        """Those not `told` yet. Ask after the work too, since a GPU may fail in the middle of it."""
+        return [] if self.is_draft else [each for each in self.compute.warnings() if each not in told]
 
     @property
     def mhr(self) -> Mhr:

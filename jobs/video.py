@@ -127,6 +127,7 @@ class Tracking:
         body = self._unsmoothed(self._camera, box, origin)
         clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
         body = footage.on_floor(replace(body, clip=clip), request.level)
+        self.warnings += self._solver.warnings(self.warnings)
         self.warnings += [each for each in self._shortcomings(found, frames) if each not in self.warnings]
         return draft.described(body) if body.is_mannequin else body
 

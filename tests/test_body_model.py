@@ -10,9 +10,12 @@ from kinemime.engine.body import Click, Estimator
 from kinemime.engine.body_crop import Crop, Intrinsics
 from kinemime.engine.body_file import load_body_model
 from kinemime.engine.devices import Compute
+from kinemime.engine.gpu import shared, vulkan
 from kinemime.engine.mhr_points import Keypoints, Mesh
 from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.jobs import photo_models
+from kinemime.jobs.photo import PhotoRequest, Posing
+from kinemime.motion.photo.picture import Picture
 from kinemime.progress import finish
 from kinemime.tools import synthetic, synthetic_body
 from numpy.testing import assert_allclose, assert_array_equal
@@ -179,4 +182,16 @@ def test_auto_is_fast_only_where_the_self_check_allows_and_checks_once(folder, s
         assert estimator.backend.fast == fast
         assert any("Checking precision" in progress.label for progress in labels) == checks
     assert finish(photo_models.estimator(folder, compute)) is estimator
+    photo_models.free()
+
+
+def test_a_photo_says_that_the_gpu_could_not_be_used(folder, photo, monkeypatch):
+    monkeypatch.setattr(shared, "finding", lambda: vulkan.GpuError("its driver did not answer"))
+    compute = Compute("gpu", "exact", threads=1)
+    posing = Posing(PhotoRequest(Picture(photo[0]), folder, photo[1], compute=compute))
+
+    finish(posing.run())
+
+    assert any("its driver did not answer" in warning for warning in posing.warnings)
+    assert not any("GPU" in warning for warning in compute.warnings())  # Nothing is left for the next job.
     photo_models.free()
