@@ -57,7 +57,7 @@ def beats(request: Request, count: int, fps: float, total: int | None, one_actio
     lengths = _lengths(request, count, fps)
     if total is not None:
         lengths = _shared(total, lengths)
-        if min(lengths) < 1:
+        if count > 1 and min(lengths) < FEWEST_FRAMES:
             raise KinemimeError(f"The range is too short for {count} prompts. Widen it, or give fewer.")
     unset = total is None and request.seconds is None and request.frames is None
     found = []

@@ -214,6 +214,11 @@ def test_bad_direction_is_refused_before_any_work(noisy, fields, message):
         Generation(noisy("a", **fields))
 
 
+def test_a_range_with_one_frame_for_each_prompt_is_refused(noisy):
+    with pytest.raises(KinemimeError, match="too short for 2 prompts"):
+        Generation(noisy("a", "b", redo=walk(), range=(0, 1)))
+
+
 def test_key_poses_need_no_prompt_and_say_that_fingers_are_not_moved(noisy):
     pose = with_fingers(part(walk(), slice(1)))
     generation = Generation(noisy(frames=[10], constraints=[KeyPoses(np.array([5]), pose, np.zeros((1, 2)))]))
