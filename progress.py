@@ -1,6 +1,7 @@
 """Long work is a generator that yields its progress, and can be stopped between two yields."""
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,6 +23,16 @@ class Progress:
 
 
 Job = Generator[Progress, None, T]
+
+
+def retold(job: Job[T], tell: Callable[[Progress], Progress]) -> Job[T]:
+    """The same job as a part of a larger one, which puts each progress in its own terms."""
+    with closing(job):
+        try:
+            while True:
+                yield tell(next(job))
+        except StopIteration as stop:
+            return stop.value
 
 
 def finish(job: Job[T], on_progress: Callable[[Progress], None] | None = None) -> T:

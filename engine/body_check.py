@@ -1,14 +1,13 @@
 """Measures whether SAM 3D Body's weights bear the `fast` arithmetic: one whole estimate in each precision."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 
 from ..motion.rotations import Array
-from ..progress import Job
+from ..progress import Job, Progress, retold
 from .body import Estimator
 from .body_crop import SIZE, Intrinsics
 from .body_file import BodyModel
@@ -63,15 +62,14 @@ class _Streaming:
 def measure_drift(model: BodyModel, exact: Backend, fast: Estimator) -> Job[float]:
     """Return the largest distance between a vertex of the two runs, in millimetres."""
     image, meshes = drawn_person(), list[Array]()
+
+    def of_both(progress: Progress) -> Progress:
+        done = len(meshes) * progress.total + progress.done
+        return Progress("Checking precision, once for this model", done, 2 * progress.total)
+
     for estimator in (Estimator(model, cast(Backend, _Streaming(exact))), fast):
         looking = estimator.look(image, BOX, Intrinsics.of(SIZE, SIZE))
-        try:
-            while True:
-                progress = next(looking)
-                done, total = len(meshes) * progress.total + progress.done, 2 * progress.total
-                yield replace(progress, label="Checking precision, once for this model", done=done, total=total)
-        except StopIteration as stop:
-            view = stop.value
+        view = yield from retold(looking, of_both)
         if not np.isfinite(view.context).all() and estimator is fast:
             return float("inf")
         meshes.append(estimator.estimate(view).vertices)

@@ -1,7 +1,6 @@
 """The chosen photo model, and SAM 3D Body's part of a job."""
 
 from collections.abc import Callable, Container, Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,12 @@ from ..engine.body import Click, Estimate, Estimator, View
 from ..engine.body_crop import Intrinsics
 from ..engine.devices import Compute
 from ..engine.mhr import Mhr
-from ..errors import KinemimeError
 from ..models.catalogue import DRAFT, SAM3D_BODY
 from ..motion.body import POINTS, Body, Box, Camera, Pixel
 from ..motion.clip import Origin
 from ..motion.photo.picture import Picture
 from ..motion.rotations import Array
-from ..progress import Job, Progress
+from ..progress import Job, Progress, retold
 from . import choose, photo_bodies, photo_models
 
 Retold = Callable[[Progress], Progress]
@@ -61,16 +59,9 @@ class Solver:
         estimator, factor = (yield from self.load()), _reduction(box)
         width, height = np.divide(picture.size, factor).tolist()
         intrinsics = Intrinsics(camera.focal / factor, camera.focal / factor, width / 2, height / 2)
-        with closing(estimator.look(picture.reduced(factor), np.divide(box, factor).tolist(), intrinsics)) as job:
-            try:
-                while True:
-                    yield told(next(job))
-            except StopIteration as stop:
-                view = stop.value
-        estimate = estimator.estimate(view)
-        if not (np.isfinite(estimate.vertices).all() and np.isfinite(estimate.translation).all()):
-            raise KinemimeError(f"{self.name} gave no numbers. Verify its files, or use --precision exact.")
-        return view, estimate
+        looking = estimator.look(picture.reduced(factor), np.divide(box, factor).tolist(), intrinsics)
+        view = yield from retold(looking, told)
+        return view, estimator.estimate(view)
 
     def refined(
         self, picture: Picture, box: Box, camera: Camera, moved: Mapping[str, Pixel], told: Retold
@@ -91,7 +82,7 @@ class Solver:
     def arrays(self, estimate: Estimate, box: Box) -> dict[str, Array]:
         """Under SAM 3D Body's keys, in the pixels of the whole picture."""
         arrays, factor = estimate.arrays(), _reduction(box)
-        in_pixels = {"pred_keypoints_2d", "bbox", "lhand_bbox", "rhand_bbox", "focal_length"} & set(arrays)
+        in_pixels = ("pred_keypoints_2d", "bbox", "lhand_bbox", "rhand_bbox", "focal_length")
         return arrays | {key: arrays[key] * np.float32(factor) for key in in_pixels}
 
     def body(self, estimate: dict[str, Array], camera: Camera, box: Box, origin: Origin) -> Body:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from ..models.catalogue import STARTER
 from ..motion.clip import Clip
-from ..progress import Job
+from ..progress import Job, retold
 from .generate import Generation, Request
 
 
@@ -26,9 +26,4 @@ def variations(request: Request, count: int) -> Job[Variations]:
 
 
 def _labelled(job: Job[Clip], suffix: str) -> Job[Clip]:
-    try:
-        while True:
-            progress = next(job)
-            yield replace(progress, label=progress.label + suffix)
-    except StopIteration as stop:
-        return stop.value
+    return retold(job, lambda progress: replace(progress, label=progress.label + suffix))
