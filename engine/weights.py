@@ -149,9 +149,6 @@ class WeightFile:
             if first.offset + first.size > second.offset:
                 raise damaged(self.path, f"has the tensors {first.name} and {second.name} overlapping")
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._left
-
     def setting(self, key: str, kind: type[T], default: T | None = None) -> T:
         value = self.metadata.get(key, default)
         if value is None:

@@ -12,7 +12,7 @@ from ..errors import KinemimeError
 from ..motion.cleanup import clean_up, targets
 from ..motion.clip import Clip
 from ..motion.constraints import Constraint, KeyPoses, RootPath, from_entries, listed, read_constraints, to_entries
-from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
+from ..motion.skeleton import Skeleton, built_in, table
 from ..motion.splicing import headings, part, sampled
 from ..retarget import source, transfer
 
@@ -73,7 +73,7 @@ def taken_from(
 def cleaned(clip: Clip, given: Given) -> Clip:
     """Clean up a clip that was made earlier."""
     source.check(clip)
-    if not any(clip.skeleton is built_in(name) for name in BUILT_IN):
+    if not clip.skeleton.is_built_in:
         raise KinemimeError("Clean-up takes a clip on SOMA, G1 or SMPL-X. Clean it up before you put it on a rig.")
     body = transfer.same_body(clip, built_in("soma30")) or clip
     constraints = checked(given, body.skeleton, 0, clip.frames - 1, "Use a longer clip")

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .rotations import Array, from_quaternions
+from .rotations import Array, from_quaternions, inverse, rotate
 from .skeleton import Skeleton, built_in, table
 
 RESEARCH_LICENCE = "nvidia-internal-scientific-research-and-development-model-license"
@@ -74,6 +74,12 @@ def noted(clip: Clip, **settings: Any) -> Clip:
     kept = {name: value for name, value in clip.origin.settings.items() if name not in settings}
     given = {name: value for name, value in settings.items() if value is not None}
     return replace(clip, origin=replace(clip.origin, settings=kept | given))
+
+
+def rested(clip: Clip, pose: Array) -> Clip:
+    """The same motion on a skeleton that rests in this pose, given as world rotations [joints, 3, 3]."""
+    skeleton = replace(clip.skeleton, offsets=rotate(pose[list(clip.skeleton.parents)], clip.skeleton.offsets))
+    return replace(clip, skeleton=skeleton, rotations=skeleton.local_rotations(clip.world_rotations @ inverse(pose)))
 
 
 def with_fingers(clip: Clip) -> Clip:

@@ -43,8 +43,7 @@ def write(clip: Clip, path: Path, anatomy: Anatomy | None = None) -> None:
 def _pictures(clip: Clip, anatomy: Anatomy | None) -> Iterator[Image.Image]:
     figure = mannequin.build(clip.skeleton, anatomy, coarse=True)
     camera = follow(clip, figure)
-    quads = figure.faces[:, 2] != figure.faces[:, 3]
-    triangles = np.concatenate([figure.faces[:, :3], figure.faces[quads][:, [0, 2, 3]]])
+    triangles = figure.triangles()
     corners = figure.vertices[triangles]
     normals, ramps = np.zeros_like(figure.vertices), np.zeros(len(figure.vertices))
     np.add.at(normals, triangles, np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, None])

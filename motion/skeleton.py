@@ -25,6 +25,11 @@ class Skeleton:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def is_built_in(self) -> bool:
+        """A scaled or re-posed copy may have the name of one, and is none."""
+        return self.name in BUILT_IN and self is built_in(self.name)
+
     @cached_property
     def rest_positions(self) -> Array:
         """[joints, 3], relative to the root."""

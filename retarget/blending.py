@@ -33,12 +33,8 @@ def local(pose: Pose, bone: int) -> Array:
 
 def towards(pose: Pose, wanted: Mapping[int, Array], shares: Array) -> None:
     """Turn bones a share [frames] of the way to the `wanted` turns from their parents. The others go along."""
-
-    def depth(bone: int) -> int:
-        return 0 if bone < 0 else 1 + depth(pose.parents[bone])
-
     turns = {bone: local(pose, bone) for bone in {*pose.turns, *wanted}}
-    for bone in sorted(turns, key=depth):
+    for bone in sorted(turns, key=pose.depth):
         turn = blend(turns[bone], wanted[bone], shares) if bone in wanted else turns[bone]
         pose.turns[bone] = pose.turn(pose.parents[bone]) @ turn
 

@@ -11,7 +11,7 @@ from ..motion import gaits, loops
 from ..motion.clip import Clip, noted
 from ..motion.retime import retimed
 from ..motion.rotations import Array, about
-from ..motion.skeleton import BUILT_IN, built_in
+from ..motion.skeleton import built_in
 from ..motion.splicing import LEVEL, UP, joined, part, shifted, wrapped
 from ..motion.warp import blurred
 from . import transfer
@@ -44,7 +44,7 @@ def looped(clip: Clip, speed: float | None, direction: float | None, warn: Calla
         raise KinemimeError(f"--loop needs at least {loops.FEWEST_FRAMES} frames. Use a longer take or range.")
     if (way := stepped(clip)) is not None:
         clip = shifted(replace(clip, contacts=np.zeros_like(clip.contacts)), way)
-    skeleton = clip.skeleton if any(clip.skeleton is built_in(name) for name in BUILT_IN) else built_in("soma77")
+    skeleton = clip.skeleton if clip.skeleton.is_built_in else built_in("soma77")
     body = transfer.moved_onto(replace(clip, contacts=Source(clip).contacts), skeleton)
     if loops.ends_meet(clip):
         cycle = body

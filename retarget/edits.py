@@ -10,7 +10,7 @@ from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..motion.retime import frames_at
 from ..motion.rotations import from_rotation_vectors, to_rotation_vectors
-from ..motion.skeleton import BUILT_IN, Skeleton, built_in
+from ..motion.skeleton import Skeleton, built_in
 from . import parts as body_parts
 from . import source
 from .blending import Span
@@ -152,7 +152,7 @@ def _pose_entry(pose: Clip) -> dict[str, Any]:
     own = {"names": list(skeleton.names), "parents": list(skeleton.parents), "offsets": skeleton.offsets.tolist()}
     own["roles"] = getattr(skeleton, "roles", {})
     return {
-        "skeleton": skeleton.name if any(skeleton is built_in(name) for name in BUILT_IN) else own,
+        "skeleton": skeleton.name if skeleton.is_built_in else own,
         "turns": to_rotation_vectors(pose.rotations[0]).tolist(),
         "root": pose.root_positions[0].tolist(),
         "contacts": pose.contacts[0].tolist(),

@@ -138,11 +138,8 @@ def _meet(pose: Pose, hips: int, keys: Pose, frames: Array, fps: float, fingers:
     def local(of: Pose, bone: int) -> Array:
         return inverse(of.turn(of.parents[bone])) @ of.turn(bone)
 
-    def depth(bone: int) -> int:
-        return 0 if bone < 0 else 1 + depth(pose.parents[bone])
-
     before = {bone: local(pose, bone) for bone in pose.turns}
-    for bone in sorted(before, key=depth):
+    for bone in sorted(before, key=pose.depth):
         misses = to_rotation_vectors(local(keys, bone) @ inverse(before[bone][frames]))
         rows, reach = (shaped, _FOR_EVER) if bone in fingers else (slice(None), _FADE)
         change = from_rotation_vectors(spread(misses[rows], frames[rows], reach))

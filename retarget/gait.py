@@ -8,6 +8,7 @@ from ..motion import travel
 from ..motion.clip import Clip
 from ..motion.contacts import estimate
 from ..motion.rotations import Array
+from ..motion.warp import runs
 from .anatomy import SIDES
 from .figure import Figure
 from .source import HUMAN_LEG, Source
@@ -29,16 +30,10 @@ class Gait:
     def stances(self, side: int) -> list[tuple[int, int]]:
         """The first and last frame of each time that the left (0) or right (1) foot is down."""
         found: list[tuple[int, int]] = []
-        for first, last in runs(self.contacts[:, 2 * side : 2 * side + 2].any(1)):
-            is_joined = found and first - found[-1][1] <= _SHORTEST * self.fps
-            found.append((found.pop()[0] if is_joined else first, last))
+        for run in runs(self.contacts[:, 2 * side : 2 * side + 2].any(1)):
+            is_joined = found and run.start - found[-1][1] <= _SHORTEST * self.fps
+            found.append((found.pop()[0] if is_joined else run.start, run.stop - 1))
         return found
-
-
-def runs(flags: Array) -> list[tuple[int, int]]:
-    """The first and last index of each run of True."""
-    edges = np.flatnonzero(np.diff(flags.astype(int), prepend=0, append=0))
-    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True))
 
 
 def stays(path: Array) -> bool:

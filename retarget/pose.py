@@ -27,6 +27,10 @@ class Pose:
             bone = self.parents[bone]
         return self.turns[bone] if bone >= 0 else np.broadcast_to(np.eye(3), (self.frames, 3, 3))
 
+    def depth(self, bone: int) -> int:
+        """Sorted by this, parents come before their children."""
+        return 0 if bone < 0 else 1 + self.depth(self.parents[bone])
+
     def head(self, bone: int) -> Array:
         return self.heads[bone] if bone in self.heads else self.carry(self.parents[bone], self.rest[bone])
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import KinemimeError
 from ..motion import contacts
-from ..motion.clip import Clip
-from ..motion.rotations import Array, from_quaternions, from_two_columns, inverse, rotate, swing, unit
-from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
+from ..motion.clip import Clip, rested
+from ..motion.rotations import Array, from_quaternions, from_two_columns, rotate, swing, unit
+from ..motion.skeleton import Skeleton, built_in, table
 from . import mhr
 from .anatomy import LIMBS, SIDES
 from .figure import Figure
@@ -32,7 +32,7 @@ class Source:
 
     def __init__(self, clip: Clip) -> None:
         check(clip)
-        self.is_built_in = any(clip.skeleton is built_in(name) for name in BUILT_IN)
+        self.is_built_in = clip.skeleton.is_built_in
         clip, self.figure = _with_figure(clip)
         self.clip, self.frames, self.fps = clip, clip.frames, clip.fps
         self._positions, self._turns = clip.positions, clip.world_rotations.swapaxes(0, 1)
@@ -197,6 +197,5 @@ def _rested_in_motion(clip: Clip, roles: dict[str, str]) -> tuple[Clip, Figure]:
         frame = int(_standing(clip.positions, joints).argmax())
         across = clip.positions[frame, joints["left.thigh"]] - clip.positions[frame, joints["right.thigh"]]
         pose = from_two_columns(across * [1, 0, 1], UP).T @ clip.world_rotations[frame]
-    skeleton = replace(skeleton, offsets=rotate(pose[list(skeleton.parents)], skeleton.offsets))
-    rested = replace(clip, skeleton=skeleton, rotations=skeleton.local_rotations(clip.world_rotations @ inverse(pose)))
-    return rested, Figure(Rig.of(skeleton), roles)
+    clip = rested(clip, pose)
+    return clip, Figure(Rig.of(clip.skeleton), roles)

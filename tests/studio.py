@@ -6,7 +6,6 @@ import numpy as np
 from kinemime.motion import mannequin, raster
 from kinemime.motion.body import Camera
 from kinemime.motion.clip import Clip, with_fingers
-from kinemime.motion.photo.files import triangles
 from kinemime.motion.photo.picture import Picture, focal_in_pixels
 from kinemime.motion.rotations import about, from_rotation_vectors, rotate, unit
 from kinemime.motion.skeleton import built_in
@@ -26,7 +25,7 @@ def _model():
     paints[np.isin(joints, [1, 2, 3, 11, 12, 13, 39, 40, 41])] = 0
     eyes = (np.abs(np.abs(x) - 0.035) < 0.018) & (np.abs(y - 0.055) < 0.014)
     paints[(joints == 6) & ((y > 0.11) | ((z < 0.0) & (y > 0)) | eyes)] = 3
-    faces = triangles(figure.faces)
+    faces = figure.triangles()
     return figure, faces, paints[faces[:, 0]]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..clip import Clip, with_fingers
+from ..clip import Clip, rested, with_fingers
 from ..names import distinct, one_line
 from ..rotations import Array, about, from_quaternions, from_rotation_vectors, inverse, rotate, unit
 from ..skeleton import BUILT_IN, Skeleton, built_in, table
@@ -96,12 +96,6 @@ def _rest_poses(skeleton: Skeleton) -> Iterator[Array]:
         yield inverse(from_quaternions(table("soma77")["seed_rest"]["global_offsets_xyzw"]))
 
 
-def _rested(clip: Clip, pose: Array) -> Clip:
-    """The same motion on a skeleton that rests in this pose, given as world rotations [joints, 3, 3]."""
-    skeleton = replace(clip.skeleton, offsets=rotate(pose[list(clip.skeleton.parents)], clip.skeleton.offsets))
-    return replace(clip, skeleton=skeleton, rotations=skeleton.local_rotations(clip.world_rotations @ inverse(pose)))
-
-
 def _on_built_in(clip: Clip) -> Clip | None:
     """Know a built-in skeleton by its names and the directions of its bones, in any of its rest poses."""
     names = clip.skeleton.names
@@ -115,7 +109,7 @@ def _on_built_in(clip: Clip) -> Clip | None:
         ordered = replace(clip, skeleton=skeleton, rotations=clip.rotations[:, order])
         for pose in _rest_poses(known):
             for turned in (ordered, upright.turned(ordered, upright.FROM_Z_UP)):
-                found = _rested(turned, inverse(pose))
+                found = rested(turned, inverse(pose))
                 offsets = found.skeleton.offsets
                 if (unit(offsets.ravel()) @ unit(known.offsets.ravel())) < 0.97:
                     continue
@@ -140,7 +134,7 @@ def _zyx_angles(rotations: Array) -> Array:
 def write(clip: Clip, path: Path) -> None:
     clip = with_fingers(clip)
     soma = clip.skeleton is built_in("soma77")
-    clip = upright.scaled(_rested(clip, next(_rest_poses(clip.skeleton))), 100)
+    clip = upright.scaled(rested(clip, next(_rest_poses(clip.skeleton))), 100)
     skeleton = clip.skeleton
     names = distinct((re.sub(r"[\s{}]+", "_", one_line(name)) or "_" for name in skeleton.names), _LONGEST_NAME)
     angles = np.degrees(_zyx_angles(clip.rotations))

@@ -26,6 +26,11 @@ class Figure:
     materials: Array  # [faces], indices into COLOURS.
     weights: Array  # [vertices, joints]. A row sums to 1, and has at most four entries.
 
+    def triangles(self) -> Array:
+        """[triangles, 3]: the faces, with each quadrilateral split."""
+        quads = self.faces[self.faces[:, 2] != self.faces[:, 3]]
+        return np.concatenate([self.faces[:, :3], quads[:, [0, 2, 3]]])
+
     def skinning(self, world_rotations: Array, positions: Array) -> Array:
         """Return each vertex's transform [vertices, 3, 4] in one pose of the joints."""
         shifts = positions - rotate(world_rotations, self.joints)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..skeleton import BUILT_IN, Skeleton, built_in
+from ..skeleton import Skeleton
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ _KNOWN: dict[str, tuple[str, str | None, float]] = {
 
 def known(skeleton: Skeleton) -> Anatomy | None:
     """Return the anatomy of a built-in skeleton."""
-    if skeleton.name not in BUILT_IN or skeleton is not built_in(skeleton.name):
+    if not skeleton.is_built_in:
         return None
     joints, head, ankle_height = _KNOWN[skeleton.name]
     left, right = (

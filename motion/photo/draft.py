@@ -6,8 +6,7 @@ from functools import cache
 import numpy as np
 
 from .. import mannequin
-from ..body import FLIP, Body, Box, Camera
-from ..clip import Clip, Origin
+from ..body import FLIP, Body
 from ..rotations import Array, rotate
 from ..skeleton import built_in
 
@@ -46,10 +45,6 @@ _KEYPOINTS = [
 @cache
 def figure() -> mannequin.Figure:
     return mannequin.build(built_in("soma77"))
-
-
-def body(clip: Clip, camera: Camera, box: Box, origin: Origin) -> Body:
-    return described(Body(replace(clip, origin=origin), figure(), camera, box))
 
 
 def described(posed: Body) -> Body:

@@ -65,11 +65,6 @@ def _folder(key: str) -> str:
     return key[: key.rfind("/") + 1]
 
 
-def triangles(faces: Array) -> Array:
-    """Split the quadrilaterals of a figure's faces."""
-    return np.concatenate([faces[:, :3], faces[faces[:, 2] != faces[:, 3]][:, [0, 2, 3]]])
-
-
 def _arrays(body: Body) -> dict[str, Array]:
     figure, camera = body.figure, body.camera
     carriers = np.argpartition(figure.weights, -4, 1)[:, -4:]
@@ -77,7 +72,7 @@ def _arrays(body: Body) -> dict[str, Array]:
     return {
         **body.estimate,
         **npz.arrays_of(body.clip),
-        "faces": triangles(figure.faces).astype(np.int32),
+        "faces": figure.triangles().astype(np.int32),
         "estimate_keys": np.array(list(body.estimate), str),
         "box": np.array(body.box),
         "image_size": np.array(camera.size),
