@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..engine.kimodo import MINILM_WIDTH as MINILM_WIDTH
+from ..engine.kimodo import MINILM_WIDTH
 from ..errors import KinemimeError
 from ..models import catalogue, store
 from ..models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, STARTER, Kind, Model, size_text

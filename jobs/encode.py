@@ -10,6 +10,7 @@ import numpy as np
 from ..engine.devices import Compute
 from ..engine.encoders import TextEncoder, fingerprint
 from ..engine.ggml_backend import GgmlBackend
+from ..engine.kimodo import MINILM_WIDTH
 from ..engine.numpy_backend import NumpyBackend
 from ..engine.ops import Backend
 from ..engine.tokens import in_runs
@@ -59,7 +60,7 @@ class Encoding:
     @cached_property
     def width(self) -> int:
         if self._fetch_first:
-            return choose.MINILM_WIDTH
+            return MINILM_WIDTH
         keys = self._keys()
         if keys and len(known := self._known(keys)) == len(keys):
             return len(known.popitem()[1].vector)

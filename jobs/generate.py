@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..engine import self_check
+from ..engine.kimodo import MINILM_WIDTH
 from ..engine.ops import Backend
 from ..engine.sequence import sampled_frames
 from ..errors import KinemimeError
@@ -180,7 +181,7 @@ class Generation:
             self._retake = Retake(*parted.stretch(request, request.redo, *request.range), layout.skeleton, layout.fps)
         count = max(len(request.prompts), 1) if self._given is None else len(self._given)
         # A model with the small encoder follows one action at a time.
-        split = self.model.text_width == choose.MINILM_WIDTH and self._given is None and request.noise is None
+        split = self.model.text_width == MINILM_WIDTH and self._given is None and request.noise is None
         beats = script.beats(request, count, layout.fps, self._retake.frames if self._retake else None, split)
         if kept := request.after:
             more = max(round(sum(beat.frames for beat in beats) * kept.fps / layout.fps), 1)

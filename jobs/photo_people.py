@@ -11,12 +11,11 @@ from ..engine.draft import Landmarks, Region, overlaps, tiles
 from ..errors import KinemimeError
 from ..motion.body import Box, Camera
 from ..motion.photo import blotting
-from ..motion.photo.picture import Picture, focal_in_pixels
+from ..motion.photo.picture import LENSES, Picture, focal_in_pixels
 from ..motion.photo.sighting import Sighting
 from ..motion.rotations import Array
 from . import photo_models
 
-LENSES = 8, 2000  # mm
 _WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
 _SMALLEST_BOX = 8
 _MOST_PEOPLE = 24
@@ -108,7 +107,8 @@ def _everybody(image: Array) -> list[Landmarks]:
             for face in (each for each in networks.detect(image, square) if each.score >= least):
                 person = networks.landmarks(image, face.region)
                 is_known = blotting.is_paint(image, person.pixels) or any(map(person.is_same_person, people))
-                people += [person] * (person.score >= _SURE_PERSON and not is_known)
+                if person.score >= _SURE_PERSON and not is_known:
+                    people.append(person)
             is_new = len(people) > painted
     return people
 

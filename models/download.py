@@ -17,6 +17,7 @@ from .catalogue import Model, RemoteFile
 _PIECE = 1 << 18  # Small enough that cancelling is quick on a slow line.
 _TIMEOUT = 30
 _MOST_SMALL_FILE = 1 << 24  # For a file of no stated size.
+_WITHDRAWN = "The repository may have been emptied: choose another model, or use a copy that you already have."
 
 
 def sha256_of(path: Path, label: str) -> Job[str]:
@@ -142,6 +143,3 @@ class Repository:
                 f"{self._page} sent a web page in place of {path}. A proxy or the network may want you to sign in:"
                 " open any site in a browser, then try again."
             )
-
-
-_WITHDRAWN = "The repository may have been emptied: choose another model, or use a copy that you already have."

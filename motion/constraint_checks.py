@@ -28,9 +28,8 @@ def doubts(constraints: Sequence[Constraint], fps: float, settled: dict[int, Arr
             before[each.frames], owner[each.frames] = values, number
             # The second pair finds a frame that one constraint names twice.
             for old, old_owner in ((earlier, earlier_owner), (before[each.frames], owner[each.frames])):
-                differs = np.linalg.norm(old - values, axis=-1).reshape(len(values), -1).max(1) > TOLERANCES.get(
-                    what, 0.05
-                )
+                apart = np.linalg.norm(old - values, axis=-1).reshape(len(values), -1).max(1)
+                differs = apart > TOLERANCES.get(what, TOLERANCES["pose"])
                 for other in np.unique(old_owner[differs]).tolist():
                     clashes.setdefault((other, number), []).append(each.frames[differs & (old_owner == other)])
     warnings = [

@@ -86,7 +86,7 @@ def pitch_of(bodies: Sequence[Body]) -> float:
     ups, costs, floors = levelling(_PITCHES)[:, 1], (_PITCHES / 60) ** 2, []
     for body in bodies:
         stance, heights = Stance.of(body), _sample(body) @ ups.T
-        costs += (0.05 + stance.standing[0]) * 4 * np.log1p(((_PITCHES - stance.pitch[0]) / 8) ** 2) * 8
+        costs += (0.05 + stance.standing[0]) * 32 * np.log1p(((_PITCHES - stance.pitch[0]) / 8) ** 2)
         if stance.standing[0] > 0.5:
             floors.append(heights.min(0))
         elif _may_lie(body):  # Then she lies as low as she can.

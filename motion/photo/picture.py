@@ -17,6 +17,7 @@ from ..rotations import Array
 
 MOST_MEGAPIXELS = 120
 FEWEST_PIXELS = 16  # Along either side.
+LENSES = 8, 2000  # mm: the shortest and the longest that are believed.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM", "TGA")
 _NAMES = "JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or TGA"
 _FULL_FRAME = math.hypot(36, 24)  # mm
@@ -166,5 +167,5 @@ def _focal(image: Image.Image) -> float | None:
         focal_in_pixels(number(tag.FocalLengthIn35mmFilm), image.size),
         number(tag.FocalLength) * pitch * max(image.size) / taken,
     )
-    least, most = (focal_in_pixels(millimetres, image.size) for millimetres in (8, 2000))
+    least, most = (focal_in_pixels(millimetres, image.size) for millimetres in LENSES)
     return next((focal for focal in stated if least <= focal <= most), None)
