@@ -330,11 +330,11 @@ def _warn(messages: Iterable[str]) -> None:
         warnings.warn(message, stacklevel=3)  # At the line that called our function.
 
 
-def _leg_length(rig: Any) -> float | None:
+def _leg_length(rig: Any) -> float:
     if isinstance(rig, str | Path):
-        from .scene.output import Output
+        from .scene.sources import leg_length
 
-        return Output(Path("any.blend"), rig=Path(rig)).leg_length()
+        return leg_length(Path(rig))
     from .scene.spaces import Space
 
     return Space.of(_armature(rig)).figure.leg_length

@@ -25,6 +25,7 @@ MODULES = (
     "operators.bone_map",
     "scene.edit_properties",
     "operators.editing",
+    "scene.delivery_properties",
     "operators.reducing",
     "operators.game_export",
     "scene.photo_properties",

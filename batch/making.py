@@ -1,6 +1,5 @@
 """What each kind of order makes, and how that is written."""
 
-import tempfile
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -15,8 +14,8 @@ from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
 from ..progress import Job, Progress
 from ..retarget.editing import edited
-from ..scene.output import CHARACTER_ENDINGS, Output
-from ..scene.sources import check_character_file, load_clip
+from ..scene import sources
+from ..scene.output import CHARACTER_ENDINGS
 from . import receipts
 from .orders import Order, Target, typed
 from .texts import Text
@@ -62,7 +61,7 @@ class Maker:
 
     def _load(self, path: Path, animation: str | None = None) -> Clip:
         try:
-            return load_clip(path, self.warnings.append, animation)
+            return sources.load_clip(path, self.warnings.append, animation)
         except KinemimeError as error:
             raise UnusableError(str(error)) from error
 
@@ -97,10 +96,10 @@ class _Prompted(Maker):
 
 
 @lru_cache(64)
-def _leg_length(rig: Path, bone_map: Path | None, stamps: Hashable) -> float | None:
+def _leg_length(rig: Path, bone_map: Path | None, stamps: Hashable) -> float:
     """Opening a rig takes longer than making a clip. `stamps` change when the files do."""
     try:
-        return Output(Path(tempfile.gettempdir(), "unwritten.blend"), rig=rig, bone_map=bone_map).leg_length()
+        return sources.leg_length(rig, bone_map)
     except KinemimeError as error:
         raise UnusableError(str(error)) from error
 
@@ -117,7 +116,7 @@ class _Converted(Maker):
             self.skeleton = self._edited().skeleton
             return
         if path:
-            check_character_file(path)
+            sources.check_character_file(path)
         replace(self._edits, range=None, layer_range=None, hands_range=None, pin_range=None).check(0, _SOME_FRAMES)
 
     def run(self) -> Job[Clip]:

@@ -90,6 +90,9 @@ def main(argv: Sequence[str]) -> int:
     except MemoryError:
         print("kinemime: There is not enough memory. Close other programs, or ask for less.", file=sys.stderr)
         return 2
+    except OSError as error:  # Such as a full folder for temporary files.
+        print(f"kinemime: {printable(str(error))}. Mend that, and try again.", file=sys.stderr)
+        return 2
     for warning in report.get("warnings", ()):
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     if arguments.json:

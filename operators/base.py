@@ -1,20 +1,24 @@
 """What operators share: reading arguments, reporting errors, and running a job without holding up the viewport."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy.types import Context, Event, Operator
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, printable
 from ..progress import Job, Progress
-from ..scene import library, status
+from ..scene import library, properties, status
 from . import workers
+
+if TYPE_CHECKING:
+    from ..engine.devices import Compute
 
 Result = set[str]
 ONCE = {"SKIP_SAVE", "HIDDEN"}  # The options of an argument for scripts, which holds for one call.
+_NO_BUGS = (KinemimeError, MemoryError, OSError)
 
 
 def given(operator: Operator) -> dict[str, Any]:
@@ -27,12 +31,23 @@ def given(operator: Operator) -> dict[str, Any]:
     }
 
 
+def compute(context: Context, arguments: dict[str, Any]) -> "Compute":
+    """Where the networks run: as the preferences have it, except where the arguments say otherwise."""
+    from ..engine.devices import Compute
+
+    preferred = properties.preferences(context)
+    device, precision, threads = (
+        arguments.get(key, getattr(preferred, key)) for key in ("device", "precision", "threads")
+    )
+    return Compute(device, precision, threads or None)
+
+
 @contextmanager
 def reporting(operator: Operator) -> Iterator[None]:
-    """Report a KinemimeError and go on after the block. A script that called the operator gets a RuntimeError."""
+    """Report what she can put right, and go on after the block. A script that called gets a RuntimeError."""
     try:
         yield
-    except (KinemimeError, MemoryError) as error:
+    except _NO_BUGS as error:
         operator.report({"ERROR"}, describe(error))
 
 
@@ -41,6 +56,8 @@ def describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, and try again."
+    if isinstance(error, OSError):  # Such as a full folder for temporary files.
+        return f"{printable(str(error))}. Mend that, and try again."
     traceback.print_exception(error)
     return f"Kinemime has a bug: {error!r}. Please report it, with the system console's text and that of Doctor."
 
@@ -73,6 +90,12 @@ class JobOperator:
         """Report, and keep the message in the panel until the next job."""
         status.messages[self.board or self.lane].append((level, text))
         self.report({level}, text)
+
+    def tell_all(self, notes: Iterable[str], warnings: Iterable[str]) -> None:
+        for note in dict.fromkeys(notes):
+            self.tell("INFO", note)
+        for warning in dict.fromkeys(warnings):
+            self.tell("WARNING", warning)
 
     def execute(self, context: Context) -> Result:
         return self._end(context) if self._begin(context, threaded=False) else {"CANCELLED"}
@@ -109,8 +132,8 @@ class JobOperator:
             status.messages[self.board or self.lane].clear()
             job = self.start(context)
             self._worker = workers.Worker(self.lane, job, threaded, self.wind_up)
-        except KinemimeError as error:
-            self.tell("ERROR", str(error))
+        except _NO_BUGS as error:
+            self.tell("ERROR", describe(error))
             return False
         return True
 

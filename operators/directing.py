@@ -1,7 +1,6 @@
 """Adds and removes directions, and reads and writes them as Kimodo's constraints."""
 
 import math
-from pathlib import Path
 
 import bpy
 from bpy.props import EnumProperty, StringProperty
@@ -10,6 +9,7 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..errors import KinemimeError
 from ..scene import directions, library, markers, properties
+from ..scene.paths import absolute
 from .base import Result, reporting
 from .generate import panel_request
 
@@ -202,7 +202,7 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
         from . import shots
 
         scene, (skeleton, fps) = context.scene, shots.model_of(panel_request(context, {}))
-        constraints = read_constraints(Path(bpy.path.abspath(self.filepath)), skeleton)
+        constraints = read_constraints(absolute(self.filepath), skeleton)
         armature = _character(context)
         space = spaces.Space.of(armature)
         clock = briefs.Clock(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
@@ -237,7 +237,7 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
         shot.direct(context)
         generation = Generation(shot.request)
         constraints = targets.standing(generation.constraints, generation.model.layout.skeleton)
-        write_constraints(Path(bpy.path.abspath(self.filepath)), constraints)
+        write_constraints(absolute(self.filepath), constraints)
         self.report({"INFO"}, f"Wrote {self.filepath}")
 
 

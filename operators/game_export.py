@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, PointerProperty, StringProperty
-from bpy.types import Action, Context, Event, Menu, Operator, Scene
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.types import Context, Event, Menu, Operator
 
 from ..batch.names import safe
-from ..scene import delivery, library, offstage
-from ..scene.delivery_properties import ENGINE_ITEMS, KINEMIME_PG_delivery
+from ..scene import delivery, library
+from ..scene.delivery_properties import ENGINE_ITEMS
 from ..scene.engines import ENGINES
 from ..scene.paths import RELATIVE, absolute
 from .base import NeedsArmature, Result, reporting
@@ -78,16 +78,12 @@ def _export_entry(menu: Menu, context: Context) -> None:
     menu.layout.operator(KINEMIME_OT_export_game.bl_idname, text="Kinemime for Unity, Unreal, Godot (.fbx, .glb)")
 
 
-CLASSES = (KINEMIME_PG_delivery, KINEMIME_OT_export_game)
+CLASSES = (KINEMIME_OT_export_game,)
 
 
 def register() -> None:
-    Scene.kinemime_delivery = PointerProperty(type=KINEMIME_PG_delivery, description="Kinemime's keys and export")
-    Action.kinemime_export = BoolProperty(name="Export", description="Put this action into the game's file")
     bpy.types.TOPBAR_MT_file_export.append(_export_entry)
 
 
 def unregister() -> None:
-    offstage.stop()
     bpy.types.TOPBAR_MT_file_export.remove(_export_entry)
-    del Action.kinemime_export, Scene.kinemime_delivery

@@ -25,7 +25,7 @@ from ..progress import Job
 from ..scene import library, properties, status
 from ..scene.paths import RELATIVE, absolute, name_or_path
 from . import editing, flags
-from .base import ONCE, JobOperator, Result, given
+from .base import ONCE, JobOperator, Result, compute, given
 
 if TYPE_CHECKING:
     from ..jobs.generate import Request
@@ -40,7 +40,6 @@ def new_seed() -> int:
 
 def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
-    from ..engine.devices import Compute
     from ..engine.sampler import QUICK, Guidance
     from ..jobs.request import Request, read_array
 
@@ -54,7 +53,7 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     status.look_at_store()
     model = either("model", properties.chosen_model(context.scene).name)
     encoder = either("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
-    frames, threads = either("frames"), either("threads", preferred.threads)
+    frames = either("frames")
     seconds = either("seconds", options.seconds if frames is None else None)
     request = Request(
         prompts=[either("prompt", options.prompt)],
@@ -71,7 +70,7 @@ def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
         noise=read_array(file("noise"), "--noise"),
         loop=either("loop", context.scene.kinemime_directing.loop),
         cleanup=not either("no_cleanup", not options.cleanup),
-        compute=Compute(either("device", preferred.device), either("precision", preferred.precision), threads or None),
+        compute=compute(context, arguments),
     )
     if properties.uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
         beats, draws = context.scene.kinemime_directing.beats, options.new_seed and "seed" not in arguments
@@ -123,10 +122,7 @@ class MakesTakes(JobOperator):
         context.scene.kinemime_directing.format_version = 1
         count = "a take" if len(made.clips) == 1 else f"{len(made.clips)} takes"
         self.tell("INFO", f"Added {count}, made by {made.clips[-1].origin.model}.")
-        for note in dict.fromkeys(made.notes):
-            self.tell("INFO", self._shot.reworded(note))
-        for warning in dict.fromkeys(warnings):
-            self.tell("WARNING", warning)
+        self.tell_all(map(self._shot.reworded, made.notes), warnings)
 
 
 class _FromPanel(MakesTakes):
@@ -319,11 +315,11 @@ class KINEMIME_OT_continue_take(_ChangesAction, Operator):
     bl_label = "Continue from End"
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
-        from ..scene import retakes
+        from ..scene import recordings
         from .shots import Slate
 
         request = replace(panel_request(context, arguments | {"as_sequence": True}), loop=False)
-        return request, Slate("continuation", retakes.extent(library.character(context))[1] + 1)
+        return request, Slate("continuation", recordings.extent(library.character(context))[1] + 1)
 
 
 class KINEMIME_OT_use_example(Operator):

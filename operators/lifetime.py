@@ -9,7 +9,7 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
 from ..engine import native
-from ..scene import properties, status
+from ..scene import offstage, properties, status
 from . import workers
 from .base import Result
 
@@ -79,6 +79,7 @@ def register() -> None:
 def unregister() -> None:
     atexit.unregister(workers.stop_all)
     workers.stop_all()
+    offstage.stop()
     free_models()
     if bpy.app.timers.is_registered(free_when_idle):
         bpy.app.timers.unregister(free_when_idle)

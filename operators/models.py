@@ -14,10 +14,10 @@ from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import Model, named, size_text
 from ..progress import Job
-from ..scene import properties, status
+from ..scene import status
 from ..scene.paths import absolute
 from . import lifetime, workers
-from .base import Result, describe, reporting
+from .base import Result, compute, describe, reporting
 
 _POLL_SECONDS = 0.2
 _DIALOG_WIDTH, _DIALOG_CHARACTERS = 420, 66
@@ -231,13 +231,9 @@ class KINEMIME_OT_doctor(_ModelJob, Operator):
     bl_label = "Doctor"
 
     def job(self, context: Context) -> Job[dict[str, Any]]:
-        from ..engine.devices import Compute
         from ..jobs import doctor
 
-        preferred = properties.preferences(context)
-        return doctor.examine(
-            Compute(preferred.device, preferred.precision, preferred.threads or None), bpy.app.version_string
-        )
+        return doctor.examine(compute(context, {}), bpy.app.version_string)
 
     @staticmethod
     def conclude(result: dict[str, Any]) -> str:

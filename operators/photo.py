@@ -19,9 +19,10 @@ from bpy.types import Context, Object, Operator
 from ..errors import KinemimeError
 from ..progress import Job, Progress
 from ..scene import directions, library, photo_properties, status
-from ..scene.paths import RELATIVE
+from ..scene.paths import RELATIVE, name_or_path
 from . import photo_files, photo_pick, photo_use
-from .photo_base import ONCE, PhotoJob, compute, look_through, source_of
+from .base import ONCE, compute, given
+from .photo_base import PhotoJob, look_through, source_of
 
 if TYPE_CHECKING:
     from ..batch.photos import Capture, Order
@@ -58,9 +59,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         from ..batch.photos import Capture
         from ..scene import decoding, footage, rigs
 
-        is_set, names = self.properties.is_property_set, self.properties.bl_rna.properties.keys()
-        values = {name: getattr(self, name) for name in names if name != "rna_type" and is_set(name)}
-        arguments = {name: value[:] if name in ("box", "range") else value for name, value in values.items()}
+        arguments = {name: value[:] if name in ("box", "range") else value for name, value in given(self).items()}
         order = _order(context, arguments)
         onto = None if order.everyone else _target(context, arguments)
         if onto:
@@ -107,21 +106,21 @@ def _order(context: Context, arguments: dict[str, Any]) -> Order:
     from ..batch.photos import Order
     from ..scene import armatures, footage
 
-    options, given = context.scene.kinemime_photo, arguments.get
+    options, either = context.scene.kinemime_photo, arguments.get
     status.look_at_store()
     source = source_of(context, arguments)
     is_one = "box" in arguments or "person" in arguments or (isinstance(source, Path) and footage.is_footage(source))
     return Order(
         source,
-        model=bpy.path.abspath(given("model", photo_properties.chosen_model(context.scene).name)) or None,
-        box=given("box"),
-        person=given("person"),
-        everyone=given("all", options.people == "all" and not is_one and not given("rig") and not given("pick")),
-        lens=given("lens", options.lens) or None,
-        level=not given("no_level", not options.level),
-        range=given("range"),
-        step=given("step", 1),
-        fps=given("fps", armatures.frame_rate()),
+        model=name_or_path(either("model", photo_properties.chosen_model(context.scene).name)) or None,
+        box=either("box"),
+        person=either("person"),
+        everyone=either("all", options.people == "all" and not is_one and not either("rig") and not either("pick")),
+        lens=either("lens", options.lens) or None,
+        level=not either("no_level", not options.level),
+        range=either("range"),
+        step=either("step", 1),
+        fps=either("fps", armatures.frame_rate()),
         compute=compute(context, arguments),
     )
 

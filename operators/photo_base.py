@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +9,12 @@ import bpy
 from bpy.types import Area, Context, Object, Operator
 
 from ..errors import KinemimeError
-from ..scene import properties, status
+from ..scene import status
 from ..scene.paths import absolute
 from .base import JobOperator, Result
 
 if TYPE_CHECKING:
-    from ..engine.devices import Compute
     from ..motion.photo.picture import Picture
-
-ONCE = {"SKIP_SAVE", "HIDDEN"}
 
 
 class PhotoJob(JobOperator):
@@ -29,22 +25,6 @@ class PhotoJob(JobOperator):
     def poll(cls: type[Operator], context: Context) -> bool:
         cls.poll_message_set("Kinemime is busy. Wait, or press Esc")
         return "motion" not in status.running
-
-    def tell_all(self, notes: Iterable[str], warnings: Iterable[str]) -> None:
-        for note in dict.fromkeys(notes):
-            self.tell("INFO", note)
-        for warning in dict.fromkeys(warnings):
-            self.tell("WARNING", warning)
-
-
-def compute(context: Context, arguments: dict[str, Any]) -> Compute:
-    from ..engine.devices import Compute
-
-    preferred = properties.preferences(context)
-    device, precision, threads = (
-        arguments.get(key, getattr(preferred, key)) for key in ("device", "precision", "threads")
-    )
-    return Compute(device, precision, threads or None)
 
 
 def source_of(context: Context, arguments: dict[str, Any]) -> Path | Picture:

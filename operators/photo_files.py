@@ -11,8 +11,8 @@ from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileL
 from ..errors import KinemimeError
 from ..scene import footage, photo_properties, status
 from ..scene.paths import RELATIVE, absolute
-from .base import Result, reporting
-from .photo_base import ONCE, compute, hand_over, source_of
+from .base import ONCE, Result, compute, reporting
+from .photo_base import hand_over, source_of
 
 _ENDINGS = (*footage.PHOTO_ENDINGS, *footage.VIDEO_ENDINGS)
 

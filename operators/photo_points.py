@@ -12,9 +12,9 @@ from ..errors import KinemimeError
 from ..progress import Job
 from ..scene import photo_properties, status
 from . import overlay, photo_use
-from .base import Result, reporting
+from .base import ONCE, Result, compute, reporting
 from .overlay import Frame, Overlay, Point
-from .photo_base import ONCE, PhotoJob, compute, hand_over, inside, look_through
+from .photo_base import PhotoJob, hand_over, inside, look_through
 
 if TYPE_CHECKING:
     from ..motion.body import Body

@@ -1,18 +1,16 @@
 """What she does with a body from a photo: pose her character, direct motion, fill the pose library, export."""
 
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, Object, Operator
 
 from ..errors import KinemimeError
 from ..scene import directions, markers, photo_properties
 from ..scene.paths import RELATIVE, absolute
-from .base import Result, reporting
-from .photo_base import ONCE, look_through, viewport
+from .base import ONCE, Result, reporting
+from .photo_base import look_through, viewport
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip
@@ -100,7 +98,7 @@ class KINEMIME_OT_photo_pose(_UsesPose, Operator):
         if is_set("parts"):
             parts = tuple(self.parts.replace(",", " ").split())
         else:
-            parts = scene.kinemime_editing.chosen_parts() if scene.kinemime_photo.use_parts else ()
+            parts = scene.kinemime_editing.marked_parts() if scene.kinemime_photo.use_parts else ()
         if parts:
             return list(editing.edit(character, Edits(layer=pose, parts=parts)).warnings)
         key = self.key if is_set("key") else scene.tool_settings.use_keyframe_insert_auto
@@ -191,13 +189,12 @@ class KINEMIME_OT_photo_export(_UsesPerson, Operator):
         return bool(self.filepath != before)
 
     def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
-        from ..scene import engines, offstage
+        from ..scene import delivery, engines, offstage
 
         path, kept = absolute(self.filepath), photo_properties.record(camera)
         if path.suffix.lower() not in (endings := [ending for ending, *_ in FORMATS]):
             raise KinemimeError(f"Cannot write {path}: give a name that ends in one of {', '.join(endings)}.")
-        with tempfile.TemporaryDirectory(prefix="kinemime-") as folder, engines.drafted(path, None) as draft:
-            bpy.ops.wm.save_as_mainfile(filepath=str(source := Path(folder, "scene.blend")), copy=True)
+        with engines.drafted(path, None) as draft, delivery.saved_copy() as source:
             files, origin = {"source": source, "draft": draft, "output": path}, [Path(kept.model).name, kept.licence]
             warnings = offstage.call("photo_tasks.export", path, name=armature.name, origin=origin, **files)
         self.report({"INFO"}, f"Wrote {path}")

@@ -109,10 +109,10 @@ class KINEMIME_OT_save_report(Operator, ExportHelper):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        if library.active(context) is None:
-            cls.poll_message_set("Select a character whose action Kinemime made")
-            return False
-        return True
+        from ..scene import actions
+
+        cls.poll_message_set("Select a character whose action Kinemime made")
+        return actions.report(library.character(context)) is not None
 
     def execute(self, context: Context) -> Result:
         from ..scene import actions

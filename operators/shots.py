@@ -2,7 +2,6 @@
 
 import json
 import math
-import zlib
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import partial
 from typing import Literal
@@ -33,6 +32,7 @@ from ..scene import (
     directions,
     editing,
     finishing,
+    recordings,
     retakes,
     splicing,
     takes,
@@ -41,7 +41,7 @@ from ..scene import (
 )
 from ..scene.briefs import Brief, Clock
 from ..scene.characters import Character, show_until
-from ..scene.retakes import Recording
+from ..scene.recordings import Recording
 from ..scene.spaces import Proportions, Space
 
 _KEY, _VERSION = editing.SLATE_KEY, 1
@@ -112,12 +112,15 @@ class Shot:
         compute = replace(plain.compute, precision=slate.precision) if same else plain.compute
         animation = armature.animation_data
         if same and slate.kind != "new":
-            animation.action = next((each for each in bpy.data.actions if _fingerprint(each) == slate.source), take)
+            recordings.extent(armature)  # It refuses Tweak Mode, in which no other action can be assigned.
+            sources = (each for each in bpy.data.actions if splicing.fingerprint(each) == slate.source)
+            animation.action = next(sources, take)
         try:
             shot = cls(context, replace(plain, model=slate.model, encoder=slate.encoder, compute=compute), slate)
         finally:
-            animation.action = take
-            actions.bind_slot(animation)
+            if animation.action != take:
+                animation.action = take
+                actions.bind_slot(animation)
         request = request_of(origin, shot._recording.clip if shot._recording else None)
         shot.request = replace(
             request,
@@ -133,7 +136,7 @@ class Shot:
     def _record(self, armature: Object | None) -> None:
         if armature is None:
             raise KinemimeError("There is no action to change. Select an animated character.")
-        slate, (start, end) = self.slate, retakes.extent(armature)
+        slate, (start, end) = self.slate, recordings.extent(armature)
         if self.request.loop:
             raise KinemimeError("A loop is a whole new take. Switch Loop off to retake or continue an action.")
         if slate.kind == "retake" and not (start <= slate.first <= slate.last <= end and start < end):
@@ -147,7 +150,7 @@ class Shot:
         earlier = slate_of(action)
         root_motion = earlier.root_motion if earlier else found.root_motion(self._space)
         root_motion = "in_place" if travel.stored(action) else root_motion
-        self.slate = replace(slate, source=_fingerprint(action), root_motion=root_motion)
+        self.slate = replace(slate, source=splicing.fingerprint(action), root_motion=root_motion)
         if slate.kind == "retake":
             frames = slate.first - found.start, slate.last - found.start
             self.request = replace(self.request, redo=found.clip, range=frames)
@@ -276,8 +279,3 @@ def _sliding(report: Report) -> list[str]:
 
 def _has_bones(armature: Object, space: Space) -> bool:
     return armature.mode != "EDIT" and tuple(armature.data.bones.keys()) == space.figure.rig.names
-
-
-def _fingerprint(action: Action) -> int:
-    """Finds an action again whatever it is renamed to, and without holding on to it."""
-    return zlib.crc32(b"".join(splicing.column(curve, "co").tobytes() for curve in splicing.all_curves(action)))

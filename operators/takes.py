@@ -73,7 +73,10 @@ class KINEMIME_OT_take_delete(_OnTake, Operator):
     bl_label = "Delete Take"
 
     def execute(self, context: Context) -> Result:
+        from ..scene import rigs
+
         with reporting(self):
+            rigs.check_editable(library.character(context))
             library.delete(library.character(context), library.active(context))
             return {"FINISHED"}
         return {"CANCELLED"}
@@ -86,12 +89,16 @@ class KINEMIME_OT_take_push(_OnTake, Operator):
     bl_label = "Push to NLA"
 
     def execute(self, context: Context) -> Result:
+        from ..scene import rigs
         from ..scene.characters import show_until
 
-        strip = library.push_to_nla(library.character(context), library.active(context), context.scene.frame_current)
-        show_until(context, strip.frame_end)
-        self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
-        return {"FINISHED"}
+        with reporting(self):
+            rigs.check_editable(armature := library.character(context))
+            strip = library.push_to_nla(armature, library.active(context), context.scene.frame_current)
+            show_until(context, strip.frame_end)
+            self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
+            return {"FINISHED"}
+        return {"CANCELLED"}
 
 
 CLASSES = (KINEMIME_OT_take_again, KINEMIME_OT_take_delete, KINEMIME_OT_take_push)

@@ -6,14 +6,7 @@ from ..scene.properties import ROOT_MOTION_ITEMS
 from .widgets import SubPanel, as_form, paragraph
 
 
-def parts(layout: UILayout, context: Context) -> None:
-    """The switch, and the parts while it is on."""
-    layout.prop(context.scene.kinemime_editing, "use_parts")
-    if context.scene.kinemime_editing.use_parts:
-        _part_buttons(layout, context)
-
-
-def _part_buttons(layout: UILayout, context: Context) -> None:
+def part_buttons(layout: UILayout, context: Context) -> None:
     grid = layout.grid_flow(columns=3, even_columns=True, align=True)
     grid.use_property_split = False
     grid.prop(context.scene.kinemime_editing, "parts", expand=True)
@@ -70,7 +63,7 @@ class KINEMIME_PT_parts(SubPanel, Panel):
 
     def draw(self, context: Context) -> None:
         layout = as_form(self.layout)
-        _part_buttons(layout, context)
+        part_buttons(layout, context)
         paragraph(
             layout, context, "While this is on, Generate and Retake change only these parts of her action.", "INFO"
         )

@@ -77,7 +77,7 @@ def _person(layout: UILayout, context: Context) -> None:
         column.use_property_split = False
         column.prop(options, "use_parts")
         if options.use_parts:
-            editing.parts(column, context)
+            editing.part_buttons(column, context)
     column = layout.column(align=True)
     column.operator("kinemime.photo_key_pose", icon="KEYFRAME_HLT")
     column.operator("kinemime.photo_library", icon="ASSET_MANAGER")

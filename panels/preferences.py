@@ -51,7 +51,7 @@ class KINEMIME_AP_preferences(AddonPreferences):
             ("fast", "Fast", "16-bit products, unchecked", 2),
         ],
     )
-    threads: IntProperty(name="Threads", description="0 is one for each processor, up to 16", min=0, max=256)
+    threads: IntProperty(name="Threads", description="0 is one for each core, up to 32", min=0, max=256)
     idle_minutes: IntProperty(
         name="Keep Loaded (Minutes)",
         description="How long a model stays in memory after the last prompt. A render frees it too",

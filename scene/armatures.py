@@ -55,6 +55,11 @@ def read(armature: Object) -> Rig:
     )
 
 
+def check_posed(armature: Object) -> None:
+    if armature.type == "ARMATURE" and armature.data.pose_position == "REST":
+        raise KinemimeError(f'"{armature.name}" shows its rest position. Switch it to Pose Position in its data tab.')
+
+
 def placement(armature: Object) -> tuple[Array, float]:
     """Return the object's axes in a Y-up world, and how many metres one of its units is."""
     linear = _Y_UP @ np.array(armature.matrix_world)[:3, :3]

@@ -12,6 +12,7 @@ from bpy.types import Action, Object
 from ..errors import KinemimeError
 from ..files import check_writable
 from . import engines, library, offstage
+from .importing import cause
 from .slots import TAKE_KEY, channel_bags
 
 TICK = "kinemime_export"  # The property of actions that the panel's list shows.
@@ -35,14 +36,25 @@ def export(
     check_writable(path)
     if engine:
         engines.check_clips_file(path)
-    with tempfile.TemporaryDirectory(prefix="kinemime-") as folder, engines.drafted(path, engine) as draft:
-        with _kept(chosen):
-            bpy.ops.wm.save_as_mainfile(filepath=str(source := Path(folder, "copy.blend")), copy=True, compress=False)
+    with engines.drafted(path, engine) as draft, _kept(chosen), saved_copy() as source:
         names = {"name": armature.name_full, "takes": [take.name_full for take in chosen]}
         options = {"draft": draft, "output": path, "engine": engine, "in_place": in_place}
         report = offstage.call("deliver", path, source=source, **names, **options)
     warnings = [warning for take in chosen for warning in actions.origin(take).warnings()]
     return {"output": str(path), **report, "warnings": list(dict.fromkeys(warnings + report["warnings"]))}
+
+
+@contextmanager
+def saved_copy() -> Iterator[Path]:
+    """The open file as it is now, for the second Blender."""
+    with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
+        copy = Path(folder, "copy.blend")
+        try:
+            bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, compress=False)
+        except RuntimeError as error:
+            if not copy.is_file():  # A missing texture that it cannot pack is an error too, but the file is saved.
+                raise KinemimeError(f"Blender cannot save the copy that is exported: {cause(error)}.") from error
+        yield copy
 
 
 def plays(armature: Object, action: Action) -> bool:

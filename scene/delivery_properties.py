@@ -1,7 +1,7 @@
 """The settings for reducing keys and for game export, which are saved with each scene."""
 
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
-from bpy.types import PropertyGroup
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
+from bpy.types import Action, PropertyGroup, Scene
 
 # Files store an entry's number, so it never changes.
 ENGINE_ITEMS = [
@@ -27,3 +27,15 @@ class KINEMIME_PG_delivery(PropertyGroup):
         name="In Place", description="Take the travel out, rather than put it on the root bone", options=set()
     )
     row: IntProperty(name="Action", description="Tick the actions that go into the file", options=set())
+
+
+CLASSES = (KINEMIME_PG_delivery,)
+
+
+def register() -> None:
+    Scene.kinemime_delivery = PointerProperty(type=KINEMIME_PG_delivery, description="Kinemime's keys and export")
+    Action.kinemime_export = BoolProperty(name="Export", description="Put this action into the game's file")
+
+
+def unregister() -> None:
+    del Action.kinemime_export, Scene.kinemime_delivery

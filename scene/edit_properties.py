@@ -57,7 +57,7 @@ class KINEMIME_PG_editing(PropertyGroup):
         name="Speed", description="How many times as fast to play", default=1.5, min=0.01, soft_max=4, options=set()
     )
 
-    use_parts: _switch("Only Some Parts", "A new take, a retake or a photo changes only these parts of her action")
+    use_parts: _switch("Only Some Parts", "A new take or a retake changes only these parts of her action")
     parts: EnumProperty(
         name="Parts",
         description="The parts of the body that change. Hold Shift to choose several",
@@ -102,7 +102,7 @@ class KINEMIME_PG_editing(PropertyGroup):
     )
 
     def chosen_parts(self) -> tuple[str, ...]:
-        """None for the whole body."""
+        """Empty for the whole body."""
         return self.marked_parts() if self.use_parts else ()
 
     def marked_parts(self) -> tuple[str, ...]:

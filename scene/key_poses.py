@@ -7,10 +7,10 @@ import numpy as np
 from bpy.types import Mesh, Object, Scene
 
 from ..errors import KinemimeError
-from ..motion.rotations import Array, from_rotation_vectors, from_two_columns, inverse, to_rotation_vectors, unit
+from ..motion.rotations import Array, from_rotation_vectors, from_two_columns, inverse, to_rotation_vectors
 from ..retarget.anatomy import parent_roles
 from ..retarget.pose import Pose
-from . import actions, directions, splicing
+from . import actions, armatures, directions, splicing
 from .mannequin import TO_BLENDER, material
 from .spaces import Space
 
@@ -28,7 +28,7 @@ def present(armature: Object, space: Space) -> Pose:
     matrices = np.array([world @ armature.pose.bones[name].matrix for name in rig.names])
     if not np.isfinite(matrices).all():
         raise KinemimeError(f'The pose of "{rig.name}" holds NaN or infinity. Remove the broken keys.')
-    turns = _orthogonal(TO_BLENDER.T @ matrices[:, :3, :3]) @ inverse(rig.axes)
+    turns = armatures.turns_of(TO_BLENDER.T @ matrices[:, :3, :3]) @ inverse(rig.axes)
     heads = (matrices[:, :3, 3] - space.location) @ TO_BLENDER * space.metres
     pose = space.staged(turns[None], heads[None])
     pose.heads |= {bone: heads[None, bone] @ space.figure.to_world for bone in space.joints}
@@ -71,7 +71,7 @@ def read(ghost: Object, matrix: Array, space: Space) -> tuple[dict[str, list[flo
         raise KinemimeError(f'"{ghost.name}" was posed on another rig: it has no bone "{missing[0]}". {cure}')
     if not np.linalg.det(matrix[:3, :3]) > 0:
         raise KinemimeError(f'"{ghost.name}" is mirrored or flat. Clear its scale.')
-    vectors = to_rotation_vectors(space.axes.T @ _orthogonal(matrix[:3, :3]) @ turns)
+    vectors = to_rotation_vectors(space.axes.T @ armatures.turns_of(matrix[:3, :3]) @ turns)
     return {role: head.tolist() for role, head in heads.items()}, dict(zip(names, vectors.tolist(), strict=True))
 
 
@@ -103,11 +103,6 @@ def _strayed_ends(space: Space, pose: Pose) -> dict[str, Array]:
     ends = {role: figure.bones[role] for role in directions.LIMBS if figure.has(role)}
     gaps = {role: np.linalg.norm(pose.head(bone) - rigid.head(bone)) for role, bone in ends.items()}
     return {role: pose.head(bone)[0] for role, bone in ends.items() if gaps[role] > 0.002 * figure.leg_length}
-
-
-def _orthogonal(matrices: Array) -> Array:
-    left, _, right = np.linalg.svd(inverse(unit(inverse(matrices))))
-    return left @ right
 
 
 def _mesh(space: Space, pose: Pose, location: Array) -> Mesh:

@@ -5,13 +5,14 @@ from math import degrees, radians
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, FloatVectorProperty, PointerProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty, FloatVectorProperty, IntProperty, PointerProperty, StringProperty
 from bpy.types import Object, PropertyGroup, Scene
 
 from ..retarget.anatomy import ARM, IK_CONTROLS, LEG, POLES, SIDES
 from ..retarget.bone_map import BoneMap
 from ..retarget.names import FINGERS
 from . import bone_maps, library
+from .directions import is_armature
 from .paths import RELATIVE
 
 
@@ -66,11 +67,9 @@ def _field(table: str, role: str) -> Any:
     return StringProperty(get=lambda _: getattr(_shown(), table).get(role, ""), **common)
 
 
-def _is_armature(_: Any, candidate: Object) -> bool:
-    return candidate.type == "ARMATURE"
-
-
-class KinemimeTransfer(PropertyGroup):
+class KINEMIME_PG_transfer(PropertyGroup):
+    # Files store an entry's number, which here is its place in its list, so a new entry goes last.
+    format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
     source_kind: EnumProperty(
         name="From",
         description="Where the motion comes from",
@@ -83,7 +82,7 @@ class KinemimeTransfer(PropertyGroup):
         options=RELATIVE,
     )
     source: PointerProperty(
-        name="Source", description="The armature to take motion from", type=Object, poll=_is_armature
+        name="Source", description="The armature to take motion from", type=Object, poll=is_armature
     )
     part: EnumProperty(
         name="Part",
@@ -113,17 +112,17 @@ class KinemimeTransfer(PropertyGroup):
     )
 
 
-KinemimeTransfer.__annotations__ |= {
+KINEMIME_PG_transfer.__annotations__ |= {
     field_name(table, role): _field(table, role)
     for part, roles in ROLES.items()
     for role in roles
     for table in (("bones",) if part == "CONTROLS" else _TIPS)
 }
-CLASSES = (KinemimeTransfer,)
+CLASSES = (KINEMIME_PG_transfer,)
 
 
 def register() -> None:
-    Scene.kinemime_transfer = PointerProperty(type=KinemimeTransfer)
+    Scene.kinemime_transfer = PointerProperty(type=KINEMIME_PG_transfer, description="How clips are transferred")
 
 
 def unregister() -> None:

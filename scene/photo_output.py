@@ -29,7 +29,10 @@ def check(output: Output, *, is_video: bool, everyone: bool) -> None:
     if ending == ".obj":  # In all else it is like a character's file.
         check_writable(path)
         output = replace(output, path=path.with_suffix(".blend"))
-    output.check() if output.rig else output.check_paths()
+    if output.rig:
+        output.check()
+    else:
+        output.check_paths()
 
 
 def write(output: Output, bodies: Sequence[Body], backdrop: Backdrop, model: str, level: bool) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """Puts what a photo or a video gave into the scene: bodies, or a take on her own character, and the camera."""
 
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Action, Collection, Object, Scene
+from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
 from ..errors import KinemimeError
@@ -75,7 +74,7 @@ def add(
 
     if onto and take:
         person = kept.people.add()
-        person.armature, person.take = onto, _checksum(take.action)
+        person.armature, person.take = onto, str(splicing.fingerprint(take.action))
         _remember(person, first, {})
         _line_up(camera, onto, first, {}, bone_map)
         return camera, list(take.report.warnings)
@@ -116,10 +115,10 @@ def update(scene: Scene, camera: Object, person: Any, body: Body, moved: Mapping
         warnings = []
     else:
         before, take = actions.assigned(armature), takes.add(armature, on_the_spot.clip, name=kept.title)
-        if before and before.users == before.use_fake_user and _checksum(before) == person.take:
+        if before and before.users == before.use_fake_user and str(splicing.fingerprint(before)) == person.take:
             bpy.data.actions.remove(before)  # Or each drag would leave a take. One that she changed or uses stays.
             take.action.name = kept.title
-        person.take, warnings = _checksum(take.action), list(take.report.warnings)
+        person.take, warnings = str(splicing.fingerprint(take.action)), list(take.report.warnings)
         if len(kept.people) == 1:
             _line_up(camera, armature, body, moved, None)
     _remember(person, body, moved)
@@ -139,13 +138,11 @@ def look_through(scene: Scene, camera: Object) -> None:
 
 def look_away(scene: Scene) -> None:
     options, render = scene.kinemime_photo, scene.render
+    if not options.own_size[0]:  # She made it the scene's camera herself, so nothing was kept.
+        return
     scene.camera = options.own_camera if options.own_camera and options.own_camera.users_scene else None
     render.resolution_x, render.resolution_y, render.resolution_percentage = options.own_size
     options.own_camera, options.own_size = None, (0, 0, 0)
-
-
-def _checksum(take: Action) -> str:
-    return str(zlib.crc32(b"".join(splicing.column(curve, "co").tobytes() for curve in splicing.all_curves(take))))
 
 
 def _foot(body: Body) -> Array:

@@ -29,8 +29,7 @@ def extent(armature: Object) -> tuple[int, int]:
             f'The action of "{name}" is blended or tweaked in the NLA. Leave Tweak Mode and set its blending to '
             "Replace, or bake the animation into one action."
         )
-    if armature.data.pose_position == "REST":
-        raise KinemimeError(f'"{name}" shows its rest position. Switch it to Pose Position in its data tab.')
+    armatures.check_posed(armature)
     actions.bind_slot(animation)
     if not splicing.curves_of(armature):
         raise KinemimeError(f'"{animation.action.name}" has no keys for "{name}". Key a pose first.')

@@ -75,8 +75,7 @@ def reduce(
 
 def _take(armature: Object) -> Action:
     rigs.check_editable(armature)
-    if armature.type == "ARMATURE" and armature.data.pose_position == "REST":
-        raise KinemimeError(f'"{armature.name}" shows its rest position. Switch it to Pose Position in its data tab.')
+    armatures.check_posed(armature)
     if action := actions.assigned(armature):
         actions.bind_slot(armature.animation_data)
     if not action or not _count(armature):

@@ -21,8 +21,6 @@ from . import actions, armatures, earlier, keying, library, splicing, takes
 from .recordings import Recording, extent
 from .spaces import Space
 
-__all__ = ["Recording", "extent", "splice"]
-
 _OVERLAP = 2  # Kept frames at each seam, which settle both place and speed.
 _FADE = 0.33  # s
 

@@ -84,8 +84,7 @@ def read_clip(armature: Object) -> Clip:
 
 
 def _frame_range(armature: Object) -> tuple[float, float]:
-    if armature.type == "ARMATURE" and armature.data.pose_position == "REST":
-        raise KinemimeError(f'"{armature.name}" shows its rest position. Switch it to Pose Position in its data tab.')
+    armatures.check_posed(armature)
     animation = armature.animation_data
     if animation and animation.action:
         actions.bind_slot(animation)

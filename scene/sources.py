@@ -1,4 +1,4 @@
-"""Reads a clip from any file that holds motion."""
+"""Reads a clip from any file that holds motion, and measures the character in a file."""
 
 import os
 import tempfile
@@ -28,6 +28,12 @@ def load_clip(path: Path, warn: Callable[[str], object] = lambda warning: None, 
         for warning in found["warnings"]:
             warn(warning)
         return bodies.with_roles(formats.read(result), found["roles"])
+
+
+def leg_length(rig: Path, bone_map: Path | None = None) -> float:
+    """In metres. Refuses a rig that takes cannot go onto."""
+    check_character_file(rig)
+    return float(offstage.call("check", rig, output=rig, rig=rig, bone_map=bone_map))
 
 
 def check_character_file(path: Path, choices: str = ", ".join(CHARACTER_ENDINGS)) -> None:

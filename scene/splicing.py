@@ -1,6 +1,7 @@
 """Replaces some frames of an F-curve, and leaves its value at every other time as it was."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -38,6 +39,11 @@ def column(curve: FCurve, name: str) -> Array:
     values = np.empty((len(curve.keyframe_points), 2), np.float32)
     curve.keyframe_points.foreach_get(name, values.ravel())
     return values
+
+
+def fingerprint(action: Action) -> int:
+    """Of its keys. It finds an action again whatever it is renamed to, and without holding on to it."""
+    return zlib.crc32(b"".join(column(curve, "co").tobytes() for curve in all_curves(action)))
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """The operators, as scripts call them, and the workers behind the buttons."""
 
+import tempfile
 import threading
 
 import bpy
 import kinemime
 import numpy as np
 import pytest
+from kinemime.cli import main
 from kinemime.jobs import loaded
 from kinemime.jobs.generate import Request
 from kinemime.jobs.variations import variations
@@ -149,6 +151,45 @@ def test_a_pushed_take_plays_from_the_playhead_and_cannot_be_deleted_unawares():
     library.assign(character(), action)
     with pytest.raises(RuntimeError, match="used in the NLA"):
         ops.take_delete()
+
+
+def test_a_take_that_is_being_tweaked_runs_again():
+    ops.generate()
+    ops.take_push()
+    animation = character().animation_data
+    track = animation.nla_tracks.active = animation.nla_tracks[0]
+    area = bpy.context.screen.areas[0]
+    area.type = "NLA_EDITOR"
+    with bpy.context.temp_override(area=area):
+        bpy.ops.nla.tweakmode_enter()
+    assert animation.use_tweak_mode
+
+    ops.take_again()
+
+    assert len(bpy.data.actions) == 2 and animation.action != track.strips[0].action
+
+
+def test_a_missing_texture_that_blender_cannot_pack_does_not_stop_an_export(tmp_path):
+    ops.generate(frames=4, steps=1)
+    image = bpy.data.images.new("Skin", 1, 1)
+    image.source, image.filepath, image.use_fake_user = "FILE", str(tmp_path / "gone.png"), True
+    bpy.data.use_autopack = True
+
+    ops.export_game(filepath=str(tmp_path / "hero.glb"), engine="godot")
+
+    assert (tmp_path / "hero.glb").stat().st_size > 1000
+
+
+def test_no_folder_for_temporary_files_is_a_message(tmp_path, monkeypatch, capsys):
+    kinemime.save(kinemime.generate("a person waves", frames=4, steps=1), clip := tmp_path / "wave.npz")
+    ops.import_clip(filepath=str(clip))
+    (tmp_path / "rig.glb").write_bytes(b"glTF")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+
+    assert main(["convert", str(clip), "-o", str(tmp_path / "wave.glb")]) == 2
+    assert "gone" in capsys.readouterr().err
+    with pytest.raises(RuntimeError, match=r"^Error: \[.*gone.*try again"):
+        ops.import_clip(filepath=str(tmp_path / "rig.glb"))
 
 
 @pytest.mark.parametrize("ending", [".npz", ".bvh"])

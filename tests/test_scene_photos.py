@@ -112,6 +112,11 @@ def test_her_own_camera_and_resolution_come_back(shared):
 
     assert (scene.camera, scene.render.resolution_x, scene.render.resolution_percentage) == (own, 1920, 50)
 
+    scene.camera = scene.kinemime_photo.camera  # By hand, so that nothing is kept.
+    ops.photo_view()
+
+    assert (scene.render.resolution_x, scene.render.resolution_percentage) == (1920, 50)
+
 
 def test_bad_input_leaves_nothing_and_nobody_offers_the_box(tmp_path):
     Image.new("RGB", (300, 400), "grey").save(wall := tmp_path / "wall.png")
@@ -232,10 +237,12 @@ def test_posing_an_animated_character_keeps_her_action_and_her_place(hers, body)
     assert degrees(limbs(hers), limbs(body)).max() < 6
 
 
-def test_only_the_chosen_parts_take_the_pose(hers, body):
-    rest = limbs(hers)
+@pytest.mark.parametrize("arguments", [{"parts": "right_arm"}, {}], ids=["script", "panel"])
+def test_only_the_chosen_parts_take_the_pose(hers, body, arguments):
+    rest, scene = limbs(hers), bpy.context.scene
+    scene.kinemime_photo.use_parts, scene.kinemime_editing.parts = not arguments, {"right_arm"}
 
-    ops.photo_pose(parts="right_arm")
+    ops.photo_pose(**arguments)
 
     assert (degrees(limbs(hers), rest) > 5).tolist() == [False, True, False, True] + [False] * 4
 
