@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.ik import two_bone
-from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors
+from ..motion.rotations import Array, about, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
 from .anatomy import SIDES
 from .curves import cover, smooth
 from .figure import Figure
 from .pose import Pose
-from .rig import UP
+from .rig import FORWARD, UP
 from .source import Source
 
 _EASE = 0.08  # s, over which corrections come and go.
@@ -96,6 +96,26 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
     pose.heads[hips] -= drop
     for leg, goal in zip(legs, goals, strict=True):
         leg.reach(goal + drop)
+    for foot in feet:
+        _bend_toe(pose, figure, foot)
+
+
+def _bend_toe(pose: Pose, figure: Figure, foot: Foot) -> None:
+    """Toes that are longer than the source's must bend further to keep their tips out of the floor."""
+    if not figure.has(f"{foot.side}.foot", f"{foot.side}.toe"):
+        return
+    toe = figure.bones[f"{foot.side}.toe"]
+    ends = figure.heads[figure.rig.children[toe]] - foot.toe
+    usual = 0.55 * (foot.toe - foot.ankle) * [1, 0, 1]  # For a toe with no end joint: its tail may point anywhere.
+    tip, turn = next(iter(ends[unit(ends) @ FORWARD > 0.7]), usual), pose.turn(toe)
+    if not tip.any():
+        return
+    along, floor = rotate(turn, tip), foot.levels[1] + tip[1]
+    rises = np.stack([along[:, 1], floor - pose.head(toe)[:, 1]])
+    now, lowest = np.arcsin(np.clip(rises / np.linalg.norm(tip), -1, 1))
+    # Toes that point straight down or back, as in kneeling, are left: bending would flip them over.
+    share = np.interp((unit(along) * np.cross(turn[..., 0], UP)).sum(-1), [0, 0.4], [0, 1])
+    pose.rotate(toe, about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0)))
 
 
 def _heights(source: Source, side: str) -> Array:

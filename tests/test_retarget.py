@@ -97,6 +97,18 @@ def test_a_mirrored_object_does_not_mirror_the_motion():
     assert_allclose(mirrored.head["right.index.3"], plain.head["left.index.3"], atol=1e-4)
 
 
+def test_toes_bend_out_of_the_floor_and_droop_in_the_air():
+    rotations = WALK.rotations.copy()
+    rotations[:, WALK.skeleton.names.index("LeftToeBase")] = about(X, 0.5)
+
+    played = moved(humanoid(), replace(WALK, rotations=rotations), rolls=3)
+
+    along = played.turn["left.toe"] @ (0.06 * Z)
+    heights = (played.head["left.toe"] + along - played.rest["left.toe"])[:, 1]
+    assert heights.min() > -0.001  # 1 mm
+    assert degrees(along[heights.argmax()], Z) == pytest.approx(np.degrees(0.5), abs=0.5)
+
+
 def test_the_floor_is_the_rest_poses_and_not_the_first_frames():
     lifted = WALK.root_positions + np.outer(np.arange(WALK.frames) < 5, 0.3 * Y)
     contacts = WALK.contacts & (np.arange(WALK.frames) >= 5)[:, None]
