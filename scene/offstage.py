@@ -147,7 +147,8 @@ def _close_pipes(process: subprocess.Popen[bytes]) -> None:
 
 def _command() -> list[str]:
     script = str(Path(__file__).with_name("offstage_main.py"))
-    if "bpy" in sys.modules and (blender := sys.modules["bpy"].app.binary_path):  # The module has none.
+    # The bpy module has no program: its path is empty, or the current folder once a script has cleared it.
+    if "bpy" in sys.modules and Path(blender := sys.modules["bpy"].app.binary_path).is_file():
         return [blender, "--background", "--factory-startup", "--disable-autoexec", "--python", script, "--"]
     return [sys.executable, "-P", script]
 
