@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.ik import two_bone
-from ..motion.rotations import Array, about, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
+from ..motion.rotations import Array, about, from_rotation_vectors, rotate, unit
 from .anatomy import SIDES
 from .curves import cover, smooth
 from .figure import Figure
@@ -126,14 +126,18 @@ def _heights(source: Source, side: str) -> Array:
 
 
 def _steady(pose: Pose, source: Source, foot: Foot, scale: float) -> None:
-    """A foot rocks a little while both its ends are planted. One that is longer than the source's must rock less."""
-    length = float(np.linalg.norm(foot.toe - foot.ankle))
-    excess = 1 - scale * np.linalg.norm(source.toe_offset(foot.side)) / length if length else 0
-    if excess > 0.2:
-        turn, flat = pose.turn(foot.bone), source.contacts[:, foot.columns].all(1)
-        held = flat[1:] & flat[:-1]
-        steps = -excess * held[:, None] * to_rotation_vectors(turn[1:] @ inverse(turn[:-1]))
-        pose.turns[foot.bone] = from_rotation_vectors(_pile(steps, held, source.fps)) @ turn
+    """While both ends of a foot are planted, its toe may move about its ankle no further than the source's does.
+
+    So a foot that is longer must rock less, and one that is steeper must not swing out as the source's rolls.
+    """
+    if not (length := float(np.linalg.norm(foot.toe - foot.ankle))):
+        return
+    turn, flat = pose.turn(foot.bone), source.contacts[:, foot.columns].all(1)
+    ours, theirs = turn @ unit(foot.toe - foot.ankle), unit(np.diff(source.feet[:, foot.columns], axis=1)[:, 0])
+    share = min(scale * float(np.linalg.norm(source.toe_offset(foot.side))) / length, 1)
+    held = flat[1:] & flat[:-1]
+    steps = held[:, None] * np.cross(ours[:-1], np.diff(share * theirs - ours, axis=0))
+    pose.turns[foot.bone] = from_rotation_vectors(_pile(steps, held, source.fps)) @ turn
 
 
 def _hold(joints: Array, wanted: Array, contacts: Array, fps: float) -> Array:

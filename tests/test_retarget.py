@@ -109,6 +109,19 @@ def test_toes_bend_out_of_the_floor_and_droop_in_the_air():
     assert degrees(along[heights.argmax()], Z) == pytest.approx(np.degrees(0.5), abs=0.5)
 
 
+def test_a_steeper_foot_stays_planted_while_the_clips_rolls():
+    rotations, joint = WALK.rotations.copy(), WALK.skeleton.names.index
+    roll = about(unit(WALK.skeleton.offsets[joint("LeftToeBase")]), 0.3 * np.sin(np.arange(WALK.frames) / 3))
+    rotations[:, joint("LeftFoot")] = rotations[:, joint("LeftFoot")] @ roll
+
+    played = moved(humanoid(feet=0.6), replace(WALK, rotations=rotations))
+
+    held = WALK.contacts[1:, 0] & WALK.contacts[:-1, 0]
+    for key in ("left.foot", "left.toe"):
+        assert np.linalg.norm(np.diff(played.head[key], axis=0), axis=-1)[held].max() < 1e-4  # 0.1 mm a frame
+    assert angles_between(played.turn["left.foot"][:-1][held], np.eye(3)).max() > 0.2
+
+
 def test_the_floor_is_the_rest_poses_and_not_the_first_frames():
     lifted = WALK.root_positions + np.outer(np.arange(WALK.frames) < 5, 0.3 * Y)
     contacts = WALK.contacts & (np.arange(WALK.frames) >= 5)[:, None]
