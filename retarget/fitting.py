@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..motion.ik import two_bone
-from ..motion.rotations import Array, about, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
+from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
 from ..motion.warp import Warp
 from .anatomy import SIDES, numbered
 from .curves import cover
 from .figure import Figure
+from .legs import tilt_up
 from .pose import Pose
 from .rig import UP
 
@@ -170,10 +171,7 @@ def lift_toes(pose: Pose, figure: Figure, floors: dict[str, Array]) -> None:
     for side, floor in floors.items():
         foot, toe = figure.bones[f"{side}.foot"], figure.bones[f"{side}.toe"]
         ankle = pose.head(foot)
-        along = pose.head(toe) - ankle
-        length = np.linalg.norm(along, axis=-1).clip(min=1e-9)
-        now, lowest = np.arcsin(np.clip([along[:, 1] / length, (floor - ankle[:, 1]) / length], -1, 1))
-        pose.rotate(foot, about(unit(np.cross(along, UP)), (lowest.clip(max=0) - now).clip(min=0)))
+        pose.rotate(foot, tilt_up(pose.head(toe) - ankle, (floor - ankle[:, 1]).clip(max=0)))
 
 
 def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:

@@ -100,6 +100,13 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
         _bend_toe(pose, figure, foot)
 
 
+def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
+    """`share` of the turn that leaves the end of `along` [frames, 3] at least `rise` above its start."""
+    length = np.linalg.norm(along, axis=-1).clip(min=1e-9)
+    now, lowest = np.arcsin(np.clip([along[:, 1] / length, rise / length], -1, 1))
+    return about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0))
+
+
 def _bend_toe(pose: Pose, figure: Figure, foot: Foot) -> None:
     """Toes that are longer than the source's must bend further to keep their tips out of the floor."""
     if not figure.has(f"{foot.side}.foot", f"{foot.side}.toe"):
@@ -108,14 +115,10 @@ def _bend_toe(pose: Pose, figure: Figure, foot: Foot) -> None:
     ends = figure.heads[figure.rig.children[toe]] - foot.toe
     usual = 0.55 * (foot.toe - foot.ankle) * [1, 0, 1]  # For a toe with no end joint: its tail may point anywhere.
     tip, turn = next(iter(ends[unit(ends) @ FORWARD > 0.7]), usual), pose.turn(toe)
-    if not tip.any():
-        return
     along, floor = rotate(turn, tip), foot.levels[1] + tip[1]
-    rises = np.stack([along[:, 1], floor - pose.head(toe)[:, 1]])
-    now, lowest = np.arcsin(np.clip(rises / np.linalg.norm(tip), -1, 1))
     # Toes that point straight down or back, as in kneeling, are left: bending would flip them over.
     share = np.interp((unit(along) * np.cross(turn[..., 0], UP)).sum(-1), [0, 0.4], [0, 1])
-    pose.rotate(toe, about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0)))
+    pose.rotate(toe, tilt_up(along, floor - pose.head(toe)[:, 1], share))
 
 
 def _heights(source: Source, side: str) -> Array:
