@@ -79,6 +79,7 @@ def generate(
     direction: str | float | None = None,
     parts: str | Sequence[str] | None = None,
     rig: Any = None,
+    armature: str | None = None,
     **edits: Any,
 ) -> Clip:
     """Make a clip from a prompt, or a sequence from several. The arguments are those of `kinemime generate`.
@@ -96,7 +97,7 @@ def generate(
     values |= {"steps": steps, "sampler": sampler, "quick": quick, "seed": seed, "seeds": seeds, "guidance": guidance}
     values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place, "rig": rig}
     values |= {"constraints": constraints, "redo": redo, "range": range, "parts": parts, "after": after}
-    leg_length = _leg_length(rig) if speed and rig else None
+    leg_length = _leg_length(rig, armature) if speed and rig else None
     request = flags.request_from(values, load, compute=Compute(device, precision, threads), leg_length=leg_length)
     generation = Generation(request)
     clip = finish(generation.run(), on_progress)
@@ -128,10 +129,10 @@ def encode(
     return finish(encoding(prompt, encoder, Compute(device, precision, threads), chat_header).run())[0]
 
 
-def load(source: Any, *, animation: str | None = None) -> Clip:
+def load(source: Any, *, animation: str | None = None, armature: str | None = None) -> Clip:
     """Read a clip from any file that `kinemime convert` reads, or from an action or a character of the open file.
 
-    `animation` picks one of a file that has several.
+    `animation` and `armature` each pick one of a file that has several.
     """
     from .motion.clip import Clip
     from .scene.sources import load_clip
@@ -143,7 +144,7 @@ def load(source: Any, *, animation: str | None = None) -> Clip:
 
         return clip_of(source)
     found: list[str] = []
-    clip = load_clip(Path(source), found.append, animation)
+    clip = load_clip(Path(source), found.append, animation, armature)
     _warn(found)
     return clip
 
@@ -154,6 +155,7 @@ def save(
     *,
     rig: str | Path | None = None,
     bone_map: str | Path | None = None,
+    armature: str | None = None,
     in_place: bool = False,
     reduce: float | None = None,
     engine: str | None = None,
@@ -162,7 +164,13 @@ def save(
     from .scene.output import Entry, Output
 
     output = Output(
-        Path(path), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place, reduce=reduce, engine=engine
+        Path(path),
+        rig=_path(rig),
+        bone_map=_path(bone_map),
+        armature=armature,
+        in_place=in_place,
+        reduce=reduce,
+        engine=engine,
     )
     for source in clip.values() if isinstance(clip, Mapping) else [clip]:
         if isinstance(source, str | Path):
@@ -238,6 +246,7 @@ def photo(
     fps: float = 30.0,
     rig: str | Path | None = None,
     bone_map: str | Path | None = None,
+    armature: str | None = None,
     in_place: bool = False,
     device: str = "auto",
     precision: str = "auto",
@@ -268,8 +277,9 @@ def photo(
             compute=Compute(device, precision, threads),
         )
     )
-    file = None if output is None else Output(Path(output), rig=_path(rig), bone_map=_path(bone_map), in_place=in_place)
-    if file:
+    file = None
+    if output is not None:
+        file = Output(Path(output), rig=_path(rig), bone_map=_path(bone_map), armature=armature, in_place=in_place)
         capture.check(file)
     bodies = finish(capture.run(), on_progress)
     _warn(capture.write(bodies, file)["warnings"] if file else capture.warnings)
@@ -330,11 +340,11 @@ def _warn(messages: Iterable[str]) -> None:
         warnings.warn(message, stacklevel=3)  # At the line that called our function.
 
 
-def _leg_length(rig: Any) -> float:
+def _leg_length(rig: Any, armature: str | None) -> float:
     if isinstance(rig, str | Path):
         from .scene.sources import leg_length
 
-        return leg_length(Path(rig))
+        return leg_length(Path(rig), armature=armature)
     from .scene.spaces import Space
 
     return Space.of(_armature(rig)).figure.leg_length

@@ -109,7 +109,7 @@ class _Checker:
                 self._fail(order, [target], "rig", fault)
 
     def _try_rig(self, target: Target) -> str:
-        kind = formats.ending(Path(target.path)), *map(target.values.get, ("rig", "map", "for"))
+        kind = formats.ending(Path(target.path)), *map(target.values.get, ("rig", "map", "armature", "for"))
         if kind not in self._rigs:
             self._rigs[kind] = ""
             try:

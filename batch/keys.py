@@ -44,6 +44,7 @@ KEYS = {name: _of_flag(name, flag) for name, flag in FLAGS.items()} | {
     "prompt": Key("text", ("prompt",), None),
     "clip": Key("input", ("clip",)),
     "animation": Key("text", ("clip",)),
+    "source_armature": Key("text", ("clip",)),
     "photo": Key("input", ("photo",)),
     "box": Key("number", ("photo",), 4),
     "person": Key("integer", ("photo",)),
@@ -64,6 +65,7 @@ KEYS = {name: _of_flag(name, flag) for name, flag in FLAGS.items()} | {
     "format": Key("text", count=None, choices=FORMATS),
     "rig": Key("input", count=None),
     "map": Key("input"),
+    "armature": Key("text"),
     "in_place": Key("switch"),
     "reduce": Key("number"),
     "for": Key("text", choices=tuple(ENGINES)),
@@ -157,7 +159,7 @@ def _one(name: str, value: object, folder: Path) -> Any:
         return switch in _YES
     if key.kind == "word" and (isinstance(value, int | float) or _NUMBER.fullmatch(str(value).strip())):
         return _number(name, value, whole=False)
-    if name in ("name", "note", "animation") and type(value) is int:
+    if name in ("name", "note", "animation", "armature", "source_armature") and type(value) is int:
         value = str(value)
     if not isinstance(value, str | Path):
         raise KinemimeError(f"{name} takes one text in quotes, not {reprlib.repr(value)}.")

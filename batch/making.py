@@ -59,9 +59,9 @@ class Maker:
     def write(self, clip: Clip, target: Target) -> dict[str, Any]:
         return target.output().write(clip, target.values.get("name"))
 
-    def _load(self, path: Path, animation: str | None = None) -> Clip:
+    def _load(self, path: Path, animation: str | None = None, armature: str | None = None) -> Clip:
         try:
-            return sources.load_clip(path, self.warnings.append, animation)
+            return sources.load_clip(path, self.warnings.append, animation, armature)
         except KinemimeError as error:
             raise UnusableError(str(error)) from error
 
@@ -73,7 +73,8 @@ class _Prompted(Maker):
         leg_length = None
         if "rig" in values and "speed" in values:
             files = values["rig"], values.get("map")
-            leg_length = _leg_length(*files, tuple(tuple(receipts.status(file)) for file in files if file))
+            stamps = tuple(tuple(receipts.status(file)) for file in files if file)
+            leg_length = _leg_length(*files, values.get("armature"), stamps)
         request = flags.request_from(values, self._load, compute=compute, leg_length=leg_length)
         self._generation = Generation(request)
         model, beats = self._generation.model, self._generation.beats
@@ -96,10 +97,10 @@ class _Prompted(Maker):
 
 
 @lru_cache(64)
-def _leg_length(rig: Path, bone_map: Path | None, stamps: Hashable) -> float:
+def _leg_length(rig: Path, bone_map: Path | None, armature: str | None, stamps: Hashable) -> float:
     """Opening a rig takes longer than making a clip. `stamps` change when the files do."""
     try:
-        return sources.leg_length(rig, bone_map)
+        return sources.leg_length(rig, bone_map, armature)
     except KinemimeError as error:
         raise UnusableError(str(error)) from error
 
@@ -124,7 +125,7 @@ class _Converted(Maker):
         return self._edited()
 
     def _edited(self) -> Clip:
-        clip = self._load(self._values["clip"], self._values.get("animation"))
+        clip = self._load(self._values["clip"], self._values.get("animation"), self._values.get("source_armature"))
         return edited(clip, self._edits, self.warnings.append)
 
 

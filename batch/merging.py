@@ -7,6 +7,7 @@ from typing import Any
 
 from ..models import catalogue
 from ..motion import formats
+from ..scene import sources
 from ..scene.output import CHARACTER_ENDINGS
 from .entries import MOST_OUTPUTS, Entry, Mistakes
 from .keys import FORMATS, KEYS, SOURCES, Source
@@ -41,8 +42,8 @@ class Merged:
     def target(self, rig: str) -> dict[str, Any]:
         """The options of one output."""
         values = self.values | {"rig": rig}
-        if not rig and "map" not in self.own:
-            values.pop("map", None)
+        if not rig:
+            values = {key: each for key, each in values.items() if key in self.own or key not in ("map", "armature")}
         return {key: values[key] for key in TARGET_KEYS if values.get(key, "") != ""}
 
     @property
@@ -85,6 +86,9 @@ def merge(defaults: Entry, job: Entry, mistakes: Mistakes) -> Merged | None:
     model = catalogue.MODELS.get(values.get("model", ""))
     if model and "model" not in job.values and (model.kind == "photo") != (source == "photo"):
         del values["model"]
+    has_armatures = Path(values.get("clip", "")).suffix.lower() in sources.CHARACTER_ENDINGS
+    if has_armatures and "armature" in values and "rig" not in values:
+        values.setdefault("source_armature", values.pop("armature"))
     seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))
     refused = [key for key in entry.refused if source in KEYS[key].sources]

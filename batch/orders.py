@@ -9,7 +9,7 @@ from ..engine.devices import Compute
 from ..scene.output import Output
 from .keys import KEYS, Source
 
-TARGET_KEYS = ("rig", "map", "in_place", "reduce", "for")
+TARGET_KEYS = ("rig", "map", "armature", "in_place", "reduce", "for")
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Target:
         get = self.values.get
         rig, bone_map = (Path(file) if file else None for file in (get("rig"), get("map")))
         options = {"in_place": get("in_place", False), "reduce": get("reduce"), "engine": get("for")}
-        return Output(Path(self.path), rig=rig, bone_map=bone_map, **options)
+        return Output(Path(self.path), rig=rig, bone_map=bone_map, armature=get("armature"), **options)
 
 
 @dataclass(eq=False)

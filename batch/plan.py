@@ -20,7 +20,7 @@ from .receipts import FOLDER
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _FIELDS = ("name", "seed", "rig", "format")
-_NOT_OF_THE_CLIP = {"name", "note", "output", "collect", "format", "takes", "map", "rig", "reduce", "for"}
+_NOT_OF_THE_CLIP = {"name", "note", "output", "collect", "format", "takes", "map", "rig", "armature", "reduce", "for"}
 _CLIP_KEYS = ("clip", "after", "redo", "layer", "stance", "hands", "left_hand", "right_hand")
 
 
@@ -79,7 +79,9 @@ class Plan:
 
         @cache
         def fitted_to(rig: str) -> Order:
-            character = {key: value for key, value in job.target(rig).items() if rig and key in ("rig", "map")}
+            character = {
+                key: value for key, value in job.target(rig).items() if rig and key in ("rig", "map", "armature")
+            }
             order = Order(name, job.source, values | character, job.line, job.lines, job.values.get("note", ""))
             order.refused = job.refused
             self._link(order)
@@ -148,7 +150,7 @@ class Plan:
             raise _Refusal("collect", f"collect must end in one of {', '.join(CHARACTER_ENDINGS)}.")
         if len(job.rigs) > 1 and "{rig}" not in template:
             template = f"{template[: -len(ending)]}-{{rig}}{ending}"
-        shared = {key: value for key, value in options.items() if key in ("rig", "map", "for")}
+        shared = {key: value for key, value in options.items() if key in ("rig", "map", "armature", "for")}
         key = names.identity(self._place(template, fields, "collect"))
         if key not in self.collections:
             target = Target(self._claim(template, fields, "collect", job, None), shared)
@@ -157,7 +159,9 @@ class Plan:
         path = Path(collection.target.path)
         if shared != collection.target.values:
             other = collection.members[0].order.line
-            raise _Refusal("", f"{path.name} holds one character, but rig, map or for differs from line {other}.")
+            raise _Refusal(
+                "", f"{path.name} holds one character, but rig, armature, map or for differs from line {other}."
+            )
         if len(order.name.encode()) > LONGEST_ACTION:
             raise _Refusal("name", f"An action's name can have {LONGEST_ACTION} bytes. Set a shorter name.")
         if (key, order.name) in self._actions:

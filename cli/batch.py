@@ -23,6 +23,8 @@ _HELP: dict[str, tuple[str | tuple[str, ...] | None, str]] = {
     "map": ("FILE", "a bone map for the rig"),
     "reduce": ("CM", "keep few keys, with no joint further off than this"),
     "animation": ("NAME", "which one of a clip file that has several"),
+    "armature": ("NAME", "which one of a rig's file that has several humanoids; with no rig, of the clip's file"),
+    "source_armature": ("NAME", "which one of a clip's file that has several humanoids"),
 }
 _MOST_SHOWN = 20
 

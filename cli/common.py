@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf or .blend file, or kimodo.cpp's folder of two .f32 files"
+ARMATURE_HELP = "which one of a file that has several humanoids"
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, rig: bool = True) -> None:
@@ -22,6 +23,7 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, rig: bool = True) -
     if rig:
         add("--rig", type=Path, metavar="FILE", help="the character to move: .blend, .fbx, .glb or .gltf")
         add("--map", type=Path, metavar="FILE", help="a bone map for the rig, in place of the one that is found")
+        add("--armature", metavar="NAME", help=ARMATURE_HELP)
     add("--in-place", action="store_true", help="take the travel out")
     add("--reduce", type=float, metavar="CM", help="keep few Bezier keys, with no joint further off than this")
     add("--for", dest="engine", choices=ENGINES, type=str.lower, help="write the .fbx or .glb as that engine expects")
@@ -32,11 +34,26 @@ def output_of(arguments: argparse.Namespace, **overrides: Any) -> "Output":
 
     options = {name: getattr(arguments, name) for name in ("in_place", "reduce", "engine")}
     options |= {"rig": getattr(arguments, "rig", None), "bone_map": getattr(arguments, "map", None)}
+    options |= {"armature": getattr(arguments, "armature", None)}
     return Output(arguments.output, **options | overrides)
 
 
 def add_animation_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--animation", metavar="NAME", help="which one of a file that has several: its name or number")
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    """For a command that reads a clip and may take a rig."""
+    add_animation_argument(parser)
+    parser.add_argument("--source-armature", metavar="NAME", help="as --armature, but always for the clip's file")
+
+
+def share_armature(arguments: argparse.Namespace, source: Path) -> None:
+    """Hand --armature over to the clip's file, unless it is meant for the rig's."""
+    from ..scene.sources import is_in_rig
+
+    if arguments.armature and not (arguments.source_armature or is_in_rig(arguments.armature, arguments.rig, source)):
+        arguments.armature, arguments.source_armature = None, arguments.armature
 
 
 def add_compute_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from ..jobs import choose, direction, loaded
 from ..models import store
 from ..motion.constraints import LIMBS, write_constraints
 from ..scene.sources import load_clip
-from .common import CLIP_HELP, add_animation_argument
+from .common import ARMATURE_HELP, CLIP_HELP, add_animation_argument
 
 _KEYS: dict[str, tuple[str, ...] | None] = {
     "poses": None,
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .json file")
     add_animation_argument(parser)
+    add("--armature", metavar="NAME", help=ARMATURE_HELP)
     add("--model", metavar="NAME|FILE", help="the motion model that the file is for (default: the best installed)")
     add("--path", type=int, nargs=2, metavar=("FIRST", "LAST"), help="keep the way that she goes. Frames count from 0")
     add("--waypoints", type=int, nargs="+", default=[], metavar="FRAME", help="keep where she is, and her heading")
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         raise KinemimeError("Nothing is kept. Give --poses, --waypoints or --path, or the frames of a hand or a foot.")
     model = store.best_motion_model() if arguments.model is None else choose.resolve(arguments.model, "motion")
     layout, warnings = loaded.motion_model(choose.path_of(model)).layout, list[str]()
-    clip = load_clip(arguments.clip, warnings.append, arguments.animation)
+    clip = load_clip(arguments.clip, warnings.append, arguments.animation, arguments.armature)
     constraints = direction.taken_from(clip, layout, arguments.path, arguments.waypoints, keys)
     write_constraints(arguments.output, constraints)
     frames = 1 + max(int(each.frames.max()) for each in constraints)

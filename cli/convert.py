@@ -7,7 +7,7 @@ from typing import Any
 from ..jobs import flags
 from ..retarget.editing import edited
 from ..scene.output import ENDINGS
-from .common import CLIP_HELP, add_animation_argument, add_output_arguments, output_of
+from .common import CLIP_HELP, add_output_arguments, add_source_arguments, output_of, share_armature
 from .flags import add_flags, describe, loader
 
 __all__ = ["add_arguments", "describe", "run"]
@@ -16,15 +16,16 @@ __all__ = ["add_arguments", "describe", "run"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=", ".join(ENDINGS))
-    add_animation_argument(parser)
+    add_source_arguments(parser)
     add_flags(parser, flags.CONVERT)
     add_output_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    share_armature(arguments, arguments.clip)
     output = output_of(arguments)
     warnings: list[str] = []
     edits = flags.edits_from(vars(arguments), loader(output, warnings))
-    clip = loader(output, warnings, arguments.animation)(arguments.clip)
+    clip = loader(output, warnings, arguments.animation, arguments.source_armature)(arguments.clip)
     written = output.write(edited(clip, edits, warnings.append))
     return {"input": str(arguments.clip), **written, "warnings": warnings + written["warnings"]}

@@ -23,12 +23,12 @@ def add_flags(parser: argparse.ArgumentParser, flags: Mapping[str, Flag]) -> Non
             parser.add_argument(option, type=flag.kind, nargs=count, metavar=flag.metavar, help=flag.help)
 
 
-def loader(output: Output, warnings: list[str], animation: str | None = None) -> Load:
+def loader(output: Output, warnings: list[str], animation: str | None = None, armature: str | None = None) -> Load:
     """Reads the clips that a command starts from, none of which its output may replace."""
 
     def load(path: Path) -> Clip:
         output.check_paths(source=path)
-        return load_clip(path, warnings.append, animation)
+        return load_clip(path, warnings.append, animation, armature)
 
     return load
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..batch.photos import Capture, Order
 from ..scene.output import Output
-from .common import add_compute_arguments, compute_of, with_progress
+from .common import ARMATURE_HELP, add_compute_arguments, compute_of, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=float, default=Order.fps, help="of an image sequence (default: %(default)g)")
     add("--rig", type=Path, metavar="FILE", help="the character to pose: .blend, .fbx, .glb or .gltf")
     add("--map", type=Path, metavar="FILE", help="a bone map for the rig")
+    add("--armature", metavar="NAME", help=ARMATURE_HELP)
     add("--in-place", action="store_true", help="take a video's travel out")
     add_compute_arguments(parser)
 
@@ -48,7 +49,13 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     same = {name: getattr(arguments, name) for name in ("model", "box", "person", "everyone", "lens", "level", "step")}
     frames = arguments.range and tuple(arguments.range)
     capture = Capture(Order(arguments.source, range=frames, fps=arguments.fps, compute=compute_of(arguments), **same))
-    output = Output(arguments.output, rig=arguments.rig, bone_map=arguments.map, in_place=arguments.in_place)
+    output = Output(
+        arguments.output,
+        rig=arguments.rig,
+        bone_map=arguments.map,
+        armature=arguments.armature,
+        in_place=arguments.in_place,
+    )
     capture.check(output)
     with _keeping_what_is_done(capture):
         bodies = with_progress(capture.run())

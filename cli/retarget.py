@@ -8,7 +8,7 @@ from ..errors import KinemimeError
 from ..jobs import flags
 from ..retarget.editing import edited
 from ..scene.output import CHARACTER_ENDINGS, Entry
-from .common import CLIP_HELP, add_animation_argument, add_output_arguments, output_of
+from .common import CLIP_HELP, add_output_arguments, add_source_arguments, output_of, share_armature
 from .flags import add_flags, describe, loader
 
 __all__ = ["add_arguments", "describe", "run"]
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("clips", type=Path, nargs="+", metavar="CLIP", help=f"{CLIP_HELP}. Several are named after their files")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=", ".join(CHARACTER_ENDINGS))
-    add_animation_argument(parser)
+    add_source_arguments(parser)
     add_flags(parser, flags.CONVERT)
     add_output_arguments(parser)
 
@@ -26,10 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.rig is None:
         raise KinemimeError("the following arguments are required: --rig. See: kinemime retarget --help")
+    share_armature(arguments, arguments.clips[0])
     output, paths = output_of(arguments), arguments.clips
     warnings: list[str] = []
     edits = flags.edits_from(vars(arguments), loader(output, warnings))
-    clips = [edited(clip, edits, warnings.append) for clip in map(loader(output, warnings, arguments.animation), paths)]
+    load = loader(output, warnings, arguments.animation, arguments.source_armature)
+    clips = [edited(load(path), edits, warnings.append) for path in paths]
     if len(clips) > 1:
         entries = [Entry(path.stem, clip) for path, clip in zip(paths, clips, strict=True)]
         report = {"inputs": list(map(str, paths)), **output.write_all(entries)}

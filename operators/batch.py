@@ -43,6 +43,7 @@ class KINEMIME_OT_batch(JobOperator, Operator):
     # These take the place of the file's defaults.
     rig: StringProperty(options=ONCE, description="The character's file")
     map: StringProperty(options=ONCE, description="A bone map for the rig")
+    armature: StringProperty(options=ONCE, description="Which one of a rig's file that has several humanoids")
     collect: StringProperty(options=ONCE, description="One file that gets all the clips")
     format: StringProperty(options=ONCE, description="One or more, such as glb fbx")
     engine: StringProperty(options=ONCE, description="unity, unreal or godot: the key `for`")

@@ -44,6 +44,9 @@ class KINEMIME_OT_import_clip(Operator):
         description="Which animation of an FBX or glTF file that has several: its name or number. Else the first",
         options={"SKIP_SAVE"},
     )
+    armature: StringProperty(
+        name="Armature", description="Which armature of a file that has several humanoids", options={"SKIP_SAVE"}
+    )
 
     def invoke(self, context: Context, event: Event) -> Result:
         if self.filepath or self.files:
@@ -62,7 +65,7 @@ class KINEMIME_OT_import_clip(Operator):
         with reporting(self):
             character = Character.selected(context)
             warn = partial(self.report, {"WARNING"})
-            clips = {path: load_clip(path, warn, self.animation or None) for path in paths}
+            clips = {path: load_clip(path, warn, self.animation or None, self.armature or None) for path in paths}
             for path, clip in clips.items():  # All are read before any is added.
                 name = None if clip.origin.prompts else self.animation or path.stem
                 for warning in character.add_take(context, clip, context.scene.kinemime.root_motion, name):

@@ -33,6 +33,7 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
     source: StringProperty(name="Source", description="The name of an animated armature", options={"SKIP_SAVE"})
     map: StringProperty(name="Map", description="A bone map file, for this transfer only", options={"SKIP_SAVE"})
     animation: flags.text("Which animation of a file that has several: its name or number")
+    armature: flags.text("Which armature of a clip file that has several humanoids")
     range: flags.span("The frames of the clip to keep, counted from 0")
     speed: FloatProperty(options=ONCE, description="How many times as fast to play")
     root_motion: EnumProperty(
@@ -87,7 +88,8 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
             return rigs.read_clip(source), (actions.assigned(source) or source).name
         if not path:
             raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
-        return sources.load_clip(absolute(path), self._warn, self.animation or None), absolute(path).stem
+        clip = sources.load_clip(absolute(path), self._warn, self.animation or None, self.armature or None)
+        return clip, absolute(path).stem
 
     def _root_motion(self, context: Context) -> "RootMotion":
         if self.in_place:

@@ -1,16 +1,11 @@
 """The tasks that `offstage` runs. Each replaces the open file. Clips come and go as .npz files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import bpy
-import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Object
 
-from ..errors import KinemimeError
 from ..motion import formats
 from ..motion.clip import Clip
 from ..retarget import bone_map as bone_maps
@@ -20,7 +15,6 @@ from ..retarget.edits import Edits
 from ..retarget.figure import Figure
 from . import (
     actions,
-    animations,
     bodies,
     credits,
     cycles,
@@ -32,38 +26,45 @@ from . import (
     mannequin,
     reducing,
     rigs,
-    splicing,
     stage,
 )
 from .output import described
 from .spaces import Space
 
 
-def check(output: str, rig: str | None, bone_map: str | None) -> float | None:
+def check(output: str, rig: str | None, bone_map: str | None, armature_name: str | None) -> float | None:
     """Refuse an unfit rig, and return the length of its leg in metres."""
     importing.enable_add_on(Path(output))
     if not rig:
         return None
-    armature, chosen = importing.open_armature(Path(rig)), bone_maps.load(Path(bone_map)) if bone_map else None
-    with _naming(rig):
+    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
+    with importing.naming(rig):
         read, chosen = rigs.target(armature, chosen)
     return Figure(read, chosen.bones).leg_length
 
 
-def check_hands(rig: str, bone_map: str | None, edits: dict[str, Any]) -> None:
-    armature, chosen = importing.open_armature(Path(rig)), bone_maps.load(Path(bone_map)) if bone_map else None
-    with _naming(rig):
+def check_hands(rig: str, bone_map: str | None, armature_name: str | None, edits: dict[str, Any]) -> None:
+    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
+    with importing.naming(rig):
         hands.check(armature, Space.of(armature, chosen), Edits.from_entry(edits))
 
 
 def write(
-    clips: list[dict[str, Any]], draft: str, output: str, rig: str | None, bone_map: str | None, engine: str | None
+    clips: list[dict[str, Any]],
+    draft: str,
+    output: str,
+    rig: str | None,
+    bone_map: str | None,
+    armature_name: str | None,
+    engine: str | None,
 ) -> dict[str, Any]:
     """Play the clips on the rig or the mannequin, and write `draft`, which is to become `output`."""
     first, blend = _clip(clips[0]), output.lower().endswith(".blend")
     chosen = bone_maps.load(Path(bone_map)) if bone_map else None
     if rig:
-        armature = importing.open_armature(Path(rig), first.fps)
+        armature = importing.open_armature(Path(rig), first.fps, armature_name, chosen)
         armature.data.pose_position = "POSE"
     else:
         first, anatomy = bodies.fitted(first)
@@ -81,7 +82,7 @@ def write(
         clip = _clip(entry)
         report = described(clip)
         name = entry["name"] or (None if clip.origin.prompts else Path(output).stem)
-        with _naming(rig or output):
+        with importing.naming(rig or output):
             clip = clip if rig else bodies.fitted(clip)[0]
             report |= _play(armature, clip, chosen, name, entry["in_place"], entry["reduce"])
             takes.append(game_clips.Take(actions.assigned(armature), gait.of_clip(clip) if engine else None))
@@ -154,36 +155,3 @@ def _export(
     played = [take.action for take in takes]
     names = [{"name": action.name} for action in played]
     return {"clips": names, "warnings": exporting.export(armature, draft, credits.of(played), played)}
-
-
-def read(source: str, result: str, animation: str | None = None) -> dict[str, Any]:
-    """Save the motion of the file's armature as a clip, and return its joints' roles, and warnings."""
-    path = Path(source)
-    armature = importing.open_armature(path)
-    warnings = animations.choose(path, armature, animation)
-    if path.suffix.lower() in (".glb", ".gltf") and (action := actions.assigned(armature)):
-        # glTF counts in seconds. Read it at the rate of its keys, so that none falls between two frames.
-        fps = round(30 / _key_spacing(action), 2)
-        if fps != 30 and 20 <= fps <= 240:
-            armature = importing.open_armature(path, fps)
-            animations.choose(path, armature, animation)
-    with _naming(source):
-        clip = rigs.read_clip(armature)
-    if path.suffix.lower() != ".blend":
-        clip = replace(clip, origin=credits.read(path, armature))
-    formats.write(clip, Path(result))
-    return {"roles": bodies.roles_of(clip.skeleton), "warnings": warnings}
-
-
-def _key_spacing(action: Action) -> float:
-    """The usual number of frames between two keys of the fullest curve."""
-    keys = max((curve.keyframe_points for curve in splicing.all_curves(action)), key=len, default=())
-    return float(np.median(np.diff([key.co.x for key in keys]))) or 1.0 if len(keys) > 2 else 1.0
-
-
-@contextmanager
-def _naming(file: str) -> Iterator[None]:
-    try:
-        yield
-    except KinemimeError as error:
-        raise KinemimeError(f"{file}: {error}") from error

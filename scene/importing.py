@@ -9,6 +9,8 @@ import addon_utils
 from bpy.types import Object, Scene
 
 from ..errors import KinemimeError
+from ..retarget.bone_map import BoneMap
+from . import casting
 
 _ADD_ONS = {".fbx": "io_scene_fbx", ".glb": "io_scene_gltf2", ".gltf": "io_scene_gltf2"}
 
@@ -36,6 +38,14 @@ def writing(output: str) -> Iterator[None]:
         raise KinemimeError(f"Blender cannot write {output}: {cause(error)}.") from error
 
 
+@contextmanager
+def naming(file: str) -> Iterator[None]:
+    try:
+        yield
+    except KinemimeError as error:
+        raise KinemimeError(f"{file}: {error}") from error
+
+
 def set_rate(scene: Scene, fps: float) -> None:
     scene.render.fps = max(round(fps), 1)
     scene.render.fps_base = scene.render.fps / fps
@@ -47,11 +57,21 @@ def start_empty(fps: float) -> Scene:
     return bpy.context.scene
 
 
-def open_armature(path: Path, fps: float = 30.0, name: str | None = None) -> Object:
-    """Open the file, without running its scripts, and return its one armature, or that of this full name.
+def open_armature(
+    path: Path, fps: float = 30.0, name: str | None = None, bone_map: BoneMap | None = None, *, is_source: bool = False
+) -> Object:
+    """Open the file, and return the armature of that name, or else its one humanoid, or the one that the map fits."""
+    open_file(path, fps)
+    return _bring_forward(casting.choose(path, name, bone_map, is_source=is_source))
 
-    `fps` is for glTF, which has none.
-    """
+
+def has_armature(path: str, name: str) -> bool:
+    open_file(Path(path))
+    return casting.named(name) is not None
+
+
+def open_file(path: Path, fps: float = 30.0) -> None:
+    """Its scripts do not run. `fps` is for glTF, which has none."""
     ending = path.suffix.lower()
     try:
         if ending == ".blend":
@@ -65,27 +85,12 @@ def open_armature(path: Path, fps: float = 30.0, name: str | None = None) -> Obj
                 bpy.ops.import_scene.gltf(filepath=str(path.absolute()), disable_bone_shape=True)
     except RuntimeError as error:
         raise KinemimeError(f"Blender cannot read {path}: {cause(error)}. Copy or export it again.") from error
-    named = (item for item in bpy.data.objects if item.name_full == name)
-    return _bring_forward(next(named, None) or _only_armature(path))
+    _leave_edit_mode()
 
 
-def _only_armature(path: Path) -> Object:
-    armatures = [item for item in bpy.data.objects if item.type == "ARMATURE"]
-    armatures = [item for item in armatures if item.users_scene] or armatures
-    armatures = [item for item in armatures if not any(_is_metarig(item, other) for other in armatures)]
-    if not armatures:
-        raise KinemimeError(f"{path} has no armature. Give a file with one rigged character.")
-    if len(armatures) > 1:
-        names = ", ".join(item.name for item in armatures)
-        raise KinemimeError(f"{path} has {len(armatures)} armatures ({names}). Save the one you want in its own file.")
-    return armatures[0]
-
-
-def _is_metarig(armature: Object, rig: Object) -> bool:
-    """Rigify leaves the armature that it generated a rig from in the file."""
-    if armature == rig or "rig_id" not in rig.data or "rig_id" in armature.data:
-        return False
-    return 2 * sum(f"ORG-{bone.name}" in rig.data.bones for bone in armature.data.bones) > len(armature.data.bones)
+def _leave_edit_mode() -> None:
+    if bpy.context.mode not in ("OBJECT", "POSE"):
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def _bring_forward(armature: Object) -> Object:
@@ -94,7 +99,6 @@ def _bring_forward(armature: Object) -> Object:
         bpy.context.scene.collection.objects.link(armature)
     elif bpy.context.scene not in armature.users_scene:
         bpy.context.window.scene = armature.users_scene[0]
-    if bpy.context.mode not in ("OBJECT", "POSE"):
-        bpy.ops.object.mode_set(mode="OBJECT")
+    _leave_edit_mode()
     bpy.context.view_layer.update()
     return armature

@@ -42,6 +42,7 @@ class Output:
     _: KW_ONLY
     rig: Path | None = None
     bone_map: Path | None = None
+    armature: str | None = None  # Which one of the rig's file, if that has several.
     in_place: bool = False
     reduce: float | None = None  # Centimetres that a joint may move, for the sake of fewer keys.
     engine: str | None = None  # One of `engines.ENGINES`.
@@ -50,13 +51,18 @@ class Output:
     def files(self) -> list[Path]:
         return [self.path, engines.clips_file(self.path)] if self.engine else [self.path]
 
+    @property
+    def character(self) -> dict[str, Any]:
+        """The arguments by which a task of `offstage` opens the rig."""
+        return {"rig": self.rig, "bone_map": self.bone_map, "armature_name": self.armature}
+
     def check(self, skeleton: Skeleton | None = None, edits: "Edits | None" = None) -> None:
         """Refuse now what `write` would refuse after the long work."""
         self.check_paths(skeleton)
         if formats.ending(self.path) in CHARACTER_ENDINGS:
             self.leg_length()
         if self.rig and edits and (edits.hands or edits.pins):
-            offstage.call("check_hands", self.rig, rig=self.rig, bone_map=self.bone_map, edits=edits.entry())
+            offstage.call("check_hands", self.rig, **self.character, edits=edits.entry())
 
     def leg_length(self) -> float | None:
         """That of the rig, in metres, or None without one."""
@@ -65,7 +71,7 @@ class Output:
 
     @cached_property
     def _leg_length(self) -> float | None:
-        leg = offstage.call("check", self.rig or self.path, output=self.path, rig=self.rig, bone_map=self.bone_map)
+        leg = offstage.call("check", self.rig or self.path, output=self.path, **self.character)
         return None if leg is None else float(leg)
 
     def write(self, clip: Clip, name: str | None = None) -> dict[str, Any]:
@@ -112,7 +118,7 @@ class Output:
                 options = {"in_place": in_place, "reduce": reduce}
                 clips.append({"name": entry.name, "source": source, "roles": roles} | options)
             draft = stack.enter_context(engines.drafted(self.path, self.engine))
-            files = {"draft": draft, "output": self.path, "rig": self.rig, "bone_map": self.bone_map}
+            files = {"draft": draft, "output": self.path, **self.character}
             report = offstage.call("write", self.rig or self.path, clips=clips, engine=self.engine, **files)
         return {"output": str(self.path), **report}
 
@@ -132,6 +138,8 @@ class Output:
             engines.check(self.engine, self.path)
         if self.bone_map and not self.rig:
             raise KinemimeError(f"The map {self.bone_map} needs a rig. Add --rig, or leave --map out.")
+        if self.armature and not self.rig:
+            raise KinemimeError(f'The armature "{self.armature}" needs its file. Add --rig, or leave --armature out.')
         if self.rig and ending not in CHARACTER_ENDINGS:
             raise KinemimeError(
                 f"Cannot write {self.path} with a rig: a {ending} file holds no character of yours. "

@@ -55,7 +55,7 @@ def write(output: Output, bodies: Sequence[Body], backdrop: Backdrop, model: str
         (photo := Path(folder, "photo")).write_bytes(backdrop.photo)
         behind = asdict(backdrop) | {"photo": photo}
         with engines.drafted(output.path, None) as draft:
-            places = {"draft": draft, "output": output.path, "rig": output.rig, "bone_map": output.bone_map}
+            places = {"draft": draft, "output": output.path, **output.character}
             subject = output.rig or output.path
             report["warnings"] += offstage.call(
                 "photo_tasks.write", subject, source=source, behind=behind, model=model, level=level, **places

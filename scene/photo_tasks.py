@@ -26,6 +26,7 @@ def write(
     output: str,
     rig: str | None,
     bone_map: str | None,
+    armature_name: str | None,
 ) -> list[str]:
     """Build the bodies, or pose the rig, and write `draft`, which is to become `output`. Returns warnings."""
     bodies, footage = files.read(Path(source)), behind["footage"]
@@ -33,7 +34,7 @@ def write(
     backdrop = Backdrop(behind["name"], Path(behind["photo"]).read_bytes(), footage, behind["first"])
     clip, chosen = bodies[0].clip, bone_maps.load(Path(bone_map)) if bone_map else None
     with _registered(), importing.writing(output):
-        onto = importing.open_armature(Path(rig), clip.fps) if rig else None
+        onto = importing.open_armature(Path(rig), clip.fps, armature_name, chosen) if rig else None
         scene = bpy.context.scene if onto else importing.start_empty(clip.fps)
         if onto:
             onto.data.pose_position = "POSE"

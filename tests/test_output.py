@@ -16,7 +16,7 @@ from kinemime.motion import formats
 from kinemime.motion.clip import RESEARCH_LICENCE, Origin, with_fingers
 from kinemime.motion.rotations import about
 from kinemime.motion.skeleton import built_in
-from kinemime.scene import bodies, exchange, importing, mannequin
+from kinemime.scene import bodies, exchange, importing, mannequin, reading
 from kinemime.scene.output import Output
 from kinemime.scene.sources import load_clip
 from numpy.testing import assert_allclose
@@ -37,7 +37,7 @@ def write_here(clip, path, rig=None, bone_map=None, in_place=False):
     formats.write(clip, source := path.with_name("source.npz"))
     (draft := path.parent / "draft" / path.name).parent.mkdir(exist_ok=True)
     entry = {"name": None, "source": str(source), "roles": {}, "in_place": in_place, "reduce": None}
-    report = exchange.write([entry], str(draft), str(path), rig and str(rig), bone_map, None)
+    report = exchange.write([entry], str(draft), str(path), rig and str(rig), bone_map, None, None)
     draft.replace(path)
     return report["clips"][0] | report
 
@@ -143,7 +143,7 @@ def test_writing_and_reading_leave_the_open_file_alone(tmp_path, scene):
 def test_gltf_is_read_at_the_rate_of_its_keys(tmp_path):
     write_here(sway(stranger(), 13, 24), tmp_path / "take.glb")
 
-    exchange.read(str(tmp_path / "take.glb"), str(tmp_path / "back.npz"))
+    reading.read(str(tmp_path / "take.glb"), str(tmp_path / "back.npz"), None, None)
 
     back = formats.read(tmp_path / "back.npz")
     assert (back.frames, back.fps) == (13, 24)
@@ -279,7 +279,7 @@ def test_an_exporter_that_cannot_be_enabled_is_named(monkeypatch):
     monkeypatch.setitem(importing._ADD_ONS, ".glb", "io_scene_absent")
 
     with pytest.raises(KinemimeError, match=r"take\.glb needs Blender's add-on io_scene_absent"):
-        exchange.check("take.glb", None, None)
+        exchange.check("take.glb", None, None, None)
 
 
 def test_writing_a_clip_file_loads_no_slow_library(tmp_path):
@@ -302,13 +302,16 @@ def only_a_spine(armature):
     ("prepare", "cause"),
     [
         (lambda armature: bpy.data.objects.remove(armature), "has no armature"),
-        (lambda armature: mannequin.add(bpy.context.scene, stranger()), r"has 2 armatures \(Hero, Mannequin\)"),
+        (
+            lambda armature: mannequin.add(bpy.context.scene, stranger()),
+            'has 2 humanoid armatures: "Hero", "Mannequin"',
+        ),
         (only_a_spine, "not a humanoid"),
     ],
 )
 def test_an_unfit_rig_is_refused_with_the_cause(tmp_path, prepare, cause):
     with pytest.raises(KinemimeError, match=rf"hero\.blend.*{cause}"):
-        exchange.check("take.glb", str(saved_rig(tmp_path / "hero.blend", prepare)), None)
+        exchange.check("take.glb", str(saved_rig(tmp_path / "hero.blend", prepare)), None, None)
 
 
 @pytest.mark.parametrize("ending", [".glb", ".fbx", ".blend"])
@@ -360,7 +363,7 @@ def test_a_rig_saved_in_rest_position_moves_and_keeps_the_model_and_licence(tmp_
     origin = Origin("Модель", RESEARCH_LICENCE)
 
     report = write_here(replace(sway(frames=10), origin=origin), path := tmp_path / f"take{ending}", rig)
-    found = exchange.read(str(path), str(tmp_path / "back.npz"))
+    found = reading.read(str(path), str(tmp_path / "back.npz"), None, None)
 
     back = formats.read(tmp_path / "back.npz")
     assert np.ptp(back.positions, axis=0).max() > 0.05 and back.origin == origin

@@ -1,0 +1,36 @@
+"""The task that `offstage` runs to read a clip from an FBX, glTF or .blend file. It replaces the open file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from bpy.types import Action
+
+from ..motion import formats
+from . import actions, animations, bodies, credits, importing, rigs, splicing
+
+
+def read(source: str, result: str, animation: str | None, name: str | None) -> dict[str, Any]:
+    """Save the motion of the file's armature as a clip, and return its joints' roles, and warnings."""
+    path = Path(source)
+    armature = importing.open_armature(path, name=name, is_source=True)
+    warnings = animations.choose(path, armature, animation)
+    if path.suffix.lower() in (".glb", ".gltf") and (action := actions.assigned(armature)):
+        # glTF counts in seconds. Read it at the rate of its keys, so that none falls between two frames.
+        fps = round(30 / _key_spacing(action), 2)
+        if fps != 30 and 20 <= fps <= 240:
+            armature = importing.open_armature(path, fps, name, is_source=True)
+            animations.choose(path, armature, animation)
+    with importing.naming(source):
+        clip = rigs.read_clip(armature)
+    if path.suffix.lower() != ".blend":
+        clip = replace(clip, origin=credits.read(path, armature))
+    formats.write(clip, Path(result))
+    return {"roles": bodies.roles_of(clip.skeleton), "warnings": warnings}
+
+
+def _key_spacing(action: Action) -> float:
+    """The usual number of frames between two keys of the fullest curve."""
+    keys = max((curve.keyframe_points for curve in splicing.all_curves(action)), key=len, default=())
+    return float(np.median(np.diff([key.co.x for key in keys]))) or 1.0 if len(keys) > 2 else 1.0
