@@ -5,13 +5,21 @@ import hashlib
 import json
 import os
 import shutil
+import stat
+import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from . import inputs, stopping
 from .errors import KinemimeError
+
+open_drafts: set[Path] = set()  # Their folders, for whoever must remove them in this process's stead.
+# Hears of a file and its finished draft, and may refuse it.
+before_replacing: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("before_replacing", default=None)
 
 
 def check_size(size: int, most: int) -> None:
@@ -29,7 +37,7 @@ def read_bytes(path: Path, most: int) -> bytes:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Read JSON that a person may have edited. A ValueError gives the cause in her terms."""
+    """Read JSON that a person may have edited. A ValueError gives the cause in plain words."""
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -62,8 +70,31 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
+def _real(path: Path) -> Path:
+    """Writing to a symbolic link changes the file that it leads to."""
+    return Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114 - This one never raises.
+
+
+def backups(path: Path) -> list[Path]:
+    """Where the file that is replaced is kept, as Blender does it."""
+    real = _real(path)
+    return [real.with_name(f"{real.name}1")] if real.suffix.lower() == ".blend" and os.path.exists(real) else []
+
+
 def _draft_prefix(path: Path) -> str:
     return f".kinemime-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}"
+
+
+def beside_draft(draft: Path) -> Path:
+    """A name in the folder that the draft is bound for. What is left there goes with the draft."""
+    return draft.parent.with_name(f"{draft.parent.name}.blend")
+
+
+def remove_drafts(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    for ending in (".blend", ".blend@"):  # Blender saves under the second name first.
+        with suppress(OSError):
+            folder.with_name(folder.name + ending).unlink()
 
 
 @contextmanager
@@ -73,15 +104,25 @@ def _draft(path: Path) -> Iterator[Path]:
         raise KinemimeError(f"Cannot write {path}: it is a folder. Give a file name.")
     if "\0" in str(path):
         raise KinemimeError(f"Cannot write {path}: no file's name can hold that character. Choose another.")
+    for file in (path, *backups(path)):
+        inputs.announce(file)
+    real = _real(path)
+    # Not tempfile: on Windows it tries a forbidden folder for ever, and its files keep owner-only rights.
+    folder = real.absolute().parent / f"{_draft_prefix(real)}-{uuid.uuid4().hex[:8]}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Not tempfile: on Windows it tries a forbidden folder for ever, and its files keep owner-only rights.
-        folder = path.parent / f"{_draft_prefix(path)}-{uuid.uuid4().hex[:8]}"
-        folder.mkdir()
-        try:
-            yield folder / path.name
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if not stat.S_ISREG(mode := real.stat().st_mode):
+                kind = "a folder" if stat.S_ISDIR(mode) else "a device or a pipe"
+                raise KinemimeError(f"Cannot write {path}: it is {kind}. Give a file name.")
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with stopping.tidily():
+            try:
+                open_drafts.add(folder)
+                folder.mkdir(0o700 if os.name == "posix" else 0o777)
+                yield folder / path.name
+            finally:
+                remove_drafts(folder)
+                open_drafts.discard(folder)
     except OSError as error:
         cause = "part of that path is a file" if isinstance(error, FileExistsError) else error.strerror or error
         raise KinemimeError(f"Cannot write {path}: {cause}. Choose another place, or make room there.") from error
@@ -91,8 +132,6 @@ def check_writable(path: Path) -> None:
     """Refuse, before any long work, a path that `written_whole` would fail on. Missing folders are made."""
     with _draft(path) as draft:
         draft.touch()
-        if path.is_dir():
-            raise KinemimeError(f"Cannot write {path}: it is a folder. Give a file name.")
         if path.exists() and not os.access(path, os.W_OK):
             raise KinemimeError(f"Cannot write {path}: it is read-only. Choose another name.")
 
@@ -100,19 +139,50 @@ def check_writable(path: Path) -> None:
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` only if the block ends without an error."""
-    with _draft(path) as draft:
+    with inputs.guarded(), _draft(path) as draft:
         yield draft
-        if draft.is_file():
-            # Or a power cut could leave the name without its bytes. A network disk may only now say that it is full.
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-        draft.replace(path)
+        # Or a power cut could leave the name without its bytes. A network disk may only now say that it is full.
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        if watcher := before_replacing.get():
+            watcher(path, draft)
+        if (real := _real(path)).exists():
+            _copy_rights(real, draft)
+        for backup in backups(path):
+            _keep(real, draft.with_name(f"{draft.name}1"), backup)
+        draft.replace(real)
+        inputs.withdraw(path)
+
+
+def _copy_rights(old: Path, new: Path) -> None:
+    """As far as we may, and the disk has any. On Windows they come from the folder."""
+    if sys.platform == "win32":
+        return
+    facts = old.stat()
+    for owners in ((-1, facts.st_gid), (facts.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(new, *owners)
+    with suppress(OSError):
+        shutil.copystat(old, new)  # With its access control list.
+    with suppress(OSError):
+        os.utime(new)
+        is_same_group = new.stat().st_gid == facts.st_gid  # Another group gets no more than everybody.
+        new.chmod(facts.st_mode & (0o777 if is_same_group else 0o707 | (facts.st_mode & 0o7) << 3))
+
+
+def _keep(file: Path, draft: Path, backup: Path) -> None:
+    """The file never leaves its place, so a kill cannot lose it."""
+    try:
+        draft.hardlink_to(file)
+    except OSError:  # Not every disk has them.
+        shutil.copy2(file, draft)
+    draft.replace(backup)
 
 
 def sweep(paths: Iterable[Path]) -> None:
     """Remove the drafts of these files that a killed process left. Those of other files may be another's at work."""
     prefixes: dict[Path, set[str]] = {}
-    for path in paths:
+    for path in map(_real, paths):
         prefixes.setdefault(path.parent, set()).add(_draft_prefix(path))
     for folder, ours in prefixes.items():
         with suppress(OSError):

@@ -7,9 +7,10 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
+from .. import inputs, stopping
 from ..errors import KinemimeError, printable
 
 # Each is a module here with `add_arguments` and `run`, and perhaps `describe`. Only the one in use is imported.
@@ -75,15 +76,19 @@ def _show(text: str) -> None:
 
 
 def main(argv: Sequence[str]) -> int:
-    """Run one command and return its exit status: 0 done, 1 some batch jobs failed, 2 bad input, 130 interrupted."""
+    """Run one command and return its exit status: 0 done, 1 some batch jobs failed, 2 bad input, or 128 + a signal."""
     try:
         command, arguments = _parse(argv)
-        with _blender_silenced():
+        # A batch has many commands, of which one may read what another writes. It compares its files itself.
+        is_guarded = argv[0] != "batch" and getattr(arguments, "output", None)
+        with stopping.unwinding(), inputs.guarded() if is_guarded else nullcontext(), _blender_silenced():
             report = command.run(arguments)
     except SystemExit:  # After --help or --version.
         return 0
     except KeyboardInterrupt:
         return 130
+    except stopping.Terminated as stop:
+        return 128 + stop.number
     except KinemimeError as error:
         print(f"kinemime: {error}", file=sys.stderr)
         return 2

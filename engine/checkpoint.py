@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from .. import inputs
 from ..errors import KinemimeError, printable
 from ..files import read_bytes
 from ..motion.formats import npy
@@ -93,6 +94,7 @@ def _release(folder: Path) -> str:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    inputs.note(path, "a file of the model")
     try:
         text = read_bytes(path, _MOST_CONFIG_BYTES)
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import inputs
 from ..errors import KinemimeError
 from ..files import by_plain_keys, parse_json, read_bytes, written_whole
 from .clip import Clip, with_fingers
@@ -126,6 +127,7 @@ def joints_of(skeleton: Skeleton, part: str) -> list[int]:
 
 
 def read_constraints(path: Path, skeleton: Skeleton) -> list[Constraint]:
+    inputs.note(path, "the constraints file")
     try:
         entries = parse_json(read_bytes(path, MOST_BYTES))
     except OSError as error:

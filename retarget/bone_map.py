@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import inputs
 from ..errors import KinemimeError
 from ..files import by_plain_keys, parse_json, read_bytes, written_whole
 from .anatomy import ROLE
@@ -80,6 +81,7 @@ def from_text(text: str | bytes, where: str) -> BoneMap:
 
 
 def load(path: Path | str) -> BoneMap:
+    inputs.note(Path(path), "the bone map's own file")
     try:
         return from_text(read_bytes(Path(path), MOST_BYTES), str(path))
     except OSError as error:

@@ -34,7 +34,7 @@ def mark_armature(armature: Object, origin: Origin) -> bool:
 
 
 def mark_glb(path: Path, origin: Origin) -> None:
-    """Add to the asset's extras. The exporter's own option would publish every custom property of her scene too."""
+    """Add to the asset's extras. The exporter's own option would publish every custom property of the scene too."""
     if properties := _properties(origin):
         document, rest = _split(path.read_bytes())
         document["asset"].setdefault("extras", {}).update(properties)
@@ -48,10 +48,15 @@ def read(path: Path, armature: Object) -> Origin:
     """`armature` is what Blender imported from the FBX or glTF file."""
     found: Any = armature
     if path.suffix.lower() != ".fbx":
-        data = path.read_bytes()
-        extras = (_split(data)[0] if data.startswith(b"glTF") else json.loads(data))["asset"].get("extras")
+        extras = document_of(path)["asset"].get("extras")
         found = extras if isinstance(extras, dict) else {}
     return Origin(str(found.get(_MODEL, "")), str(found.get(_LICENCE, "")))
+
+
+def document_of(path: Path) -> dict[str, Any]:
+    """The JSON of a glTF file of either kind."""
+    data = path.read_bytes()
+    return _split(data)[0] if data.startswith(b"glTF") else dict(json.loads(data))
 
 
 def _properties(origin: Origin) -> dict[str, str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..motion.names import cut
+from . import fbx_paths
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def drafted(path: Path, engine: str | None) -> Iterator[Path]:
         draft = stack.enter_context(written_whole(path))
         # Blender adds its own ending to a name whose ending is in capitals.
         yield (plain := draft.absolute().with_suffix(path.suffix.lower()))
+        if plain.suffix == ".fbx":
+            fbx_paths.remove(plain)
         plain.replace(draft)
         if listing:
             clips_file(plain).replace(listing)

@@ -8,6 +8,7 @@ from bpy.types import Object
 
 from ..motion import formats
 from ..motion.clip import Clip
+from ..progress import Progress
 from ..retarget import bone_map as bone_maps
 from ..retarget import gait
 from ..retarget.bone_map import BoneMap
@@ -24,8 +25,10 @@ from . import (
     importing,
     library,
     mannequin,
+    offstage,
     reducing,
     rigs,
+    saving,
     stage,
 )
 from .output import described
@@ -78,7 +81,8 @@ def write(
             action.name = f"{number}|"
 
     takes, reports, warnings = [], [], []
-    for entry in clips:
+    for number, entry in enumerate(clips):
+        offstage.tell(Progress(f"Collecting {Path(output).name}", number, len(clips)))
         clip = _clip(entry)
         report = described(clip)
         name = entry["name"] or (None if clip.origin.prompts else Path(output).stem)
@@ -93,6 +97,7 @@ def write(
     scene.frame_end, scene.use_preview_range = round(takes[0].action.frame_range[1]), False
     scene.frame_set(1)
 
+    offstage.tell(Progress(f"Writing {Path(output).name}", 0, 0))
     result: dict[str, Any] = {"clips": reports, "warnings": warnings}
     with importing.writing(output):
         if blend:
@@ -100,7 +105,7 @@ def write(
                 stage.add(scene, armature, first)
                 armature.select_set(True)
                 bpy.context.view_layer.objects.active = armature
-            exporting.save_blend(Path(draft), Path(output))
+            saving.save_blend(Path(draft), Path(output))
             return result
         if any("reduced" in report for report in reports):
             warnings.append(

@@ -1,6 +1,5 @@
 """Writes the open file's character with its takes. It strips the file as it goes, so only `offstage` may use it."""
 
-import struct
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,32 +15,6 @@ from . import animations, credits, earlier, importing, library
 from .slots import make_way
 
 _TOLERANCE = 0.01  # Metres that a joint may be off in the exported file before we warn.
-_SEEK_TABLE = 0x8F92EAB1
-
-
-def save_blend(draft: Path, path: Path) -> None:
-    """Paths to textures and libraries are relative to the file, so it is first saved in the folder of `path`."""
-    beside = path.absolute().with_name(f"{draft.parent.name}.blend")
-    try:
-        bpy.ops.wm.save_as_mainfile(filepath=str(beside), copy=True, compress=True)
-        if not _is_whole(beside):
-            raise KinemimeError(f"Blender wrote only a part of {path}. Make room on its disk, and try again.")
-        beside.replace(draft)
-    finally:
-        beside.unlink(missing_ok=True)
-
-
-def _is_whole(blend: Path) -> bool:
-    """Blender does not report it if a compressed file's last writes fail. A whole one ends in a table of its frames."""
-    size = blend.stat().st_size
-    with blend.open("rb") as file:
-        file.seek(max(size - 9, 0))
-        count, _, magic = struct.unpack("<IBI", file.read().rjust(9))
-        if magic != _SEEK_TABLE or 8 * count + 17 > size:
-            return False
-        file.seek(size - 9 - 8 * count)
-        frames = sum(packed for packed, _ in struct.iter_unpack("<II", file.read(8 * count)))
-    return frames + 8 * count + 17 == size  # The table has 8 bytes before its rows, and 9 after.
 
 
 def export(armature: Object, draft: Path, origin: Origin, takes: Sequence[Action] = ()) -> list[str]:

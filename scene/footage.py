@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from .. import inputs
 from ..errors import KinemimeError
 from . import offstage
 
@@ -80,11 +81,14 @@ def open_footage(path: Path, fps: float, probe: Callable[[str], tuple[int, float
         if not 0 < fps <= 1000:
             raise KinemimeError(f"The frame rate cannot be {fps:g}. Give the sequence's frames a second.")
         files = _sequence(path)
+        for file in files:
+            inputs.note(file, "a picture of the sequence")
         return Footage(path, len(files), fps, files)
     try:
         path.open("rb").close()
     except OSError as error:
         raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    inputs.note(path, "the video's own file")
     source = str(path.absolute())
     return Footage(path, *(probe(source) if probe else offstage.call("decoding.probe", path, source=source)))
 

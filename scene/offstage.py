@@ -8,20 +8,28 @@ kept for the next call, since starting it takes longer than most tasks.
 import atexit
 import json
 import os
+import queue
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from .. import files, inputs
 from ..errors import KinemimeError
+from ..progress import Job, Progress
 from .offstage_main import REPLY
 
+T = TypeVar("T")
 _MOST_CALLS = 100  # Blender leaks a little with each file.
 _idle: list["Blender"] = []  # A thread takes one out while it uses it.
+_lent: ContextVar["Blender | None"] = ContextVar("lent", default=None)  # To the thread that `watched` runs.
+to_parent: ContextVar[Callable[[Progress], None] | None] = ContextVar("to_parent", default=None)
 
 
 class StoppedError(KinemimeError):
@@ -33,10 +41,7 @@ def call(task: str, subject: Path, **arguments: Any) -> Any:
 
     Paths arrive there as strings. A task finds the file open that the last one left, so it must open its own.
     """
-    try:
-        blender = _idle.pop()
-    except IndexError:
-        blender = Blender()
+    blender = _lent.get() or _take()
     try:
         try:
             return blender.call(task, subject, **arguments)
@@ -45,10 +50,50 @@ def call(task: str, subject: Path, **arguments: Any) -> Any:
                 raise
             return blender.call(task, subject, **arguments)  # An earlier file may have spoilt that one.
     finally:
-        if blender.calls >= _MOST_CALLS or _idle:
-            blender.close()
-        else:
-            _idle.append(blender)
+        if not _lent.get():
+            _give_back(blender)
+
+
+def tell(progress: Progress) -> None:
+    """For a task, to say how far it has come."""
+    if send := to_parent.get():
+        send(progress)
+
+
+def watched(work: Callable[[], T], first: Progress) -> Job[T]:
+    """Make a job of a function that uses `call`. It yields what the tasks tell, and can be stopped in their midst."""
+    blender, told, context = _take(), queue.SimpleQueue[Progress | None](), copy_context()
+    blender.listener = told.put
+    context.run(_lent.set, blender)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            future = thread.submit(context.run, work)
+            future.add_done_callback(lambda _: told.put(None))
+            latest: Progress | None = first
+            while latest:
+                yield latest
+                with suppress(queue.Empty):
+                    latest = told.get(timeout=0.25)
+        except BaseException:
+            blender.dismiss()
+            raise
+    blender.listener = None
+    _give_back(blender)
+    return future.result()
+
+
+def _take() -> "Blender":
+    try:
+        return _idle.pop()
+    except IndexError:
+        return Blender()
+
+
+def _give_back(blender: "Blender") -> None:
+    if blender.calls >= _MOST_CALLS or _idle:
+        blender.close()
+    else:
+        _idle.append(blender)
 
 
 @atexit.register
@@ -64,19 +109,23 @@ class Blender:
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self.calls = 0  # That the latest process has been given.
+        self.listener: Callable[[Progress], None] | None = None
+        self._is_dismissed = False
         self._environment = dict(environment or {})
         self._process: subprocess.Popen[bytes] | None = None
 
     def call(self, task: str, subject: Path, **arguments: Any) -> Any:
         """As the module's `call`. A task such as "batch.baking:serve" may lie in any package, and loads no bpy."""
         request = {"task": task, "arguments": arguments, "path": sys.path, "folder": Path.cwd()}
-        line = json.dumps(request, default=os.fspath).encode() + b"\n"
+        line = json.dumps(request | {"drafts": [*files.open_drafts]}, default=os.fspath).encode() + b"\n"
         if self._process and self._process.poll() is not None:
             self.close()
         process = self._process or self._start(subject)
         self.calls += 1
         try:
-            answer = _ask(process, line)
+            if self._is_dismissed:
+                raise KinemimeError(f"The work on {subject} was stopped.")
+            answer = _ask(process, line, self.listener)
             if answer is None:
                 raise StoppedError(
                     f"Blender stopped while working on {subject} ({self._last_words(process)}). "
@@ -87,6 +136,8 @@ class Blender:
         except BaseException:  # After Ctrl+C too, it must not go on writing.
             self.close()
             raise
+        for path, role in answer.get("read", {}).items():
+            inputs.note(Path(path), role)
         if "refusal" in answer:
             raise KinemimeError(answer["refusal"])
         return answer["result"]
@@ -100,9 +151,14 @@ class Blender:
             _close_pipes(process)
             shutil.rmtree(self._folder, ignore_errors=True)
 
+    def dismiss(self) -> None:
+        """As `close`, and a thread that still holds it gets no more done."""
+        self._is_dismissed = True
+        self.close()
+
     def _start(self, subject: Path) -> subprocess.Popen[bytes]:
         self.calls, self._folder = 0, Path(tempfile.mkdtemp(prefix="kinemime-"))
-        # An empty profile: none of the user's add-ons start, and factory settings cannot touch her extensions.
+        # An empty profile: none of the user's add-ons start, and factory settings cannot touch their extensions.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BLENDER_USER_")}
         environment |= dict.fromkeys(("BLENDER_USER_RESOURCES", "TMPDIR"), str(self._folder))
         try:
@@ -127,7 +183,9 @@ class Blender:
         return f"status {status}"
 
 
-def _ask(process: subprocess.Popen[bytes], request: bytes) -> dict[str, Any] | None:
+def _ask(
+    process: subprocess.Popen[bytes], request: bytes, listener: Callable[[Progress], None] | None
+) -> dict[str, Any] | None:
     """Return None if the process ends without a whole answer."""
     assert process.stdin and process.stdout
     with suppress(OSError, ValueError):
@@ -135,7 +193,11 @@ def _ask(process: subprocess.Popen[bytes], request: bytes) -> dict[str, Any] | N
         process.stdin.flush()
         for line in process.stdout:
             if line.startswith(REPLY):
-                return dict(json.loads(line.removeprefix(REPLY)))
+                message = dict(json.loads(line.removeprefix(REPLY)))
+                if "progress" not in message:
+                    return message
+                if listener:
+                    listener(Progress(**message["progress"]))
     return None
 
 
@@ -155,6 +217,7 @@ def _command() -> list[str]:
 
 def _disown() -> None:
     """A forked process must neither talk to its parent's Blender nor keep it alive."""
+    files.open_drafts.clear()
     while _idle:
         if process := _idle.pop()._process:
             _close_pipes(process)

@@ -12,7 +12,7 @@ from mathutils import Matrix
 from ..motion.clip import Origin
 from ..motion.photo import files
 from ..retarget import bone_map as bone_maps
-from . import actions, credits, exporting, importing, photo_bodies, photo_properties, photos
+from . import actions, credits, exporting, importing, photo_bodies, photo_properties, photos, saving
 from .backdrops import Backdrop
 from .footage import Footage
 
@@ -49,7 +49,7 @@ def write(
         photos.look_through(scene, camera)
         if not onto:
             _stage(scene, camera, armatures[0])
-        exporting.save_blend(Path(draft), Path(output))
+        saving.save_blend(Path(draft), Path(output))
     return warnings
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ... import inputs
 from ...errors import KinemimeError
 from ...files import check_writable, written_whole
 from ..clip import Clip
@@ -34,6 +35,8 @@ def read(path: Path) -> Clip:
     """Read a Kimodo or AMASS .npz, a BVH, a G1 CSV, or kimodo.cpp's folder (or either file in it)."""
     try:
         path.stat()
+        for file in raw.files(path) if path.is_dir() or ending(path) == ".f32" else [path]:
+            inputs.note(file, "the clip's own file")
         match ".f32" if path.is_dir() else ending(path):
             case ".npz" | ".amass.npz":
                 arrays = read_arrays(path)

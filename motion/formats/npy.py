@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ... import inputs
 from ..rotations import Array
 
 
 def mapped(path: Path) -> Array:
     """Nothing is read yet, so that a huge one can be refused by its shape. A bad file raises ValueError or OSError."""
+    inputs.note(path, "a file that is being read")
     try:
         with np.errstate(over="raise"):
             array = np.lib.format.open_memmap(path, "r")

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from ... import inputs
 from ...errors import KinemimeError
 from ..rotations import Array
 
@@ -53,6 +54,7 @@ def focal_in_pixels(millimetres: float, size: tuple[int, int]) -> float:
 
 
 def read(path: Path) -> Picture:
+    inputs.note(path, "the photo's own file")
     try:
         with path.open("rb") as file:
             return _decoded(file, path.name, str(path))
