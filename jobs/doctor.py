@@ -30,12 +30,11 @@ _MOST_READ = 1 << 29
 _PROBES = ("a person walks forward", "someone is walking ahead", "a person lies down and sleeps")
 
 
-def examine(compute: Compute, blender: str | None = None) -> Job[dict[str, Any]]:
-    """`blender` is the version of the Blender that this runs in, if it does."""
+def examine(compute: Compute) -> Job[dict[str, Any]]:
     installed = {model: path for model in MODELS.values() if (path := store.locate(model))}
     memory, problem = store.memory_bytes(), native.problem()
     report: dict[str, Any] = {
-        "versions": {"kinemime": version(), "blender": blender or _version_of("bpy"), "python": sys.version.split()[0]}
+        "versions": {"kinemime": version(), "blender": _blender(), "python": sys.version.split()[0]}
         | {name: _version_of(name) for name in _PACKAGES},
         "machine": {
             "system": platform.platform(),
@@ -69,6 +68,11 @@ def as_text(report: dict[str, Any]) -> str:
         "\n".join([section.capitalize(), *(f"  {name}: {value}" for name, value in entries.items())])
         for section, entries in report.items()
     )
+
+
+def _blender() -> str:
+    """The one that this runs in, which is no package; or else the bpy module that would be started."""
+    return str(bpy.app.version_string) if (bpy := sys.modules.get("bpy")) else _version_of("bpy")
 
 
 def _version_of(package: str) -> str:

@@ -233,7 +233,7 @@ class KINEMIME_OT_doctor(_ModelJob, Operator):
     def job(self, context: Context) -> Job[dict[str, Any]]:
         from ..jobs import doctor
 
-        return doctor.examine(compute(context, {}), bpy.app.version_string)
+        return doctor.examine(compute(context, {}))
 
     @staticmethod
     def conclude(result: dict[str, Any]) -> str:
