@@ -180,22 +180,30 @@ class Generation:
         if request.redo and request.range:
             self._retake = Retake(*parted.stretch(request, request.redo, *request.range), layout.skeleton, layout.fps)
         count = max(len(request.prompts), 1) if self._given is None else len(self._given)
-        # A model with the small encoder follows one action at a time.
-        split = self.model.text_width == MINILM_WIDTH and self._given is None and request.noise is None
-        beats = script.beats(request, count, layout.fps, self._retake.frames if self._retake else None, split)
+        cut = self._cut()
+        beats = script.beats(request, count, layout.fps, self._retake.frames if self._retake else None, cut)
         if kept := request.after:
             more = max(round(sum(beat.frames for beat in beats) * kept.fps / layout.fps), 1)
             self._retake = Retake(
                 extended(kept, more), kept.frames, kept.frames + more - 1, layout.skeleton, layout.fps
             )
             spare = self._retake.frames - sum(beat.frames for beat in beats)  # From rounding between frame rates.
-            beats = script.beats(request, count, layout.fps, self._retake.frames, split) if spare else beats
-        if {beat.prompt for beat in beats} - {*request.prompts, ""}:
+            beats = script.beats(request, count, layout.fps, self._retake.frames, cut) if spare else beats
+        if cut and {beat.prompt for beat in beats} - {*request.prompts, ""}:
             actions = ", ".join(f'"{beat.prompt}"' for beat in beats[:8]) + ", ..." * (len(beats) > 8)
-            self.notes.append(f"This model follows one action at a time, so it made a sequence: {actions}.")
+            self.notes.append(f"{cut.reason}, so it made a sequence: {actions}.")
         if request.loop and sum(beat.frames for beat in beats) < looping.FEWEST_FRAMES:
             raise KinemimeError(f"--loop needs at least {looping.FEWEST_FRAMES} frames. Make the clip longer.")
         return beats
+
+    def _cut(self) -> script.Cut | None:
+        request = self.request
+        if self._given is not None or request.noise is not None:  # They are given for whole prompts.
+            return None
+        if self.model.text_width == MINILM_WIDTH:
+            return script.BY_ACTION
+        is_one_gait = request.speed is not None or request.direction is not None
+        return None if is_one_gait else script.BY_SENTENCE
 
     def _read_constraints(self) -> list[Constraint]:
         given, skeleton = self.request.constraints, self.model.layout.skeleton

@@ -74,10 +74,19 @@ def _request(origin: Origin, kept: Clip | None) -> Request:
         after=kept if "after" in settings else None,
         compute=Compute(precision=settings["precision"]),
         edits=Edits.from_entry(settings.get("edits")),
+        cuts=_cuts(origin),
         **settings["lengths"],
         **{name: settings[name] for name in _IF_GIVEN if name in settings},
         **{name: settings[name] for name in _AS_GIVEN},
     )
+
+
+def _cuts(origin: Origin) -> dict[str, list[str]]:
+    """How the prompts were cut, as far as the beats tell, so that the take does not depend on today's rules."""
+    prompts, beats = origin.prompts, list(map(str, origin.settings["beats"]))
+    if len(prompts) == 1 and "earlier" not in origin.settings:
+        return {prompts[0]: beats}
+    return {prompt: [prompt] for prompt in prompts if beats.count(prompt) >= prompts.count(prompt)}
 
 
 def prompt_at(clip: Clip, frame: float, encoder: str) -> str:

@@ -1,7 +1,7 @@
 """What to generate, and the checks that need no model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,6 +63,7 @@ class Request:
     noise: Array | None = None
     compute: Compute = field(default_factory=Compute)
     sampler: str = "ddim"
+    cuts: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The parts of prompts not to be cut afresh.
 
 
 def check(request: Request) -> None:

@@ -2,21 +2,24 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
 from ..errors import KinemimeError
 from .request import SEEDS, Request
+from .sentences import sentences
 
 DEFAULT_SECONDS = 5.0
 FEWEST_FRAMES, MOST_FRAMES = 2, 300  # For one prompt. Kimodo jitters beyond 10 s, and falls apart at 20 s.
-_SHORTEST_ACTION, _USUAL_ACTION = 0.8, 2.5  # s
+MOST_PARTS = 100  # Of one prompt.
+_SHORTEST_ACTION = 0.8  # s
 
 _NEXT = re.compile(
     r"(?:[,;.]\s*|\s+)(?:and\s+)?(?:then|after that|afterwards|after which)\b,?"
-    r"|[,;.]\s*(?:and\s+)?finally\b,?|;|(?<=[a-z]{3})\.\s",
+    r"|[,;.]\s*(?:and\s+)?finally\b,?|;",
     re.IGNORECASE,
 )
 _SUBJECT = re.compile(
@@ -36,7 +39,8 @@ class Beat:
 
 def actions(prompt: str) -> list[str]:
     """Cut "a person walks, then waves" into "a person walks" and "a person waves"."""
-    parts = [part.strip(" ,.") for part in _NEXT.split(re.sub(r"\bnow and then\b", "at times", prompt))]
+    text = "; ".join(sentences(re.sub(r"\bnow and then\b", "at times", prompt)))
+    parts = [part.strip(" ,.") for part in _NEXT.split(text)]
     subject, found = "", []
     for part in filter(None, parts):
         if named := _SUBJECT.match(part):
@@ -49,26 +53,46 @@ def actions(prompt: str) -> list[str]:
     return found if len(found) > 1 else [prompt]
 
 
-def beats(request: Request, count: int, fps: float, total: int | None, one_action_each: bool) -> list[Beat]:
+@dataclass(frozen=True)
+class Cut:
+    """How a model's prompts are cut into parts that it makes in turn."""
+
+    parts: Callable[[str], list[str]]
+    seconds: float  # Of each part, where no length is given.
+    reason: str
+
+
+BY_ACTION = Cut(actions, 2.5, "This model follows one action at a time")
+BY_SENTENCE = Cut(sentences, DEFAULT_SECONDS, "Kimodo takes one sentence at a time")
+
+
+def beats(request: Request, count: int, fps: float, total: int | None, cut: Cut | None) -> list[Beat]:
     """`count` is the number of prompts. With a `total` of frames to fill, their lengths are only shares of it."""
     seeds = [0] * count if request.seeds is None else list(request.seeds)
     if len(seeds) != count:
         raise KinemimeError(f"--seeds has {len(seeds)} values for {count} prompts. Give one for each.")
-    lengths = _lengths(request, count, fps)
+    prompts = request.prompts or [""] * count
+    parts = [request.cuts.get(prompt) or cut.parts(prompt) if cut else [prompt] for prompt in prompts]
+    stated = _lengths(request, [len(each) for each in parts], fps)
+    lengths = [sum(each) for each in stated]
     if total is not None:
         lengths = _shared(total, lengths)
         if count > 1 and min(lengths) < FEWEST_FRAMES:
             raise KinemimeError(f"The range is too short for {count} prompts. Widen it, or give fewer.")
     unset = total is None and request.seconds is None and request.frames is None
     found = []
-    for row, (prompt, frames, seed) in enumerate(zip(request.prompts or [""] * count, lengths, seeds, strict=True)):
-        parts = actions(prompt) if one_action_each else [prompt]
-        if unset and len(parts) > 1:
-            frames = max(frames, round(len(parts) * _USUAL_ACTION * fps))
-        if frames < len(parts) * _SHORTEST_ACTION * fps:
-            parts = [prompt]
-        for part, length in zip(parts, _shared(frames, [1] * len(parts)), strict=True):
-            beat = Beat(part, length, (request.seed + seed) % SEEDS, row)
+    for row, (prompt, texts, frames, shares) in enumerate(zip(prompts, parts, lengths, stated, strict=True)):
+        if cut and unset:
+            frames = max(frames, round(len(texts) * cut.seconds * fps))
+        if len(shares) == 1:
+            texts = [prompt] if frames < len(texts) * _SHORTEST_ACTION * fps else texts
+            shares = [1] * len(texts)
+        if len(texts) > MOST_PARTS:
+            raise KinemimeError(f"A prompt can have {MOST_PARTS} sentences or actions, not {len(texts)}. Split it.")
+        if len(texts) > 1 and min(_shared(frames, shares)) < FEWEST_FRAMES:
+            raise KinemimeError(f"The range is too short for {len(texts)} sentences. Widen it, or give fewer.")
+        for text, length in zip(texts, _shared(frames, shares), strict=True):
+            beat = Beat(text, length, (request.seed + seeds[row]) % SEEDS, row)
             found += [replace(beat, frames=each) for each in _shared(length, [1] * math.ceil(length / MOST_FRAMES))]
     return found
 
@@ -77,8 +101,10 @@ def _shared(total: int, shares: Sequence[int]) -> list[int]:
     return np.diff(np.rint(np.cumsum([0, *shares]) * total / sum(shares)).astype(int)).tolist()
 
 
-def _lengths(request: Request, count: int, fps: float) -> list[int]:
+def _lengths(request: Request, parts: list[int], fps: float) -> list[list[int]]:
+    """For each prompt, its one length, or one for each of its `parts`."""
     given: Sequence[float]
+    count = len(parts)
     if request.frames is not None:
         option, given, lengths = "--frames", request.frames, list(request.frames)
         allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES}"
@@ -89,10 +115,15 @@ def _lengths(request: Request, count: int, fps: float) -> list[int]:
         option, given = "--seconds", request.seconds or [DEFAULT_SECONDS]
         lengths = [round(seconds * fps) if math.isfinite(seconds * fps) else 0 for seconds in given]
         allowed = f"from {FEWEST_FRAMES / fps:.2f} to {MOST_FRAMES / fps:g}"
-    for value, length in zip(given, lengths, strict=True):
-        if not FEWEST_FRAMES <= length <= MOST_FRAMES:
+    sharers = {sum(parts): [1] * sum(parts), count: parts, 1: [min(parts)]}.get(len(lengths))
+    for value, length, sharing in zip(given, lengths, sharers or [1] * len(lengths), strict=True):
+        if not FEWEST_FRAMES <= length <= MOST_FRAMES * sharing:
             cure = " For a longer clip, give several prompts." if length > MOST_FRAMES else ""
-            raise KinemimeError(f"{option} must be {allowed} for one prompt, not {value}.{cure}")
-    if len(lengths) not in (1, count):
-        raise KinemimeError(f"{option} has {len(lengths)} values for {count} prompts. Give one, or one for each.")
-    return lengths * (count // len(lengths))
+            unit = "one prompt" if sharing == 1 else f"each of the prompt's {sharing} parts"
+            raise KinemimeError(f"{option} must be {allowed} for {unit}, not {value}.{cure}")
+    if sharers is None:
+        also = f", or one for each of their {sum(parts)} parts" if sum(parts) > count else ""
+        raise KinemimeError(f"{option} has {len(lengths)} values for {count} prompts. Give one, or one for each{also}.")
+    if len(lengths) > count:
+        return [lengths[end - number : end] for number, end in zip(parts, accumulate(parts), strict=True)]
+    return [[length] for length in lengths * (count // len(lengths))]
