@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KinemimeError
+from ..models.online import check_online
 from . import baking
 from .baking import Lot, Outcome, Outcomes
 
@@ -23,6 +24,7 @@ _engine = threading.Lock()
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
+    check_online("reach the cluster")
     try:
         from distributed import Client
     except ImportError as error:

@@ -49,7 +49,7 @@ def download(model: Model) -> Job[Path]:
             f"{model.title} cannot be downloaded from here. Get NVIDIA's checkpoint with your own account, then"
             f" convert it: kinemime models convert FOLDER --name {model.name}"
         )
-    return (yield from _alone(model, _download(model)))
+    return (yield from _alone(model, _download(model, Repository(model))))
 
 
 def _alone(model: Model, job: Job[T]) -> Job[T]:
@@ -63,15 +63,15 @@ def _alone(model: Model, job: Job[T]) -> Job[T]:
         time.sleep(0.2)
 
 
-def _download(model: Model) -> Job[Path]:
+def _download(model: Model, repository: Repository) -> Job[Path]:
     if installed := store.locate(model):  # By the program that we waited for.
         return installed
     _check_room(model)
-    target, staging, repository = store.folder(model) / model.file, store.downloads_folder(model), Repository(model)
+    target, staging = store.folder(model) / model.file, store.downloads_folder(model)
     check_writable(target)
     try:
         hashes = {}
-        for file in repository.files():
+        for file in (yield from repository.files()):
             name = file.path if model.converted else Path(file.path).name
             hashes[name] = yield from repository.fetch(file, staging / name)
         if model.converted:

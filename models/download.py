@@ -1,11 +1,10 @@
-"""Fetches a model's files from Hugging Face, or from the mirror in HF_ENDPOINT: resumed, checked, and whole."""
+"""Fetches a model's files: resumed, checked, and whole."""
 
 import hashlib
-import os
+import re
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import requests
 
@@ -13,11 +12,12 @@ from ..errors import KinemimeError
 from ..files import parse_json
 from ..progress import Job, Progress
 from .catalogue import Model, RemoteFile
+from .hub import RESUMES, WITHDRAWN, Hub
+from .retries import PassingError, persistently
 
-_PIECE = 1 << 18  # Small enough that cancelling is quick on a slow line.
-_TIMEOUT = 30
+_PIECE = 1 << 16  # Small enough that cancelling is quick on a slow line.
 _MOST_SMALL_FILE = 1 << 24  # For a file of no stated size.
-_WITHDRAWN = "The repository may have been emptied: choose another model, or use a copy that you already have."
+_FIRST_BYTE = re.compile(r"bytes (\d{1,18})-")  # In Content-Range.
 
 
 def sha256_of(path: Path, label: str) -> Job[str]:
@@ -33,30 +33,31 @@ def _is_pinned(size: int, sha256: object) -> bool:
     return size > 0 and isinstance(sha256, str) and len(sha256) == 64
 
 
-class Repository:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-        try:
-            self._page = f"{model.repository} at {urlsplit(self._endpoint).hostname}"
-        except ValueError:
-            raise KinemimeError("HF_ENDPOINT is no web address. Correct it, or unset it.") from None
+def _dropped(name: str) -> PassingError:
+    return PassingError(f"The connection was dropped during {name}", f"Download again: {RESUMES}")
 
-    def files(self) -> list[RemoteFile]:
+
+class Repository:
+    """Making one checks that downloading is allowed."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._hub = model, Hub(model)
+        self._hub.check_allowed()
+        self._gained = 0  # Bytes that were added to the large files.
+
+    def files(self) -> Job[list[RemoteFile]]:
         """The model's files, each large one with its size and hash."""
-        unpinned = [file for file in self._model.downloads if file.size and not file.sha256]
+        unpinned, page = [file for file in self._model.downloads if file.size and not file.sha256], self._hub.page
         if not unpinned:
             return list(self._model.downloads)
-        with self._open("MANIFEST.json", 0) as response:
-            try:
-                text = bytes(islice(chain.from_iterable(response.iter_content(_PIECE)), _MOST_SMALL_FILE))
-                self._refuse_stand_ins("MANIFEST.json", text)
-                # Whole paths: tokenizer.gguf is listed a second time, in the folder of the split bundle.
-                listed = {each["path"]: (int(each["bytes"]), each["sha256"]) for each in parse_json(text)["files"]}
-            except (ValueError, KeyError, TypeError, OverflowError, requests.RequestException) as error:
-                raise KinemimeError(f"The manifest of {self._page} cannot be read. Try again later.") from error
+        text = yield from self._small_file("MANIFEST.json")
+        try:
+            # Whole paths: tokenizer.gguf is listed a second time, in the folder of the split bundle.
+            listed = {each["path"]: (int(each["bytes"]), each["sha256"]) for each in parse_json(text)["files"]}
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
+            raise KinemimeError(f"The manifest of {page} cannot be read. Try again later.") from error
         if missing := [file.path for file in unpinned if not _is_pinned(*listed.get(file.path, (0, "")))]:
-            raise KinemimeError(f"The manifest of {self._page} does not list {missing[0]}. {_WITHDRAWN}")
+            raise KinemimeError(f"The manifest of {page} does not list {missing[0]}. {WITHDRAWN}")
         return [
             replace(file, size=listed[file.path][0], sha256=listed[file.path][1]) if file in unpinned else file
             for file in self._model.downloads
@@ -68,78 +69,88 @@ class Repository:
         path.touch()
         if not file.size or path.stat().st_size > file.size:
             path.write_bytes(b"")
-        if not file.size or path.stat().st_size < file.size:
-            yield from self._receive(file, path)
+        inherited = path.stat().st_size
+        if not file.size:
+            path.write_bytes((yield from self._small_file(file.path)))
+        elif inherited < file.size:
+            yield from persistently(lambda: self._receive(file, path), lambda: self._gained)
         found = yield from sha256_of(path, f"Checking {path.name}")
-        if file.sha256 and found != file.sha256:
-            path.unlink()
-            raise KinemimeError(
-                f"{file.path} from {self._page} is not the published file: its SHA-256 differs. It was deleted;"
-                " download it again."
-            )
-        return found
-
-    def _receive(self, file: RemoteFile, path: Path) -> Job[None]:
-        with self._open(file.path, path.stat().st_size) as response:
-            resumed = response.status_code == 206
-            pieces = response.iter_content(_PIECE)
-            try:
-                piece = next(pieces, b"")
-                if not resumed:
-                    self._refuse_stand_ins(file.path, piece)
-                with path.open("ab" if resumed else "wb") as target:
-                    while piece and target.tell() <= (file.size or _MOST_SMALL_FILE):
-                        target.write(piece)
-                        yield Progress(f"Downloading {path.name}", target.tell(), file.size, in_bytes=True)
-                        piece = next(pieces, b"")
-            except requests.RequestException as error:
-                raise self._dropped(file) from error
-        if path.stat().st_size > (file.size or _MOST_SMALL_FILE):
-            path.unlink()
-            raise KinemimeError(f"{file.path} from {self._page} is larger than the published file. Try again later.")
-        if path.stat().st_size < max(file.size, 1):
-            raise self._dropped(file)
-
-    def _dropped(self, file: RemoteFile) -> KinemimeError:
-        return KinemimeError(
-            f"The connection was dropped during {file.path}. Download again: it goes on where it stopped."
+        if not file.sha256 or found == file.sha256:
+            return found
+        path.unlink()
+        if inherited:  # It may be of another revision, or a power cut may have spoilt it.
+            return (yield from self.fetch(file, path))
+        raise KinemimeError(
+            f"{file.path} from {self._hub.page} is not the published file: its SHA-256 differs. It was deleted;"
+            " download it again."
         )
 
-    def _open(self, path: str, start: int) -> requests.Response:
-        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-        if token := os.environ.get("HF_TOKEN", "").strip():
-            if not (token.isascii() and token.isprintable()):
-                raise KinemimeError("HF_TOKEN holds characters that no token has. Copy it again.")
-            headers["Authorization"] = f"Bearer {token}"  # requests drops it when a redirect leads to another host.
-        address = f"{self._endpoint}/{self._model.repository}/resolve/{self._model.revision}/{path}"
-        try:
-            response = requests.get(address, headers=headers, stream=True, timeout=_TIMEOUT)
-        except requests.RequestException as error:
-            # Only the error's kind: its text can hold a signed address or a proxy's password.
-            raise KinemimeError(
-                f"Cannot reach {self._page} ({type(error).__name__}). Check the connection, the proxy and HF_ENDPOINT."
-            ) from None
-        if response.status_code in (200, 206):
-            return response
-        response.close()
-        if response.status_code in (401, 403):
-            raise KinemimeError(
-                f"{self._page} is gated or private. Accept its licence on its page, and set HF_TOKEN to a token of"
-                " that account. If you have the files already, choose Use Existing Folder, or run: kinemime models use"
-                " FOLDER"
-            )
-        if response.status_code in (404, 410):
-            raise KinemimeError(f"{self._page} has no {path}. {_WITHDRAWN}")
-        raise KinemimeError(f"{self._page} answered with status {response.status_code} for {path}. Try again later.")
+    def _small_file(self, name: str) -> Job[bytes]:
+        def attempt() -> Job[bytes]:
+            content = bytearray()
+            with self._hub.open(name) as response:
+                for piece in self._pieces(response, name):
+                    if content:
+                        yield Progress(f"Downloading {name}", len(content), 0, in_bytes=True)
+                    content += piece
+                    if len(content) > _MOST_SMALL_FILE:
+                        raise self._misfit(name, "larger")
+            if not content:
+                raise _dropped(name)
+            return bytes(content)
 
-    def _refuse_stand_ins(self, path: str, start: bytes) -> None:
+        return persistently(attempt, lambda: self._gained)
+
+    def _receive(self, file: RemoteFile, path: Path) -> Job[None]:
+        """Only ever add to the file, so that no wrong reply can cost what has come."""
+        held = path.stat().st_size
+        with self._hub.open(file.path, held) as response, path.open("ab") as target:
+            if response.status_code == 416:
+                raise self._misfit(file.path, "smaller")
+            place = 0  # A server that cannot resume sends it all again.
+            if response.status_code == 206:
+                stated = _FIRST_BYTE.match(response.headers.get("Content-Range", ""))
+                place = int(stated[1]) if stated else held
+            if place > held:
+                raise _dropped(file.path)
+            length = None if "Content-Encoding" in response.headers else response.raw.length_remaining
+            end = file.size if length is None else place + length
+            for piece in self._pieces(response, file.path):
+                if max(end, place + len(piece)) > file.size:
+                    raise self._misfit(file.path, "larger")
+                if end < file.size and response.status_code == 200:
+                    raise self._misfit(file.path, "smaller")
+                self._gained += target.write(piece[max(held - place, 0) :])
+                place += len(piece)
+                yield Progress(f"Downloading {path.name}", place, file.size, in_bytes=True)
+        if place < file.size:
+            raise _dropped(file.path)
+
+    def _pieces(self, response: requests.Response, name: str) -> Iterator[bytes]:
+        # Else urllib3 2 throws away the last piece before a drop. Version 1, in Blender 4.2, never checks the length.
+        response.raw.enforce_content_length = False
+        try:
+            for number, piece in enumerate(response.iter_content(_PIECE)):
+                if number == 0 and response.status_code == 200:
+                    self._refuse_stand_ins(name, piece)
+                self._hub.check_allowed()
+                yield piece
+        except requests.RequestException:
+            raise _dropped(name) from None
+        if response.raw.length_remaining:
+            raise _dropped(name)
+
+    def _misfit(self, name: str, how: str) -> KinemimeError:
+        return KinemimeError(f"{name} from {self._hub.page} is {how} than the published file. Try again later.")
+
+    def _refuse_stand_ins(self, name: str, start: bytes) -> None:
         if start.startswith(b"version https://git-lfs"):
             raise KinemimeError(
-                f"{self._page} sent a Git LFS pointer in place of {path}. Set HF_ENDPOINT to a mirror that holds the"
-                " files themselves, or unset it."
+                f"{self._hub.page} sent a Git LFS pointer in place of {name}. Set HF_ENDPOINT to a mirror that holds"
+                " the files themselves, or unset it."
             )
         if start[:256].lstrip().lower().startswith((b"<!doctype html", b"<html")):
             raise KinemimeError(
-                f"{self._page} sent a web page in place of {path}. A proxy or the network may want you to sign in:"
+                f"{self._hub.page} sent a web page in place of {name}. A proxy or the network may want you to sign in:"
                 " open any site in a browser, then try again."
             )

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import bpy
 from bpy.props import (
     BoolProperty,
     FloatProperty,
@@ -20,7 +19,7 @@ from bpy.props import (
 from bpy.types import Context, Object, Operator
 
 from ..errors import KinemimeError
-from ..models.catalogue import MINILM, STARTER
+from ..models.catalogue import STARTER
 from ..progress import Job
 from ..scene import library, properties, status
 from ..scene.paths import RELATIVE, absolute, name_or_path
@@ -102,10 +101,6 @@ class MakesTakes(JobOperator):
     def run(self, shot: Shot, count: int) -> Job[Variations]:
         from ..jobs.variations import variations
 
-        is_starter = (shot.request.model or status.shelf.default.name) == STARTER.name
-        fetches_encoder = is_starter and MINILM.name not in status.shelf.installed
-        if fetches_encoder and not (bpy.app.online_access or bpy.app.background):
-            raise KinemimeError("The starter's text encoder is not installed. Download it in Kinemime's preferences.")
         self._shot = shot
         return variations(shot.request, count)
 
