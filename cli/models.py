@@ -4,7 +4,7 @@ models list
 models download NAME ...          Kimodo needs an encoder too: models download soma-rp llama-q8_0
 models verify [NAME ...]          by default all that are installed
 models convert CHECKPOINT         NVIDIA's folder; into the store, or into a file with -o
-models use FOLDER                 files that you already have, also in a Hugging Face cache
+models use FOLDER ...             files that you already have, also in a Hugging Face cache
 models remove NAME ...
 """
 
@@ -32,10 +32,14 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     action, targets = arguments.action, arguments.targets
     if action != "convert" and (arguments.output or arguments.name):
         raise KinemimeError("-o and --name are for `models convert` only.")
-    if action in ("convert", "use"):
+    if action == "convert":
         if len(targets) != 1:
-            raise KinemimeError(f"`models {action}` takes one path. See: kinemime models --help")
-        return _convert(Path(targets[0]), arguments) if action == "convert" else _use(Path(targets[0]))
+            raise KinemimeError("`models convert` takes one path. See: kinemime models --help")
+        return _convert(Path(targets[0]), arguments)
+    if action == "use":
+        if not targets:
+            raise KinemimeError("`models use` takes one path or more. See: kinemime models --help")
+        return _use(list(map(Path, targets)))
 
     models = [named(name) for name in targets]
     if action == "list":
@@ -66,8 +70,8 @@ def _convert(checkpoint: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     return _report([model], [f"{model.name} is installed."])
 
 
-def _use(place: Path) -> dict[str, Any]:
-    models, faults = with_progress(install.use_existing(place))
+def _use(places: list[Path]) -> dict[str, Any]:
+    models, faults = with_progress(install.use_existing(*places))
     report = _report(models, [f"{model.name} is {store.locate(model)}" for model in models])
     return report | {"warnings": faults + report["warnings"]}
 

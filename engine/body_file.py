@@ -1,6 +1,7 @@
 """Loads SAM 3D Body from a folder that holds its three published GGUF files, under any names."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,14 +38,15 @@ class BodyModel:
         return self.folder.name
 
 
-def find_files(folder: Path) -> dict[str, WeightFile]:
-    """By architecture. Other files may lie in the folder too, and the published names come first."""
+def find_files(folder: Path, also: Iterable[Path] = ()) -> dict[str, WeightFile]:
+    """By architecture. Other files may lie in the folder too, and `also` elsewhere. Published names come first."""
     try:
         paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".gguf")
     except NotADirectoryError:
         raise KinemimeError(f"{folder} is no folder. Give the folder of SAM 3D Body's three .gguf files.") from None
     except OSError as error:
         raise unreadable(folder, error) from error
+    paths += [path for path in also if path.parent != folder]
     files: dict[str, WeightFile] = {}
     faults = []
     for path in sorted(paths, key=lambda path: path.name not in _PUBLISHED.values()):
@@ -60,8 +62,8 @@ def find_files(folder: Path) -> dict[str, WeightFile]:
     return files
 
 
-def load_body_model(folder: Path) -> BodyModel:
-    files = find_files(folder)
+def load_body_model(folder: Path, also: Iterable[Path] = ()) -> BodyModel:
+    files = find_files(folder, also)
     for file in files.values():
         file.check_version("sam3d.schema_version", 1)
     branch = files[BRANCH]

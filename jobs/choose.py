@@ -6,7 +6,7 @@ from pathlib import Path
 from ..engine.kimodo import MINILM_WIDTH
 from ..errors import KinemimeError
 from ..models import catalogue, store
-from ..models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, STARTER, Kind, Model, size_text
+from ..models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, SAM3D_BODY, SAM_FOLDER, STARTER, Kind, Model, size_text
 
 Choice = str | Path | None
 _KINDS = {"motion": "a motion model", "encoder": "a text encoder", "photo": "a photo model"}
@@ -14,7 +14,9 @@ _KINDS = {"motion": "a motion model", "encoder": "a text encoder", "photo": "a p
 
 def best_encoder(width: int) -> Model:
     """For a motion model that takes embeddings of this width. It may not be installed."""
-    return MINILM if width == MINILM_WIDTH else next(filter(store.locate, LLAMA_ENCODERS), LLAMA_ENCODERS[0])
+    if width == MINILM_WIDTH:
+        return MINILM
+    return next(filter(store.locate, LLAMA_ENCODERS), None) or store.fitting_encoder()
 
 
 def resolve(choice: str | Path, kind: Kind) -> Model | Path:
@@ -38,9 +40,12 @@ def resolve(choice: str | Path, kind: Kind) -> Model | Path:
 
 
 def photo_model(choice: Choice) -> Model | Path:
-    """By default the best that is installed. A path is a folder with SAM 3D Body's files, or one of those files."""
+    """By default the best that is installed. A path is SAM 3D Body's folder, a file in it, or its two folders' home."""
     chosen = store.best_photo_model() if choice is None else resolve(choice, "photo")
-    return chosen.parent if isinstance(chosen, Path) and chosen.is_file() and chosen.suffix == ".gguf" else chosen
+    if not isinstance(chosen, Path):
+        return chosen
+    folder = chosen.parent if chosen.is_file() and chosen.suffix == ".gguf" else chosen
+    return next((each for each in (folder, folder / SAM_FOLDER) if os.path.exists(each / SAM3D_BODY.file)), folder)
 
 
 def path_of(chosen: Model | Path) -> Path:

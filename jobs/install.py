@@ -4,7 +4,7 @@ import fnmatch
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,14 +26,14 @@ T = TypeVar("T")
 _DEEPEST_SEARCH = 7  # From a Hugging Face home down to a file of the split bundle.
 
 
-def open_strictly(model: Model, path: Path) -> None:
+def open_strictly(model: Model, path: Path, companions: Iterable[Path] = ()) -> None:
     """Refuse a file that the engine could not run, or that is plainly another model, with another licence."""
     if model.kind == "encoder":
         load_encoder(path)
     elif model is DRAFT:
         load_draft(path)
     elif model.kind == "photo":
-        load_body_model(path)
+        load_body_model(path, companions)
     elif not model.is_for(skeleton := load_motion_model(path).layout.skeleton.name):
         raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Give it its own name back.")
 
@@ -141,13 +141,14 @@ def verify(model: Model) -> Job[str]:
     path = store.locate(model)
     if path is None:
         raise KinemimeError(f"The model {model.name} is not installed, so there is nothing to verify.")
-    open_strictly(model, path)
+    companions = store.companions(model, path)
+    open_strictly(model, path, companions)
     pinned = {Path(file.path).name: file.sha256 for file in model.downloads if file.sha256}
     if model.name in CHECKPOINT_SHA256:
         pinned["model.safetensors"] = CHECKPOINT_SHA256[model.name]
     known = pinned | store.read_record(model).sha256
     main = path / model.file if model.companions else path
-    files = [*map(main.with_name, ("tokenizer.gguf", *model.companions)), main]
+    files = [main.with_name("tokenizer.gguf"), *companions, main]
     hashed = [file for file in files if file.name in known and file.is_file()]
     for file in hashed:
         try:
@@ -159,36 +160,53 @@ def verify(model: Model) -> Job[str]:
     return "structure and SHA-256" if main in hashed else "structure only, since no SHA-256 is known for this file"
 
 
-def use_existing(place: Path) -> Job[tuple[list[Model], list[str]]]:
-    """Use the published files in a folder or a Hugging Face cache where they lie. Also says why any was passed over."""
-    if not os.path.exists(place):
-        raise KinemimeError(f"There is no {place}. Give the folder that holds the models.")
-    found: dict[Model, Path] = {}
+def use_existing(*places: Path) -> Job[tuple[list[Model], list[str]]]:
+    """Use the published files in folders or a Hugging Face cache where they lie. Also says why any was passed over."""
+    if absent := [place for place in places if not os.path.exists(place)]:
+        raise KinemimeError(f"There is no {absent[0]}. Give the folder that holds the models.")
+    seen = []
+    for place in places:
+        for folder, names in _folders(place.absolute()):
+            yield Progress(f"Looking in {folder.name}", 0, 0)
+            seen += [folder / name for name in names if name.endswith((".gguf", ".safetensors"))]
+    found: dict[Model, store.Record] = {}
     faults = []
-    for folder, names in _folders(place.absolute()):
-        yield Progress(f"Looking in {folder.name}", 0, 0)
-        for path in (folder / name for name in names):
-            if (model := _recognise(path)) and model not in found:
-                try:
-                    open_strictly(model, model.entry(path))
-                    if absent := [name for name in model.companions if not (folder / name).exists()]:
-                        raise KinemimeError(f"{folder} lacks {absent[0]}. Give that file its published name back.")
-                    found[model] = path
-                except KinemimeError as error:
-                    faults.append(str(error))
+    for path in seen:
+        if (model := _recognise(path)) and model not in found:
+            yield Progress(f"Checking {path.name}", 0, 0)
+            try:
+                found[model] = _own_copy(model, path, seen)
+            except KinemimeError as error:
+                faults.append(str(error))
     if faults and not found:
         raise KinemimeError(faults[0])
     if not found:
         raise KinemimeError(
-            f"{place} holds no model under its published name. Choose another folder, or give a file with --model."
+            f"No model lies in {' or '.join(map(str, places))} under its published name. Choose another folder, such as"
+            " the one above, or give a file with --model."
         )
-    for model, path in found.items():
+    for model, record in found.items():
         if store.locate(model) is None:
             with store.claimed(model) as is_ours:
                 if not is_ours:
                     raise KinemimeError(f"Another program is installing {model.name}. Wait for it, or cancel it.")
-                store.write_record(model, store.Record(elsewhere=str(path)))
+                store.write_record(model, record)
     return list(found), faults
+
+
+def _own_copy(model: Model, path: Path, seen: list[Path]) -> store.Record:
+    """A companion that is not in its usual place is taken from the nearest folder that has it."""
+    others = []
+    for usual in store.companions(model, path.parent):
+        copies = [usual] if os.path.exists(usual) else [each for each in seen if each.name == usual.name]
+        if not copies:
+            raise KinemimeError(
+                f"{path.parent} lacks {usual.name}. Choose a folder that has all of {model.title}'s files somewhere in"
+                " it, under their published names."
+            )
+        others.append(max(copies, key=lambda copy: len({*copy.parents} & {*path.parents})))
+    open_strictly(model, model.entry(path), others)
+    return store.Record(elsewhere=str(path), apart={o.name: str(o) for o in others if o.parent != path.parent})
 
 
 def _folders(place: Path) -> Iterator[tuple[Path, list[str]]]:

@@ -11,7 +11,7 @@ from ..engine.devices import Compute
 from ..engine.draft import Draft, load_draft
 from ..errors import KinemimeError
 from ..models import store
-from ..models.catalogue import DRAFT, Model
+from ..models.catalogue import DRAFT, SAM3D_BODY, Model
 from ..progress import Job, Progress
 from . import choose
 
@@ -35,7 +35,7 @@ def _stamp(folder: Path) -> Stamp:
 
 @lru_cache(1)
 def _model(folder: Path, stamp: Stamp) -> BodyModel:
-    return load_body_model(folder)
+    return load_body_model(folder, store.companions(SAM3D_BODY, folder))
 
 
 @lru_cache(1)

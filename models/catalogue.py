@@ -40,7 +40,7 @@ class Model:
     revision: str = "main"
     downloads: tuple[RemoteFile, ...] = ()
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
-    companions: tuple[str, ...] = ()  # Files that must lie beside `file`.
+    companions: tuple[str, ...] = ()  # Files that `file` needs. They lie beside it, unless the store knows better.
 
     def entry(self, file: Path) -> Path:
         """What the engine opens, given where `file` lies."""
@@ -67,7 +67,7 @@ _LLAMA = Licence("Meta Llama 3 Community License")
 _TOKENIZER = RemoteFile("tokenizer.gguf", 7_295_054, "81614aca62a98846c02b72cc2e5378e5bdce8b4d507b88f96eb1faa90dae607e")
 
 
-def _kimodo(name: str, release: str, about: str, sha256: str | None = None, revision: str = "main") -> Model:
+def _kimodo(name: str, release: str, about: str, revision: str, sha256: str | None = None) -> Model:
     skeleton, file = release.partition("-")[0], f"kimodo-{release.lower()}-f32.gguf"
     size, repository = 1_134_150_368 if skeleton == "G1" else 1_133_166_784, f"LocalAI-io/Kimodo-{release}-GGML"
     remote = RemoteFile(f"models/{file}", size, sha256)
@@ -122,8 +122,8 @@ RECOMMENDED = _kimodo(
     "soma-rp",
     "SOMA-RP-v1.1",
     "Recommended. A human, trained on 700 hours of capture",
-    "3bf1229f4c1eff1d28f5196a854113da2df9a11a5e21c60694630903bf948ee4",
     "65f8b8ab34ee7524161cc87b20ae4cb4f5d3a12d",
+    "3bf1229f4c1eff1d28f5196a854113da2df9a11a5e21c60694630903bf948ee4",
 )
 _NEWEST = Model(
     name="soma-rp-1.2",
@@ -187,6 +187,8 @@ SAM3D_BODY = Model(
     downloads=_SAM_FILES,
     companions=tuple(file.path for file in _SAM_FILES[1:]),
 )
+# The instructions of sam3d.cpp, which publishes those files, put the last in a folder of its own.
+SAM_FOLDER, MHR_FOLDER = "sam-3d-body-dinov3", "mhr-public"
 DRAFT = Model(
     name="draft",
     kind="photo",
@@ -199,11 +201,26 @@ DRAFT = Model(
 
 # Within each kind, the best first.
 MOTION_MODELS = (
-    RECOMMENDED,
     _NEWEST,
-    _kimodo("soma-seed", "SOMA-SEED-v1.1", "A human, trained on the public BONES-SEED set"),
-    _kimodo("g1-rp", "G1-RP-v1", "Unitree's G1 robot, trained on 700 hours of capture"),
-    _kimodo("g1-seed", "G1-SEED-v1", "Unitree's G1 robot, trained on the public BONES-SEED set"),
+    RECOMMENDED,
+    _kimodo(
+        "soma-seed",
+        "SOMA-SEED-v1.1",
+        "A human, trained on the public BONES-SEED set",
+        "4d88f95fb21a1ff00001b495a330fbaab05cf7bb",
+    ),
+    _kimodo(
+        "g1-rp",
+        "G1-RP-v1",
+        "Unitree's G1 robot, trained on 700 hours of capture",
+        "b99647a706bcb60f4e0454be714af453448b223d",
+    ),
+    _kimodo(
+        "g1-seed",
+        "G1-SEED-v1",
+        "Unitree's G1 robot, trained on the public BONES-SEED set",
+        "a165fb253b93ce11541be1a546f4a75af1837e38",
+    ),
     STARTER,
     _SMPLX,
 )

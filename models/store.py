@@ -13,7 +13,17 @@ from pathlib import Path
 
 from ..errors import KinemimeError
 from ..files import parse_json, read_bytes, written_whole
-from .catalogue import DRAFT, LLAMA_ENCODERS, MODELS, MOTION_MODELS, PHOTO_MODELS, RECOMMENDED, STARTER, Model
+from .catalogue import (
+    DRAFT,
+    LLAMA_ENCODERS,
+    MHR_FOLDER,
+    MODELS,
+    MOTION_MODELS,
+    PHOTO_MODELS,
+    RECOMMENDED,
+    STARTER,
+    Model,
+)
 
 BUNDLED = Path(__file__).with_name("bundled")
 IN_ZIP, PARTIAL, ABSENT = "bundled", "partly downloaded", "not installed"
@@ -29,6 +39,7 @@ class Record:
 
     sha256: dict[str, str] = field(default_factory=dict)  # By file name, as they were when installed.
     elsewhere: str | None = None  # The user's own copy, which is used where it lies and never deleted.
+    apart: dict[str, str] = field(default_factory=dict)  # By name, the companions of that copy in other folders.
 
 
 def move(folder: Path | None) -> None:
@@ -83,7 +94,8 @@ def read_record(model: Model) -> Record:
     try:
         fields = parse_json(read_bytes(folder(model) / "installed.json", 1_000_000))
         elsewhere = fields["elsewhere"]
-        return Record(dict(fields["sha256"]), None if elsewhere is None else str(elsewhere))
+        apart = {name: str(path) for name, path in dict(fields.get("apart", ())).items()}
+        return Record(dict(fields["sha256"]), None if elsewhere is None else str(elsewhere), apart)
     except (OSError, ValueError, KeyError, TypeError):
         return Record()
 
@@ -99,9 +111,20 @@ def locate(model: Model) -> Path | None:
     if elsewhere := read_record(model).elsewhere:
         places.append(Path(elsewhere))
     for place in places:
-        if all(map(os.path.exists, (place, *(place.parent / name for name in model.companions)))):
+        if all(map(os.path.exists, (place, *companions(model, place.parent)))):
             return model.entry(place)
     return None
+
+
+def companions(model: Model, holder: Path) -> list[Path]:
+    """Where the other files are, for a main file in the folder `holder`. One that is nowhere is said to be there."""
+    found = []
+    for name in model.companions:
+        places, record = [holder / name, holder.absolute().parent / MHR_FOLDER / name], read_record(model)
+        if name in record.apart and Path(record.elsewhere or "").parent == holder:
+            places.insert(1, Path(record.apart[name]))
+        found.append(next(filter(os.path.exists, places), places[0]))
+    return found
 
 
 def is_bundled(model: Model) -> bool:
@@ -177,7 +200,10 @@ def memory_bytes() -> int | None:
 def fitting_encoder() -> Model:
     """The encoder to offer: the best that fits the disk beside Kimodo, and that the system can keep in its cache.
 
-    Any of them runs in 1 GB of memory, but one that is not cached is read from the disk again for each prompt.
+    Any of them runs in 1 GB of memory, but one that is not cached is read from the disk again for each prompt. Only a
+    full disk is a reason to go below Q4_K_M: the next is hardly smaller, and drifts twice as far.
     """
-    room = min(free_bytes() - 2 * RECOMMENDED.size, (memory_bytes() or math.inf) - _MEMORY_FOR_THE_REST)
-    return next((model for model in LLAMA_ENCODERS if model.size <= room), MODELS["llama-q4_k_m"])
+    small, has_kimodo = MODELS["llama-q4_k_m"], any(model.release and locate(model) for model in MOTION_MODELS)
+    disk = free_bytes() - (0 if has_kimodo else RECOMMENDED.size)
+    cache = max((memory_bytes() or math.inf) - _MEMORY_FOR_THE_REST, small.size)
+    return next((model for model in LLAMA_ENCODERS if model.size <= min(disk + partial_bytes(model), cache)), small)

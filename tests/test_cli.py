@@ -109,7 +109,7 @@ def test_without_the_native_library_it_runs_on_numpy_and_says_why(tmp_path):
         (["walk", "--model", "cut.gguf"], "cut.gguf is cut short"),
         (["walk", "--model", "notes.txt"], "notes.txt is not a GGUF file"),
         (["walk", "--model", "ENCODER"], "is a text encoder, not a motion model"),
-        (["walk", "--model", "MODEL"], "kinemime models download llama-q8_0"),
+        (["walk", "--model", "MODEL"], "kinemime models download llama-"),
         (["walk", "--model", "MODEL", "--encoder", "minilm"], "minilm does not fit the model"),
         (["walk", "--encoder", "ENCODER"], "does not fit the model starter"),
         (["walk", "--encoder", "MODEL"], "is a motion model, not a text encoder"),
