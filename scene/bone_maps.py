@@ -1,20 +1,22 @@
 """Keeps a bone map on its armature, as the text of a map file, so that it needs no add-on to survive."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import bpy
-from bpy.types import Object
+from bpy.types import Object, Text
 
 from ..errors import KinemimeError
 from ..retarget.bone_map import BoneMap, from_text, to_text
 
 _KEY, _OWNERS_KEY = "kinemime_bone_map", "kinemime_bone_map_owners"
+_OWNER_KEY = "kinemime_bone_map_of"
 
 
 def stored(armature: Object) -> BoneMap | None:
     text = armature.get(_KEY)
     if armature.override_library:
-        text = bpy.context.scene.get(_KEY, {}).get(_place(armature), text)
+        text = holder.as_string() if (holder := _holder(armature)) else next(_in_scenes(armature), text)
     return _parsed(str(text), armature.name) if text else None
 
 
@@ -28,25 +30,29 @@ def readable(armature: Object | None) -> BoneMap:
 
 def store(armature: Object, bone_map: BoneMap | None) -> None:
     """None leaves the roles to be found anew at each transfer."""
-    text, scene = to_text(bone_map) if bone_map else "", bpy.context.scene
-    if armature.override_library:  # It would lose a new property on reopening, so the scene keeps its map.
-        place = _place(armature)
-        scene[_KEY] = dict(scene.get(_KEY, {})) | {place: text}
-        scene[_OWNERS_KEY] = dict(scene.get(_OWNERS_KEY, {})) | {place: armature}
+    text = to_text(bone_map) if bone_map else ""
+    if armature.override_library:
+        holder = _holder(armature) or bpy.data.texts.new(f".Bone Map of {armature.name}")  # The dot hides it.
+        holder[_OWNER_KEY], holder.use_fake_user = armature, True
+        holder.from_string(text)
     elif text:
         armature[_KEY] = text
     else:
         armature.pop(_KEY, None)
 
 
-def _place(armature: Object) -> str:
-    """Where the scene keeps an override's map: under the name that it had when the map was first stored."""
-    owners = bpy.context.scene.get(_OWNERS_KEY, {})
-    if own := [place for place, owner in owners.items() if owner == armature]:
-        return own[0]
-    names = (armature.name + "+" * taken for taken in range(len(owners) + 1))
-    # A property's name holds 63 bytes.
-    return next(place for name in names if (place := name.encode()[-63:].decode(errors="ignore")) not in owners)
+def _holder(armature: Object) -> Text | None:
+    """An override would lose a new property on reopening, so a text of the file keeps its map."""
+    return next((text for text in bpy.data.texts if text.get(_OWNER_KEY) == armature), None)
+
+
+def _in_scenes(armature: Object) -> Iterator[str]:
+    """Older files keep an override's map in the scene that it was made in, under the name that it had then."""
+    for scene in (bpy.context.scene, *bpy.data.scenes):
+        maps = scene.get(_KEY, {})
+        yield from (
+            maps[name] for name, owner in scene.get(_OWNERS_KEY, {}).items() if owner == armature and name in maps
+        )
 
 
 @lru_cache(maxsize=8)
