@@ -13,6 +13,7 @@ import bpy
 MODULES = (
     "scene.properties",
     "scene.direction_properties",
+    "scene.switching",
     "operators.lifetime",
     "operators.generate",
     "operators.directing",

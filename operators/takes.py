@@ -17,15 +17,6 @@ if TYPE_CHECKING:
     from ..jobs.variations import Variations
 
 
-class _OnTake:
-    bl_options = {"UNDO"}
-
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Select a character that plays a take")
-        return library.active(context) is not None
-
-
 class KINEMIME_OT_take_again(MakesTakes, Operator):
     """Make a new take from this one's prompts, directions and settings, and put those settings back into the panel"""
 
@@ -66,11 +57,17 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
                 options.seconds = sum(made.clips[0].origin.settings["frames"]) / 30
 
 
-class KINEMIME_OT_take_delete(_OnTake, Operator):
+class KINEMIME_OT_take_delete(Operator):
     """Delete this take from the file"""
 
     bl_idname = "kinemime.take_delete"
     bl_label = "Delete Take"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Select a character that plays a take. Kinemime never deletes an action of your own")
+        return library.active(context) is not None
 
     def execute(self, context: Context) -> Result:
         from ..scene import rigs
@@ -82,11 +79,17 @@ class KINEMIME_OT_take_delete(_OnTake, Operator):
         return {"CANCELLED"}
 
 
-class KINEMIME_OT_take_push(_OnTake, Operator):
-    """Put this take on a new NLA track, starting at the playhead"""
+class KINEMIME_OT_take_push(Operator):
+    """Put this action on a new NLA track, starting at the playhead"""
 
     bl_idname = "kinemime.take_push"
     bl_label = "Push to NLA"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Select a character that plays an action")
+        return library.assigned(context) is not None
 
     def execute(self, context: Context) -> Result:
         from ..scene import rigs
@@ -94,7 +97,8 @@ class KINEMIME_OT_take_push(_OnTake, Operator):
 
         with reporting(self):
             rigs.check_editable(armature := library.character(context))
-            strip = library.push_to_nla(armature, library.active(context), context.scene.frame_current)
+            strip = library.push_to_nla(armature, library.assigned(context), context.scene.frame_current)
+            library.hold_pose_before(armature, strip)
             show_until(context, strip.frame_end)
             self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
             return {"FINISHED"}

@@ -1,4 +1,4 @@
-"""The list of the selected character's takes."""
+"""The list of the selected character's takes and own actions."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import bpy
 from bpy.types import Action, Context, Panel, UILayout, UIList
 
 from ..scene import library
+from ..scene.slots import TAKE_KEY
 from . import widgets
 
 
@@ -13,13 +14,12 @@ class KINEMIME_UL_takes(UIList):
     def draw_item(
         self, context: Context, layout: UILayout, data: Any, item: Action, icon: int, owner: Any, name: str
     ) -> None:
-        layout.prop(item, "name", text="", emboss=False, icon="ACTION")
+        layout.prop(item, "name", text="", emboss=False, icon="ACTION" if TAKE_KEY in item else "USER")
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
         armature, wanted = library.character(context), self.filter_name.lower()
-        shown = (
-            armature and library.fits(action, armature) and wanted in action.name.lower() for action in data.actions
-        )
+        listed = library.listed(armature) if armature else set()
+        shown = (action in listed and wanted in action.name.lower() for action in data.actions)
         return [self.bitflag_filter_item if each else 0 for each in shown], []
 
 

@@ -82,6 +82,17 @@ def _axis_angles(quaternions: Array) -> Array:
     return np.column_stack([angles, axes * signs[:, None]])
 
 
+def still(name: str, values: dict[tuple[str, int], float]) -> Action:
+    """A new action with one key for each data path and index."""
+    action = channels = bpy.data.actions.new(name)
+    if HAS_SLOTS:
+        strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
+        channels = strip.channelbag(action.slots.new("OBJECT", name), ensure=True)
+    for (path, index), value in values.items():
+        channels.fcurves.new(path, index=index).keyframe_points.insert(1, value)
+    return action
+
+
 def bind_slot(animation: AnimData) -> None:
     """An action that was assigned without a slot moves nothing."""
     if HAS_SLOTS and not animation.action_slot and animation.action_suitable_slots:

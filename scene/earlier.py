@@ -1,21 +1,22 @@
-"""What a character had before her first take: her own action, and the values that takes write over.
+"""What a character had before its first take: its own action, and the values that takes write over.
 
 Blender leaves a channel as the last action set it. So each take carries this record, and hands it on to the next.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import bpy
 from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
-from . import splicing
-from .slots import TAKE_KEY
+from .slots import TAKE_KEY, Played, playing
 
 _KEY, _ACTION_KEY, _VERSION = "kinemime_earlier", "kinemime_earlier_action", 1
+PLAIN = "REPLACE", 1.0  # The blending of an action that is no layer.
 _REST: dict[str, list[float]] = {
     "location": [0, 0, 0],
     "rotation_quaternion": [1, 0, 0, 0],
@@ -31,7 +32,7 @@ Channels = set[tuple[str, int]]  # Data paths, each with an index.
 class Earlier:
     owner: str = ""  # The armature's name. It is empty if nothing is known.
     action: Action | None = None
-    blending: tuple[str, float] = ("REPLACE", 1.0)
+    blending: tuple[str, float] = PLAIN
     values: dict[str, list[float]] = field(default_factory=dict)  # By data path. Those at rest are left out.
 
     def value(self, path: str) -> list[float] | None:
@@ -39,22 +40,28 @@ class Earlier:
         return self.values.get(path, [1] if name == "influence" and self.owner else _REST.get(name))
 
 
+def is_take(each: Played) -> bool:
+    """One that is being made has this record first."""
+    return _KEY in each.action or TAKE_KEY in each.action
+
+
 def of(armature: Object) -> Earlier:
-    """Her pose as it is now, but for what the take that she plays has written over."""
-    animation, values = armature.animation_data, dict(pose_values(armature))
-    if not animation:
-        return Earlier(armature.name, values=values)
-    if not animation.action or TAKE_KEY not in animation.action:
-        return Earlier(
-            armature.name, animation.action, (animation.action_blend_type, animation.action_influence), values
-        )
-    known = stored(animation.action)
-    for path in {path for path, _ in played(armature)}:
-        if path in known.values:
-            values[path] = known.values[path]
-        elif known.value(path):
-            values.pop(path, None)
+    """The pose as it is now, but for what the takes that play have written over."""
+    animation, values, known = armature.animation_data, dict(pose_values(armature)), Earlier()
+    for take in filter(is_take, playing(armature)):
+        known = stored(take.action, armature.name)
+        values = uncovered(values, known, channels([take]))
+    if animation and animation.action and not is_take(Played(animation.action)):
+        blending = animation.action_blend_type, animation.action_influence
+        return Earlier(armature.name, animation.action, blending, values)
     return Earlier(armature.name, known.action, known.blending, values)
+
+
+def uncovered(values: dict[str, list[float]], known: Earlier, covered: Channels) -> dict[str, list[float]]:
+    """The `values`, with those that are `known` on the channels that a take has `covered`."""
+    paths = {path for path, _ in covered if known.value(path)}
+    kept = {path: value for path, value in values.items() if path not in paths}
+    return kept | {path: value for path, value in known.values.items() if path in paths}
 
 
 def pose_values(armature: Object) -> Iterator[tuple[str, list[float]]]:
@@ -71,33 +78,74 @@ def pose_values(armature: Object) -> Iterator[tuple[str, list[float]]]:
                 yield constraint.path_from_id("influence"), [constraint.influence]
 
 
+def shown(armature: Object, paths: Iterable[str]) -> dict[str, tuple[float, ...]]:
+    """The present values, of those paths that the rig has."""
+    found = {}
+    for path in paths:
+        with suppress(ValueError, TypeError):
+            value = armature.path_resolve(path)
+            found[path] = (value,) if isinstance(value, int | float) else tuple(value)
+    return found
+
+
 def store(take: Action, earlier: Earlier) -> None:
+    """Other characters that have played the take keep their own values in it."""
+    others = {name: values for name, values in _owners(take).items() if name in bpy.data.objects}
+    others.pop(earlier.owner, None)
     data = {"version": _VERSION, "owner": earlier.owner, "blending": earlier.blending, "values": earlier.values}
-    take[_KEY] = json.dumps(data, ensure_ascii=False)
+    take[_KEY] = json.dumps(data | {"others": others}, ensure_ascii=False)
     take.pop(_ACTION_KEY, None)
     if earlier.action:
-        take[_ACTION_KEY] = earlier.action  # The action itself, since she may rename it.
+        take[_ACTION_KEY] = earlier.action  # The action itself, since it may be renamed.
 
 
-def stored(take: Action) -> Earlier:
-    """The properties are open to editing, and a take plays without them."""
+def stored(take: Action, owner: str = "") -> Earlier:
+    """The record of that owner, or else of the last. The properties are open to editing; a take plays without them."""
     with suppress(ValueError, TypeError, KeyError, AttributeError):
-        data, action = json.loads(take[_KEY]), take.get(_ACTION_KEY)
-        if data["version"] == _VERSION:
-            kind, influence = data["blending"]
-            values = {path: [float(each) for each in value] for path, value in data["values"].items()}
-            return Earlier(data["owner"], action if isinstance(action, Action) else None, (kind, influence), values)
+        data, owners = json.loads(take[_KEY]), _owners(take)
+        if owner in owners and owner != data["owner"]:
+            return Earlier(owner, values=owners[owner])
+        kind, influence = data["blending"]
+        return Earlier(data["owner"], replaced(take), (kind, influence), owners[data["owner"]])
     return Earlier()
+
+
+def replaced(take: Action) -> Action | None:
+    """The own action that the take stands in for."""
+    action = take.get(_ACTION_KEY)
+    return action if isinstance(action, Action) else None
+
+
+def _owners(take: Action) -> dict[str, dict[str, list[float]]]:
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        if (data := json.loads(take[_KEY]))["version"] == _VERSION:
+            return {
+                owner: {path: [float(each) for each in value] for path, value in values.items()}
+                for owner, values in (data.get("others", {}) | {data["owner"]: data["values"]}).items()
+            }
+    return {}
+
+
+def channels(actions: Iterable[Played]) -> Channels:
+    """The channels of bones that they have curves for."""
+    curves = (curve for each in actions for curve in each.curves())
+    return {(curve.data_path, curve.array_index) for curve in curves if curve.data_path.startswith("pose.bones[")}
+
+
+def keyed(actions: Iterable[Played]) -> Channels:
+    """The channels that they set: a curve that is muted or empty sets nothing."""
+    curves = (curve for each in actions for curve in each.curves() if not (curve.mute or curve.is_empty))
+    return {(curve.data_path, curve.array_index) for curve in curves if not (curve.group and curve.group.mute)}
 
 
 def played(armature: Object) -> Channels:
     """The channels of bones that the assigned action keys."""
-    curves = splicing.curves_of(armature)
-    return {(curve.data_path, curve.array_index) for curve in curves if curve.data_path.startswith("pose.bones[")}
+    animation = armature.animation_data
+    return channels([Played.by(animation)] if animation and animation.action else [])
 
 
 def held(armature: Object) -> Channels:
-    """The same if that action is a take. What her own actions leave behind is hers."""
+    """The same if that action is a take. What the user's own actions leave behind is the user's."""
     action = armature.animation_data and armature.animation_data.action
     return played(armature) if action and TAKE_KEY in action else set()
 

@@ -1,11 +1,14 @@
-"""The takes that a file holds: finding a character's, switching between them, and pushing one to the NLA."""
+"""A character's takes and own actions: finding them, switching between them, and pushing one to the NLA."""
 
 import bpy
 from bpy.types import Action, Context, NlaStrip, Object
+from bpy.utils import unescape_identifier
 
 from ..errors import KinemimeError
-from . import directions
-from .slots import HAS_SLOTS, TAKE_KEY, channel_bags, make_way
+from . import directions, earlier, switching
+from .slots import HAS_SLOTS, TAKE_KEY, Played, channel_bags, make_way, playing
+
+_SAMPLED = 16  # Curves of an action. The list is drawn often.
 
 
 def character(context: Context) -> Object | None:
@@ -23,15 +26,40 @@ def fits(action: Action, armature: Object) -> bool:
     return not any(curve.data_path.startswith("pose.") for group in strangers for curve in group.channels[:1])
 
 
-def active(context: Context) -> Action | None:
-    """The take that the selected character plays."""
+def listed(armature: Object) -> set[Action]:
+    """Its takes, and the user's own actions for it. Poses of the pose library are left out."""
+    takes = {action for action in bpy.data.actions if fits(action, armature)}
+    own = {action for action in bpy.data.actions if TAKE_KEY not in action and _moves(action, armature)}
+    known = map(earlier.replaced, takes), [armature.animation_data and armature.animation_data.action]
+    return takes | own | {action for actions in known for action in actions if action}
+
+
+def _moves(action: Action, armature: Object) -> bool:
+    """Whether most of its bones are the armature's. An action often outlives a bone or two."""
+    if action.asset_data and action.curve_frame_range[0] == action.curve_frame_range[1]:
+        return False
+    for curves in (bag.fcurves for bag in channel_bags(action)):
+        paths = (curves[index].data_path for index in range(0, len(curves), len(curves) // _SAMPLED + 1))
+        bones = {path.partition('"]')[0].partition('["')[2] for path in paths if path.startswith("pose.bones[")}
+        if 2 * sum(unescape_identifier(name) in armature.data.bones for name in bones) > len(bones):
+            return True
+    return False
+
+
+def assigned(context: Context) -> Action | None:
+    """The action that the selected character plays."""
     armature = character(context)
-    action = armature.animation_data.action if armature and armature.animation_data else None
+    return armature.animation_data.action if armature and armature.animation_data else None
+
+
+def active(context: Context) -> Action | None:
+    """The same if it is a take."""
+    action = assigned(context)
     return action if action and TAKE_KEY in action else None
 
 
 def active_index(context: Context) -> int:
-    action = active(context)
+    action = assigned(context)
     return list(bpy.data.actions).index(action) if action else -1
 
 
@@ -43,31 +71,25 @@ def activate_index(context: Context, index: int) -> None:
 
 def assign(armature: Object, action: Action | None) -> None:
     """The action that makes way is kept in the file. What a take keyed, and the next action does not, is put back."""
-    from . import earlier
     from .actions import bind_slot
 
     animation = make_way(armature)
-    before, held = earlier.of(armature), earlier.held(armature)
+    switching.own(armature)
     animation.action = action
     if action:
         bind_slot(animation)
-    earlier.restore(armature, before, held - earlier.played(armature))
-    # If a take was unassigned by hand, its pose is still on her, and the record that it has is the better one.
-    is_take = action and TAKE_KEY in action and not action.library
-    if is_take and (held or earlier.stored(action).owner != armature.name):
-        earlier.store(action, before)
+    switching.settle(armature)
+    armature.update_tag()
 
 
 def delete(armature: Object, action: Action) -> None:
-    """The character goes on with a neighbour that nothing else uses, or with what she had before her first take."""
-    from . import earlier
-
+    """The character goes on with a neighbour that nothing else uses, or with what it had before its first take."""
     if action.users - action.use_fake_user > 1:
         raise KinemimeError(f'"{action.name}" is also used in the NLA or by another object. Remove it there first.')
     takes = [each for each in bpy.data.actions if each == action or (fits(each, armature) and _is_free(each))]
     place = takes.index(action)
     takes.remove(action)
-    animation, before = armature.animation_data, earlier.stored(action)
+    animation, before = armature.animation_data, earlier.stored(action, armature.name)
     if animation and animation.action == action:
         assign(armature, takes[min(place, len(takes) - 1)] if takes else before.action)
         if not takes:
@@ -91,3 +113,36 @@ def push_to_nla(armature: Object, action: Action, frame: int) -> NlaStrip:
         strip.action_slot = action.slots[0]
     strip.extrapolation = "HOLD" if is_first else "HOLD_FORWARD"  # Before it begins, earlier strips show.
     return strip
+
+
+def hold_pose_before(armature: Object, strip: NlaStrip) -> None:
+    """Keep the user's own strips as they play until this one begins.
+
+    The NLA resets a channel where no strip keys it, so an unkeyed pose or switch would be lost in front of the take.
+    """
+    from .actions import still
+
+    others = [each for each in playing(armature) if each.action != strip.action]
+    if all(map(earlier.is_take, others)):
+        return
+    values, channels = switching.own(armature).values, earlier.channels([Played.by(strip)]) - earlier.keyed(others)
+    lost = {
+        (path, index): values[path][index]
+        for path, index in sorted(channels)
+        if path in values and values[path][index] != _default(armature, path)
+    }
+    if lost:
+        track = next(track for track in armature.animation_data.nla_tracks if strip in track.strips[:])
+        pose = still("Unkeyed Pose", lost)
+        held = track.strips.new(pose.name, int(strip.frame_start) - 1, pose)
+        if HAS_SLOTS:
+            held.action_slot = pose.slots[0]
+        held.extrapolation = "HOLD"
+
+
+def _default(armature: Object, path: str) -> float | None:
+    """Of a custom property. Other values are only kept if they are not at rest."""
+    for bone in armature.pose.bones if path.endswith("]") else ():
+        if path.startswith(start := bone.path_from_id() + '["'):
+            return bone.id_properties_ui(unescape_identifier(path[len(start) : -2])).as_dict().get("default")
+    return None

@@ -18,7 +18,7 @@ from ..retarget.figure import Figure
 from ..retarget.placing import Place, RootMotion
 from ..retarget.report import Report
 from ..retarget.solve import Solution, solve
-from . import actions, armatures, earlier, overrides, rigs, splicing, travel
+from . import actions, armatures, earlier, overrides, rigs, splicing, switching, travel
 from .keying import rotation_name
 
 NO_ROOT = "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
@@ -66,7 +66,7 @@ def write(
     figure, clip = solution.figure, solution.source.clip
     measured = report.measure(solution, in_place=root_motion == "in_place")
 
-    before, held = earlier.of(armature), earlier.held(armature)
+    before, held = switching.own(armature), earlier.held(armature)
     writer = actions.Writer(armature, name or " / ".join(clip.origin.prompts) or "Take")
     earlier.store(writer.action, before)
     # The keys must hide both her own values and those that the last take left, so those go only afterwards.
@@ -84,6 +84,7 @@ def write(
         hips = figure.bones["hips"]
         travel.store(writer.action, 1, solution.pose.head(hips) - places[hips][1] @ figure.to_world)
     actions.remember(writer.action, clip.origin, measured.as_dict())
+    switching.note(armature, before)
     return Take(writer.action, measured)
 
 
