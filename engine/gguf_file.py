@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KinemimeError
-from .weights import I32, STORAGES, Source, Weight, WeightFile, damaged
+from .weights import I8, I32, STORAGES, Source, Weight, WeightFile, damaged
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
@@ -16,7 +16,7 @@ _MOST_NAMES = 1 << 16  # Of settings, or of tensors.
 _LONGEST_NAME = 256
 _MOST_ITEMS = 1 << 20  # Of an array. Llama's 280,147 merges are the most in use.
 _MOST_BYTES = 1 << 25  # Of the whole header. Llama's tokenizer has a quarter of that.
-_STORAGES = {storage.ggml_type: storage for storage in (*STORAGES, I32)}
+_STORAGES = {storage.ggml_type: storage for storage in (*STORAGES, I8, I32)}
 _LENGTH = struct.Struct("<Q")
 
 # What users know each architecture as.

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..motion.rotations import Array, from_quaternions
-from .weights import Weight, WeightFile, damaged
+from .weights import I32, Weight, WeightFile, damaged
 
 PARAMETERS, IDENTITIES = 204, 45
 _CHANNELS = 7  # Of a joint: translation, Euler angles, and the binary logarithm of its scale.
@@ -81,7 +81,7 @@ class Mhr:
         parents = file.indices("skeleton.parents", joints, below=np.arange(joints), least=-1)
         if (parents[1:] < 0).any():
             raise damaged(file.path, "has a second root in skeleton.parents")
-        file.take("skeleton.prefix", *file.shape("skeleton.prefix"), whole_numbers=True)  # For parallel kinematics.
+        file.take("skeleton.prefix", *file.shape("skeleton.prefix"), whole_numbers=I32)  # For parallel kinematics.
         bind = file.array("skin.inverse_bind", joints, 8)
         sparse_sizes = np.array([[activations], [6 * (joints - _UNCORRECTED)]])
         return cls(

@@ -30,6 +30,7 @@ class Storage:
 
 F32, F16, BF16 = Storage("F32", 0, 1, 4), Storage("F16", 1, 1, 2), Storage("BF16", 30, 1, 2)
 I32 = Storage("I32", 26, 1, 4)  # For indices only: no product takes it.
+I8 = Storage("I8", 24, 1, 1)  # For digits, which a loader adds up.
 STORAGES = (
     F32,
     F16,
@@ -185,14 +186,18 @@ class WeightFile:
         rows, columns = self.sizes(name, 2)
         return rows, columns
 
-    def take(self, name: str, *shape: int, whole_numbers: bool = False) -> Weight:
+    def take(self, name: str, *shape: int, whole_numbers: Storage | None = None) -> Weight:
         found = self._find(name)
         if found.shape != shape:
             raise damaged(self.path, f"has {name} in the shape {list(found.shape)}, where {list(shape)} belongs")
-        if (found.storage is I32) != whole_numbers:
-            wanted = I32.name if whole_numbers else "a floating-point type"
+        if found.storage not in ((whole_numbers,) if whole_numbers else STORAGES):
+            wanted = whole_numbers.name if whole_numbers else "a floating-point type"
             raise damaged(self.path, f"stores {name} as {found.storage.name}, where {wanted} belongs")
         return self._left.pop(name)
+
+    def put(self, weight: Weight) -> None:
+        """Offer a tensor that was worked out from others, to be taken like them."""
+        self._left[weight.name] = weight
 
     def array(self, name: str, *shape: int) -> Array:
         """Take a tensor that is small enough to be read at once."""
@@ -207,7 +212,7 @@ class WeightFile:
 
     def indices(self, name: str, *shape: int, below: int | Array, least: int = 0) -> Array:
         """Take whole numbers that point into something, so that each must lie in a range."""
-        values = self.take(name, *shape, whole_numbers=True).mapped(briefly=True).view("<i4").astype(np.intp)
+        values = self.take(name, *shape, whole_numbers=I32).mapped(briefly=True).view("<i4").astype(np.intp)
         values = values.reshape(shape)
         if ((values < least) | (values >= below)).any():
             raise damaged(self.path, f"has indices in {name} that are out of range")

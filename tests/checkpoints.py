@@ -35,3 +35,19 @@ def write_checkpoint(inventory, folder, prefix="denoiser.backbone.", **changes):
     }
     (folder / "config.yaml").write_text(yaml.safe_dump({"num_base_steps": 1000, "denoiser": denoiser | changes}))
     return folder
+
+
+def small_minilm(folder):
+    """In format 1, as the first release converted it."""
+    vectors = ["norm.", *(f"layers.0.{name}." for name in ("norm1", "norm2"))]
+    matrices = [f"layers.0.{name}." for name in ("self_attn.out_proj", "linear1", "linear2")]
+    shapes = {"words": [4, 8], "positions": [512, 8]}
+    shapes |= {"layers.0.self_attn.in_proj_weight": [24, 8], "layers.0.self_attn.in_proj_bias": [24]}
+    shapes |= {f"{name}weight": [8] for name in vectors} | {f"{name}weight": [8, 8] for name in matrices}
+    shapes |= {f"{name}bias": [8] for name in vectors + matrices}
+    metadata = {f"kinemime.{key}": ["UINT32", 1] for key in ("format_version", "layers", "heads")}
+    metadata["general.name"] = ["STRING", "small"]
+    metadata["tokenizer.ggml.tokens"] = ["ARRAY:STRING", ["[UNK]", "[CLS]", "[SEP]", "a"]]
+    tensors = [{"name": name, "shape": shape, "type": "F32"} for name, shape in shapes.items()]
+    inventory = {"architecture": "kinemime-minilm", "seed": 0, "metadata": metadata, "tensors": tensors}
+    return synthetic.write(inventory, folder / "minilm.gguf")

@@ -11,7 +11,7 @@ import damage
 import kinemime
 import numpy as np
 import pytest
-from checkpoints import write_checkpoint
+from checkpoints import small_minilm, write_checkpoint
 from kinemime import KinemimeError
 from kinemime.engine import body_check
 from kinemime.engine.body import Estimator
@@ -27,6 +27,7 @@ from kinemime.motion.clip import Origin
 from kinemime.progress import finish
 from kinemime.retarget import bone_map
 from kinemime.tools import synthetic, synthetic_body
+from kinemime.tools.bundle import renew_minilm
 from sample_clips import stranger, sway
 
 CPU = {"device": "cpu", "precision": "exact", "threads": 1}
@@ -169,18 +170,13 @@ kind("tokenizer", damage.in_gguf, damage.in_bytes)(llama_part("tokenizer.gguf"))
 
 @kind("minilm", damage.in_gguf)
 def minilm(folder):
-    vectors = ["norm.", *(f"layers.0.{name}." for name in ("norm1", "norm2"))]
-    matrices = [f"layers.0.{name}." for name in ("self_attn.out_proj", "linear1", "linear2")]
-    shapes = {"words": [4, 8], "positions": [512, 8]}
-    shapes |= {"layers.0.self_attn.in_proj_weight": [24, 8], "layers.0.self_attn.in_proj_bias": [24]}
-    shapes |= {f"{name}weight": [8] for name in vectors} | {f"{name}weight": [8, 8] for name in matrices}
-    shapes |= {f"{name}bias": [8] for name in vectors + matrices}
-    metadata = {f"kinemime.{key}": ["UINT32", 1] for key in ("format_version", "layers", "heads")}
-    metadata["general.name"] = ["STRING", "small"]
-    metadata["tokenizer.ggml.tokens"] = ["ARRAY:STRING", ["[UNK]", "[CLS]", "[SEP]", "a"]]
-    tensors = [{"name": name, "shape": shape, "type": "F32"} for name, shape in shapes.items()]
-    inventory = {"architecture": "kinemime-minilm", "seed": 0, "metadata": metadata, "tensors": tensors}
-    path = synthetic.write(inventory, folder / "minilm.gguf")
+    path = small_minilm(folder)
+    return path, lambda: encode(path)
+
+
+@kind("renewed minilm", damage.in_gguf)
+def renewed_minilm(folder):
+    renew_minilm(path := small_minilm(folder))
     return path, lambda: encode(path)
 
 

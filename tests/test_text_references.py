@@ -9,15 +9,18 @@ from pathlib import Path
 import kinemime
 import numpy as np
 import pytest
+from checkpoints import small_minilm
 from conftest import KERNELS
 from kinemime import KinemimeError
 from kinemime.engine.encoders import load_encoder
+from kinemime.engine.gguf_file import read_gguf
 from kinemime.engine.prompts import sanitise
 from kinemime.engine.tokens import LlamaTokenizer
 from kinemime.jobs import install
 from kinemime.models.catalogue import MINILM
 from kinemime.progress import finish
 from kinemime.tools import synthetic
+from kinemime.tools.bundle import renew_minilm
 
 FORMS = ["tiny-bf16", "tiny-q8_0", "tiny-q4_k_m", "tiny-split"]
 
@@ -105,6 +108,16 @@ def test_minilm_matches_on_its_real_weights(references, backend):
     for prompt, ids in zip(golden["prompts"], golden["ids"], strict=True):
         assert encoder.tokenize(str(prompt)).ids == ids[ids >= 0].tolist()
     assert error(encode(encoder, backend, golden["prompts"]), golden["embedding"]) < 1e-4
+
+
+def test_a_stored_minilm_of_format_1_opens_and_is_renewed_with_no_download(tmp_path):
+    path = small_minilm(tmp_path)
+    before = kinemime.encode("a a", encoder=path)
+
+    renew_minilm(path)
+
+    assert read_gguf(path, "kinemime-minilm").count("kinemime.format_version") == 2
+    assert error(kinemime.encode("a a", encoder=path), before) < 1e-4
 
 
 def test_minilm_puts_like_meanings_close_together():

@@ -139,7 +139,8 @@ def set_up() -> None:
     step("native", (native, all(compilers())), build_native)
     bundled = ROOT / "models" / "bundled"
     if not all((bundled / name).exists() for name in ("minilm.gguf", "draft.gguf")):
-        prepare_bundled_models()
+        (VENV / "models.stamp").unlink(missing_ok=True)
+    step("models", (ROOT / "models" / "minilm.py").read_bytes(), prepare_bundled_models)
 
 
 def main(arguments: list[str]) -> None:

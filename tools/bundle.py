@@ -7,17 +7,30 @@ import os
 import shutil
 import sys
 import tempfile
+from pathlib import Path
 
 from ..cli.common import with_progress
 from ..engine import self_check
 from ..engine.devices import Compute
+from ..engine.gguf_file import read_gguf
 from ..engine.kimodo_file import load_motion_model
+from ..engine.minilm import ARCHITECTURE
 from ..errors import KinemimeError
 from ..files import written_whole
 from ..jobs.install import download
-from ..models import store
+from ..models import minilm, store
 from ..models.catalogue import MINILM, STARTER
 from . import draft_model
+
+
+def renew_minilm(path: Path) -> None:
+    """Format 1 holds the makers' own numbers, so the smaller format is made from it with no download."""
+    file = read_gguf(path, ARCHITECTURE)
+    if file.count("kinemime.format_version") < minilm.FORMAT:
+        tensors = {weight.name: weight.rows().reshape(weight.shape) for weight in file.weights}
+        vocabulary = [word.encode() for word in file.setting("tokenizer.ggml.tokens", list)]
+        with written_whole(path) as draft:
+            minilm.write(tensors, vocabulary, file.count("kinemime.layers"), file.count("kinemime.heads"), draft)
 
 
 def main() -> None:
@@ -27,6 +40,7 @@ def main() -> None:
             if not store.locate(MINILM):
                 os.environ["KINEMIME_HOME"] = scratch  # The user's store gets no second copy.
             shutil.copyfile(with_progress(download(MINILM)), draft)
+    renew_minilm(store.BUNDLED / MINILM.file)
 
     exact, fast = (Compute().backend(fast) for fast in (False, True))
     if fast.fast:
