@@ -1,16 +1,17 @@
 """How fast a take goes and when its feet are down, whether it travels or stays in place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..motion import travel
 from ..motion.clip import Clip
 from ..motion.contacts import estimate
-from ..motion.rotations import Array
+from ..motion.rotations import Array, about, rotate
 from ..motion.warp import runs
 from .anatomy import SIDES
 from .figure import Figure
+from .rig import UP
 from .source import HUMAN_LEG, Source
 
 _SHORTEST = 0.1  # s. A foot that is up or down for less only flickers.
@@ -26,6 +27,10 @@ class Gait:
     def velocities(self) -> Array:
         """[frames - 1, 3], in legs a second, without the sway."""
         return np.diff(travel.trend(self.path, self.fps, False), axis=0) * self.fps
+
+    def turned(self, angle: float) -> "Gait":
+        """The same steps, this far to the left."""
+        return replace(self, path=rotate(about(UP, angle), self.path))
 
     def stances(self, side: int) -> list[tuple[int, int]]:
         """The first and last frame of each time that the left (0) or right (1) foot is down."""

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..motion.rotations import Array, about, inverse, rotate, unit
+from ..motion.rotations import Array, about, inverse, rotate, twist_angles, unit
+from ..motion.splicing import LEVEL
 from ..motion.travel import trend
 from . import gait
 from .anatomy import parent_roles
-from .curves import smooth
 from .detect import deform_parents, is_rigify
 from .figure import Figure
-from .placing import facings
+from .heading import Facing, bones_of
 from .rig import UP
 
 # Unreal's mannequins have these outside the body, and its animation nodes expect them on the limbs.
@@ -33,7 +33,7 @@ class GameSkeleton:
     def __init__(self, figure: Figure, is_control_rig: bool, sockets: Collection[int], height: float, z_up: bool):
         """`sockets` are bones that carry objects, and `height` is that of the rig's object in its scene."""
         rig, self.figure = figure.rig, figure
-        parents = _deforming(figure, sockets) if is_control_rig else dict(enumerate(rig.parents))
+        parents = deforming(figure, sockets) if is_control_rig else dict(enumerate(rig.parents))
         root = figure.bones.get("root", -1)
         if root < 0 or not (is_control_rig or rig.parents[root] < 0):
             root = rig.path(-1, figure.bones["hips"])[0]
@@ -68,23 +68,26 @@ class GameSkeleton:
         lengths = np.linalg.norm(rig.tails - rig.heads, axis=-1)[self.bones]
         self.lengths = np.array([0.3 * figure.leg_length, *lengths[1:]]).clip(min=0.01 * figure.leg_length)
 
-    def posed(self, sampled: Array, metres: float, fps: float, *, is_loop: bool, in_place: bool) -> Array:
+    def heading(self, sampled: Array, metres: float, fps: float, steps: gait.Gait, *, is_loop: bool) -> float:
+        """The angle by which a take sets out to the left of ahead, as one that was captured from the side does."""
+        return self._facing(self._moved(sampled, metres), fps).start(steps, is_loop)
+
+    def posed(
+        self, sampled: Array, metres: float, fps: float, *, is_loop: bool, in_place: bool, heading: float = 0.0
+    ) -> Array:
         """From all the rig's bones [frames, bones, 4, 4] to ours. One of the rig's units is `metres` at rest.
 
-        Bones keep their places and turns, and only an even scale, since no engine's skeleton can shear.
+        The whole take is turned back by its `heading`, and moved so that it starts at the origin.
         """
-        figure, sampled = self.figure, self._from_pose @ sampled[:, self.bones]
-        linear = sampled[..., :3, :3] * self._mirror / metres
-        left, _, right = np.linalg.svd(inverse(unit(inverse(linear))))
-        scales = np.cbrt(np.abs(np.linalg.det(linear))).clip(min=1e-3)
-        scales[np.abs(scales - 1) < 0.01] = 1
-        world = _matrices(left @ right * scales[..., None, None], sampled[..., :3, 3])
-        moved = world @ np.linalg.inv([self._own_root, *self.rest[1:]])
-        old = moved[:, 0] if self._root >= 0 else np.tile(np.eye(4), (len(world), 1, 1))
-        new = old
-        if np.ptp(old[:, :3, 3], axis=0).max() < 0.02 * figure.leg_length:
-            hips = self.bones.index(figure.bones["hips"])
-            new = _travel(moved[:, hips], self.rest[hips, :3, 3], figure.leg_length, fps, is_loop, old)
+        figure, moved = self.figure, self._moved(sampled, metres)
+        old = moved[:, 0] if self._root >= 0 else np.tile(np.eye(4), (len(moved), 1, 1))
+        start = (old[0] @ self._own_root)[:3, 3] - self._own_root[:3, 3]
+        if not _travels(old, figure.leg_length):
+            start = self._path(moved[:1])[0]
+        start *= not gait.stays(np.stack([0 * start, start]) / figure.leg_length)  # A lean is no place.
+        ahead = _matrices(about(UP, -heading), np.zeros(3)) @ _matrices(np.eye(3), -start * LEVEL)
+        moved, old = ahead @ moved, ahead @ old
+        world, new = moved @ [self._own_root, *self.rest[1:]], self._root_motion(moved, old, fps, is_loop)
         body = figure.rig.holds[[figure.bones[role] for role in ("hips", *parent_roles(figure.bones))]].any(0)
         on_root = np.linalg.inv(old)[:, None] @ moved
         idle = (np.ptp(on_root, axis=0).max((1, 2)) < 1e-3) & ~body[self.bones]  # These ride along with the root.
@@ -101,6 +104,46 @@ class GameSkeleton:
                 world[:, joint, :3, 3] = world[:, self.bones.index(limb), :3, 3]
         return world
 
+    def _moved(self, sampled: Array, metres: float) -> Array:
+        """How each of our bones has moved from rest [frames, bones, 4, 4].
+
+        Bones keep their places and turns, and only an even scale, since no engine's skeleton can shear.
+        """
+        sampled = self._from_pose @ sampled[:, self.bones]
+        linear = sampled[..., :3, :3] * self._mirror / metres
+        left, _, right = np.linalg.svd(inverse(unit(inverse(linear))))
+        scales = np.cbrt(np.abs(np.linalg.det(linear))).clip(min=1e-3)
+        scales[np.abs(scales - 1) < 0.01] = 1
+        world = _matrices(left @ right * scales[..., None, None], sampled[..., :3, 3])
+        return world @ np.linalg.inv([self._own_root, *self.rest[1:]])
+
+    def _facing(self, moved: Array, fps: float) -> Facing:
+        joints = {part: self.bones.index(bone) for part, bone in bones_of(self.figure).items()}
+        return Facing({part: unit(moved[:, joint, :3, :3]) for part, joint in joints.items()}, fps)
+
+    def _path(self, moved: Array) -> Array:
+        """[frames, 3]: the hips over the floor, from where they rest."""
+        hips = self.bones.index(self.figure.bones["hips"])
+        return ((moved[:, hips] @ self.rest[hips])[:, :3, 3] - self.rest[hips, :3, 3]) * LEVEL
+
+    def _root_motion(self, moved: Array, old: Array, fps: float, is_loop: bool) -> Array:
+        """How the root moves [frames, 4, 4]. What the rig's own root does is kept; the rest is the body's trend."""
+        leg, own = self.figure.leg_length, np.unwrap(twist_angles(unit(old[:, :3, :3]), UP))
+        angles = own - own[0] if np.ptp(own) > 0.01 else self._facing(moved, fps).turning(is_loop)
+        turns, places = about(UP, angles), (old @ self._own_root)[:, :3, 3]
+        if not _travels(old, leg):
+            hips = self.rest[self.bones.index(self.figure.bones["hips"]), :3, 3] * LEVEL
+            path = self._path(moved) + hips
+            path -= rotate(turns, path[0])  # So a take that ends in its first pose stands on the root as it did.
+            if is_loop and not angles.any():  # At an even pace, or else the cycle would jerk where it closes.
+                path = np.linspace(0, 1, len(path))[:, None] * path[-1]
+            elif angles.any() or not gait.stays(path / leg):
+                path = trend(path, fps, is_loop)
+            else:
+                path *= 0
+            return _matrices(turns, path)
+        return _matrices(turns, places - rotate(turns, self._own_root[:3, 3]))
+
     def local(self, world: Array) -> Array:
         """What a bone's keys hold [frames, bones, 4, 4]: its change from rest, in its own axes."""
         carried = world[:, self.parents] @ np.linalg.inv(self.rest[self.parents]) @ self.rest
@@ -108,17 +151,22 @@ class GameSkeleton:
         return np.linalg.inv(carried) @ world
 
 
-def _deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
+def deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
     """The bones of a control rig that matter to its meshes, each with its new parent or -1."""
     rig, roles = figure.rig, parent_roles(figure.bones)
     body = {figure.bones[role]: figure.bones[parent] for role, parent in roles.items()}
     kept = {*range(len(rig))} - rig.controls | {*sockets, *body, figure.bones["hips"]}
     kept |= {bone for bone, name in enumerate(rig.names) if name.lower().startswith(("ik_foot_", "ik_hand_"))}
     twins = deform_parents(rig) if is_rigify(rig) else {}
-    parents = {
-        bone: next((each for each in (twins.get(bone, -1), *reversed(rig.path(-1, bone)[:-1])) if each in kept), -1)
-        for bone in sorted(kept)
-    }
+
+    def holders(bone: int) -> list[int]:
+        """Nearest first. Rigify's DEF-hand stands for ORG-hand, which is where a socket hangs."""
+        above = rig.path(-1, bone)[:-1][::-1]
+        if twins and bone not in twins:
+            above = [rig.index.get(rig.names[each].replace("ORG-", "DEF-", 1), each) for each in above]
+        return [each for each in (twins.get(bone, -1), *above) if each in kept and not rig.holds[bone, each]]
+
+    parents = {bone: next(iter(holders(bone)), -1) for bone in sorted(kept)}
 
     def line(bone: int) -> list[int]:
         return [bone, *line(parents[bone])] if bone >= 0 else []
@@ -153,13 +201,5 @@ def _matrices(linear: Array, places: Array) -> Array:
     return matrices
 
 
-def _travel(hips: Array, rest: Array, leg: float, fps: float, is_loop: bool, still: Array) -> Array:
-    """How the root moves [frames, 4, 4], given how the hips do. It takes the trend, and leaves them the sway."""
-    path = (rotate(hips[:, :3, :3], rest) + hips[:, :3, 3] - rest) * [1, 0, 1]
-    if is_loop:  # At an even pace, or else the cycle would jerk where it closes.
-        return _matrices(np.eye(3), np.linspace(0, 1, len(path))[:, None] * (path[-1] - path[0]))
-    if gait.stays(path / leg):
-        return still
-    angles = smooth(facings(hips[:, :3, :3], fps), 0.3 * fps)
-    angles -= angles[0] * (abs(angles[0]) < np.pi / 4)  # Hips are seldom square to the way that she faces.
-    return _matrices(about(UP, angles), trend(path, fps, False))
+def _travels(root: Array, leg: float) -> bool:
+    return bool(np.ptp(root[:, :3, 3], axis=0).max() >= 0.02 * leg)

@@ -4,10 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from ..motion.rotations import Array, about, from_two_columns, rotate, twist_angles
+from ..motion.rotations import Array, about, from_two_columns, rotate
 from .anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered, parent_roles
 from .bone_map import BoneMap
 from .curves import smooth
+from .heading import Facing, bones_of
 from .pose import apply
 from .rig import UP
 from .solve import Solution
@@ -62,7 +63,8 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
         for bone, (turn, head) in found.items()
     }
     if root_motion == "root" and figure.has("root"):
-        root, heading = figure.bones["root"], about(UP, facings(pose.turn(hips), solution.source.fps))
+        facing = Facing({part: pose.turn(bone) for part, bone in bones_of(figure).items()}, solution.source.fps)
+        root, heading = figure.bones["root"], about(UP, facing.headings())
         head = rotate(heading, figure.heads[root] - figure.pelvis * [1, 0, 1]) + (path + figure.pelvis) * [1, 0, 1]
         world[root] = figure.to_world @ heading @ figure.to_stage, head @ figure.to_world.T
         keyed.add(root)
@@ -72,15 +74,6 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
         world[carrier] = turn, world[hips][1] - rotate(turn, rig.heads[hips] - rig.heads[carrier])
         keyed.add(carrier)
     return world, keyed
-
-
-def facings(hips: Array, fps: float) -> Array:
-    """Which way the body faces. Hips that are upside down face nowhere, so those frames are bridged."""
-    known = np.flatnonzero(hips[:, 1, 1] > -0.2)
-    if not len(known):
-        return np.zeros(len(hips))
-    angles = np.interp(np.arange(len(hips)), known, np.unwrap(twist_angles(hips[known], UP)))
-    return smooth(angles, 0.15 * fps)
 
 
 def _pole(solution: Solution, side: str, part: str) -> Place:
