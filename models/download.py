@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import requests
+from urllib3.exceptions import SSLError
 
 from ..errors import KinemimeError
 from ..files import parse_json
@@ -135,7 +136,7 @@ class Repository:
                     self._refuse_stand_ins(name, piece)
                 self._hub.check_allowed()
                 yield piece
-        except requests.RequestException:
+        except (requests.RequestException, SSLError):  # Blender 4.2's requests lets the second through.
             raise _dropped(name) from None
         if response.raw.length_remaining:
             raise _dropped(name)

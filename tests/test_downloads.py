@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 import subprocess
 import sys
 import threading
@@ -11,7 +10,6 @@ import time
 from dataclasses import replace
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import kinemime
 import numpy as np
@@ -255,22 +253,24 @@ def test_a_part_of_another_revision_is_fetched_afresh(seed_model):
     assert finish(install.download(model)).read_bytes() == content
 
 
-@pytest.mark.skipif(not shutil.which("blender"), reason="needs Blender")
-def test_blenders_offline_switch_holds_for_its_command_line(hub, seed_model, tmp_path):
-    (tmp_path / "kinemime").symlink_to(Path(kinemime.__file__).parent)
-    script = f"""import sys
-sys.path[:0] = [{str(tmp_path)!r}]
-from kinemime.models import catalogue, download
-list(download.Repository(catalogue.MODELS["soma-seed"]).files())"""
+def test_blenders_offline_switch_holds_for_its_command_line(hub, seed_model, capfd):
+    import bpy
 
-    def run(*flags):
-        command = ["blender", "-b", "--factory-startup", *flags, "--python-exit-code", "3", "--python-expr", script]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-        return done.returncode, done.stdout + done.stderr
+    system = bpy.context.preferences.system
+    bpy.app.binary_path = sys.executable  # Blender itself has a program, and the module has none.
+    try:
+        assert main(["models", "download", "soma-seed"]) == 2
+        assert "Allow Online Access" in capfd.readouterr().err and not hub.requests
 
-    status, shown = run()
-    assert status == 3 and "Allow Online Access" in shown and not hub.requests
-    assert run("--online-mode")[0] == 0 and hub.requests
+        system.use_online_access = True
+        next(job := install.download(seed_model[0]))
+        system.use_online_access = False
+        with pytest.raises(KinemimeError, match="Blender is offline"):
+            finish(job)
+    finally:
+        bpy.app.binary_path, system.use_online_access = "", False
+
+    assert main(["models", "download", "soma-seed"]) == 0
 
 
 def test_of_two_that_download_one_model_the_second_waits_and_fetches_nothing(hub, seed_model):

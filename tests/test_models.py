@@ -9,7 +9,7 @@ from checkpoints import write_checkpoint
 from kinemime import KinemimeError
 from kinemime.cli import main
 from kinemime.engine.devices import Compute
-from kinemime.jobs import choose, install, photo_models
+from kinemime.jobs import choose, doctor, install, photo_models
 from kinemime.models import store as model_store
 from kinemime.models.catalogue import DRAFT, MINILM, MODELS, SAM3D_BODY
 from kinemime.progress import finish
@@ -140,3 +140,9 @@ def test_the_encoder_on_offer_fits_the_machine(store, monkeypatch, gibibytes, di
     monkeypatch.setattr(model_store, "free_bytes", lambda: disk * 1e9)
 
     assert model_store.fitting_encoder().name == choose.best_encoder(4096).name == f"llama-{offered}"
+
+
+def test_doctor_names_the_blender_that_it_runs_in(store):
+    import bpy
+
+    assert finish(doctor.examine(Compute("cpu", threads=1)))["versions"]["blender"] == bpy.app.version_string
