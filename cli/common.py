@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from ..scene.output import Output
 
 T = TypeVar("T")
-CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf or .blend file, or kimodo.cpp's folder of two .f32 files"
+CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf, .vrma or .blend file, or kimodo.cpp's folder of two .f32 files"
 ARMATURE_HELP = "which one of a file that has several humanoids"
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, rig: bool = True) -> None:
     add = parser.add_argument
     if rig:
-        add("--rig", type=Path, metavar="FILE", help="the character to move: .blend, .fbx, .glb or .gltf")
+        add("--rig", type=Path, metavar="FILE", help="the character to move: .blend, .fbx, .glb, .gltf or .vrm")
         add("--map", type=Path, metavar="FILE", help="a bone map for the rig, in place of the one that is found")
         add("--armature", metavar="NAME", help=ARMATURE_HELP)
     add("--in-place", action="store_true", help="take the travel out")

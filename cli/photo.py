@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--range", type=int, nargs=2, metavar=("FIRST", "LAST"), help="a video's frames to use, counted from 0")
     add("--step", type=int, default=1, metavar="N", help="look at every Nth frame, and fill in the others")
     add("--fps", type=float, default=Order.fps, help="of an image sequence (default: %(default)g)")
-    add("--rig", type=Path, metavar="FILE", help="the character to pose: .blend, .fbx, .glb or .gltf")
+    add("--rig", type=Path, metavar="FILE", help="the character to pose: .blend, .fbx, .glb, .gltf or .vrm")
     add("--map", type=Path, metavar="FILE", help="a bone map for the rig")
     add("--armature", metavar="NAME", help=ARMATURE_HELP)
     add("--in-place", action="store_true", help="take a video's travel out")

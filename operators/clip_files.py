@@ -12,7 +12,7 @@ from ..scene import library
 from ..scene.paths import RELATIVE, absolute
 from .base import Result, reporting
 
-_DROPPED = (".npz", ".bvh", ".csv", ".f32")
+_DROPPED = (".npz", ".bvh", ".csv", ".f32", ".vrma")
 _FORMATS = [
     (".npz", "Kimodo (.npz)", "Kimodo's own format, which also keeps the prompt, seed and licence"),
     (".bvh", "BVH (.bvh)", "For other animation programs"),
@@ -36,7 +36,7 @@ class KINEMIME_OT_import_clip(Operator):
     directory: StringProperty(subtype="DIR_PATH", options={"SKIP_SAVE", "HIDDEN"}, description="The folder of `files`")
     files: CollectionProperty(type=OperatorFileListElement, options={"SKIP_SAVE", "HIDDEN"}, description="Several")
     filter_glob: StringProperty(
-        default="*.npz;*.bvh;*.csv;*.f32;*.fbx;*.glb;*.gltf", options={"HIDDEN"}, description="The files to show"
+        default="*.npz;*.bvh;*.csv;*.f32;*.fbx;*.glb;*.gltf;*.vrma", options={"HIDDEN"}, description="The files to show"
     )
 
     animation: StringProperty(
@@ -130,7 +130,7 @@ class KINEMIME_FH_clips(FileHandler):
 
 
 def _import_entry(menu: Menu, context: Context) -> None:
-    menu.layout.operator(KINEMIME_OT_import_clip.bl_idname, text="Kinemime Take (.npz, .bvh, .csv, .fbx, .glb)")
+    menu.layout.operator(KINEMIME_OT_import_clip.bl_idname, text="Kinemime Take (.npz, .bvh, .csv, .fbx, .glb, .vrma)")
 
 
 def _export_entry(menu: Menu, context: Context) -> None:

@@ -3,25 +3,32 @@
 from pathlib import Path
 
 import bpy
-from bpy.types import Action, Object
+from bpy.types import Action, NlaStrip, Object
 from mathutils import Matrix
 
 from ..errors import KinemimeError
-from . import actions, library, splicing
+from ..motion.names import cut
+from . import actions, empties, gltf_files, library, playback, splicing
+from .slots import HAS_SLOTS
 
 _LISTED = 100
 
 
 def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
-    """Assign the animation of that name, or of that number from 1. With none wanted, warn if there was a choice."""
-    found = [action for action in bpy.data.actions if _moves_bones(action)]
-    names = [_plain_name(path, armature, action) for action in found]
+    """Play the animation of that name, or of that number from 1, alone. With none wanted, warn of any choice."""
+    lead, found = _lead(path, armature)
+    names = [_plain_name(path, lead, action) for action in found]
     listed = ", ".join(f'"{name}"' for name in names[:_LISTED]) + ", ..." * (len(names) > _LISTED)
     if wanted is None:
-        if (taken := actions.assigned(armature)) not in found or len(found) < 2:
+        if found and path.suffix.lower() != ".blend" and not playback.layers(lead):
+            _play(path, lead, found[0])  # The importer plays the file's first, which may be another object's.
+            _bring_along(path, armature, lead, found[0])
+        played = [layer.action for layer in playback.layers(lead)]
+        if len(found) < 2 or len(played) != 1 or played[0] not in found:
             return []
+        _bring_along(path, armature, lead, played[0])
         return [
-            f'{path.name} has {len(found)} animations, and "{names[found.index(taken)]}" was taken. '
+            f'{path.name} has {len(found)} animations, and "{names[found.index(played[0])]}" was taken. '
             f"Choose with --animation, or Animation in the import's options, from {listed}."
         ]
     for spellings in (
@@ -33,26 +40,87 @@ def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
     ):
         for spelling in (wanted, wanted.casefold()):
             if spelling in spellings:
-                _play(path, armature, found[spellings.index(spelling)])
+                _play(path, lead, action := found[spellings.index(spelling)])
+                _bring_along(path, armature, lead, action)
                 return []
     cure = f"Choose from {listed}" if found else "It has none at all, so choose another file"
     raise KinemimeError(f'{path} has no animation "{wanted}". {cure}.')
 
 
-def _moves_bones(action: Action) -> bool:
-    return any(curve.data_path.startswith("pose.bones[") for curve in splicing.all_curves(action))
+def is_animated(path: Path, armature: Object) -> bool:
+    """Whether it moves, or an FBX or glTF file has some animation for it."""
+    ending = path.suffix.lower()
+    waiting = _imported(armature) if ending == ".fbx" else _strips(armature) if ending != ".blend" else None
+    return playback.is_animated(armature) or bool(waiting)
 
 
-def _plain_name(path: Path, armature: Object, action: Action) -> str:
+def _lead(path: Path, armature: Object) -> tuple[Object, list[Action]]:
+    """The object whose actions stand for the file's animations, and those."""
+    if followed := empties.followed(armature):
+        own = {item: _imported(item) for item in followed}
+        lead = max(followed, key=lambda item: (len(own[item]), -len(item.name)))
+        return lead, own[lead]
+    if path.suffix.lower() in gltf_files.ENDINGS:
+        stashed = _strips(armature)
+        return armature, [action for action in bpy.data.actions if action in stashed]
+    bones = {bone.path_from_id() for bone in armature.pose.bones}
+    found = [action for action in bpy.data.actions if not bones.isdisjoint(_owners(action))]
+    own_ones = _imported(armature) if path.suffix.lower() == ".fbx" else []
+    return armature, [action for action in found if action in own_ones] or found
+
+
+def _imported(item: Object) -> list[Action]:
+    """The FBX importer names an action after its object and its take."""
+    return [action for action in bpy.data.actions if action.name.startswith(f"{item.name}|")]
+
+
+def _strips(item: Object) -> dict[Action, tuple[str, NlaStrip]]:
+    """The glTF importer keeps each action on a muted track that is named after its animation."""
+    tracks = item.animation_data.nla_tracks if item.animation_data else ()
+    return {strip.action: (track.name, strip) for track in tracks for strip in track.strips}
+
+
+def _owners(action: Action) -> set[str]:
+    return {curve.data_path.rpartition(".")[0] for curve in splicing.all_curves(action)}
+
+
+def _plain_name(path: Path, lead: Object, action: Action) -> str:
     """Without what Blender's importers add to the name that the file has."""
     if path.suffix.lower() == ".fbx":
-        return str(action.name.removeprefix(f"{armature.name}|").removesuffix("|Base Layer"))
-    return str(action.name if path.suffix.lower() == ".blend" else action.name.removesuffix(f"_{armature.name}"))
+        return str(action.name.removeprefix(f"{lead.name}|").removesuffix("|Base Layer"))
+    return str(action.name if path.suffix.lower() == ".blend" else _strips(lead)[action][0])
 
 
-def _play(path: Path, armature: Object, action: Action) -> None:
+def _play(path: Path, item: Object, action: Action | None) -> None:
     """The pose that another animation left must not show in the channels that this one lacks."""
-    if actions.assigned(armature) != action and path.suffix.lower() != ".blend":
-        for bone in armature.pose.bones:
+    others = [layer.action for layer in playback.layers(item) if layer.action not in (None, action)]
+    moved = set().union(*map(_owners, others))
+    for bone in item.pose.bones if item.pose else ():
+        if bone.path_from_id() in moved:
             bone.matrix_basis = Matrix()
-    library.assign(armature, action)
+    if others:
+        empties.put_at_rest(item)
+    if item.pose:
+        library.assign(item, action)
+    animation = item.animation_data or item.animation_data_create()
+    animation.action, animation.use_nla = action, False
+    animation.action_blend_type, animation.action_influence = "REPLACE", 1.0
+    if HAS_SLOTS and action and path.suffix.lower() in gltf_files.ENDINGS:
+        animation.action_slot = _strips(item)[action][1].action_slot
+    actions.bind_slot(animation)
+
+
+def _bring_along(path: Path, armature: Object, lead: Object, action: Action) -> None:
+    """In FBX and glTF, one animation also moves the objects above the armature, or those that it follows."""
+    if path.suffix.lower() == ".blend":
+        return
+    items, above = [item for item in empties.followed(armature) if item != lead], armature
+    while above := above.parent:
+        items.append(above)
+    for item in items:
+        if path.suffix.lower() == ".fbx":
+            name = item.name + action.name.removeprefix(lead.name)
+            found = [each for each in _imported(item) if each.name in (name, cut(name))]
+        else:
+            found = [each for each, (track, _) in _strips(item).items() if track == _strips(lead)[action][0]]
+        _play(path, item, next(iter(found), None))

@@ -7,7 +7,7 @@ from bpy.types import Object
 
 from ..errors import KinemimeError
 from ..retarget.bone_map import BoneMap
-from . import playback, rigs
+from . import animations, rigs
 
 _LISTED = 20
 
@@ -30,11 +30,16 @@ def named(name: str) -> Object | None:
     return None
 
 
+def has_actor(path: Path) -> bool:
+    return any(animations.is_animated(path, item) and _is_humanoid(item, None) for item in candidates())
+
+
 def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source: bool) -> Object:
     """The armature of that name, or else the only humanoid. Of a source's humanoids, the only one that moves."""
     armatures = candidates()
     if not armatures:
-        raise KinemimeError(f"{path} has no armature. Give a file with a rigged character.")
+        lack, cure = (" and no animated skeleton", "a character's motion") if is_source else ("", "a rigged character")
+        raise KinemimeError(f"{path} has no armature{lack}. Give a file with {cure}.")
     if name is not None:
         if found := named(name):
             return found
@@ -45,7 +50,7 @@ def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source:
     humanoids = [item for item in armatures if _is_humanoid(item, bone_map)]
     left = humanoids or armatures
     if is_source:
-        left = [item for item in left if playback.is_animated(item)] or left
+        left = [item for item in left if animations.is_animated(path, item)] or left
     if len(left) == 1:
         return left[0]
     kind = "humanoid armatures" if humanoids else "armatures, and no humanoid is found among them"

@@ -1,7 +1,7 @@
 """Opens a character's file in place of the open one. Only `offstage` may do that."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import bpy  # isort: skip  # It puts addon_utils on the path.
@@ -10,9 +10,9 @@ from bpy.types import Object, Scene
 
 from ..errors import KinemimeError
 from ..retarget.bone_map import BoneMap
-from . import casting
+from . import casting, empties, gltf_files, loose_joints, vrm
 
-_ADD_ONS = {".fbx": "io_scene_fbx", ".glb": "io_scene_gltf2", ".gltf": "io_scene_gltf2"}
+_ADD_ONS = {".fbx": "io_scene_fbx"} | dict.fromkeys(gltf_files.ENDINGS, "io_scene_gltf2")
 
 
 def enable_add_on(path: Path) -> None:
@@ -61,7 +61,10 @@ def open_armature(
     path: Path, fps: float = 30.0, name: str | None = None, bone_map: BoneMap | None = None, *, is_source: bool = False
 ) -> Object:
     """Open the file, and return the armature of that name, or else its one humanoid, or the one that the map fits."""
-    open_file(path, fps)
+    open_file(path, fps, is_source=is_source)
+    may_lack_bones = is_source and path.suffix.lower() not in gltf_files.ENDINGS
+    if may_lack_bones and empties.skeletons() and not casting.has_actor(path):
+        _rig_empties(path, fps)
     return _bring_forward(casting.choose(path, name, bone_map, is_source=is_source))
 
 
@@ -70,7 +73,7 @@ def has_armature(path: str, name: str) -> bool:
     return casting.named(name) is not None
 
 
-def open_file(path: Path, fps: float = 30.0) -> None:
+def open_file(path: Path, fps: float = 30.0, *, is_source: bool = False, animated: bool = True) -> None:
     """Its scripts do not run. `fps` is for glTF, which has none."""
     ending = path.suffix.lower()
     try:
@@ -80,12 +83,32 @@ def open_file(path: Path, fps: float = 30.0) -> None:
             start_empty(fps)
             enable_add_on(path)
             if ending == ".fbx":
-                bpy.ops.import_scene.fbx(filepath=str(path.absolute()), anim_offset=0)
+                bpy.ops.import_scene.fbx(filepath=str(path.absolute()), anim_offset=0, use_anim=animated)
             else:
-                bpy.ops.import_scene.gltf(filepath=str(path.absolute()), disable_bone_shape=True)
+                _import_gltf(path, is_source)
     except RuntimeError as error:
         raise KinemimeError(f"Blender cannot read {path}: {cause(error)}. Copy or export it again.") from error
     _leave_edit_mode()
+
+
+def _import_gltf(path: Path, is_source: bool) -> None:
+    with gltf_files.reading(path):
+        document, chunks = gltf_files.split(path.read_bytes())
+        is_changed = vrm.mark(document)
+        if is_source and not (is_changed and document.get("skins")):
+            is_changed |= loose_joints.add_skins(document)
+    with gltf_files.changed_copy(path, document, chunks) if is_changed else nullcontext(path) as file:
+        bpy.ops.import_scene.gltf(filepath=str(file.absolute()), disable_bone_shape=True)
+    vrm.settle(document)
+
+
+def _rig_empties(path: Path, fps: float) -> None:
+    """They rest as the file has them without its animation. A .blend file keeps no such pose, so there as it shows."""
+    open_file(path, fps, animated=False)
+    rest = empties.present_pose()
+    open_file(path, fps)
+    for tree in empties.skeletons():
+        empties.add_armature(tree, rest)
 
 
 def _leave_edit_mode() -> None:

@@ -77,7 +77,7 @@ class KINEMIME_PG_transfer(PropertyGroup):
     )
     clip: StringProperty(
         name="Clip",
-        description="A motion file: .npz, .bvh, .csv, .fbx, .glb, .gltf or .blend",
+        description="A motion file: .npz, .bvh, .csv, .fbx, .glb, .gltf, .vrma or .blend",
         subtype="FILE_PATH",
         options=RELATIVE,
     )

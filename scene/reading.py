@@ -8,7 +8,7 @@ import numpy as np
 from bpy.types import Action
 
 from ..motion import formats
-from . import actions, animations, bodies, credits, importing, rigs, splicing
+from . import actions, animations, bodies, credits, empties, gltf_files, importing, rigs, splicing
 
 
 def read(source: str, result: str, animation: str | None, name: str | None) -> dict[str, Any]:
@@ -16,14 +16,14 @@ def read(source: str, result: str, animation: str | None, name: str | None) -> d
     path = Path(source)
     armature = importing.open_armature(path, name=name, is_source=True)
     warnings = animations.choose(path, armature, animation)
-    if path.suffix.lower() in (".glb", ".gltf") and (action := actions.assigned(armature)):
+    if path.suffix.lower() in gltf_files.ENDINGS and (action := actions.assigned(armature)):
         # glTF counts in seconds. Read it at the rate of its keys, so that none falls between two frames.
         fps = round(30 / _key_spacing(action), 2)
         if fps != 30 and 20 <= fps <= 240:
             armature = importing.open_armature(path, fps, name, is_source=True)
             animations.choose(path, armature, animation)
     with importing.naming(source):
-        clip = rigs.read_clip(armature)
+        clip = rigs.read_clip(armature, *empties.followed(armature))
     if path.suffix.lower() != ".blend":
         clip = replace(clip, origin=credits.read(path, armature))
     formats.write(clip, Path(result))

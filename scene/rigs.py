@@ -12,7 +12,7 @@ from ..retarget import recording
 from ..retarget.bone_map import BoneMap
 from ..retarget.detect import detect
 from ..retarget.rig import Rig
-from . import actions, armatures, bone_maps, travel
+from . import actions, armatures, bone_maps, credits, playback, travel
 
 
 def selected_armature(context: Context) -> Object | None:
@@ -61,10 +61,11 @@ def check_editable(armature: Object) -> None:
         )
 
 
-def read_clip(armature: Object) -> Clip:
-    """Sample an animated armature on every frame of its action, whatever keys, constraints and drivers move it."""
+def read_clip(armature: Object, *leaders: Object) -> Clip:
+    """Sample an armature on every frame that it or its `leaders` play, whatever keys, constraints and drivers do."""
     scene = bpy.context.scene
-    first, last = _frame_range(armature)
+    armatures.check_posed(armature)
+    first, last = playback.frame_range(armature, *leaders)
     before = scene.frame_current, scene.frame_subframe
     scene.frame_set(int(first // 1), subframe=first % 1)  # The object may move too: it rests where it starts.
     try:
@@ -77,23 +78,9 @@ def read_clip(armature: Object) -> Clip:
         height = armature.matrix_world.translation.z * scene.unit_settings.scale_length
     finally:
         scene.frame_set(before[0], subframe=before[1])
-    origin = actions.origin(actions.assigned(armature))
+    played = [layer.action for layer in playback.layers(armature) if layer.action]
+    origin = actions.origin(played[0]) if len(set(played)) == 1 else credits.of(played)
     clip = recording.to_clip(rig, bone_map, turns, heads, height, armatures.frame_rate(), origin)
-    removed = travel.stored(actions.assigned(armature))
+    is_alone = played == [actions.assigned(armature)] and played[0].frame_range[:] == (first, last)
+    removed = travel.stored(played[0]) if is_alone else None
     return remembering(clip, removed.at(frames)) if removed else clip
-
-
-def _frame_range(armature: Object) -> tuple[float, float]:
-    armatures.check_posed(armature)
-    animation = armature.animation_data
-    if animation and animation.action:
-        actions.bind_slot(animation)
-        first, last = animation.action.frame_range
-        return first, last
-    tracks = [track for track in animation.nla_tracks if not track.mute] if animation else []
-    if strips := [strip for track in tracks for strip in track.strips if not strip.mute]:
-        return min(strip.frame_start for strip in strips), max(strip.frame_end for strip in strips)
-    constraints = (each for bone in armature.pose.bones for each in bone.constraints) if armature.pose else ()
-    if any(getattr(each, "target", None) not in (None, armature) for each in constraints):
-        return bpy.context.scene.frame_start, bpy.context.scene.frame_end
-    raise KinemimeError(f'"{armature.name}" has no animation. Assign an action to it, or choose another source.')

@@ -8,9 +8,9 @@ from pathlib import Path
 from ..errors import KinemimeError
 from ..motion import formats
 from ..motion.clip import Clip
-from . import offstage
+from . import gltf_files, offstage
 
-CHARACTER_ENDINGS = (".blend", ".fbx", ".glb", ".gltf")
+CHARACTER_ENDINGS = (".blend", ".fbx", *gltf_files.ENDINGS)
 
 
 def load_clip(
