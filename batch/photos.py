@@ -13,7 +13,6 @@ from ..errors import KinemimeError
 from ..jobs import video
 from ..jobs.photo import PhotoRequest, Posing
 from ..motion.body import Body, Box
-from ..motion.photo import picture
 from ..motion.photo.picture import Picture
 from ..progress import Job, Progress
 from ..scene import footage, photo_output
@@ -89,7 +88,7 @@ class Capture:
         if not isinstance(posing, Posing):
             assert self.footage
             yield Progress("Reading the first frame", 0, 0)
-            (first,) = map(picture.read, self.footage.read(self._numbers[:1]))
+            (first,) = self.footage.read(self._numbers[:1])
             posing = Posing(PhotoRequest(first, model="draft", compute=self.order.compute))
         return posing.picture, (yield from posing.people())
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 
 from ..errors import KinemimeError
-from . import footage
+from . import footage, orientation
 
 _TURNS_VIDEO = bpy.app.version >= (4, 4)  # Before that, a phone's portrait video lies on its side.
 
@@ -17,13 +17,15 @@ def probe(source: str) -> tuple[int, float]:
     return frames, fps
 
 
-def turns_needed(path: Path) -> int:
-    """The clockwise quarter turns that are left to us."""
-    return 0 if _TURNS_VIDEO or path.suffix.lower() not in footage.VIDEO_ENDINGS else footage.quarter_turns(path)
+def left_to_do(path: Path) -> tuple[bool, bool, int]:
+    """Whether to flip what Blender decodes along X and along Y, and the clockwise quarter turns after that."""
+    turns, is_mirrored = orientation.read(path) if path.suffix.lower() in footage.VIDEO_ENDINGS else (0, False)
+    is_across = _TURNS_VIDEO and turns % 2 == 1
+    return is_mirrored and is_across, is_mirrored and not is_across, 0 if _TURNS_VIDEO else turns
 
 
 def write(sources: list[str], frames: list[int], folder: str) -> None:
-    """Save a video's frames, or some pictures, as upright JPEG files. Only `offstage` may call this.
+    """Save a video's frames or some pictures as JPEG files, turned but not mirrored. Only `offstage` may call this.
 
     `frames` are the first, the last and the step. A movie's `pixels` do not follow the frame; the sequencer does.
     """
@@ -40,7 +42,7 @@ def write(sources: list[str], frames: list[int], folder: str) -> None:
         strip = strips.new_image("Sequence", sources[0], 1, 0)
         for other in sources[1:]:
             strip.elements.append(Path(other).name)
-    turns = turns_needed(source)
+    *_, turns = left_to_do(source)
     strip.transform.rotation = -turns * math.pi / 2
     render.resolution_x, render.resolution_y = size[::-1] if turns % 2 else size
     render.resolution_percentage, render.dither_intensity = 100, 0

@@ -2,16 +2,19 @@
 
 import os
 import re
-import struct
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING
 
 from .. import inputs
 from ..errors import KinemimeError
-from . import offstage
+from . import offstage, orientation
+
+if TYPE_CHECKING:
+    from ..motion.photo.picture import Picture
 
 VIDEO_ENDINGS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv", ".3gp")
 PHOTO_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".avif", ".tga")
@@ -36,8 +39,12 @@ class Footage:
         """The number in the name of a sequence's first file."""
         return int(_NUMBER.findall(self.files[0].stem)[-1])
 
-    def read(self, numbers: range, stopped: Callable[[], bool] = lambda: False) -> Iterator[Path]:
-        """Yield an upright picture of each frame. It is there until the next is asked for."""
+    @cached_property
+    def shown(self) -> orientation.Orientation:
+        return orientation.Orientation() if self.files else orientation.read(self.path)
+
+    def read(self, numbers: range, stopped: Callable[[], bool] = lambda: False) -> "Iterator[Picture | Path]":
+        """Yield an upright picture of each frame, or its own file where that can be read as a photo."""
         count, is_first = _BATCHES[0], True
         while numbers and not stopped():
             batch, numbers, count = numbers[:count], numbers[count:], _BATCHES[1]
@@ -49,10 +56,22 @@ class Footage:
                         raise
                     return  # A damaged end must not cost the hours that went before it.
                 is_first = False
-                for file in files:
+                for number, file in zip(batch, files, strict=False):
                     if stopped():
                         return
-                    yield file
+                    yield self._decoded(file, number) if file.parent == Path(folder) else file
+
+    def _decoded(self, file: Path, number: int) -> "Picture":
+        """Named as the user knows it. Blender has turned it, but never mirrors."""
+        from ..motion.photo import picture
+
+        if self.files:
+            return picture.from_bytes(file.read_bytes(), self.files[number].name)
+        frame = picture.from_bytes(file.read_bytes(), f"{self.path.name} (frame {number})")
+        turns, is_mirrored = self.shown
+        if not is_mirrored:
+            return frame
+        return replace(frame, pixels=(frame.pixels[:, ::-1] if turns % 2 else frame.pixels[::-1]).copy())
 
     def _pictures(self, numbers: range, folder: Path) -> list[Path]:
         files = [self.files[number] for number in numbers] if self.files else []
@@ -110,28 +129,3 @@ def _sequence(path: Path) -> tuple[Path, ...]:
     if len(names) > 1:
         raise KinemimeError(f"{path} holds several sequences. Name one, such as {path / min(names)}.")
     return tuple(file for _, file in sorted(sequences[names[0]].items()))
-
-
-def quarter_turns(path: Path) -> int:
-    """How far clockwise an MP4 or QuickTime file asks for its picture to be turned. Other files give 0."""
-    with path.open("rb") as file:
-        for end in _boxes(file, path.stat().st_size, (b"moov", b"trak", b"tkhd")):
-            if end - file.tell() >= 84:
-                file.seek(end - 44)  # Whatever its version, the header ends in a matrix, the width and the height.
-                cosine, sine, *_, width, _ = struct.unpack(">11i", file.read(44))
-                if width:
-                    return 2 - (sine > 0) + (sine < 0) if abs(sine) > abs(cosine) else 2 * (cosine < 0)
-    return 0
-
-
-def _boxes(file: BinaryIO, end: int, kinds: tuple[bytes, ...]) -> Iterator[int]:
-    """Stand at the contents of each box that these kinds lead to, and yield where it ends."""
-    while (start := file.tell()) + 16 <= end:
-        size, kind, long_size = struct.unpack(">I4sQ", file.read(16))
-        file.seek(start + (16 if size == 1 else 8))
-        size = {0: end - start, 1: long_size}.get(size, size)
-        if not 8 <= size <= end - start:
-            return
-        if kind == kinds[0]:
-            yield from _boxes(file, start + size, kinds[1:]) if kinds[1:] else [start + size]
-        file.seek(start + size)

@@ -44,7 +44,7 @@ def new(scene: Scene, name: str, view: Camera, backdrop: Backdrop) -> Object:
             # The take plays at the video's own speed, and a background would play a frame for each of the scene's.
             path = "background_images[0].image_user.frame_offset"
             data.driver_add(path).driver.expression = f"{user.frame_offset} + round((frame - 1) * {ratio - 1:.7f})"
-        turns = decoding.turns_needed(file)
+        background.use_flip_x, background.use_flip_y, turns = decoding.left_to_do(file)
         background.rotation, background.scale = turns * math.pi / 2, (max(view.size) / min(view.size)) ** (turns % 2)
     else:
         background.image = _packed(backdrop)

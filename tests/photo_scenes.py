@@ -35,17 +35,18 @@ def two_skiers(shared, path):
     return path
 
 
-def sequence(shared, folder, count=8, turn=0):
+def sequence(shared, folder, count=8, turn=0, mirrored=False):
     """The skier moves 6 pixels to the right in each frame. The files are numbered from 8."""
     folder.mkdir()
     pixels = np.array(Image.open(skier(shared)).convert("RGB"))[:424, 220:580]
     for frame in range(count):
-        Image.fromarray(np.rot90(np.roll(pixels, 6 * frame, 1), turn)).save(folder / f"run_{frame + 8}.png")
+        turned = np.rot90(np.roll(pixels, 6 * frame, 1), turn)
+        Image.fromarray(turned[:, ::-1] if mirrored else turned).save(folder / f"run_{frame + 8}.png")
     return sorted(folder.iterdir(), key=lambda file: int(file.stem[4:]))
 
 
-def video(files, path, clockwise=0, fps=25):
-    """Encode with Blender, and ask in the header for quarter turns, as a phone does."""
+def video(files, path, clockwise=0, fps=25, mirrored=False):
+    """Encode with Blender, and ask in the header for left and right to swap and then for quarter turns, as a phone does."""
     scene = bpy.data.scenes.new("Encoding")
     editor, render = scene.sequence_editor_create(), scene.render
     strip = (editor.strips if hasattr(editor, "strips") else editor.sequences).new_image("All", str(files[0]), 1, 1)
@@ -60,8 +61,8 @@ def video(files, path, clockwise=0, fps=25):
     bpy.ops.render.render(animation=True, scene=scene.name)
     bpy.data.scenes.remove(scene)
     data, turn = bytearray(path.read_bytes()), 65536 * 1j**clockwise
-    cosine, sine = round(turn.real), round(turn.imag)
-    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, cosine, sine, 0, -sine, cosine)
+    cosine, sine, sign = round(turn.real), round(turn.imag), -1 if mirrored else 1
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, sign * cosine, sign * sine, 0, -sine, cosine)
     path.write_bytes(data)
     return path
 

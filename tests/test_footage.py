@@ -1,5 +1,7 @@
 """Video and image sequences: Blender's decoder, the operator, and stopping early."""
 
+import struct
+
 import bpy
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from kinemime.batch.photos import Capture, Order
 from kinemime.errors import KinemimeError
 from kinemime.operators import workers
 from kinemime.progress import finish
-from kinemime.scene import decoding, footage
+from kinemime.scene import decoding, footage, orientation
 from photo_scenes import joints, of_kind, seen, sequence, video
 from PIL import Image
 
@@ -20,26 +22,46 @@ def frames(shared, tmp_path_factory):
     return sequence(shared, tmp_path_factory.mktemp("footage") / "upright")
 
 
-def difference(first, second):
-    return np.abs(np.array(Image.open(first), int) - np.array(Image.open(second))).mean()
+def difference(picture, file):
+    return np.abs(picture.pixels.astype(int) - np.array(Image.open(file))).mean()
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
-def test_the_chosen_frames_of_a_phones_video_come_upright(shared, frames, tmp_path, turns):
-    path = video(sequence(shared, tmp_path / "turned", turn=turns), tmp_path / "видео.mp4", clockwise=turns)
+def test_the_chosen_frames_of_a_phones_video_come_upright(shared, frames, tmp_path, turns, mirrored):
+    stored = sequence(shared, tmp_path / "stored", 5, turns, mirrored)
+    path = video(stored, tmp_path / "видео.mp4", clockwise=turns, mirrored=mirrored)
 
-    found, numbers = footage.open_footage(path, 30, decoding.probe), range(1, 8, 3)
+    found = footage.open_footage(path, 30, decoding.probe)
+    first, second = found.read(range(1, 5, 3))
 
-    assert (found.frames, found.fps, footage.quarter_turns(path)) == (8, 25, turns)
-    assert max(difference(file, frames[number]) for file, number in zip(found.read(numbers), numbers, strict=True)) < 3
-    assert difference(frames[0], frames[1]) > 6
+    assert (found.frames, found.fps) == (5, 25)
+    assert max(difference(first, frames[1]), difference(second, frames[4])) < 3 and difference(first, frames[0]) > 6
+
+
+def test_the_whole_movies_matrix_applies_after_the_tracks(frames, tmp_path):
+    plain = video(frames[:1], tmp_path / "plain.mp4")
+    data = bytearray((path := video(frames[:1], tmp_path / "a.mp4", clockwise=1)).read_bytes())
+    struct.pack_into(">i", data, data.rindex(b"mvhd") + 40, -65536)  # A quarter turn and this make a transposition.
+    path.write_bytes(data)
+
+    (frame,), (stored,) = (footage.open_footage(each, 30, decoding.probe).read(range(1)) for each in (path, plain))
+
+    assert np.abs(frame.pixels.swapaxes(0, 1).astype(int) - stored.pixels).mean() < 3
+
+
+def test_an_error_about_a_frame_names_the_video(frames, tmp_path):
+    path = video(frames[:3], tmp_path / "run.mp4")
+
+    with pytest.raises(KinemimeError, match=r"Only .* found in run\.mp4 \(frame 1\)"):
+        finish(Capture(Order(path, person=3, range=(1, 2)), decoding.probe).run())
 
 
 def test_a_damaged_header_asks_for_no_turn(frames, tmp_path):
     data, random = video(frames[:2], tmp_path / "whole.mp4").read_bytes(), np.random.default_rng(0)
     for end in random.integers(0, len(data), 30):
         (path := tmp_path / "cut.mp4").write_bytes(data[:end] + random.bytes(int(end) % 50))
-        assert footage.quarter_turns(path) == 0
+        assert orientation.read(path) == (0, False)
     path.write_bytes(data[:2000])
     with pytest.raises(KinemimeError, match=r"cannot decode .*cut\.mp4"):
         footage.open_footage(path, 30, decoding.probe)
