@@ -9,7 +9,7 @@ from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.motion.clip import Origin, with_fingers
 from kinemime.motion.retime import resample
-from kinemime.motion.rotations import from_rotation_vectors, to_rotation_vectors
+from kinemime.motion.rotations import from_quaternions, from_rotation_vectors, to_rotation_vectors
 from kinemime.motion.skeleton import BUILT_IN, built_in, table
 from numpy.testing import assert_allclose, assert_array_equal
 from sample_clips import stranger, sway
@@ -233,13 +233,58 @@ def test_csv_from_other_programs_reads_like_ours(tmp_path, form):
     assert_allclose(back.positions, clip.positions, atol=1e-5)
 
 
-def test_a_csv_with_w_last_is_known_once_the_robot_turns(tmp_path):
-    clip = sway("g1")
-    clip.rotations[:, 0] = from_rotation_vectors(np.outer(np.linspace(0, 2, 12), [0, 1, 0]))
-    rows = np.loadtxt(path := written(replace(clip), tmp_path / "clip.csv"), delimiter=",")
-    path.write_text(as_text(rows[:, [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]]))
+W_LAST = [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]
 
-    assert_allclose(formats.read(path).rotations, clip.rotations, atol=1e-5)
+
+def facing(clip, degrees):
+    turn, rotations = from_rotation_vectors([0, np.radians(degrees), 0]), clip.rotations.copy()
+    rotations[:, 0] = turn @ rotations[:, 0]
+    return replace(clip, rotations=rotations, root_positions=clip.root_positions @ turn.T)
+
+
+def assert_read_in_both_orders(clip, path):
+    rows = np.loadtxt(written(clip, path), delimiter=",")
+    for order in (range(36), W_LAST):
+        path.write_text(as_text(rows[:, order]))
+        assert_allclose(formats.read(path).rotations[:, 0], clip.rotations[:, 0], atol=1e-5)
+
+
+def g1_on_its_feet(lean):
+    """It leans forwards at the hips by these angles, and its feet stay where they are."""
+    clip, names = sway("g1", len(lean)), built_in("g1").names
+    rotations = np.tile(np.eye(3), (len(lean), len(names), 1, 1))
+    for hinge in table("g1")["hinges"]:
+        rotations[:, hinge["joint"]] = from_quaternions(hinge["rest_xyzw"])
+    rotations[:, 0] = from_rotation_vectors(np.outer(lean, [1, 0, 0]))
+    rotations[:, [names.index(f"{side}_hip_pitch_skel") for side in ("left", "right")]] = rotations[:, :1].swapaxes(
+        2, 3
+    )
+    clip = replace(clip, rotations=rotations)
+    return replace(clip, root_positions=clip.root_positions - clip.positions[:, names.index("left_toe_base")])
+
+
+@pytest.mark.parametrize("degrees", [0, 20, 90, 180, 270])
+def test_the_order_of_a_csvs_quaternions_is_told_from_the_feet(tmp_path, degrees):
+    assert_read_in_both_orders(facing(g1_on_its_feet(np.linspace(0, 0.1, 12)), degrees), tmp_path / "clip.csv")
+
+
+@pytest.mark.parametrize("name", ["jog_arc", "stumble", "walk_wave"])
+def test_real_g1_clips_are_read_in_both_orders(shared, tmp_path, name):
+    for degrees in (0, 180):
+        clip = facing(formats.read(shared / "clips" / f"g1_{name}.npz"), degrees)
+        assert_read_in_both_orders(clip, tmp_path / "clip.csv")
+
+
+def test_a_csv_that_fits_both_orders_is_refused_until_its_columns_are_named(tmp_path):
+    clip = g1_on_its_feet(np.zeros(12))
+    rows = np.loadtxt(path := written(clip, tmp_path / "clip.csv"), delimiter=",")[:, W_LAST]
+    path.write_text(as_text(rows))
+    with pytest.raises(KinemimeError, match=r"w first as well as one with w last.*x,y,z,qx,qy,qz,qw"):
+        formats.read(path)
+
+    for header, degrees in (("x,y,z,qx,qy,qz,qw", 0), ("x,y,z,qw,qx,qy,qz", 180)):
+        path.write_text(f"{header}\n{as_text(rows)}")
+        assert_allclose(formats.read(path).rotations, facing(clip, degrees).rotations, atol=1e-5)
 
 
 @pytest.mark.parametrize(

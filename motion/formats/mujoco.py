@@ -14,6 +14,7 @@ from ..limits import MOST_FRAMES
 from ..retime import resample
 from ..rotations import Array, about, from_quaternions, inverse, to_quaternions, twist_angles
 from ..skeleton import built_in, table
+from . import quaternion_order
 from .parts import FPS, Unreadable, assemble, check_counts, finite, frame_rate, is_number, text_lines, unit_rotations
 
 _COLUMNS = 36
@@ -44,7 +45,8 @@ def write(clip: Clip, path: Path) -> None:
 def read(path: Path) -> Clip:
     filled = (line for line in text_lines(path) if line.strip(_SEPARATORS + ' "'))  # Far quicker to count than to read.
     check_counts(sum(1 for _ in islice(filled, 2 * MOST_FRAMES)) - _MOST_TITLE_LINES, 1)
-    values, fps = _without_clock(finite(_table(path)))
+    values, is_named = _table(path)
+    values, fps = _without_clock(finite(values))
     root, quaternions, angles = values[:, :3], values[:, 3:7], values[:, 7:]
     if np.abs(angles).max() > 2 * np.pi:  # No hinge turns that far, so these are degrees.
         angles = np.radians(angles)
@@ -53,16 +55,11 @@ def read(path: Path) -> Clip:
 
     skeleton, (joints, axes, rests, to_ours) = built_in("g1"), _hinges()
     rotations = np.tile(np.eye(3), (len(values), len(skeleton), 1, 1))
-    rotations[:, 0] = to_ours @ _root_rotations(quaternions, root) @ to_ours.T
     rotations[:, joints] = rests @ about(axes, angles)
-    return assemble(skeleton, rotations, root @ to_ours.T, fps)
-
-
-def _root_rotations(quaternions: Array, root: Array) -> Array:
-    """Some data sets put w last. Read the wrong way, a robot at standing height would tumble as it turns."""
-    w_first, w_last = unit_rotations(np.roll(quaternions, -1, -1)), unit_rotations(quaternions)
-    upright, upright_if_last = (rotations[:, 2, 2].mean() for rotations in (w_first, w_last))
-    return w_last if np.median(root[:, 2]) > 0.6 and upright_if_last > max(upright + 0.1, 0.85) else w_first
+    w_first, w_last = (to_ours @ unit_rotations(np.roll(quaternions, shift, -1)) @ to_ours.T for shift in (-1, 0))
+    clip = Clip(skeleton, rotations, root @ to_ours.T, np.zeros((len(values), 4), bool), fps)
+    rotations[:, 0] = w_first if is_named else quaternion_order.chosen(clip, w_first, w_last)
+    return assemble(skeleton, rotations, clip.root_positions, fps)
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -82,8 +79,8 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             yield number, cells
 
 
-def _table(path: Path) -> Array:
-    """Return the numbers below any title and header, in MuJoCo's order."""
+def _table(path: Path) -> tuple[Array, bool]:
+    """Return the numbers below any title and header, and whether the header's names have put them in MuJoCo's order."""
     columns: list[int] = []
     values, frames, width = array("d"), 0, 0
     for number, cells in _rows(path):
@@ -113,7 +110,7 @@ def _table(path: Path) -> Array:
         check_counts(frames := frames + 1, len(built_in("g1")))
     if not frames:
         raise Unreadable("it has no frames: it holds no rows of numbers, or is not in UTF-8. Save it as CSV in UTF-8")
-    return np.frombuffer(values).reshape(frames, -1)
+    return np.frombuffer(values).reshape(frames, -1), bool(columns)
 
 
 def _is_heading(cells: list[str]) -> bool:
@@ -136,7 +133,9 @@ def _named_columns(header: list[str]) -> list[int]:
     clock = [column for column, word in enumerate(words) if re.fullmatch("t|time.*|sec(ond)?s?", word)][:1]
     names = [hinge["name"].removesuffix("_joint").replace("_", "") for hinge in table("g1")["hinges"]]
     hinges = [column for name in names for column in [c for c, word in enumerate(words) if name in word][:1]]
-    hinges = hinges if len(hinges) == len(names) else list(range(max(root) + 1, len(words)))
+    if len(hinges) != len(names):  # They follow the root, and may have no heading at all.
+        start = max(root) + 1
+        hinges = list(range(start, len(words) if len(words) > start else start + len(names)))
     return clock + root + hinges if len(hinges) == len(names) else []
 
 

@@ -1,0 +1,51 @@
+"""MuJoCo puts a quaternion's w first, and some data sets put it last. The right order is the one that obeys physics.
+
+Read the wrong way, a robot that faces along X is upside down or turned round, so being upright proves nothing.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..clip import Clip
+from ..rotations import Array
+from ..skeleton import table
+from .parts import Unreadable
+
+_OFF_FLOOR, _SLIDING, _TILT = 0.02, 0.1, np.radians(3)  # m, m/s and radians: about what real motion shows of each.
+_CLEAR = 1.25  # One order must do this many times worse than the other, and more in a very short clip.
+_TRUNK = 0.1  # m from a joint to the floor that the robot lies on.
+_MOST_FRAMES = 2000
+
+
+def chosen(clip: Clip, w_first: Array, w_last: Array) -> Array:
+    """Return one of these two readings of the root's rotations."""
+    first, last = _misfit(clip, w_first), _misfit(clip, w_last)
+    if max(first, last) > (_CLEAR + 3 / clip.frames) * min(first, last) + 0.02:
+        return w_first if first < last else w_last
+    raise Unreadable(
+        "it does not name its columns, and the motion fits a quaternion with w first as well as one with w last. "
+        "Name the root's in a first row: x,y,z,qw,qx,qy,qz (MuJoCo's order, and Kinemime's) or x,y,z,qx,qy,qz,qw"
+    )
+
+
+def _misfit(clip: Clip, root: Array) -> float:
+    """Something touches the floor and stays put there, and mostly it is a flat foot."""
+    starts = np.arange(0, max(clip.frames - 1, 1), clip.frames // _MOST_FRAMES + 1)
+    now, then = (_posed(clip, root, frames) for frames in (starts, np.minimum(starts + 1, clip.frames - 1)))
+    heights, feet = now.positions[..., 1], table("g1")["contact_joints"]
+    lowest = heights.min(1, keepdims=True)
+    speeds = np.linalg.norm(then.positions - now.positions, axis=-1) * clip.fps
+    sliding = np.where(heights < lowest + 0.1, speeds, np.inf).min(1)
+    tilt = np.arccos(now.world_rotations[:, feet, 1, 1].max(1).clip(-1, 1))
+    stands = heights[:, 0] > 0.45  # The feet of a robot that lies or crawls point anywhere.
+    off_floor = np.maximum(-lowest[:, 0], lowest[:, 0] - ~stands * _TRUNK).clip(min=0)
+    return float(np.mean(off_floor / _OFF_FLOOR + sliding / _SLIDING + stands * tilt / _TILT))
+
+
+def _posed(clip: Clip, root: Array, frames: Array) -> Clip:
+    rotations = clip.rotations[frames]
+    rotations[:, 0] = root[frames]
+    return replace(
+        clip, rotations=rotations, root_positions=clip.root_positions[frames], contacts=clip.contacts[frames]
+    )
