@@ -46,7 +46,7 @@ def sequence(shared, folder, count=8, turn=0, mirrored=False):
 
 
 def video(files, path, clockwise=0, fps=25, mirrored=False):
-    """Encode with Blender, and ask in the header for left and right to swap and then for quarter turns, as a phone does."""
+    """Encode with Blender, and ask in the header for a swap of left and right, then quarter turns, as a phone does."""
     scene = bpy.data.scenes.new("Encoding")
     editor, render = scene.sequence_editor_create(), scene.render
     strip = (editor.strips if hasattr(editor, "strips") else editor.sequences).new_image("All", str(files[0]), 1, 1)

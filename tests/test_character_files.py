@@ -159,7 +159,7 @@ def test_an_fbx_clip_of_empties_is_read(tmp_path, scene):
 
     assert_same_motion(read(path), clip)
     assert_same_motion(read(path, "1"), clip)
-    with pytest.raises(KinemimeError, match='no animation "Run". Choose from "Scene"'):
+    with pytest.raises(KinemimeError, match=r'no animation "Run". Choose from "Scene"'):
         read(path, "Run")
 
 
@@ -187,9 +187,9 @@ def test_the_humanoid_is_taken_and_two_are_told_apart_by_name(tmp_path, scene, e
         assert Source(read(resting)).figure.leg_length == pytest.approx(0.84, abs=1e-3)
     assert Source(read(two, armature="child")).figure.leg_length == pytest.approx(0.504, abs=1e-3)
     for attempt in (lambda: importing.open_armature(resting), lambda: read(two)):
-        with pytest.raises(KinemimeError, match='2 humanoid armatures: "Child", "Hero". Choose one with --armature'):
+        with pytest.raises(KinemimeError, match=r'2 humanoid armatures: "Child", "Hero". Choose one with --armature'):
             attempt()
-    with pytest.raises(KinemimeError, match='no armature "Dog". Choose from "A ponytail", "Child", "Hero"'):
+    with pytest.raises(KinemimeError, match=r'no armature "Dog". Choose from "A ponytail", "Child", "Hero"'):
         importing.open_armature(two, name="Dog")
 
 
