@@ -44,11 +44,18 @@ def compute(context: Context, arguments: dict[str, Any]) -> "Compute":
 
 @contextmanager
 def reporting(operator: Operator) -> Iterator[None]:
-    """Report what she can put right, and go on after the block. A script that called gets a RuntimeError."""
+    """Report what the user can put right, and go on after the block. A script that called gets a RuntimeError."""
     try:
         yield
     except _NO_BUGS as error:
         operator.report({"ERROR"}, describe(error))
+
+
+def conclude(operator: Operator, done: str, warnings: Iterable[str] = (), board: status.Board = "motion") -> None:
+    """Report what was done, and keep that in the panel in place of the last messages."""
+    status.messages[board] = [("INFO", done), *(("WARNING", each) for each in dict.fromkeys(warnings))]
+    for level, text in status.messages[board]:
+        operator.report({level}, text)
 
 
 def describe(error: Exception) -> str:
@@ -67,6 +74,12 @@ class NeedsArmature:
     def poll(cls: type[Operator], context: Context) -> bool:
         cls.poll_message_set("Select a character's armature or its mesh")
         return library.character(context) is not None
+
+
+def _is_cancel_key(context: Context, event: Event) -> bool:
+    """Esc, unless it is meant to stop playback or a render. A key that is still held from that does not count."""
+    is_press = event.type == "ESC" and event.value == "PRESS" and not event.is_repeat
+    return is_press and not (context.screen.is_animation_playing or bpy.app.is_job_running("RENDER"))
 
 
 class JobOperator:
@@ -108,7 +121,7 @@ class JobOperator:
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> Result:
-        if event.type == "ESC" and event.value == "PRESS":
+        if _is_cancel_key(context, event):
             self._worker.stop()
         if self._worker.is_over and not self._worker.cancelled and context.mode == "EDIT_ARMATURE":
             self._worker.running.advance(Progress("Leave Edit Mode to get the take", 1, 1))
@@ -145,6 +158,7 @@ class JobOperator:
 
     def _end(self, context: Context) -> Result:
         if self._worker.cancelled:
+            self.tell("WARNING", "Cancelled. Nothing was changed.")
             return {"CANCELLED"}
         # She may have gone to another scene, which may have another frame rate.
         scene = next((each for each in bpy.data.scenes if each.name_full == self._scene), context.scene)

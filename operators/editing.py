@@ -9,7 +9,7 @@ from ..errors import KinemimeError
 from ..scene import library
 from ..scene.properties import ROOT_MOTION_ITEMS
 from . import flags
-from .base import ONCE, NeedsArmature, Result, given, reporting
+from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
 
 
 def chosen(thing: Any, wanted: str) -> Any:
@@ -40,10 +40,7 @@ class _Edits(NeedsArmature):
             done = editing.edit(armature, edits_for(armature, self.arguments(options)))
             options.format_version = 1  # A default is not saved until it is set.
             show_until(context, done.action.frame_range[1])
-            for warning in done.warnings:
-                self.report({"WARNING"}, warning)
-            if not done.warnings:
-                self.report({"INFO"}, f'Added "{done.action.name}"')
+            conclude(self, f'Added "{done.action.name}".', done.warnings)
             return {"FINISHED"}
         return {"CANCELLED"}
 

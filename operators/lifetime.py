@@ -55,8 +55,12 @@ def free_models(*_: object) -> None:
 @persistent
 def _before_loading(*_: object) -> None:
     workers.cancel("motion")
-    status.messages["motion"].clear()
-    status.messages["photo"].clear()
+    status.forget_results()
+
+
+@persistent
+def _after_undo(*_: object) -> None:
+    status.forget_results()
 
 
 def free_when_idle() -> float:
@@ -71,6 +75,7 @@ CLASSES = (KINEMIME_OT_cancel, KINEMIME_OT_free_memory)
 def register() -> None:
     status.shelf.engine_problem = native.problem()
     bpy.app.handlers.load_pre.append(_before_loading)
+    bpy.app.handlers.undo_post.append(_after_undo)
     bpy.app.handlers.render_init.append(free_models)
     bpy.app.timers.register(free_when_idle, first_interval=_CHECK_SECONDS, persistent=True)
     atexit.register(workers.stop_all)
@@ -84,4 +89,5 @@ def unregister() -> None:
     if bpy.app.timers.is_registered(free_when_idle):
         bpy.app.timers.unregister(free_when_idle)
     bpy.app.handlers.render_init.remove(free_models)
+    bpy.app.handlers.undo_post.remove(_after_undo)
     bpy.app.handlers.load_pre.remove(_before_loading)

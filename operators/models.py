@@ -62,7 +62,9 @@ def _watch(worker: workers.Worker, conclude: Callable[[Any], str]) -> float | No
     status.redraw()
     if not worker.is_over:
         return _POLL_SECONDS
-    if not worker.cancelled:
+    if worker.cancelled:
+        status.messages["models"].append(("WARNING", "Cancelled."))
+    else:
         try:
             status.messages["models"].append(("INFO", conclude(worker.collect())))
         except Exception as error:

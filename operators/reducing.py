@@ -4,7 +4,7 @@ from bpy.props import FloatProperty
 from bpy.types import Context, Operator
 
 from ..scene import library
-from .base import Result, reporting
+from .base import Result, conclude, reporting
 
 
 class KINEMIME_OT_reduce(Operator):
@@ -29,10 +29,10 @@ class KINEMIME_OT_reduce(Operator):
         settings = self if self.properties.is_property_set("reduce") else context.scene.kinemime_delivery
         with reporting(self):
             done = reducing.reduce(library.character(context), round(settings.reduce, 4))
-            self.report(
-                {"INFO"},
+            conclude(
+                self,
                 f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}, '
-                f"and no joint is more than {done.error_cm:.2f} cm off",
+                f"and no joint is more than {done.error_cm:.2f} cm off.",
             )
             return {"FINISHED"}
         return {"CANCELLED"}

@@ -1,6 +1,7 @@
 """Puts a clip, or another armature's motion, on the selected character."""
 
 import json
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bpy.props import EnumProperty, FloatProperty, StringProperty
@@ -14,7 +15,7 @@ from ..scene import library
 from ..scene.paths import absolute
 from ..scene.properties import ROOT_MOTION_ITEMS
 from . import flags
-from .base import ONCE, NeedsArmature, Result, given, reporting
+from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip
@@ -55,24 +56,20 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
             if "reduce" in arguments:
                 engines.checked_error(self.reduce)
             edits = edits_for(armature, arguments | {"rig": armature, "in_place": None})
-            clip, name = self._motion(context)
-            clip = edited(clip, edits, self._warn)
+            warnings: list[str] = []
+            clip, name = self._motion(context, warnings.append)
+            clip = edited(clip, edits, warnings.append)
             name = " / ".join(clip.origin.prompts) or name
             take = cycles.play(armature, clip, self._root_motion(context), chosen, name)
             if "reduce" in arguments:
                 reducing.reduce(armature, self.reduce, bone_map=chosen)
             characters.show_until(context, take.action.frame_range[1])
-            for warning in take.report.warnings:
-                self._warn(warning)
-            if not take.report.warnings:
-                self.report({"INFO"}, f'Added "{take.action.name}", frames 1 to {take.report.frames}')
+            done = f'Added "{take.action.name}", frames 1 to {take.report.frames}.'
+            conclude(self, done, [*warnings, *take.report.warnings])
             return {"FINISHED"}
         return {"CANCELLED"}
 
-    def _warn(self, warning: str) -> None:
-        self.report({"WARNING"}, warning)
-
-    def _motion(self, context: Context) -> tuple["Clip", str]:
+    def _motion(self, context: Context, warn: Callable[[str], None]) -> tuple["Clip", str]:
         from ..scene import actions, rigs, sources
 
         settings, path, source = context.scene.kinemime_transfer, self.clip, None
@@ -88,7 +85,7 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
             return rigs.read_clip(source), (actions.assigned(source) or source).name
         if not path:
             raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
-        clip = sources.load_clip(absolute(path), self._warn, self.animation or None, self.armature or None)
+        clip = sources.load_clip(absolute(path), warn, self.animation or None, self.armature or None)
         return clip, absolute(path).stem
 
     def _root_motion(self, context: Context) -> "RootMotion":

@@ -9,7 +9,7 @@ from bpy.props import BoolProperty
 from bpy.types import Context, Operator
 
 from ..progress import Job
-from ..scene import library, properties
+from ..scene import library, properties, status
 from .base import Result, reporting
 from .generate import MakesTakes, new_seed, panel_request
 
@@ -75,6 +75,7 @@ class KINEMIME_OT_take_delete(Operator):
         with reporting(self):
             rigs.check_editable(library.character(context))
             library.delete(library.character(context), library.active(context))
+            status.forget_results()
             return {"FINISHED"}
         return {"CANCELLED"}
 

@@ -71,6 +71,7 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
                 text = f"Download ({size_text(sum(model.size for model in missing))})"
                 names = " ".join(model.name for model in missing)
                 button.operator("kinemime.model_download", text=text, icon="IMPORT").model = names
+                widgets.offline(layout, context)
             else:
                 button.operator("kinemime.model_convert", icon="FILE_FOLDER").model = missing[0].name
         widgets.paragraph(layout, context, f"Not installed: {', '.join(model.title for model in missing)}.", "INFO")

@@ -20,6 +20,7 @@ class KINEMIME_PT_photo(widgets.SidebarPanel, Panel):
         button.scale_y = 1.6
         if model is not DRAFT and model.name not in status.shelf.installed:
             _download(button, model)
+            widgets.offline(layout, context)
             widgets.messages(layout, context, "models")
         elif not widgets.progress(button, "motion"):
             button.operator("kinemime.photo_open", text="Open Photo or Video", icon="FILE_IMAGE")

@@ -63,6 +63,7 @@ class KINEMIME_AP_preferences(AddonPreferences):
         layout = self.layout
         widgets.progress(layout, "models")
         widgets.messages(layout, context, "models")
+        widgets.offline(layout, context)
         for title, models in _GROUPS.items():
             box = layout.box()
             box.label(text=title)

@@ -2,6 +2,7 @@
 
 import textwrap
 
+import bpy
 from bpy.types import Context, UILayout
 
 from ..scene import status
@@ -41,6 +42,19 @@ def progress(layout: UILayout, lane: status.Lane) -> bool:
         row.progress(factor=running.progress.fraction, text=running.text)
         row.operator("kinemime.cancel", text="", icon="X").lane = lane
     return running is not None
+
+
+def offline(layout: UILayout, context: Context) -> None:
+    """Say why Download is grey, if it is."""
+    if bpy.app.online_access:
+        return
+    if bpy.app.online_access_override:
+        paragraph(layout, context, "Blender was started with --offline-mode. To download, start it without.", "ERROR")
+        return
+    paragraph(layout, context, "Blender is offline. To download, allow online access.", "ERROR")
+    column = layout.column()
+    column.use_property_split = False
+    column.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
 
 
 def messages(layout: UILayout, context: Context, board: status.Board) -> None:

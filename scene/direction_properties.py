@@ -14,7 +14,7 @@ from bpy.props import (
 from bpy.types import Context, Object, PropertyGroup, Scene
 
 from . import directions, markers
-from .properties import LONGEST_PROMPT_SECONDS
+from .properties import LENGTH_DIGITS, LONGEST_PROMPT_SECONDS
 
 _FARTHEST_FRAME = 1_000_000
 _WATCH_EVERY = 0.2  # s
@@ -66,7 +66,7 @@ class KINEMIME_PG_beat(PropertyGroup):
         min=0.2,
         max=LONGEST_PROMPT_SECONDS,
         step=50,
-        precision=1,
+        precision=LENGTH_DIGITS,
         unit="TIME_ABSOLUTE",
         update=_changed,
         options=set(),

@@ -12,6 +12,7 @@ from . import library, status
 
 ADDON = (__package__ or "").rpartition(".")[0]
 LONGEST_PROMPT_SECONDS = 10
+LENGTH_DIGITS = 4  # With a unit, Blender counts those before the point too, and drops zeros at the end.
 
 # Files store an entry's number, so a name keeps its place here for ever.
 _MOTION_NUMBERS = ("starter", "soma-rp", "soma-rp-1.2", "soma-seed", "g1-rp", "g1-seed", "smplx-rp")
@@ -52,7 +53,7 @@ class KINEMIME_PG_motion(PropertyGroup):
         max=600,
         soft_max=30,
         step=50,
-        precision=1,
+        precision=LENGTH_DIGITS,
         unit="TIME_ABSOLUTE",
         options=set(),
     )

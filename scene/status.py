@@ -66,6 +66,12 @@ def look_at_store() -> None:
     shelf.encoder_to_offer, shelf.photo_default = store.fitting_encoder().name, store.best_photo_model()
 
 
+def forget_results() -> None:
+    """The take or the body that the messages speak of may be gone."""
+    messages["motion"].clear()
+    messages["photo"].clear()
+
+
 def redraw() -> None:
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas:

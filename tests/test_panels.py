@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import bpy
 import pytest
 from kinemime import addon as registration
+from kinemime.operators.base import JobOperator
 from kinemime.panels import motion, preferences, takes
 from kinemime.progress import Progress
 from kinemime.scene import status
@@ -49,6 +50,7 @@ def test_a_model_that_is_not_installed_has_a_download_button(addon):
 
     assert "[kinemime.model_download]" in top() and "[kinemime.generate]" not in top()
     assert "NVIDIA Open Model License" in top() and "Llama 3 encoder" in top()
+    assert "Blender is offline" in top() and "<use_online_access>" in top()
 
 
 def test_the_research_model_has_its_warning(addon):
@@ -80,6 +82,57 @@ def test_a_failure_stays_in_the_panel_until_the_next_take():
 
     assert "The prompt is empty" not in top() and "Added a take, made by starter" in top() and "On Mannequin" in top()
     assert "a person waves starter, seed 12" in draw(takes.KINEMIME_PT_takes)
+
+
+def test_undo_and_delete_take_the_message_away():
+    bpy.ops.ed.undo_push()
+    for remove in (bpy.ops.ed.undo, bpy.ops.kinemime.take_delete):
+        bpy.ops.kinemime.generate("EXEC_DEFAULT", True, frames=4, steps=1)
+        assert "Added a take" in top()
+        remove()
+        assert "Added a take" not in top()
+
+
+def test_a_pins_warning_reaches_the_panel():
+    bpy.ops.kinemime.generate(frames=4, steps=1)
+
+    bpy.ops.kinemime.pin_hand(pin_left="5 5 5")
+
+    assert "left hand's pin is up to" in top()
+
+
+@pytest.mark.parametrize(
+    ("is_playing", "is_repeat", "ends"), [(False, False, True), (True, False, False), (False, True, False)]
+)
+def test_esc_cancels_and_says_so_unless_it_stops_playback(is_playing, is_repeat, ends):
+    """The bpy module has no event loop, so this hands the key over."""
+
+    class Endless(JobOperator):
+        report = _close = staticmethod(lambda *_: None)
+
+        def start(self, context):
+            while True:
+                yield Progress("Generating", 0, 0)
+
+    job, screen = Endless(), SimpleNamespace(is_animation_playing=is_playing)
+    job._begin(bpy.context, threaded=True)
+
+    job.modal(
+        SimpleNamespace(screen=screen, mode="OBJECT"), SimpleNamespace(type="ESC", value="PRESS", is_repeat=is_repeat)
+    )
+
+    assert (not status.running, bool(status.messages["motion"])) == (ends, ends)
+    job._worker.cancel()
+    assert ("Cancelled" in top()) == ends
+
+
+def test_a_length_shows_its_fraction(addon):
+    addon.seconds = 12.5
+    bpy.ops.kinemime.beat_add()
+    for owner in (addon, bpy.context.scene.kinemime_directing.beats[0]):
+        digits = owner.bl_rna.properties["seconds"].precision
+        shown = [bpy.utils.units.to_string("METRIC", "TIME", each, precision=digits) for each in (2.5, 12.5, 4)]
+        assert shown == ["2.5 s", "12.5 s", "4 s"]
 
 
 def test_the_list_shows_only_takes_that_fit_the_character(addon):
