@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from . import inputs, stopping
 from .errors import KinemimeError
 
 if TYPE_CHECKING:
@@ -149,6 +150,8 @@ def load(source: Any, *, animation: str | None = None, armature: str | None = No
     return clip
 
 
+@stopping.tidily()
+@inputs.guarded()
 def save(
     clip: Clip | str | Path | Mapping[str, Clip | str | Path],
     path: str | Path,
@@ -222,6 +225,7 @@ def reduce(armature: Any, centimetres: float = 1.0) -> Any:
     return reducing.reduce(_armature(armature), centimetres).action
 
 
+@stopping.tidily()
 def export(
     armature: Any, path: str | Path, *, engine: str, takes: Sequence[Any] | None = None, in_place: bool = False
 ) -> dict[str, Any]:
@@ -262,30 +266,33 @@ def photo(
     from .progress import finish
     from .scene.output import Output
 
-    capture = Capture(
-        Order(
-            Path(source),
-            model=model,
-            box=box,
-            person=person,
-            everyone=all,
-            lens=lens,
-            level=level,
-            range=range,
-            step=step,
-            fps=fps,
-            compute=Compute(device, precision, threads),
+    with stopping.tidily(), inputs.guarded():
+        capture = Capture(
+            Order(
+                Path(source),
+                model=model,
+                box=box,
+                person=person,
+                everyone=all,
+                lens=lens,
+                level=level,
+                range=range,
+                step=step,
+                fps=fps,
+                compute=Compute(device, precision, threads),
+            )
         )
-    )
-    file = None
-    if output is not None:
-        file = Output(Path(output), rig=_path(rig), bone_map=_path(bone_map), armature=armature, in_place=in_place)
-        capture.check(file)
-    bodies = finish(capture.run(), on_progress)
-    _warn(capture.write(bodies, file)["warnings"] if file else capture.warnings)
+        file = None
+        if output is not None:
+            file = Output(Path(output), rig=_path(rig), bone_map=_path(bone_map), armature=armature, in_place=in_place)
+            capture.check(file)
+        bodies = finish(capture.run(), on_progress)
+        found = capture.write(bodies, file)["warnings"] if file else capture.warnings
+    _warn(found)
     return bodies
 
 
+@stopping.tidily()
 def bake(
     jobs: str | Path,
     output: str | Path | None = None,

@@ -58,9 +58,10 @@ def _write(target: Target, maker: making.Maker, clip: Clip, figure: dict[str, An
     try:
         if target.is_kept:
             source.check(clip)  # Or it would fail its whole collection.
-        report = making.facts(clip) | maker.write(clip, target)
-        report["warnings"] = list(dict.fromkeys(maker.warnings + report["warnings"]))
-        receipts.write(target, {"report": report, "sketch": figure, "roles": bodies.roles_of(clip.skeleton)})
+        with receipts.writing(target) as receipt:
+            report = making.facts(clip) | maker.write(clip, target)
+            report["warnings"] = list(dict.fromkeys(maker.warnings + report["warnings"]))
+            receipt |= {"report": report, "sketch": figure, "roles": bodies.roles_of(clip.skeleton)}
     except Exception as error:
         return explain(error)
     return ""

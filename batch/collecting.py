@@ -1,37 +1,48 @@
 """Puts the clips of a batch into one character file, as named actions."""
 
+from functools import partial
 from pathlib import Path
 
 from ..motion import formats
 from ..motion.clip import Clip
-from ..scene import bodies
+from ..progress import Job, Progress
+from ..scene import bodies, offstage
 from ..scene.output import Entry
-from . import receipts
+from . import linked, receipts
 from .baking import Outcome, explain
-from .orders import Collection, Target
+from .orders import Collection, Member, Target
 
 
-def collect(collection: Collection, digests: receipts.Digests, outcome: Outcome) -> Outcome:
+def collect(collection: Collection, digests: receipts.Digests, links: linked.Links, outcome: Outcome) -> Job[Outcome]:
     """A clip that failed is left out, with a warning. Once it is mended, the file is written again."""
     target = collection.target
     members = [member for member in collection.members if not outcome.get(member.kept.path)]
     lacking = [member.order.name for member in collection.members if outcome.get(member.kept.path)]
     contents = [(order.name, kept.digest, options) for order, kept, options in members]
     target.digest = digests.of(target.values, contents, lacking)
-    if target.path in outcome or receipts.read(target):
+    sources = linked.sources(target, (member.order for member in members))
+    if target.path in outcome or links.is_current(target, sources):
         return {}
     if not members:
         return {target.path: "All its clips failed. Mend those jobs."}
+    target.links = links.hashes(sources)
+    first = Progress(f"Collecting {Path(target.path).name}", 0, len(members))
+    return {target.path: (yield from offstage.watched(partial(_write, target, members, lacking), first))}
+
+
+def _write(target: Target, members: list[Member], lacking: list[str]) -> str:
+    """Return the error, if there is one."""
     try:
-        entries = [Entry(order.name, _clip(kept), **options) for order, kept, options in members]
-        report = target.output().write_all(entries)
-        report["clips"] = {order.name: clip for (order, _, _), clip in zip(members, report["clips"], strict=True)}
-        if lacking:
-            report["warnings"].append(f"{Path(target.path).name} lacks the clips that failed: {', '.join(lacking)}.")
-        receipts.write(target, {"report": report})
+        with receipts.writing(target) as receipt:
+            entries = [Entry(order.name, _clip(kept), **options) for order, kept, options in members]
+            report = receipt["report"] = target.output().write_all(entries)
+            report["clips"] = {each.order.name: clip for each, clip in zip(members, report["clips"], strict=True)}
+            if lacking:
+                name = Path(target.path).name
+                report["warnings"].append(f"{name} lacks the clips that failed: {', '.join(lacking)}.")
     except Exception as error:
-        return {target.path: explain(error)}
-    return {target.path: ""}
+        return explain(error)
+    return ""
 
 
 def _clip(kept: Target) -> Clip | Path:

@@ -5,7 +5,9 @@ import hashlib
 import json
 import math
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -16,9 +18,10 @@ from urllib.parse import quote
 from ..files import written_whole
 from . import receipts
 from .entries import MOST_OUTPUTS
-from .orders import Order
+from .orders import Order, files_in
 
 PAGE = 1000  # Clips.
+START = rb"(?s)<!doctype html>.*default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-"  # Of our pages.
 Row = dict[str, Any]
 _FIGURES = {
     "limb_match": ("Limb match", "{:.3f}"),
@@ -36,12 +39,23 @@ class Card:
     rows: list[Row]  # The report's, for each of its files.
 
 
-def write(path: Path, title: str, summary: str, cards: Sequence[Card], report: Row) -> None:
-    """`path` is the first page's."""
+def is_free(file: Path, start: bytes) -> bool:
+    """Whether there is no such file, or one that is empty or begins as ours do."""
+    with suppress(OSError), file.open("rb") as stream:
+        return not (head := stream.read(1000)) or bool(re.match(start, head))
+    return not os.path.isfile(file)  # noqa: PTH113 - This one never raises.
+
+
+def pages_for(first: Path, clips: int) -> list[Path]:
+    return [_page_path(first, number) for number in range(max(math.ceil(clips / PAGE), 1))]
+
+
+def write(pages: list[Path], job_file: Path, summary: str, cards: Sequence[Card], report: Row) -> None:
+    path, title = pages[0], job_file.name
     template, script = (Path(__file__).with_suffix(ending).read_text("utf-8") for ending in (".html", ".js"))
-    pages = [_page_path(path, number) for number in range(max(math.ceil(len(cards) / PAGE), 1))]
     above = [_collection(row, path.parent) for row in report["collections"]]
     above += [_paragraph("warning", warning) for warning in report["warnings"]]
+    folders = _folders([path, job_file.absolute()], cards)
     for number, page in enumerate(pages):
         links = (f"<b>{n}</b>" if each == page else _link(each, path.parent, str(n)) for n, each in enumerate(pages, 1))
         text = Template(template).substitute(
@@ -53,10 +67,24 @@ def write(path: Path, title: str, summary: str, cards: Sequence[Card], report: R
             script=script,
             script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
         )
+        for folder in folders:  # The page may be sent to others, and messages name files in full.
+            text = text.replace(escape(f"{folder}{os.sep}"), "")
         with written_whole(page) as draft:
             draft.write_bytes(text.encode(errors="replace"))
     for number in range(len(pages), MOST_OUTPUTS // PAGE):  # Of a longer run before.
-        _page_path(path, number).unlink(missing_ok=True)
+        if is_free(page := _page_path(path, number), START):
+            page.unlink(missing_ok=True)
+
+
+def _folders(own: list[Path], cards: Sequence[Card]) -> list[Path]:
+    """Those that a message may name, the longest first."""
+    told = [card for card in cards if any(row["error"] or row["warnings"] for row in card.rows)]
+    files = [row[key] for card in told for row in card.rows for key in ("output", "rig") if row.get(key)]
+    files += [
+        file for card in told for each in (card.order, *card.order.targets) for file in files_in(each.values).values()
+    ]
+    folders = {Path(file).parent for file in (*own, *files)}
+    return sorted((each for each in folders if each.name), key=lambda each: -len(str(each)))
 
 
 def _page_path(first: Path, number: int) -> Path:

@@ -20,6 +20,8 @@ class Target:
     values: dict[str, Any]  # Of TARGET_KEYS, and the action's name if the job has one.
     is_kept: bool = False  # No output of the user's: the clip, kept out of sight for a collection.
     digest: str = ""  # Of all that the file depends on.
+    links: list[dict[str, str]] = field(default_factory=list)  # As `Links.hashes` gives them.
+    is_forced: bool = False  # It may replace a file of the user's.
 
     def output(self) -> Output:
         get = self.values.get

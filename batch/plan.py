@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import KinemimeError
+from ..inputs import FileTable
 from ..motion import formats
 from ..motion.names import LONGEST as LONGEST_ACTION
 from ..scene.output import CHARACTER_ENDINGS
@@ -16,7 +17,7 @@ from . import merging, names
 from .entries import MOST_OUTPUTS, Entry, Mistakes, Sheet
 from .keys import FORMATS
 from .orders import Collection, Member, Order, Target, files_in, targets_of
-from .receipts import FOLDER
+from .receipts import FOLDER, parts
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _FIELDS = ("name", "seed", "rig", "format")
@@ -221,14 +222,22 @@ class Plan:
                 }
         for collection in self.collections.values():
             read |= {file: f"the {key} of a collection" for key, file in files_in(collection.target.values).items()}
-        written = dict(self._writers)
-        for target in targets_of(self.orders) + [each.target for each in self.collections.values()]:
-            for beside in map(str, target.output().files[1:]):
-                written[names.identity(beside)] = None, beside, self._writers[names.identity(target.path)][2]
+        for file, role in list(read.items()):  # The files of a folder or of an image sequence.
+            read |= {str(part): role for part in parts(Path(file))}
+        self.spare(read, " A job can only read the clip of a job above it.")
+
+    def spare(self, read: dict[str, str], hint: str = "") -> None:
+        """It is a mistake to write one of these files, under any name. Each comes with its role."""
+        spelt, linked = {names.identity(file): role for file, role in read.items()}, FileTable[str]()
         for file, role in read.items():
-            if writer := written.get(names.identity(file)):
-                cure = "Choose another output. A job can only read the clip of a job above it."
-                self._mistakes.add(writer[2], f"{writer[1]} would be written, but it is {role}. {cure}")
+            linked.add(Path(file), role)
+        for target in targets_of(self.orders) + [each.target for each in self.collections.values()]:
+            for file in target.output().files if read and not target.is_kept else ():
+                if found := spelt.get(names.identity(str(file))) or linked.find(file):
+                    line = self._writers[names.identity(target.path)][2]
+                    self._mistakes.add(
+                        line, f"{file} would be written, but it is {found}. Choose another output.{hint}"
+                    )
 
 
 class _Refusal(KinemimeError):

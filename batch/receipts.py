@@ -3,18 +3,23 @@
 import glob
 import hashlib
 import json
+import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..files import written_whole
+from ..errors import KinemimeError
+from ..files import before_replacing, written_whole
 from ..models import catalogue, store
 from .orders import Target, files_in
 
 FOLDER = ".kinemime"
 VERSION = 1
 _LARGE, _SAMPLES = 2**28, 64  # A file of more bytes is known by its size and this many pieces.
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, RecursionError)
+Made = dict[str, list[str]]  # By a file's name: the hashes of what the batch wrote there.
 
 
 def place(target: Target) -> Path:
@@ -26,18 +31,75 @@ def own_files(target: Target) -> list[Path]:
     return [*target.output().files, place(target)]
 
 
-def write(target: Target, contents: dict[str, Any]) -> None:
-    """Comes after the output, so that a kill between the two costs only that job."""
-    path = Path(target.path)
-    facts = {"version": VERSION, "digest": target.digest, "status": status(path), "hash": _hash(path)}
+@contextmanager
+def writing(target: Target) -> Iterator[dict[str, Any]]:
+    """Write the output in the block, and fill in the receipt. No file of the user's is replaced meanwhile.
+
+    Each file's hash is stored before the file appears, so that after a kill it is still known as the batch's own.
+    """
+    path, made, written = Path(target.path), _made(target), Made()
+
+    def record(file: Path, draft: Path) -> None:
+        if target.is_kept or file.parent != path.parent:
+            return
+        if reason := _objection(target, file, made):  # It may have been saved while the batch ran.
+            raise KinemimeError(reason)
+        written[file.name] = [hash_of(draft)]
+        made[file.name] = made.get(file.name, []) + written[file.name]
+        _store(target, {"made": made})
+
+    if reason := objection(target):
+        raise KinemimeError(reason)
+    contents: dict[str, Any] = {}
+    token = before_replacing.set(record)
+    try:
+        yield contents
+    finally:
+        before_replacing.reset(token)
+    facts = {"digest": target.digest, "status": status(path), "hash": hash_of(path), "links": target.links}
+    _store(target, facts | {"made": made | written} | contents)
+
+
+def objection(target: Target) -> str:
+    """Why the output must not be written now, if it would replace the user's work."""
+    if target.is_kept or target.is_forced:
+        return ""
+    files, made = target.output().files, _made(target)
+    return next(filter(None, (_objection(target, file, made) for file in files)), "")
+
+
+def _objection(target: Target, file: Path, made: Made) -> str:
+    known = made.get(file.name)
+    try:
+        if target.is_forced or not file.is_file() or not file.stat().st_size or hash_of(file) in (known or ()):
+            return ""
+    except OSError as error:
+        return f"{file} is kept, since it cannot be read: {error.strerror}. Move it away, or give --force."
+    cause = "it has changed since it was baked" if known else "no batch is known to have made it"
+    return f"{file} is kept, since {cause}. Move it away, choose another output, or give --force to replace it."
+
+
+def _made(target: Target) -> Made:
+    with suppress(*_DAMAGE):
+        receipt = json.loads(place(target).read_bytes())
+        if "made" in receipt:
+            return {name: list(receipt["made"][name]) for name in receipt["made"]}
+        # The first receipts have one hash, which vouches for the files beside the output too.
+        path, files = Path(target.path), list(filter(os.path.exists, target.output().files))
+        if os.path.exists(path) and hash_of(path) != receipt["hash"]:
+            return {file.name: [receipt["hash"]] for file in files}
+        return {file.name: [hash_of(file)] for file in files}
+    return {}
+
+
+def _store(target: Target, contents: dict[str, Any]) -> None:
     with written_whole(place(target)) as draft:
-        draft.write_text(json.dumps(facts | contents), "utf-8")
+        draft.write_text(json.dumps({"version": VERSION} | contents), "utf-8")
 
 
 def read(target: Target) -> dict[str, Any] | None:
-    """Return the receipt, if the output is whole and was made from what the job now says."""
-    path = Path(target.path)
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):  # Baking again mends a bad one.
+    """Return the receipt, if the output is there and was made from what the job now says."""
+    with suppress(*_DAMAGE):
         receipt = json.loads(place(target).read_bytes())
         is_current = (receipt["version"], receipt["digest"]) == (VERSION, target.digest)
         if (
@@ -45,14 +107,23 @@ def read(target: Target) -> dict[str, Any] | None:
             and isinstance(receipt["report"]["warnings"], list)
             and all(map(Path.exists, target.output().files))
         ):
+            path = Path(target.path)
             # A copy of the folder has other times.
-            return dict(receipt) if status(path) == receipt["status"] or _hash(path) == receipt["hash"] else None
+            is_edited = status(path) != receipt["status"] and hash_of(path) != receipt["hash"]
+            if not is_edited or (not target.is_kept and path.stat().st_size):
+                return dict(receipt) | {"is_edited": is_edited}
     return None
 
 
-def discard(target: Target) -> None:
-    with suppress(OSError):
-        place(target).unlink()
+def amend(target: Target, contents: dict[str, Any]) -> None:
+    """A folder that cannot be written keeps the receipt that it has."""
+    with suppress(KinemimeError, *_DAMAGE):
+        _store(target, json.loads(place(target).read_bytes()) | contents)
+
+
+def expire(target: Target) -> None:
+    """The output is to be baked again, but stays known as the batch's own."""
+    amend(target, {"digest": None})
 
 
 class Digests:
@@ -65,15 +136,17 @@ class Digests:
         files = files_in(values)
         if values.get("model") in catalogue.MODELS:
             files["model"] = str(store.locate(catalogue.MODELS[values["model"]]) or "?")
-        for file in files.values():
-            if file not in self._known:
-                self._known[file] = ""
-                with suppress(OSError):  # The check names the cause.
-                    self._known[file] = _hash(Path(file))
-        plain = values | {key: self._known[file] for key, file in files.items()}
+        plain = values | {key: self.of_file(file) for key, file in files.items()}
         # Where a clip is made does not change it by more than rounding.
         settings = {key: value for key, value in plain.items() if key not in ("device", "threads")}
         return hashlib.sha256(json.dumps([settings, more], sort_keys=True).encode()).hexdigest()
+
+    def of_file(self, file: str) -> str:
+        if file not in self._known:
+            self._known[file] = ""
+            with suppress(OSError):  # The check names the cause.
+                self._known[file] = hash_of(Path(file))
+        return self._known[file]
 
 
 def parts(path: Path) -> list[Path]:
@@ -91,7 +164,7 @@ def status(path: Path) -> list[int]:
     return [facts.st_size, facts.st_mtime_ns]
 
 
-def _hash(path: Path) -> str:
+def hash_of(path: Path) -> str:
     digest = hashlib.sha256()
     for part in parts(path):
         size = part.stat().st_size

@@ -11,17 +11,21 @@ from ..files import written_whole
 from ..motion.clip import Origin
 from . import gallery, receipts
 from .baking import Outcome
-from .gallery import Card, Row
+from .gallery import Card, Row, is_free
 from .orders import Collection, Order, Target
 
 VERSION = 1
+_START = rb'\{\s*"version": \d+,\s*"job_file":'
+_MOST_NAMED = 20  # Edited outputs.
 
 
 class Report:
     """Its files are named after the job file and the shard, so that several batches can share a folder."""
 
-    def __init__(self, job_file: Path, folder: Path, shard: tuple[int, int] | None, warnings: list[str]) -> None:
-        self._job_file, self._shard, self.warnings = job_file, shard, warnings
+    def __init__(
+        self, job_file: Path, folder: Path, shard: tuple[int, int] | None, warnings: list[str], force: bool
+    ) -> None:
+        self._job_file, self._shard, self.warnings, self._force = job_file, shard, warnings, force
         stem = f"{job_file.stem}.shard{shard[0]}of{shard[1]}" if shard else job_file.stem
         self.path, self.gallery = (folder.absolute() / f"{stem}.{kind}" for kind in ("report.json", "gallery.html"))
 
@@ -53,10 +57,18 @@ class Report:
             "jobs": rows,
             "collections": collected,
         }
+        pages = gallery.pages_for(self.gallery, len(cards))
         try:
-            gallery.write(self.gallery, self._job_file.name, summary(report), list(cards.values()), report)
-            with written_whole(self.path) as draft, draft.open("w", encoding="utf-8") as file:
-                json.dump(report, file, indent=1)
+            for key, start, files in (("report", _START, [self.path]), ("gallery", gallery.START, pages)):
+                if theirs := [file for file in files if not (self._force or is_free(file, start))]:
+                    report[key] = None
+                    cure = "Move it away, or give --force."
+                    self.warnings.append(f"There is no {key}: {theirs[0]} is kept, since no batch made it. {cure}")
+            if report["gallery"]:
+                gallery.write(pages, self._job_file, summary(report), list(cards.values()), report)
+            if report["report"]:
+                with written_whole(self.path) as draft, draft.open("w", encoding="utf-8") as file:
+                    json.dump(report, file, indent=1)
         except KinemimeError as error:  # On a full disk, the caller must still hear what was done.
             report |= {"report": None, "gallery": None, "failed": max(counts["failed"], 1)}
             self.warnings.append(str(error))
@@ -87,6 +99,12 @@ class Report:
         origins = {(row.get("model") or "", row.get("licence", "")) for row in rows}
         self.warnings += sorted(warning for origin in origins for warning in Origin(*origin).warnings())
         self.warnings += [warning for collection in collected for warning in collection["warnings"]]
+        if edited := [*dict.fromkeys(row["output"] for row in rows + collected if row.get("edited"))]:
+            more = f" and {len(edited) - _MOST_NAMED:,} more" if edited[_MOST_NAMED:] else ""
+            self.warnings.append(
+                f"Changed since they were baked, and kept: {', '.join(edited[:_MOST_NAMED])}{more}. "
+                "Delete one to have it baked again, or give --force to replace them all."
+            )
         if warned := sum(bool(row["warnings"]) for row in rows):
             self.warnings.append(f"The gallery shows warnings for {warned:,} of {len(rows):,} outputs.")
         if counts["waiting"]:
@@ -117,6 +135,7 @@ def _row(target: Target, outcome: Outcome) -> Row:
     receipt = None if outcome.get(target.path) else receipts.read(target)
     row = {"output": target.path, "rig": target.values.get("rig")}
     if receipt is None:
-        error = outcome.get(target.path) or "It was removed or changed while the batch ran. Run the batch again."
+        error = outcome.get(target.path) or "It was removed while the batch ran. Run the batch again."
         return row | {"status": "failed", "error": error, "warnings": []}
+    row["edited"] = receipt["is_edited"]
     return receipt["report"] | row | {"status": "done" if target.path in outcome else "skipped", "error": None}

@@ -14,10 +14,10 @@ from ..errors import KinemimeError
 from ..files import sweep
 from ..models import store
 from ..progress import Job, Progress
-from . import checks, cluster, collecting, job_file, lots, merging, receipts, report, workers
+from . import checks, cluster, collecting, job_file, linked, lots, merging, receipts, report, workers
 from .baking import Lot, Outcome, Outcomes
 from .entries import Entry, Mistakes
-from .orders import Order, Target, targets_of
+from .orders import Order, Target, files_in, targets_of
 from .plan import Plan
 
 MOST_WORKERS = 1024
@@ -25,7 +25,7 @@ Listener = Callable[[str, str], object]  # Hears of each output as it ends: its 
 
 
 class Batch:
-    """`options` take the place of the file's defaults. Their paths, like `folder`, start from the working folder."""
+    """`options` take the place of the file's defaults. The files they read start from the working folder."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Batch:
         self._workers, self._scheduler, self._force, self._listener = workers, scheduler, force, listener
         self._mistakes = Mistakes(path)
         sheet = job_file.read(path, self._mistakes)
-        sheet.defaults = merging.layered(sheet.defaults, _given(options or {}, self._mistakes))
+        sheet.defaults = merging.layered(sheet.defaults, _given(options or {}, folder, self._mistakes))
         if not sheet.jobs and not self._mistakes:
             raise KinemimeError(f"{path} has no jobs. Add a prompt; in a .toml file, under [[job]].")
         self._plan = Plan(sheet, folder, self._mistakes)
@@ -58,14 +58,16 @@ class Batch:
         for order in self._plan.orders:
             if order.source in best:  # Named here, so that every worker uses the same.
                 order.values.setdefault("model", best[order.source].name)
+        for target in targets_of(self._plan.orders) + [each.target for each in self._plan.collections.values()]:
+            target.is_forced = force
         self._digests = receipts.Digests()
         self._outcome: Outcome = {}
-        self._report = report.Report(path, folder or self._common_folder(), self._shard, sheet.warnings)
+        self._report = report.Report(path, folder or self._common_folder(), self._shard, sheet.warnings, force)
 
     def check(self) -> Job[dict[str, Any]]:
         """Find the mistakes, and count what there is to do. Nothing is written."""
-        missing = yield from self._missing(self._orders)
-        findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes, keep_folders=False)
+        missing, findings = yield from self._survey(is_dry=True)
+        findings.failures |= _objections(missing)
         return {
             "total": len(targets_of(self._orders)),
             "to_do": len(targets_of(missing)),
@@ -75,8 +77,7 @@ class Batch:
 
     def run(self) -> Job[dict[str, Any]]:
         started = time.perf_counter()
-        missing = yield from self._missing(self._orders)
-        findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes)
+        missing, findings = yield from self._survey(is_dry=False)
         collections = [] if self._shard else list(self._plan.collections.values())
         targets = targets_of(self._orders) + [collection.target for collection in collections]
         files = [file for target in targets for file in receipts.own_files(target)]
@@ -88,20 +89,42 @@ class Batch:
             bake, count = self._bakery(stack, missing)
             if self._force:  # At once, so that a forced run can be resumed without it.
                 for target in targets:
-                    receipts.discard(target)
+                    receipts.expire(target)
             for stage in sorted({order.stage for order in self._orders}):
                 orders = [order for order in self._orders if order.stage == stage]
                 if stage:  # Their clips are only now what they will be.
                     self._digests = receipts.Digests()
                     self._fail_dependants(orders)
                     missing = yield from self._missing(orders)
-                yield from self._bake([order for order in missing if order.stage == stage], findings, bake, count)
-        for number, collection in enumerate(collections):
-            yield Progress("Collecting", number, len(collections))
-            self._note(collecting.collect(collection, self._digests, self._outcome))
+                due = [order for order in missing if order.stage == stage]
+                self._note({path: error for path, error in _objections(due).items() if path not in self._outcome})
+                yield from self._bake(due, findings, bake, count)
+        for collection in collections:
+            self._note((yield from collecting.collect(collection, self._digests, self._links, self._outcome)))
         yield Progress("Writing the report", 0, 0)
         facts = {"workers": count, "elapsed_seconds": round(time.perf_counter() - started, 2)}
         return self._report.write(self._orders, list(self._plan.collections.values()), self._outcome, facts)
+
+    def _survey(self, is_dry: bool) -> Job[tuple[list[Order], checks.Findings]]:
+        self._links = linked.Links(may_write=not is_dry)
+        missing = yield from self._missing(self._orders)
+        self._spare_links(missing)
+        findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes, not is_dry)
+        return missing, findings
+
+    def _spare_links(self, missing: list[Order]) -> None:
+        """A .blend file that is to be replaced may be the library of any job's rig or clip."""
+        collections = list(self._plan.collections.values())
+        due = [target.path for target in targets_of(missing) + [each.target for each in collections]]
+        if any(path.lower().endswith(".blend") and os.path.exists(path) for path in due):
+            read = [order.values for order in self._plan.orders]
+            read += [target.values for target in targets_of(self._plan.orders) + [each.target for each in collections]]
+            made = {path for order in self._plan.orders for path in order.needs}
+            for file in (file for values in read for file in files_in(values).values()):
+                if file.lower().endswith(".blend") and file not in made:
+                    self._links.of(file)
+        found = self._links.found.items()
+        self._plan.spare({str(file): f"a file that {Path(by).name} links to" for by, files in found for file in files})
 
     def _missing(self, orders: list[Order]) -> Job[list[Order]]:
         """Each order that has files to make, with those alone."""
@@ -109,9 +132,12 @@ class Batch:
         for number, order in enumerate(orders):
             yield Progress("Looking for finished jobs", number, len(orders))
             clip = self._digests.of(order.values)
+            targets = []
             for target in order.targets:
-                target.digest = self._digests.of(target.values, clip)
-            targets = [target for target in order.targets if self._force or not receipts.read(target)]
+                target.digest, sources = self._digests.of(target.values, clip), linked.sources(target, [order])
+                if self._force or not self._links.is_current(target, sources):
+                    target.links = self._links.hashes(sources)
+                    targets.append(target)
             if targets or not order.targets:  # One whose output was refused may have more mistakes.
                 found.append(replace(order, targets=targets))
         return found
@@ -171,6 +197,10 @@ class Batch:
         return home if home.is_relative_to(common) else common
 
 
+def _objections(orders: list[Order]) -> Outcome:
+    return {target.path: reason for target in targets_of(orders) if (reason := receipts.objection(target))}
+
+
 def _shard(text: str) -> tuple[int, int]:
     """Farms count from 0 or from 1, so 0/N is another name for N/N."""
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip(), re.ASCII)
@@ -179,11 +209,13 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]) or int(found[2]), int(found[2])
 
 
-def _given(options: Mapping[str, object], mistakes: Mistakes) -> Entry:
+def _given(options: Mapping[str, object], folder: Path | None, mistakes: Mistakes) -> Entry:
     entry = Entry(0)
     for key, value in options.items():
         if value is not None:
             entry.put(key, value, 0, Path(), mistakes)
-    if entry.values.get("collect"):
-        entry.values["collect"] = str(Path(entry.values["collect"]).absolute())
+    if collect := entry.values.get("collect"):  # It starts from `folder`, unless it names that folder itself.
+        here = Path(os.path.abspath(collect))  # noqa: PTH100 - It also resolves the dots.
+        if not folder or here.is_relative_to(os.path.abspath(folder)):  # noqa: PTH100
+            entry.values["collect"] = str(here)
     return entry

@@ -37,7 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shard", metavar="I/N", help="bake only this share; I counts from 0 or from 1")
     add("--scheduler", metavar="ADDRESS", help="bake on a Dask cluster")
     add("--check", action="store_true", help="only look for mistakes, and count what there is to do")
-    add("--force", action="store_true", help="bake what is up to date too")
+    add(
+        "--force",
+        action="store_true",
+        help="bake everything again, and replace files that were edited or are not its own",
+    )
     parser.usage = "%(prog)s JOBS [-o FOLDER] [--workers N] [--shard I/N] [--scheduler ADDRESS] [--KEY VALUE ...]"
     defaults = parser.add_argument_group(
         "keys", f"Each takes the place of the file's default. A job also has {', '.join(_OF_ONE_JOB)}."

@@ -39,7 +39,7 @@ class KINEMIME_OT_batch(JobOperator, Operator):
     workers: IntProperty(options=ONCE, default=1, description="How many Blenders share the jobs")
     shard: StringProperty(options=ONCE, description="Bake only this share, such as 2/8")
     scheduler: StringProperty(options=ONCE, description="The address of a Dask cluster")
-    force: BoolProperty(options=ONCE, description="Bake what is up to date too")
+    force: BoolProperty(options=ONCE, description="Bake everything again, over edited and other files too")
     # These take the place of the file's defaults.
     rig: StringProperty(options=ONCE, description="The character's file")
     map: StringProperty(options=ONCE, description="A bone map for the rig")

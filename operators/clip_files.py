@@ -7,6 +7,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileListElement
 
+from .. import inputs
 from ..batch import names as file_names
 from ..scene import library
 from ..scene.paths import RELATIVE, absolute
@@ -106,10 +107,10 @@ class KINEMIME_OT_export_clip(Operator):
         return self.filepath != before
 
     def execute(self, context: Context) -> Result:
-        from ..scene import rigs
+        from ..scene import links, rigs
         from ..scene.output import Output
 
-        with reporting(self):
+        with reporting(self), inputs.guarded(links.of_open_file()):
             written = Output(absolute(self.filepath)).write(rigs.read_clip(library.character(context)))
             self.report({"INFO"}, f"Wrote {written['output']}")
             for warning in written["warnings"]:

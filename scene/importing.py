@@ -10,7 +10,7 @@ from bpy.types import Object, Scene
 
 from ..errors import KinemimeError
 from ..retarget.bone_map import BoneMap
-from . import casting, empties, gltf_files, loose_joints, vrm
+from . import casting, empties, gltf_files, links, loose_joints, vrm
 
 _ADD_ONS = {".fbx": "io_scene_fbx"} | dict.fromkeys(gltf_files.ENDINGS, "io_scene_gltf2")
 
@@ -73,6 +73,11 @@ def has_armature(path: str, name: str) -> bool:
     return casting.named(name) is not None
 
 
+def note_links(path: str) -> None:
+    """For a caller that only wants to hear, through `inputs`, what the file links to."""
+    open_file(Path(path), animated=False)
+
+
 def open_file(path: Path, fps: float = 30.0, *, is_source: bool = False, animated: bool = True) -> None:
     """Its scripts do not run. `fps` is for glTF, which has none."""
     ending = path.suffix.lower()
@@ -88,6 +93,7 @@ def open_file(path: Path, fps: float = 30.0, *, is_source: bool = False, animate
                 _import_gltf(path, is_source)
     except RuntimeError as error:
         raise KinemimeError(f"Blender cannot read {path}: {cause(error)}. Copy or export it again.") from error
+    links.note_opened(path)
     _leave_edit_mode()
 
 

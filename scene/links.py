@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import bpy
 
 from .. import inputs
-from . import credits
+from . import gltf_files
 
 _TILE = re.compile("<UDIM>|<UVTILE>")
 _FRAME = re.compile(r"\d+(?=\D*$)")
@@ -19,7 +19,7 @@ _FRAME = re.compile(r"\d+(?=\D*$)")
 def note_opened(path: Path) -> None:
     """Call this once the file is opened or imported."""
     inputs.note(path, "a file that is being read")
-    for file in [*_of_blender(), *(_of_gltf(path) if path.suffix.lower() not in (".blend", ".fbx") else ())]:
+    for file in [*_of_blender(), *(_of_gltf(path) if path.suffix.lower() in gltf_files.ENDINGS else ())]:
         inputs.note(file, f"a file that {path.name} links to")
 
 
@@ -49,7 +49,7 @@ def _of_blender() -> list[Path]:
 def _of_gltf(path: Path) -> list[Path]:
     """The importer packs these, and forgets where they were."""
     with suppress(OSError, ValueError):
-        document = credits.document_of(path)
+        document = gltf_files.split(path.read_bytes())[0]
         addresses = (each.get("uri") for kind in ("buffers", "images") for each in document.get(kind, ()))
         return [path.parent / unquote(each) for each in addresses if each and not each.startswith("data:")]
     return []

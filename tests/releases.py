@@ -142,6 +142,19 @@ def _write_clip(folder):
     kinemime.save(clip, folder / "clip.npz")
 
 
+def _write_batch(folder):
+    (folder / "jobs.toml").write_text(
+        '[[job]]\nclip = "clip.npz"\noutput = "out/clip.bvh"\n'
+        '[[job]]\nclip = "clip.npz"\nrig = "shot.blend"\nfor = "godot"\ncollect = "out/hero.glb"\n'
+    )
+    with contextlib.chdir(folder):
+        report = kinemime.bake("jobs.toml")
+    for name in ("report", "gallery"):
+        Path(report[name]).unlink()
+    for receipt in folder.glob("out/.kinemime/*.json"):
+        receipt.write_text(receipt.read_text().replace(f"{folder}/", ""))
+
+
 def _write_names(folder):
     commands = ["generate", "retarget", "convert", "constraints", "photo", "batch", "encode", "doctor", "models"]
     manual = "".join(page.read_text("utf-8") for page in (Path(kinemime.__file__).parent / "docs").rglob("*.md"))
@@ -163,6 +176,6 @@ def _write_names(folder):
 if __name__ == "__main__":
     bpy.ops.wm.read_homefile(use_empty=True)
     kinemime.register()
-    for write in (_write_names, _write_clip, _write_shot):
+    for write in (_write_names, _write_clip, _write_shot, _write_batch):
         write(Path(sys.argv[1]).absolute())
     os._exit(0)  # bpy can hang while Python shuts down.

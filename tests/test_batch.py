@@ -109,7 +109,8 @@ def test_the_same_command_does_only_what_is_missing_or_has_changed(jobs, tmp_pat
     out = tmp_path / "out"
     os.utime(out / "same.npz", (1, 1))
     (out / "deleted.npz").unlink()
-    (out / "cut.npz").write_bytes((out / "cut.npz").read_bytes()[:99])
+    (out / "cut.npz").write_bytes(b"")
+    (out / "forgotten.npz").unlink()
     (out / ".kinemime" / "forgotten.npz.json").write_text("[")
     listed[3] = listed[3].replace("walks", "runs")
     way.write_text(way.read_text().replace("0.3", "0.4"))
@@ -137,7 +138,7 @@ def test_a_failed_job_stops_only_those_that_need_it(jobs, tmp_path, capfd):
 
 
 def test_a_full_disk_leaves_no_part_of_a_file_and_the_next_run_mends_it(jobs, tmp_path, monkeypatch):
-    path, room = jobs('prompt = "a person walks"\ntakes = 3'), iter(range(2))
+    path, room = jobs('prompt = "a person walks"\ntakes = 3'), iter(range(3))
     kinemime.generate("a person walks", **ALONE)  # So that no cache takes the room.
 
     def fill(descriptor):

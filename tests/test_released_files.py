@@ -1,6 +1,7 @@
 """What each release stored opens whole. `releases.py` made the files, with that release's own code."""
 
 import json
+import shutil
 
 import bpy
 import kinemime
@@ -87,3 +88,10 @@ def test_a_clip_keeps_its_motion_and_its_origin(folder):
     request = request_of(clip.origin)
     assert (list(request.prompts), request.seed, request.steps) == (["a person waves"], 3, 4)
     assert request.edits.hands == {"left": "fist", "right": "fist"}
+
+
+def test_a_finished_batch_has_nothing_to_redo_and_knows_its_outputs(folder, tmp_path):
+    jobs = shutil.copytree(folder, tmp_path / "project") / "jobs.toml"
+    assert [row["status"] for row in kinemime.bake(jobs)["jobs"]] == ["skipped", "skipped"]
+
+    assert [row["status"] for row in kinemime.bake(jobs, mirror=True)["jobs"]] == ["done", "done"]
