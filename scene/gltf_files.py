@@ -44,6 +44,15 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
+def check_channels(path: Path) -> None:
+    """Blender would skip one that it does not know, and leave that joint still."""
+    with reading(path):
+        animations = split(path.read_bytes())[0].get("animations", ())
+        for target in (channel["target"] for each in animations for channel in each["channels"]):
+            if target["path"] not in ("translation", "rotation", "scale", "weights") and "extensions" not in target:
+                raise KinemimeError(f"{path} animates {target['path'][:30]!r}, which is not glTF. Export it again.")
+
+
 @contextmanager
 def changed_copy(path: Path, document: Document, chunks: bytes) -> Iterator[Path]:
     """It lies in another folder, so it names the files beside the original by their whole paths."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bpy.types import Action
+from bpy.types import Action, Object
 
 from ..motion import formats
 from . import actions, animations, bodies, credits, empties, gltf_files, importing, rigs, splicing
@@ -14,6 +14,8 @@ from . import actions, animations, bodies, credits, empties, gltf_files, importi
 def read(source: str, result: str, animation: str | None, name: str | None) -> dict[str, Any]:
     """Save the motion of the file's armature as a clip, and return its joints' roles, and warnings."""
     path = Path(source)
+    if path.suffix.lower() in gltf_files.ENDINGS:
+        gltf_files.check_channels(path)
     armature = importing.open_armature(path, name=name, is_source=True)
     warnings = animations.choose(path, armature, animation)
     if path.suffix.lower() in gltf_files.ENDINGS and (action := actions.assigned(armature)):
@@ -26,8 +28,19 @@ def read(source: str, result: str, animation: str | None, name: str | None) -> d
         clip = rigs.read_clip(armature, *empties.followed(armature))
     if path.suffix.lower() != ".blend":
         clip = replace(clip, origin=credits.read(path, armature))
+    if stopped := _stopped_drivers(armature):
+        warnings.append(
+            f"{path.name}: the driver of {stopped[0]} is broken or needs the file's scripts, which do not run here. "
+            "Open the file in Blender and use the armature as the source, or bake its action."
+        )
     formats.write(clip, Path(result))
     return {"roles": bodies.roles_of(clip.skeleton), "warnings": warnings}
+
+
+def _stopped_drivers(armature: Object) -> list[str]:
+    curves = armature.animation_data.drivers if armature.animation_data else ()
+    scripted = (each for each in curves if each.driver.type == "SCRIPTED" and not each.driver.is_simple_expression)
+    return [each.data_path for each in scripted if not (each.mute or each.driver.is_valid)]
 
 
 def _key_spacing(action: Action) -> float:

@@ -25,7 +25,7 @@ def load_clip(
             raise KinemimeError(f'Cannot take "{animation}" from {path}: it holds one clip. Leave --animation out.')
         if armature is not None:
             raise KinemimeError(f'Cannot take "{armature}" from {path}: it holds one skeleton. Leave --armature out.')
-        return formats.read(path)
+        return formats.read(path, warn)
     from . import bodies  # It takes a while to load, and clip files do not need it.
 
     check_character_file(path, ", ".join(formats.ENDINGS[1:] + CHARACTER_ENDINGS))

@@ -92,6 +92,9 @@ def test_a_gltf_clip_without_a_skin_is_read_at_its_own_rate(tmp_path, unit):
 
     assert_same_motion(read(path), clips["Sway"])
     assert_same_motion(read(path, "Other"), clips["Other"])
+    path.write_text(json.dumps(document).replace('"rotation"', '"Rotation"', 1))
+    with pytest.raises(KinemimeError, match="animates 'Rotation', which is not glTF"):
+        read(path)
 
 
 def test_a_vrma_clip_has_the_roles_of_its_table_whatever_its_nodes_are_called(tmp_path, addon):

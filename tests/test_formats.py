@@ -195,6 +195,18 @@ def test_amass_poses_with_y_up_stand_and_a_figure_on_its_back_stays_there(tmp_pa
     assert_allclose(formats.read(written(lying, tmp_path / "a.amass.npz")).positions, lying.positions, atol=1e-5)
 
 
+def test_moving_fingers_of_an_amass_file_are_not_dropped_in_silence(tmp_path):
+    formats.read(path := written(sway("smplx"), tmp_path / "a.amass.npz"), (said := []).append)
+    assert not said
+    arrays = dict(np.load(path))
+    arrays["pose_hand"][:, 5] = np.linspace(0, 1, 12)
+    np.savez(path, **arrays)
+
+    formats.read(path, said.append)
+
+    assert len(said) == 1 and said[0].startswith("a.amass.npz: its fingers move")
+
+
 HEADER = ["x", "y", "z", "qw", "qx", "qy", "qz", *(hinge["name"] for hinge in table("g1")["hinges"])]
 
 
@@ -299,6 +311,7 @@ def test_a_csv_that_fits_both_orders_is_refused_until_its_columns_are_named(tmp_
         (lambda rows: as_text(np.c_[20 * np.arange(12), rows], ",", ["time_ms", *HEADER]), "step of 20.*Give seconds"),
         (lambda rows: as_text(rows).encode("utf-16").decode("latin-1"), "UTF-8"),
         (lambda rows: as_text(np.roll(rows, 7, 1)), "quaternion"),
+        (lambda rows: as_text(np.c_[:12, rows[:, :-1]], ",", ["time", *HEADER[:-1]]), "no column for right_wrist_yaw"),
     ],
 )
 def test_a_faulty_csv_is_refused_with_the_cause(tmp_path, spoil, cause):

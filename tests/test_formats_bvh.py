@@ -213,3 +213,14 @@ def test_any_rotation_survives_even_in_gimbal_lock(tmp_path, seed):
 def test_a_faulty_bvh_is_refused_with_the_cause(tmp_path, spoil, cause):
     with pytest.raises(KinemimeError, match=rf"clip\.bvh.*{cause}"):
         read(tmp_path, spoil(foreign_text(sway(stranger()))))
+
+
+def test_a_joint_that_slides_away_from_its_parent_is_named(tmp_path):
+    lines, said = foreign_text(sway(stranger()), six_channels=True).splitlines(), []
+    for shift in (0, 20):
+        values = lines[-1].split()
+        values[4 * 6 + 1] = str(10 + shift)
+        (path := tmp_path / "clip.bvh").write_text("\n".join([*lines[:-1], " ".join(values)]))
+        formats.read(path, said.append)
+
+    assert len(said) == 1 and said[0].startswith("clip.bvh: Head slides")

@@ -68,3 +68,14 @@ def test_only_the_layers_that_show_set_the_range(layered, state, first, last):
         animation.use_tweak_mode = True
 
     assert_read_as_played(rigs.read_clip(armature), *layered, first, last)
+
+
+def test_a_driver_that_needs_the_files_scripts_is_named(layered, tmp_path):
+    armature, body = layered
+    for axis, expression in enumerate(("frame % 2 * 0.01", "wobble(frame)")):
+        armature.pose.bones[body.names["hips"]].driver_add("location", axis).driver.expression = expression
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / f"{axis}.blend"), copy=True)
+
+    safe, scripted = (reading.read(str(tmp_path / f"{n}.blend"), str(tmp_path / "a.npz"), None, None) for n in (0, 1))
+
+    assert not safe["warnings"] and "needs the file's scripts" in scripted["warnings"][0]

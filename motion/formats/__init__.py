@@ -1,7 +1,7 @@
 """Clip files. A name's ending picks the format."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +31,12 @@ def ending(path: Path) -> str:
     return next((known for known in ENDINGS if path.name.lower().endswith(known)), path.suffix.lower())
 
 
-def read(path: Path) -> Clip:
+def read(path: Path, warn: Callable[[str], object] = lambda warning: None) -> Clip:
     """Read a Kimodo or AMASS .npz, a BVH, a G1 CSV, or kimodo.cpp's folder (or either file in it)."""
+
+    def left_out(what: str) -> None:
+        warn(f"{path.name}: {what}.")
+
     try:
         path.stat()
         for file in raw.files(path) if path.is_dir() or ending(path) == ".f32" else [path]:
@@ -40,9 +44,9 @@ def read(path: Path) -> Clip:
         match ".f32" if path.is_dir() else ending(path):
             case ".npz" | ".amass.npz":
                 arrays = read_arrays(path)
-                return (amass if "poses" in arrays or "pose_body" in arrays else npz).read(arrays)
+                return amass.read(arrays, left_out) if "poses" in arrays or "pose_body" in arrays else npz.read(arrays)
             case ".bvh":
-                return bvh.read(path)
+                return bvh.read(path, left_out)
             case ".csv":
                 return mujoco.read(path)
             case ".f32":

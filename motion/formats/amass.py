@@ -1,6 +1,6 @@
 """AMASS .npz: SMPL-X poses as rotation vectors, in a world with Z up."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from .upright import stands_along
 _TO_AMASS = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
 
 
-def read(arrays: Mapping[str, Array]) -> Clip:
+def read(arrays: Mapping[str, Array], warn: Callable[[str], object]) -> Clip:
     """Read the body's 22 joints, which SMPL, SMPL-H and SMPL-X share. Hands, face and body shape are left out."""
     if "pose_body" in arrays:
         body = numbers(arrays, "pose_body", (None, 63))
@@ -27,6 +27,8 @@ def read(arrays: Mapping[str, Array]) -> Clip:
         if poses.shape[1] < 66:
             raise Unreadable(f"poses has {poses.shape[1]} columns, and a body needs 66. Export it again as SMPL-X")
     check_counts(len(poses), 22)
+    if _fingers_move(arrays):
+        warn("its fingers move, and are left out, as only SMPL-X's 22 body joints are read")
     rotations = from_rotation_vectors(poses.reshape(-1, 22, 3))
     root = numbers(arrays, "trans", (len(poses), 3)) + table("smplx")["root_in_model"]
     rates = [numbers(arrays, key, ()) for key in ("mocap_frame_rate", "mocap_framerate", "fps") if key in arrays]
@@ -36,6 +38,17 @@ def read(arrays: Mapping[str, Array]) -> Clip:
     if not stands_along(y, z, as_written):  # Some programs leave the model's own Y up.
         rotations[:, 0], root = _TO_AMASS.T @ rotations[:, 0], root @ _TO_AMASS
     return assemble(as_written.skeleton, rotations, root, frame_rate(rates[0], len(root)) if rates else FPS)
+
+
+def _fingers_move(arrays: Mapping[str, Array]) -> bool:
+    """SMPL-H and SMPL-X both end in 30 finger joints. SMPL has none."""
+    poses = arrays.get("pose_hand", arrays.get("poses", np.zeros(0)))
+    if poses.dtype.kind != "f" or poses.ndim < 2 or not poses.size:
+        return False
+    poses = poses.reshape(len(poses), -1)
+    return poses.shape[1] in (90, 156, 165) and bool(
+        np.ptp(np.nan_to_num(poses[:, -90:]).clip(-7, 7), axis=0).max() > 0.2
+    )
 
 
 def write(clip: Clip, path: Path) -> None:

@@ -1,7 +1,7 @@
 """BVH files as clips. Ours are in centimetres with Y up, and stand in a T-pose when all rotations are zero."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,17 +17,18 @@ from .parts import assemble, text_lines
 from .upright import END
 
 _POSITION, _ROTATION = ["Xposition", "Yposition", "Zposition"], ["Zrotation", "Yrotation", "Xrotation"]
+_SLIDE = 0.03  # Of the body's size. Less is a capture's noise.
 _LONGEST_NAME = 900  # Bytes, so that its line can be read.
 
 
-def read(path: Path) -> Clip:
-    clip = _as_written(*bvh_text.parse(text_lines(path)))
+def read(path: Path, warn: Callable[[str], object]) -> Clip:
+    clip = _as_written(*bvh_text.parse(text_lines(path)), warn)
     if known := _on_built_in(clip):
         return assemble(known.skeleton, known.rotations, known.root_positions, known.fps)
     return upright.stand(clip)
 
 
-def _as_written(nodes: list[Node], values: Array, fps: float) -> Clip:
+def _as_written(nodes: list[Node], values: Array, fps: float, warn: Callable[[str], object]) -> Clip:
     """Make a clip in the file's own axes and units, whose root is the joint that carries the body."""
     rotations = np.tile(np.eye(3), (len(values), len(nodes), 1, 1))
     shifts = np.tile([node.offset for node in nodes], (len(values), 1, 1))
@@ -54,6 +55,9 @@ def _as_written(nodes: list[Node], values: Array, fps: float) -> Clip:
     names = distinct((nodes[joint].name or nodes[parents[joint]].name + END for joint in kept), _LONGEST_NAME)
     offsets[root] = 0
     skeleton = Skeleton("custom", names, (-1, *(kept.index(parents[joint]) for joint in kept[1:])), offsets[kept])
+    slides = np.abs(shifts[:, kept] - offsets[kept]).max((0, 2))[1:]
+    if slides.max(initial=0) > _SLIDE * np.ptp(skeleton.rest_positions, axis=0).max():
+        warn(f"{names[1 + slides.argmax()]} slides away from its parent. Only the hips can, so that is left out")
     return Clip(skeleton, rotations[:, kept], shifts[:, root], np.zeros((len(values), 4), bool), fps)
 
 

@@ -121,7 +121,7 @@ def _is_heading(cells: list[str]) -> bool:
 
 
 def _named_columns(header: list[str]) -> list[int]:
-    """Find the time if there is one, the position, the quaternion and the hinges; or nothing, if one has no name."""
+    """Find the time if there is one, the position, the quaternion and the hinges; or nothing, if the root has no names."""
     words = [re.sub(r"\(.*|\[.*|[^a-z0-9]", "", word.lower()) for word in header]
     known = set(words)
     stems = [word[:-1] for word in words if all(word[:-1] + axis in known for axis in "xyz")]
@@ -131,12 +131,16 @@ def _named_columns(header: list[str]) -> list[int]:
         return []
     root = [words.index(word) for word in (*(place + axis for axis in "xyz"), *(turn + axis for axis in "wxyz"))]
     clock = [column for column, word in enumerate(words) if re.fullmatch("t|time.*|sec(ond)?s?", word)][:1]
-    names = [hinge["name"].removesuffix("_joint").replace("_", "") for hinge in table("g1")["hinges"]]
+    full_names = [hinge["name"] for hinge in table("g1")["hinges"]]
+    names = [name.removesuffix("_joint").replace("_", "") for name in full_names]
     hinges = [column for name in names for column in [c for c, word in enumerate(words) if name in word][:1]]
-    if len(hinges) != len(names):  # They follow the root, and may have no heading at all.
-        start = max(root) + 1
-        hinges = list(range(start, len(words) if len(words) > start else start + len(names)))
-    return clock + root + hinges if len(hinges) == len(names) else []
+    if len(hinges) == len(names):
+        return clock + root + hinges
+    start = max(root) + 1  # Then they follow the root, under other headings or none.
+    if len(words) - start not in (0, len(names)):
+        lacking = next(full for full, name in zip(full_names, names, strict=True) if not any(name in w for w in words))
+        raise Unreadable(f"its header has no column for {lacking}. Export all of G1's {len(names)} hinges")
+    return [*clock, *root, *range(start, start + len(names))]
 
 
 def _without_clock(values: Array) -> tuple[Array, float]:
