@@ -121,7 +121,7 @@ def _is_heading(cells: list[str]) -> bool:
 
 
 def _named_columns(header: list[str]) -> list[int]:
-    """Find the time if there is one, the position, the quaternion and the hinges; or nothing, if the root has no names."""
+    """Find any time, the position, the quaternion and the hinges; or nothing, if the root has no names."""
     words = [re.sub(r"\(.*|\[.*|[^a-z0-9]", "", word.lower()) for word in header]
     known = set(words)
     stems = [word[:-1] for word in words if all(word[:-1] + axis in known for axis in "xyz")]
