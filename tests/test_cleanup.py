@@ -135,6 +135,22 @@ def test_feet_that_are_not_planted_stay_out_of_the_floor_too():
     assert clearances(result).min() > -3e-3 and with_fingers(result).positions[..., 1].min() > -1e-3
 
 
+@pytest.mark.parametrize("skeleton", SKELETONS)
+@pytest.mark.parametrize("pitch", [-1.7, 1.7])
+def test_a_body_that_falls_over_stays_out_of_the_floor(skeleton, pitch):
+    clip, fallen = standing(skeleton, 60), np.sin(np.linspace(0, np.pi / 2, 60)) ** 2
+    rotations, root = clip.rotations.copy(), clip.root_positions * (1 - fallen[:, None] * UP)
+    rotations[:, 0] = about([1, 0, 0], pitch * fallen)
+    if skeleton != "g1":  # An arm reaches out to break the fall.
+        rotations[:, limb(clip.skeleton, "LeftHand").top] = about(UP, -0.4 * pitch * fallen)
+    clip = replace(clip, rotations=rotations, root_positions=root, contacts=~clip.contacts)
+
+    result = clean_up(clip)
+
+    assert clip.positions[..., 1].min() < -0.04 and with_fingers(result).positions[..., 1].min() > -5e-3
+    assert result.positions[-1, :, 1].min() < 0.05 and np.abs(np.diff(result.positions, 2, 0)).max() < 0.03
+
+
 def test_a_body_in_the_air_stays_there():
     clip = replace(shifted(walk(), 0.05 * UP), contacts=np.zeros((90, 4), bool))
 

@@ -9,7 +9,7 @@ from ..clip import Clip
 from ..constraints import LIMBS, Constraint, KeyPoses
 from ..rotations import Array
 from ..splicing import NO_FRAMES, calmed, edges
-from . import feet, hinges, keys, steps
+from . import feet, floor, hinges, keys, steps
 
 
 def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
@@ -23,7 +23,9 @@ def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = 
     clip = calmed(clip, edges(goals.whole), np.union1d(breaks, np.flatnonzero(goals.keyed)))
     clip = hinges.limited(keys.on_goals(clip, goals, feet.FEET))
     fixed = [goals.rows[name] >= 0 for name in feet.FEET], goals.rows["Hips"] >= 0
-    clip = feet.planted(steps.stepped(clip, both, *fixed), both, *fixed)
+    clip = feet.planted(steps.stepped(floor.body_raised(clip, goals.keyed), both, *fixed), both, *fixed)
+    for hand in LIMBS[:2]:
+        clip = floor.arm_raised(clip, hand, goals.rows[hand] >= 0)
     return hinges.limited(keys.on_goals(clip, goals, LIMBS[:2]))
 
 

@@ -141,7 +141,7 @@ def _plan(clip: Clip, foot: Foot, contacts: Array, floor: Array, fixed: Array) -
     depths, standing = foot.levels - joints[..., 1], floor.any(1)
     warp = Warp(clip.frames, 1, clip.fps, 0.2).hold(held.any(1), steps[:, 1:2])
     warp.pull(standing, np.where(floor, depths, -np.inf).max(1)[standing, None], 1.0).pin(fixed)
-    low = _eased(depths.max(1), fixed, clip.fps)
+    low = eased(depths.max(1), fixed, clip.fps)
     lift = np.maximum(warp.solve_between(low).clip(-_MOST_SHIFT, _MOST_SHIFT), low - 0.002)
     return ankles + glide + lift[:, None] * UP, swing(was, direction) @ turns
 
@@ -151,13 +151,13 @@ def _direction(was: Array, flat: float, held: Array, soles: Array, fixed: Array,
     steps, tilt = -np.diff(was, axis=0), flat - was[:, 1]
     soles = soles & (np.abs(tilt) < _MOST_TILT)[:, None]
     change = Warp(len(was), 3, fps, 0.15).hold(held, steps).pin(fixed).solve()
-    low = _eased(np.where(soles[:, 0], tilt, -np.inf), fixed, fps)
-    high = -_eased(np.where(soles[:, 1], -tilt, -np.inf), fixed, fps)
+    low = eased(np.where(soles[:, 0], tilt, -np.inf), fixed, fps)
+    high = -eased(np.where(soles[:, 1], -tilt, -np.inf), fixed, fps)
     change[:, 1] = Warp(len(was), 1, fps, 0.15).hold(held, steps[:, 1:2]).pin(fixed).solve_between(low, high)
     return unit(was + change)
 
 
-def _eased(low: Array, fixed: Array, fps: float) -> Array:
+def eased(low: Array, fixed: Array, fps: float) -> Array:
     """Lower a bound around the fixed frames that break it, or the foot would pop there."""
     excess = low[fixed].clip(min=0)
     if not excess.any():
