@@ -9,7 +9,7 @@ import bpy
 from bpy.types import Area, Context, Object, Operator
 
 from ..errors import KinemimeError
-from ..scene import status
+from ..scene import photo_views, status
 from ..scene.paths import absolute
 from .base import JobOperator, Result
 
@@ -56,13 +56,10 @@ def inside(context: Context, area: Area) -> Any:
 
 
 def look_through(context: Context, camera: Object) -> None:
-    from ..scene import photos
-
-    area, is_new = viewport(context), context.scene.camera != camera
-    photos.look_through(context.scene, camera)
-    if area and (is_new or area.spaces.active.region_3d.view_perspective != "CAMERA"):  # Or else her zoom stays.
-        space = area.spaces.active
-        space.use_local_camera, space.region_3d.view_perspective = False, "CAMERA"
+    """In the viewport alone. If it does so already, its zoom stays."""
+    context.scene.kinemime_photo.camera, area = camera, viewport(context)
+    if area and photo_views.seen_through(context.scene, area.spaces.active) != camera:
+        photo_views.look_through(context.scene, area.spaces.active, camera)
         if not bpy.app.background:
             with inside(context, area):
                 bpy.ops.view3d.view_center_camera()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from bpy.props import BoolProperty, FloatVectorProperty, StringProperty
@@ -10,13 +11,14 @@ from bpy.types import Context, Event, Object, Operator
 
 from ..errors import KinemimeError
 from ..progress import Job
-from ..scene import photo_properties, status
+from ..scene import photo_properties, photo_views, status
 from . import overlay, photo_use
 from .base import ONCE, Result, compute, reporting
 from .overlay import Frame, Overlay, Point
 from .photo_base import PhotoJob, hand_over, inside, look_through
 
 if TYPE_CHECKING:
+    from ..jobs.photo import Posing
     from ..motion.body import Body
 
 _REACH = 16  # Pixels of the screen within which a click takes a joint.
@@ -31,8 +33,15 @@ def _person(context: Context, name: str) -> tuple[Object, Any]:
     return camera, person
 
 
+def _solved(posings: list[Posing]) -> Job[list[Body]]:
+    bodies = []
+    for posing in posings:
+        bodies += yield from posing.run()
+    return bodies
+
+
 class KINEMIME_OT_photo_solve(PhotoJob, Operator):
-    """Solve the person again. Joints that were moved before stay where they were put"""
+    """Solve the person again. Joints that were moved before, and what you posed by hand, stay"""
 
     bl_idname = "kinemime.photo_solve"
     bl_label = "Solve Again"
@@ -44,7 +53,7 @@ class KINEMIME_OT_photo_solve(PhotoJob, Operator):
 
     @classmethod
     def description(cls, context: Context, given: Any) -> str:
-        return "Forget the dragged joints, and go back to the model's own pose" if given.reset else cls.__doc__ or ""
+        return "Forget the dragged joints. What you posed by hand stays" if given.reset else cls.__doc__ or ""
 
     def start(self, context: Context) -> Job[list[Body]]:
         from ..jobs.photo import PhotoRequest, Posing
@@ -71,21 +80,22 @@ class KINEMIME_OT_photo_solve(PhotoJob, Operator):
             compute=compute(context, {}),
         )
         self._posing = Posing(request)
-        return self._posing.run()
+        is_older = person.is_body and not person.posed
+        return _solved([self._posing, Posing(replace(request, moved=solved.moved))] if is_older else [self._posing])
 
     def finish(self, context: Context, bodies: list[Body]) -> None:
         from ..scene import photos
 
         for camera, person in photo_properties.people(context.scene):
             if (camera.session_uid, list(photo_properties.record(camera).people).index(person)) == self._who:
-                warnings = photos.update(context.scene, camera, person, bodies[0], self._moved)
+                warnings = photos.update(context.scene, camera, person, bodies, self._moved, self.joint)
                 count = len(self._moved)
                 self.tell(
                     "INFO", f"Solved again by {self._posing.model_name}, with {count} joint{'s' * (count != 1)} moved."
                 )
                 self.tell_all((), [*self._posing.warnings, *warnings])
                 return
-        raise KinemimeError("The person or her camera was deleted meanwhile. Drop the photo again.")
+        raise KinemimeError("The person or the camera was deleted meanwhile. Drop the photo again.")
 
 
 class KINEMIME_OT_photo_joints(Overlay, Operator):
@@ -93,7 +103,7 @@ class KINEMIME_OT_photo_joints(Overlay, Operator):
 
     bl_idname = "kinemime.photo_joints"
     bl_label = "Correct Joints"
-    hint = "Drag a joint to its place: blue is her left, red her right. Enter ends."
+    hint = "Drag a joint to its place: blue is the person's left, red the right. Enter ends."
     is_open = False
 
     @classmethod
@@ -152,7 +162,7 @@ class KINEMIME_OT_photo_joints(Overlay, Operator):
 
         joints = {}
         for camera, person in photo_properties.people(context.scene):
-            if camera == context.scene.camera:
+            if camera == photo_views.seen_through(context.scene, context.space_data):
                 solved, (width, height) = Solved.of(person), photo_properties.record(camera).size
                 for name, (x, y) in solved.points.items():
                     joints[person.armature.name, name] = min(max(x, 0), width), min(max(y, 0), height)
@@ -175,8 +185,8 @@ def _frame(context: Context) -> Frame | None:
     """Where the photo shows, or None if the viewport no longer looks through its camera."""
     from bpy_extras.view3d_utils import location_3d_to_region_2d
 
-    camera, view = context.scene.camera, context.region_data
-    if not (view and view.view_perspective == "CAMERA" and (kept := photo_properties.record(camera))):
+    camera, view = photo_views.seen_through(context.scene, context.space_data), context.region_data
+    if not (view and camera and (kept := photo_properties.record(camera))):
         return None
     corners = (camera.matrix_world @ corner for corner in camera.data.view_frame(scene=context.scene))
     points = [location_3d_to_region_2d(context.region, view, corner, default=(0, 0)) for corner in corners]

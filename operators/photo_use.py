@@ -7,7 +7,7 @@ from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, Object, Operator
 
 from ..errors import KinemimeError
-from ..scene import directions, markers, photo_properties
+from ..scene import directions, markers, photo_properties, photo_views, status
 from ..scene.paths import RELATIVE, absolute
 from .base import ONCE, Result, reporting
 from .photo_base import look_through, viewport
@@ -57,7 +57,9 @@ class _UsesPerson:
     def execute(self, context: Context) -> Result:
         with reporting(self):
             camera, found = person(context, self.body)
-            for warning in self.act(context, camera, found.armature):
+            warnings = self.act(context, camera, found.armature)
+            status.messages["photo"] = [("WARNING", warning) for warning in warnings]
+            for warning in warnings:
                 self.report({"WARNING"}, warning)
             return {"FINISHED"}
         return {"CANCELLED"}
@@ -144,20 +146,20 @@ class KINEMIME_OT_photo_library(_UsesPose, Operator):
 
 
 class KINEMIME_OT_photo_view(_UsesPerson, Operator):
-    """Look through the photo's camera at the photo's resolution, or give the scene its own camera and size back"""
+    """Look through the photo's camera in this viewport, or stop doing so"""
 
     bl_idname = "kinemime.photo_view"
     bl_label = "Photo's Camera"
 
     def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
-        from ..scene import photos
-
-        if context.scene.camera != camera:
+        scene, area = context.scene, viewport(context)
+        is_shown = area and photo_views.seen_through(scene, area.spaces.active) == camera
+        if scene.camera == camera:
+            photo_views.give_back(scene)
+        if area and is_shown:
+            photo_views.look_away(area.spaces.active)
+        else:
             look_through(context, camera)
-            return []
-        photos.look_away(context.scene)
-        if area := viewport(context):
-            area.spaces.active.region_3d.view_perspective = "PERSP"
         return []
 
 

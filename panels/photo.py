@@ -5,7 +5,7 @@ from pathlib import Path
 from bpy.types import Context, Panel, UILayout
 
 from ..models.catalogue import DRAFT, SAM3D_BODY, Model, size_text
-from ..scene import photo_properties, status
+from ..scene import photo_properties, photo_views, status
 from . import editing, widgets
 
 
@@ -64,7 +64,8 @@ def _person(layout: UILayout, context: Context) -> None:
     name = person.armature.name if person.is_body else f"{kept.title} on {person.armature.name}"
     row = layout.row()
     row.label(text=name, icon="ARMATURE_DATA", translate=False)
-    row.operator("kinemime.photo_view", text="", icon="VIEW_CAMERA", depress=context.scene.camera == camera)
+    is_shown = photo_views.seen_through(context.scene, context.space_data) == camera
+    row.operator("kinemime.photo_view", text="", icon="VIEW_CAMERA", depress=is_shown)
     if kept.image:
         row = layout.row(align=True)
         row.operator("kinemime.photo_joints", icon="BONE_DATA")

@@ -69,7 +69,7 @@ class KINEMIME_PG_photo(PropertyGroup):
         name="Only Some Parts", description="Pose only the chosen parts, over her whole action", options=set()
     )
     camera: PointerProperty(type=Object, description="The camera of the latest photo")
-    own_camera: PointerProperty(type=Object, description="The scene's camera, while a photo's stands in for it")
+    own_camera: PointerProperty(type=Object, description="In older files, the scene's camera that a photo's replaced")
     own_size: IntVectorProperty(size=3, options={"HIDDEN"}, description="Its resolution and percentage")
 
 
@@ -79,6 +79,7 @@ class KINEMIME_PG_photo_person(PropertyGroup):
     is_body: BoolProperty(description="Whether the armature was made from the photo")
     take: StringProperty(description="A checksum of the take that holds the pose on her own character")
     solved: StringProperty(description="The box, the joints' pixels and those that were dragged, as JSON")
+    posed: StringProperty(description="The bones as they were solved, before any posing by hand, as JSON")
 
 
 class KINEMIME_PG_photo_camera(PropertyGroup):

@@ -12,7 +12,7 @@ from mathutils import Matrix
 from ..motion.clip import Origin
 from ..motion.photo import files
 from ..retarget import bone_map as bone_maps
-from . import actions, credits, exporting, importing, photo_bodies, photo_properties, photos, saving
+from . import actions, credits, exporting, importing, photo_bodies, photo_properties, photo_views, photos, saving
 from .backdrops import Backdrop
 from .footage import Footage
 
@@ -46,9 +46,13 @@ def write(
         if not output.lower().endswith(".blend"):
             _write_still(armatures, Path(draft), clip.origin)
             return warnings
-        photos.look_through(scene, camera)
+        if not scene.camera:  # That of a rig's file stays, with its resolution.
+            scene.camera, scene.render.resolution_percentage = camera, 100
+            scene.render.resolution_x, scene.render.resolution_y = bodies[0].camera.size
+        for area in (area for screen in bpy.data.screens for area in screen.areas if area.type == "VIEW_3D"):
+            photo_views.look_through(scene, area.spaces.active, camera)
         if not onto:
-            _stage(scene, camera, armatures[0])
+            _stage(scene, armatures[0])
         saving.save_blend(Path(draft), Path(output))
     return warnings
 
@@ -86,8 +90,8 @@ def _registered() -> Iterator[None]:
             bpy.utils.unregister_class(each)
 
 
-def _stage(scene: Scene, camera: Object, armature: Object) -> None:
-    """So that the file opens on the photo, and renders as a layer to put over it."""
+def _stage(scene: Scene, armature: Object) -> None:
+    """So that the file renders as a layer to put over it."""
     sun = bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN"))
     sun.data.energy, sun.data.angle, sun.location.z, sun.rotation_euler = 3.0, 0.15, 4, (0.85, 0, -0.7)
     scene.collection.objects.link(sun)
@@ -98,8 +102,6 @@ def _stage(scene: Scene, camera: Object, armature: Object) -> None:
     scene.render.film_transparent, scene.view_settings.view_transform = True, "Standard"
     armature.select_set(True)
     bpy.context.view_layer.objects.active = armature
-    for area in (area for screen in bpy.data.screens for area in screen.areas if area.type == "VIEW_3D"):
-        area.spaces.active.region_3d.view_perspective = "CAMERA"
 
 
 def _write_still(armatures: Sequence[Object], draft: Path, origin: Origin) -> None:

@@ -1,4 +1,4 @@
-"""Puts what a photo or a video gave into the scene: bodies, or a take on her own character, and the camera."""
+"""Puts what a photo or a video gave into the scene: bodies, or a take on the user's character, and the camera."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from ..motion.body import FLIP, Body, Camera, Pixel
 from ..motion.rotations import Array, unit
 from ..retarget.bone_map import BoneMap
 from ..retarget.source import Source
-from . import actions, armatures, library, photo_bodies, photo_cameras, splicing, takes
+from . import actions, armatures, hand_posing, library, photo_bodies, photo_cameras, photo_views, splicing, takes
 from .backdrops import Backdrop
 from .mannequin import TO_BLENDER
 from .photo_properties import VERSION, record
@@ -23,6 +23,7 @@ from .spaces import Space
 
 _PARTS = {"upper_arm": "shoulder", "forearm": "elbow", "hand": "wrist", "thigh": "hip", "shin": "knee", "foot": "ankle"}
 _POINTS = {f"{side}.{role}": f"{side}_{point}" for role, point in _PARTS.items() for side in ("left", "right")}
+_SOLVED_ANEW = 0.03  # How far a bone's matrix may differ between two solves of one photo.
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,14 @@ def add(
     kept.model, kept.licence = model, first.clip.origin.licence
     kept.image = None if backdrop.footage else camera.data.background_images[0].image
     scene.kinemime_photo.camera, scene.kinemime_photo.format_version = camera, VERSION
+    photo_views.fit_any_frame(camera)
 
     if onto and take:
         person = kept.people.add()
         person.armature, person.take = onto, str(splicing.fingerprint(take.action))
         _remember(person, first, {})
         _line_up(camera, onto, first, {}, bone_map)
+        person.posed = hand_posing.to_text(onto)
         return camera, list(take.report.warnings)
     world, warnings = _shift([*scene.cursor.location.xy, 0]) @ _shift(-_in_scene(scene, _foot(first))), []
     camera.matrix_world = Matrix((world @ photo_cameras.matrix(scene, view)).tolist())
@@ -94,55 +97,72 @@ def _add_body(scene: Scene, collection: Collection, person: Any, body: Body, nam
     if body.clip.frames > 1:
         return list(takes.add(armature, _on_the_spot(body).clip, name=name).report.warnings)
     photo_bodies.pose(scene, armature, mesh, _on_the_spot(body))
+    person.posed = hand_posing.to_text(armature)
     return []
 
 
-def update(scene: Scene, camera: Object, person: Any, body: Body, moved: Mapping[str, Pixel]) -> list[str]:
-    """Put a new estimate on a person, wherever she has moved it meanwhile. Of several, the camera stays."""
-    armature, kept, on_the_spot = person.armature, record(camera), _on_the_spot(body)
-    if person.is_body and photo_bodies.can_become(armature, person.mesh, body):
-        if armature.animation_data and armature.animation_data.action:
-            library.assign(armature, None)
-        if not body.is_mannequin or len(kept.people) > 1:
-            photo_bodies.reshape(scene, armature, person.mesh, body)
-        photo_bodies.pose(scene, armature, person.mesh, on_the_spot)
-        bpy.context.view_layer.update()
-        seen_from = photo_cameras.matrix(scene, on_the_spot.camera)
-        if len(kept.people) > 1:
-            armature.matrix_world = camera.matrix_world @ Matrix(np.linalg.inv(seen_from).tolist())
-        else:
-            camera.matrix_world = armature.matrix_world @ Matrix(seen_from.tolist())
-        warnings = []
+def update(
+    scene: Scene, camera: Object, person: Any, bodies: Sequence[Body], moved: Mapping[str, Pixel], joint: str
+) -> list[str]:
+    """Put a new estimate on a person, wherever that stands now. What was posed by hand stays, but for `joint`'s limb.
+
+    A body of an older file does not remember its pose, so then the second of `bodies` is its last estimate.
+    """
+    if person.is_body and photo_bodies.can_become(person.armature, person.mesh, bodies[0]):
+        warnings = _update_body(scene, camera, person, bodies, joint)
     else:
-        before, take = actions.assigned(armature), takes.add(armature, on_the_spot.clip, name=kept.title)
-        if before and before.users == before.use_fake_user and str(splicing.fingerprint(before)) == person.take:
-            bpy.data.actions.remove(before)  # Or each drag would leave a take. One that she changed or uses stays.
-            take.action.name = kept.title
-        person.take, warnings = str(splicing.fingerprint(take.action)), list(take.report.warnings)
-        if len(kept.people) == 1:
-            _line_up(camera, armature, body, moved, None)
-    _remember(person, body, moved)
+        warnings = _update_take(camera, person, bodies[0], moved, joint)
+    _remember(person, bodies[0], moved)
     return warnings
 
 
-def look_through(scene: Scene, camera: Object) -> None:
-    """Make it the scene's camera, at the photo's resolution. Her own are kept for `look_away`."""
-    options, render = scene.kinemime_photo, scene.render
-    if not options.own_size[0] or (scene.camera and not record(scene.camera)):
-        options.own_camera = scene.camera
-        options.own_size = render.resolution_x, render.resolution_y, render.resolution_percentage
-    scene.camera = options.camera = camera
-    render.resolution_x, render.resolution_y = record(camera).size
-    render.resolution_percentage = 100
+def _update_body(scene: Scene, camera: Object, person: Any, bodies: Sequence[Body], joint: str) -> list[str]:
+    """Of several people, the camera stays."""
+    armature, is_alone, body, warnings = person.armature, len(record(camera).people) == 1, bodies[0], []
+    if action := actions.assigned(armature):
+        library.assign(armature, None)
+        warnings.append(f'The body shows the photo\'s pose again. To play "{action.name}", choose it under Takes.')
+    now = hand_posing.shown(armature)
+    if len(bodies) > 1:
+        photo_bodies.pose(scene, armature, person.mesh, _on_the_spot(bodies[1]))
+        by_hand = hand_posing.changed(armature, now, hand_posing.shown(armature), joint, _SOLVED_ANEW)
+    else:
+        by_hand = hand_posing.changed(armature, now, hand_posing.from_text(person.posed)[1], joint)
+    if not (body.is_mannequin and is_alone):
+        photo_bodies.reshape(scene, armature, person.mesh, body)
+    photo_bodies.pose(scene, armature, person.mesh, _on_the_spot(body))
+    person.posed = hand_posing.to_text(armature)
+    hand_posing.put_back(armature, by_hand, key=False)
+    bpy.context.view_layer.update()
+    seen_from = photo_cameras.matrix(scene, _on_the_spot(body).camera)
+    if is_alone:
+        camera.matrix_world = armature.matrix_world @ Matrix(seen_from.tolist())
+    else:
+        armature.matrix_world = camera.matrix_world @ Matrix(np.linalg.inv(seen_from).tolist())
+    return warnings
 
 
-def look_away(scene: Scene) -> None:
-    options, render = scene.kinemime_photo, scene.render
-    if not options.own_size[0]:  # She made it the scene's camera herself, so nothing was kept.
-        return
-    scene.camera = options.own_camera if options.own_camera and options.own_camera.users_scene else None
-    render.resolution_x, render.resolution_y, render.resolution_percentage = options.own_size
-    options.own_camera, options.own_size = None, (0, 0, 0)
+def _update_take(camera: Object, person: Any, body: Body, moved: Mapping[str, Pixel], joint: str) -> list[str]:
+    armature, kept = person.armature, record(camera)
+    before, now = actions.assigned(armature), hand_posing.shown(armature)
+    name, solved = hand_posing.from_text(person.posed)
+    is_untouched = before and str(splicing.fingerprint(before)) == person.take
+    if is_untouched and not solved:  # In an older file.
+        bpy.context.scene.frame_set(bpy.context.scene.frame_current)
+        solved = hand_posing.shown(armature)
+    shows_photo = is_untouched or (before and before.name == name)
+    by_hand = hand_posing.changed(armature, now, solved, joint) if shows_photo else {}
+
+    take = takes.add(armature, _on_the_spot(body).clip, name=kept.title)
+    if before and is_untouched and before.users == before.use_fake_user:
+        bpy.data.actions.remove(before)  # Or each drag would leave a take. One that was changed or is used stays.
+        take.action.name = kept.title
+    if len(kept.people) == 1:
+        _line_up(camera, armature, body, moved, None)
+    person.posed = hand_posing.to_text(armature)
+    hand_posing.put_back(armature, by_hand, key=True)
+    person.take = str(splicing.fingerprint(take.action))
+    return list(take.report.warnings)
 
 
 def _foot(body: Body) -> Array:

@@ -80,14 +80,22 @@ def limbs(armature):
     return steps / np.linalg.norm(steps, axis=-1, keepdims=True)
 
 
+def photo_camera():
+    """That of the latest photo. In a file that the command wrote, it is the scene's."""
+    scene = bpy.context.scene
+    return scene.kinemime_photo.camera if hasattr(scene, "kinemime_photo") else scene.camera
+
+
 def seen(points):
-    """The pixels of points of the scene, through its camera."""
+    """The photo's pixels that points of the scene cover, with the photo fitted into the camera's frame."""
     from mathutils import Vector
 
     bpy.context.view_layer.update()
-    scene = bpy.context.scene
-    shares = np.array([world_to_camera_view(scene, scene.camera, Vector(point))[:2] for point in points])
-    return (shares * [1, -1] + [0, 1]) * [scene.render.resolution_x, scene.render.resolution_y]
+    scene, camera = bpy.context.scene, photo_camera()
+    frame = np.array([scene.render.resolution_x, scene.render.resolution_y])
+    size = np.array(camera.data.kinemime_photo.size if hasattr(scene, "kinemime_photo") else frame)
+    shares = np.array([world_to_camera_view(scene, camera, Vector(point))[:2] for point in points])
+    return (shares - 0.5) * [1, -1] * frame * (size / frame).max() + size / 2
 
 
 def vertices(mesh):
@@ -100,9 +108,9 @@ def vertices(mesh):
 
 
 def before_camera(points):
-    """In metres and in SAM 3D Body's axes, from the scene's camera."""
+    """In metres and in SAM 3D Body's axes, from the photo's camera."""
     scene = bpy.context.scene
-    matrix = np.array(scene.camera.matrix_world)
+    matrix = np.array(photo_camera().matrix_world)
     return (points - matrix[:3, 3]) @ matrix[:3, :3] * [1, -1, -1] * scene.unit_settings.scale_length
 
 

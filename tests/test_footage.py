@@ -11,7 +11,7 @@ from kinemime.errors import KinemimeError
 from kinemime.operators import workers
 from kinemime.progress import finish
 from kinemime.scene import decoding, footage, orientation
-from photo_scenes import joints, of_kind, seen, sequence, video
+from photo_scenes import joints, of_kind, photo_camera, seen, sequence, video
 from PIL import Image
 
 pytestmark = pytest.mark.usefixtures("store", "addon", "one_thread")
@@ -98,7 +98,7 @@ def test_the_body_moves_as_in_the_footage_and_the_background_keeps_step(frames, 
     for frame in (1, 13):
         scene.frame_set(frame)
         places.append(seen(joints(armature)).mean(0))
-        shown.append(frame + scene.camera.data.background_images[0].image_user.frame_offset)
+        shown.append(frame + photo_camera().data.background_images[0].image_user.frame_offset)
     assert shown == ([2, 8] if kind == "video" else [9, 15])
     assert 170 < places[0][0] < 215 and 15 < places[1][0] - places[0][0] < 45  # Her feet are locked.
     with pytest.raises(RuntimeError, match="came from a video"):
@@ -111,7 +111,7 @@ def test_several_dropped_files_are_that_range_of_their_sequence(frames):
     bpy.ops.kinemime.photo_open(directory=str(frames[0].parent), files=names)
 
     assert bpy.context.object.animation_data.action.frame_range[1] == 3
-    assert bpy.context.scene.camera.data.background_images[0].image_user.frame_offset == 8
+    assert photo_camera().data.background_images[0].image_user.frame_offset == 8
 
 
 def test_sam_3d_body_gives_one_body_that_plays_the_clip_exactly(shared, frames, tmp_path):

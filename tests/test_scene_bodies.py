@@ -56,7 +56,7 @@ def real(shared, tiny):
 
 def show(bodies):
     scene, backdrop = bpy.context.scene, Backdrop.of(Picture(np.zeros((890, 1920, 3), np.uint8), None, "four.jpg"))
-    photos.look_through(scene, photos.add(scene, bodies, backdrop, "sam3d-body")[0])
+    photos.add(scene, bodies, backdrop, "sam3d-body")
     bpy.context.view_layer.objects.active = of_kind("ARMATURE")[0]
     return of_kind("ARMATURE")[0], of_kind("MESH")[0]
 

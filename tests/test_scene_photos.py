@@ -5,12 +5,13 @@ import shutil
 import bpy
 import numpy as np
 import pytest
+from kinemime.operators.photo_base import viewport
 from kinemime.operators.photo_pick import Question
 from kinemime.panels.photo import KINEMIME_PT_photo
-from kinemime.scene import directions
+from kinemime.scene import directions, photo_views, rigs
 from layouts import draw
 from numpy.testing import assert_allclose
-from photo_scenes import joints, landmarks, limbs, of_kind, reopen, seen, skier, two_skiers, vertices
+from photo_scenes import joints, landmarks, limbs, of_kind, photo_camera, reopen, seen, skier, two_skiers, vertices
 from PIL import Image
 from rig_builders import curves, degrees, humanoid
 
@@ -48,12 +49,14 @@ def test_the_body_stands_on_the_floor_and_covers_the_photo(shared, metres):
     assert ops.photo_open(filepath=str(skier(shared))) == {"FINISHED"}
 
     armature, mesh = bpy.context.object, vertices(of_kind("MESH")[0]) * metres
-    assert armature.name == "skier (draft)" and scene.camera.name == "skier (draft) Camera" and not bpy.data.actions
+    assert armature.name == "skier (draft)" and photo_camera().name == "skier (draft) Camera" and not bpy.data.actions
     assert miss(armature, shared) < 0.05
     assert abs(mesh[:, 2].min()) < 0.002 and 1.2 < mesh[:, 2].max() < 1.9
     assert_allclose(armature.location, scene.cursor.location, atol=1e-4 / metres)
     assert (
-        scene.camera.data.clip_start < (scene.camera.location - armature.location).length < scene.camera.data.clip_end
+        photo_camera().data.clip_start
+        < (photo_camera().location - armature.location).length
+        < photo_camera().data.clip_end
     )
     assert "skier (draft)" in draw(KINEMIME_PT_photo) and "[kinemime.photo_joints]" in draw(KINEMIME_PT_photo)
 
@@ -68,7 +71,7 @@ def test_the_background_is_the_upright_photo_and_stays_in_the_file(shared, tmp_p
     path.unlink()
     reopen(tmp_path)
 
-    image = bpy.context.scene.camera.data.background_images[0].image
+    image = photo_camera().data.background_images[0].image
     shown = np.array(image.pixels[:]).reshape(image.size[1], image.size[0], 4)[::-1, :, :3]
     assert np.abs(255 * shown - np.array(upright)).mean() < 3
     assert miss(bpy.context.object, shared) < 0.05
@@ -100,22 +103,55 @@ def test_it_is_one_undo_step(shared):
     assert not bpy.data.objects and not bpy.data.images and bpy.context.scene.render.resolution_x == 1920
 
 
-def test_her_own_camera_and_resolution_come_back(shared):
+def test_the_viewport_looks_through_the_photos_camera_and_the_scene_keeps_its_own(shared):
+    bpy.ops.object.camera_add()
+    scene, own, space = bpy.context.scene, bpy.context.object, viewport(bpy.context).spaces.active
+    render = scene.render
+    scene.camera, render.resolution_percentage = own, 50
+    ops.photo(filepath=str(skier(shared)))
+    ops.photo(filepath=str(skier(shared)))
+
+    assert len(of_kind("ARMATURE")) == 2 and len(bpy.data.images) == 1
+    assert scene.camera == own
+    assert (render.resolution_x, render.resolution_y, render.resolution_percentage) == (1920, 1080, 50)
+    assert photo_views.seen_through(scene, space) == photo_camera()
+    before = seen(joints(bpy.context.object))
+    for render.resolution_x in (500, 4000):
+        assert_allclose(seen(joints(bpy.context.object)), before, atol=0.01)
+    ops.photo_view()
+    assert not photo_views.seen_through(scene, space) and not space.use_local_camera and space.camera == own
+
+
+def test_an_older_file_gets_its_own_camera_back(body):
     bpy.ops.object.camera_add()
     scene, own = bpy.context.scene, bpy.context.object
-    scene.camera, scene.render.resolution_percentage = own, 50
-    ops.photo(filepath=str(skier(shared)))
-    ops.photo(filepath=str(skier(shared)))
-    assert len(of_kind("ARMATURE")) == 2 and len(bpy.data.images) == 1
+    scene.camera, scene.kinemime_photo.own_camera, scene.kinemime_photo.own_size = photo_camera(), own, (800, 600, 50)
 
     ops.photo_view()
 
-    assert (scene.camera, scene.render.resolution_x, scene.render.resolution_percentage) == (own, 1920, 50)
+    assert (scene.camera, scene.render.resolution_x, scene.render.resolution_percentage) == (own, 800, 50)
 
-    scene.camera = scene.kinemime_photo.camera  # By hand, so that nothing is kept.
-    ops.photo_view()
 
-    assert (scene.render.resolution_x, scene.render.resolution_percentage) == (1920, 50)
+@pytest.mark.parametrize("kind", ["body", "older body", "character", "older character", "keyed character"])
+def test_a_drag_keeps_what_was_posed_by_hand_but_for_its_own_limb(hers, shared, kind):
+    ops.photo(filepath=str(skier(shared)), rig="" if "body" in kind else hers.name)
+    person = photo_camera().data.kinemime_photo.people[0]
+    armature, roles = person.armature, rigs.target(person.armature)[1].bones
+    head, forearm = (armature.pose.bones[roles[role]] for role in ("head", "right.forearm"))
+    before = seen(joints(armature))
+    head.rotation_quaternion = forearm.rotation_quaternion = turned = 0.8, 0, 0.6, 0
+    if "older" in kind:
+        person.posed = ""
+    if "keyed" in kind:
+        head.keyframe_insert("rotation_quaternion")
+
+    ops.photo_solve(joint="right_wrist", pixel=before[5] - [0, 50])
+    ops.photo_solve(joint="left_ankle", pixel=before[10] + [30, -10])
+
+    bpy.context.scene.frame_set(2)
+    assert_allclose(np.abs(head.rotation_quaternion), turned, atol=1e-5)
+    wanted = [before[5] - [0, 50], before[10] + [30, -10]]
+    assert_allclose(seen(joints(armature))[[5, 10]], wanted, atol=3 if "body" in kind else 20)
 
 
 def test_bad_input_leaves_nothing_and_nobody_offers_the_box(tmp_path):
@@ -148,12 +184,12 @@ def test_of_several_people_she_takes_one_or_all(shared, tmp_path):
 
     both = [bpy.data.objects[f"two (draft) {number}"] for number in (1, 2)]
     assert_allclose([seen(joints(each)).mean(0) for each in both], middles[:2], atol=8)
-    camera, first, wrist = bpy.context.scene.camera.matrix_world.copy(), joints(both[0]), seen(joints(both[1]))[4]
+    camera, first, wrist = photo_camera().matrix_world.copy(), joints(both[0]), seen(joints(both[1]))[4]
 
     ops.photo_solve(body=both[1].name, joint="left_wrist", pixel=wrist - [0, 35])
 
     assert np.linalg.norm(seen(joints(both[1]))[4] - wrist - [0, -35]) < 4
-    assert bpy.context.scene.camera.matrix_world == camera and (joints(both[0]) == first).all()
+    assert photo_camera().matrix_world == camera and (joints(both[0]) == first).all()
 
 
 def test_a_click_takes_a_person_and_a_drag_gives_a_box_inside_the_picture():

@@ -30,8 +30,8 @@ def seconds(photo: Path, character: Path | None, threads: int) -> tuple[float, f
     bpy.ops.kinemime.photo(filepath=str(photo), model="draft", rig=rig, threads=threads)
     bpy.context.view_layer.update()
     times.append(time.perf_counter())
-    render = bpy.context.scene.render
-    bpy.ops.kinemime.photo_solve(joint="left_wrist", pixel=(0.6 * render.resolution_x, 0.3 * render.resolution_y))
+    width, height = bpy.context.scene.kinemime_photo.camera.data.kinemime_photo.size
+    bpy.ops.kinemime.photo_solve(joint="left_wrist", pixel=(0.6 * width, 0.3 * height))
     bpy.context.view_layer.update()
     return times[1] - times[0], time.perf_counter() - times[1]
 
