@@ -20,16 +20,15 @@ class KINEMIME_OT_detect_map(NeedsArmature, Operator):
     bl_options = {"UNDO"}
 
     def execute(self, context: Context) -> Result:
-        from ..retarget.detect import detect
         from ..retarget.roles import NoHumanoidError
-        from ..scene import armatures, rigs
+        from ..scene import mapping, rigs
 
         with reporting(self):
             armature = library.character(context)
             rigs.check_editable(armature)
             old = bone_maps.readable(armature)
             try:
-                found = detect(armatures.read(armature))
+                found = mapping.read(armature)[1]
             except NoHumanoidError as error:
                 self.report({"WARNING"}, str(error))
                 found = old
@@ -66,12 +65,11 @@ class KINEMIME_OT_save_map(NeedsArmature, Operator, ExportHelper):
     filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     def execute(self, context: Context) -> Result:
-        from ..retarget.detect import detect
-        from ..scene import armatures
+        from ..scene import mapping
 
         with reporting(self):
             armature = library.character(context)
-            bone_map.save(bone_maps.stored(armature) or detect(armatures.read(armature)), absolute(self.filepath))
+            bone_map.save(bone_maps.stored(armature) or mapping.read(armature)[1], absolute(self.filepath))
             return {"FINISHED"}
         return {"CANCELLED"}
 

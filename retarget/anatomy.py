@@ -51,6 +51,12 @@ def built_in_roles(index: Mapping[str, int]) -> dict[str, int]:
     return {}
 
 
+def other_side(role: str) -> str:
+    """The same role on the other side. One in the middle is its own."""
+    side, _, part = role.partition(".")
+    return f"{SIDES[side == 'left']}.{part}" if side in SIDES else role
+
+
 def numbered(roles: Collection[str], stem: str) -> list[str]:
     """The roles of a spine, neck or finger, from its base outwards."""
     prefix = f"{stem}."

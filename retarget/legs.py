@@ -11,6 +11,7 @@ from .curves import cover, smooth
 from .figure import Figure
 from .pose import Pose
 from .rig import FORWARD, UP
+from .soles import Sole
 from .source import Source
 
 _EASE = 0.08  # s, over which corrections come and go.
@@ -26,6 +27,16 @@ class Foot:
     ankle: Array  # At rest.
     toe: Array
     lift: float  # How far the rest pose holds this foot above the floor.
+    sole: Sole | None  # If it has a mesh.
+
+    def clearance(self, pose: Pose) -> Array:
+        """[frames]: how far the lowest point of its mesh is above the floor."""
+        return self.sole.heights(pose).min(1) - self.floor if self.sole else np.full(pose.frames, np.inf)
+
+    @property
+    def floor(self) -> float:
+        """Where the mesh stands at rest."""
+        return float(self.sole.points[:, 1].min()) - self.lift if self.sole else 0.0
 
     def joints(self, pose: Pose) -> Array:
         """[frames, 2, 3]: the ankle and the toe."""
@@ -58,6 +69,7 @@ def feet_of(source: Source, figure: Figure) -> list[Foot]:
                 ankle,
                 toe if figure.has(f"{side}.foot") else ankle,
                 lift * (lift > 0.03 * figure.leg_length),
+                Sole.of(figure, side),
             )
         )
     return feet
@@ -81,6 +93,7 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
         clearance += (scale * _heights(source, foot.side) + slack).min(1).clip(min=0)
         shift += _hold(joints, scale * source.feet[:, foot.columns], source.contacts[:, foot.columns], source.fps)
         shift[:, 1] = clearance - (joints[..., 1] - foot.levels + slack).min(1)
+        shift[:, 1] += _lift_for_sole(pose, figure, foot, shift[:, 1], source.fps)
     # The body goes with the feet that carry it, so that the knees bend as the source's do.
     grounded = np.exp(-clearances / (0.05 * figure.leg_length)) + 1e-9
     rise = smooth((shifts[..., 1] * grounded).sum(0) / grounded.sum(0), 2 * _EASE * source.fps)
@@ -97,7 +110,10 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
     for leg, goal in zip(legs, goals, strict=True):
         leg.reach(goal + drop)
     for foot in feet:
-        _bend_toe(pose, figure, foot)
+        _bend_toe(pose, figure, foot, source.fps)
+        if foot.sole:  # The shin and the toes have turned since, and have taken skin along.
+            leg = _Leg(pose, figure, foot)
+            leg.reach(leg.ankle - UP * foot.clearance(pose).clip(max=0)[:, None])
 
 
 def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
@@ -107,11 +123,32 @@ def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
     return about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0))
 
 
-def _bend_toe(pose: Pose, figure: Figure, foot: Foot) -> None:
+def _lift_for_sole(pose: Pose, figure: Figure, foot: Foot, shift: Array, fps: float) -> Array:
+    """How much further [frames] a foot must rise so that it rocks on its heel, its edge or its tip, and not in them."""
+    if not foot.sole:
+        return np.zeros(pose.frames)
+    trial = Pose(pose.rest, pose.parents, pose.frames)
+    trial.turns, trial.heads = dict(pose.turns), {bone: head + UP * shift[:, None] for bone, head in pose.heads.items()}
+    _bend_toe(trial, figure, foot, fps)
+    return -foot.clearance(trial).clip(max=0)
+
+
+def _bend_toe(pose: Pose, figure: Figure, foot: Foot, fps: float) -> None:
     """Toes that are longer than the source's must bend further to keep their tips out of the floor."""
     if not figure.has(f"{foot.side}.foot", f"{foot.side}.toe"):
         return
     toe = figure.bones[f"{foot.side}.toe"]
+    if foot.sole and foot.sole.weights[:, 2].any():
+        turn = pose.turn(toe)
+        level = np.cross(turn[..., 0], UP)
+        ahead = unit(level)
+        pitch = np.arctan2(-turn[:, 1, 2], (turn[..., 2] * ahead).sum(-1))
+        # They bend until they lie flat at most, and not on a foot that lies on its back or its side.
+        most = np.radians(np.interp(np.degrees(pitch), [0, 75, 105, 160], [0, 75, 75, 0]))
+        most *= np.interp(np.linalg.norm(level, axis=-1), [0.3, 0.7], [0, 1])
+        angles = cover(foot.sole.toe_bend(pose, foot.floor, ahead), 0.5 * _EASE * fps)
+        pose.rotate(toe, about(np.cross(ahead, UP), np.minimum(angles, most)))
+        return
     ends = figure.heads[figure.rig.children[toe]] - foot.toe
     usual = 0.55 * (foot.toe - foot.ankle) * [1, 0, 1]  # For a toe with no end joint: its tail may point anywhere.
     tip, turn = next(iter(ends[unit(ends) @ FORWARD > 0.7]), usual), pose.turn(toe)

@@ -98,7 +98,7 @@ class Search:
 
         ends = [(every, tops[count], costs[count]) for count in range(_STEPS)]
         leaves = np.array([bone for bone in every if not rig.children[bone]], int)
-        ends += [(np.full(len(leaves), -1), leaves, np.full(len(leaves), 3.0)), self._loose_ends()]
+        ends += [(np.full(len(leaves), -1), leaves, np.full(len(leaves), 3.0)), self._loose_ends(), self._far_ends()]
         end, middle, cost = (np.concatenate(column) for column in zip(*ends, strict=True))
         bones = np.stack(np.broadcast_arrays(tops[:, middle], middle, end), -1).reshape(-1, 3)
         cost = (costs[:, middle] + cost).ravel()
@@ -117,6 +117,20 @@ class Search:
         near &= ~(near & rig.holds.T).any(0) | np.array([len(rig.below(bone)) < 2 for bone in range(len(rig))])
         ends, middles = np.nonzero(near & ~rig.holds & ~rig.holds.T)
         return ends, middles, np.full(len(ends), 1.5)
+
+    def _far_ends(self) -> tuple[Array, Array, Array]:
+        """The same where the limb's last bone has no true length. glTF and FBX store none, so importers guess."""
+        rig, parents = self.rig, np.array(self.rig.parents)
+        found = []
+        for middle in (bone for bone, children in enumerate(rig.children) if not children and parents[bone] >= 0):
+            upper, gaps = rig.heads[middle] - rig.heads[parents[middle]], rig.heads - rig.heads[middle]
+            angles = np.degrees(np.arccos(np.clip(unit(gaps) @ unit(upper), -1, 1)))
+            is_loose = np.append(rig.holds[:, parents[middle]], True)[parents] & (parents != parents[middle])
+            fits = (angles < 50) & (_norm(gaps) > 0.5 * _norm(upper)) & (_norm(gaps) < 2.2 * _norm(upper))
+            ends = np.flatnonzero(fits & is_loose & ~rig.holds[:, middle])
+            found += [(end, middle, 2 + angles[end] / 40) for end in ends[np.argsort(angles[ends])[:3]]]
+        ends, middles, costs = np.reshape(found, (-1, 3)).T
+        return ends.astype(int), middles.astype(int), costs
 
     def _beyond(self, values: Array) -> Array:
         """The most of `values` [pairs] over what hangs from each limb's end, and at least 0."""

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..motion.rotations import Array, unit
-from .anatomy import LIMBS, chains
+from ..motion.rotations import Array
+from . import facing
+from .anatomy import chains
 from .legs import feet_of
 from .solve import Solution
 from .source import HUMAN_LEG
@@ -26,7 +27,7 @@ class Report:
     rest_correction_deg: float | None
     rest_correction_role: str | None
     limb_match: float | None  # The mean cosine between the worst limb segment and the source's.
-    lowest_toe_cm: float | None  # Above its height at rest.
+    lowest_toe_cm: float | None  # Above its height at rest, or the lowest point of a sole above the floor.
     foot_slide_cm_s: float | None
     source_foot_slide_cm_s: float | None
     distance_m: float
@@ -43,7 +44,7 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
     mapped = [name for name, roles in groups.items() if solution.moved.intersection(roles)]
     corrections = solution.corrections()
     corrected = max(corrections, key=corrections.__getitem__, default=None)
-    matches = {role: _match(solution, role) for role in corrections}
+    matches = solution.matches()
     warnings = [
         f"The {name} is not mapped, so it does not move. Choose its bones in the bone map."
         for name in ("left arm", "right arm", "left leg", "right leg")
@@ -53,9 +54,15 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
         warnings.append(
             f"At rest, {corrected} points the other way from the source's. Check the sides in the bone map."
         )
-    worst = min(matches, key=matches.__getitem__, default=None)
-    if worst and matches[worst] < 0.92:
-        angle = np.degrees(np.arccos(matches[worst]))
+    if facing.is_reversed(figure):
+        warnings.append(
+            "The bone map has left and right swapped, so the character goes backwards. Left is the character's own, "
+            "whatever the bones are called. Press Detect Bones, or leave the map out."
+        )
+    judged = matches | solution.unspaced
+    worst = min(judged, key=judged.__getitem__, default=None)
+    if worst and judged[worst] < 0.92:
+        angle = np.degrees(np.arccos(judged[worst]))
         warnings.append(
             f"{worst} is about {angle:.0f} degrees off the source. Check its bone and its offset in the map."
         )
@@ -64,11 +71,12 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
     if feet := feet_of(source, figure):
         joints = np.concatenate([foot.joints(pose) for foot in feet], 1)
         columns = np.concatenate([np.arange(4)[foot.columns] for foot in feet])
-        lowest = 100 * float((joints[..., 1] - np.concatenate([foot.levels for foot in feet]))[:, 1::2].min())
+        toe = 100 * float((joints[..., 1] - np.concatenate([foot.levels for foot in feet]))[:, 1::2].min())
+        lowest = min([toe, *(100 * float(foot.clearance(pose).min()) for foot in feet if foot.sole)])
         slide = _slide(joints, source.contacts[:, columns], source.fps)
         source_slide = _slide(solution.scale * source.feet[:, columns], source.contacts[:, columns], source.fps)
         size = figure.leg_length / HUMAN_LEG
-        if lowest < -size:
+        if (toe if solution.is_exact else lowest) < -size:  # A clip that plays as it is owes nothing to the map.
             warnings.append(f"A toe goes {-lowest:.1f} cm below the floor. Check the feet in the bone map.")
         if slide is not None and source_slide is not None and slide - source_slide > size:
             warnings.append(
@@ -83,20 +91,13 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
         at_rest=tuple(name for name in groups if name not in mapped),
         rest_correction_deg=_rounded(np.degrees(corrections[corrected]) if corrected else None, 1),
         rest_correction_role=corrected,
-        limb_match=_rounded(matches[worst] if worst else None, 4),
+        limb_match=_rounded(min(matches.values()) if worst else None, 4),
         lowest_toe_cm=_rounded(lowest, 2),
         foot_slide_cm_s=_rounded(slide, 2),
         source_foot_slide_cm_s=_rounded(source_slide, 2),
         distance_m=0.0 if in_place else round(float(np.linalg.norm(steps, axis=-1).sum()), 3),
         warnings=tuple(warnings),
     )
-
-
-def _match(solution: Solution, role: str) -> float:
-    side, _, part = role.partition(".")
-    ours = solution.pose.turn(solution.figure.bones[role]) @ unit(solution.figure.segment(role))
-    theirs = unit(solution.source.position(f"{side}.{LIMBS[part]}") - solution.source.position(role))
-    return float((ours * theirs).sum(-1).mean())
 
 
 def _slide(joints: Array, contacts: Array, fps: float) -> float | None:

@@ -26,6 +26,30 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
+class Skin:
+    """Vertices of a character's meshes at rest, and the bones that move them."""
+
+    points: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    bones: tuple[int, ...] = ()
+    weights: Array = field(default_factory=lambda: np.zeros((0, 0)))  # [points, bones]
+
+    def of_leg(self, rig: "Rig", shin: int, foot: int, toe: int) -> tuple[Array, Array]:
+        """The points that go with these bones, and their weights [points, 3] for them. An absent bone is -1."""
+        parts, follows = [shin, foot, toe], np.zeros((len(self.bones), 3))
+        near = 0.02 * np.linalg.norm(rig.heads[shin] - rig.heads[rig.parents[shin]])
+        for row, bone in enumerate(self.bones):
+            # The skin may be on a chain of twins, which copy the bones that are posed.
+            twins = rig.heads[[above for above in rig.path(-1, bone) if above in rig.links]]
+            for column, part in enumerate(parts):
+                has_twin = (np.linalg.norm(twins - rig.heads[part], axis=-1) < near).any()
+                if part >= 0 and (rig.holds[part, bone] or has_twin):
+                    follows[row] = np.eye(3)[column]
+        weights = self.weights @ follows
+        kept = weights.sum(1) > 0.8
+        return self.points[kept], weights[kept] / weights[kept].sum(1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
 class Rig:
     """Bones with parents before children, in a Y-up world, in metres from the object's origin."""
 
@@ -39,6 +63,7 @@ class Rig:
     controls: frozenset[int] = frozenset()  # Bones that do not deform a mesh.
     connected: frozenset[int] = frozenset()  # Bones that cannot leave their parent's tail.
     links: dict[int, tuple[Link, ...]] = field(default_factory=dict)
+    skin: Skin = field(default_factory=Skin)  # Around the feet.
 
     @classmethod
     def of(cls, skeleton: Skeleton) -> "Rig":
@@ -92,6 +117,7 @@ class Rig:
         bones = sorted(parents, key=depth)
         new = {-1: -1} | {bone: place for place, bone in enumerate(bones)}
         names, new_parents = tuple(self.names[bone] for bone in bones), tuple(new[parents[bone]] for bone in bones)
-        return Rig(
-            self.name, names, new_parents, self.heads[bones], self.tails[bones], self.axes[bones], self.object_axes
-        )
+        columns = [column for column, bone in enumerate(self.skin.bones) if bone in new]
+        skin = Skin(self.skin.points, tuple(new[self.skin.bones[c]] for c in columns), self.skin.weights[:, columns])
+        rest = self.heads[bones], self.tails[bones], self.axes[bones]
+        return Rig(self.name, names, new_parents, *rest, self.object_axes, skin=skin)

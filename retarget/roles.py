@@ -6,12 +6,12 @@ import numpy as np
 
 from ..errors import KinemimeError
 from ..motion.rotations import Array, unit
-from . import mhr
+from . import facing, mhr
 from .anatomy import SIDES, built_in_roles
 from .fingers import find_fingers
 from .limbs import ARM, LEG, Pair, Search
 from .names import hints
-from .rig import FORWARD, UP, Rig
+from .rig import UP, Rig
 
 _SURE, _DOUBTFUL = 2.0, 20.0  # Costs of all four limbs.
 _ALL = "hips, head, upper arms, forearms, hands, thighs, shins and feet"
@@ -111,12 +111,14 @@ class _Body:
         trunk = set(bones.values())
         across = unit(self.legs.joints[0, 0] - self.legs.joints[1, 0])
         forward = unit(np.cross(across, self.up))
-        first_is_left = self._evidence_of_facing(forward) > 0
+        limbs = [
+            dict(zip(LEG + ARM, row, strict=True)) for row in np.hstack([self.legs.bones, self.arms.bones]).tolist()
+        ]
+        guess = {f"{side}.{part}": bone for side, limb in zip(SIDES, limbs, strict=True) for part, bone in limb.items()}
+        first_is_left = facing.looks_right(self.rig, guess, self.up)
         forward = forward if first_is_left else -forward
         for limb, side in enumerate(SIDES if first_is_left else SIDES[::-1]):
-            found = dict(
-                zip(LEG + ARM, [*self.legs.bones[limb].tolist(), *self.arms.bones[limb].tolist()], strict=True)
-            )
+            found = limbs[limb]
             found["toe"] = self._toe(found["foot"], forward)
             found["shoulder"] = self._shoulder(limb, trunk)
             found["palm"] = self._palm(found["hand"])
@@ -192,21 +194,6 @@ class _Body:
         likely = [bone for bone in rig.below(chest) if central[bone] and not of_arms[bone] and heights[bone] > -0.02]
         return min(likely, key=cost, default=-1)
 
-    def _evidence_of_facing(self, forward: Array) -> float:
-        """Positive if the body faces this way. Toes count most; a mirrored rig's names tell the wrong side."""
-        rig, length = self.rig, self.legs.length
-        votes = 0.2 * float(forward @ FORWARD)
-        for limb, sign in enumerate((1, -1)):
-            hip, knee, ankle = self.legs.joints[limb]
-            votes += 0.3 * np.clip((knee - (hip + ankle) / 2) @ forward / (0.03 * length), -1, 1)
-            if (foot := self.legs.bones[limb, 2]) >= 0:
-                toes = (rig.heads[[foot, *rig.below(foot)]] - ankle) @ forward
-                votes += 3 * np.clip((toes.max() + toes.min()) / (0.08 * length), -1, 1)
-                votes += 0.6 * unit(rig.tails[foot] - ankle) @ forward
-            for bone in (self.legs.bones[limb, 0], self.arms.bones[limb, 0]):
-                votes += 0.6 * sign * (self._says(bone, "left") - self._says(bone, "right"))
-        return float(votes)
-
     def _toe(self, foot: int, forward: Array) -> int:
         rig = self.rig
         if foot < 0:
@@ -225,6 +212,7 @@ class _Body:
         line = rig.path(self.arms.bones[1 - limb, 0], arm)[:-1]
         if not line:  # A loose clavicle points at the arm.
             near = np.linalg.norm(rig.tails - start, axis=-1) < 0.15 * self.arms.length
+            near[self.arms.bones[self.arms.bones >= 0]] = False
             line = [bone for bone in np.flatnonzero(near).tolist() if rig.parents[bone] == rig.parents[arm]]
         line = [bone for bone in line if bone not in trunk and self._distance(bone, start) > 0.02 * self.arms.length]
         return max(line, key=lambda bone: (self._says(bone, "shoulder"), bone not in rig.controls, bone), default=-1)

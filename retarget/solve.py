@@ -4,7 +4,7 @@ Each bone of the figure turns as the same part of the source does, after a corre
 source's. The corrections come from joint positions alone, so bone axes and rolls play no part.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Solution:
     figure: Figure
     pose: Pose
     moved: frozenset[str]  # The roles that the source had motion for.
+    unspaced: dict[str, float] = field(default_factory=dict)  # The arms' `matches` before Arm Spacing.
+    is_exact: bool = False  # Whether the figure is the clip's own skeleton, and plays it as it is.
 
     @property
     def scale(self) -> float:
@@ -32,11 +34,23 @@ class Solution:
 
     def corrections(self) -> dict[str, float]:
         """How far the two rest poses differ at each limb, in radians."""
-        roles = [role for role in sorted(self.moved) if role.partition(".")[2] in LIMBS]
         return {
             role: float(angles_between(self.figure.limb_axes(role), self.source.figure.limb_axes(role)))
-            for role in roles
+            for role in self._limbs()
         }
+
+    def matches(self) -> dict[str, float]:
+        """The mean cosine between each segment of a limb and the source's."""
+        found = {}
+        for role in self._limbs():
+            side, _, part = role.partition(".")
+            ours = self.pose.turn(self.figure.bones[role]) @ unit(self.figure.segment(role))
+            theirs = unit(self.source.position(f"{side}.{LIMBS[part]}") - self.source.position(role))
+            found[role] = float((ours * theirs).sum(-1).mean())
+        return found
+
+    def _limbs(self) -> list[str]:
+        return [role for role in sorted(self.moved) if role.partition(".")[2] in LIMBS]
 
 
 def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
@@ -46,12 +60,18 @@ def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
     pose = Pose(figure.heads, body_parents(figure), source.frames)
     pose.turns = {figure.bones[role]: turn for role, turn in turns.items()}
     solution = Solution(source, figure, pose, frozenset(turns))
-    if exact := _same_joints(source, figure):
-        return _copy(solution, exact, bone_map)
-    _adjust(pose, figure, bone_map)
-    legs.stand(pose, source, figure)
-    twist.share(pose, figure)
-    return solution
+    if exact := _same_joints(source, figure):  # Every joint does just what the clip says, G1's hinges included.
+        pose.turns = {bone: source.joint_turn(joint) for bone, joint in exact.items()}
+        pose.heads[figure.bones["hips"]] = solution.scale * source.position("hips")
+    _add_offsets(pose, figure, bone_map)
+    unspaced = {}
+    if bone_map.arm_spacing:
+        unspaced = {role: match for role, match in solution.matches().items() if role.endswith("arm")}
+        _space_arms(pose, figure, bone_map.arm_spacing)
+    if not exact:
+        legs.stand(pose, source, figure)
+    twist.share(pose, figure, exact)
+    return replace(solution, unspaced=unspaced, is_exact=bool(exact))
 
 
 def _trunk(source: Source, figure: Figure) -> dict[str, Array]:
@@ -127,20 +147,22 @@ def _nearest_finger(figure: Figure, side: str, row: int, place: int) -> str | No
     return role if figure.has(role := f"{side}.{finger}.{place}") else None
 
 
-def _adjust(pose: Pose, figure: Figure, bone_map: BoneMap) -> None:
-    """Apply the user's offsets and arm spacing."""
+def _add_offsets(pose: Pose, figure: Figure, bone_map: BoneMap) -> None:
     for role in ("hips", *parent_roles(figure.bones)):
         if any(angles := bone_map.offsets.get(role, ())):
             bone = figure.bones[role]
             axes = figure.to_stage @ figure.rig.axes[bone]
             x, y, z = about(np.eye(3), np.radians(angles))
             pose.rotate(bone, pose.turn(bone) @ axes @ z @ y @ x @ axes.T @ inverse(pose.turn(bone)))
-    for side in figure.sides_with("upper_arm") if bone_map.arm_spacing else ():
+
+
+def _space_arms(pose: Pose, figure: Figure, degrees: float) -> None:
+    for side in figure.sides_with("upper_arm"):
         role = f"{side}.upper_arm"
         chest = pose.turn(figure.bones[["hips", *numbered(figure.bones, "spine")][-1]])
         arm = pose.turn(figure.bones[role]) @ unit(figure.segment(role))
         hanging = np.clip(-(arm * (chest @ UP)).sum(-1), 0, 1)
-        angles_out = np.radians(bone_map.arm_spacing) * hanging * (1 if side == "left" else -1)
+        angles_out = np.radians(degrees) * hanging * (1 if side == "left" else -1)
         pose.rotate(figure.bones[role], about(chest @ FORWARD, angles_out))
 
 
@@ -155,12 +177,3 @@ def _same_joints(source: Source, figure: Figure) -> dict[int, int]:
     same_shape = np.allclose(rest, theirs.heads * leg / theirs.leg_length, atol=1e-3 * leg, rtol=0)
     on_origin = -0.001 < figure.heads[bones, 1].min() / leg < 0.08 and abs(figure.heads[bones[0]] @ LEFT) < 0.01 * leg
     return dict(zip(bones, range(len(bones)), strict=True)) if same_roles and same_shape and on_origin else {}
-
-
-def _copy(solution: Solution, joints: dict[int, int], bone_map: BoneMap) -> Solution:
-    """Nothing needs correcting, so every joint does just what the clip says, G1's hinges included."""
-    source, pose = solution.source, solution.pose
-    pose.turns = {bone: source.joint_turn(joint) for bone, joint in joints.items()}
-    _adjust(pose, solution.figure, bone_map)
-    pose.heads[solution.figure.bones["hips"]] = solution.scale * source.position("hips")
-    return solution

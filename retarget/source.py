@@ -11,8 +11,8 @@ from ..motion import contacts
 from ..motion.clip import Clip, rested
 from ..motion.rotations import Array, from_quaternions, from_two_columns, rotate, swing, unit
 from ..motion.skeleton import Skeleton, built_in, table
-from . import mhr
-from .anatomy import LIMBS, SIDES
+from . import facing, mhr
+from .anatomy import LIMBS, SIDES, other_side
 from .figure import Figure
 from .rig import FORWARD, UP, Rig
 from .roles import NoHumanoidError, find_roles
@@ -152,6 +152,8 @@ def _with_figure(clip: Clip) -> tuple[Clip, Figure]:
     figure = Figure(rig, roles)
     if figure.to_stage[1] @ UP < 0.99:  # What does not stand at rest shows itself better in motion.
         figure = Figure(rig, roles := _roles_in_motion(clip) or roles)
+    if not clip.skeleton.is_built_in and facing.moves_reversed(figure, clip.positions):
+        figure = Figure(rig, roles := {other_side(role): name for role, name in roles.items()})
     if _standing(figure.heads[None], figure.bones)[0] > 1.5:
         return clip, figure
     return _rested_in_motion(clip, roles)

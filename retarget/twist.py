@@ -1,5 +1,7 @@
 """Spreads the roll of each limb over its twist bones, so that the skin does not wring at one joint."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ..motion.rotations import Array, about, inverse, swing, twist_angles, unit
@@ -12,7 +14,8 @@ from .rig import LEFT, UP
 _MOST = np.radians(130)
 
 
-def share(pose: Pose, figure: Figure) -> None:
+def share(pose: Pose, figure: Figure, given: Collection[int] = ()) -> None:
+    """The `given` bones have the source's own motion, and keep it."""
     for side in SIDES:
         # Forearms come before upper arms, since their hinge is found from the upper arm's whole turn.
         for part, end in reversed(LIMBS.items()):
@@ -20,7 +23,7 @@ def share(pose: Pose, figure: Figure) -> None:
             if (
                 figure.has(role, following)
                 and figure.bones[role] not in figure.rig.links
-                and (bones := _twist_bones(figure, role, following))
+                and (bones := _twist_bones(figure, role, following, given))
             ):
                 last = figure.bones[following]
                 pose.turns[last] = pose.turn(last)
@@ -32,7 +35,7 @@ def share(pose: Pose, figure: Figure) -> None:
                     _towards_the_end(pose, figure, role, bones, last)
 
 
-def _twist_bones(figure: Figure, role: str, following: str) -> dict[int, float]:
+def _twist_bones(figure: Figure, role: str, following: str, given: Collection[int]) -> dict[int, float]:
     """Return the free bones that lie on a segment, each with how far along it."""
     rig, limb, last = figure.rig, figure.bones[role], figure.bones[following]
     segment = figure.segment(role)
@@ -44,7 +47,7 @@ def _twist_bones(figure: Figure, role: str, following: str) -> dict[int, float]:
         aside = np.linalg.norm(offset - along * segment / length)
         if bone in rig.links:  # The rig twists by itself.
             continue
-        if said & {"other", "end"} or bone in figure.bones.values():
+        if said & {"other", "end"} or bone in figure.bones.values() or bone in given:
             continue
         # A bone that carries the next joint must lie right on the line, or its twist would shift that joint.
         on_line = aside < (0.005 if rig.holds[bone, last] else 0.06)

@@ -10,7 +10,7 @@ from bpy.types import Object, Scene
 
 from ..errors import KinemimeError
 from ..retarget.bone_map import BoneMap
-from . import casting, empties, gltf_files, links, loose_joints, vrm
+from . import armatures, casting, empties, gltf_files, gltf_repairs, links, loose_joints, vrm
 
 _ADD_ONS = {".fbx": "io_scene_fbx"} | dict.fromkeys(gltf_files.ENDINGS, "io_scene_gltf2")
 
@@ -105,6 +105,11 @@ def _import_gltf(path: Path, is_source: bool) -> None:
             is_changed |= loose_joints.add_skins(document)
     with gltf_files.changed_copy(path, document, chunks) if is_changed else nullcontext(path) as file:
         bpy.ops.import_scene.gltf(filepath=str(file.absolute()), disable_bone_shape=True)
+    if gltf_repairs.raise_sunken_roots(document):
+        start_empty(armatures.frame_rate())
+        with gltf_files.changed_copy(path, document, chunks) as file:
+            bpy.ops.import_scene.gltf(filepath=str(file), disable_bone_shape=True)
+    gltf_repairs.restore_bone_lengths()
     vrm.settle(document)
 
 

@@ -10,9 +10,9 @@ from ..motion.limits import check_animation
 from ..motion.travel import remembering
 from ..retarget import recording
 from ..retarget.bone_map import BoneMap
-from ..retarget.detect import detect
 from ..retarget.rig import Rig
-from . import actions, armatures, bone_maps, credits, playback, travel
+from ..retarget.roles import NoHumanoidError
+from . import actions, armatures, bone_maps, credits, mapping, playback, travel
 
 
 def selected_armature(context: Context) -> Object | None:
@@ -42,10 +42,7 @@ def target(armature: Object, bone_map: BoneMap | None = None) -> tuple[Rig, Bone
 
 
 def mapped(armature: Object, bone_map: BoneMap | None = None) -> tuple[Rig, BoneMap]:
-    rig = armatures.read(armature)
-    bone_map = bone_map or bone_maps.stored(armature) or detect(rig)
-    bone_map.check(rig)
-    return rig, bone_map
+    return mapping.read(armature, bone_map or bone_maps.stored(armature))
 
 
 def check_editable(armature: Object) -> None:
@@ -69,9 +66,10 @@ def read_clip(armature: Object, *leaders: Object) -> Clip:
     before = scene.frame_current, scene.frame_subframe
     scene.frame_set(int(first // 1), subframe=first % 1)  # The object may move too: it rests where it starts.
     try:
-        rig = armatures.read(armature)
-        if bone_map := bone_maps.stored(armature):
-            bone_map.check(rig)
+        try:
+            rig, bone_map = mapped(armature)
+        except NoHumanoidError:  # Its motion may still show one.
+            rig, bone_map = armatures.read(armature), None
         check_animation(rig.name, count := round(last - first) + 1, len(rig))
         frames = first + np.arange(count)
         turns, heads = armatures.sample(armature, rig, frames.tolist(), with_object=True)

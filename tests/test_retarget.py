@@ -173,6 +173,21 @@ def test_twist_bones_take_their_share(twist):
     assert_allclose(roll("left.shoulder", "left.upper_arm.twist"), share * whole, atol=0.01)
 
 
+def test_twist_bones_turn_when_the_source_is_the_same_skeleton_without_them():
+    takes.add(plain := humanoid().armature(), WALK)
+    body = humanoid(twist="beside")
+    body.names |= {key: key for key in body.names} | humanoid().names
+
+    played = moved(body, rigs.read_clip(plain))
+
+    whole, half = (
+        twist_angles(inverse(played.turn["left.forearm"]) @ played.turn[key], X)
+        for key in ("left.hand", "left.forearm.twist")
+    )
+    assert np.ptp(whole) > 2.3
+    assert_allclose(half, whole / 2, atol=0.01)
+
+
 @pytest.mark.parametrize("bones", [2, 3, 7])
 def test_a_bow_is_spread_over_the_whole_spine(bones):
     played = moved(humanoid(spine=bones))
@@ -312,6 +327,15 @@ def test_arm_spacing_holds_both_arms_out():
         ends = f"{side}.upper_arm", f"{side}.forearm"
         assert degrees(bulky.direction(*ends), plain.direction(*ends)).mean() == pytest.approx(12, abs=2)
         assert (sign * (bulky.head[f"{side}.hand"] - plain.head[f"{side}.hand"])[:, 0]).min() > 0.03
+
+
+def test_wide_arm_spacing_is_no_fault():
+    body = humanoid()
+
+    report = takes.add(body.armature(), WALK, bone_map=map_of(body, arm_spacing=40)).report
+
+    assert report.limb_match < 0.92
+    assert report.warnings == ()
 
 
 def test_a_rig_that_is_no_humanoid_moves_by_a_map_made_by_hand():
