@@ -11,6 +11,7 @@ from .. import inputs
 from ..batch import names as file_names
 from ..scene import library
 from ..scene.paths import RELATIVE, absolute
+from ..scene.slots import TAKE_KEY
 from .base import Result, reporting
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32", ".vrma")
@@ -107,11 +108,14 @@ class KINEMIME_OT_export_clip(Operator):
         return self.filepath != before
 
     def execute(self, context: Context) -> Result:
-        from ..scene import links, rigs
+        from ..scene import actions, links, rigs
         from ..scene.output import Output
 
         with reporting(self), inputs.guarded(links.of_open_file()):
-            written = Output(absolute(self.filepath)).write(rigs.read_clip(library.character(context)))
+            armature = library.character(context)
+            action = actions.assigned(armature)  # A strip below a take, such as a tail's, may last far longer.
+            span = action.frame_range[:] if action and TAKE_KEY in action else None
+            written = Output(absolute(self.filepath)).write(rigs.read_clip(armature, span=span))
             self.report({"INFO"}, f"Wrote {written['output']}")
             for warning in written["warnings"]:
                 self.report({"WARNING"}, warning)

@@ -57,7 +57,8 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     root_motion = edits.travel or Recording.whole(armature, space).root_motion(space)
     spans = {name: getattr(edits, name) for name in ("range", "layer_range", "hands_range", "pin_range")}
     counted: dict[str, Any] = {name: (span[0] - start, span[1] - start) for name, span in spans.items() if span}
-    clip = edited(rigs.read_clip(armature), replace(edits, **counted, for_rig=True), warnings.append)
+    clip = rigs.read_clip(armature, span=recordings.extent(armature))
+    clip = edited(clip, replace(edits, **counted, for_rig=True), warnings.append)
     take = cycles.play(armature, clip, root_motion, name=_name(source, _summary(edits)))
     timing.move(armature, start - 1, recordings.extent(armature))
     return Edited(take.action, [*warnings, *take.report.warnings])

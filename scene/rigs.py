@@ -13,6 +13,7 @@ from ..retarget.bone_map import BoneMap
 from ..retarget.rig import Rig
 from ..retarget.roles import NoHumanoidError
 from . import actions, armatures, bone_maps, credits, mapping, playback, travel
+from .slots import TAKE_KEY
 
 
 def selected_armature(context: Context) -> Object | None:
@@ -58,11 +59,11 @@ def check_editable(armature: Object) -> None:
         )
 
 
-def read_clip(armature: Object, *leaders: Object) -> Clip:
-    """Sample an armature on every frame that it or its `leaders` play, whatever keys, constraints and drivers do."""
+def read_clip(armature: Object, *leaders: Object, span: tuple[float, float] | None = None) -> Clip:
+    """Sample an armature as Blender plays it: on the frames of `span`, or else all on which it or its leaders move."""
     scene = bpy.context.scene
     armatures.check_posed(armature)
-    first, last = playback.frame_range(armature, *leaders)
+    first, last = span or playback.frame_range(armature, *leaders)
     before = scene.frame_current, scene.frame_subframe
     scene.frame_set(int(first // 1), subframe=first % 1)  # The object may move too: it rests where it starts.
     try:
@@ -77,8 +78,8 @@ def read_clip(armature: Object, *leaders: Object) -> Clip:
     finally:
         scene.frame_set(before[0], subframe=before[1])
     played = [layer.action for layer in playback.layers(armature) if layer.action]
-    origin = actions.origin(played[0]) if len(set(played)) == 1 else credits.of(played)
+    takes = list(dict.fromkeys(filter(lambda action: TAKE_KEY in action, played)))
+    origin = actions.origin(takes[0]) if len(takes) == 1 else credits.of(takes)
     clip = recording.to_clip(rig, bone_map, turns, heads, height, armatures.frame_rate(), origin)
-    is_alone = played == [actions.assigned(armature)] and played[0].frame_range[:] == (first, last)
-    removed = travel.stored(played[0]) if is_alone else None
+    removed = travel.stored(played[0]) if played[:1] == [actions.assigned(armature)] else None
     return remembering(clip, removed.at(frames)) if removed else clip

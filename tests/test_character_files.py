@@ -196,6 +196,7 @@ def test_the_humanoid_is_taken_and_two_are_told_apart_by_name(tmp_path, scene, e
         importing.open_armature(two, name="Dog")
 
 
+@pytest.mark.filterwarnings("ignore:two.blend has 2 animations")
 def test_every_front_end_passes_the_armatures_name_on(tmp_path, addon):
     empty_scene()
     for name, frames in (("Hero", 6), ("Child", 4)):

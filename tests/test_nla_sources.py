@@ -79,3 +79,22 @@ def test_a_driver_that_needs_the_files_scripts_is_named(layered, tmp_path):
     safe, scripted = (reading.read(str(tmp_path / f"{n}.blend"), str(tmp_path / "a.npz"), None, None) for n in (0, 1))
 
     assert not safe["warnings"] and "needs the file's scripts" in scripted["warnings"][0]
+
+
+def test_a_take_is_exported_and_looped_over_its_own_frames_above_a_longer_strip(tmp_path, addon):
+    empty_scene()
+    body = humanoid(lacks=["fingers"])
+    body.chain("tail", "hips", [[0, 0.9, -0.1], [0, 0.9, -0.3], [0, 0.9, -0.5]])
+    (armature := body.armature()).select_set(True)
+    tail = next(armature.pose.bones[name] for key, name in body.names.items() if "tail" in key)
+    for frame in (-20, 200):
+        tail.location.x = frame / 1000
+        tail.keyframe_insert("location", frame=frame)
+    library.push_to_nla(armature, armature.animation_data.action, -20)
+    take = kinemime.animate(armature, walk(45))
+
+    bpy.ops.kinemime.export_clip(filepath=str(tmp_path / "take.npz"))
+    clip = formats.read(tmp_path / "take.npz")
+
+    assert (clip.frames, clip.origin.prompts, kinemime.load(armature).frames) == (45, walk().origin.prompts, 221)
+    assert kinemime.edit(armature, loop=True).frame_range[1] <= take.frame_range[1] + 1
