@@ -47,6 +47,12 @@ def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
     raise KinemimeError(f'{path} has no animation "{wanted}". {cure}.')
 
 
+def listed(path: Path, armature: Object) -> dict[Action, str]:
+    """The file's animations of that armature, with their names."""
+    lead, found = _lead(path, armature)
+    return {action: _plain_name(path, lead, action) for action in found if not action.asset_data}
+
+
 def is_animated(path: Path, armature: Object) -> bool:
     """Whether it moves, or an FBX or glTF file has some animation for it."""
     ending = path.suffix.lower()

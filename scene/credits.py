@@ -1,18 +1,16 @@
 """The model that made a motion, and its licence, in GLB and FBX files."""
 
-import json
-import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from bpy.types import Action, Object
 
 from ..motion.clip import Origin
-from . import actions
+from . import actions, gltf_files
 
 _MODEL, _LICENCE = "kinemime_model", "kinemime_licence"
-_JSON_START = 20  # After a GLB's header, and that of its first chunk.
 
 
 def of(takes: Sequence[Action]) -> Origin:
@@ -23,25 +21,25 @@ def of(takes: Sequence[Action]) -> Origin:
     return Origin(model, licence)
 
 
-def mark_armature(armature: Object, origin: Origin) -> bool:
-    """Give the armature custom properties for FBX, in place of our others. Return whether there is anything to say."""
-    for owner in (armature, armature.data):
-        for key in [key for key in owner.keys() if key.startswith("kinemime")]:  # noqa: SIM118 - It is no dictionary.
-            del owner[key]
+def mark_armature(armature: Object, origin: Origin) -> None:
+    """Give the armature custom properties for FBX."""
     for key, value in _properties(origin).items():
         armature[key] = value
-    return bool(_properties(origin))
 
 
-def mark_glb(path: Path, origin: Origin) -> None:
-    """Add to the asset's extras. The exporter's own option would publish every custom property of the scene too."""
+def mark_document(document: dict[str, Any], origin: Origin) -> None:
+    """Add to the extras of a glTF document's asset."""
     if properties := _properties(origin):
-        document, rest = _split(path.read_bytes())
-        document["asset"].setdefault("extras", {}).update(properties)
-        text = json.dumps(document, separators=(",", ":")).encode()
-        text += b" " * (-len(text) % 4)
-        header = struct.pack("<4sIII4s", b"glTF", 2, _JSON_START + len(text) + len(rest), len(text), b"JSON")
-        path.write_bytes(header + text + rest)
+        extras = document["asset"].get("extras", {})
+        document["asset"]["extras"] = (extras if isinstance(extras, dict) else {"extras": extras}) | properties
+
+
+@contextmanager
+def glb_document(path: Path) -> Iterator[dict[str, Any]]:
+    """Changes to it are written back."""
+    document, chunks = gltf_files.split(path.read_bytes())
+    yield document
+    path.write_bytes(gltf_files.joined(document, chunks))
 
 
 def read(path: Path, armature: Object) -> Origin:
@@ -55,14 +53,8 @@ def read(path: Path, armature: Object) -> Origin:
 
 def document_of(path: Path) -> dict[str, Any]:
     """The JSON of a glTF file of either kind."""
-    data = path.read_bytes()
-    return _split(data)[0] if data.startswith(b"glTF") else dict(json.loads(data))
+    return gltf_files.split(path.read_bytes())[0]
 
 
 def _properties(origin: Origin) -> dict[str, str]:
     return {key: value for key, value in ((_MODEL, origin.model), (_LICENCE, origin.licence)) if value}
-
-
-def _split(glb: bytes) -> tuple[dict[str, Any], bytes]:
-    end = _JSON_START + struct.unpack_from("<I", glb, 12)[0]
-    return json.loads(glb[_JSON_START:end]), glb[end:]

@@ -13,6 +13,7 @@ from ..errors import KinemimeError
 from ..files import check_writable
 from . import engines, library, offstage
 from .importing import cause
+from .output import check_rate
 from .slots import TAKE_KEY, channel_bags
 
 TICK = "kinemime_export"  # The property of actions that the panel's list shows.
@@ -24,11 +25,14 @@ def export(
     engine: str | None = None,
     takes: Sequence[Action | str] | None = None,
     in_place: bool = False,
+    fps: float | None = None,
+    animation_only: bool = False,
 ) -> dict[str, Any]:
-    """Write the takes, or else the action that she plays, as GLB or FBX. With no engine, the rig stays as it is."""
+    """Write the takes, or else the action that is playing, as GLB or FBX. With no engine, the rig stays as it is."""
     from . import actions, armatures, rigs
 
     engines.check(engine, path)
+    check_rate(fps)
     if in_place and not engine:
         raise KinemimeError("In Place needs an engine's preset. Choose one, or switch the take itself to In Place.")
     (rigs.check if engine else armatures.read)(armature)
@@ -38,7 +42,8 @@ def export(
         engines.check_clips_file(path)
     with engines.drafted(path, engine) as draft, _kept(chosen), saved_copy() as source:
         names = {"name": armature.name_full, "takes": [take.name_full for take in chosen]}
-        options = {"draft": draft, "output": path, "engine": engine, "in_place": in_place}
+        options: dict[str, Any] = {"draft": draft, "output": path, "engine": engine, "in_place": in_place}
+        options |= {"fps": fps, "animation_only": animation_only}
         report = offstage.call("deliver", path, source=source, **names, **options)
     warnings = [warning for take in chosen for warning in actions.origin(take).warnings()]
     return {"output": str(path), **report, "warnings": list(dict.fromkeys(warnings + report["warnings"]))}
@@ -47,6 +52,8 @@ def export(
 @contextmanager
 def saved_copy() -> Iterator[Path]:
     """The open file as it is now, for the second Blender."""
+    from .export_textures import save_painted
+
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
         copy = Path(folder, "copy.blend")
         try:
@@ -54,16 +61,17 @@ def saved_copy() -> Iterator[Path]:
         except RuntimeError as error:
             if not copy.is_file():  # A missing texture that it cannot pack is an error too, but the file is saved.
                 raise KinemimeError(f"Blender cannot save the copy that is exported: {cause(error)}.") from error
+        save_painted(copy)
         yield copy
 
 
 def plays(armature: Object, action: Action) -> bool:
-    """Whether it is an action for her bones, a take or not. A panel may ask, so only one curve is looked at."""
+    """Whether it is an action for its bones, a take or not. A panel may ask, so only one curve is looked at."""
     curves = (curve for bag in channel_bags(action) for curve in bag.fcurves)
     first = next((curve for curve in curves if curve.data_path.startswith("pose.bones[")), None)
     with suppress(ValueError):
-        is_hers = first is not None and armature.path_resolve(first.data_path) is not None
-        return is_hers and (TAKE_KEY not in action or library.fits(action, armature))
+        is_its = first is not None and armature.path_resolve(first.data_path) is not None
+        return is_its and (TAKE_KEY not in action or library.fits(action, armature))
     return False
 
 

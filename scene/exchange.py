@@ -17,20 +17,22 @@ from ..retarget.figure import Figure
 from . import (
     actions,
     bodies,
-    credits,
     cycles,
+    export_takes,
+    export_textures,
     exporting,
-    game_clips,
     hands,
     importing,
     library,
     mannequin,
     offstage,
+    own_animations,
     reducing,
     rigs,
     saving,
     stage,
 )
+from .export_takes import Take
 from .output import described
 from .spaces import Space
 
@@ -62,25 +64,29 @@ def write(
     bone_map: str | None,
     armature_name: str | None,
     engine: str | None,
+    fps: float | None = None,
+    keep_animations: bool = False,
+    animation_only: bool = False,
 ) -> dict[str, Any]:
     """Play the clips on the rig or the mannequin, and write `draft`, which is to become `output`."""
     first, blend = _clip(clips[0]), output.lower().endswith(".blend")
     chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    fps, own, warnings = fps or first.fps, [], []
     if rig:
-        armature = importing.open_armature(Path(rig), first.fps, armature_name, chosen)
+        armature = importing.open_armature(Path(rig), fps, armature_name, chosen)
         armature.data.pose_position = "POSE"
+        if not (blend and rig.lower().endswith(".blend")):  # That is the user's own file, and keeps its rate.
+            own_animations.change_rate(fps)
+        if not blend:
+            own = own_animations.set_aside(Path(rig), armature)
+            warnings += [] if keep_animations or animation_only else own_animations.left_out(own, Path(output))
     else:
         first, anatomy = bodies.fitted(first)
-        armature = mannequin.add(importing.start_empty(first.fps), first.skeleton, anatomy)
+        armature = mannequin.add(importing.start_empty(fps), first.skeleton, anatomy)
     scene = bpy.context.scene
-    if not (blend and rig and rig.lower().endswith(".blend")):  # There, her other animation depends on the rate.
-        importing.set_rate(scene, first.fps)
     scene.frame_start = scene.frame_current = 1
-    if not blend:  # They are not exported, and must not hold the names of those that are.
-        for number, action in enumerate([action for action in bpy.data.actions if not action.library]):
-            action.name = f"{number}|"
 
-    takes, reports, warnings = [], [], []
+    takes, reports = [], []
     for number, entry in enumerate(clips):
         offstage.tell(Progress(f"Collecting {Path(output).name}", number, len(clips)))
         clip = _clip(entry)
@@ -89,7 +95,7 @@ def write(
         with importing.naming(rig or output):
             clip = clip if rig else bodies.fitted(clip)[0]
             report |= _play(armature, clip, chosen, name, entry["in_place"], entry["reduce"])
-            takes.append(game_clips.Take(actions.assigned(armature), gait.of_clip(clip) if engine else None))
+            takes.append(Take(actions.assigned(armature), report["action"], gait.of_clip(clip) if engine else None))
         reports.append(report)
         warnings += [f"{report['action']}: {warning}" if clips[1:] else warning for warning in report["warnings"]]
     if clips[1:]:
@@ -112,21 +118,29 @@ def write(
                 f"{Path(output).name} has the reduced motion, but with a key on every frame, as Blender writes GLB "
                 "and FBX. For few keys to edit, write a .blend file."
             )
-        exported = _export(armature, takes, Path(draft), Path(output), engine, chosen)
-    for report, animation in zip(reports, exported.pop("clips"), strict=True):
+        options = exporting.Options(engine, None, animation_only, chosen, Path(rig) if rig else None)
+        exported = exporting.export(armature, takes + own * keep_animations, Path(draft), Path(output), options)
+    animations = exported.pop("clips")
+    if keep_animations:
+        result["kept_animations"] = [animation["name"] for animation in animations[len(reports) :]]
+    for report, animation in zip(reports, animations, strict=False):
         report |= {"action": animation["name"]} | ({"animation": animation} if engine else {})
     return result | exported | {"warnings": warnings + exported["warnings"]}
 
 
 def deliver(
-    source: str, name: str, takes: list[str], draft: str, output: str, engine: str | None, in_place: bool
+    source: str, name: str, takes: list[str], draft: str, output: str, in_place: bool, **options: Any
 ) -> dict[str, Any]:
     """Export a character of a copy of the user's open file. The names are the full ones."""
     armature = importing.open_armature(Path(source), name=name)
-    armature.data.pose_position = "POSE"
-    found = {action.name_full: game_clips.Take(action, in_place=in_place) for action in bpy.data.actions}
+    export_textures.load_painted(Path(source))
+    found = {action.name_full: action for action in bpy.data.actions}
+    chosen = [
+        Take(action, action.name, in_place=in_place, along=export_takes.companions(armature, action))
+        for action in map(found.__getitem__, takes)
+    ]
     with importing.writing(output):
-        return _export(armature, [found[take] for take in takes], Path(draft), Path(output), engine, None)
+        return exporting.export(armature, chosen, Path(draft), Path(output), exporting.Options(**options))
 
 
 def _clip(entry: dict[str, Any]) -> Clip:
@@ -145,18 +159,3 @@ def _play(
         # A .blend file keeps the take with all its keys too, under another name.
         take.action.name, reduced.action.name = f"{name[:40]} (all keys)", name
     return report
-
-
-def _export(
-    armature: Object,
-    takes: list[game_clips.Take],
-    draft: Path,
-    output: Path,
-    engine: str | None,
-    chosen: BoneMap | None,
-) -> dict[str, Any]:
-    if engine:
-        return game_clips.export(armature, takes, draft, output, engine, chosen)
-    played = [take.action for take in takes]
-    names = [{"name": action.name} for action in played]
-    return {"clips": names, "warnings": exporting.export(armature, draft, credits.of(played), played)}

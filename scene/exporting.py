@@ -1,185 +1,184 @@
-"""Writes the open file's character with its takes. It strips the file as it goes, so only `offstage` may use it."""
+"""Writes the open file's character as GLB or FBX. It uses the file up, so only `offstage` may call it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import bpy
-import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Object
 from mathutils import Matrix
 
 from ..errors import KinemimeError
 from ..motion.clip import Origin
-from ..motion.rotations import Array
-from . import animations, credits, earlier, importing, library
-from .slots import make_way
+from ..retarget.bone_map import BoneMap
+from . import (
+    armatures,
+    credits,
+    export_check,
+    export_extras,
+    export_meshes,
+    export_parts,
+    export_takes,
+    export_textures,
+    importing,
+    library,
+)
+from .export_rig import BakedRig, Motion
+from .export_skeleton import Skeleton, without_shear
+from .export_takes import Take
+from .game_clips import Preset
 
-_TOLERANCE = 0.01  # Metres that a joint may be off in the exported file before we warn.
+
+@dataclass(frozen=True)
+class Options:
+    engine: str | None = None
+    fps: float | None = None  # The scene's, if None.
+    animation_only: bool = False
+    bone_map: BoneMap | None = None
+    rig: Path | None = None  # The file that the character was imported from.
 
 
-def export(armature: Object, draft: Path, origin: Origin, takes: Sequence[Action] = ()) -> list[str]:
-    """Write the armature, its meshes and the takes, or else its assigned action, as GLB or FBX. Return warnings."""
-    takes, scene = takes or [armature.animation_data.action], bpy.context.scene
-    # A control rig's helpers mean nothing outside Blender. A game rig needs all its bones, sockets included.
-    deform_only = is_control_rig(armature)
-    names = [bone.name for bone in armature.data.bones if bone.use_deform]
-    parts = isolate(armature)
-    wanted = {take.name: joints(armature, take, names) for take in takes if deform_only}
-    rate = scene.render.fps / scene.render.fps_base
-    write(armature, parts, draft, origin, takes, deform_only=deform_only)
-    return compare(draft, rate, names, wanted)[1] if wanted else []
+def export(armature: Object, takes: Sequence[Take], draft: Path, output: Path, options: Options) -> dict[str, Any]:
+    """Bake the takes onto a plain copy of the character, write that, and compare the file with the scene."""
+    owners, parts = export_parts.gather(armature)
+    fps, player = options.fps or armatures.frame_rate(), export_takes.Player(armature)
+    origin, source = credits.of([take.action for take in takes]), export_extras.of_file(options.rig)
 
+    def rest() -> None:
+        """The object rests where the first take starts."""
+        for item in owners:
+            item.data.pose_position = "REST"
+        player.play(takes[0])
 
-def is_control_rig(armature: Object) -> bool:
-    return any(bone.constraints for bone in armature.pose.bones) and any(
-        bone.use_deform for bone in armature.data.bones
+    positions = {item: item.data.pose_position for item in owners} | {armature: "POSE"}
+    rest()
+    body = owners, parts, options.bone_map, draft.suffix == ".fbx"
+    skeleton = Preset(*body, options.engine, fps) if options.engine else Skeleton(*body)
+    for item, position in positions.items():
+        item.data.pose_position = position
+    motions, sights, meshes = {}, {}, [] if options.animation_only else parts
+    for take, name in zip(takes, skeleton.take_names(takes), strict=True):
+        player.play(take)
+        frames = export_takes.frames_of(take.action, fps / armatures.frame_rate())
+        shown = export_takes.record(take, frames, owners, parts)
+        bones, place, inward = skeleton.posed(take, shown)
+        motions[name] = Motion(without_shear(bones, skeleton.parents), place, shown.shapes)
+        sights[name] = export_check.watch(skeleton, meshes, shown, place @ inward, max(24 // len(takes), 3))
+    causes = export_check.causes(meshes)
+    rest()
+    copy = BakedRig(skeleton, meshes, motions)
+    importing.set_rate(bpy.context.scene, fps)
+
+    warnings = _prepare(copy.parts)
+    if draft.suffix == ".fbx" and "copyright" in source.get("asset", {}):
+        copy.armature["copyright"] = str(source["asset"]["copyright"])
+    _line_up(copy, list(motions))
+    write(
+        [copy.armature], copy.parts, draft, origin, z_up=skeleton.z_up, source=source, for_engine=bool(options.engine)
     )
+    report = skeleton.report(draft, output, list(motions))
+    warnings += report.pop("warnings") + export_extras.lost_extensions(source if meshes else {}, draft)
+    error, found = export_check.compare(draft, fps, sights, causes, with_meshes=bool(meshes))
+    return report | {"reimport_error_cm": round(100 * error, 3), "warnings": warnings + found}
+
+
+def export_still(characters: Sequence[Object], draft: Path, origin: Origin) -> list[str]:
+    """The pose is the file's own, so that any viewer shows it. The skin keeps its rest pose. Return warnings."""
+    found, units = [export_parts.gather(armature) for armature in characters], bpy.context.scene.unit_settings
+    owners, parts = (list(dict.fromkeys(item for each in found for item in each[kind])) for kind in (0, 1))
+    for item in (*owners, *parts):
+        if item.parent not in (*owners, *parts):  # All three formats are written in metres.
+            item.matrix_world = Matrix.Scale(units.scale_length, 4) @ item.matrix_world
+    units.scale_length = 1
+    for item in parts if draft.suffix != ".obj" else ():
+        if item.type == "MESH":
+            shown = [each.show_viewport and each.type == "ARMATURE" for each in item.modifiers]
+            old, name, item.data = item.data, item.data.name, export_meshes.applied(item)
+            if not old.library:
+                old.name, item.data.name = "Unapplied", name
+            for modifier, is_skin in zip(item.modifiers, shown, strict=True):
+                modifier.show_viewport = modifier.show_render = is_skin
+    export_extras.tidy([*owners, *parts, *(item.data for item in owners)])
+    warnings = _prepare(parts)
+    write(owners, parts, draft, origin, is_still=True)
+    return warnings
+
+
+def _prepare(parts: list[Object]) -> list[str]:
+    """Get the meshes' properties and textures ready, and return warnings."""
+    meshes = [item.data for item in parts if item.type == "MESH"]
+    materials = list(dict.fromkeys(material for mesh in meshes for material in mesh.materials if material))
+    export_extras.tidy([*meshes, *materials])
+    return export_textures.prepare(materials)
+
+
+def _line_up(copy: BakedRig, names: list[str]) -> None:
+    """Both exporters find the takes on NLA tracks."""
+    tracks = copy.armature.animation_data.nla_tracks
+    for track in list(tracks):
+        tracks.remove(track)
+    for name in names:
+        library.push_to_nla(copy.armature, copy.takes[name], 1).extrapolation = "NOTHING"
+    bpy.context.scene.frame_set(-1)  # FBX stores this frame's pose as the character's own, so no take plays on it.
 
 
 def write(
-    armature: Object,
+    owners: list[Object],
     parts: list[Object],
     draft: Path,
     origin: Origin,
-    takes: Sequence[Action],
     *,
-    deform_only: bool = False,
-    from_rest: bool = False,
+    is_still: bool = False,
     z_up: bool = False,
+    source: dict[str, Any] | None = None,
+    for_engine: bool = False,
 ) -> None:
-    """`parts` are the selected objects, as `isolate` gives them. With `from_rest`, her own pose is that at rest."""
+    """Run Blender's exporter on these armatures and parts. A still has the present pose, and no animation."""
     importing.enable_add_on(draft)
-    scene = bpy.context.scene
-    is_fbx = draft.suffix.lower() == ".fbx"
-    as_strips = len(takes) > 1 or (from_rest and is_fbx)
-    _line_up(armature, takes, as_strips)
-    if is_fbx:
-        scene.name = takes[0].name  # A single take is named after the scene, and several after their strips.
-        in_centimetres = abs(armature.matrix_world.median_scale * scene.unit_settings.scale_length - 0.01) < 1e-4
+    for item in owners:
+        item.hide_select = False
+        item.hide_set(False)
+    for item in bpy.context.view_layer.objects:
+        item.select_set(item in owners or item in parts)
+    if draft.suffix == ".obj":
+        bpy.ops.wm.obj_export(filepath=str(draft), export_selected_objects=True, export_materials=False)
+    elif draft.suffix == ".fbx":
+        for item in owners:
+            credits.mark_armature(item, origin)
+        metres = owners[0].matrix_world.median_scale * bpy.context.scene.unit_settings.scale_length
         bpy.ops.export_scene.fbx(
             filepath=str(draft),
             use_selection=True,
-            apply_scale_options="FBX_SCALE_NONE" if in_centimetres else "FBX_SCALE_ALL",  # No scale on the nodes.
+            apply_scale_options="FBX_SCALE_NONE" if abs(metres - 0.01) < 1e-4 else "FBX_SCALE_ALL",  # None on nodes.
             axis_forward="Y" if z_up else "-Z",
             axis_up="Z" if z_up else "Y",
-            use_custom_props=credits.mark_armature(armature, origin),
+            use_custom_props=True,
             add_leaf_bones=False,
-            use_armature_deform_only=deform_only,
             mesh_smooth_type="FACE",
             path_mode="COPY",
             embed_textures=True,
+            bake_anim=not is_still,
             bake_anim_use_all_actions=False,
-            bake_anim_use_nla_strips=as_strips,
             bake_anim_simplify_factor=0,
         )
     else:
-        _to_metres(parts)
         bpy.ops.export_scene.gltf(
             filepath=str(draft),
             export_format="GLB",
             use_selection=True,
             use_active_scene=True,
-            export_def_bones=deform_only,
+            export_extras=True,
+            export_influence_nb=8,  # As many as Godot reads.
+            export_all_influences=not for_engine,
+            export_rest_position_armature=not is_still,
+            export_animations=not is_still,
             export_anim_single_armature=False,
             export_anim_slide_to_zero=True,
-            export_frame_range=not as_strips,
         )
     if not draft.is_file():
         raise KinemimeError(f"Blender's exporter wrote nothing for {draft.name}. Write a .blend file instead.")
-    if draft.suffix.lower() == ".glb":
-        credits.mark_glb(draft, origin)
-
-
-def isolate(armature: Object) -> list[Object]:
-    """Select the armature and the visible things that it moves, and take it out of the NLA."""
-    if bpy.context.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
-    layer, carried = bpy.context.view_layer, set(armature.children_recursive)
-    parts = [item for item in layer.objects if item.type in ("MESH", "EMPTY") and not item.hide_render]
-    parts = [item for item in parts if item.visible_get() and (item in carried or item.find_armature() == armature)]
-    parts.append(armature)
-    for item in parts:
-        if item.name not in bpy.context.scene.collection.objects:  # Its own collection may be hidden or locked.
-            bpy.context.scene.collection.objects.link(item)
-        item.hide_viewport = item.hide_select = False
-    layer.update()
-    armature.hide_set(False)
-    for item in layer.objects:
-        item.select_set(item in parts)
-    layer.objects.active = armature
-    for track in make_way(armature).nla_tracks:
-        track.mute = True
-    return parts
-
-
-def play_alone(armature: Object, take: Action) -> None:
-    """Assign it. Blender leaves a channel as the last action set it, so those that only that one keyed go to rest."""
-    left = earlier.played(armature) - earlier.held(armature)
-    library.assign(armature, take)
-    earlier.restore(armature, earlier.Earlier(), left - earlier.played(armature))
-
-
-def frames_of(take: Action) -> range:
-    first, last = map(round, take.frame_range)
-    return range(first, last + 1)
-
-
-def _line_up(armature: Object, takes: Sequence[Action], as_strips: bool) -> None:
-    """Remove all other animation. Both exporters find several takes on NLA tracks."""
-    scene, animation = bpy.context.scene, armature.animation_data
-    library.assign(armature, takes[0])
-    bpy.data.batch_remove([action for action in bpy.data.actions if action not in takes])
-    if not as_strips:
-        scene.frame_start, scene.frame_end = frames_of(takes[0])[0], frames_of(takes[0])[-1]
-        return
-    for track in list(animation.nla_tracks):
-        animation.nla_tracks.remove(track)
-    for take in takes:
-        library.push_to_nla(armature, take, frames_of(take)[0]).extrapolation = "NOTHING"
-    # FBX stores the pose of the present frame as the character's own, so that is one on which no take plays.
-    scene.frame_set(min(frames_of(take)[0] for take in takes) - 2)
-
-
-def _to_metres(parts: list[Object]) -> None:
-    """glTF is in metres, but its exporter pays no heed to the scene's unit scale."""
-    units = bpy.context.scene.unit_settings
-    if abs(units.scale_length - 1) > 1e-6:
-        for item in parts:
-            if item.parent not in parts:
-                item.matrix_world = Matrix.Scale(units.scale_length, 4) @ item.matrix_world
-        units.scale_length = 1
-
-
-def probes(count: int) -> Array:
-    """Which frames of a take are compared, counted from 0."""
-    return np.unique(np.linspace(0, count - 1, 24).astype(int))
-
-
-def joints(armature: Object, take: Action, names: list[str]) -> Array:
-    """[probes, bones, 3], in the world, in metres."""
-    scene, places, frames = bpy.context.scene, [], frames_of(take)
-    play_alone(armature, take)
-    for frame in probes(len(frames)).tolist():
-        scene.frame_set(frames[frame])
-        places.append([armature.matrix_world @ armature.pose.bones[name].head for name in names])
-    scene.frame_set(frames[0])
-    return np.array(places) * scene.unit_settings.scale_length
-
-
-def compare(draft: Path, rate: float, names: list[str], wanted: dict[str, Array]) -> tuple[float, list[str]]:
-    """Read the file back, and return how far its joints are from those wanted in each take, in metres, and warnings."""
-    armature, worst = importing.open_armature(draft, rate), (0.0, "")
-    kept = [index for index, name in enumerate(names) if name in armature.pose.bones]
-    for take, places in wanted.items():
-        if len(wanted) > 1:
-            animations.choose(draft, armature, take)
-        errors = np.linalg.norm(
-            joints(armature, armature.animation_data.action, [names[i] for i in kept]) - places[:, kept], axis=-1
-        ).max(0)
-        worst = max([worst, *zip(errors.tolist(), (names[index] for index in kept), strict=True)])
-    if worst[0] <= _TOLERANCE:
-        return worst[0], []
-    return worst[0], [
-        f"In {draft.name}, {worst[1]} is up to {100 * worst[0]:.1f} cm from where the rig puts it, as the format "
-        "cannot hold stretched bones. A .blend file is exact."
-    ]
+    if draft.suffix == ".glb":
+        with credits.glb_document(draft) as document:
+            export_extras.carry_over(source or {}, document)
+            credits.mark_document(document, origin)

@@ -1,15 +1,13 @@
-"""Exports takes for a game engine, and lists them in a JSON file. Only `offstage` may use it."""
+"""Reshapes an export's skeleton for a game engine, and lists its takes in a JSON file. Only `offstage` may use it."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 from bpy.types import Action, Object
 
-from ..errors import KinemimeError
 from ..motion.rotations import Array
 from ..retarget import gait
 from ..retarget.anatomy import SIDES
@@ -17,63 +15,77 @@ from ..retarget.bone_map import BoneMap
 from ..retarget.figure import Figure
 from ..retarget.gait import Gait
 from ..retarget.game_skeleton import GameSkeleton
-from . import actions, armatures, credits, engines, exporting, game_rig, poses, rigs
+from . import actions, armatures, engines, export_parts, poses, rigs
+from .export_skeleton import Skeleton
+from .export_takes import Recording, Take
+from .mannequin import TO_BLENDER
 
 
-@dataclass(frozen=True)
-class Take:
-    action: Action
-    gait: Gait | None = None  # That of its clip, which knows more than the keys do.
-    in_place: bool = False  # Whether its travel is yet to be taken out.
+class Preset(Skeleton):
+    """One root that carries the travel, and no turn or scale on any object."""
 
+    _top = 0
 
-def export(
-    armature: Object, takes: list[Take], draft: Path, output: Path, preset: str, bone_map: BoneMap | None
-) -> dict[str, Any]:
-    """Bake the takes onto a plain copy of the character, write that and its clips file, and read it back."""
-    engine, fps, is_fbx = engines.ENGINES[preset], armatures.frame_rate(), draft.suffix == ".fbx"
-    parts = exporting.isolate(armature)[:-1]
-    exporting.play_alone(armature, takes[0].action)
-    bpy.context.scene.frame_set(exporting.frames_of(takes[0].action)[0])  # The object rests where that take starts.
-    rig, bone_map = rigs.target(armature, bone_map)
-    figure, origin = Figure(rig, bone_map.bones), credits.of([take.action for take in takes])
-    z_up, place, metres = (
-        is_fbx and engine.z_up_centimetres,
-        poses.origin_of(armature),
-        armatures.placement(armature)[1],
-    )
-    sockets = {rig.index[name] for item in parts if (name := game_rig.carrier(item, armature))}
-    skeleton = GameSkeleton(figure, exporting.is_control_rig(armature), sockets, float(place[1]), z_up)
-    copy = game_rig.GameRig(armature, parts, skeleton, place, is_fbx=is_fbx, z_up=z_up)
+    def __init__(
+        self, owners: list[Object], parts: list[Object], bone_map: BoneMap | None, is_fbx: bool, preset: str, fps: float
+    ) -> None:
+        self._preset, self._engine, self._fps = preset, engines.ENGINES[preset], fps
+        self._clips: list[dict[str, Any]] = []
+        super().__init__(owners, parts, bone_map, is_fbx)
 
-    loops = [take.action.use_cyclic for take in takes]
-    names = engines.animation_names(engine, [take.action.name for take in takes], loops)
-    clips, baked, wanted = [], [], {}
-    for take, name, is_loop in zip(takes, names, loops, strict=True):
-        exporting.play_alone(armature, take.action)
-        matrices = poses.sample(armature, rig.names, frames := exporting.frames_of(take.action), place)
-        if not np.isfinite(matrices).all():
-            raise KinemimeError(f'"{take.action.name}" holds NaN or infinity. Remove the broken keys.')
-        heads = poses.travelling(take.action, frames, matrices[..., :3, 3] @ figure.to_world)
+    def _lay_out(self, bone_map: BoneMap | None, sockets: set[int]) -> None:
+        armature, rig = self.armature, self.rig
+        self._figure = Figure(rig, rigs.mapped(armature, bone_map)[1].bones)
+        self._origin, self._metres = poses.origin_of(armature), armatures.placement(armature)[1]
+        self.name, self.z_up = self._engine.armature or self.name, self.is_fbx and self._engine.z_up_centimetres
+        is_control_rig = export_parts.is_control_rig(rig)
+        self._game = game = GameSkeleton(self._figure, is_control_rig, sockets, float(self._origin[1]), self.z_up)
+        # The FBX exporter turns whole objects to Y up. Data that is Y up already, on a turned object, cancels that.
+        self.place, axes, self.unit = np.eye(4), np.eye(4), 0.01 if self.z_up else 1.0
+        (self.place if self.is_fbx and not self.z_up else axes)[:3, :3] = TO_BLENDER
+        self._unsized = np.diag([*[self.unit] * 3, 1])
+        self._into = axes @ np.linalg.inv(self._unsized)
+        self.to_data = self._into @ game.from_rest @ poses.from_scene(self._origin)
+        self.joints = [(armature, rig.names[bone]) if bone >= 0 else None for bone in game.bones]
+        self.names, self.parents = list(game.names), list(game.parents)
+        self.rest, self.lengths = list(self._into @ game.rest @ self._unsized), list(game.lengths / self.unit)
+        self._hips = game.bones.index(self._figure.bones["hips"])
+        body = {self._hips}
+        for joint, parent in enumerate(game.parents):
+            if parent in body and not game.names[joint].lower().startswith("ik_"):
+                body.add(joint)
+        self.unbound = {*range(len(game.bones))} - body
+
+    def take_names(self, takes: Sequence[Take]) -> list[str]:
+        loops = [take.action.use_cyclic for take in takes]
+        return engines.animation_names(self._engine, [take.name for take in takes], loops)
+
+    def posed(self, take: Take, shown: Recording) -> tuple[Array, Array, Array]:
+        figure, game, fps, is_loop = self._figure, self._game, self._fps, take.action.use_cyclic
+        matrices = poses.from_scene(self._origin) @ shown.bones[self.armature]
+        heads = poses.travelling(take.action, shown.frames, matrices[..., :3, 3] @ figure.to_world)
         steps = take.gait or gait.of_rig(figure, heads, fps)
-        posed = skeleton.posed(matrices, metres, fps, is_loop=is_loop, in_place=take.in_place)
-        clips.append({"name": name} | _entry(take.action, posed[:, 0, :3, 3], steps, figure.leg_length))
-        baked.append(copy.key(posed))
-        wanted[name] = poses.in_scene(posed[exporting.probes(len(posed)), :, :3, 3])
+        heading = game.heading(matrices, self._metres, fps, steps, is_loop=is_loop)
+        posed = game.posed(matrices, self._metres, fps, is_loop=is_loop, in_place=take.in_place, heading=heading)
+        self._clips.append(_entry(take.action, posed[:, 0, :3, 3], steps.turned(-heading), figure.leg_length, fps))
+        posed = self._into @ posed @ self._unsized
 
-    copy.take_over(engine.armature, dict(zip(names, baked, strict=True)))
-    parts = exporting.isolate(copy.armature)
-    with poses.without_skin(copy.armature):
-        exporting.write(copy.armature, parts, draft, origin, baked, from_rest=True, z_up=z_up)
-    _write_list(draft, file=output.name, engine=preset, fps=round(fps, 3), root_bone=skeleton.names[0], clips=clips)
-    error, warnings = exporting.compare(draft, fps, skeleton.names, wanted)
-    return {
-        "engine": preset,
-        "clips_file": str(engines.clips_file(output)),
-        "reimport_error_cm": round(100 * error, 3),
-        "clips": clips,
-        "warnings": copy.warnings + warnings,
-    }
+        # The preset has moved the whole body, and the hips tell how.
+        hips = self._moved(shown, (self.armature, self.rig.names[figure.bones["hips"]]))
+        inward = posed[:, self._hips] @ np.linalg.inv(self.rest[self._hips]) @ self.to_data @ np.linalg.inv(hips)
+        left, _, right = np.linalg.svd(inward[:, :3, :3])
+        inward[:, :3, :3] = left @ right * np.cbrt(abs(np.linalg.det(self.to_data)))
+        head = shown.bones[self.armature][:, figure.bones["hips"], :3, 3:]
+        inward[:, :3, 3:] = posed[:, self._hips, :3, 3:] - inward[:, :3, :3] @ head
+        bones = self._following(shown, inward)
+        bones[:, : len(game.bones)] = posed
+        return bones, np.broadcast_to(self.place, inward.shape), inward
+
+    def report(self, draft: Path, output: Path, names: list[str]) -> dict[str, Any]:
+        clips = [{"name": name} | clip for name, clip in zip(names, self._clips, strict=True)]
+        preset, fps = self._preset, round(self._fps, 3)
+        _write_list(draft, file=output.name, engine=preset, fps=fps, root_bone=self.names[0], clips=clips)
+        return {"engine": preset, "clips_file": str(engines.clips_file(output)), "clips": clips, "warnings": []}
 
 
 def _write_list(draft: Path, **entries: object) -> None:
@@ -81,9 +93,9 @@ def _write_list(draft: Path, **entries: object) -> None:
     engines.clips_file(draft).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
-def _entry(action: Action, root: Array, steps: Gait, leg: float) -> dict[str, Any]:
+def _entry(action: Action, root: Array, steps: Gait, leg: float, fps: float) -> dict[str, Any]:
     """What the list says of a take, whose root bone has these places [frames, 3]."""
-    made, seconds = actions.origin(action), (len(root) - 1) / armatures.frame_rate()
+    made, seconds = actions.origin(action), (len(root) - 1) / fps
     return (
         {"frames": len(root), "seconds": round(seconds, 4), "loop": action.use_cyclic}
         | {"root_motion": bool(np.ptp(root, axis=0).max() > 1e-3)}

@@ -13,6 +13,7 @@ from ..errors import KinemimeError
 from ..files import check_writable
 from ..motion import formats, travel
 from ..motion.clip import Clip
+from ..motion.limits import check_animation
 from ..motion.skeleton import Skeleton
 from . import engines, offstage
 from .sources import check_character_file
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 CHARACTER_ENDINGS = (".glb", ".fbx", ".blend")
 ENDINGS = (*CHARACTER_ENDINGS, ".gif", *formats.ENDINGS)
+MOST_FPS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class Output:
     in_place: bool = False
     reduce: float | None = None  # Centimetres that a joint may move, for the sake of fewer keys.
     engine: str | None = None  # One of `engines.ENGINES`.
+    fps: float | None = None  # In place of the clip's.
+    keep_animations: bool = False  # Whether those of the rig's file go into a GLB or FBX too.
+    animation_only: bool = False  # The skeleton without its meshes.
 
     @property
     def files(self) -> list[Path]:
@@ -81,6 +86,11 @@ class Output:
         if ending in CHARACTER_ENDINGS:
             written = self.write_all([Entry(name, clip)])
             return dict(written.pop("clips")[0] | written)
+        if self.fps:
+            from ..motion.retime import resample
+
+            check_animation(str(self.path), round(clip.frames * self.fps / clip.fps), len(clip.skeleton))
+            clip = resample(clip, self.fps)
         report = {"output": str(self.path), **described(clip)}
         if self.in_place:
             clip = travel.in_place(clip)
@@ -119,7 +129,8 @@ class Output:
                 clips.append({"name": entry.name, "source": source, "roles": roles} | options)
             draft = stack.enter_context(engines.drafted(self.path, self.engine))
             files = {"draft": draft, "output": self.path, **self.character}
-            report = offstage.call("write", self.rig or self.path, clips=clips, engine=self.engine, **files)
+            settings = {name: getattr(self, name) for name in ("engine", "fps", "keep_animations", "animation_only")}
+            report = offstage.call("write", self.rig or self.path, clips=clips, **files, **settings)
         return {"output": str(self.path), **report}
 
     def check_paths(self, skeleton: Skeleton | None = None, *, source: Path | None = None) -> None:
@@ -136,6 +147,7 @@ class Output:
                 )
         if self.engine is not None:
             engines.check(self.engine, self.path)
+        self._check_contents(ending)
         if self.bone_map and not self.rig:
             raise KinemimeError(f"The map {self.bone_map} needs a rig. Add --rig, or leave --map out.")
         if self.armature and not self.rig:
@@ -156,6 +168,22 @@ class Output:
             check_writable(self.path)
         if self.engine:
             engines.check_clips_file(self.path)
+
+    def _check_contents(self, ending: str) -> None:
+        check_rate(self.fps)
+        keeps_rate = ending == ".blend" and self.rig and self.rig.suffix.lower() == ".blend"
+        if self.fps and (keeps_rate or ending in (".gif", ".csv", ".f32")):
+            owner = "the rig's scene" if keeps_rate else f"a {ending} file"
+            raise KinemimeError(f"Cannot set the frame rate of {self.path}: {owner} has its own. Leave --fps out.")
+        if self.animation_only and ending == ".blend":
+            raise KinemimeError(f"Cannot write the animation alone into {self.path}. End its name in .glb or .fbx.")
+        if self.keep_animations and not self.rig:
+            raise KinemimeError("Only a rig has animations to keep. Add --rig, or leave --keep-animations out.")
+
+
+def check_rate(fps: float | None) -> None:
+    if fps is not None and not 1 <= fps <= MOST_FPS:
+        raise KinemimeError(f"Cannot write {fps:g} frames a second. Give a rate from 1 to {MOST_FPS:,}, such as 30.")
 
 
 def described(clip: Clip) -> dict[str, Any]:

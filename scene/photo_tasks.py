@@ -1,19 +1,29 @@
 """The tasks for photos that `offstage` runs. Each replaces the open file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.types import Object, Scene
-from mathutils import Matrix
 
 from ..motion.clip import Origin
 from ..motion.photo import files
 from ..retarget import bone_map as bone_maps
-from . import actions, credits, exporting, importing, photo_bodies, photo_properties, photo_views, photos, saving
+from . import (
+    actions,
+    export_textures,
+    exporting,
+    importing,
+    photo_bodies,
+    photo_properties,
+    photo_views,
+    photos,
+    saving,
+)
 from .backdrops import Backdrop
+from .export_takes import Take, frames_of
 from .footage import Footage
 
 
@@ -44,8 +54,7 @@ def write(
             scene.frame_start, scene.frame_end = 1, round(take.frame_range[1])
         scene.frame_set(1)
         if not output.lower().endswith(".blend"):
-            _write_still(armatures, Path(draft), clip.origin)
-            return warnings
+            return warnings + exporting.export_still(armatures, Path(draft), clip.origin)
         if not scene.camera:  # That of a rig's file stays, with its resolution.
             scene.camera, scene.render.resolution_percentage = camera, 100
             scene.render.resolution_x, scene.render.resolution_y = bodies[0].camera.size
@@ -68,12 +77,13 @@ def write_rig(source: str, name: str, draft: str) -> None:
 def export(source: str, name: str, origin: list[str], draft: str, output: str) -> list[str]:
     """Write an armature of a saved file as it shows, or with the motion that it plays."""
     bpy.ops.wm.open_mainfile(filepath=source, use_scripts=False)
+    export_textures.load_painted(Path(source))
     action = actions.assigned(armature := bpy.data.objects[name, None])
     with importing.writing(output):
-        if action and len(exporting.frames_of(action)) > 1 and not output.lower().endswith(".obj"):
-            return exporting.export(armature, Path(draft), credits.of([action]))
-        _write_still([armature], Path(draft), Origin(origin[0], origin[1]))
-    return []
+        if action and len(frames_of(action)) > 1 and not output.lower().endswith(".obj"):
+            takes = [Take(action, action.name)]
+            return list(exporting.export(armature, takes, Path(draft), Path(output), exporting.Options())["warnings"])
+        return exporting.export_still([armature], Path(draft), Origin(origin[0], origin[1]))
 
 
 @contextmanager
@@ -102,39 +112,3 @@ def _stage(scene: Scene, armature: Object) -> None:
     scene.render.film_transparent, scene.view_settings.view_transform = True, "Standard"
     armature.select_set(True)
     bpy.context.view_layer.objects.active = armature
-
-
-def _write_still(armatures: Sequence[Object], draft: Path, origin: Origin) -> None:
-    """The pose is the file's own, not an animation, so that any viewer shows it. The skin keeps its rest pose."""
-    importing.enable_add_on(draft)
-    scene, ending = bpy.context.scene, draft.suffix.lower()
-    parts = list(dict.fromkeys(part for armature in armatures for part in exporting.isolate(armature)))
-    for item in parts:
-        item.select_set(True)
-        if item.parent not in parts:  # All three formats are written in metres.
-            item.matrix_world = Matrix.Scale(scene.unit_settings.scale_length, 4) @ item.matrix_world
-    scene.unit_settings.scale_length = 1
-    if ending == ".obj":
-        bpy.ops.wm.obj_export(filepath=str(draft), export_selected_objects=True, export_materials=False)
-    elif ending == ".fbx":
-        bpy.ops.export_scene.fbx(
-            filepath=str(draft),
-            use_selection=True,
-            apply_scale_options="FBX_SCALE_ALL",
-            use_custom_props=all([credits.mark_armature(armature, origin) for armature in armatures]),  # noqa: C419
-            add_leaf_bones=False,
-            mesh_smooth_type="FACE",
-            path_mode="COPY",
-            embed_textures=True,
-            bake_anim=False,
-        )
-    else:
-        bpy.ops.export_scene.gltf(
-            filepath=str(draft),
-            export_format="GLB",
-            use_selection=True,
-            use_active_scene=True,
-            export_rest_position_armature=False,
-            export_animations=False,
-        )
-        credits.mark_glb(draft, origin)

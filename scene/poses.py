@@ -13,11 +13,6 @@ from . import armatures, travel
 from .mannequin import TO_BLENDER
 
 
-def in_scene(points: Array) -> Array:
-    """With Blender's axes."""
-    return points @ TO_BLENDER.T
-
-
 def origin_of(armature: Object) -> Array:
     return np.array(armature.matrix_world.translation) @ TO_BLENDER * bpy.context.scene.unit_settings.scale_length
 
@@ -42,7 +37,7 @@ def sample(armature: Object, names: Sequence[str], frames: Sequence[float], orig
     return np.array(found)
 
 
-def travelling(action: Action, frames: range, heads: Array) -> Array:
+def travelling(action: Action, frames: range | Array, heads: Array) -> Array:
     """Give heads [frames, bones, 3] on the stage the travel that was taken out of a take that is in place."""
     removed = travel.stored(action)
     return heads + removed.at(np.array(frames))[:, None] if removed else heads

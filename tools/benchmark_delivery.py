@@ -23,7 +23,7 @@ from ..motion import formats
 from ..motion.rotations import Array
 from ..retarget import gait
 from ..retarget.figure import Figure
-from ..scene import animations, cycles, exporting, importing, reducing, rigs
+from ..scene import animations, cycles, export_takes, importing, reducing, rigs
 from ..scene.engines import ENGINES
 from ..scene.output import Entry, Output
 
@@ -33,7 +33,7 @@ def joints(armature: Object, names: list[str]) -> Array:
     scene, places = bpy.context.scene, []
     for item in [item for item in bpy.data.objects if item.type == "MESH"]:
         bpy.data.objects.remove(item)  # Deforming them would take most of the time.
-    for frame in exporting.frames_of(armature.animation_data.action):
+    for frame in export_takes.frames_of(armature.animation_data.action).round().astype(int).tolist():
         scene.frame_set(frame)
         places.append([armature.matrix_world @ armature.pose.bones[name].head for name in names])
     return 100 * np.array(places) * scene.unit_settings.scale_length

@@ -1,0 +1,87 @@
+"""What belongs to a character: its meshes, props and further armatures, and the bones that matter."""
+
+import re
+from collections.abc import Iterator
+
+import bpy
+from bpy.types import Constraint, Object
+
+from ..retarget.detect import is_rigify
+from ..retarget.rig import Rig
+
+Joint = tuple[Object, str]  # An armature, and the name of one of its bones.
+_SHOWN = ("MESH", "CURVE", "SURFACE", "FONT", "EMPTY")
+_FASTENINGS = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")
+_MACHINERY = ("ORG-", "MCH-", "VIS_")
+
+
+def gather(armature: Object) -> tuple[list[Object], list[Object]]:
+    """The armatures, this one first, and the visible things that they move. Blender evaluates them all from now on."""
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    scene, found = bpy.context.scene, [armature]
+    ties = {item: {*_holders(item)} for item in scene.objects}
+    shown = {item for item in ties if item.type in _SHOWN and item.visible_get() and not item.hide_render}
+    for holder in found:
+        found += [item for item in ties if holder in ties[item] and item not in found]
+        found += [item for item in skins(holder) if holder in shown and item not in found]
+    armatures = [item for item in found if item.type == "ARMATURE"]
+    for item in armatures:
+        if item.name not in scene.collection.objects:  # Its own collection may be hidden.
+            scene.collection.objects.link(item)
+        item.hide_viewport = False
+    bpy.context.view_layer.update()
+    return armatures, [item for item in found if item in shown]
+
+
+def skins(item: Object) -> list[Object]:
+    """The armatures that deform it."""
+    found = [each.object for each in item.modifiers if each.type == "ARMATURE" and each.object]
+    return [*found, item.parent] if item.parent and item.parent_type == "ARMATURE" else found
+
+
+def carrier(item: Object, bone: str = "") -> Joint | None:
+    """The bone of another armature that an object, or a topmost bone of it, hangs from at first or second hand."""
+    line = [item]
+    for link in line:
+        constraints = [*(item.pose.bones[bone].constraints if bone and link == item else ()), *link.constraints]
+        holds = [*_targets(constraints), (link.parent, link.parent_bone * (link.parent_type == "BONE"))]
+        for holder, name in holds:
+            if holder and holder not in line:
+                if holder.type == "ARMATURE" and name in holder.data.bones:
+                    return holder, name
+                line.append(holder)
+    return None
+
+
+def is_control_rig(rig: Rig) -> bool:
+    """Whether helper bones move the body. A few constraints, as on a toe or the eyes, do not make it so."""
+    driven = [bone for bone, links in rig.links.items() if any(link.target in rig.controls for link in links)]
+    return is_rigify(rig) or len({*driven} - rig.controls) >= 8
+
+
+def sockets(armature: Object, rig: Rig, others: list[Object]) -> set[int]:
+    """The bones that deform nothing and are no machinery either. `others` are the character's other objects."""
+    found = [carrier(item) for item in others]
+    found += [carrier(item, bone.name) for item in others if item.pose for bone in item.pose.bones if not bone.parent]
+    kept = {rig.index[joint[1]] for joint in found if joint and joint[0] == armature}
+    used = {bone for links in rig.links.values() for link in links for bone in (link.target, link.pole)}
+    used |= {rig.index[bone.name] for bone in armature.pose.bones if bone.custom_shape}
+    used |= {bone for bone, name in enumerate(rig.names) if name.startswith(_MACHINERY)}
+    for bone in rig.controls:
+        family = {bone, *rig.below(bone)}
+        if (family <= rig.controls and not family & used) or re.search("socket|attach", rig.names[bone], re.IGNORECASE):
+            kept.add(bone)
+    return kept
+
+
+def _holders(item: Object) -> list[Object]:
+    tops = [bone for bone in item.pose.bones if not bone.parent] if item.pose else []
+    constraints = [each for owner in (item, *tops) for each in owner.constraints]
+    return [item.parent, *skins(item), *(target for target, _ in _targets(constraints))]
+
+
+def _targets(constraints: list[Constraint]) -> Iterator[Joint]:
+    for constraint in constraints:
+        if constraint.type in _FASTENINGS and constraint.enabled and constraint.influence:
+            yield from ((each.target, each.subtarget) for each in getattr(constraint, "targets", [constraint]))

@@ -1,0 +1,47 @@
+"""The animations that a rig's file has of its own. Only `offstage` may use it."""
+
+from pathlib import Path
+
+import bpy
+from bpy.types import Object
+
+from . import animations, armatures, export_takes, importing, splicing
+from .export_takes import Take
+
+_LISTED = 5
+
+
+def change_rate(fps: float) -> None:
+    """Set the scene's frame rate. Every action lasts as long as it did."""
+    ratio = fps / armatures.frame_rate()
+    importing.set_rate(bpy.context.scene, fps)
+    for action in bpy.data.actions if abs(ratio - 1) > 1e-6 else ():
+        for curve in splicing.all_curves(action):
+            for name in ("co", "handle_left", "handle_right"):
+                curve.keyframe_points.foreach_set(name, (splicing.column(curve, name) * [ratio, 1]).ravel())
+            curve.update()
+        if action.use_frame_range:
+            action.frame_range = action.frame_range * ratio
+
+
+def set_aside(path: Path, armature: Object) -> list[Take]:
+    """Return them as takes. From now on they hold no name that a new take may want, and do not play along with one."""
+    is_imported = path.suffix.lower() != ".blend"
+    takes = [
+        Take(action, name, along=export_takes.companions(armature, action), from_rest=is_imported)
+        for action, name in animations.listed(path, armature).items()
+    ]
+    along = {playing[0] for take in takes for playing in take.along.values()}
+    for holder in export_takes.animated(armature):
+        if is_imported or holder.animation_data.action in along:
+            holder.animation_data.use_tweak_mode, holder.animation_data.action = False, None
+    for number, action in enumerate([action for action in bpy.data.actions if not action.library]):
+        action.name = f"{number}|"
+    return takes
+
+
+def left_out(takes: list[Take], output: Path) -> list[str]:
+    """Warnings."""
+    names = ", ".join(f'"{take.name}"' for take in takes[:_LISTED]) + ", ..." * (len(takes) > _LISTED)
+    counted = f"{len(takes)} animations" if takes[1:] else "animation"
+    return [f"{output.name} leaves out the rig's own {counted}: {names}. Add --keep-animations for all."] * bool(takes)
