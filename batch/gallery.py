@@ -80,9 +80,8 @@ def _folders(own: list[Path], cards: Sequence[Card]) -> list[Path]:
     """Those that a message may name, the longest first."""
     told = [card for card in cards if any(row["error"] or row["warnings"] for row in card.rows)]
     files = [row[key] for card in told for row in card.rows for key in ("output", "rig") if row.get(key)]
-    files += [
-        file for card in told for each in (card.order, *card.order.targets) for file in files_in(each.values).values()
-    ]
+    read = [card.order.values for card in told] + [each.values for card in told for each in card.order.targets]
+    files += [file for values in read for file in files_in(values).values()]
     folders = {Path(file).parent for file in (*own, *files)}
     return sorted((each for each in folders if each.name), key=lambda each: -len(str(each)))
 

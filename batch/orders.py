@@ -21,6 +21,7 @@ class Target:
     is_kept: bool = False  # No output of the user's: the clip, kept out of sight for a collection.
     digest: str = ""  # Of all that the file depends on.
     links: list[dict[str, str]] = field(default_factory=list)  # As `Links.hashes` gives them.
+    default_model: str = ""  # The model, if the job names none.
     is_forced: bool = False  # It may replace a file of the user's.
 
     def output(self) -> Output:

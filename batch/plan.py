@@ -232,11 +232,11 @@ class Plan:
         for file, role in read.items():
             linked.add(Path(file), role)
         for target in targets_of(self.orders) + [each.target for each in self.collections.values()]:
-            for file in target.output().files if read and not target.is_kept else ():
-                if found := spelt.get(names.identity(str(file))) or linked.find(file):
+            for path in target.output().files if read and not target.is_kept else ():
+                if found := spelt.get(names.identity(str(path))) or linked.find(path):
                     line = self._writers[names.identity(target.path)][2]
                     self._mistakes.add(
-                        line, f"{file} would be written, but it is {found}. Choose another output.{hint}"
+                        line, f"{path} would be written, but it is {found}. Choose another output.{hint}"
                     )
 
 

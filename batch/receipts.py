@@ -40,13 +40,14 @@ def writing(target: Target) -> Iterator[dict[str, Any]]:
     path, made, written = Path(target.path), _made(target), Made()
 
     def record(file: Path, draft: Path) -> None:
-        if target.is_kept or file.parent != path.parent:
+        # Unity rewrites a .meta file on import, so the export merges its settings into that.
+        if target.is_kept or file.parent != path.parent or file.suffix == ".meta":
             return
         if reason := _objection(target, file, made):  # It may have been saved while the batch ran.
             raise KinemimeError(reason)
         written[file.name] = [hash_of(draft)]
         made[file.name] = made.get(file.name, []) + written[file.name]
-        _store(target, {"made": made})
+        _store(target, {"made": made, "default_model": target.default_model})
 
     if reason := objection(target):
         raise KinemimeError(reason)
@@ -57,7 +58,8 @@ def writing(target: Target) -> Iterator[dict[str, Any]]:
     finally:
         before_replacing.reset(token)
     facts = {"digest": target.digest, "status": status(path), "hash": hash_of(path), "links": target.links}
-    _store(target, facts | {"made": made | written} | contents)
+    own = {"files": list(written), "made": made | written, "default_model": target.default_model}
+    _store(target, {**facts, **own, **contents})
 
 
 def objection(target: Target) -> str:
@@ -102,17 +104,26 @@ def read(target: Target) -> dict[str, Any] | None:
     with suppress(*_DAMAGE):
         receipt = json.loads(place(target).read_bytes())
         is_current = (receipt["version"], receipt["digest"]) == (VERSION, target.digest)
-        if (
-            is_current
-            and isinstance(receipt["report"]["warnings"], list)
-            and all(map(Path.exists, target.output().files))
-        ):
-            path = Path(target.path)
+        path = Path(target.path)
+        files = {*target.output().files, *map(path.with_name, receipt.get("files", ()))}
+        if is_current and isinstance(receipt["report"]["warnings"], list) and all(map(Path.exists, files)):
             # A copy of the folder has other times.
             is_edited = status(path) != receipt["status"] and hash_of(path) != receipt["hash"]
             if not is_edited or (not target.is_kept and path.stat().st_size):
                 return dict(receipt) | {"is_edited": is_edited}
     return None
+
+
+def default_model(target: Target) -> str:
+    """The model that baked the output, if that is still there and the job named none."""
+    with suppress(*_DAMAGE):
+        Path(target.path).stat()
+        receipt = json.loads(place(target).read_bytes())
+        if "default_model" in receipt:
+            return str(receipt["default_model"])
+        if (name := receipt["report"]["model"]) in (catalogue.RECOMMENDED.name, catalogue.SAM3D_BODY.name):
+            return str(name)  # The first receipts do not say, but these were the defaults.
+    return ""
 
 
 def amend(target: Target, contents: dict[str, Any]) -> None:
@@ -123,7 +134,7 @@ def amend(target: Target, contents: dict[str, Any]) -> None:
 
 def expire(target: Target) -> None:
     """The output is to be baked again, but stays known as the batch's own."""
-    amend(target, {"digest": None})
+    amend(target, {"digest": None, "default_model": target.default_model})
 
 
 class Digests:

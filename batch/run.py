@@ -12,9 +12,8 @@ from typing import Any
 
 from ..errors import KinemimeError
 from ..files import sweep
-from ..models import store
 from ..progress import Job, Progress
-from . import checks, cluster, collecting, job_file, linked, lots, merging, receipts, report, workers
+from . import checks, cluster, collecting, default_models, job_file, linked, lots, merging, receipts, report, workers
 from .baking import Lot, Outcome, Outcomes
 from .entries import Entry, Mistakes
 from .orders import Order, Target, files_in, targets_of
@@ -54,10 +53,7 @@ class Batch:
             raise KinemimeError(f"{path} has no jobs. Add a prompt; in a .toml file, under [[job]].")
         self._plan = Plan(sheet, folder, self._mistakes)
         self._orders = self._plan.share(*self._shard) if self._shard else self._plan.orders
-        best = {"prompt": store.best_motion_model(), "photo": store.best_photo_model()}
-        for order in self._plan.orders:
-            if order.source in best:  # Named here, so that every worker uses the same.
-                order.values.setdefault("model", best[order.source].name)
+        self._lacking = default_models.fill_in(self._plan, afresh=force)
         for target in targets_of(self._plan.orders) + [each.target for each in self._plan.collections.values()]:
             target.is_forced = force
         self._digests = receipts.Digests()
@@ -110,6 +106,7 @@ class Batch:
         missing = yield from self._missing(self._orders)
         self._spare_links(missing)
         findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes, not is_dry)
+        findings.failures |= self._lacking
         return missing, findings
 
     def _spare_links(self, missing: list[Order]) -> None:
@@ -135,6 +132,8 @@ class Batch:
             targets = []
             for target in order.targets:
                 target.digest, sources = self._digests.of(target.values, clip), linked.sources(target, [order])
+                if target.path in self._lacking:
+                    continue
                 if self._force or not self._links.is_current(target, sources):
                     target.links = self._links.hashes(sources)
                     targets.append(target)

@@ -8,6 +8,7 @@ from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Operator
 from bpy_extras.io_utils import ExportHelper
 
+from .. import inputs
 from ..errors import KinemimeError
 from ..files import written_whole
 from ..retarget import bone_map
@@ -114,9 +115,9 @@ class KINEMIME_OT_save_report(Operator, ExportHelper):
         return actions.report(library.character(context)) is not None
 
     def execute(self, context: Context) -> Result:
-        from ..scene import actions
+        from ..scene import actions, links
 
-        with reporting(self):
+        with reporting(self), inputs.guarded(links.of_open_file()):
             with written_whole(absolute(self.filepath)) as draft:
                 report = actions.report(library.character(context))
                 draft.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

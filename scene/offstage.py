@@ -46,7 +46,7 @@ def call(task: str, subject: Path, **arguments: Any) -> Any:
         try:
             return blender.call(task, subject, **arguments)
         except StoppedError:
-            if blender.calls == 1:
+            if blender.calls == 1 or blender.is_dismissed:
                 raise
             return blender.call(task, subject, **arguments)  # An earlier file may have spoilt that one.
     finally:
@@ -110,7 +110,7 @@ class Blender:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self.calls = 0  # That the latest process has been given.
         self.listener: Callable[[Progress], None] | None = None
-        self._is_dismissed = False
+        self.is_dismissed = False
         self._environment = dict(environment or {})
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -123,7 +123,7 @@ class Blender:
         process = self._process or self._start(subject)
         self.calls += 1
         try:
-            if self._is_dismissed:
+            if self.is_dismissed:
                 raise KinemimeError(f"The work on {subject} was stopped.")
             answer = _ask(process, line, self.listener)
             if answer is None:
@@ -153,7 +153,7 @@ class Blender:
 
     def dismiss(self) -> None:
         """As `close`, and a thread that still holds it gets no more done."""
-        self._is_dismissed = True
+        self.is_dismissed = True
         self.close()
 
     def _start(self, subject: Path) -> subprocess.Popen[bytes]:

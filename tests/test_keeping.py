@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -14,6 +15,7 @@ import pytest
 from kinemime import cli, files
 from kinemime.batch import receipts
 from kinemime.errors import KinemimeError
+from kinemime.models import catalogue, store
 from kinemime.motion.skeleton import built_in
 from kinemime.scene import bodies, mannequin
 from PIL import Image
@@ -209,3 +211,24 @@ def test_a_collection_goes_into_the_output_folder_and_shows_its_progress(project
     with pytest.raises(KinemimeError, match="leads out of moves"):
         bake(*jobs, output="moves", collect="../a.glb")
     assert not files.open_drafts
+
+
+def test_a_job_keeps_its_model_when_others_come_and_go(project, monkeypatch):
+    Path("jobs.txt").write_text("a person walks")
+    options = {"frames": 4, "steps": 1, "threads": 1, "precision": "exact", "format": "npz"}
+    first, second = (replace(catalogue.STARTER, name=name, file=str(project / name)) for name in ("first", "second"))
+    installed = [catalogue.STARTER]
+    monkeypatch.setattr(store, "best_motion_model", lambda: installed[-1])
+    weights = store.locate(catalogue.STARTER).read_bytes()
+
+    found = []
+    for models in ([], [first], [first, second], [], [first]):
+        installed[1:] = models
+        for model in (first, second):
+            monkeypatch.setitem(catalogue.MODELS, model.name, model)
+            Path(model.file).unlink(missing_ok=True)
+        for model in models:
+            Path(model.file).write_bytes(weights + model.name.encode())
+        found += statuses(kinemime.bake("jobs.txt", **options))
+
+    assert found == ["done", "done", "skipped", "failed", "skipped"]
