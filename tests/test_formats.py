@@ -287,6 +287,12 @@ def test_real_g1_clips_are_read_in_both_orders(shared, tmp_path, name):
         assert_read_in_both_orders(clip, tmp_path / "clip.csv")
 
 
+def test_our_own_csv_opens_even_if_it_fits_both_orders(tmp_path):
+    clip = g1_on_its_feet(np.zeros(12))
+
+    assert_allclose(formats.read(written(clip, tmp_path / "clip.csv")).rotations, clip.rotations, atol=1e-5)
+
+
 def test_a_csv_that_fits_both_orders_is_refused_until_its_columns_are_named(tmp_path):
     clip = g1_on_its_feet(np.zeros(12))
     rows = np.loadtxt(path := written(clip, tmp_path / "clip.csv"), delimiter=",")[:, W_LAST]

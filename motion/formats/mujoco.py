@@ -20,6 +20,7 @@ from .parts import FPS, Unreadable, assemble, check_counts, finite, frame_rate, 
 _COLUMNS = 36
 _SEPARATORS = ";\t|,"  # The comma is last, since it may be a decimal one.
 _MOST_TITLE_LINES, _LONGEST_ROW = 100, 100_000
+_OUR_ROW = re.compile(r"(-?\d+\.\d{8},){35}-?\d+\.\d{8}")  # As `write` prints it.
 
 
 def _hinges() -> tuple[list[int], Array, Array, Array]:
@@ -58,7 +59,8 @@ def read(path: Path) -> Clip:
     rotations[:, joints] = rests @ about(axes, angles)
     w_first, w_last = (to_ours @ unit_rotations(np.roll(quaternions, shift, -1)) @ to_ours.T for shift in (-1, 0))
     clip = Clip(skeleton, rotations, root @ to_ours.T, np.zeros((len(values), 4), bool), fps)
-    rotations[:, 0] = w_first if is_named else quaternion_order.chosen(clip, w_first, w_last)
+    looks_like_ours = bool(_OUR_ROW.fullmatch(next(text_lines(path)).strip()))
+    rotations[:, 0] = w_first if is_named else quaternion_order.chosen(clip, w_first, w_last, looks_like_ours)
     return assemble(skeleton, rotations, clip.root_positions, fps)
 
 

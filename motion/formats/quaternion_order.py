@@ -18,11 +18,13 @@ _TRUNK = 0.1  # m from a joint to the floor that the robot lies on.
 _MOST_FRAMES = 2000
 
 
-def chosen(clip: Clip, w_first: Array, w_last: Array) -> Array:
-    """Return one of these two readings of the root's rotations."""
+def chosen(clip: Clip, w_first: Array, w_last: Array, looks_like_ours: bool) -> Array:
+    """Return one of these two readings of the root's rotations. If both fit, only Kinemime's own files are read."""
     first, last = _misfit(clip, w_first), _misfit(clip, w_last)
     if max(first, last) > (_CLEAR + 3 / clip.frames) * min(first, last) + 0.02:
         return w_first if first < last else w_last
+    if looks_like_ours:
+        return w_first
     raise Unreadable(
         "it does not name its columns, and the motion fits a quaternion with w first as well as one with w last. "
         "Name the root's in a first row: x,y,z,qw,qx,qy,qz (MuJoCo's order, and Kinemime's) or x,y,z,qx,qy,qz,qw"
