@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from textwrap import shorten
 from typing import Any, Self
 
 import numpy as np
 
+from ..errors import KinemimeError
 from .rotations import Array, from_quaternions, inverse, rotate
 from .skeleton import Skeleton, built_in, table
 
@@ -43,7 +45,7 @@ class Origin:
         return [f"{self.model or 'The model of this clip'} is licensed for research only, not for production."]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Clip:
     """Motion on a skeleton. The floor is y = 0."""
 
@@ -57,6 +59,28 @@ class Clip:
     @property
     def frames(self) -> int:
         return len(self.rotations)
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.fps
+
+    def __getitem__(self, frames: slice) -> "Clip":
+        """Those frames, as in `clip[10:40]`. A step divides the frame rate, so that the motion keeps its speed."""
+        if not isinstance(frames, slice):
+            raise TypeError("A clip takes a slice of frames, such as clip[10:40]. For one frame, write clip[10:11].")
+        if not (kept := range(self.frames)[frames]):
+            raise KinemimeError(f"That slice has no frames: the clip has frames 0 to {self.frames - 1}.")
+        arrays = (each[frames].copy() for each in (self.rotations, self.root_positions, self.contacts))
+        rotations, root_positions, contacts = arrays
+        part = Clip(self.skeleton, rotations, root_positions, contacts, self.fps / abs(kept.step), self.origin)
+        travel = self.origin.settings.get("travel")  # An in-place clip records its travel for each frame.
+        if isinstance(travel, dict) and isinstance(travel.get("offsets"), list):
+            return noted(part, travel=travel | {"offsets": travel["offsets"][frames]})
+        return part
+
+    def __repr__(self) -> str:
+        prompt = f" {shorten(' '.join(self.origin.prompts), 40)!r}" if self.origin.prompts else ""
+        return f"<Clip{prompt}: {self.frames} frames at {self.fps:g} fps, {len(self.skeleton)} joints>"
 
     @cached_property
     def world_rotations(self) -> Array:
