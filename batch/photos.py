@@ -51,7 +51,7 @@ class Capture:
         self._job: Posing | video.Tracking
         if isinstance(source, Path) and footage.is_footage(source):
             if order.everyone:
-                raise KinemimeError(f"One person is followed through {source.name}. Choose her by number or box.")
+                raise KinemimeError(f"One person is followed through {source.name}. Choose one by number or box.")
             self.footage = footage.open_footage(source, order.fps, probe)
             self._numbers = video.frame_numbers(self.footage.frames, order.range, order.step)
             frames, fps = len(self._numbers), self.footage.fps

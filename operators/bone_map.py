@@ -6,6 +6,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Operator
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
+from .. import inputs
 from ..retarget import bone_map
 from ..scene import bone_maps, library
 from ..scene.paths import absolute
@@ -65,9 +66,9 @@ class KINEMIME_OT_save_map(NeedsArmature, Operator, ExportHelper):
     filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     def execute(self, context: Context) -> Result:
-        from ..scene import mapping
+        from ..scene import links, mapping
 
-        with reporting(self):
+        with reporting(self), inputs.guarded(links.of_open_file()):
             armature = library.character(context)
             bone_map.save(bone_maps.stored(armature) or mapping.read(armature)[1], absolute(self.filepath))
             return {"FINISHED"}

@@ -85,8 +85,9 @@ def test_a_linked_library_is_never_written_over(project, addon, capfd):
     bpy.context.view_layer.objects.active = hero = next(each for each in bpy.context.scene.objects if each.pose)
     hero.select_set(True)
     kinemime.animate(hero, "walk.npz")
-    with pytest.raises(RuntimeError, match="open file links to"):
-        bpy.ops.kinemime.export_clip(filepath="//hero.blend")
+    for operator in (bpy.ops.kinemime.export_clip, bpy.ops.kinemime.save_map, bpy.ops.kinemime.save_report):
+        with pytest.raises(RuntimeError, match="open file links to"):
+            operator(filepath="//hero.blend")
 
     assert Path("hero.blend").read_bytes() == before
 
