@@ -162,6 +162,9 @@ def save(
     in_place: bool = False,
     reduce: float | None = None,
     engine: str | None = None,
+    fps: float | None = None,
+    keep_animations: bool = False,
+    animation_only: bool = False,
 ) -> dict[str, Any]:
     """Write a clip, or several by name, in the format that the path's ending names, and return the report."""
     from .scene.output import Entry, Output
@@ -174,6 +177,9 @@ def save(
         in_place=in_place,
         reduce=reduce,
         engine=engine,
+        fps=fps,
+        keep_animations=keep_animations,
+        animation_only=animation_only,
     )
     for source in clip.values() if isinstance(clip, Mapping) else [clip]:
         if isinstance(source, str | Path):
@@ -227,12 +233,19 @@ def reduce(armature: Any, centimetres: float = 1.0) -> Any:
 
 @stopping.tidily()
 def export(
-    armature: Any, path: str | Path, *, engine: str, takes: Sequence[Any] | None = None, in_place: bool = False
+    armature: Any,
+    path: str | Path,
+    *,
+    engine: str | None = None,
+    takes: Sequence[Any] | None = None,
+    in_place: bool = False,
+    fps: float | None = None,
+    animation_only: bool = False,
 ) -> dict[str, Any]:
-    """Write a character of the open file for Unity, Unreal or Godot, with these actions or the one that she plays."""
+    """Write a character of the open file as GLB or FBX, with these actions or the one that is playing."""
     from .scene import delivery
 
-    return delivery.export(_armature(armature), Path(path), engine=engine, takes=takes, in_place=in_place)
+    return delivery.export(_armature(armature), Path(path), engine, takes, in_place, fps, animation_only)
 
 
 def photo(

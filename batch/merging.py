@@ -43,7 +43,10 @@ class Merged:
         """The options of one output."""
         values = self.values | {"rig": rig}
         if not rig:
-            values = {key: each for key, each in values.items() if key in self.own or key not in ("map", "armature")}
+            of_a_rig = ("map", "armature", "keep_animations")
+            values = {key: each for key, each in values.items() if key in self.own or key not in of_a_rig}
+        if self.source == "photo":  # There it is the rate of an image sequence.
+            values.pop("fps", None)
         return {key: values[key] for key in TARGET_KEYS if values.get(key, "") != ""}
 
     @property
@@ -56,7 +59,7 @@ class Merged:
         endings = [f".{kind}" for kind in self.values.get("format", ())]
         is_held = self.values.get("collect") or any(ending in CHARACTER_ENDINGS for ending in endings)
         kept = {"in_place"} if is_held else {"in_place", *self.own}
-        return {key: value for key, value in self.target(rig).items() if key in kept}
+        return {key: value for key, value in self.target(rig).items() if key in kept or key == "fps"}
 
 
 def layered(under: Entry, over: Entry) -> Entry:

@@ -9,7 +9,8 @@ from ..engine.devices import Compute
 from ..scene.output import Output
 from .keys import KEYS, Source
 
-TARGET_KEYS = ("rig", "map", "armature", "in_place", "reduce", "for")
+FILE_KEYS = ("rig", "map", "armature", "for", "fps", "keep_animations", "animation_only")  # Alike in a collection.
+TARGET_KEYS = (*FILE_KEYS, "in_place", "reduce")
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Target:
         get = self.values.get
         rig, bone_map = (Path(file) if file else None for file in (get("rig"), get("map")))
         options = {"in_place": get("in_place", False), "reduce": get("reduce"), "engine": get("for")}
+        options |= {key: self.values[key] for key in ("fps", "keep_animations", "animation_only") if key in self.values}
         return Output(Path(self.path), rig=rig, bone_map=bone_map, armature=get("armature"), **options)
 
 

@@ -12,16 +12,17 @@ from ..errors import KinemimeError
 from ..inputs import FileTable
 from ..motion import formats
 from ..motion.names import LONGEST as LONGEST_ACTION
-from ..scene.output import CHARACTER_ENDINGS
+from ..scene.output import CHARACTER_ENDINGS, has_own_rate
 from . import merging, names
 from .entries import MOST_OUTPUTS, Entry, Mistakes, Sheet
 from .keys import FORMATS
-from .orders import Collection, Member, Order, Target, files_in, targets_of
+from .orders import FILE_KEYS, Collection, Member, Order, Target, files_in, targets_of
 from .receipts import FOLDER, parts
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _FIELDS = ("name", "seed", "rig", "format")
 _NOT_OF_THE_CLIP = {"name", "note", "output", "collect", "format", "takes", "map", "rig", "armature", "reduce", "for"}
+_NOT_OF_THE_CLIP |= {"keep_animations", "animation_only"}
 _CLIP_KEYS = ("clip", "after", "redo", "layer", "stance", "hands", "left_hand", "right_hand")
 
 
@@ -140,7 +141,9 @@ class Plan:
             if takes_rig and values.get("name"):
                 options["name"] = order.name
             if kind.lower() == "blend" and len(values.get("format", ())) > 1:
-                options.pop("for", None)
+                options = {key: each for key, each in options.items() if key not in ("for", "animation_only")}
+            if "fps" not in job.own and has_own_rate(f".{kind.lower()}", Path(rig)):
+                options.pop("fps", None)
             by_rig = "-{rig}" if takes_rig and len(job.rigs) > 1 and "{rig}" not in stem else ""
             path = self._claim(f"{stem}{by_rig}.{kind}", fields | {"format": kind}, "output", job, order)
             order.targets.append(Target(path, options))
@@ -151,7 +154,7 @@ class Plan:
             raise _Refusal("collect", f"collect must end in one of {', '.join(CHARACTER_ENDINGS)}.")
         if len(job.rigs) > 1 and "{rig}" not in template:
             template = f"{template[: -len(ending)]}-{{rig}}{ending}"
-        shared = {key: value for key, value in options.items() if key in ("rig", "map", "armature", "for")}
+        shared = {key: value for key, value in options.items() if key in FILE_KEYS}
         key = names.identity(self._place(template, fields, "collect"))
         if key not in self.collections:
             target = Target(self._claim(template, fields, "collect", job, None), shared)
@@ -161,7 +164,7 @@ class Plan:
         if shared != collection.target.values:
             other = collection.members[0].order.line
             raise _Refusal(
-                "", f"{path.name} holds one character, but rig, armature, map or for differs from line {other}."
+                "", f"{path.name} holds one character, but one of {', '.join(FILE_KEYS)} differs from line {other}."
             )
         if len(order.name.encode()) > LONGEST_ACTION:
             raise _Refusal("name", f"An action's name can have {LONGEST_ACTION} bytes. Set a shorter name.")

@@ -27,12 +27,16 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, rig: bool = True) -
     add("--in-place", action="store_true", help="take the travel out")
     add("--reduce", type=float, metavar="CM", help="keep few Bezier keys, with no joint further off than this")
     add("--for", dest="engine", choices=ENGINES, type=str.lower, help="write the .fbx or .glb as that engine expects")
+    add("--fps", type=float, metavar="RATE", help="the frame rate of the file; by default the clip's")
+    add("--keep-animations", action="store_true", help="put the rig's own animations into the .fbx or .glb too")
+    add("--animation-only", action="store_true", help="write the skeleton and its motion, without the meshes")
 
 
 def output_of(arguments: argparse.Namespace, **overrides: Any) -> "Output":
     from ..scene.output import Output
 
-    options = {name: getattr(arguments, name) for name in ("in_place", "reduce", "engine")}
+    same = ("in_place", "reduce", "engine", "fps", "keep_animations", "animation_only")
+    options = {name: getattr(arguments, name) for name in same}
     options |= {"rig": getattr(arguments, "rig", None), "bone_map": getattr(arguments, "map", None)}
     options |= {"armature": getattr(arguments, "armature", None)}
     return Output(arguments.output, **options | overrides)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Menu, Operator
 
 from ..batch.names import safe
@@ -33,6 +33,8 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
     engine: EnumProperty(name="Engine", description="The game engine", items=ENGINE_ITEMS, options={"SKIP_SAVE"})
     in_place: BoolProperty(name="In Place", description="Take the travel out", options={"SKIP_SAVE"})
     takes: EnumProperty(name="Takes", description="What goes into the file", items=_TAKES, options={"SKIP_SAVE"})
+    fps: FloatProperty(name="Frame Rate", description="That of the file. With 0, the scene's", min=0, soft_max=120)
+    animation_only: BoolProperty(name="Animation Only", description="Write the skeleton and takes without the meshes")
 
     def invoke(self, context: Context, event: Event) -> Result:
         self._fill_in(context)
@@ -59,7 +61,8 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
         if self.takes == "all":
             takes = [action for action in bpy.data.actions if delivery.plays(armature, action)]
         with reporting(self):
-            written = delivery.export(armature, absolute(self.filepath), self.engine, takes, self.in_place)
+            options = self.in_place, self.fps or None, self.animation_only
+            written = delivery.export(armature, absolute(self.filepath), self.engine, takes, *options)
             self.report(
                 {"INFO"}, f"Wrote {', '.join(clip['name'] for clip in written['clips'])} to {written['output']}"
             )

@@ -12,8 +12,6 @@ from bpy.types import Action, Object
 from ..errors import KinemimeError
 from ..files import check_writable
 from . import engines, library, offstage
-from .importing import cause
-from .output import check_rate
 from .slots import TAKE_KEY, channel_bags
 
 TICK = "kinemime_export"  # The property of actions that the panel's list shows.
@@ -30,6 +28,7 @@ def export(
 ) -> dict[str, Any]:
     """Write the takes, or else the action that is playing, as GLB or FBX. With no engine, the rig stays as it is."""
     from . import actions, armatures, rigs
+    from .output import check_rate
 
     engines.check(engine, path)
     check_rate(fps)
@@ -53,6 +52,7 @@ def export(
 def saved_copy() -> Iterator[Path]:
     """The open file as it is now, for the second Blender."""
     from .export_textures import save_painted
+    from .importing import cause
 
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
         copy = Path(folder, "copy.blend")

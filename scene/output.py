@@ -171,14 +171,17 @@ class Output:
 
     def _check_contents(self, ending: str) -> None:
         check_rate(self.fps)
-        keeps_rate = ending == ".blend" and self.rig and self.rig.suffix.lower() == ".blend"
-        if self.fps and (keeps_rate or ending in (".gif", ".csv", ".f32")):
-            owner = "the rig's scene" if keeps_rate else f"a {ending} file"
+        if self.fps and has_own_rate(ending, self.rig):
+            owner = "the rig's scene" if ending == ".blend" else f"a {ending} file"
             raise KinemimeError(f"Cannot set the frame rate of {self.path}: {owner} has its own. Leave --fps out.")
         if self.animation_only and ending == ".blend":
             raise KinemimeError(f"Cannot write the animation alone into {self.path}. End its name in .glb or .fbx.")
         if self.keep_animations and not self.rig:
             raise KinemimeError("Only a rig has animations to keep. Add --rig, or leave --keep-animations out.")
+
+
+def has_own_rate(ending: str, rig: Path | None) -> bool:
+    return ending in (".gif", ".csv", ".f32") or bool(rig and ending == rig.suffix.lower() == ".blend")
 
 
 def check_rate(fps: float | None) -> None:

@@ -1,11 +1,13 @@
 """An export holds the character as Blender shows it. Each file is imported again and looked at."""
 
+import json
 from dataclasses import replace
 
 import bpy
 import kinemime
 import numpy as np
 import pytest
+from kinemime import cli
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.scene import animations, credits, delivery, exchange, exporting, importing, library
@@ -261,6 +263,38 @@ def test_the_rigs_own_animations_are_named_or_kept_and_last_as_long(tmp_path, en
         first, last = armature.animation_data.action.frame_range
         assert (len(bpy.data.actions), bpy.context.scene.render.fps, last - first) == (2, 120, pytest.approx(120))
         assert gap(shown("Skin", round(last)), wanted) < 2e-3
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_the_animation_alone_at_another_rate(tmp_path, addon, ending):
+    armature, names, _ = hero()
+    kinemime.animate(armature, walk(31))
+    bpy.context.scene.frame_set(31)
+    wanted = (armature.matrix_world @ armature.pose.bones[names["left.foot"]].head).z
+    bpy.context.view_layer.objects.active = armature
+
+    bpy.ops.kinemime.export_game(filepath=str(path := tmp_path / f"hero{ending}"), fps=60, animation_only=True)
+
+    listing = json.loads((tmp_path / "hero.json").read_text())
+    assert (listing["fps"], listing["clips"][0]["frames"], listing["clips"][0]["seconds"]) == (60, 61, 1)
+    armature = importing.open_armature(path, 60)
+    bpy.context.scene.frame_set(60)
+    assert list(bpy.data.objects) == [armature]
+    assert (armature.matrix_world @ armature.pose.bones[names["left.foot"]].head).z == pytest.approx(wanted, abs=1e-3)
+
+
+def test_the_rate_and_the_animation_alone_from_the_command_line_and_a_job_file(tmp_path):
+    formats.write(walk(30), clip := tmp_path / "walk.npz")
+    job = '[[job]]\nclip = "walk.npz"\nfps = 10\nanimation_only = true\noutput = "job.glb"\n'
+    (jobs := tmp_path / "jobs.toml").write_text(job)
+
+    assert cli.main(["convert", str(clip), "-o", str(tmp_path / "fast.bvh"), "--fps", "60"]) == 0
+    assert cli.main(["batch", str(jobs), "-o", str(tmp_path / "out")]) == 0
+
+    fast, document = formats.read(tmp_path / "fast.bvh"), credits.document_of(next(tmp_path.rglob("job.glb")))
+    times = [document["accessors"][sampler["input"]] for sampler in document["animations"][0]["samplers"]]
+    assert (fast.frames, fast.fps, "meshes" in document) == (60, pytest.approx(60), False)
+    assert max(each["count"] for each in times) == 10
 
 
 @pytest.mark.parametrize(
