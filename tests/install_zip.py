@@ -55,11 +55,12 @@ def use(*archives):
     command = sys.modules[f"{NAME}.addon"]._command  # The module cannot dispatch --command itself.
     quick = ["generate", "a person waves", "--frames", "6", "--steps", "2"]
     facts["statuses"] = [command([*quick, "-o", "wave.glb"]), command([*quick, "--device", "numpy", "-o", "wave.gif"])]
-    facts["heif"] = importlib.import_module("pi_heif").libheif_version()
+    phone = Path(__file__).with_name("data") / "portrait.heic"
+    facts["heic"] = importlib.import_module(f"{NAME}.motion.photo.picture").read(phone).pixels.shape
+    facts["statuses"].append(command(["photo", str(phone), "--box", "20", "10", "220", "310", "-o", "phone.npz"]))
     bpy.ops.kinemime.photo(filepath="wave.gif", rig="", model="draft", box=(80, 10, 320, 390))
-    scene = bpy.context.scene
-    facts["body"], facts["photo"] = bpy.context.object.name, scene.camera.data.background_images[0].image.size[:]
-    facts["resolution"] = scene.render.resolution_x, scene.render.resolution_y
+    (camera,) = bpy.data.cameras
+    facts["body"], facts["photo"] = bpy.context.object.name, camera.background_images[0].image.size[:]
     facts["statuses"].append(command(["photo", "wave.gif", "--box", "80", "10", "320", "390", "-o", "body.blend"]))
     prompts = Path(module.__file__).with_name("examples") / "prompts.txt"
     facts["batch"] = command(["batch", str(prompts), "-o", "baked", "--format", "bvh", *quick[2:], "--workers", "2"])

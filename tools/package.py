@@ -7,23 +7,30 @@ Blender can install from.
 import argparse
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
 from .. import version
+from ..files import written_whole
 from ..models import store
 from ..models.catalogue import DRAFT, MINILM
+from . import repack
+from .bundle import renew_minilm
 from .cross_build import ROOT, WHEELS, native_wheel
 
 PINS = WHEELS / "requirements.txt"
+MANIFEST = ROOT / "blender_manifest.toml"
 EXTRAS = ("LICENSE", "NOTICE.md", "README.md", "docs", "examples")  # Beside what pyproject.toml lists for pip.
 PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and from 5.1.
+LARGEST_ZIP = 200_000_000  # Bytes: what Blender's extensions site takes.
 PLATFORMS = {  # The wheel tags that fit each.
     "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
     "windows-x64": ("win_amd64",),
@@ -44,6 +51,32 @@ def wheels_for(platform: str) -> list[Path]:
     folder = WHEELS / f"{platform}-{hashlib.sha256(PINS.read_bytes()).hexdigest()[:8]}"
     fetch_wheels(platform, folder, "--require-hashes", "--requirement", PINS)
     return sorted(folder.glob("*.whl"))
+
+
+def fitted_wheels(platform: str) -> list[Path]:
+    """The wheels as the zip carries them. Repacking is slow, so they are kept until the list or repack.py changes."""
+    recipe = PINS.read_bytes() + Path(repack.__file__).read_bytes()
+    folder = WHEELS / f"fitted-{platform}-{hashlib.sha256(recipe).hexdigest()[:8]}"
+
+    def fitted(wheel: Path) -> Path:
+        if not (target := folder / repack.fitted_name(wheel.name, PYTHONS)).exists():
+            with written_whole(target) as draft:
+                repack.repack(wheel, draft)
+        return target
+
+    for earlier in set(WHEELS.glob(f"fitted-{platform}-*")) - {folder}:
+        shutil.rmtree(earlier)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        return list(threads.map(fitted, wheels_for(platform)))
+
+
+def refuse_if_too_large(archive: Path) -> None:
+    if (size := archive.stat().st_size) > LARGEST_ZIP:
+        archive.unlink()  # Or index.json could come to name it.
+        sys.exit(
+            f"{archive.name} would be {size / 1e6:.1f} MB, and Blender's extensions site takes {LARGEST_ZIP / 1e6:.0f}."
+            " Make the bundled models or the wheels smaller."
+        )
 
 
 def pin() -> None:
@@ -67,26 +100,35 @@ def blender_extension(*arguments: object) -> None:
     subprocess.run([*map(str, (sys.executable, tool, *arguments))], check=True, stdout=sys.stderr)
 
 
+def copy_sources(target: Path) -> None:
+    """All that the zip holds but its wheels and its manifest."""
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    parts = {*settings["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"], *EXTRAS}
+    for part in parts - {MANIFEST.name}:
+        if (ROOT / part).is_dir():
+            shutil.copytree(ROOT / part, target / part, dirs_exist_ok=True)
+        else:
+            shutil.copy(ROOT / part, target / part)
+
+
 def build(platform: str, dist: Path, engine: Path | None) -> Path:
     for model in (MINILM, DRAFT):
         if not store.is_bundled(model):
             sys.exit(f"{model.file} is missing from models/bundled. Run: python -m kinemime.tools.bundle")
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
-    parts = [*settings["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"], *EXTRAS]
+    renew_minilm(store.BUNDLED / MINILM.file)
     archive = dist / f"kinemime-{version()}-{platform.replace('-', '_')}.zip"
     dist.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        stage, wheels = Path(folder), [engine or native_wheel(platform), *wheels_for(platform)]
-        for part in parts:
-            (shutil.copytree if (ROOT / part).is_dir() else shutil.copy)(ROOT / part, stage / part)
+        stage, wheels = Path(folder), [engine or native_wheel(platform), *fitted_wheels(platform)]
+        copy_sources(stage)
         (stage / "wheels").mkdir()
         for wheel in wheels:
             shutil.copy(wheel, stage / "wheels")
         names = [f"./wheels/{wheel.name}" for wheel in wheels]
-        manifest = stage / "blender_manifest.toml"
         added = f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(names, indent=4)}\n"
-        manifest.write_text(added + manifest.read_text("utf-8"), "utf-8")
+        (stage / MANIFEST.name).write_text(added + MANIFEST.read_text("utf-8"), "utf-8")
         blender_extension("build", "--source-dir", stage, "--output-filepath", archive)
+    refuse_if_too_large(archive)
     blender_extension("validate", archive)
     return archive
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .bootstrap import BLENDER
 from .cross_build import ROOT, native_wheel
-from .package import wheels_for
+from .package import fitted_wheels
 
 HOME = ROOT / "build" / "wine"
 PLACE = HOME / "Модели 模型"
@@ -49,7 +49,7 @@ def set_up_python() -> None:
 
 def installed_wheels() -> Path:
     engine = native_wheel("windows-x64")
-    others = [wheel for wheel in wheels_for("windows-x64") if "-cp313-" not in wheel.name]
+    others = [wheel for wheel in fitted_wheels("windows-x64") if "-cp313-" not in wheel.name]
     folder = PLACE / f"{engine.parent.name} {others[0].parent.name}"
     if not folder.exists():
         for earlier in PLACE.glob("native-*"):
