@@ -9,6 +9,7 @@ import io
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,8 @@ from pathlib import Path
 import pytest
 from kinemime import version
 from kinemime.engine.gpu import shared
-from kinemime.tools import package
+from kinemime.tools import package, repack, window
+from PIL import Image
 
 OTHERS = [Path(path).absolute() for path in os.environ.get("KINEMIME_BLENDERS", "").split(os.pathsep) if path]
 WITH_BLENDER = ("bpy", "numpy", "requests", "certifi", "charset-normalizer", "idna", "urllib3", "zstandard")
@@ -76,10 +78,11 @@ def install_and_use(python, folder, *archives):
 
     assert facts["enabled"] and not facts["had_scipy"] and not facts["loaded_on_enabling"]
     assert facts["takes"] == 2 and facts["travel"][1] < -1.5
-    assert facts["statuses"] == [0, 0, 0] and (folder / "wave.glb").exists() and (folder / "body.blend").exists()
-    assert facts["body"] == "wave (draft)" and facts["photo"] == facts["resolution"] == [400, 400] and facts["heif"]
-    # Windows cannot delete a DLL while it is loaded.
-    assert all(sys.platform == "win32" and "kinemime_native" in name for name in facts["left"]), facts["left"]
+    assert facts["statuses"] == [0, 0, 0, 0] and (folder / "wave.glb").exists() and (folder / "body.blend").exists()
+    assert facts["body"] == "wave (draft)" and facts["photo"] == [400, 400] and facts["heic"] == [320, 240, 3]
+    # Windows cannot delete a DLL while it is loaded, and Blender 4.2.0 removes no wheel on uninstalling.
+    wheels_stay = sys.platform == "win32" or facts["blender"] == "4.2.0"
+    assert all(wheels_stay and "kinemime_native" in name for name in facts["left"]), facts["left"]
     assert facts["travel_without_kinemime"] == facts["travel"]
     assert facts["backend"].startswith("ggml")
     assert facts["gpu_backend"].startswith("ggml" if isinstance(shared.finding(), Exception) else "vulkan")
@@ -97,7 +100,7 @@ def test_the_zip_holds_the_whole_product(archive):
     assert {"LICENSE", "NOTICE.md", "engine/gpu/shaders.npz", "examples/jobs.toml", "docs/install.md"} <= set(names)
     assert not [name for name in names if name.startswith(("tests/", "tools/", "wheels/numpy")) or "pycache" in name]
     for python in ("cp311", "cp313"):
-        assert {Path(name).name.split("-")[0] for name in names if f"-{python}-" in name} == {
+        assert {Path(name).name.split("-")[0] for name in names if f"-{python}-{python}-" in name} == {
             "pi_heif",
             "pillow",
             "pyyaml",
@@ -126,6 +129,47 @@ def test_the_index_names_the_zip(made):
     (listed,) = json.loads(made.with_name("index.json").read_text())["data"]
 
     assert (listed["archive_url"], listed["platforms"]) == (f"./{made.name}", ["linux-x64"])
+
+
+def test_a_zip_that_the_extensions_site_would_refuse_is_not_kept(tmp_path):
+    with (large := tmp_path / "large.zip").open("wb") as file:
+        file.truncate(200_000_001)
+
+    with pytest.raises(SystemExit, match="takes 200"):
+        package.refuse_if_too_large(large)
+    assert not large.exists()
+
+
+def test_a_wheel_has_its_libraries_where_python_looks_for_them(tmp_path):
+    """pi_heif's for Windows lie in a folder that Blender 4.2 and 4.3 do not move into place."""
+    with zipfile.ZipFile(tmp_path / "published.whl", "w") as wheel:
+        for name in ("a/__init__.py", "a/tests/test_a.py", "a-1.data/platlib/a.dll", "a-1.dist-info/RECORD"):
+            wheel.writestr(name, name)
+
+    repack.repack(tmp_path / "published.whl", tmp_path / "fitted.whl")
+
+    with zipfile.ZipFile(tmp_path / "fitted.whl") as wheel:
+        recorded = [line.split(",")[0] for line in wheel.read("a-1.dist-info/RECORD").decode().splitlines()]
+        assert wheel.namelist() == recorded == ["a/__init__.py", "a.dll", "a-1.dist-info/RECORD"]
+        assert wheel.read("a.dll") == b"a-1.data/platlib/a.dll"
+
+
+def test_it_works_on_the_command_line_and_in_the_window_of_a_real_blender(archive, tmp_path):
+    if not (shutil.which("blender") and shutil.which("xvfb-run")):
+        pytest.skip("needs blender and xvfb-run")
+    found = re.search(r"Blender (\d+)\.(\d+)", said := window.blender(tmp_path, "--version").stdout)
+    if not found or tuple(map(int, found.groups())) < (4, 2):
+        pytest.skip(f"needs Blender 4.2 or newer, and blender says: {said[:200]}")
+    assert (done := window.install(archive, tmp_path)).returncode == 0, done.stdout
+
+    command = ("--background", "--command", "kinemime", "generate", "a person stands still", "--frames", 6)
+    assert (done := window.blender(tmp_path, *command, "-o", "person.gif")).returncode == 0, done.stdout
+    assert (done := window.blender(tmp_path, *command, "--model", "nothing")).returncode == 2, done.stdout
+    Image.open(tmp_path / "person.gif").convert("RGB").save(tmp_path / "person.png")
+
+    done = window.drive(Path(__file__).with_name("window_journey.py"), tmp_path)
+    shutil.rmtree(tmp_path / "profile")
+    assert done.returncode == 0 and "The journey is over" in done.stdout and "Traceback" not in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("python", OTHERS, ids=str)

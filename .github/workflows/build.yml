@@ -34,7 +34,13 @@ jobs:
         run: |
           sudo apt-get update
           xargs sudo apt-get install -y --no-install-recommends <<<"$BLENDER_LIBRARIES
-            libvulkan1 mesa-vulkan-drivers gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+            libvulkan1 mesa-vulkan-drivers gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+            libegl1 libgl1-mesa-dri xauth xvfb"
+      - name: Install Blender itself, for the test in a window
+        run: |
+          curl --fail --location --retry 3 https://download.blender.org/release/Blender4.5/blender-4.5.0-linux-x64.tar.xz |
+            tar --extract --xz --directory "$RUNNER_TEMP"
+          echo "$RUNNER_TEMP/blender-4.5.0-linux-x64" >>"$GITHUB_PATH"
       - run: .ci/run
 
   zips:
@@ -96,7 +102,7 @@ jobs:
         run: |
           sudo apt-get update
           xargs sudo apt-get install -y --no-install-recommends <<<"$BLENDER_LIBRARIES libvulkan1 mesa-vulkan-drivers"
-      - name: Install the zip's engine, and make two Blenders that have nothing else
+      - name: Install the zip's engine, and make three Blenders that have nothing else
         env:
           NEWEST: ${{ steps.newest.outputs.python-path }}
         run: |
@@ -105,20 +111,22 @@ jobs:
           unzip -qo kinemime.zip 'models/bundled/*.gguf' -d kinemime
           python -m pip install "bpy==4.5.*" pytest kinemime/wheels/*.whl
           python -m pip install --no-deps --requirement kinemime/wheels/requirements.txt
-          python -m venv oldest
+          for version in 4.2.0 4.3.0; do
+            python -m venv "$version"
+            python -m pip --python "$version" install "bpy==$version" numpy==1.24.3
+          done
           "$NEWEST" -m venv newest
-          python -m pip --python oldest install "bpy==4.2.*"
           python -m pip --python newest install "bpy==5.2.*"
       - if: runner.os == 'macOS'
         name: Check the signatures
         run: |
           unzip -qj kinemime/wheels/*.whl '*.dylib' -d signed
           codesign --verify --strict --verbose --architecture arm64 signed/libkinemime.dylib signed/libMoltenVK.dylib
-      - name: Test the engine, and the zip in both Blenders
+      - name: Test the engine, and the zip in each Blender
         working-directory: kinemime
         env:
           KINEMIME_ZIP: ../kinemime.zip
           KINEMIME_BLENDERS: >-
-            ${{ runner.os == 'Windows' && '../oldest/Scripts/python.exe;../newest/Scripts/python.exe'
-            || '../oldest/bin/python:../newest/bin/python' }}
+            ${{ runner.os == 'Windows' && '../4.2.0/Scripts/python.exe;../4.3.0/Scripts/python.exe;../newest/Scripts/python.exe'
+            || '../4.2.0/bin/python:../4.3.0/bin/python:../newest/bin/python' }}
         run: python -P -m pytest tests/test_{backends,motion_references,text_references,precision,gpu,zip}.py
