@@ -1,6 +1,5 @@
 """Clip files in File > Import and Export, and dropped on the viewport."""
 
-from functools import partial
 from pathlib import Path
 
 import bpy
@@ -12,7 +11,7 @@ from ..batch import names as file_names
 from ..scene import library
 from ..scene.paths import RELATIVE, absolute
 from ..scene.slots import TAKE_KEY
-from .base import Result, reporting
+from .base import Result, conclude, reporting
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32", ".vrma")
 _FORMATS = [
@@ -63,16 +62,17 @@ class KINEMIME_OT_import_clip(Operator):
         names = [Path(self.directory, file.name) for file in self.files if file.name] or [self.filepath]
         paths = [absolute(name) for name in names]
         paths = [path.parent if path.suffix.lower() == ".f32" and path.is_file() else path for path in paths]
-        added = 0
+        added, warnings = 0, list[str]()
         with reporting(self):
             character = Character.selected(context)
-            warn = partial(self.report, {"WARNING"})
+            warn = warnings.append
             clips = {path: load_clip(path, warn, self.animation or None, self.armature or None) for path in paths}
             for path, clip in clips.items():  # All are read before any is added.
                 name = None if clip.origin.prompts else self.animation or path.stem
-                for warning in character.add_take(context, clip, context.scene.kinemime.root_motion, name):
-                    self.report({"WARNING"}, warning)
+                warnings += character.add_take(context, clip, context.scene.kinemime.root_motion, name)
                 added += 1
+        if added:
+            conclude(self, "Added a take." if added == 1 else f"Added {added} takes.", warnings)
         return {"FINISHED"} if added else {"CANCELLED"}
 
 

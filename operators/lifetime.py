@@ -9,7 +9,7 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
 from ..engine import native
-from ..scene import offstage, properties, status
+from ..scene import offstage, photo_views, properties, status
 from . import workers
 from .base import Result
 
@@ -61,6 +61,12 @@ def _before_loading(*_: object) -> None:
 @persistent
 def _after_undo(*_: object) -> None:
     status.forget_results()
+    photo_views.release_viewports()
+
+
+@persistent
+def _after_update(*_: object) -> None:
+    photo_views.release_viewports()
 
 
 def free_when_idle() -> float:
@@ -76,6 +82,7 @@ def register() -> None:
     status.shelf.engine_problem = native.problem()
     bpy.app.handlers.load_pre.append(_before_loading)
     bpy.app.handlers.undo_post.append(_after_undo)
+    bpy.app.handlers.depsgraph_update_post.append(_after_update)
     bpy.app.handlers.render_init.append(free_models)
     bpy.app.timers.register(free_when_idle, first_interval=_CHECK_SECONDS, persistent=True)
     atexit.register(workers.stop_all)
@@ -89,5 +96,6 @@ def unregister() -> None:
     if bpy.app.timers.is_registered(free_when_idle):
         bpy.app.timers.unregister(free_when_idle)
     bpy.app.handlers.render_init.remove(free_models)
+    bpy.app.handlers.depsgraph_update_post.remove(_after_update)
     bpy.app.handlers.undo_post.remove(_after_undo)
     bpy.app.handlers.load_pre.remove(_before_loading)

@@ -47,6 +47,7 @@ from ..scene.spaces import Proportions, Space
 _KEY, _VERSION = editing.SLATE_KEY, 1
 _NEAR_ENOUGH = 0.05  # m, from a target.
 _GLIDING = 10.0  # cm/s of planted feet.
+_NOT_THE_SAME = "The action that this take was made from has been edited or deleted, so the motion may differ."
 _FINGERS = "The model does not move fingers, so they go from one key pose's shape to the next."
 
 
@@ -97,6 +98,7 @@ class Shot:
         self._brief = Brief(Clock(slate.first))
         self._recording: Recording | None = None
         self._space: Space | None = None
+        self._warnings: list[str] = []
         self._source = 0  # The session number of the action to change.
         if slate.kind != "new":
             self._record(self.character.armature())
@@ -110,17 +112,19 @@ class Shot:
         if slate.kind == "new" and slate.fps != armatures.frame_rate():
             slate = replace(slate, goals=Goals())  # They are on frames that now mean other times.
         compute = replace(plain.compute, precision=slate.precision) if same else plain.compute
-        animation = armature.animation_data
+        animation, warnings = armature.animation_data, []
         if same and slate.kind != "new":
             recordings.extent(armature)  # It refuses Tweak Mode, in which no other action can be assigned.
             sources = (each for each in bpy.data.actions if splicing.fingerprint(each) == slate.source)
             animation.action = next(sources, take)
+            warnings = [_NOT_THE_SAME] if animation.action == take else []
         try:
             shot = cls(context, replace(plain, model=slate.model, encoder=slate.encoder, compute=compute), slate)
         finally:
             if animation.action != take:
                 animation.action = take
                 actions.bind_slot(animation)
+        shot._warnings = warnings
         request = request_of(origin, shot._recording.clip if shot._recording else None)
         shot.request = replace(
             request,
@@ -188,6 +192,9 @@ class Shot:
 
     def land(self, context: Context, clip: Clip) -> list[str]:
         """Put a result on the character as a take, and return warnings."""
+        return self._warnings + self._land(context, clip)
+
+    def _land(self, context: Context, clip: Clip) -> list[str]:
         armature, slate = self.character.armature(), self.slate
         source = next((each for each in bpy.data.actions if self._source and each.session_uid == self._source), None)
         if self._recording and self._space and armature and source and _has_bones(armature, self._space):

@@ -41,6 +41,9 @@ def progress(layout: UILayout, lane: status.Lane) -> bool:
         row = layout.row(align=True)
         row.progress(factor=running.progress.fraction, text=running.text)
         row.operator("kinemime.cancel", text="", icon="X").lane = lane
+    else:
+        # Blender keeps a bar that the pointer rests on, and draws it in place of the next plain item. This has no size.
+        layout.separator(factor=0)
     return running is not None
 
 

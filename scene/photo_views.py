@@ -1,10 +1,12 @@
 """Looking through a photo's camera while the scene keeps its own camera and resolution. It needs no numpy."""
 
+import bpy
 from bpy.types import Camera, Object, Scene, SpaceView3D
 
 from .photo_properties import record
 
 _RENDER = {"x": "resolution_x", "y": "resolution_y", "u": "pixel_aspect_x", "v": "pixel_aspect_y"}
+_borrowed: set[int] = set()  # The addresses of the viewports that were given a photo's camera.
 
 
 def fit_any_frame(camera: Object) -> None:
@@ -42,12 +44,23 @@ def seen_through(scene: Scene, space: SpaceView3D | None) -> Object | None:
 def look_through(scene: Scene, space: SpaceView3D, camera: Object) -> None:
     if camera != scene.camera:
         fit_any_frame(camera)  # That of an older file has no drivers.
+        _borrowed.add(space.as_pointer())
     space.use_local_camera = camera != scene.camera
     space.camera, space.region_3d.view_perspective = camera, "CAMERA"
 
 
 def look_away(space: SpaceView3D) -> None:
     space.use_local_camera, space.region_3d.view_perspective = False, "PERSP"
+
+
+def release_viewports() -> None:
+    """Once a photo's camera is undone or deleted, its viewport follows the scene's camera again."""
+    for area in (area for screen in bpy.data.screens for area in screen.areas) if _borrowed else ():
+        space = area.spaces.active
+        if space and space.type == "VIEW_3D" and space.as_pointer() in _borrowed and not record(space.camera):
+            _borrowed.remove(space.as_pointer())
+            if space.use_local_camera and space.camera in (None, bpy.context.scene.camera):
+                look_away(space)
 
 
 def give_back(scene: Scene) -> None:

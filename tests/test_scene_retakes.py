@@ -9,7 +9,7 @@ from kinemime.motion import formats
 from kinemime.operators import shots
 from kinemime.operators.generate import panel_request
 from kinemime.progress import finish
-from kinemime.scene import actions, library, splicing, takes
+from kinemime.scene import actions, library, splicing, status, takes
 from mathutils import Matrix
 from numpy.testing import assert_allclose, assert_array_equal
 from rig_builders import humanoid, play, walk
@@ -83,6 +83,17 @@ def test_a_retake_changes_only_its_range_and_keeps_the_take_it_started_from(root
 
     ops.take_again(same_seed=True)
     assert_allclose(joints(armature, names, range(1, 73)), again, atol=1e-4)
+
+
+def test_same_seed_says_when_the_retaken_action_is_gone(addon):
+    ops.generate(frames=20, steps=1)
+    source = actions.assigned(bpy.context.object)
+    ops.generate(range=(5, 10), steps=1)
+    for is_gone in (False, True):
+        if is_gone:
+            bpy.data.actions.remove(source)
+        ops.take_again(same_seed=True)
+        assert any("may differ" in text for _, text in status.messages["motion"]) == is_gone
 
 
 @pytest.mark.parametrize("interpolation", ["BEZIER", "LINEAR", "CONSTANT", "BOUNCE"])
