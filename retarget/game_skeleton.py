@@ -144,12 +144,6 @@ class GameSkeleton:
             return _matrices(turns, path)
         return _matrices(turns, places - rotate(turns, self._own_root[:3, 3]))
 
-    def local(self, world: Array) -> Array:
-        """What a bone's keys hold [frames, bones, 4, 4]: its change from rest, in its own axes."""
-        carried = world[:, self.parents] @ np.linalg.inv(self.rest[self.parents]) @ self.rest
-        carried[:, 0] = self.rest[0]
-        return np.linalg.inv(carried) @ world
-
 
 def deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
     """The bones of a control rig that matter to its meshes, each with its new parent or -1."""

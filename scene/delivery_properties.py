@@ -7,7 +7,7 @@ from bpy.types import Action, PropertyGroup, Scene
 ENGINE_ITEMS = [
     ("unity", "Unity", "FBX in metres with Y up, and no turn or scale on any node", 0),
     ("unreal", "Unreal", "FBX in centimetres with Z up, one root bone, and IK bones that follow their limbs", 1),
-    ("godot", "Godot", 'GLB, with "-loop" after the name of each cycle', 2),
+    ("godot", "Godot", "GLB, with cycles that loop on import", 2),
 ]
 
 

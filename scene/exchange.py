@@ -124,7 +124,9 @@ def write(
     if keep_animations:
         result["kept_animations"] = [animation["name"] for animation in animations[len(reports) :]]
     for report, animation in zip(reports, animations, strict=False):
-        report |= {"action": animation["name"]} | ({"animation": animation} if engine else {})
+        report |= {"action": animation.get("name_in_file", animation["name"])} | (
+            {"animation": animation} if engine else {}
+        )
     return result | exported | {"warnings": warnings + exported["warnings"]}
 
 

@@ -37,10 +37,10 @@ class BakedRig:
             if item.parent in copies and not copy.modifiers and copy.parent_bone == copies[item.parent].parent_bone:
                 matrix = copies[item.parent].matrix_world.inverted() @ copy.matrix_world
                 copy.parent, copy.parent_type, copy.matrix_basis = copies[item.parent], "OBJECT", matrix
-        is_timed = self._drive_shapes(copies, list(motions.values()))
+        self.moves_shapes = self._drive_shapes(copies, list(motions.values()))
         starts = np.cumsum([1, *(len(motion.bones) for motion in motions.values())])
         self.takes = {
-            name: self._key(motion, start if is_timed else None)
+            name: self._key(motion, start if self.moves_shapes else None)
             for (name, motion), start in zip(motions.items(), starts[:-1].tolist(), strict=True)
         }
         self.parts = list(copies.values())

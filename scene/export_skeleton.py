@@ -75,6 +75,10 @@ class Skeleton:
         names = dict(zip(order, distinct(takes[number].name for number in order), strict=True))
         return [names[number] for number in range(len(takes))]
 
+    def files(self, output: Path, names: list[str]) -> list[str]:
+        """The name of the file that holds each take."""
+        return [output.name] * len(names)
+
     def report(self, draft: Path, output: Path, names: list[str]) -> dict[str, Any]:
         """Once the draft is written."""
         return {"clips": [{"name": name} for name in names], "warnings": []}

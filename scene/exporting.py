@@ -58,7 +58,10 @@ def export(armature: Object, takes: Sequence[Take], draft: Path, output: Path, o
     for item, position in positions.items():
         item.data.pose_position = position
     motions, sights, meshes = {}, {}, [] if options.animation_only else parts
-    for take, name in zip(takes, skeleton.take_names(takes), strict=True):
+    names = skeleton.take_names(takes)
+    files: dict[Path, list[str]] = {}
+    for take, name, file in zip(takes, names, skeleton.files(output, names), strict=True):
+        files.setdefault(draft.with_name(file).with_suffix(draft.suffix), []).append(name)
         player.play(take)
         frames = export_takes.frames_of(take.action, fps / armatures.frame_rate())
         shown = export_takes.record(take, frames, owners, parts)
@@ -73,14 +76,19 @@ def export(armature: Object, takes: Sequence[Take], draft: Path, output: Path, o
     warnings = _prepare(copy.parts)
     if draft.suffix == ".fbx" and "copyright" in source.get("asset", {}):
         copy.armature["copyright"] = str(source["asset"]["copyright"])
-    _line_up(copy, list(motions))
-    write(
-        [copy.armature], copy.parts, draft, origin, z_up=skeleton.z_up, source=source, for_engine=bool(options.engine)
-    )
-    report = skeleton.report(draft, output, list(motions))
+    how: dict[str, Any] = {"z_up": skeleton.z_up, "source": source, "for_engine": bool(options.engine)}
+    held = {file: copy.parts if file == draft or copy.moves_shapes else [] for file in files}
+    for file, contents in files.items():
+        _line_up(copy, contents)
+        write([copy.armature], held[file], file, origin, **how)
+    report, errors = skeleton.report(draft, output, names), []
     warnings += report.pop("warnings") + export_extras.lost_extensions(source if meshes else {}, draft)
-    error, found = export_check.compare(draft, fps, sights, causes, with_meshes=bool(meshes))
-    return report | {"reimport_error_cm": round(100 * error, 3), "warnings": warnings + found}
+    for file, contents in files.items():
+        seen = {name: sights[name] for name in contents}
+        error, found = export_check.compare(file, fps, seen, causes, with_meshes=bool(held[file]))
+        errors.append(error)
+        warnings += found
+    return report | {"reimport_error_cm": round(100 * max(errors), 3), "warnings": warnings}
 
 
 def export_still(characters: Sequence[Object], draft: Path, origin: Origin) -> list[str]:

@@ -1,6 +1,5 @@
 """Reshapes an export's skeleton for a game engine, and lists its takes in a JSON file. Only `offstage` may use it."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +7,20 @@ from typing import Any
 import numpy as np
 from bpy.types import Action, Object
 
-from ..motion.rotations import Array
+from ..motion.rotations import Array, inverse, twist_angles, unit
+from ..motion.splicing import wrapped
 from ..retarget import gait
 from ..retarget.anatomy import SIDES
 from ..retarget.bone_map import BoneMap
 from ..retarget.figure import Figure
 from ..retarget.gait import Gait
 from ..retarget.game_skeleton import GameSkeleton
+from ..retarget.rig import UP
 from . import actions, armatures, engines, export_parts, poses, rigs
 from .export_skeleton import Skeleton
 from .export_takes import Recording, Take
 from .mannequin import TO_BLENDER
+from .slots import channel_bags
 
 
 class Preset(Skeleton):
@@ -57,17 +59,22 @@ class Preset(Skeleton):
         self.unbound = {*range(len(game.bones))} - body
 
     def take_names(self, takes: Sequence[Take]) -> list[str]:
-        loops = [take.action.use_cyclic for take in takes]
-        return engines.animation_names(self._engine, [take.name for take in takes], loops)
+        loops = [_is_loop(take) for take in takes]
+        self._names = engines.animation_names(self._engine, [take.name for take in takes], loops)
+        return [engines.name_in_file(self._engine, *pair) for pair in zip(self._names, loops, strict=True)]
+
+    def files(self, output: Path, names: list[str]) -> list[str]:
+        return engines.animation_files(self._engine, output, names)
 
     def posed(self, take: Take, shown: Recording) -> tuple[Array, Array, Array]:
-        figure, game, fps, is_loop = self._figure, self._game, self._fps, take.action.use_cyclic
+        figure, game, fps, is_loop = self._figure, self._game, self._fps, _is_loop(take)
         matrices = poses.from_scene(self._origin) @ shown.bones[self.armature]
         heads = poses.travelling(take.action, shown.frames, matrices[..., :3, 3] @ figure.to_world)
         steps = take.gait or gait.of_rig(figure, heads, fps)
         heading = game.heading(matrices, self._metres, fps, steps, is_loop=is_loop)
         posed = game.posed(matrices, self._metres, fps, is_loop=is_loop, in_place=take.in_place, heading=heading)
-        self._clips.append(_entry(take.action, posed[:, 0, :3, 3], steps.turned(-heading), figure.leg_length, fps))
+        entry = _entry(take.action, posed[:, 0], steps.turned(-heading), figure.leg_length, fps, is_loop)
+        self._clips.append(entry | {"realigned_deg": _degrees(-wrapped(heading))})
         posed = self._into @ posed @ self._unsized
 
         # The preset has moved the whole body, and the hips tell how.
@@ -82,26 +89,37 @@ class Preset(Skeleton):
         return bones, np.broadcast_to(self.place, inward.shape), inward
 
     def report(self, draft: Path, output: Path, names: list[str]) -> dict[str, Any]:
-        clips = [{"name": name} | clip for name, clip in zip(names, self._clips, strict=True)]
-        preset, fps = self._preset, round(self._fps, 3)
-        _write_list(draft, file=output.name, engine=preset, fps=fps, root_bone=self.names[0], clips=clips)
-        return {"engine": preset, "clips_file": str(engines.clips_file(output)), "clips": clips, "warnings": []}
+        rows = zip(self._names, names, self.files(output, names), self._clips, strict=True)
+        clips = [{"name": name, "name_in_file": written, "file": file} | clip for name, written, file, clip in rows]
+        warnings = engines.write_list(draft, output, self._preset, self._fps, self.names[0], clips)
+        listing = str(engines.clips_file(output))
+        return {"engine": self._preset, "clips_file": listing, "clips": clips, "warnings": warnings}
 
 
-def _write_list(draft: Path, **entries: object) -> None:
-    listing = {"format": engines.FORMAT, "version": engines.VERSION, **entries}
-    engines.clips_file(draft).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
+def _is_loop(take: Take) -> bool:
+    """It is marked as a cycle, or it is named as one and ends in its first pose."""
+    action = take.action
+    if action.use_cyclic or not engines.is_named_loop(take.name):
+        return bool(action.use_cyclic)
+    curves = [curve for bag in channel_bags(action) for curve in bag.fcurves if "rotation" in curve.data_path]
+    first, last = action.frame_range
+    return all(abs(curve.evaluate(first) - curve.evaluate(last)) < 0.02 for curve in curves)
 
 
-def _entry(action: Action, root: Array, steps: Gait, leg: float, fps: float) -> dict[str, Any]:
-    """What the list says of a take, whose root bone has these places [frames, 3]."""
-    made, seconds = actions.origin(action), (len(root) - 1) / fps
+def _entry(action: Action, root: Array, steps: Gait, leg: float, fps: float, is_loop: bool) -> dict[str, Any]:
+    """What the list says of a take, whose root bone has these matrices [frames, 4, 4]."""
+    made, seconds, turns = actions.origin(action), (len(root) - 1) / fps, unit(root[:, :3, :3])
+    turning = np.unwrap(twist_angles(turns @ inverse(turns[0]), UP))
     return (
-        {"frames": len(root), "seconds": round(seconds, 4), "loop": action.use_cyclic}
-        | {"root_motion": bool(np.ptp(root, axis=0).max() > 1e-3)}
-        | _measures(steps, leg, seconds, action.use_cyclic)
+        {"frames": len(root), "seconds": round(seconds, 4), "loop": is_loop}
+        | {"root_motion": bool(np.ptp(root, axis=0).max() > 1e-3), "turn_deg": _degrees(turning[-1])}
+        | _measures(steps, leg, seconds, is_loop)
         | {"prompts": list(made.prompts), "model": made.model, "licence": made.licence}
     )
+
+
+def _degrees(angle: Array | float) -> float:
+    return round(float(np.degrees(angle)), 1) + 0.0
 
 
 def _measures(steps: Gait, leg: float, seconds: float, is_loop: bool) -> dict[str, Any]:
@@ -118,7 +136,7 @@ def _measures(steps: Gait, leg: float, seconds: float, is_loop: bool) -> dict[st
             down = [0, *down[:-1]]
         falls[side] = [round(min(frame * tick, seconds), 4) for frame in down]
         lifts[side] = [round(min((end + 1) * tick, seconds), 4) for _, end in stances if end < last]
-    direction = round(float(np.degrees(np.arctan2(way[0], way[2]))), 1) + 0.0
+    direction = _degrees(np.arctan2(way[0], way[2]))
     forward, right = ((way[[2, 0]] * [1, -1] / (last * tick)).round(3) + 0.0).tolist() if seconds else (0.0, 0.0)
     return {
         "speed_m_s": round(speed, 3),

@@ -126,13 +126,15 @@ def test_takes_come_back_by_name_with_skin_and_props_and_the_open_file_stays(tmp
     report = kinemime.export(armature, path := tmp_path / f"hero{ending}", engine=engine, takes=takes)
 
     assert (list(bpy.data.objects), list(bpy.data.actions), takes[1], bpy.data.filepath) == before
-    assert {file.name for file in tmp_path.iterdir()} == {path.name, "hero.json"}
+    others = {("unity", ".fbx"): ["hero.fbx.meta"], ("unreal", ".fbx"): ["hero_качаться.fbx"]}.get((engine, ending), [])
+    assert {file.name for file in tmp_path.iterdir()} == {path.name, "hero.json", *others}
     assert ([clip["name"] for clip in report["clips"]], report["warnings"]) == (["walk_ahead", "качаться"], [])
-    for name, (joints, points) in zip(("walk_ahead", "качаться"), wanted, strict=True):
-        armature = opened(path, name, 24)
+    for clip, (joints, points) in reversed(list(zip(report["clips"], wanted, strict=True))):
+        armature = opened(tmp_path / clip["file"], clip["name"], 24)
         played = replayed(armature, names)
         assert_allclose(np.stack([played.head[key] for key in body], 1), joints, atol=1e-3)
-        assert np.linalg.norm(vertices()[:, None] - points, axis=-1).min(0).max() < 1e-3
+        if clip["file"] == path.name:
+            assert np.linalg.norm(vertices()[:, None] - points, axis=-1).min(0).max() < 1e-3
         for key in ("foot_l", "foot_r", "hand_l", "hand_r"):
             limb = f"{'left' if key[-1] == 'l' else 'right'}.{key[:4]}"
             assert_allclose(played.head[f"ik_{key}"], played.head[limb], atol=1e-3)
@@ -165,7 +167,8 @@ def test_the_root_carries_the_travel_and_the_list_gives_speed_and_footfalls(tmp_
 
     listing = json.loads((tmp_path / "set.json").read_text("utf-8"))
     assert [listing[key] for key in ("version", "file", "fps", "root_bone")] == [1, "set.glb", 30, "root"]
-    names = [clip["name"] for clip in listing["clips"]]
+    assert [clip["name"] for clip in listing["clips"]] == ["walk", "spot", "once"]
+    names = [clip["name_in_file"] for clip in listing["clips"]]
     assert names == [clip["action"] for clip in report["clips"]] == ["walk-loop", "spot-loop", "once"]
     assert {animation["name"] for animation in glb_document(path)["animations"]} == set(names)
     assert all(clip["retarget"]["limb_match"] > 0.99 for clip in report["clips"])
@@ -173,7 +176,7 @@ def test_the_root_carries_the_travel_and_the_list_gives_speed_and_footfalls(tmp_
     for clip, times in zip(listing["clips"], falls, strict=True):
         assert (clip["speed_m_s"], clip["direction_deg"]) == (pytest.approx(0.75, abs=0.02), pytest.approx(0, abs=1))
         assert clip["footfalls"] == {side: pytest.approx(each, abs=0.034) for side, each in times.items()}
-        played = replayed(opened(path, clip["name"]), {"root": "root", "hips": "Hips"})
+        played = replayed(opened(path, clip["name_in_file"]), {"root": "root", "hips": "Hips"})
         assert_allclose(played.head["root"][-1], [0, 0, 0.75 * clip["seconds"] * clip["root_motion"]], atol=0.02)
         assert_allclose(played.head["root"][:, 1], 0, atol=1e-5)
         assert np.ptp((played.head["hips"] - played.head["root"])[:, 0]) > 0.03  # The sway stays with the hips.
@@ -296,7 +299,7 @@ def test_names_suit_an_engine_and_stay_apart():
 
     found = engines.animation_names(engines.ENGINES["godot"], names, [False, False, False, True, False])
 
-    assert found == ["a_b", "A_B_2", "Take", "run-loop", "ж" * 25]
+    assert found == ["a_b", "A_B_2", "Take", "run", "ж" * 25]
 
 
 def test_no_script_of_a_rigs_file_runs(tmp_path):
