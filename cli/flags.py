@@ -39,6 +39,9 @@ def delivered(report: dict[str, Any]) -> list[str]:
     clips = [clip for clip in report.get("clips", [report]) if clip.get("reduced")]
     lines = [line.format(action=clip["action"], **clip["reduced"]) for clip in clips]
     lines = lines if Path(report["output"]).suffix.lower() == ".blend" else []
+    files = [clip["animation"]["file"] for clip in report.get("clips", []) if "animation" in clip]
+    if others := [file for file in files if file != Path(report["output"]).name]:
+        lines.append(f"The other animations are beside it, in {', '.join(others)}")
     return [*lines, f"Speeds and footfalls are in {report['clips_file']}"] if "clips_file" in report else lines
 
 

@@ -60,8 +60,8 @@ def export(armature: Object, takes: Sequence[Take], draft: Path, output: Path, o
     motions, sights, meshes = {}, {}, [] if options.animation_only else parts
     names = skeleton.take_names(takes)
     files: dict[Path, list[str]] = {}
-    for take, name, file in zip(takes, names, skeleton.files(output, names), strict=True):
-        files.setdefault(draft.with_name(file).with_suffix(draft.suffix), []).append(name)
+    for take, name, holder in zip(takes, names, skeleton.files(output, names), strict=True):
+        files.setdefault(draft.with_name(holder).with_suffix(draft.suffix), []).append(name)
         player.play(take)
         frames = export_takes.frames_of(take.action, fps / armatures.frame_rate())
         shown = export_takes.record(take, frames, owners, parts)
