@@ -42,7 +42,7 @@ def export(
     with engines.drafted(path, engine) as draft, _kept(chosen), saved_copy() as source:
         names = {"name": armature.name_full, "takes": [take.name_full for take in chosen]}
         options: dict[str, Any] = {"draft": draft, "output": path, "engine": engine, "in_place": in_place}
-        options |= {"fps": fps, "animation_only": animation_only}
+        options |= {"fps": fps, "animation_only": animation_only, "layered": takes is None and _is_layered(armature)}
         report = offstage.call("deliver", path, source=source, **names, **options)
     warnings = [warning for take in chosen for warning in actions.origin(take).warnings()]
     return {"output": str(path), **report, "warnings": list(dict.fromkeys(warnings + report["warnings"]))}
@@ -77,6 +77,13 @@ def plays(armature: Object, action: Action) -> bool:
 
 def ticked(armature: Object) -> list[Action]:
     return [action for action in bpy.data.actions if getattr(action, TICK) and plays(armature, action)]
+
+
+def _is_layered(armature: Object) -> bool:
+    """Whether the assigned action plays over NLA tracks."""
+    animation = armature.animation_data
+    tracks = [track for track in animation.nla_tracks if track.is_solo or (track.strips and not track.mute)]
+    return bool(animation.use_nla and tracks and not animation.use_tweak_mode and not any(t.is_solo for t in tracks))
 
 
 def _chosen(armature: Object, takes: Sequence[Action | str] | None) -> list[Action]:

@@ -131,14 +131,14 @@ def write(
 
 
 def deliver(
-    source: str, name: str, takes: list[str], draft: str, output: str, in_place: bool, **options: Any
+    source: str, name: str, takes: list[str], draft: str, output: str, in_place: bool, layered: bool, **options: Any
 ) -> dict[str, Any]:
     """Export a character of a copy of the user's open file. The names are the full ones."""
     armature = importing.open_armature(Path(source), name=name)
     export_textures.load_painted(Path(source))
     found = {action.name_full: action for action in bpy.data.actions}
     chosen = [
-        Take(action, action.name, in_place=in_place, along=export_takes.companions(armature, action))
+        Take(action, action.name, in_place=in_place, layered=layered, along=export_takes.companions(armature, action))
         for action in map(found.__getitem__, takes)
     ]
     with importing.writing(output):

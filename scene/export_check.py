@@ -58,7 +58,6 @@ def causes(parts: list[Object]) -> dict[str, str]:
         named += ["bendy bones"] * any(bone.bbone_segments > 1 for bone in bones)
         later = live[live.index(skins[0]) :] if skins else live
         named += [f'the modifier "{each.name}" on a moving mesh' for each in later if each.type != "ARMATURE"]
-        named += ["a motion that no bone has"] * bool(not skins and (item.animation_data or item.constraints))
         found[item.name] = ", ".join(named)
     return found
 

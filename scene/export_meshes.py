@@ -5,6 +5,7 @@ import numpy as np
 from bpy.types import Mesh, Object, ShapeKey
 
 from ..motion.rotations import Array
+from . import export_parts
 
 _SLIGHTLY = 1 / 64
 
@@ -25,6 +26,8 @@ def applied(item: Object) -> Mesh:
     """A new mesh, in the object's space, which no armature has moved. The object's own is not fit for use after."""
     for modifier in item.modifiers:
         modifier.show_viewport &= modifier.type != "ARMATURE"
+    if cage := export_parts.cage(item):
+        _take_weights(item, cage)
     keys, is_shaped = shape_keys(item), any(modifier.show_viewport for modifier in item.modifiers)
     if item.type == "MESH" and not is_shaped and not any(key.vertex_group or key.mute for key in keys):
         mesh = item.data.copy()
@@ -36,6 +39,16 @@ def applied(item: Object) -> Mesh:
         if slot.link == "OBJECT" and number < len(mesh.materials):
             mesh.materials[number] = slot.material
     return mesh
+
+
+def _take_weights(item: Object, cage: Object) -> None:
+    item.data = item.data.copy()
+    for group in cage.vertex_groups:
+        if group.name not in item.vertex_groups:
+            item.vertex_groups.new(name=group.name)
+    transfer = item.modifiers.new("Weights", "DATA_TRANSFER")
+    transfer.object, transfer.use_vert_data, transfer.vert_mapping = cage, True, "POLYINTERP_NEAREST"
+    transfer.data_types_verts = {"VGROUP_WEIGHTS"}
 
 
 def _evaluated(item: Object) -> Mesh:

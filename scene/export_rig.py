@@ -1,7 +1,5 @@
 """Builds a character anew, with keys in place of constraints, drivers and modifiers. Only `offstage` may use it."""
 
-from dataclasses import dataclass
-
 import bpy
 import numpy as np
 from bpy.types import Action, FCurve, Object
@@ -9,18 +7,11 @@ from mathutils import Matrix
 
 from ..motion.rotations import Array
 from . import actions, export_extras, export_meshes, export_parts, library, splicing
-from .export_skeleton import Skeleton
+from .export_skeleton import Motion, Skeleton, without_shear
 
 # m. Blender's FBX importer ties a bone to a parent that points straight at it, and then drops its location keys.
 _ASIDE = 2e-5
-_CLOCK = "color"  # Of the armature. No exporter writes it.
-
-
-@dataclass(frozen=True)
-class Motion:
-    bones: Array  # [frames, bones, 4, 4], in the armature's space.
-    place: Array  # [frames, 4, 4], of the armature.
-    shapes: dict[Object, Array]
+_CLOCK = "color"  # Of the armature. No exporter writes it, and it rests at 1.
 
 
 class BakedRig:
@@ -28,6 +19,8 @@ class BakedRig:
 
     def __init__(self, skeleton: Skeleton, parts: list[Object], motions: dict[str, Motion]) -> None:
         self.skeleton = skeleton
+        for item in filter(export_parts.is_loose, parts):
+            skeleton.add_prop(item, motions.values())
         self.armature = self._add_armature(list(motions.values()))
         self._data_names = {item: item.data.name for item in (skeleton.armature, *parts) if item.data}
         places = {item: skeleton.to_data @ np.array(item.matrix_world) for item in parts}
@@ -38,7 +31,7 @@ class BakedRig:
                 matrix = copies[item.parent].matrix_world.inverted() @ copy.matrix_world
                 copy.parent, copy.parent_type, copy.matrix_basis = copies[item.parent], "OBJECT", matrix
         self.moves_shapes = self._drive_shapes(copies, list(motions.values()))
-        starts = np.cumsum([1, *(len(motion.bones) for motion in motions.values())])
+        starts = np.cumsum([2, *(len(motion.bones) for motion in motions.values())])
         self.takes = {
             name: self._key(motion, start if self.moves_shapes else None)
             for (name, motion), start in zip(motions.items(), starts[:-1].tolist(), strict=True)
@@ -49,17 +42,19 @@ class BakedRig:
     def _add_armature(self, motions: list[Motion]) -> Object:
         skeleton = self.skeleton
         armature = bpy.data.objects.new("Baked", bpy.data.armatures.new("Baked"))
-        armature.rotation_mode, armature.matrix_world = "QUATERNION", Matrix(skeleton.place.tolist())
+        # Where no take plays, the NLA resets what takes key. So the place at rest is in the deltas, which none keys.
+        armature.rotation_mode, place = "QUATERNION", Matrix(skeleton.place.tolist())
+        armature.delta_location, armature.delta_rotation_quaternion, armature.delta_scale = place.decompose()
         bpy.context.scene.collection.objects.link(armature)
         bpy.context.view_layer.objects.active = armature
         bpy.ops.object.mode_set(mode="EDIT")
         bones = [armature.data.edit_bones.new(name) for name in skeleton.names]
-        aside = _ASIDE / skeleton.unit / armature.matrix_world.median_scale
+        aside = _ASIDE / skeleton.unit / place.median_scale
         for number, (bone, parent, rest) in enumerate(zip(bones, skeleton.parents, skeleton.rest, strict=True)):
             head = rest[:3, 3]
             if parent >= 0:
                 bone.parent, offset = bones[parent], np.linalg.solve(skeleton.rest[parent], rest)[:3, 3]
-                moved = (np.linalg.solve(each.bones[:, parent], each.bones[:, number])[:, :3, 3] for each in motions)
+                moved = ((np.linalg.pinv(each.bones[:, parent]) @ each.bones[:, number])[:, :3, 3] for each in motions)
                 is_tied = skeleton.is_fbx and np.abs(offset[::2]).max() < aside / 2
                 if is_tied and any(np.abs(places - offset).max() > 5 * aside for places in moved):
                     head = head + aside * skeleton.rest[parent][:3, 0]
@@ -99,8 +94,9 @@ class BakedRig:
                     copy.vertex_groups.remove(group)
             for group in list(copy.vertex_groups):
                 group.name = names[group.name]
-        elif (joint := export_parts.carrier(item)) and joint in skeleton.joints:
-            holder = self.armature.data.bones[skeleton.names[skeleton.joints.index(joint)]]
+        elif item in skeleton.props or ((joint := export_parts.carrier(item)) and joint in skeleton.joints):
+            number = skeleton.props[item] if item in skeleton.props else skeleton.joints.index(joint)
+            holder = self.armature.data.bones[skeleton.names[number]]
             copy.parent_type, copy.parent_bone = "BONE", holder.name
             place = np.linalg.inv(holder.matrix_local @ Matrix.Translation((0, holder.length, 0))) @ place
         copy.matrix_basis = Matrix(place.tolist())
@@ -108,7 +104,7 @@ class BakedRig:
 
     def _drive_shapes(self, copies: dict[Object, Object], motions: list[Motion]) -> bool:
         """Both exporters keep a shape key with a take only if the armature drives it. So takes key a clock."""
-        self.armature.color[0], is_timed = 0, False
+        is_timed = False
         for item in (item for item in copies if item in motions[0].shapes):
             values = np.concatenate([motion.shapes[item] for motion in motions])
             for key, column in zip(export_meshes.shape_keys(copies[item]), values.T, strict=True):
@@ -119,14 +115,14 @@ class BakedRig:
                     target.id, target.data_path = self.armature, f"{_CLOCK}[0]"
                     for modifier in list(curve.modifiers):
                         curve.modifiers.remove(modifier)
-                    _fill(curve, np.array([key.value, *column]), first=0)
+                    _fill(curve, np.array([key.value, *column]), first=1)
         return is_timed
 
     def _key(self, motion: Motion, start: int | None) -> Action:
         """Every bone is keyed, so that none keeps the pose of another take."""
         skeleton, bones = self.skeleton, self.armature.pose.bones
         writer, rest = actions.Writer(self.armature, "Baked"), np.array(skeleton.rest)
-        moved = motion.bones @ np.linalg.inv(rest)
+        moved = without_shear(motion.bones, skeleton.parents) @ np.linalg.inv(rest)
         for joint, (name, parent) in enumerate(zip(skeleton.names, skeleton.parents, strict=True)):
             own, change = np.array(bones[name].bone.matrix_local), moved[:, joint]
             local = np.linalg.inv(own) @ (np.linalg.solve(moved[:, parent], change) if parent >= 0 else change) @ own
@@ -135,17 +131,23 @@ class BakedRig:
             for path, values in ((".location", local[:, :3, 3]), (".scale", scales)):
                 writer.key(bones[name], path, values[:1] if np.ptp(values, axis=0).max() < 1e-5 else values)
         channels = {} if start is None else {_CLOCK: start + np.arange(len(moved))[:, None]}
-        if not np.allclose(motion.place, skeleton.place, atol=1e-6):
-            places, turns, sizes = map(
-                np.array, zip(*(Matrix(m).decompose() for m in motion.place.tolist()), strict=True)
-            )
-            turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(-1) < 0, -1, 1))[:, None]
-            channels |= {"location": places, "rotation_quaternion": turns, "scale": sizes}
+        if not np.allclose(np.linalg.solve(skeleton.place, motion.place), np.eye(4), atol=1e-4):
+            channels |= self._object_channels(motion.place)
         for path, values in channels.items():
             for index, column in enumerate(values.T):
                 _fill(splicing.channels_of(self.armature).fcurves.new(path, index=index), column, first=1)
         library.assign(self.armature, None)
         return writer.action
+
+    def _object_channels(self, places: Array) -> dict[str, Array]:
+        item, found = self.armature, [Matrix(each).decompose() for each in places.tolist()]
+        turns = np.array([item.delta_rotation_quaternion.inverted() @ turn for _, turn, _ in found])
+        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(-1) < 0, -1, 1))[:, None]
+        return {
+            "location": np.array([place - item.delta_location for place, _, _ in found]),
+            "rotation_quaternion": turns,
+            "scale": np.array([size for _, _, size in found]) / item.delta_scale,
+        }
 
     def _take_over(self, originals: dict[Object, Object]) -> None:
         """Remove all else, and give the copies their names."""

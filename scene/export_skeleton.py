@@ -1,6 +1,7 @@
 """The bones that a file gets, and how they move. This is the rig as it stands; an engine's preset reshapes it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..motion.names import distinct
+from ..motion.names import cut, distinct
 from ..motion.rotations import Array
 from ..retarget.bone_map import BoneMap
 from ..retarget.figure import Figure
@@ -16,6 +17,16 @@ from ..retarget.game_skeleton import deforming
 from . import armatures, export_parts, rigs
 from .export_parts import Joint
 from .export_takes import Recording, Take
+
+
+@dataclass
+class Motion:
+    """A take as the file gets it. Bones and props are in the space of its armature."""
+
+    bones: Array  # [frames, bones, 4, 4]
+    place: Array  # [frames, 4, 4], of the armature.
+    shapes: dict[Object, Array]
+    props: dict[Object, Array]
 
 
 class Skeleton:
@@ -27,7 +38,7 @@ class Skeleton:
         """The character is in Rest Position. `owners` are its armatures."""
         self.armature, self.rig = owners[0], armatures.read(owners[0])
         self.name, self.is_fbx, self.z_up = self.armature.name, is_fbx, False
-        self.joints: list[Joint | None] = []  # None is a root that the rig lacks.
+        self.joints: list[Joint | None] = []  # None is a bone that the rig lacks.
         self.names: list[str] = []
         self.parents: list[int] = []
         self.rest: list[Array] = []
@@ -39,6 +50,7 @@ class Skeleton:
         self.to_data = np.linalg.inv(self.armature.matrix_world)  # From the scene.
         self.place = self._resize @ np.array(self.armature.matrix_world)  # The matrix of the file's armature.
         self.unbound: set[int] = set()  # Joints that are meant to move otherwise than the rig's.
+        self.props: dict[Object, int] = {}  # The bones that were added for props that move on their own.
         self._binds = {
             item: np.array([item.matrix_world @ bone.matrix_local for bone in item.data.bones]) for item in owners
         }
@@ -61,13 +73,30 @@ class Skeleton:
 
     def _add(self, joint: Joint, parent: int) -> None:
         (item, name), bones = joint, joint[0].data.bones
-        rest = self.to_data @ self._binds[item][bones.find(name)]
-        self.lengths.append(bones[name].length * float(np.linalg.norm(rest[:3, 1])))
-        rest[:3, :3] = armatures.turns_of(rest[:3, :3]) * [np.sign(np.linalg.det(rest)), 1, 1]
+        self._append(joint, name, parent, self.to_data @ self._binds[item][bones.find(name)], bones[name].length)
+
+    def _append(self, joint: Joint | None, name: str, parent: int, rest: Array, length: float) -> None:
+        self.lengths.append(length * float(np.linalg.norm(rest[:3, 1])))
         self.names.append(distinct([*self.names, name])[-1] if name in self.names else name)
         self.joints.append(joint)
         self.parents.append(parent)
-        self.rest.append(rest)
+        self.rest.append(rest.copy())
+        self.rest[-1][:3, :3] = armatures.turns_of(rest[:3, :3]) * [np.sign(np.linalg.det(rest)), 1, 1]
+
+    def add_prop(self, item: Object, motions: Collection[Motion]) -> None:
+        """Give it a bone, if it leaves the one that carries it. The character is in Rest Position."""
+        bind, joint = self.to_data @ np.array(item.matrix_world), export_parts.carrier(item)
+        parent = self.joints.index(joint) if joint and joint in self.joints else -1
+        if abs(np.linalg.det(bind)) < 1e-12:
+            return
+        held = [np.linalg.pinv(m.bones[:, parent]) @ m.props[item] if parent >= 0 else m.props[item] for m in motions]
+        still = np.linalg.solve(self.rest[parent], bind) if parent >= 0 else bind
+        if np.abs(np.linalg.solve(still, np.concatenate(held)) - np.eye(4)).max() > 1e-3:
+            self.props[item] = len(self.joints)
+            self._append(None, f"{cut(item.name, 56)}_bone", max(parent, self._top), bind, 0.1)
+            for motion in motions:
+                added = motion.props[item] @ np.linalg.inv(bind) @ self.rest[-1]
+                motion.bones = np.concatenate([motion.bones, added[:, None]], 1)
 
     def take_names(self, takes: Sequence[Take]) -> list[str]:
         """The file's own animations keep theirs."""

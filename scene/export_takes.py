@@ -12,7 +12,7 @@ from ..errors import KinemimeError
 from ..motion.limits import check_animation
 from ..motion.rotations import Array
 from ..retarget.gait import Gait
-from . import earlier, library, poses
+from . import earlier, export_parts, library, poses
 from .export_meshes import points, shape_keys
 from .slots import HAS_SLOTS, make_way
 
@@ -27,6 +27,7 @@ class Take:
     in_place: bool = False  # Whether its travel is yet to be taken out.
     along: dict[ID, Playing] = field(default_factory=dict)  # What shape keys and other objects play with it.
     from_rest: bool = False  # Whether the bones that it does not key rest, as in an imported animation.
+    layered: bool = False  # Whether it plays over the armature's NLA tracks, as in the user's scene.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Recording:
     """A take as Blender shows it, in the scene's own axes and units."""
 
     frames: Array
-    objects: dict[Object, Array]  # [frames, 4, 4] for each armature.
+    objects: dict[Object, Array]  # [frames, 4, 4] for each armature and prop.
     bones: dict[Object, Array]  # [frames, bones, 4, 4], in the order of the armature's data.
     shapes: dict[Object, Array]  # [frames, shape keys]
 
@@ -84,7 +85,8 @@ class Player:
             bone.matrix_basis = Matrix()
         for track in animation.nla_tracks:
             track.is_solo = False
-        animation.use_nla, animation.action_blend_type, animation.action_influence = False, "REPLACE", 1
+        if not take.layered:
+            animation.use_nla, animation.action_blend_type, animation.action_influence = False, "REPLACE", 1
         if self._last:
             armature.matrix_basis = self._place
         for holder in {*take.along, *(self._last.along if self._last else ())} & {*self._others}:
@@ -123,14 +125,15 @@ def frames_of(take: Action, ratio: float = 1) -> Array:
 def record(take: Take, frames: Array, armatures: list[Object], parts: list[Object]) -> Recording:
     check_animation(armatures[0].name, len(frames), sum(len(item.data.bones) for item in armatures))
     keys = {item: shape_keys(item) for item in parts if shape_keys(item)}
-    objects = {item: np.empty((len(frames), 4, 4)) for item in armatures}
+    objects = {item: np.empty((len(frames), 4, 4)) for item in (*armatures, *filter(export_parts.is_loose, parts))}
     bones = {item: np.empty((len(frames), len(item.pose.bones), 4, 4), np.float32) for item in armatures}
     shapes = {item: np.empty((len(frames), len(keys[item]))) for item in keys}
     with poses.without_skin(armatures[0]):
         for number, frame in enumerate(frames.tolist()):
             show(frame)
+            for item, matrices in objects.items():
+                matrices[number] = item.matrix_world
             for item in armatures:
-                objects[item][number] = item.matrix_world
                 item.pose.bones.foreach_get("matrix", bones[item][number].ravel())
             for item in keys:
                 shapes[item][number] = [key.value * (not key.mute) for key in keys[item]]

@@ -1,11 +1,13 @@
 """Gets a character's textures to the exporters, which read them from files."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import bpy
 import numpy as np
 from bpy.types import Image, Material, Node, NodeTree
+
+from .export_parts import listed
 
 _PROCEDURAL = ("BRICK", "CHECKER", "GABOR", "GRADIENT", "MAGIC", "NOISE", "VORONOI", "WAVE", "WHITE_NOISE")
 
@@ -39,22 +41,20 @@ def load_painted(blend: Path) -> None:
 
 def prepare(materials: list[Material]) -> list[str]:
     """Pack those that have no file. Return warnings for those that no file can get."""
-    warnings, seen = [], set()
-    for material in materials:
-        nodes = list(_nodes(material.node_tree)) if material.use_nodes else []
-        if any(node.type.removeprefix("TEX_") in _PROCEDURAL for node in nodes):
-            warnings.append(
-                f'The material "{material.name}" has procedural textures, which GLB and FBX cannot hold. '
-                "Bake them to images."
-            )
-        for image in (node.image for node in nodes if node.type == "TEX_IMAGE" and node.image):
-            if image not in seen and not _make_ready(image, len(seen)):
-                warnings.append(
-                    f'The texture "{image.name}" is missing, so the export lacks it: there is no {image.filepath}. '
-                    "Use File > External Data > Find Missing Files."
-                )
-            seen.add(image)
-    return warnings
+    nodes = {material.name: list(_nodes(material.node_tree)) for material in materials}
+    procedural = [name for name in nodes if any(node.type.removeprefix("TEX_") in _PROCEDURAL for node in nodes[name])]
+    images = {node.image for each in nodes.values() for node in each if node.type == "TEX_IMAGE" and node.image}
+    lost = [image for number, image in enumerate(images) if not _make_ready(image, number)]
+    missing = sorted({PureWindowsPath(image.filepath).name or image.name for image in lost})
+    return [
+        text.format(listed(names))
+        for names, text in (
+            (procedural, "GLB and FBX cannot hold the procedural textures of {}. Bake them to images."),
+            (missing, "The export lacks the missing textures {}. Put them where the character's file looks for them."),
+            ([each.name for each in images if each.source == "TILED"], "GLB and FBX cannot hold the UDIM tiles of {}."),
+        )
+        if names
+    ]
 
 
 def _make_ready(image: Image, number: int) -> bool:

@@ -24,8 +24,8 @@ from . import (
     importing,
     library,
 )
-from .export_rig import BakedRig, Motion
-from .export_skeleton import Skeleton, without_shear
+from .export_rig import BakedRig
+from .export_skeleton import Motion, Skeleton
 from .export_takes import Take
 from .game_clips import Preset
 
@@ -42,6 +42,7 @@ class Options:
 def export(armature: Object, takes: Sequence[Take], draft: Path, output: Path, options: Options) -> dict[str, Any]:
     """Bake the takes onto a plain copy of the character, write that, and compare the file with the scene."""
     owners, parts = export_parts.gather(armature)
+    warnings = [] if options.animation_only else export_parts.left_out(armature, is_imported=not bpy.data.filepath)
     fps, player = options.fps or armatures.frame_rate(), export_takes.Player(armature)
     origin, source = credits.of([take.action for take in takes]), export_extras.of_file(options.rig)
 
@@ -66,14 +67,16 @@ def export(armature: Object, takes: Sequence[Take], draft: Path, output: Path, o
         frames = export_takes.frames_of(take.action, fps / armatures.frame_rate())
         shown = export_takes.record(take, frames, owners, parts)
         bones, place, inward = skeleton.posed(take, shown)
-        motions[name] = Motion(without_shear(bones, skeleton.parents), place, shown.shapes)
+        motions[name] = Motion(
+            bones, place, shown.shapes, {item: inward @ each for item, each in shown.objects.items()}
+        )
         sights[name] = export_check.watch(skeleton, meshes, shown, place @ inward, max(24 // len(takes), 3))
     causes = export_check.causes(meshes)
     rest()
     copy = BakedRig(skeleton, meshes, motions)
     importing.set_rate(bpy.context.scene, fps)
 
-    warnings = _prepare(copy.parts)
+    warnings += _prepare(copy.parts)
     if draft.suffix == ".fbx" and "copyright" in source.get("asset", {}):
         copy.armature["copyright"] = str(source["asset"]["copyright"])
     how: dict[str, Any] = {"z_up": skeleton.z_up, "source": source, "for_engine": bool(options.engine)}

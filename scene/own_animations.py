@@ -6,9 +6,8 @@ import bpy
 from bpy.types import Object
 
 from . import animations, armatures, export_takes, importing, splicing
+from .export_parts import listed
 from .export_takes import Take
-
-_LISTED = 5
 
 
 def change_rate(fps: float) -> None:
@@ -42,6 +41,6 @@ def set_aside(path: Path, armature: Object) -> list[Take]:
 
 def left_out(takes: list[Take], output: Path) -> list[str]:
     """Warnings."""
-    names = ", ".join(f'"{take.name}"' for take in takes[:_LISTED]) + ", ..." * (len(takes) > _LISTED)
+    names = listed([take.name for take in takes])
     counted = f"{len(takes)} animations" if takes[1:] else "animation"
-    return [f"{output.name} leaves out the rig's own {counted}: {names}. Add --keep-animations for all."] * bool(takes)
+    return [f"{output.name} leaves out the rig's own {counted}: {names}. Add --keep-animations."] * bool(takes)

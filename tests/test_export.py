@@ -174,9 +174,71 @@ def test_sockets_hair_and_held_props_stay_on_a_rig_with_a_constraint(tmp_path, s
     assert report["warnings"] == []
 
 
+@pytest.mark.parametrize(("engine", "ending"), KINDS[1:3])
+def test_a_thrown_prop_an_instance_and_a_bound_mesh_come_along(tmp_path, scene, engine, ending):
+    armature, names, skin = hero()
+    bpy.ops.mesh.primitive_cone_add(vertices=3, depth=0.5, radius1=0.1)
+    ball, box = bpy.context.object, bpy.data.collections.new("Box")
+    bpy.ops.mesh.primitive_cylinder_add(vertices=3, depth=0.2, radius=0.1)
+    box.objects.link(bpy.context.object)
+    scene.collection.objects.unlink(bpy.context.object)
+    bpy.ops.object.collection_instance_add(collection="Box")
+    for item in (ball, bpy.context.object):
+        item.parent, item.parent_type, item.parent_bone = armature, "BONE", names["head"]
+    for frame, ball.location.x in ((1, 0), (10, 1)):
+        ball.keyframe_insert("location", frame=frame)
+    bpy.ops.mesh.primitive_plane_add(size=0.08, location=(0.2, 0, 1.06))
+    bpy.context.object.modifiers.new("Bound", "SURFACE_DEFORM").target = skin
+    bpy.ops.object.surfacedeform_bind(modifier="Bound")
+    kinemime.animate(armature, walk(10))
+    wanted = np.concatenate([shown(name, 10) for name in ("Skin", "Cone", "Plane")])
+
+    report = export_here(armature, tmp_path / f"hero{ending}", engine)
+
+    found = np.concatenate([shown(name, 9) for name in ("Skin", "Cone", "Plane")])
+    assert gap(found - (found.min(0) - wanted.min(0)) * bool(engine), wanted) < 2e-3
+    assert (report["warnings"], len(bpy.data.meshes)) == ([], 4)
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_an_armature_that_moves_as_an_object_rests_at_its_own_size_and_place(tmp_path, ending):
+    armature, _, _ = hero()
+    kinemime.animate(armature, walk(5))
+    armature.scale, armature.rotation_euler.z = [2] * 3, 1
+    for frame, armature.location.x in ((1, 1), (5, 3)):
+        for path in ("location", "scale", "rotation_euler"):
+            armature.keyframe_insert(path, frame=frame)
+    last, armature.data.pose_position = shown("Skin", 5), "REST"
+    rest = shown("Skin", 1)
+
+    export_here(armature, path := tmp_path / f"hero{ending}")
+
+    assert gap(shown("Skin", 4), last) < 2e-3
+    if ending == ".glb":
+        with credits.glb_document(path) as document:
+            del document["animations"]
+    importing.open_file(path, animated=False)
+    assert gap(shown("Skin", 1), rest) < 2e-3
+
+
+def test_the_active_action_is_exported_over_its_nla_tracks(tmp_path):
+    armature, names, _ = hero()
+    library.push_to_nla(armature, kinemime.animate(armature, walk(10)), 1)
+    armature.animation_data.action_blend_type = "COMBINE"
+    for frame, armature.pose.bones[names["hips"]].location.x in ((1, 0), (10, 0.3)):
+        armature.pose.bones[names["hips"]].keyframe_insert("location", index=0, frame=frame)
+    wanted = shown("Skin", 10)
+
+    kinemime.export(armature, tmp_path / "hero.glb")
+
+    importing.open_armature(tmp_path / "hero.glb")
+    assert gap(shown("Skin", 9), wanted) < 2e-3
+
+
 def test_what_the_format_cannot_hold_is_named_with_its_size(tmp_path):
     armature, _, skin = hero()
     wave = skin.modifiers.new("Ripple", "WAVE")
+    skin.driver_add("pass_index").driver.expression = "len('a')"
     wave.height, wave.speed = 0.3, 0.1
     skin.data.materials.append(material := bpy.data.materials.new("Cloth"))
     material.use_nodes = True
@@ -189,8 +251,12 @@ def test_what_the_format_cannot_hold_is_named_with_its_size(tmp_path):
 
     report = export_here(armature, tmp_path / "hero.glb")
 
-    procedural, missing, moved = report["warnings"]
-    assert '"Cloth" has procedural' in procedural and '"Weave" is missing' in missing
+    scripted, procedural, missing, moved = report["warnings"]
+    assert (
+        'procedural textures of "Cloth"' in procedural
+        and 'missing textures "gone.png"' in missing
+        and "Python" in scripted
+    )
     assert report["reimport_error_cm"] > 3 and f'"Skin" is up to {report["reimport_error_cm"]:.1f} cm' in moved
     assert '"Ripple"' in moved
 
