@@ -6,10 +6,12 @@ import bpy
 import pytest
 from kinemime import addon as registration
 from kinemime.operators.base import JobOperator
+from kinemime.operators.photo_base import viewport
 from kinemime.panels import motion, preferences, takes
 from kinemime.progress import Progress
 from kinemime.scene import status
 from layouts import draw
+from photo_scenes import skier
 
 pytestmark = pytest.mark.usefixtures("store", "addon")
 
@@ -149,3 +151,14 @@ def test_a_native_library_that_cannot_load_is_named(monkeypatch):
     monkeypatch.setattr(status.shelf, "engine_problem", "The native engine cannot be loaded (GLIBC_2.99 not found).")
 
     assert "GLIBC_2.99" in top()
+
+
+def test_a_viewport_follows_the_scenes_camera_again_once_the_photos_is_deleted(shared):
+    bpy.ops.kinemime.photo(filepath=str(skier(shared)))
+    space = viewport(bpy.context).spaces.active
+    assert space.use_local_camera
+
+    bpy.data.objects.remove(space.camera)
+    bpy.context.view_layer.update()
+
+    assert not space.use_local_camera and space.region_3d.view_perspective == "PERSP"
