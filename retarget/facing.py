@@ -60,9 +60,11 @@ def _of_shape(rig: Rig, bones: Mapping[str, int], up: Array, forward: Array) -> 
         )
         leg = _joints(rig, thigh, shin, foot)
         length = float(np.linalg.norm(np.diff(leg, axis=0), axis=-1).sum()) or 1.0
-        bends += _KNEE * np.interp(_bulge(leg) @ forward / length, [-0.06, -0.02, 0.02, 0.06], [-1, -0.5, 0.5, 1])
+        knee = float(_bulge(leg) @ forward) / length
+        bends += _KNEE * float(np.interp(knee, [-0.06, -0.02, 0.02, 0.06], [-1, -0.5, 0.5, 1]))
         if min(arm, forearm) >= 0:
-            bends -= _ELBOW * np.clip(_bulge(_joints(rig, arm, forearm, hand)) @ forward / (0.03 * length), -1, 1)
+            elbow = float(_bulge(_joints(rig, arm, forearm, hand)) @ forward) / length
+            bends -= _ELBOW * float(np.clip(elbow / 0.03, -1, 1))
         if foot >= 0:
             feet += _TOES * _overhang((rig.heads[[foot, *rig.below(foot)]] - leg[2]) @ forward / length)
             aims = unit(rig.tails[[thigh, shin, foot]] - rig.heads[[thigh, shin, foot]])

@@ -15,6 +15,8 @@ from .soles import Sole
 from .source import Source
 
 _EASE = 0.08  # s, over which corrections come and go.
+_USUAL_SOLE = 0.3  # Legs' lengths.
+_SLIGHT = np.radians(20)
 _SLACK = 0.4  # How much of the bend that is left in a knee IK may use up. At 1 knees snap straight.
 
 
@@ -84,6 +86,7 @@ def stand(pose: Pose, source: Source, figure: Figure) -> None:
         pose.heads[hips] += UP * (figure.pelvis[1] - scale * np.median(source.pelvis[:, 1]))
         return
     for foot in feet:
+        _flatten(pose, figure, foot)
         _steady(pose, source, foot, scale)
     placed = [foot.joints(pose) for foot in feet]
     shifts, clearances = np.zeros((len(feet), pose.frames, 3)), np.zeros((len(feet), pose.frames))
@@ -123,6 +126,17 @@ def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
     return about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0))
 
 
+def _flatten(pose: Pose, figure: Figure, foot: Foot) -> None:
+    """A slight tilt that means nothing on a person's foot would prop a big boot up on its edge, so it tilts less."""
+    if not foot.sole or not figure.has(f"{foot.side}.foot"):
+        return
+    excess = 1 - _USUAL_SOLE * figure.leg_length / max(np.ptp(foot.sole.points[:, 2]), 1e-9)
+    if excess > 0:
+        up = pose.turn(foot.bone)[..., 1]
+        tilt = np.arccos(up[:, 1].clip(-1, 1))
+        pose.rotate(foot.bone, about(unit(np.cross(up, UP)), excess * tilt * np.exp(-((tilt / _SLIGHT) ** 2))))
+
+
 def _lift_for_sole(pose: Pose, figure: Figure, foot: Foot, shift: Array, fps: float) -> Array:
     """How much further [frames] a foot must rise so that it rocks on its heel, its edge or its tip, and not in them."""
     if not foot.sole:
@@ -130,7 +144,10 @@ def _lift_for_sole(pose: Pose, figure: Figure, foot: Foot, shift: Array, fps: fl
     trial = Pose(pose.rest, pose.parents, pose.frames)
     trial.turns, trial.heads = dict(pose.turns), {bone: head + UP * shift[:, None] for bone, head in pose.heads.items()}
     _bend_toe(trial, figure, foot, fps)
-    return -foot.clearance(trial).clip(max=0)
+    lift = needed = -foot.clearance(trial).clip(max=0)
+    for _ in range(4):  # Peaks get slopes, or a straight knee would jerk. `cover` would leave a planted foot hovering.
+        lift = np.maximum(needed, smooth(lift, 0.4 * _EASE * fps))
+    return lift
 
 
 def _bend_toe(pose: Pose, figure: Figure, foot: Foot, fps: float) -> None:
@@ -209,6 +226,7 @@ class _Leg:
             [self.knee - self.hip, self.ankle - self.knee, self.ankle - self.hip], axis=-1
         )
         self.limit = span + _SLACK * (upper + lower - span)
+        self.least = span - _SLACK * (span - np.abs(upper - lower))  # A short thigh would whip round as the leg folds.
         if foot.bone != self.shin:
             pose.turns[foot.bone] = pose.turn(foot.bone)
 
@@ -221,7 +239,7 @@ class _Leg:
 
     def reach(self, goal: Array) -> None:
         distance = np.linalg.norm(goal - self.hip, axis=-1).clip(min=1e-9)
-        goal = self.hip + (goal - self.hip) * np.minimum(self.limit / distance, 1)[:, None]
+        goal = self.hip + (goal - self.hip) * (distance.clip(self.least, self.limit) / distance)[:, None]
         upper, lower = two_bone(self.hip, self.knee, self.ankle, self.hinge, goal)
         thigh, shin = self.pose.turn(self.thigh), self.pose.turn(self.shin)
         self.pose.turns |= {self.thigh: upper @ thigh, self.shin: lower @ shin}

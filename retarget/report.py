@@ -59,7 +59,7 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
             "The bone map has left and right swapped, so the character goes backwards. Left is the character's own, "
             "whatever the bones are called. Press Detect Bones, or leave the map out."
         )
-    judged = matches | solution.unspaced
+    judged = matches | solution.arms
     worst = min(judged, key=judged.__getitem__, default=None)
     if worst and judged[worst] < 0.92:
         angle = np.degrees(np.arccos(judged[worst]))

@@ -22,6 +22,10 @@ class Sole:
     def of(cls, figure: Figure, side: str) -> "Sole | None":
         shin, foot, toe = (figure.bones.get(f"{side}.{part}", -1) for part in ("shin", "foot", "toe"))
         points, weights = figure.rig.skin.of_leg(figure.rig, shin, foot, toe)
+        if len(points) and foot >= 0:  # Of what goes with the shin, a boot's heel counts, and a robe's hem does not.
+            x, y, z = (points @ figure.to_stage.T - figure.heads[foot]).T / figure.leg_length
+            counts = (weights[:, 0] < 0.7) | ((y < y.min() + 0.01) & (np.hypot(x, z) < 0.25))
+            points, weights = points[counts], weights[counts]
         if not len(points):
             return None
         # Points with like weights move as one piece, of which only the outermost matter.

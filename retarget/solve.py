@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..motion.rotations import Array, about, angles_between, blend, inverse, rotate, swing, unit
-from . import legs, twist
+from . import legs, touch, twist
 from .anatomy import LIMBS, SIDES, numbered, parent_roles
 from .bone_map import BoneMap
 from .figure import Figure
@@ -25,7 +25,7 @@ class Solution:
     figure: Figure
     pose: Pose
     moved: frozenset[str]  # The roles that the source had motion for.
-    unspaced: dict[str, float] = field(default_factory=dict)  # The arms' `matches` before Arm Spacing.
+    arms: dict[str, float] = field(default_factory=dict)  # Their `matches` before they are spaced or brought together.
     is_exact: bool = False  # Whether the figure is the clip's own skeleton, and plays it as it is.
 
     @property
@@ -64,14 +64,15 @@ def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
         pose.turns = {bone: source.joint_turn(joint) for bone, joint in exact.items()}
         pose.heads[figure.bones["hips"]] = solution.scale * source.position("hips")
     _add_offsets(pose, figure, bone_map)
-    unspaced = {}
+    arms = {role: match for role, match in solution.matches().items() if role.endswith("arm")}
     if bone_map.arm_spacing:
-        unspaced = {role: match for role, match in solution.matches().items() if role.endswith("arm")}
         _space_arms(pose, figure, bone_map.arm_spacing)
     if not exact:
         legs.stand(pose, source, figure)
+    if bone_map.arm_spacing or not exact:
+        touch.keep(pose, source, figure)
     twist.share(pose, figure, exact)
-    return replace(solution, unspaced=unspaced, is_exact=bool(exact))
+    return replace(solution, arms=arms, is_exact=bool(exact))
 
 
 def _trunk(source: Source, figure: Figure) -> dict[str, Array]:

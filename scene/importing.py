@@ -109,7 +109,7 @@ def _import_gltf(path: Path, is_source: bool) -> None:
         start_empty(armatures.frame_rate())
         with gltf_files.changed_copy(path, document, chunks) as file:
             bpy.ops.import_scene.gltf(filepath=str(file), disable_bone_shape=True)
-    gltf_repairs.restore_bone_lengths()
+    gltf_repairs.restore_bone_lengths(document)
     vrm.settle(document)
 
 

@@ -23,15 +23,16 @@ def of_feet(armature: Object, figure: Figure) -> Skin:
     rig, leg = figure.rig, figure.leg_length
     ankles = np.array([figure.end(f"{side}.shin") for side in figure.sides_with("thigh", "shin")])
     axes, metres = armatures.placement(armature)
-    points, entries = [], []
-    for item, matrix, carrier in _parts(armature) if len(ankles) else ():
+    points: list[Array] = []
+    entries: list[tuple[int, int, float]] = []
+    for item, matrix, carrier, names in _halves(armature) if len(ankles) else ():
         vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
         staged = vertices @ figure.to_stage.T
         near = np.flatnonzero(staged[:, 1] < ankles[:, 1].max() + _ABOVE_ANKLE * leg)
         near = near[np.linalg.norm(staged[near, None] - ankles, axis=-1).min(1) < _REACH * leg]
         near = near[np.argsort(staged[near, 1], kind="stable")]
         cubes = np.floor(staged[near] / (_GRAIN * leg)).astype(np.int64) @ [1, 1 << 16, 1 << 32]
-        groups = [rig.index.get(group.name, -1) for group in item.vertex_groups]
+        groups = [rig.index.get(name, -1) for name in names]
         bones = {group: bone for group, bone in enumerate(groups) if bone >= 0 and bone not in rig.controls}
         for vertex in near[np.unique(cubes, return_index=True)[1]].tolist():
             if carrier:
@@ -47,6 +48,19 @@ def of_feet(armature: Object, figure: Figure) -> Skin:
     weights = np.zeros((len(points), len(used)))
     np.add.at(weights, (rows, columns), shares)
     return Skin(np.array(points), tuple(used.tolist()), weights / weights.sum(1, keepdims=True).clip(min=1e-9))
+
+
+def _halves(armature: Object) -> Iterator[tuple[Object, Array, str, list[str]]]:
+    """`_parts` with the names of their vertex groups, and again for what a Mirror modifier adds."""
+    for item, matrix, carrier in _parts(armature):
+        names = [group.name for group in item.vertex_groups]
+        yield item, matrix, carrier, names
+        for mirror in (each for each in item.modifiers if each.type == "MIRROR" and each.show_render):
+            plane = mirror.mirror_object or item
+            plane = np.array(item.matrix_world.inverted_safe() @ plane.matrix_world)
+            flip = plane @ np.diag([*(-1.0 if used else 1.0 for used in mirror.use_axis), 1]) @ np.linalg.pinv(plane)
+            flipped = [other if (other := bpy.utils.flip_name(name)) in names else name for name in names]
+            yield item, matrix @ flip, carrier, flipped if mirror.use_mirror_vertex_groups else names
 
 
 def _parts(armature: Object) -> Iterator[tuple[Object, Array, str]]:

@@ -104,7 +104,9 @@ def _load_bearing(figure: Figure) -> set[int]:
     rig, bones = figure.rig, figure.bones
     ends = {bone for role, bone in bones.items() if role in ("head", "left.hand", "right.hand")}
     beyond = {bone for role, bone in bones.items() if role.count(".") == 2 or role.endswith(".palm")}
-    return influences(rig, {*bones.values(), *(rig.parents[bone] for bone in ends)} - ends - beyond)
+    found = influences(rig, {*bones.values(), *(rig.parents[bone] for bone in ends)} - ends - beyond)
+    # Rigify's neck aims at the head control, whatever its size.
+    return found - {rig.index.get("head", -1)} if is_rigify(rig) else found
 
 
 def _settle_scales(writer: actions.Writer, armature: Object, before: earlier.Earlier) -> list[str]:

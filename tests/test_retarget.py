@@ -329,6 +329,25 @@ def test_arm_spacing_holds_both_arms_out():
         assert (sign * (bulky.head[f"{side}.hand"] - plain.head[f"{side}.hand"])[:, 0]).min() > 0.03
 
 
+@pytest.mark.parametrize(("arms", "spacing"), [(0.7, 0), (1.5, 0), (1, 25)])
+def test_hands_that_touch_in_the_clip_touch_on_other_proportions(arms, spacing):
+    rotations, closing = WALK.rotations.copy(), np.interp(np.arange(45), [10, 30], [0, 1])
+    for side, sign in (("Left", 1), ("Right", -1)):
+        upper, lower, hand = (WALK.skeleton.names.index(side + name) for name in ("Arm", "ForeArm", "Hand"))
+        rotations[:, upper] = about(X, 0.7) @ about(Y, -sign * 1.3)
+        rotations[:, lower], rotations[:, hand] = about(Y, -sign * 0.88 * closing), np.eye(3)
+    clip, body = replace(WALK, rotations=rotations), humanoid(arms=arms)
+    left, right = (clip.positions[-1, clip.skeleton.names.index(f"{side}HandMiddle2")] for side in ("Left", "Right"))
+
+    report = takes.add(armature := body.armature(), clip, bone_map=map_of(body, arm_spacing=spacing)).report
+
+    played = play(armature, body.names)
+    assert np.linalg.norm(left - right) < 0.1
+    assert_allclose(played.head["left.middle.1"][-1] - played.head["right.middle.1"][-1], left - right, atol=0.02)
+    assert angles_between(played.turn["left.forearm"][1:], played.turn["left.forearm"][:-1]).max() < np.radians(8)
+    assert report.warnings == ()
+
+
 def test_wide_arm_spacing_is_no_fault():
     body = humanoid()
 

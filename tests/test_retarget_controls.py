@@ -73,6 +73,15 @@ def test_rigify_shows_the_same_pose_in_ik(rigify, poles):
         assert_allclose(in_ik.head[key], in_fk.head[key], atol=0.03 if key.endswith(("shin", "forearm")) else 0.002)
 
 
+def test_rigify_keeps_the_size_of_its_head(rigify):
+    rigify.pose.bones["head"].scale = 1.5, 1.5, 1.5
+
+    assert takes.add(rigify, WALK).report.warnings == ()
+
+    assert_walks(play(rigify, DEFORM), WALK)
+    assert_allclose(rigify.pose.bones["DEF-spine.006"].matrix.to_scale(), 1.5, atol=0.01)
+
+
 def test_rigify_is_a_source(rigify):
     takes.add(rigify, WALK)
     body = humanoid()

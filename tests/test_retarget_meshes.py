@@ -100,19 +100,37 @@ def test_the_knees_of_a_clip_without_toes_show_its_front():
     assert bare.names[Source(replace(clip, skeleton=bare)).figure.bones["left.thigh"]] == "thigh.R"
 
 
-@pytest.mark.parametrize("kind", ["toes", "no toes", "rigid"])
+@pytest.mark.parametrize("kind", ["toes", "no toes", "rigid", "mirrored"])
 def test_soles_stay_on_the_floor_while_the_feet_rock(kind):
     rotations = WALK.rotations.copy()
     for foot in ("LeftFoot", "RightFoot"):
         rotations[:, WALK.skeleton.names.index(foot)] @= about(X, 0.5 * np.sin(np.arange(45) / 4))
-    body = humanoid(lacks=() if kind == "toes" else ("toes",))
+    body = humanoid() if kind == "toes" else named_by_a_viewer()
     meshes = shoes(body, armature := body.armature(), rigid=kind == "rigid", length=0.35)
+    if kind == "mirrored":
+        bpy.data.objects.remove(meshes.pop())
+        meshes[0].vertex_groups.new(name="foot.L")
+        meshes[0].modifiers.new("Mirror", "MIRROR")
+        meshes[0].modifiers.move(1, 0)
 
     report = takes.add(armature, replace(WALK, rotations=rotations)).report
 
     heights = lowest(meshes, range(1, 46))
     assert_allclose([heights.min(), report.lowest_toe_cm / 100], 0, atol=0.001)  # 1 mm
     assert np.median(heights) < 0.005
+
+
+def test_a_hem_that_goes_with_the_shins_does_not_lift_the_feet():
+    body = humanoid()
+    shoes(body, armature := body.armature(), length=0.2)
+    for side, hem in zip(SIDES, shoes(body, armature, length=0.4), strict=True):
+        hem.location.z = 0.02
+        hem.vertex_groups.clear()
+        hem.vertex_groups.new(name=body.names[f"{side}.shin"]).add(range(8), 1, "REPLACE")
+
+    takes.add(armature, WALK)
+
+    assert_walks(play(armature, body.names), WALK)
 
 
 def test_the_report_counts_a_sole_that_sinks():

@@ -1,0 +1,45 @@
+"""Keeps two hands together where the source's touch, whatever the body's shoulders and arms measure."""
+
+import numpy as np
+
+from ..motion.rotations import Array
+from . import fitting
+from .anatomy import SIDES
+from .curves import cover
+from .figure import Figure
+from .pose import Pose
+from .source import HUMAN_LEG, Source
+
+_TOUCHING, _APART = 0.12, 0.2  # m between a person's knuckles.
+_EASE = 0.1  # s
+
+
+def keep(pose: Pose, source: Source, figure: Figure) -> None:
+    if any(len(each.sides_with("upper_arm", "forearm", "hand")) < 2 for each in (figure, source.figure)):
+        return
+    theirs, ours = ([_to_knuckles(each, side) for side in SIDES] for each in (source.figure, figure))
+    left, right = (
+        source.position(f"{side}.hand") + source.hand_turn(side) @ reach
+        for side, reach in zip(SIDES, theirs, strict=True)
+    )
+    distances = np.linalg.norm(left - right, axis=-1) * HUMAN_LEG / source.figure.leg_length
+    if distances.min() >= _APART:
+        return
+    shares = cover(np.interp(distances, [_TOUCHING, _APART], [1, 0]), _EASE * source.fps)
+    wanted = (left - right) * np.linalg.norm(ours) / max(float(np.linalg.norm(theirs)), 1e-9)
+    roles = [f"{side}.hand" for side in SIDES]
+    wrists = [fitting.tip(pose, figure, role) for role in roles]
+    left, right = (
+        wrist + pose.turn(figure.bones[role]) @ reach for role, wrist, reach in zip(roles, wrists, ours, strict=True)
+    )
+    half = shares[:, None] * (wanted - (left - right)) / 2
+    fitting.reach_all(pose, figure, dict(zip(roles, (wrists[0] + half, wrists[1] - half), strict=True)))
+
+
+def _to_knuckles(figure: Figure, side: str) -> Array:
+    """From the wrist, at rest. A hand without fingers gets a person's for its forearm."""
+    knuckles = [figure.point(role) for finger in ("index", "middle") if figure.has(role := f"{side}.{finger}.1")]
+    length = 0.35 * np.linalg.norm(figure.segment(f"{side}.forearm"))
+    if knuckles:
+        length = np.linalg.norm(knuckles[-1] - figure.point(f"{side}.hand"))
+    return length * figure.hand_axes(side)[:, 0]
