@@ -1,8 +1,6 @@
 """Real rigs and real clips, judged by the independent scorer. With KINEMIME_ALL_CLIPS=1, every rig gets every clip."""
 
-import importlib.util
 import os
-import sys
 import zlib
 
 import bpy
@@ -14,6 +12,7 @@ from kinemime.retarget.detect import detect
 from kinemime.scene import armatures, rigs, takes
 from numpy.testing import assert_allclose
 from rig_builders import empty_scene, humanoid, play
+from support import rig_files, scorer
 
 RIGS = [
     *("biped", "character_creator", "cmu_bvh", "daz_poser_bvh", "joint_named_bvh", "kaykit_knight", "loose_feet"),
@@ -23,24 +22,16 @@ RIGS = [
 ALL_CLIPS = bool(os.environ.get("KINEMIME_ALL_CLIPS"))
 
 
-@pytest.fixture(scope="module")
-def scorer(shared):
-    spec = importlib.util.spec_from_file_location("retarget_score", shared / "tools" / "retarget_score.py")
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 def clips_for(shared, rig):
     clips = sorted(path for path in (shared / "clips").glob("*.npz") if "skin" not in path.name)
     return clips if ALL_CLIPS else [clips[(zlib.crc32(rig.encode()) + step) % len(clips)] for step in (0, 6)]
 
 
 @pytest.mark.parametrize("name", [*RIGS, *(["rigify_generated"] if ALL_CLIPS else [])])
-def test_a_real_rig_gets_its_roles_and_meets_every_limit(shared, scorer, name):
+def test_a_real_rig_gets_its_roles_and_meets_every_limit(shared, name):
     empty_scene()
-    rig = scorer.load_rig(shared / "rigs" / f"{name}.json")
-    armature, labels = scorer.build_armature(rig), rig["roles"]
+    rig = rig_files.load_rig(shared / "rigs" / f"{name}.json")
+    armature, labels = rig_files.build_armature(rig), rig["roles"]
 
     found = detect(armatures.read(armature)).bones
 
@@ -53,18 +44,18 @@ def test_a_real_rig_gets_its_roles_and_meets_every_limit(shared, scorer, name):
     for clip in clips_for(shared, name):
         takes.add(armature, formats.read(clip))
         assert scorer.failures(scorer.score(armature, labels, clip)) == [], clip.name
-    assert scorer.rest_unchanged(armature, rig)
+    assert rig_files.rest_unchanged(armature, rig)
 
 
 @pytest.mark.parametrize("name", RIGS)
-def test_a_real_rig_needs_no_names_rolls_size_or_heading(shared, scorer, name):
+def test_a_real_rig_needs_no_names_rolls_size_or_heading(shared, name):
     empty_scene()
-    rig, random = scorer.load_rig(shared / "rigs" / f"{name}.json"), np.random.default_rng(0)
+    rig, random = rig_files.load_rig(shared / "rigs" / f"{name}.json"), np.random.default_rng(0)
     if name == "mmd":  # Its IK limits belong to its rolls.
         rig["bones"] = [bone | {"constraints": []} for bone in rig["bones"]]
     for bone in rig["bones"]:
         bone["roll"] = random.uniform(-3, 3)
-    armature = scorer.build_armature(rig)
+    armature = rig_files.build_armature(rig)
     armature.scale *= 2.7
     armature.rotation_euler.z += 2.2
     bones = {bone.name: bone for bone in armature.data.bones}
@@ -84,11 +75,11 @@ def test_a_real_rig_needs_no_names_rolls_size_or_heading(shared, scorer, name):
 @pytest.mark.parametrize(
     ("name", "cause"), [("carrot", "too few bones"), ("fox", "four legs"), ("collapsed_rest_bvh", "rest pose")]
 )
-def test_an_unfit_rig_is_refused_with_the_cause(shared, scorer, name, cause):
+def test_an_unfit_rig_is_refused_with_the_cause(shared, name, cause):
     empty_scene()
 
     with pytest.raises(KinemimeError, match=f"{cause}.*Roles not found"):
-        rigs.check(scorer.build_armature(shared / "rigs" / "unfit" / f"{name}.json"))
+        rigs.check(rig_files.build_armature(shared / "rigs" / "unfit" / f"{name}.json"))
 
 
 def test_both_rest_poses_of_an_imported_soma_bvh_give_one_motion(shared):
@@ -106,14 +97,14 @@ def test_both_rest_poses_of_an_imported_soma_bvh_give_one_motion(shared):
 
 
 @pytest.mark.parametrize("name", ["cmu_bvh", "ue5_manny", "loose_feet", "vrm0_avatar"])
-def test_a_real_rig_passes_its_motion_on(shared, scorer, name):
+def test_a_real_rig_passes_its_motion_on(shared, name):
     empty_scene()
-    clip, rig = shared / "clips" / "soma_zombie.npz", scorer.load_rig(shared / "rigs" / "mixamo_no_prefix.json")
-    takes.add(source := scorer.build_armature(shared / "rigs" / f"{name}.json"), formats.read(clip))
+    clip, rig = shared / "clips" / "soma_zombie.npz", rig_files.load_rig(shared / "rigs" / "mixamo_no_prefix.json")
+    takes.add(source := rig_files.build_armature(shared / "rigs" / f"{name}.json"), formats.read(clip))
     recorded = rigs.read_clip(source)
     bpy.data.objects.remove(source)
 
-    takes.add(armature := scorer.build_armature(rig), recorded)
+    takes.add(armature := rig_files.build_armature(rig), recorded)
 
     # What the first rig cannot show is lost, and contacts are estimated anew.
     lost = {"trunk_deg", "extra_slide_cm_s", "pelvis_height_error_cm"}
