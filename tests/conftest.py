@@ -101,6 +101,22 @@ def tiny_pair(tmp_path_factory):
     return synthetic.write(model, folder / "model.gguf"), synthetic.write(encoder, folder / "encoder.gguf")
 
 
+@pytest.fixture(scope="session")
+def skier(tmp_path_factory):
+    """A drawn picture of one person, skier.png."""
+    from photo_scenes import draw_skier
+
+    return draw_skier(tmp_path_factory.mktemp("photo") / "skier.png")
+
+
+@pytest.fixture(scope="session")
+def tiny_body_model(tmp_path_factory):
+    """The folder of a small SAM 3D Body that gives a humanoid."""
+    from body_models import tiny_humanoid
+
+    return tiny_humanoid(tmp_path_factory.mktemp("sam"))
+
+
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     """An empty model store for this test alone."""

@@ -1,33 +1,41 @@
 """Pictures to drop, and ways to see what Blender makes of them."""
 
-import json
 import struct
 
 import bpy
 import numpy as np
+import studio
 from bpy_extras.object_utils import world_to_camera_view
 from kinemime.scene import rigs
 from PIL import Image
 
-# The first landmark of each left and right pair.
-LANDMARKS = {"upper_arm": 11, "forearm": 13, "hand": 15, "thigh": 23, "shin": 25, "foot": 27}
-ROLES = [f"{side}.{part}" for part in LANDMARKS for side in ("left", "right")]
+PARTS = {"upper_arm": "Arm", "forearm": "ForeArm", "hand": "Hand", "thigh": "Leg", "shin": "Shin", "foot": "Foot"}
+ROLES = [f"{side}.{part}" for part in PARTS for side in ("left", "right")]
+CAMERA = studio.camera((-0.45, 0.85, 0.15), 3.8, pitch=5, turn=25, size=(640, 425))
 
 
-def skier(shared):
-    return shared / "bodies" / "photos" / "skier.png"
+def skiing():
+    arms = {"LeftArm": (0, 0, -55), "LeftForeArm": (0, -50, 0), "RightArm": (-15, 0, 62), "RightForeArm": (0, 55, 0)}
+    left = {"LeftLeg": (-22, 0, 6), "LeftShin": (40, 0, 0), "LeftFoot": (-18, 0, -6)}
+    right = {"RightLeg": (-22, 0, -6), "RightShin": (40, 0, 0), "RightFoot": (-18, 0, 6)}
+    return studio.pose(Spine1=(12, 0, 0), **arms, **left, **right)
 
 
-def landmarks(shared):
-    """MediaPipe's own pixels for ROLES on the skier, and her height in pixels."""
-    labels = json.loads((shared / "bodies" / "photos" / "labels.json").read_text())["skier"]
-    marks = np.array(labels["mediapipe_landmarks"])[:, :2] * Image.open(skier(shared)).size
-    return marks[[first + side for first in LANDMARKS.values() for side in (0, 1)]], labels["box"][3] - labels["box"][1]
+def draw_skier(path):
+    Image.fromarray(studio.photograph(CAMERA, skiing()).pixels).save(path)
+    return path
 
 
-def two_skiers(shared, path):
+def landmarks():
+    """The true pixels of ROLES on the drawn skier, and the skier's height in pixels."""
+    pose = skiing()
+    which = [studio.SOMA.names.index(side + name) for name in PARTS.values() for side in ("Left", "Right")]
+    return CAMERA.project(pose.positions[0, which]), np.ptp(CAMERA.project(studio.skin(pose, 0))[:, 1])
+
+
+def two_skiers(skier, path):
     """The second is mirrored, and smaller."""
-    one = Image.open(skier(shared)).convert("RGB").crop((230, 0, 550, 425))
+    one = Image.open(skier).convert("RGB").crop((230, 0, 550, 425))
     both = Image.new("RGB", (640, 425), (225, 230, 240))
     both.paste(one)
     both.paste(one.transpose(Image.Transpose.FLIP_LEFT_RIGHT).resize((256, 340)), (350, 40))
@@ -35,10 +43,10 @@ def two_skiers(shared, path):
     return path
 
 
-def sequence(shared, folder, count=8, turn=0, mirrored=False):
+def sequence(skier, folder, count=8, turn=0, mirrored=False):
     """The skier moves 6 pixels to the right in each frame. The files are numbered from 8."""
     folder.mkdir()
-    pixels = np.array(Image.open(skier(shared)).convert("RGB"))[:424, 220:580]
+    pixels = np.array(Image.open(skier).convert("RGB"))[:424, 220:580]
     for frame in range(count):
         turned = np.rot90(np.roll(pixels, 6 * frame, 1), turn)
         Image.fromarray(turned[:, ::-1] if mirrored else turned).save(folder / f"run_{frame + 8}.png")

@@ -204,8 +204,8 @@ def test_the_operator_bakes_onto_a_rig_and_fails_only_a_damaged_one(addon, jobs,
     assert kinemime.load(tmp_path / "out/jump-hero.blend", animation="a person jumps").frames == 12
 
 
-def test_photos_are_jobs_too(jobs, tmp_path, shared):
-    shutil.copy(shared / "bodies/photos/skier.png", tmp_path)
+def test_photos_are_jobs_too(jobs, tmp_path, skier):
+    shutil.copy(skier, tmp_path)
     Image.new("RGB", (64, 64), "grey").save(tmp_path / "wall.png")
 
     report = kinemime.bake(jobs('photo = "skier.png"\nformat = ["npz", "obj"]', 'photo = "wall.png"'))

@@ -1,15 +1,15 @@
 """`kinemime photo`, and what its files hold."""
 
 import json
+import shutil
 
 import bpy
 import numpy as np
 import pytest
-from body_models import tiny_reference
 from kinemime.cli import main
 from kinemime.motion import formats
 from kinemime.scene import importing
-from photo_scenes import before_camera, joints, landmarks, of_kind, seen, sequence, skier, two_skiers, vertices, video
+from photo_scenes import before_camera, joints, landmarks, of_kind, seen, sequence, two_skiers, vertices, video
 from rig_builders import humanoid
 from scipy.spatial import KDTree
 
@@ -30,11 +30,11 @@ def photo(capfd, tmp_path, monkeypatch):
     return run
 
 
-def test_a_blend_file_looks_through_the_camera_and_can_be_solved_again(photo, shared, tmp_path):
-    report = photo(skier(shared), "-o", "skier.blend", "--lens", 50)
+def test_a_blend_file_looks_through_the_camera_and_can_be_solved_again(photo, skier, tmp_path):
+    report = photo(skier, "-o", "skier.blend", "--lens", 50)
 
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "skier.blend"))
-    scene, (wanted, height) = bpy.context.scene, landmarks(shared)
+    scene, (wanted, height) = bpy.context.scene, landmarks()
     assert report["model"] == "draft" and "draft" in report["notes"][0] and scene.camera.data.lens == pytest.approx(50)
     assert (scene.render.resolution_x, scene.render.resolution_y) == (640, 425)
     assert np.linalg.norm(seen(joints(bpy.context.object)) - wanted, axis=1).max() < 0.05 * height
@@ -42,10 +42,10 @@ def test_a_blend_file_looks_through_the_camera_and_can_be_solved_again(photo, sh
     assert np.abs(seen(joints(bpy.context.object))[4] - (470, 120)).max() < 3
 
 
-def test_every_format_holds_the_models_mesh(photo, shared, tmp_path):
-    flags = "--model", tiny_reference(shared, tmp_path / "sam").name, "--box", 280.5, 43, 495, 390
+def test_every_format_holds_the_models_mesh(photo, skier, tiny_body_model, tmp_path):
+    flags = "--model", shutil.copytree(tiny_body_model, tmp_path / "sam").name, "--box", 280.5, 43, 495, 390
     for ending in ("npz", "blend", "glb", "FBX", "obj"):
-        photo(skier(shared), "-o", f"body.{ending}", *flags)
+        photo(skier, "-o", f"body.{ending}", *flags)
 
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "body.blend"))
     mesh, arrays = vertices(of_kind("MESH")[0]), np.load(tmp_path / "body.npz")
@@ -57,27 +57,27 @@ def test_every_format_holds_the_models_mesh(photo, shared, tmp_path):
     assert np.abs(vertices(bpy.context.object) - mesh).max() < 0.001
 
 
-def test_a_rig_takes_the_pose_and_the_camera_lines_it_up(photo, shared, tmp_path):
+def test_a_rig_takes_the_pose_and_the_camera_lines_it_up(photo, skier, tmp_path):
     humanoid("A").armature(rolls=3)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "hero.blend"))
 
-    photo(skier(shared), "--rig", "hero.blend", "-o", "posed.blend")
-    photo(skier(shared), "--rig", "hero.blend", "-o", "posed.glb")
+    photo(skier, "--rig", "hero.blend", "-o", "posed.blend")
+    photo(skier, "--rig", "hero.blend", "-o", "posed.glb")
 
-    posed, (wanted, height) = joints(importing.open_armature(tmp_path / "posed.blend")), landmarks(shared)
+    posed, (wanted, height) = joints(importing.open_armature(tmp_path / "posed.blend")), landmarks()
     assert np.linalg.norm(seen(posed) - wanted, axis=1).max() < 0.05 * height
     assert np.abs(joints(importing.open_armature(tmp_path / "posed.glb")) - posed).max() < 0.001
 
 
-def test_everybody_goes_into_one_file(photo, shared, tmp_path):
-    report = photo(two_skiers(shared, tmp_path / "two.png"), "--all", "-o", "two.glb")
+def test_everybody_goes_into_one_file(photo, skier, tmp_path):
+    report = photo(two_skiers(skier, tmp_path / "two.png"), "--all", "-o", "two.glb")
 
     bpy.ops.import_scene.gltf(filepath=str(tmp_path / "two.glb"))
     assert report["people"] == len(of_kind("ARMATURE")) == 2
 
 
-def test_a_video_becomes_a_clip_or_a_moving_body(photo, shared, tmp_path):
-    video(sequence(shared, tmp_path / "frames", 6, turn=1), tmp_path / "run.mp4", clockwise=1)
+def test_a_video_becomes_a_clip_or_a_moving_body(photo, skier, tmp_path):
+    video(sequence(skier, tmp_path / "frames", 6, turn=1), tmp_path / "run.mp4", clockwise=1)
 
     reports = [photo("run.mp4", "-o", f"run.{ending}", "--step", 5) for ending in ("bvh", "glb", "blend")]
 
@@ -105,7 +105,7 @@ def test_a_video_becomes_a_clip_or_a_moving_body(photo, shared, tmp_path):
         (["PHOTO", "-o", "a.npz", "--range", 0, 5], "no frames"),
     ],
 )
-def test_bad_input_gets_one_message_and_no_file(photo, shared, tmp_path, arguments, message):
-    said = photo(*(skier(shared) if each == "PHOTO" else each for each in arguments), status=2)
+def test_bad_input_gets_one_message_and_no_file(photo, skier, tmp_path, arguments, message):
+    said = photo(*(skier if each == "PHOTO" else each for each in arguments), status=2)
 
     assert message in said.splitlines()[-1] and not list(tmp_path.glob("a.*"))

@@ -5,7 +5,6 @@ import struct
 import bpy
 import numpy as np
 import pytest
-from body_models import tiny_reference
 from kinemime.batch.photos import Capture, Order
 from kinemime.errors import KinemimeError
 from kinemime.operators import workers
@@ -18,8 +17,8 @@ pytestmark = pytest.mark.usefixtures("store", "addon", "one_thread")
 
 
 @pytest.fixture(scope="module")
-def frames(shared, tmp_path_factory):
-    return sequence(shared, tmp_path_factory.mktemp("footage") / "upright")
+def frames(skier, tmp_path_factory):
+    return sequence(skier, tmp_path_factory.mktemp("footage") / "upright")
 
 
 def difference(picture, file):
@@ -28,8 +27,8 @@ def difference(picture, file):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
-def test_the_chosen_frames_of_a_phones_video_come_upright(shared, frames, tmp_path, turns, mirrored):
-    stored = sequence(shared, tmp_path / "stored", 5, turns, mirrored)
+def test_the_chosen_frames_of_a_phones_video_come_upright(skier, frames, tmp_path, turns, mirrored):
+    stored = sequence(skier, tmp_path / "stored", 5, turns, mirrored)
     path = video(stored, tmp_path / "видео.mp4", clockwise=turns, mirrored=mirrored)
 
     found = footage.open_footage(path, 30, decoding.probe)
@@ -114,8 +113,8 @@ def test_several_dropped_files_are_that_range_of_their_sequence(frames):
     assert photo_camera().data.background_images[0].image_user.frame_offset == 8
 
 
-def test_sam_3d_body_gives_one_body_that_plays_the_clip_exactly(shared, frames, tmp_path):
-    model, box = tiny_reference(shared, tmp_path / "sam"), (60, 43, 275, 390)
+def test_sam_3d_body_gives_one_body_that_plays_the_clip_exactly(tiny_body_model, frames):
+    model, box = tiny_body_model, (60, 43, 275, 390)
     bpy.ops.kinemime.photo(filepath=str(frames[0].parent), model=str(model), box=box, range=(0, 2))
     (body,) = finish(Capture(Order(frames[0].parent, model=model, box=box, range=(0, 2), fps=24)).run())
 

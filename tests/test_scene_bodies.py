@@ -19,7 +19,7 @@ from kinemime.scene import photos
 from kinemime.scene.backdrops import Backdrop
 from mathutils import Quaternion
 from numpy.testing import assert_allclose
-from photo_scenes import before_camera, joints, limbs, of_kind, reopen, seen, skier, vertices
+from photo_scenes import before_camera, joints, limbs, of_kind, reopen, seen, vertices
 from PIL import Image
 from rig_builders import degrees, humanoid
 from scipy.spatial import KDTree
@@ -30,16 +30,11 @@ BOX = (280, 43, 495, 390)
 
 
 @pytest.fixture(scope="module")
-def tiny(shared, tmp_path_factory):
-    return tiny_reference(shared, tmp_path_factory.mktemp("sam"))
-
-
-@pytest.fixture(scope="module")
-def real(shared, tiny):
+def real(shared, tmp_path_factory):
     """The four real estimates on MHR's full mesh, whose blend shapes are not at hand, and their bodies."""
     lod = np.load(shared / "bodies" / "mhr-lod1.npz")
     mhr = replace(
-        load_body_model(tiny).mhr,
+        load_body_model(tiny_reference(shared, tmp_path_factory.mktemp("sam"))).mhr,
         base=lod["rest_vertices"],
         identity_vectors=np.zeros((45, len(lod["rest_vertices"]), 3), np.float32),
         faces=lod["mesh.faces"],
@@ -52,6 +47,12 @@ def real(shared, tiny):
         photo_bodies.body(mhr, each, camera, tuple(each["bbox"].tolist()), Origin("sam3d-body")) for each in estimates
     ]
     return estimates, [body.moved(gravity.levelling(0.2), np.array([1, 1.5, 4])) for body in bodies]
+
+
+@pytest.fixture(scope="module")
+def made(skier, tiny_body_model):
+    """The small model's body."""
+    return finish(Posing(PhotoRequest(skier, model=tiny_body_model, box=BOX)).run())[0]
 
 
 def show(bodies):
@@ -95,8 +96,8 @@ def test_at_rest_it_is_the_plain_mesh_standing_on_the_floor(real):
         ("r_uparm", {"r_uparm_twist0_proc": 0, "r_uparm_twist2_proc": 0.5, "r_uparm_twist4_proc": 1}),
     ],
 )
-def test_twist_bones_share_out_her_turn_of_a_limb(real, turned, shares):
-    armature, _ = show(real[1][:1])
+def test_twist_bones_share_out_her_turn_of_a_limb(made, turned, shares):
+    armature, _ = show([made])
     bones = armature.pose.bones
     for bone in bones:
         bone.matrix_basis.identity()
@@ -125,21 +126,21 @@ def test_generated_motion_plays_with_no_warning_and_wrings_no_skin(real):
     assert_allclose(vertices(mesh), posed, atol=1e-4)
 
 
-def test_its_pose_goes_onto_her_character(real):
+def test_its_pose_goes_onto_her_character(made):
     hers = humanoid("T").armature(rolls=2)
-    show(real[1][2:3])
+    show([made])
 
     ops.photo_pose(body="four", rig=hers.name)
 
     assert degrees(limbs(hers), limbs(bpy.data.objects["four"])).max() < 6
 
 
-def test_the_model_is_matched_and_solving_again_keeps_her_objects(shared, tiny):
+def test_the_model_is_matched_and_solving_again_keeps_her_objects(skier, tiny_body_model):
     def wanted(**more):
-        estimate = finish(Posing(PhotoRequest(skier(shared), model=tiny, box=BOX, **more)).run())[0].estimate
+        estimate = finish(Posing(PhotoRequest(skier, model=tiny_body_model, box=BOX, **more)).run())[0].estimate
         return estimate["pred_vertices"] + estimate["pred_cam_t"]
 
-    ops.photo(filepath=str(skier(shared)), model=str(tiny), box=BOX)
+    ops.photo(filepath=str(skier), model=str(tiny_body_model), box=BOX)
     (armature,), (mesh,) = of_kind("ARMATURE"), of_kind("MESH")
     assert armature.name == "skier" and np.abs(before_camera(vertices(mesh)) - wanted()).max() < 0.001
     bpy.ops.object.mode_set(mode="POSE")
@@ -151,9 +152,9 @@ def test_the_model_is_matched_and_solving_again_keeps_her_objects(shared, tiny):
     assert of_kind("ARMATURE") == [armature] and bpy.context.mode == "POSE"
 
 
-def test_a_drag_on_a_large_photo_does_not_run_the_backbone_again(shared, tiny, tmp_path, monkeypatch):
-    Image.open(skier(shared)).convert("RGB").resize((2560, 1700)).save(path := tmp_path / "large.jpg")
-    ops.photo(filepath=str(path), model=str(tiny), box=np.multiply(BOX, 4))
+def test_a_drag_on_a_large_photo_does_not_run_the_backbone_again(skier, tiny_body_model, tmp_path, monkeypatch):
+    Image.open(skier).convert("RGB").resize((2560, 1700)).save(path := tmp_path / "large.jpg")
+    ops.photo(filepath=str(path), model=str(tiny_body_model), box=np.multiply(BOX, 4))
     before = vertices(of_kind("MESH")[0])
     monkeypatch.delattr(Estimator, "look")
 
@@ -163,9 +164,9 @@ def test_a_drag_on_a_large_photo_does_not_run_the_backbone_again(shared, tiny, t
 
 
 @pytest.mark.parametrize("ending", [".glb", ".fbx", ".obj"])
-def test_an_export_holds_the_pose_that_she_gave_it_in_metres(shared, tiny, tmp_path, ending):
+def test_an_export_holds_the_pose_that_she_gave_it_in_metres(skier, tiny_body_model, tmp_path, ending):
     bpy.context.scene.unit_settings.scale_length = 0.01
-    ops.photo(filepath=str(skier(shared)), model=str(tiny), box=BOX)
+    ops.photo(filepath=str(skier), model=str(tiny_body_model), box=BOX)
     bpy.context.object.pose.bones["l_lowarm"].rotation_quaternion = 0.9, 0.43, 0, 0
     wanted = 0.01 * vertices(of_kind("MESH")[0])
 

@@ -5,6 +5,7 @@ import json
 import bpy
 import numpy as np
 import pytest
+from conftest import PORTABLE
 from kinemime.motion.constraints import read_constraints
 from kinemime.motion.skeleton import built_in
 from kinemime.panels import directing, motion
@@ -266,8 +267,8 @@ def test_a_target_can_turn_the_bone_too(addon, kind):
     assert_allclose(she.armature.matrix_world @ she.bone(kind).matrix, target.matrix_basis, atol=0.01)
 
 
-def test_an_imported_hand_key_keeps_its_rotation(shared, tmp_path):
-    file, body = shared / "clips" / "soma_move_object.constraints.json", built_in("soma30")
+def test_an_imported_hand_key_keeps_its_rotation(tmp_path):
+    file, body = PORTABLE / "constrained.constraints.json", built_in("soma30")
     Character()
 
     ops.import_constraints(filepath=str(file))

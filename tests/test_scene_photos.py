@@ -1,5 +1,6 @@
 """A dropped photo, with the draft: the body, its camera, correcting it, and using its pose."""
 
+import json
 import shutil
 
 import bpy
@@ -11,7 +12,7 @@ from kinemime.panels.photo import KINEMIME_PT_photo
 from kinemime.scene import directions, photo_views, rigs
 from layouts import draw
 from numpy.testing import assert_allclose
-from photo_scenes import joints, landmarks, limbs, of_kind, photo_camera, reopen, seen, skier, two_skiers, vertices
+from photo_scenes import joints, landmarks, limbs, of_kind, photo_camera, reopen, seen, two_skiers, vertices
 from PIL import Image
 from rig_builders import curves, degrees, humanoid
 
@@ -20,8 +21,8 @@ ops = bpy.ops.kinemime
 
 
 @pytest.fixture
-def body(shared, addon, store):
-    ops.photo(filepath=str(skier(shared)))
+def body(skier, addon, store):
+    ops.photo(filepath=str(skier))
     return bpy.context.object
 
 
@@ -35,22 +36,22 @@ def hers(addon):
     return armature
 
 
-def miss(armature, shared):
+def miss(armature):
     """The worst limb joint, as a share of the person's height."""
-    wanted, height = landmarks(shared)
+    wanted, height = landmarks()
     return np.linalg.norm(seen(joints(armature)) - wanted, axis=-1).max() / height
 
 
 @pytest.mark.parametrize("metres", [1, 0.01])
-def test_the_body_stands_on_the_floor_and_covers_the_photo(shared, metres):
+def test_the_body_stands_on_the_floor_and_covers_the_photo(skier, metres):
     scene = bpy.context.scene
     scene.unit_settings.scale_length, scene.cursor.location = metres, (2 / metres, 1 / metres, 0)
 
-    assert ops.photo_open(filepath=str(skier(shared))) == {"FINISHED"}
+    assert ops.photo_open(filepath=str(skier)) == {"FINISHED"}
 
     armature, mesh = bpy.context.object, vertices(of_kind("MESH")[0]) * metres
     assert armature.name == "skier (draft)" and photo_camera().name == "skier (draft) Camera" and not bpy.data.actions
-    assert miss(armature, shared) < 0.05
+    assert miss(armature) < 0.05
     assert abs(mesh[:, 2].min()) < 0.002 and 1.2 < mesh[:, 2].max() < 1.9
     assert_allclose(armature.location, scene.cursor.location, atol=1e-4 / metres)
     assert (
@@ -61,9 +62,20 @@ def test_the_body_stands_on_the_floor_and_covers_the_photo(shared, metres):
     assert "skier (draft)" in draw(KINEMIME_PT_photo) and "[kinemime.photo_joints]" in draw(KINEMIME_PT_photo)
 
 
+def test_the_body_covers_mediapipes_landmarks_on_a_real_photo(shared):
+    photos = shared / "bodies" / "photos"
+    label = json.loads((photos / "labels.json").read_bytes())["skier"]
+    wanted = np.array(label["mediapipe_landmarks"])[np.r_[11:17, 23:29], :2] * label["size"]
+
+    ops.photo(filepath=str(photos / label["file"]))
+
+    misses = np.linalg.norm(seen(joints(bpy.context.object)) - wanted, axis=-1)
+    assert misses.max() < 0.05 * (label["box"][3] - label["box"][1])
+
+
 @pytest.mark.parametrize("mode", ["RGB", "CMYK"])
-def test_the_background_is_the_upright_photo_and_stays_in_the_file(shared, tmp_path, mode):
-    upright, exif = Image.open(skier(shared)).convert("RGB"), Image.Exif()
+def test_the_background_is_the_upright_photo_and_stays_in_the_file(skier, tmp_path, mode):
+    upright, exif = Image.open(skier).convert("RGB"), Image.Exif()
     exif[0x0112] = 6
     upright.convert(mode).rotate(90, expand=True).save(path := tmp_path / "лыжи.jpg", exif=exif, quality=95)
 
@@ -74,12 +86,12 @@ def test_the_background_is_the_upright_photo_and_stays_in_the_file(shared, tmp_p
     image = photo_camera().data.background_images[0].image
     shown = np.array(image.pixels[:]).reshape(image.size[1], image.size[0], 4)[::-1, :, :3]
     assert np.abs(255 * shown - np.array(upright)).mean() < 3
-    assert miss(bpy.context.object, shared) < 0.05
+    assert miss(bpy.context.object) < 0.05
 
 
 @pytest.mark.parametrize("kind", ["linked", "packed", "painted"])
-def test_an_image_of_the_file_will_do(shared, tmp_path, kind):
-    image = loaded = bpy.data.images.load(shutil.copy(skier(shared), tmp_path))
+def test_an_image_of_the_file_will_do(skier, tmp_path, kind):
+    image = loaded = bpy.data.images.load(shutil.copy(skier, tmp_path))
     if kind == "packed":
         image.pack()
         (tmp_path / "skier.png").unlink()
@@ -90,12 +102,12 @@ def test_an_image_of_the_file_will_do(shared, tmp_path, kind):
 
     ops.photo_open(again=True)
 
-    assert miss(bpy.context.object, shared) < 0.05
+    assert miss(bpy.context.object) < 0.05
 
 
-def test_it_is_one_undo_step(shared):
+def test_it_is_one_undo_step(skier):
     bpy.ops.ed.undo_push()
-    ops.photo("EXEC_DEFAULT", True, filepath=str(skier(shared)))
+    ops.photo("EXEC_DEFAULT", True, filepath=str(skier))
     assert len(bpy.data.objects) == 3
 
     bpy.ops.ed.undo()
@@ -103,13 +115,13 @@ def test_it_is_one_undo_step(shared):
     assert not bpy.data.objects and not bpy.data.images and bpy.context.scene.render.resolution_x == 1920
 
 
-def test_the_viewport_looks_through_the_photos_camera_and_the_scene_keeps_its_own(shared):
+def test_the_viewport_looks_through_the_photos_camera_and_the_scene_keeps_its_own(skier):
     bpy.ops.object.camera_add()
     scene, own, space = bpy.context.scene, bpy.context.object, viewport(bpy.context).spaces.active
     render = scene.render
     scene.camera, render.resolution_percentage = own, 50
-    ops.photo(filepath=str(skier(shared)))
-    ops.photo(filepath=str(skier(shared)))
+    ops.photo(filepath=str(skier))
+    ops.photo(filepath=str(skier))
 
     assert len(of_kind("ARMATURE")) == 2 and len(bpy.data.images) == 1
     assert scene.camera == own
@@ -133,8 +145,8 @@ def test_an_older_file_gets_its_own_camera_back(body):
 
 
 @pytest.mark.parametrize("kind", ["body", "older body", "character", "older character", "keyed character"])
-def test_a_drag_keeps_what_was_posed_by_hand_but_for_its_own_limb(hers, shared, kind):
-    ops.photo(filepath=str(skier(shared)), rig="" if "body" in kind else hers.name)
+def test_a_drag_keeps_what_was_posed_by_hand_but_for_its_own_limb(hers, skier, kind):
+    ops.photo(filepath=str(skier), rig="" if "body" in kind else hers.name)
     person = photo_camera().data.kinemime_photo.people[0]
     armature, roles = person.armature, rigs.target(person.armature)[1].bones
     head, forearm = (armature.pose.bones[roles[role]] for role in ("head", "right.forearm"))
@@ -173,8 +185,8 @@ def test_bad_input_leaves_nothing_and_nobody_offers_the_box(tmp_path):
     assert len(of_kind("ARMATURE")) == 1 and "the pose is a guess" in draw(KINEMIME_PT_photo)
 
 
-def test_of_several_people_she_takes_one_or_all(shared, tmp_path):
-    photo, middles = str(two_skiers(shared, tmp_path / "two.png")), []
+def test_of_several_people_she_takes_one_or_all(skier, tmp_path):
+    photo, middles = str(two_skiers(skier, tmp_path / "two.png")), []
     for arguments in ({}, {"person": 2}, {"box": (350, 40, 600, 380)}):
         ops.photo(filepath=photo, **arguments)
         middles.append(seen(joints(bpy.context.object)).mean(0))
@@ -200,7 +212,7 @@ def test_a_click_takes_a_person_and_a_drag_gives_a_box_inside_the_picture():
     assert question.answer((700, 300), (100, -20), 4) == {"box": (100, 0, 640, 300)}
 
 
-def test_joints_are_dragged_one_after_another_also_after_reopening(body, shared, tmp_path):
+def test_joints_are_dragged_one_after_another_also_after_reopening(body, tmp_path):
     before = seen(joints(body))
     wrist, ankle = before[5] + [10, -50], before[10] + [30, -10]
     body.location.x += 1  # She has moved it out of the way.
@@ -218,14 +230,14 @@ def test_joints_are_dragged_one_after_another_also_after_reopening(body, shared,
     assert_allclose(seen(joints(body)), before, atol=0.1)
 
 
-def test_a_selected_character_is_posed_at_once_and_the_camera_finds_her(hers, shared):
+def test_a_selected_character_is_posed_at_once_and_the_camera_finds_her(hers, skier):
     hers.location, hers.rotation_euler.z = (3, -2, 0), 1
     hers.pose.bones[0].keyframe_insert("location")
     own, bpy.context.view_layer.objects.active = hers.animation_data.action, hers
 
-    ops.photo(filepath=str(skier(shared)))
+    ops.photo(filepath=str(skier))
 
-    assert of_kind("ARMATURE") == [hers] and miss(hers, shared) < 0.07  # She has her own proportions.
+    assert of_kind("ARMATURE") == [hers] and miss(hers) < 0.07  # She has her own proportions.
     wrist = seen(joints(hers))[5]
     ops.photo_solve(joint="right_wrist", pixel=wrist - [0, 60])
     assert seen(joints(hers))[5, 1] < wrist[1] - 35

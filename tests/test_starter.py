@@ -6,6 +6,7 @@ from random import Random
 import kinemime
 import numpy as np
 import pytest
+import walker
 from kinemime.models.store import BUNDLED
 from kinemime.tools.starter import edits, evaluation, library, measures, performances, wording
 from kinemime.tools.starter.cases import Case, joints_of, through_engine
@@ -107,8 +108,8 @@ def test_the_judge_accepts_recordings_of_their_own_action_only(shared, action):
     assert not any(shows("walk", joints) for joints in clips)
 
 
-def test_steering_turns_a_walk_and_keeps_its_feet_planted(shared):
-    (clip,) = performances.perform(shared / "mocap", performances.actions()["walk_slowly"], count=1, seed=0)
+def test_steering_turns_a_walk_and_keeps_its_feet_planted():
+    clip = walker.walk(frames=360, stride_frames=40)
     planted = measures.length(measures.velocity(clip.positions[:, measures.FEET])) < 0.15
     angles = np.linspace(0, 2 * np.pi, clip.frames)
 
