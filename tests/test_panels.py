@@ -11,7 +11,6 @@ from kinemime.panels import motion, preferences, takes
 from kinemime.progress import Progress
 from kinemime.scene import status
 from layouts import draw
-from photo_scenes import skier
 
 pytestmark = pytest.mark.usefixtures("store", "addon")
 
@@ -153,8 +152,8 @@ def test_a_native_library_that_cannot_load_is_named(monkeypatch):
     assert "GLIBC_2.99" in top()
 
 
-def test_a_viewport_follows_the_scenes_camera_again_once_the_photos_is_deleted(shared):
-    bpy.ops.kinemime.photo(filepath=str(skier(shared)))
+def test_a_viewport_follows_the_scenes_camera_again_once_the_photos_is_deleted(skier):
+    bpy.ops.kinemime.photo(filepath=str(skier))
     space = viewport(bpy.context).spaces.active
     assert space.use_local_camera
 
