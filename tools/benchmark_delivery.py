@@ -23,7 +23,7 @@ from ..motion import formats
 from ..motion.rotations import Array
 from ..retarget import gait
 from ..retarget.figure import Figure
-from ..scene import animations, cycles, export_takes, importing, reducing, rigs
+from ..scene import animations, cycles, export_takes, importing, library, reducing, rigs
 from ..scene.engines import ENGINES
 from ..scene.output import Entry, Output
 
@@ -37,6 +37,14 @@ def joints(armature: Object, names: list[str]) -> Array:
         scene.frame_set(frame)
         places.append([armature.matrix_world @ armature.pose.bones[name].head for name in names])
     return 100 * np.array(places) * scene.unit_settings.scale_length
+
+
+def gap(found: Array, wanted: Array) -> float:
+    """The greatest distance, once the whole take is turned and moved along the floor, as a preset may do."""
+    ours, theirs = (each[..., 0] + 1j * each[..., 1] for each in (found, wanted))
+    ours, theirs = ours - ours.mean(), theirs - theirs.mean()
+    turn = np.exp(1j * np.angle(np.vdot(ours, theirs)))
+    return float(np.hypot(np.abs(ours * turn - theirs), found[..., 2] - wanted[..., 2]).max())
 
 
 def opened(rig: Path, fps: float) -> tuple[Object, Figure]:
@@ -69,16 +77,17 @@ def export(rig: Path, clips: list[Path], arguments: argparse.Namespace) -> str:
     (armature, figure), wanted, results = opened(rig, 30), {}, []
     body = figure.rig.holds[[bone for role, bone in figure.bones.items() if role != "root"]].any(0)
     names = [bone.name for bone, is_body in zip(armature.data.bones, body, strict=True) if bone.use_deform and is_body]
-    for path in clips:
-        cycles.play(armature, formats.read(path), "hips")
+    # All are made first, while the meshes that tell where the soles are still exist.
+    for path, take in [(path, cycles.play(armature, formats.read(path), "hips")) for path in clips]:
+        library.assign(armature, take.action)
         wanted[path.stem] = joints(armature, names)
     for name, engine in ENGINES.items():
         output = Output(arguments.folder / f"{rig.stem}_{name}{engine.ending}", rig=rig, engine=name)
         report, worst = output.write_all([Entry(path.stem, path) for path in clips]), 0.0
-        armature = importing.open_armature(output.path)
         for places, clip in zip(wanted.values(), report["clips"], strict=True):
-            animations.choose(output.path, armature, clip["action"])
-            worst = max(worst, np.linalg.norm(joints(armature, names) - places, axis=-1).max())
+            armature = importing.open_armature(file := output.path.with_name(clip["animation"]["file"]))
+            animations.choose(file, armature, clip["action"])
+            worst = max(worst, gap(joints(armature, names), places))
         results.append(f"{name} {worst:.4f} cm")
     return f"{len(names)} joints, worst: {', '.join(results)}"
 
