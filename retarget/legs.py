@@ -226,7 +226,8 @@ class _Leg:
             [self.knee - self.hip, self.ankle - self.knee, self.ankle - self.hip], axis=-1
         )
         self.limit = span + _SLACK * (upper + lower - span)
-        self.least = span - _SLACK * (span - np.abs(upper - lower))  # A short thigh would whip round as the leg folds.
+        folded = np.abs(upper - lower)  # Near this span, a thigh that is much shorter than its shin would whip round.
+        self.least = np.minimum(span - _SLACK * (span - folded), 2 * folded)
         if foot.bone != self.shin:
             pose.turns[foot.bone] = pose.turn(foot.bone)
 
