@@ -47,8 +47,8 @@ def test_the_landmarks_are_mediapipes(shared, draft, name):
     assert_allclose(person.metres, np.array(label["mediapipe_world_landmarks"])[:, :3], atol=3e-3)
 
 
-def test_four_looks_mind_compression_less_than_one(shared, draft):
-    clean, looks = Image.open(shared / "bodies" / "photos" / "skier.png").convert("RGB"), []
+def test_four_looks_mind_compression_less_than_one(skier, draft):
+    clean, looks = Image.open(skier).convert("RGB"), []
     for kind in ("PNG", "JPEG", "WEBP"):
         clean.save(file := io.BytesIO(), kind)
         (person,) = draft.people(image := np.asarray(Image.open(file)))

@@ -14,6 +14,7 @@ from kinemime.motion.body import Camera
 from kinemime.motion.clip import Origin
 from kinemime.motion.photo import gravity
 from kinemime.motion.photo.picture import Picture
+from kinemime.motion.rotations import about
 from kinemime.progress import finish
 from kinemime.scene import photos
 from kinemime.scene.backdrops import Backdrop
@@ -78,13 +79,15 @@ def test_real_estimates_are_matched_within_a_millimetre_after_reopening(real, tm
         assert not any(any(bone.location) for bone in armature.pose.bones if bone.parent)
 
 
-def test_at_rest_it_is_the_plain_mesh_standing_on_the_floor(real):
-    armature, mesh = show(real[1][1:2])
+def test_at_rest_it_is_the_plain_mesh_standing_on_the_floor(made):
+    rotations = made.clip.rotations.copy()  # The correctives are gone only well away from the photo's pose.
+    rotations[:, [made.clip.skeleton.names.index(name) for name in ("l_lowleg", "r_lowleg")]] = about([1, 0, 0], 1.5)
+    armature, mesh = show([replace(made, clip=replace(made.clip, rotations=rotations))])
 
     for bone in armature.pose.bones:
         bone.matrix_basis.identity()
 
-    plain = real[1][1].figure.vertices[:, [0, 2, 1]] * [1, -1, 1]
+    plain = made.figure.vertices[:, [0, 2, 1]] * [1, -1, 1]
     assert_allclose(vertices(mesh), plain, atol=1e-5)
     assert abs(plain[:, 2].min()) < 1e-6 and mesh.data.uv_layers
 
