@@ -6,7 +6,6 @@ from pathlib import Path
 import bpy
 import numpy as np
 from bpy.types import Object
-from scipy.spatial import KDTree
 
 from ..motion.rotations import Array
 from . import animations, export_parts, export_takes, importing
@@ -66,6 +65,8 @@ def compare(
     draft: Path, fps: float, sights: dict[str, list[Sight]], causes: dict[str, str], *, with_meshes: bool
 ) -> tuple[float, list[str]]:
     """Return how far the file is from the scene at worst, in metres, and warnings. It replaces the open file."""
+    from scipy.spatial import KDTree  # It takes a while to load.
+
     armature, joints, meshes = importing.open_armature(draft, fps), {"": 0.0}, {"": 0.0}
     player, parts = export_takes.Player(armature), [item for item in bpy.data.objects if item.type == "MESH"]
     for name, seen in sights.items():

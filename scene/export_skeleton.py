@@ -64,7 +64,10 @@ class Skeleton:
         """A control rig's helpers mean nothing outside Blender. Any other rig needs all its bones."""
         parents = dict(enumerate(self.rig.parents))
         if export_parts.is_control_rig(self.rig):
-            parents = deforming(Figure(self.rig, rigs.mapped(self.armature, bone_map)[1].bones), sockets)
+            figure = Figure(self.rig, rigs.mapped(self.armature, bone_map)[1].bones)
+            parents, root = deforming(figure, sockets), figure.bones.get("root", -1)
+            if root >= 0:  # It may carry the travel.
+                parents = {bone: root if parent < 0 else parent for bone, parent in parents.items()} | {root: -1}
         order = [-1]
         for above in order:
             order += [bone for bone, parent in parents.items() if parent == above]
