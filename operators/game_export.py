@@ -1,4 +1,4 @@
-"""Writes the selected character and her takes for a game engine."""
+"""Writes the selected character and its takes for a game engine."""
 
 from pathlib import Path
 
@@ -14,14 +14,14 @@ from ..scene.paths import RELATIVE, absolute
 from .base import NeedsArmature, Result, reporting
 
 _TAKES = [
-    ("ticked", "Ticked", "The actions that are ticked in the panel, or with none the one that she plays"),
-    ("active", "Active", "The action that she plays"),
-    ("all", "All", "Every action of the file that fits her bones"),
+    ("ticked", "Ticked", "The actions that are ticked in the panel, or with none the one that is playing"),
+    ("active", "Active", "The action that is playing"),
+    ("all", "All", "Every action of the file that fits the character's bones"),
 ]
 
 
 class KINEMIME_OT_export_game(NeedsArmature, Operator):
-    """Write the character and her takes as one file for a game engine, with their speeds and footfalls beside it"""
+    """Write the character and its takes as one file for a game engine, with their speeds and footfalls beside it"""
 
     bl_idname = "kinemime.export_game"
     bl_label = "Export for Game"

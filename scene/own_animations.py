@@ -1,9 +1,11 @@
 """The animations that a rig's file has of its own. Only `offstage` may use it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import bpy
-from bpy.types import Object
+import numpy as np
+from bpy.types import ID, Key, Object
 
 from . import animations, armatures, export_takes, importing, splicing
 from .export_parts import listed
@@ -33,10 +35,20 @@ def set_aside(path: Path, armature: Object) -> list[Take]:
     along = {playing[0] for take in takes for playing in take.along.values()}
     for holder in export_takes.animated(armature):
         if is_imported or holder.animation_data.action in along:
-            holder.animation_data.use_tweak_mode, holder.animation_data.action = False, None
+            _stop(holder)
     for number, action in enumerate([action for action in bpy.data.actions if not action.library]):
         action.name = f"{number}|"
     return takes
+
+
+def _stop(holder: ID) -> None:
+    """A shape key that was on its way keeps no half smile."""
+    for curve in splicing.curves_of(holder) if isinstance(holder, Key) else ():
+        values = splicing.column(curve, "co")[:, 1]
+        if curve.data_path.endswith(".value") and len(values):
+            with suppress(ValueError):  # The mesh may have lost that key.
+                holder.path_resolve(curve.data_path.removesuffix(".value")).value = np.clip(0, min(values), max(values))
+    holder.animation_data.use_tweak_mode, holder.animation_data.action = False, None
 
 
 def left_out(takes: list[Take], output: Path) -> list[str]:

@@ -11,7 +11,7 @@ from kinemime import cli
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.scene import animations, credits, delivery, exchange, exporting, importing, library
-from kinemime.scene.export_takes import Take
+from kinemime.scene.export_takes import Player, Take, companions
 from kinemime.scene.output import Output
 from numpy.testing import assert_allclose
 from rig_builders import empty_scene, humanoid, walk
@@ -329,6 +329,27 @@ def test_the_rigs_own_animations_are_named_or_kept_and_last_as_long(tmp_path, en
         first, last = armature.animation_data.action.frame_range
         assert (len(bpy.data.actions), bpy.context.scene.render.fps, last - first) == (2, 120, pytest.approx(120))
         assert gap(shown("Skin", round(last)), wanted) < 2e-3
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_a_kept_animation_keeps_its_shape_keys_to_itself(tmp_path, ending):
+    armature, _, skin = hero()
+    skin.shape_key_add(name="Basis")
+    (key := skin.shape_key_add(name="Smile")).data[0].co.z += 0.3
+    for frame, key.value in ((1, 0), (5, 1)):
+        key.keyframe_insert("value", frame=frame)
+    kinemime.animate(armature, walk(5))
+    export_here(armature, rig := tmp_path / f"rig{ending}")
+
+    write_here(walk(5), path := tmp_path / f"both{ending}", rig, keep_animations=True)
+
+    armature, values = importing.open_armature(path), {}
+    player = Player(armature)
+    for action, name in animations.listed(path, armature).items():
+        player.play(Take(action, name, along=companions(armature, action)))
+        bpy.context.scene.frame_set(4)
+        values[name] = bpy.data.meshes["Skin"].shape_keys.key_blocks["Smile"].value
+    assert values == pytest.approx({"Walk": 1, "New": 0}, abs=1e-3)
 
 
 @pytest.mark.parametrize("ending", [".glb", ".fbx"])
