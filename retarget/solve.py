@@ -70,7 +70,7 @@ def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
     if not exact:
         legs.stand(pose, source, figure)
     if bone_map.arm_spacing or not exact:
-        touch.keep(pose, source, figure)
+        touch.keep(pose, source, figure, bone_map.arm_spacing)
     twist.share(pose, figure, exact)
     return replace(solution, arms=arms, is_exact=bool(exact))
 

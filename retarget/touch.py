@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..motion.rotations import Array
+from ..motion.rotations import Array, unit
 from . import fitting
 from .anatomy import SIDES
 from .curves import cover
@@ -12,9 +12,10 @@ from .source import HUMAN_LEG, Source
 
 _TOUCHING, _APART = 0.12, 0.2  # m between a person's knuckles.
 _EASE = 0.1  # s
+_MOST_TURN = 7.5  # Degrees, on average over the clip. Beyond that, the arms no longer read as the clip's.
 
 
-def keep(pose: Pose, source: Source, figure: Figure) -> None:
+def keep(pose: Pose, source: Source, figure: Figure, arm_spacing: float) -> None:
     if any(len(each.sides_with("upper_arm", "forearm", "hand")) < 2 for each in (figure, source.figure)):
         return
     theirs, ours = ([_to_knuckles(each, side) for side in SIDES] for each in (source.figure, figure))
@@ -33,7 +34,21 @@ def keep(pose: Pose, source: Source, figure: Figure) -> None:
         wrist + pose.turn(figure.bones[role]) @ reach for role, wrist, reach in zip(roles, wrists, ours, strict=True)
     )
     half = shares[:, None] * (wanted - (left - right)) / 2
-    fitting.reach_all(pose, figure, dict(zip(roles, (wrists[0] + half, wrists[1] - half), strict=True)))
+    turns, before = dict(pose.turns), _directions(pose, figure)
+    most = np.radians(_MOST_TURN + abs(arm_spacing))
+    for _ in range(4):
+        pose.turns = dict(turns)
+        fitting.reach_all(pose, figure, dict(zip(roles, (wrists[0] + half, wrists[1] - half), strict=True)))
+        turned = np.arccos((before * _directions(pose, figure)).sum(-1).mean(-1).min().clip(-1, 1))
+        if turned <= most:
+            break
+        half *= 0.98 * most / turned
+
+
+def _directions(pose: Pose, figure: Figure) -> Array:
+    """[4, frames, 3], of the upper arms and the forearms."""
+    roles = [f"{side}.{part}" for side in SIDES for part in ("upper_arm", "forearm")]
+    return np.array([pose.turn(figure.bones[role]) @ unit(figure.segment(role)) for role in roles])
 
 
 def _to_knuckles(figure: Figure, side: str) -> Array:

@@ -40,19 +40,12 @@ def generated(prompt):
     return kinemime.generate(prompt, model="starter", seconds=2, steps=8, seed=1, precision="exact", threads=1)
 
 
-def hands_apart(clip):
-    """Upper arms go out to the sides. Hands that touch are kept together, at the cost of the arms' directions."""
-    rotations = clip.rotations.copy()
-    rotations[:, [clip.skeleton.names.index(name) for name in ("LeftArm", "RightArm")]] = np.eye(3)
-    return replace(clip, rotations=rotations)
-
-
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
     """Their files. The starter makes some, with the shake and the rough contacts of a model's work."""
     made = {"walk": walk()} | {name: walker.walk(name, frames=60) for name in WALKERS}
     made |= {"run": generated("a person runs forward"), "kick": generated("a person kicks")}
-    made["crouch"] = hands_apart(generated(CROUCH))
+    made["crouch"] = generated(CROUCH)
     files = {name: tmp_path_factory.mktemp("clips") / f"{name}.npz" for name in made}
     for name, file in files.items():
         formats.write(made[name], file)
@@ -112,14 +105,14 @@ def test_rigify_meets_every_limit(clips):
     assert misses_by_clip(armature, roles_of(names | {"head": "DEF-spine.006"}), clips, root_motion="root") == {}
 
 
-def test_clasped_hands_stay_together_and_cost_only_the_arms_directions(tmp_path):
+def test_clasped_hands_stay_together(tmp_path):
     empty_scene()
     (body, options), clip = BUILDS["short legs, big feet"], with_fingers(generated(CROUCH))
     formats.write(clip, file := tmp_path / "crouch.npz")
 
     takes.add(armature := body.armature(**options), clip)
 
-    assert set(misses(armature, roles_of(body.names), file)) <= {"arm_cos_worst"}
+    assert not misses(armature, roles_of(body.names), file)
     ours = play(armature, body.names, [60]).head
     left, right = (clip.positions[59, clip.skeleton.names.index(f"{side}HandMiddle2")] for side in ("Left", "Right"))
     assert np.linalg.norm(left - right) < 0.1
