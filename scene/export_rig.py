@@ -57,7 +57,8 @@ class BakedRig:
                 moved = ((np.linalg.pinv(each.bones[:, parent]) @ each.bones[:, number])[:, :3, 3] for each in motions)
                 is_tied = skeleton.is_fbx and np.abs(offset[::2]).max() < aside / 2
                 if is_tied and any(np.abs(places - offset).max() > 5 * aside for places in moved):
-                    head = head + aside * skeleton.rest[parent][:3, 0]
+                    above = skeleton.rest[parent][:3]  # The parent may have stepped aside too.
+                    head = head + (np.array(bones[parent].head) - above[:, 3]) + aside * above[:, 0]
             bone.head, bone.tail = head, head + skeleton.lengths[number] * rest[:3, 1]
             bone.align_roll(rest[:3, 2])
         bpy.ops.object.mode_set(mode="OBJECT")

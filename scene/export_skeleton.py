@@ -47,8 +47,10 @@ class Skeleton:
         self._resize = np.eye(4)
         if not is_fbx:  # glTF is in metres, but its exporter pays no heed to the scene's unit scale.
             self._resize, self.unit = np.diag([*[self.unit] * 3, 1]), 1.0
-        self.to_data = np.linalg.inv(self.armature.matrix_world)  # From the scene.
-        self.place = self._resize @ np.array(self.armature.matrix_world)  # The matrix of the file's armature.
+        # A skin under a mirrored node does not come back from glTF, so the bones and meshes take the mirroring.
+        self._flip = np.diag([-1 if self.armature.matrix_world.is_negative and not is_fbx else 1, 1, 1, 1])
+        self.to_data = self._flip @ np.linalg.inv(self.armature.matrix_world)  # From the scene.
+        self.place = self._resize @ np.array(self.armature.matrix_world) @ self._flip  # Of the file's armature.
         self.unbound: set[int] = set()  # Joints that are meant to move otherwise than the rig's.
         self.props: dict[Object, int] = {}  # The bones that were added for props that move on their own.
         self._binds = {
@@ -117,8 +119,8 @@ class Skeleton:
 
     def posed(self, take: Take, shown: Recording) -> tuple[Array, Array, Array]:
         """On each frame: the bones [frames, bones, 4, 4], the file's armature, and the way from the scene into that."""
-        inward = np.linalg.inv(shown.objects[self.armature])
-        return self._following(shown, inward), self._resize @ shown.objects[self.armature], inward
+        inward = self._flip @ np.linalg.inv(shown.objects[self.armature])
+        return self._following(shown, inward), self._resize @ shown.objects[self.armature] @ self._flip, inward
 
     def _following(self, shown: Recording, inward: Array) -> Array:
         world = np.tile(np.eye(4), (len(inward), len(self.joints), 1, 1))

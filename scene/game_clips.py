@@ -51,6 +51,9 @@ class Preset(Skeleton):
         self.joints = [(armature, rig.names[bone]) if bone >= 0 else None for bone in game.bones]
         self.names, self.parents = list(game.names), list(game.parents)
         self.rest, self.lengths = list(self._into @ game.rest @ self._unsized), list(game.lengths / self.unit)
+        if np.ptp(sizes := np.abs(armature.matrix_world.to_scale())) > 1e-3 * sizes.max():
+            for rest, bone in zip(self.rest[1:], game.bones[1:], strict=True):  # The rig was read at an even size.
+                rest[:, 3] = self.to_data @ self._binds[armature][bone, :, 3]
         self._hips = game.bones.index(self._figure.bones["hips"])
         body = {self._hips}
         for joint, parent in enumerate(game.parents):

@@ -221,6 +221,17 @@ def test_an_armature_that_moves_as_an_object_rests_at_its_own_size_and_place(tmp
     assert gap(shown("Skin", 1), rest) < 2e-3
 
 
+def test_a_mirrored_armature_comes_back_from_glb(tmp_path):
+    armature, _, _ = hero()
+    armature.scale.x, armature.location.x = -1, 3
+    kinemime.animate(armature, walk(8))
+    wanted = shown("Skin", 8)
+
+    report = export_here(armature, tmp_path / "hero.glb")
+
+    assert report["warnings"] == [] and gap(shown("Skin", 7), wanted) < 2e-3
+
+
 def test_the_active_action_is_exported_over_its_nla_tracks(tmp_path):
     armature, names, _ = hero()
     library.push_to_nla(armature, kinemime.animate(armature, walk(10)), 1)
