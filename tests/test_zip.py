@@ -149,8 +149,8 @@ def test_a_wheel_has_its_libraries_where_python_looks_for_them(tmp_path):
     repack.repack(tmp_path / "published.whl", tmp_path / "fitted.whl")
 
     with zipfile.ZipFile(tmp_path / "fitted.whl") as wheel:
-        recorded = [line.split(",")[0] for line in wheel.read("a-1.dist-info/RECORD").decode().splitlines()]
-        assert wheel.namelist() == recorded == ["a/__init__.py", "a.dll", "a-1.dist-info/RECORD"]
+        recorded = [line.split(",")[0] for line in wheel.read("a-1+1.dist-info/RECORD").decode().splitlines()]
+        assert wheel.namelist() == recorded == ["a/__init__.py", "a.dll", "a-1+1.dist-info/RECORD"]
         assert wheel.read("a.dll") == b"a-1.data/platlib/a.dll"
 
 
@@ -172,9 +172,27 @@ def test_it_works_on_the_command_line_and_in_the_window_of_a_real_blender(archiv
     assert done.returncode == 0 and "The journey is over" in done.stdout and "Traceback" not in done.stdout, done.stdout
 
 
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    """An earlier Kinemime, with Pillow's wheels as they are published. Blender 4.2.0 unpacks the wrong one."""
+    source = tmp_path_factory.mktemp("earlier") / "kinemime"
+    system = {"linux": "linux-x64", "win32": "windows-x64", "darwin": "macos-arm64"}[sys.platform]
+    package.fetch_wheels(system, source / "wheels", re.search(r"pillow==\S+", package.PINS.read_text())[0])
+    return empty_extension(source)
+
+
+def empty_extension(source):
+    """Zip a folder that holds only wheels, as an extension of the folder's name."""
+    wheels = [f"./wheels/{wheel.name}" for wheel in (source / "wheels").iterdir()]
+    manifest = package.MANIFEST.read_text().replace('id = "kinemime"', f'id = "{source.name}"')
+    (source / "blender_manifest.toml").write_text(f"wheels = {json.dumps(wheels)}\n{manifest}")
+    (source / "__init__.py").write_text("def register(): pass\ndef unregister(): pass\n")
+    return shutil.make_archive(str(source), "zip", source)
+
+
 @pytest.mark.parametrize("python", OTHERS, ids=str)
-def test_it_installs_works_and_goes_in_other_blenders(archive, tmp_path, python):
-    install_and_use(python, tmp_path, archive)
+def test_it_installs_over_an_earlier_one_works_and_goes_in_other_blenders(archive, earlier, tmp_path, python):
+    install_and_use(python, tmp_path, earlier, archive)
 
 
 def test_it_installs_works_and_goes_beside_an_extension_with_a_newer_scipy_and_another_pillow(
@@ -184,10 +202,5 @@ def test_it_installs_works_and_goes_beside_an_extension_with_a_newer_scipy_and_a
     source = tmp_path / "neighbour"
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
     subprocess.run([*pip, "--dest", source / "wheels", "scipy>=1.16,<1.18", "pillow"], check=True)
-    wheels = [f"./wheels/{wheel.name}" for wheel in (source / "wheels").iterdir()]
-    manifest = (package.ROOT / "blender_manifest.toml").read_text().replace('id = "kinemime"', 'id = "neighbour"')
-    (source / "blender_manifest.toml").write_text(f"wheels = {json.dumps(wheels)}\n{manifest}")
-    (source / "__init__.py").write_text("def register(): pass\ndef unregister(): pass\n")
-    neighbour = shutil.make_archive(str(source), "zip", source)
 
-    assert install_and_use(bare_python, tmp_path, neighbour, archive)["scipy"] > "1.16"
+    assert install_and_use(bare_python, tmp_path, empty_extension(source), archive)["scipy"] > "1.16"

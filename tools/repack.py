@@ -9,8 +9,6 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-_IN_DATA_FOLDER = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
-
 
 def fitted_name(name: str, pythons: Sequence[str]) -> str:
     """`pythons` are those of the supported Blenders, such as "3.11", the oldest first."""
@@ -23,6 +21,13 @@ def fitted_name(name: str, pythons: Sequence[str]) -> str:
     ):  # 4.2.0 reads no Python tag, and takes the name that sorts last. A build number sorts first.
         package = [*package[:2], "1"]
     return "-".join([*package, python, abi, platform])
+
+
+def _fitted_path(path: str) -> str:
+    # Blender 4.2 and 4.3 leave these where they lie, and pi_heif has its DLLs for Windows there.
+    path = re.sub(r"^[^/]+\.data/(platlib|purelib)/", "", path)
+    # Blender skips a wheel whose folder is there already, so an update would keep what was unpacked wrongly before.
+    return re.sub(r"^([^/]+)\.dist-info/", r"\1+1.dist-info/", path)
 
 
 def repack(wheel: Path, target: Path) -> None:
@@ -39,11 +44,10 @@ def repack(wheel: Path, target: Path) -> None:
         for entry in published.infolist():
             if entry.is_dir() or entry is record or "tests" in entry.filename.split("/")[:-1]:
                 continue
-            # Blender 4.2 and 4.3 leave these where they lie, and pi_heif has its DLLs for Windows there.
-            name, content = _IN_DATA_FOLDER.sub("", entry.filename), published.read(entry)
+            name, content = _fitted_path(entry.filename), published.read(entry)
             add(name, entry, content)
             digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
             rows.append((name, f"sha256={digest}", str(len(content))))
         listing = io.StringIO()  # Blender removes a wheel by this list.
-        csv.writer(listing, lineterminator="\n").writerows([*rows, (record.filename, "", "")])
-        add(record.filename, record, listing.getvalue().encode())
+        csv.writer(listing, lineterminator="\n").writerows([*rows, (_fitted_path(record.filename), "", "")])
+        add(_fitted_path(record.filename), record, listing.getvalue().encode())
