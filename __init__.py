@@ -16,7 +16,7 @@ from . import inputs, stopping
 from .errors import KinemimeError
 
 if TYPE_CHECKING:
-    from .motion.body import Body
+    from .body.person import Body
     from .motion.clip import Clip
     from .motion.constraints import Constraint
     from .motion.rotations import Array
@@ -108,7 +108,7 @@ def generate(
 
 def clean_up(clip: Clip, constraints: str | Path | Sequence[Constraint] = ()) -> Clip:
     """Plant the feet of a clip on a model's skeleton, and bend it onto its constraints, as `generate` does."""
-    from .jobs.direction import cleaned
+    from .jobs.generate.given_constraints import cleaned
 
     return cleaned(clip, Path(constraints) if isinstance(constraints, str) else constraints)
 
@@ -124,7 +124,7 @@ def encode(
 ) -> Array:
     """Return a prompt's text embedding, which `generate` takes as `embedding`."""
     from .engine.devices import Compute
-    from .jobs.encode import encoding
+    from .jobs.generate.encode import encoding
     from .progress import finish
 
     return finish(encoding(prompt, encoder, Compute(device, precision, threads), chat_header).run())[0]
@@ -136,7 +136,7 @@ def load(source: Any, *, animation: str | None = None, armature: str | None = No
     `animation` and `armature` each pick one of a file that has several.
     """
     from .motion.clip import Clip
-    from .scene.sources import load_clip
+    from .scene.files.sources import load_clip
 
     if isinstance(source, Clip):
         return source
@@ -167,7 +167,7 @@ def save(
     animation_only: bool = False,
 ) -> dict[str, Any]:
     """Write a clip, or several by name, in the format that the path's ending names, and return the report."""
-    from .scene.output import Entry, Output
+    from .scene.files.output import NamedClip, Output
 
     output = Output(
         Path(path),
@@ -185,7 +185,7 @@ def save(
         if isinstance(source, str | Path):
             output.check_paths(source=Path(source))
     if isinstance(clip, Mapping):
-        return output.write_all([Entry(name, load(each)) for name, each in clip.items()])
+        return output.write_all([NamedClip(name, load(each)) for name, each in clip.items()])
     return output.write(load(clip))
 
 
@@ -193,7 +193,7 @@ def animate(
     armature: Any, clip: Clip | str | Path, *, root_motion: RootMotion = "hips", name: str | None = None
 ) -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
-    from .scene import cycles
+    from .scene.takes import cycles
 
     take = cycles.play(_armature(armature), load(clip), root_motion, name=name)
     _warn(take.report.warnings)
@@ -206,8 +206,8 @@ def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
     Given an armature object, assign an edited copy of her action and return that. Ranges then count the scene's
     frames. For both, a stance, layer or hand shape may be an action, and a pin's target an object.
     """
+    from .edits.pipeline import edited
     from .jobs import flags
-    from .retarget.editing import edited
 
     if not _is_in_blender(take, "Object"):
         found: list[str] = []
@@ -216,17 +216,17 @@ def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
         _warn(found)
         return clip
     from .operators import arguments
-    from .scene import editing
+    from .scene.edits import edit_action
 
     armature = _armature(take)
-    done = editing.edit(armature, arguments.edits_for(armature, _known(edits, flags.CONVERT, "edit")))
+    done = edit_action.edit(armature, arguments.edits_for(armature, _known(edits, flags.CONVERT, "edit")))
     _warn(done.warnings)
     return done.action
 
 
 def reduce(armature: Any, centimetres: float = 1.0) -> Any:
     """Assign a copy of the armature's action with few Bézier keys, and no joint further off than that. Return it."""
-    from .scene import reducing
+    from .scene.edits import reducing
 
     return reducing.reduce(_armature(armature), centimetres).action
 
@@ -243,9 +243,9 @@ def export(
     animation_only: bool = False,
 ) -> dict[str, Any]:
     """Write a character of the open file as GLB or FBX, with these actions or the one that is playing."""
-    from .scene import delivery
+    from .scene.export import game_export
 
-    return delivery.export(_armature(armature), Path(path), engine, takes, in_place, fps, animation_only)
+    return game_export.export(_armature(armature), Path(path), engine, takes, in_place, fps, animation_only)
 
 
 def photo(
@@ -274,14 +274,14 @@ def photo(
 
     Each body has a `clip` for `save` and `animate`, its posed `vertices`, and its `camera`.
     """
-    from .batch.photos import Capture, Order
     from .engine.devices import Compute
     from .progress import finish
-    from .scene.output import Output
+    from .scene.files.output import Output
+    from .workflows.photo import Capture, CaptureRequest
 
     with stopping.tidily(), inputs.guarded():
         capture = Capture(
-            Order(
+            CaptureRequest(
                 Path(source),
                 model=model,
                 box=box,
@@ -318,8 +318,8 @@ def bake(
     **defaults: Any,
 ) -> dict[str, Any]:
     """Bake a job file as `kinemime batch` does, and return the report. Other arguments replace its defaults."""
-    from .batch.run import Batch
     from .progress import finish
+    from .workflows.batch.run import Batch
 
     batch = Batch(Path(jobs), _path(output), defaults, workers=workers, shard=shard, scheduler=scheduler, force=force)
     return finish(batch.run(), on_progress)
@@ -362,12 +362,12 @@ def _warn(messages: Iterable[str]) -> None:
 
 def _leg_length(rig: Any, armature: str | None) -> float:
     if isinstance(rig, str | Path):
-        from .scene.sources import leg_length
+        from .scene.files.sources import leg_length
 
         return leg_length(Path(rig), armature=armature)
-    from .scene.spaces import Space
+    from .scene.rigs.spaces import CharacterSpace
 
-    return Space.of(_armature(rig)).figure.leg_length
+    return CharacterSpace.of(_armature(rig)).figure.leg_length
 
 
 def _path(path: str | Path | None) -> Path | None:

@@ -25,7 +25,7 @@ class Progress:
 Job = Generator[Progress, None, T]
 
 
-def retold(job: Job[T], tell: Callable[[Progress], Progress]) -> Job[T]:
+def map_progress(job: Job[T], tell: Callable[[Progress], Progress]) -> Job[T]:
     """The same job as a part of a larger one, which puts each progress in its own terms."""
     with closing(job):
         try:

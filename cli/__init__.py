@@ -115,9 +115,9 @@ def run() -> NoReturn:
     if bpy := sys.modules.get("bpy"):
         import shutil
 
-        from ..scene import offstage
+        from ..scene.headless import client
 
-        offstage.stop()
+        client.stop()
         shutil.rmtree(bpy.app.tempdir, ignore_errors=True)
         os._exit(status)
     sys.exit(status)

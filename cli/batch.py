@@ -7,9 +7,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..batch import keys
-from ..batch.report import log_line, summary
-from ..batch.run import Batch
+from ..workflows.batch import keys
+from ..workflows.batch.report import log_line, summary
+from ..workflows.batch.run import Batch
 from .common import with_progress
 
 _OF_ONE_JOB = ("prompt", "clip", "photo", "name", "note", "output")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..engine.devices import DEVICES, PRECISIONS, Compute
 from ..progress import Job, Progress, finish
-from ..scene.engines import ENGINES
+from ..scene.export.game_engines import ENGINES
 
 if TYPE_CHECKING:
-    from ..scene.output import Output
+    from ..scene.files.output import Output
 
 T = TypeVar("T")
 CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf, .vrma or .blend file, or kimodo.cpp's folder of two .f32 files"
@@ -33,7 +33,7 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, rig: bool = True) -
 
 
 def output_of(arguments: argparse.Namespace, **overrides: Any) -> "Output":
-    from ..scene.output import Output
+    from ..scene.files.output import Output
 
     same = ("in_place", "reduce", "engine", "fps", "keep_animations", "animation_only")
     options = {name: getattr(arguments, name) for name in same}
@@ -54,7 +54,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
 
 def share_armature(arguments: argparse.Namespace, source: Path) -> None:
     """Hand --armature over to the clip's file, unless it is meant for the rig's."""
-    from ..scene.sources import is_in_rig
+    from ..scene.files.sources import is_in_rig
 
     if arguments.armature and not (arguments.source_armature or is_in_rig(arguments.armature, arguments.rig, source)):
         arguments.armature, arguments.source_armature = None, arguments.armature

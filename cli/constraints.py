@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KinemimeError
-from ..jobs import choose, direction, loaded
+from ..jobs.generate import given_constraints
+from ..jobs.models import choose, loaded
 from ..models import store
 from ..motion.constraints import LIMBS, write_constraints
-from ..scene.sources import load_clip
+from ..scene.files.sources import load_clip
 from .common import ARMATURE_HELP, CLIP_HELP, add_animation_argument
 
 _KEYS: dict[str, tuple[str, ...] | None] = {
@@ -43,7 +44,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     model = store.best_motion_model() if arguments.model is None else choose.resolve(arguments.model, "motion")
     layout, warnings = loaded.motion_model(choose.path_of(model)).layout, list[str]()
     clip = load_clip(arguments.clip, warnings.append, arguments.animation, arguments.armature)
-    constraints = direction.taken_from(clip, layout, arguments.path, arguments.waypoints, keys)
+    constraints = given_constraints.taken_from(clip, layout, arguments.path, arguments.waypoints, keys)
     write_constraints(arguments.output, constraints)
     frames = 1 + max(int(each.frames.max()) for each in constraints)
     return {"output": str(arguments.output), "model": model.name, "frames": frames, "warnings": warnings}

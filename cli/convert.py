@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..edits.pipeline import edited
 from ..jobs import flags
-from ..retarget.editing import edited
-from ..scene.output import ENDINGS
+from ..scene.files.output import ENDINGS
 from .common import CLIP_HELP, add_output_arguments, add_source_arguments, output_of, share_armature
 from .flags import add_flags, describe, loader
 

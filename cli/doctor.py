@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..jobs import doctor
+from ..jobs.models import doctor
 from .common import add_compute_arguments, compute_of, with_progress
 
 

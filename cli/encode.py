@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
-from ..jobs.encode import encoding
+from ..jobs.generate.encode import encoding
 from .common import add_compute_arguments, compute_of, with_progress
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..jobs.flags import Flag, Load
 from ..motion.clip import Clip
-from ..scene.output import Output
-from ..scene.sources import load_clip
+from ..scene.files.output import Output
+from ..scene.files.sources import load_clip
 
 
 def add_flags(parser: argparse.ArgumentParser, flags: Mapping[str, Flag]) -> None:

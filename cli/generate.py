@@ -8,7 +8,7 @@ from typing import Any
 
 from ..jobs import flags
 from ..jobs.generate import Generation
-from ..jobs.history import BULKY
+from ..jobs.generate.history import BULKY
 from .common import add_compute_arguments, add_output_arguments, compute_of, output_of, with_progress
 from .flags import add_flags, delivered, loader
 

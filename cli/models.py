@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KinemimeError
-from ..jobs import install
+from ..jobs.models import install
 from ..models import store
 from ..models.catalogue import LLAMA_ENCODERS, MODELS, Model, named, size_text
 from .common import with_progress

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..batch.photos import Capture, Order
-from ..scene.output import Output
+from ..scene.files.output import Output
+from ..workflows.photo import Capture, CaptureRequest
 from .common import ARMATURE_HELP, add_compute_arguments, compute_of, with_progress
 
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-level", dest="level", action="store_false", help="keep the camera level, though people then lean")
     add("--range", type=int, nargs=2, metavar=("FIRST", "LAST"), help="a video's frames to use, counted from 0")
     add("--step", type=int, default=1, metavar="N", help="look at every Nth frame, and fill in the others")
-    add("--fps", type=float, default=Order.fps, help="of an image sequence (default: %(default)g)")
+    add("--fps", type=float, default=CaptureRequest.fps, help="of an image sequence (default: %(default)g)")
     add("--rig", type=Path, metavar="FILE", help="the character to pose: .blend, .fbx, .glb, .gltf or .vrm")
     add("--map", type=Path, metavar="FILE", help="a bone map for the rig")
     add("--armature", metavar="NAME", help=ARMATURE_HELP)
@@ -48,7 +48,9 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     started = time.perf_counter()
     same = {name: getattr(arguments, name) for name in ("model", "box", "person", "everyone", "lens", "level", "step")}
     frames = arguments.range and tuple(arguments.range)
-    capture = Capture(Order(arguments.source, range=frames, fps=arguments.fps, compute=compute_of(arguments), **same))
+    capture = Capture(
+        CaptureRequest(arguments.source, range=frames, fps=arguments.fps, compute=compute_of(arguments), **same)
+    )
     output = Output(
         arguments.output,
         rig=arguments.rig,

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..edits.pipeline import edited
 from ..errors import KinemimeError
 from ..jobs import flags
-from ..retarget.editing import edited
-from ..scene.output import CHARACTER_ENDINGS, Entry
+from ..scene.files.output import CHARACTER_ENDINGS, NamedClip
 from .common import CLIP_HELP, add_output_arguments, add_source_arguments, output_of, share_armature
 from .flags import add_flags, describe, loader
 
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     load = loader(output, warnings, arguments.animation, arguments.source_armature)
     clips = [edited(load(path), edits, warnings.append) for path in paths]
     if len(clips) > 1:
-        entries = [Entry(path.stem, clip) for path, clip in zip(paths, clips, strict=True)]
+        entries = [NamedClip(path.stem, clip) for path, clip in zip(paths, clips, strict=True)]
         report = {"inputs": list(map(str, paths)), **output.write_all(entries)}
     else:
         report = {"input": str(paths[0]), **output.write(clips[0])}

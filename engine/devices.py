@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from ..errors import KinemimeError
-from . import native
-from .cores import physical_cores, processors
-from .ggml_backend import GgmlBackend
-from .numpy_backend import NumpyBackend
+from .cpu import native
+from .cpu.cores import physical_cores, processors
+from .cpu.ggml_backend import GgmlBackend
+from .cpu.numpy_backend import NumpyBackend
 from .ops import Backend
 
 DEVICES = ("auto", "cpu", "gpu", "numpy")

@@ -5,7 +5,7 @@ from typing import Self
 
 from ..motion.rotations import Array
 from .ops import Ops, Tensor
-from .weights import Weight, WeightFile, damaged
+from .weights.tensors import Weight, WeightFile, damaged
 
 
 @dataclass(frozen=True, eq=False)

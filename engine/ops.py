@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, Self
 
 from ..motion.rotations import Array
-from .weights import Weight
+from .weights.tensors import Weight
 
 
 class Tensor(Protocol):

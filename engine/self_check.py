@@ -15,9 +15,9 @@ from ..errors import KinemimeError
 from ..files import written_whole
 from ..motion.rotations import Array
 from ..progress import Job, Progress
-from .kimodo import MINILM_WIDTH, Denoiser, MotionModel
+from .kimodo.network import MINILM_WIDTH, Denoiser, KimodoNetwork
+from .kimodo.sampler import Conditions, Guidance, sample
 from .ops import Backend
-from .sampler import Conditions, Guidance, sample
 
 LIMIT_MM = 2.0
 _FRAMES, _STEPS = 41, 20
@@ -25,7 +25,7 @@ _FORMAT = 1
 _unsaved: dict[Path, float] = {}  # What a read-only store could not take.
 
 
-def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[float]:
+def measure_drift(model: KimodoNetwork, exact: Backend, fast: Backend) -> Job[float]:
     """Return the mean distance between the joints of the two runs, in millimetres."""
     random = np.random.RandomState(0)
     noise = random.standard_normal((_FRAMES, model.layout.width))
@@ -46,7 +46,7 @@ def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[floa
     return 1000 * float(np.linalg.norm(rounded - reference, axis=-1).mean())
 
 
-def drift(model: MotionModel, exact: Backend, fast: Backend, folders: Sequence[Path]) -> Job[float]:
+def drift(model: KimodoNetwork, exact: Backend, fast: Backend, folders: Sequence[Path]) -> Job[float]:
     return remembered(model.fingerprint, model.name, fast, folders, measure_drift(model, exact, fast))
 
 

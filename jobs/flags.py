@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from ..edits.parts import PARTS, SHAPES, UNKEYED
+from ..edits.pipeline import pose_at
+from ..edits.settings import OTHER, STILL, Edits, PinTarget
 from ..engine.devices import Compute
-from ..engine.sampler import QUICK, SAMPLERS, Guidance
+from ..engine.kimodo.sampler import QUICK, SAMPLERS, Guidance
 from ..errors import KinemimeError
 from ..motion.clip import Clip
-from ..retarget.anatomy import SIDES
-from ..retarget.editing import pose_at
-from ..retarget.edits import OTHER, STILL, Edits, PinTarget
-from ..retarget.parts import PARTS, SHAPES, UNKEYED
 from ..retarget.placing import RootMotion
-from .request import DIRECTIONS, Request, read_array
-from .script import DEFAULT_SECONDS
+from ..retarget.roles.anatomy import SIDES
+from .generate.request import DIRECTIONS, Request, read_array
+from .generate.split_prompts import DEFAULT_SECONDS
 
 Values = Mapping[str, Any]  # By a flag's name, with "_" for "-". One that is missing or None is unset.
 Load = Callable[[Path], Clip]

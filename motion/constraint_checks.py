@@ -14,7 +14,7 @@ _FASTEST = 8.0  # m/s. The models have seen little that is faster than a hard ru
 TOLERANCES = {"place": 0.15, "heading": 0.52, "pose": 0.05}
 
 
-def doubts(constraints: Sequence[Constraint], fps: float, settled: dict[int, Array]) -> list[str]:
+def feasibility_warnings(constraints: Sequence[Constraint], fps: float, settled: dict[int, Array]) -> list[str]:
     """`settled` has the places (x, z) at which the motion begins or ends, by their frames."""
     length = max([0, *settled, *(int(each.frames.max()) for each in constraints)]) + 1
     wanted: dict[str, Array] = {}

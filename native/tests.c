@@ -1,6 +1,6 @@
 /* Checks every set of kernels that the processor can run against plain loops in double precision, on odd shapes.
  *
- * It needs neither ggml nor Python, so it also runs under an emulator and under sanitizers: see tests/test_kernels.py.
+ * It needs neither ggml nor Python, so it also runs under an emulator and under sanitizers: see tests/engine/test_kernels.py.
  * Every buffer is exactly as large as the kernels ask for.
  */
 #include <math.h>

@@ -7,14 +7,15 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
+from ..edits.parts import SHAPES, UNKEYED
+from ..edits.settings import Edits
 from ..errors import KinemimeError
 from ..jobs import flags
 from ..motion.clip import Clip
-from ..retarget.edits import Edits
-from ..retarget.parts import SHAPES, UNKEYED
-from ..scene import excerpts, rigs
-from ..scene.paths import absolute
-from ..scene.sources import load_clip
+from ..scene.actions import action_to_clip
+from ..scene.files.paths import absolute
+from ..scene.files.sources import load_clip
+from ..scene.rigs import lookup
 
 SHOWN = "pose"  # As a hand's shape: the pose that she shows now.
 
@@ -30,11 +31,11 @@ def resolved(armature: Object | None, values: Mapping[str, Any]) -> dict[str, An
     for name in given.keys() & {"stance", "layer", "hands", "left_hand", "right_hand"}:
         value, is_shape = given[name], "hand" in name
         if is_shape and value == SHOWN and armature:
-            given[name] = excerpts.shown(armature)
+            given[name] = action_to_clip.shown(armature)
         elif action := None if is_shape and value in (*SHAPES, UNKEYED) else _action(value, is_shape):
             frame = given.pop("stance_frame", None) if name == "stance" else None
             frame = round(action.frame_range[0]) if frame is None and name != "layer" else frame
-            given[name] = excerpts.read(action, armature, frame)
+            given[name] = action_to_clip.read(action, armature, frame)
     for name in given.keys() & {"pin_left", "pin_right"}:
         given[name] = given[name].name if isinstance(given[name], Object) else given[name]
     return given
@@ -48,12 +49,12 @@ def armature_of(thing: object) -> Object:
         thing = bpy.data.objects[thing]
     if not isinstance(thing, Object):
         raise TypeError(f"expected a character's armature object, not {type(thing).__name__}")
-    return rigs.armature_of(thing) or thing
+    return lookup.armature_of(thing) or thing
 
 
 def clip_of(thing: object) -> Clip:
     """The motion of an action, or that which a character plays."""
-    return excerpts.read(thing, None) if isinstance(thing, Action) else rigs.read_clip(armature_of(thing))
+    return action_to_clip.read(thing, None) if isinstance(thing, Action) else lookup.read_clip(armature_of(thing))
 
 
 def _is_set(value: Any) -> bool:
@@ -66,4 +67,4 @@ def _action(value: Any, is_shape: bool) -> Action | None:
         return value
     if not isinstance(value, str) or (value not in bpy.data.actions and (is_shape or Path(value).suffix)):
         return None
-    return excerpts.named(value)
+    return action_to_clip.named(value)

@@ -10,7 +10,8 @@ from bpy.types import Context, Event, Operator
 
 from ..errors import KinemimeError, printable
 from ..progress import Job, Progress
-from ..scene import library, properties, status
+from ..scene.properties import settings, status
+from ..scene.takes import take_list
 from . import workers
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def compute(context: Context, arguments: dict[str, Any]) -> "Compute":
     """Where the networks run: as the preferences have it, except where the arguments say otherwise."""
     from ..engine.devices import Compute
 
-    preferred = properties.preferences(context)
+    preferred = settings.preferences(context)
     device, precision, threads = (
         arguments.get(key, getattr(preferred, key)) for key in ("device", "precision", "threads")
     )
@@ -73,7 +74,7 @@ class NeedsArmature:
     @classmethod
     def poll(cls: type[Operator], context: Context) -> bool:
         cls.poll_message_set("Select a character's armature or its mesh")
-        return library.character(context) is not None
+        return take_list.character(context) is not None
 
 
 def _is_cancel_key(context: Context, event: Event) -> bool:

@@ -9,7 +9,7 @@ from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
 from ..progress import Job
-from ..scene.paths import absolute, name_or_path
+from ..scene.files.paths import absolute, name_or_path
 from .base import ONCE, JobOperator, given
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -21,7 +21,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 def _log(path: str, error: str) -> None:
     """A script sees no progress in the panel, so each file gets a line in the console."""
-    from ..batch.report import log_line
+    from ..workflows.batch.report import log_line
 
     if line := log_line(path, error):
         print(line, file=sys.stderr, flush=True)
@@ -65,8 +65,8 @@ class KINEMIME_OT_batch(JobOperator, Operator):
     threads: IntProperty(options=ONCE, description="How many threads each worker uses")
 
     def start(self, context: Context) -> Job[dict[str, Any]]:
-        from ..batch.keys import find
-        from ..batch.run import Batch
+        from ..workflows.batch.keys import find
+        from ..workflows.batch.run import Batch
 
         if not self.jobs:
             raise KinemimeError('Name the job file, as in bpy.ops.kinemime.batch(jobs="//jobs.toml").')
@@ -85,7 +85,7 @@ class KINEMIME_OT_batch(JobOperator, Operator):
 
     def finish(self, context: Context, result: dict[str, Any]) -> None:
         """An error raises RuntimeError in the script, so that `--python-exit-code` tells a farm of failed jobs."""
-        from ..batch.report import summary
+        from ..workflows.batch.report import summary
 
         for warning in result["warnings"]:
             self.tell("WARNING", warning)

@@ -7,9 +7,10 @@ from bpy.types import Context, Operator
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from .. import inputs
-from ..retarget import bone_map
-from ..scene import bone_maps, library
-from ..scene.paths import absolute
+from ..retarget.roles import bone_map
+from ..scene.files.paths import absolute
+from ..scene.rigs import bone_maps
+from ..scene.takes import take_list
 from .base import NeedsArmature, Result, reporting
 
 
@@ -21,12 +22,12 @@ class KINEMIME_OT_detect_map(NeedsArmature, Operator):
     bl_options = {"UNDO"}
 
     def execute(self, context: Context) -> Result:
-        from ..retarget.roles import NoHumanoidError
-        from ..scene import mapping, rigs
+        from ..retarget.roles.find import NoHumanoidError
+        from ..scene.rigs import lookup, mapping
 
         with reporting(self):
-            armature = library.character(context)
-            rigs.check_editable(armature)
+            armature = take_list.character(context)
+            lookup.check_editable(armature)
             old = bone_maps.readable(armature)
             try:
                 found = mapping.read(armature)[1]
@@ -46,11 +47,11 @@ class KINEMIME_OT_clear_map(NeedsArmature, Operator):
     bl_options = {"UNDO"}
 
     def execute(self, context: Context) -> Result:
-        from ..scene import rigs
+        from ..scene.rigs import lookup
 
         with reporting(self):
-            armature = library.character(context)
-            rigs.check_editable(armature)
+            armature = take_list.character(context)
+            lookup.check_editable(armature)
             bone_maps.store(armature, None)
             return {"FINISHED"}
         return {"CANCELLED"}
@@ -66,10 +67,11 @@ class KINEMIME_OT_save_map(NeedsArmature, Operator, ExportHelper):
     filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     def execute(self, context: Context) -> Result:
-        from ..scene import links, mapping
+        from ..scene.files import links
+        from ..scene.rigs import mapping
 
         with reporting(self), inputs.guarded(links.of_open_file()):
-            armature = library.character(context)
+            armature = take_list.character(context)
             bone_map.save(bone_maps.stored(armature) or mapping.read(armature)[1], absolute(self.filepath))
             return {"FINISHED"}
         return {"CANCELLED"}
@@ -85,11 +87,11 @@ class KINEMIME_OT_load_map(NeedsArmature, Operator, ImportHelper):
     filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     def execute(self, context: Context) -> Result:
-        from ..scene import rigs
+        from ..scene.rigs import lookup
 
         with reporting(self):
-            armature, loaded = library.character(context), bone_map.load(absolute(self.filepath))
-            rigs.check(armature, loaded)
+            armature, loaded = take_list.character(context), bone_map.load(absolute(self.filepath))
+            lookup.check(armature, loaded)
             bone_maps.store(armature, loaded)
             return {"FINISHED"}
         return {"CANCELLED"}

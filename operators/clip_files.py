@@ -7,10 +7,10 @@ from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProp
 from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileListElement
 
 from .. import inputs
-from ..batch import names as file_names
-from ..scene import library
-from ..scene.paths import RELATIVE, absolute
-from ..scene.slots import TAKE_KEY
+from ..scene.actions.slots import TAKE_KEY
+from ..scene.files.paths import RELATIVE, absolute
+from ..scene.takes import take_list
+from ..workflows.batch import names as file_names
 from .base import Result, conclude, reporting
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32", ".vrma")
@@ -56,8 +56,8 @@ class KINEMIME_OT_import_clip(Operator):
         return {"RUNNING_MODAL"}
 
     def execute(self, context: Context) -> Result:
-        from ..scene.characters import Character
-        from ..scene.sources import load_clip
+        from ..scene.files.sources import load_clip
+        from ..scene.rigs.characters import Character
 
         names = [Path(self.directory, file.name) for file in self.files if file.name] or [self.filepath]
         paths = [absolute(name) for name in names]
@@ -91,10 +91,10 @@ class KINEMIME_OT_export_clip(Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Select an animated character")
-        return library.character(context) is not None
+        return take_list.character(context) is not None
 
     def invoke(self, context: Context, event: Event) -> Result:
-        action = library.active(context)
+        action = take_list.active(context)
         self.filepath = file_names.safe(action.name if action else "clip") + self.format
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
@@ -108,14 +108,16 @@ class KINEMIME_OT_export_clip(Operator):
         return self.filepath != before
 
     def execute(self, context: Context) -> Result:
-        from ..scene import actions, links, rigs
-        from ..scene.output import Output
+        from ..scene.actions import writer
+        from ..scene.files import links
+        from ..scene.files.output import Output
+        from ..scene.rigs import lookup
 
         with reporting(self), inputs.guarded(links.of_open_file()):
-            armature = library.character(context)
-            action = actions.assigned(armature)  # A strip below a take, such as a tail's, may last far longer.
+            armature = take_list.character(context)
+            action = writer.assigned(armature)  # A strip below a take, such as a tail's, may last far longer.
             span = action.frame_range[:] if action and TAKE_KEY in action else None
-            written = Output(absolute(self.filepath)).write(rigs.read_clip(armature, span=span))
+            written = Output(absolute(self.filepath)).write(lookup.read_clip(armature, span=span))
             self.report({"INFO"}, f"Wrote {written['output']}")
             for warning in written["warnings"]:
                 self.report({"WARNING"}, warning)

@@ -8,8 +8,10 @@ from bpy.types import Context, Object, Operator
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..errors import KinemimeError
-from ..scene import directions, library, markers, properties
-from ..scene.paths import absolute
+from ..scene.directions import markers, objects
+from ..scene.files.paths import absolute
+from ..scene.properties import settings
+from ..scene.takes import take_list
 from .base import Result, reporting
 from .generate import panel_request
 
@@ -19,10 +21,10 @@ _STRIDE = 1.3  # Leg lengths a second: a new path is as long as a walk.
 def _character(context: Context) -> Object:
     """Selecting a curve deselects the character, so a scene's only armature is taken to be meant."""
     from ..motion.skeleton import built_in
-    from ..scene.characters import new_mannequin
+    from ..scene.rigs.characters import new_mannequin
 
     rigs = [item for item in context.scene.objects if item.type == "ARMATURE" and item.visible_get()]
-    if armature := library.character(context) or (rigs[0] if len(rigs) == 1 else None):
+    if armature := take_list.character(context) or (rigs[0] if len(rigs) == 1 else None):
         return armature
     if rigs:
         raise KinemimeError("The scene has several characters. Select the one to direct as well.")
@@ -30,13 +32,13 @@ def _character(context: Context) -> Object:
 
 
 def _skeleton(context: Context) -> str:
-    return properties.chosen_model(context.scene).skeleton
+    return settings.chosen_model(context.scene).skeleton
 
 
 def _path_frames(context: Context) -> tuple[int, int]:
     """Those of the next take; or with the playhead beyond them, as many from there."""
     scene, fps = context.scene, context.scene.render.fps / context.scene.render.fps_base
-    first, count = scene.kinemime_directing.start_frame, round(round(properties.seconds(scene) * 30) * fps / 30)
+    first, count = scene.kinemime_directing.start_frame, round(round(settings.seconds(scene) * 30) * fps / 30)
     first = scene.frame_current if scene.frame_current >= first + count else first
     return first, first + max(count - 1 - scene.kinemime_directing.loop, 1)
 
@@ -67,15 +69,15 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
     bl_idname = "kinemime.direction_add"
     bl_label = "Add Direction"
 
-    kind: EnumProperty(name="Kind", description="What to add", items=directions.KINDS[1:], default="waypoint")
+    kind: EnumProperty(name="Kind", description="What to add", items=objects.KINDS[1:], default="waypoint")
 
     def act(self, context: Context) -> None:
         from ..retarget import fitting
-        from ..scene import key_poses
-        from ..scene.spaces import Space
+        from ..scene.directions import key_poses
+        from ..scene.rigs.spaces import CharacterSpace
 
         scene, armature, now = context.scene, _character(context), context.scene.frame_current
-        space = Space.of(armature)
+        space = CharacterSpace.of(armature)
         pose, leg = key_poses.present(armature, space), space.figure.leg_length / space.metres
         if self.kind == "pose":  # She goes on posing, so the character stays selected.
             key_poses.add(scene, armature, space, pose, now)
@@ -88,23 +90,23 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
             points = curve.splines.new("BEZIER").bezier_points
             points.add(2)
             for place, point in enumerate(points):
-                point.co = space.axes[:, 2] * place / 2 * _STRIDE * leg * properties.seconds(scene)
+                point.co = space.axes[:, 2] * place / 2 * _STRIDE * leg * settings.seconds(scene)
                 point.handle_left_type = point.handle_right_type = "AUTO"
-            item = directions.new(scene, armature, "path", first, last, curve)
+            item = objects.new(scene, armature, "path", first, last, curve)
             item.location = under
         elif self.kind == "waypoint":
-            item = directions.new(scene, armature, "waypoint", now, now)
-            directions.shape_empty(item, under, leg, space.axes @ pose.turn(hips)[0, :, 2])
+            item = objects.new(scene, armature, "waypoint", now, now)
+            objects.shape_empty(item, under, leg, space.axes @ pose.turn(hips)[0, :, 2])
         elif fitting.can_reach(space.figure, self.kind):
-            item = directions.new(scene, armature, self.kind, now, now)
+            item = objects.new(scene, armature, self.kind, now, now)
             end = space.figure.bones.get(self.kind)
             at = fitting.tip(pose, space.figure, self.kind) if end is None else pose.head(end)
-            directions.shape_empty(item, space.to_scene(at[0]), leg)
+            objects.shape_empty(item, space.to_scene(at[0]), leg)
             if end is not None:
-                item.rotation_euler = directions.euler(space.bone_axes(end, pose.turn(end)[0]))
+                item.rotation_euler = objects.euler(space.bone_axes(end, pose.turn(end)[0]))
         else:
             raise KinemimeError(f'"{armature.name}" has no bones for that limb. Choose them in the bone map.')
-        directions.select_only(context, item)
+        objects.select_only(context, item)
 
 
 class KINEMIME_OT_direction_use(_Directs, Operator):
@@ -116,7 +118,7 @@ class KINEMIME_OT_direction_use(_Directs, Operator):
     kind: EnumProperty(
         name="Kind",
         description="What the objects become",
-        items=[each for each in directions.KINDS if each[0] not in ("none", "pose")],
+        items=[each for each in objects.KINDS if each[0] not in ("none", "pose")],
         default="path",
     )
 
@@ -132,8 +134,8 @@ class KINEMIME_OT_direction_use(_Directs, Operator):
             raise KinemimeError(f"No {wanted.lower()} of this file is selected. Select one first.")
         armature = _character(context)
         for item in items:
-            directions.assign(item, armature, self.kind, *_path_frames(context) if wanted == "CURVE" else (now, now))
-        directions.select_only(context, items[-1])
+            objects.assign(item, armature, self.kind, *_path_frames(context) if wanted == "CURVE" else (now, now))
+        objects.select_only(context, items[-1])
 
 
 class KINEMIME_OT_direction_remove(_Directs, Operator):
@@ -145,13 +147,13 @@ class KINEMIME_OT_direction_remove(_Directs, Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Choose a direction in the list")
-        return directions.active(context) is not None
+        return objects.active(context) is not None
 
     def act(self, context: Context) -> None:
-        item = directions.active(context)
-        if armature := directions.directed_by(item):
-            directions.select_only(context, armature)
-        directions.remove([item])
+        item = objects.active(context)
+        if armature := objects.directed_by(item):
+            objects.select_only(context, armature)
+        objects.remove([item])
 
 
 class KINEMIME_OT_poses_from_keys(_Directs, Operator):
@@ -163,16 +165,17 @@ class KINEMIME_OT_poses_from_keys(_Directs, Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Select a character that has keyframes")
-        armature = library.character(context)
+        armature = take_list.character(context)
         return bool(armature and armature.animation_data and armature.animation_data.action)
 
     def act(self, context: Context) -> None:
-        from ..scene import actions, key_poses
-        from ..scene.spaces import Space
+        from ..scene.actions import writer
+        from ..scene.directions import key_poses
+        from ..scene.rigs.spaces import CharacterSpace
 
         scene, armature, now = context.scene, _character(context), context.scene.frame_current
-        actions.bind_slot(armature.animation_data)
-        frames, space = key_poses.blocked_frames(armature), Space.of(armature)
+        writer.bind_slot(armature.animation_data)
+        frames, space = key_poses.blocked_frames(armature), CharacterSpace.of(armature)
         try:
             for frame in frames:
                 scene.frame_set(frame)
@@ -180,7 +183,7 @@ class KINEMIME_OT_poses_from_keys(_Directs, Operator):
         finally:
             scene.frame_set(now)
         options = scene.kinemime
-        if len(frames) > 1 and not properties.uses_sequence(scene):
+        if len(frames) > 1 and not settings.uses_sequence(scene):
             scene.kinemime_directing.start_frame = frames[0]
             options.seconds = _seconds_for(frames[-1] + 1 - frames[0])
         if not options.is_property_set("prompt"):  # The poses say what happens, and she has not asked for a walk.
@@ -198,15 +201,16 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
 
     def act(self, context: Context) -> None:
         from ..motion.constraints import read_constraints
-        from ..scene import armatures, briefs, direction_files, spaces
-        from . import shots
+        from ..scene.directions import from_constraints, read
+        from ..scene.rigs import armatures, spaces
+        from ..workflows import to_character
 
-        scene, (skeleton, fps) = context.scene, shots.model_of(panel_request(context, {}))
+        scene, (skeleton, fps) = context.scene, to_character.model_of(panel_request(context, {}))
         constraints = read_constraints(absolute(self.filepath), skeleton)
         armature = _character(context)
-        space = spaces.Space.of(armature)
-        clock = briefs.Clock(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
-        direction_files.Importer(scene, armature, space, spaces.Proportions(space, skeleton), clock).add(constraints)
+        space = spaces.CharacterSpace.of(armature)
+        clock = read.FrameMap(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
+        from_constraints.Importer(scene, armature, space, spaces.Proportions(space, skeleton), clock).add(constraints)
         last = max((int(each.frames.max()) for each in constraints), default=0)
         scene.kinemime.seconds = max(scene.kinemime.seconds, _seconds_for(round(last / clock.rate) + 1))
 
@@ -224,16 +228,16 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Select a character that has directions")
-        return bool(directions.in_use(context.scene, library.character(context)))
+        return bool(objects.in_use(context.scene, take_list.character(context)))
 
     def act(self, context: Context) -> None:
         from ..jobs.generate import Generation
         from ..motion.cleanup import targets
         from ..motion.constraints import write_constraints
-        from .shots import Shot, Slate
+        from ..workflows.to_character import TakeSettings, ToCharacter
 
         request = panel_request(context, {"as_sequence": True})
-        shot = Shot(context, request, Slate(first=context.scene.kinemime_directing.start_frame))
+        shot = ToCharacter(context, request, TakeSettings(first=context.scene.kinemime_directing.start_frame))
         shot.direct(context)
         generation = Generation(shot.request)
         constraints = targets.standing(generation.constraints, generation.model.layout.skeleton)

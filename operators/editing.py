@@ -6,8 +6,8 @@ from bpy.props import EnumProperty, FloatProperty
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
-from ..scene import library
-from ..scene.properties import ROOT_MOTION_ITEMS
+from ..scene.properties.settings import ROOT_MOTION_ITEMS
+from ..scene.takes import take_list
 from . import flags
 from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
 
@@ -31,13 +31,13 @@ class _Edits(NeedsArmature):
         return given(self) or self.from_panel(options)
 
     def execute(self, context: Context) -> Result:
-        from ..scene import editing
-        from ..scene.characters import show_until
+        from ..scene.edits import edit_action
+        from ..scene.rigs.characters import show_until
         from .arguments import edits_for
 
         with reporting(self):
-            armature, options = library.character(context), context.scene.kinemime_editing
-            done = editing.edit(armature, edits_for(armature, self.arguments(options)))
+            armature, options = take_list.character(context), context.scene.kinemime_editing
+            done = edit_action.edit(armature, edits_for(armature, self.arguments(options)))
             options.format_version = 1  # A default is not saved until it is set.
             show_until(context, done.action.frame_range[1])
             conclude(self, f'Added "{done.action.name}".', done.warnings)
@@ -91,7 +91,7 @@ class KINEMIME_OT_set_travel(_Edits, Operator):
         return {"travel": options.id_data.kinemime.root_motion}
 
 
-class KINEMIME_OT_make_loop(flags.Gait, _Edits, Operator):
+class KINEMIME_OT_make_loop(flags.GaitArguments, _Edits, Operator):
     """Make a new take of the stretch of this action that repeats best, with this speed and direction if they are on"""
 
     bl_idname = "kinemime.make_loop"
@@ -106,7 +106,7 @@ class KINEMIME_OT_make_loop(flags.Gait, _Edits, Operator):
         return dict(zip(("loop_speed", "direction"), options.gait(), strict=True)) if options.use_gait else {}
 
 
-class KINEMIME_OT_layer(flags.Layer, _Edits, Operator):
+class KINEMIME_OT_layer(flags.LayerArguments, _Edits, Operator):
     """Play another action on the chosen parts, in a copy of this one"""
 
     bl_idname = "kinemime.layer"
@@ -117,7 +117,7 @@ class KINEMIME_OT_layer(flags.Layer, _Edits, Operator):
         return {"layer": layer, "parts": parts, "layer_range": options.span()}
 
 
-class KINEMIME_OT_apply_stance(flags.Stance, _Edits, Operator):
+class KINEMIME_OT_apply_stance(flags.StanceArguments, _Edits, Operator):
     """Begin and end at rest in the stance, in a copy of the action"""
 
     bl_idname = "kinemime.apply_stance"

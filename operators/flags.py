@@ -16,7 +16,7 @@ def text(description: str) -> object:
     return StringProperty(options=ONCE, description=description)
 
 
-class Stance:
+class StanceArguments:
     stance: text("An action's name or a clip file, to begin and end in")
     stance_frame: IntProperty(options=ONCE, description="The action's frame, or the file's counted from 0")
 
@@ -35,18 +35,18 @@ class Pins:
     keep_offset: BoolProperty(options=ONCE, description="Ride on the object, rather than go to its origin")
 
 
-class Layer:
+class LayerArguments:
     layer: text("An action's name, or a clip file")
     parts: text("The parts that it moves, separated by spaces")
     layer_range: span("The frames that play it")
 
 
-class Gait:
+class GaitArguments:
     loop_speed: FloatProperty(options=ONCE, description="Of the loop on this character, in metres a second")
     direction: text("Of the loop: forward, left, back, right, or degrees to her left")
 
 
-class NewTake(Stance, Shapes, Pins):
+class NewTake(StanceArguments, Shapes, Pins):
     """What both a generated and a transferred take can be given."""
 
     mirror: BoolProperty(options=ONCE, description="Swap left and right")

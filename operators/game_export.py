@@ -6,11 +6,12 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Menu, Operator
 
-from ..batch.names import safe
-from ..scene import delivery, library
-from ..scene.delivery_properties import ENGINE_ITEMS
-from ..scene.engines import ENGINES
-from ..scene.paths import RELATIVE, absolute
+from ..scene.export import game_export
+from ..scene.export.game_engines import ENGINES
+from ..scene.files.paths import RELATIVE, absolute
+from ..scene.properties.export import ENGINE_ITEMS
+from ..scene.takes import take_list
+from ..workflows.batch.names import safe
 from .base import NeedsArmature, Result, reporting
 
 _TAKES = [
@@ -38,7 +39,7 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
 
     def invoke(self, context: Context, event: Event) -> Result:
         self._fill_in(context)
-        armature = library.character(context)
+        armature = take_list.character(context)
         assert armature  # The poll saw to that.
         name = safe(armature.name)
         self.filepath = (
@@ -56,13 +57,13 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
 
     def execute(self, context: Context) -> Result:
         self._fill_in(context)
-        armature = library.character(context)
-        takes = delivery.ticked(armature) or None if self.takes == "ticked" else None
+        armature = take_list.character(context)
+        takes = game_export.ticked(armature) or None if self.takes == "ticked" else None
         if self.takes == "all":
-            takes = [action for action in bpy.data.actions if delivery.plays(armature, action)]
+            takes = [action for action in bpy.data.actions if game_export.plays(armature, action)]
         with reporting(self):
             options = self.in_place, self.fps or None, self.animation_only
-            written = delivery.export(armature, absolute(self.filepath), self.engine, takes, *options)
+            written = game_export.export(armature, absolute(self.filepath), self.engine, takes, *options)
             self.report(
                 {"INFO"}, f"Wrote {', '.join(clip['name'] for clip in written['clips'])} to {written['output']}"
             )

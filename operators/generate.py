@@ -21,16 +21,18 @@ from bpy.types import Context, Object, Operator
 from ..errors import KinemimeError
 from ..models.catalogue import STARTER
 from ..progress import Job
-from ..scene import library, properties, status
-from ..scene.paths import RELATIVE, absolute, name_or_path
+from ..scene.files.paths import RELATIVE, absolute, name_or_path
+from ..scene.properties import settings as properties
+from ..scene.properties import status
+from ..scene.takes import take_list
 from . import editing, flags
 from .base import ONCE, JobOperator, Result, compute, given
 
 if TYPE_CHECKING:
+    from ..edits.settings import Edits
     from ..jobs.generate import Request
-    from ..jobs.variations import Variations
-    from ..retarget.edits import Edits
-    from .shots import Shot, Slate
+    from ..jobs.generate.variations import Variations
+    from ..workflows.to_character import TakeSettings, ToCharacter
 
 
 def new_seed() -> int:
@@ -39,8 +41,8 @@ def new_seed() -> int:
 
 def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
-    from ..engine.sampler import QUICK, Guidance
-    from ..jobs.request import Request, read_array
+    from ..engine.kimodo.sampler import QUICK, Guidance
+    from ..jobs.generate.request import Request, read_array
 
     def file(name: str) -> Path | None:
         return absolute(arguments[name]) if arguments.get(name) else None
@@ -98,8 +100,8 @@ class MakesTakes(JobOperator):
         cls.poll_message_set("Kinemime is generating. Wait, or press Esc")
         return "motion" not in status.running
 
-    def run(self, shot: Shot, count: int) -> Job[Variations]:
-        from ..jobs.variations import variations
+    def run(self, shot: ToCharacter, count: int) -> Job[Variations]:
+        from ..jobs.generate.variations import variations
 
         self._shot = shot
         return variations(shot.request, count)
@@ -140,15 +142,15 @@ class _FromPanel(MakesTakes):
     threads: IntProperty(options=ONCE, description="How many threads to use")
     variations: IntProperty(options=ONCE, min=1, description="How many takes to make, each from the next seed")
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
         raise NotImplementedError
 
     def start(self, context: Context) -> Job[Variations]:
-        from .shots import Shot
+        from ..workflows.to_character import ToCharacter
 
         arguments = given(self)
         request, slate = self.plan(context, panel_request(context, arguments), arguments)
-        shot, self._is_seeded = Shot(context, request, slate), "seed" in arguments
+        shot, self._is_seeded = ToCharacter(context, request, slate), "seed" in arguments
         if not (request.constraints or request.redo or request.after):
             shot.direct(context)
         return self.run(shot, arguments.get("variations", context.scene.kinemime.variations))
@@ -179,10 +181,10 @@ def _edits(armature: Object | None, arguments: dict[str, Any]) -> Edits:
 def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -> Request:
     """Add the gait, the stance and the hands of a new take."""
     from ..jobs.flags import degrees_from
-    from ..scene import hands
-    from ..scene.spaces import Space
+    from ..scene.edits import hands
+    from ..scene.rigs.spaces import CharacterSpace
 
-    options, armature, values = context.scene.kinemime_editing, library.character(context), dict(arguments)
+    options, armature, values = context.scene.kinemime_editing, take_list.character(context), dict(arguments)
     if options.use_gait and request.loop:
         values = dict(zip(("speed", "direction"), options.gait(), strict=True)) | values
     if options.use_stance and values.keys().isdisjoint({"stance", "speed", "direction", "redo"}):
@@ -191,7 +193,7 @@ def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -
         values.setdefault("hands", options.new_hands)
     edits = _edits(armature, values)
     if armature and (edits or "speed" in values):
-        hands.check(armature, space := Space.of(armature), edits)
+        hands.check(armature, space := CharacterSpace.of(armature), edits)
         request, edits = replace(request, leg_length=space.figure.leg_length), replace(edits, for_rig=True)
     direction = degrees_from(values["direction"]) if "direction" in values else None
     return replace(request, edits=edits, speed=values.get("speed"), direction=direction)
@@ -199,23 +201,24 @@ def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -
 
 def _checked_on_action(armature: Object | None, arguments: dict[str, Any]) -> Edits:
     """The edits of a retake, which are made to her whole action once the new frames are in it."""
-    from ..scene import hands, recordings
-    from ..scene.spaces import Space
+    from ..scene.actions import sampling
+    from ..scene.edits import hands
+    from ..scene.rigs.spaces import CharacterSpace
 
     if (edits := _edits(armature, arguments)) and armature:
-        edits.check(*recordings.extent(armature))
-        hands.check(armature, Space.of(armature), edits)
+        edits.check(*sampling.extent(armature))
+        hands.check(armature, CharacterSpace.of(armature), edits)
     return edits
 
 
-def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -> tuple[Request, Slate]:
-    from .shots import Slate
+def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -> tuple[Request, TakeSettings]:
+    from ..workflows.to_character import TakeSettings
 
     if request.constraints:
         raise KinemimeError("A file of constraints is for a whole new take. For a retake, import it as directions.")
     if request.seeds is None:  # The range gives the length, which only the parts of a sequence share out.
         request = replace(request, prompts=request.prompts[:1], seconds=None, frames=None)
-    return replace(request, parts=parts), Slate("retake", first, last)
+    return replace(request, parts=parts), TakeSettings("retake", first, last)
 
 
 class KINEMIME_OT_generate(flags.NewTake, _FromPanel, Operator):
@@ -245,44 +248,45 @@ class KINEMIME_OT_generate(flags.NewTake, _FromPanel, Operator):
     parts: StringProperty(options=ONCE, description="Change only these parts of her action, separated by spaces")
 
     def landed(self) -> list[str]:
-        from ..scene import reducing, revising
+        from ..scene.edits import apply, reducing
 
         armature = self._shot.character.armature()
-        warnings = revising.apply(armature, self._afterwards) if self._afterwards else []
+        warnings = apply.apply(armature, self._afterwards) if self._afterwards else []
         if self.properties.is_property_set("reduce"):
             reducing.reduce(armature, self.reduce)
         return warnings
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
-        from ..scene import engines, recordings
-        from ..scene.sources import load_clip
-        from .shots import Slate
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
+        from ..scene.actions import sampling
+        from ..scene.export import game_engines
+        from ..scene.files.sources import load_clip
+        from ..workflows.to_character import TakeSettings
 
         if "reduce" in arguments:
-            engines.checked_error(self.reduce)
+            game_engines.checked_error(self.reduce)
         self._afterwards = None
         frames = (self.range[0], self.range[1]) if "range" in arguments else None
         parts = _parts(context, arguments)
         if parts and not (frames or self.redo):
-            frames = recordings.extent(editing.chosen(library.character(context), "a character to move parts of"))
+            frames = sampling.extent(editing.chosen(take_list.character(context), "a character to move parts of"))
         if frames or self.redo:
             request = replace(request, loop=self.loop)
         if self.redo:
             request = replace(request, redo=load_clip(absolute(self.redo)), range=frames, parts=parts)
         elif frames:
-            self._afterwards = _checked_on_action(library.character(context), arguments)
+            self._afterwards = _checked_on_action(take_list.character(context), arguments)
             return _retaking(replace(request, speed=arguments.get("speed")), *frames, parts)
         request = _with_edits(context, request, arguments)
         root_motion = context.scene.kinemime.root_motion
         if "in_place" in arguments:
             root_motion = "in_place" if self.in_place else root_motion.replace("in_place", "hips")
-        return request, Slate(first=context.scene.kinemime_directing.start_frame, root_motion=root_motion)
+        return request, TakeSettings(first=context.scene.kinemime_directing.start_frame, root_motion=root_motion)
 
 
 class _ChangesAction(_FromPanel):
     @classmethod
     def poll(cls: type[Operator], context: Context) -> bool:
-        armature = library.character(context)
+        armature = take_list.character(context)
         if not (armature and armature.animation_data and armature.animation_data.action):
             cls.poll_message_set("Select a character that plays an action")
             return False
@@ -297,7 +301,7 @@ class KINEMIME_OT_retake(_ChangesAction, Operator):
 
     parts: StringProperty(options=ONCE, description="Change only these parts of the body, separated by spaces")
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
         directing = context.scene.kinemime_directing
         frames = directing.retake_first, directing.retake_last
         return _retaking(replace(request, loop=False), *frames, _parts(context, arguments))
@@ -309,12 +313,12 @@ class KINEMIME_OT_continue_take(_ChangesAction, Operator):
     bl_idname = "kinemime.continue_take"
     bl_label = "Continue from End"
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, Slate]:
-        from ..scene import recordings
-        from .shots import Slate
+    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
+        from ..scene.actions import sampling
+        from ..workflows.to_character import TakeSettings
 
         request = replace(panel_request(context, arguments | {"as_sequence": True}), loop=False)
-        return request, Slate("continuation", recordings.extent(library.character(context))[1] + 1)
+        return request, TakeSettings("continuation", sampling.extent(take_list.character(context))[1] + 1)
 
 
 class KINEMIME_OT_use_example(Operator):

@@ -8,8 +8,10 @@ from bpy.app.handlers import persistent
 from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
-from ..engine import native
-from ..scene import offstage, photo_views, properties, status
+from ..engine.cpu import native
+from ..scene.capture import views
+from ..scene.headless import client
+from ..scene.properties import settings, status
 from . import workers
 from .base import Result
 
@@ -48,7 +50,7 @@ class KINEMIME_OT_free_memory(Operator):
 
 @persistent
 def free_models(*_: object) -> None:
-    if loaded := sys.modules.get(f"{properties.ADDON}.jobs.loaded"):  # Or else nothing was ever loaded.
+    if loaded := sys.modules.get(f"{settings.ADDON}.jobs.models.loaded"):  # Or else nothing was ever loaded.
         loaded.free()
 
 
@@ -61,16 +63,16 @@ def _before_loading(*_: object) -> None:
 @persistent
 def _after_undo(*_: object) -> None:
     status.forget_results()
-    photo_views.release_viewports()
+    views.release_viewports()
 
 
 @persistent
 def _after_update(*_: object) -> None:
-    photo_views.release_viewports()
+    views.release_viewports()
 
 
 def free_when_idle() -> float:
-    if workers.idle_seconds() >= 60 * properties.preferences(bpy.context).idle_minutes:
+    if workers.idle_seconds() >= 60 * settings.preferences(bpy.context).idle_minutes:
         free_models()
     return _CHECK_SECONDS
 
@@ -91,7 +93,7 @@ def register() -> None:
 def unregister() -> None:
     atexit.unregister(workers.stop_all)
     workers.stop_all()
-    offstage.stop()
+    client.stop()
     free_models()
     if bpy.app.timers.is_registered(free_when_idle):
         bpy.app.timers.unregister(free_when_idle)

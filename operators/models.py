@@ -14,8 +14,8 @@ from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import Model, named, size_text
 from ..progress import Job
-from ..scene import status
-from ..scene.paths import absolute
+from ..scene.files.paths import absolute
+from ..scene.properties import status
 from . import lifetime, workers
 from .base import Result, compute, describe, reporting
 
@@ -80,7 +80,7 @@ def _models(names: str) -> list[Model]:
 
 
 def _download(models: list[Model]) -> Job[str]:
-    from ..jobs import install
+    from ..jobs.models import install
 
     for model in models:
         yield from install.download(model)
@@ -88,7 +88,7 @@ def _download(models: list[Model]) -> Job[str]:
 
 
 def _verify(model: Model) -> Job[str]:
-    from ..jobs import install
+    from ..jobs.models import install
 
     return f"{model.title} is whole ({(yield from install.verify(model))})."
 
@@ -156,7 +156,7 @@ class KINEMIME_OT_model_use(_FromFolder, Operator):
     bl_label = "Use Existing Folder"
 
     def job(self, context: Context) -> Job[tuple[list[Model], list[str]]]:
-        from ..jobs import install
+        from ..jobs.models import install
 
         return install.use_existing(self.folder())
 
@@ -179,7 +179,7 @@ class KINEMIME_OT_model_convert(_FromFolder, Operator):
     )
 
     def job(self, context: Context) -> Job[Model]:
-        from ..jobs import install
+        from ..jobs.models import install
 
         return install.convert(self.folder(), named(self.model) if self.model else None)
 
@@ -233,13 +233,13 @@ class KINEMIME_OT_doctor(_ModelJob, Operator):
     bl_label = "Doctor"
 
     def job(self, context: Context) -> Job[dict[str, Any]]:
-        from ..jobs import doctor
+        from ..jobs.models import doctor
 
         return doctor.examine(compute(context, {}))
 
     @staticmethod
     def conclude(result: dict[str, Any]) -> str:
-        from ..jobs import doctor
+        from ..jobs.models import doctor
 
         text = bpy.data.texts.new("Kinemime Doctor")
         text.write(doctor.as_text(result))

@@ -3,7 +3,7 @@
 from bpy.props import FloatProperty
 from bpy.types import Context, Operator
 
-from ..scene import library
+from ..scene.takes import take_list
 from .base import Result, conclude, reporting
 
 
@@ -20,15 +20,15 @@ class KINEMIME_OT_reduce(Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Select a character that plays an action")
-        armature = library.character(context)
+        armature = take_list.character(context)
         return bool(armature and armature.animation_data and armature.animation_data.action)
 
     def execute(self, context: Context) -> Result:
-        from ..scene import reducing
+        from ..scene.edits import reducing
 
         settings = self if self.properties.is_property_set("reduce") else context.scene.kinemime_delivery
         with reporting(self):
-            done = reducing.reduce(library.character(context), round(settings.reduce, 4))
+            done = reducing.reduce(take_list.character(context), round(settings.reduce, 4))
             conclude(
                 self,
                 f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}, '

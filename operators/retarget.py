@@ -11,10 +11,10 @@ from bpy_extras.io_utils import ExportHelper
 from .. import inputs
 from ..errors import KinemimeError
 from ..files import written_whole
-from ..retarget import bone_map
-from ..scene import library
-from ..scene.paths import absolute
-from ..scene.properties import ROOT_MOTION_ITEMS
+from ..retarget.roles import bone_map
+from ..scene.files.paths import absolute
+from ..scene.properties.settings import ROOT_MOTION_ITEMS
+from ..scene.takes import take_list
 from . import flags
 from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..retarget.placing import RootMotion
 
 
-class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature, Operator):
+class KINEMIME_OT_retarget(flags.NewTake, flags.GaitArguments, flags.LayerArguments, NeedsArmature, Operator):
     """Put the motion of a clip file or of another armature on the selected character, as a new action"""
 
     bl_idname = "kinemime.retarget"
@@ -46,16 +46,19 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
     )
 
     def execute(self, context: Context) -> Result:
-        from ..retarget.editing import edited
-        from ..scene import characters, cycles, engines, reducing, rigs
+        from ..edits.pipeline import edited
+        from ..scene.edits import reducing
+        from ..scene.export import game_engines
+        from ..scene.rigs import characters, lookup
+        from ..scene.takes import cycles
         from .arguments import edits_for
 
         with reporting(self):
-            armature, arguments = library.character(context), given(self)
+            armature, arguments = take_list.character(context), given(self)
             chosen = bone_map.load(absolute(self.map)) if self.map else None
-            rigs.check(armature, chosen)
+            lookup.check(armature, chosen)
             if "reduce" in arguments:
-                engines.checked_error(self.reduce)
+                game_engines.checked_error(self.reduce)
             edits = edits_for(armature, arguments | {"rig": armature, "in_place": None})
             warnings: list[str] = []
             clip, name = self._motion(context, warnings.append)
@@ -71,7 +74,9 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
         return {"CANCELLED"}
 
     def _motion(self, context: Context, warn: Callable[[str], None]) -> tuple["Clip", str]:
-        from ..scene import actions, rigs, sources
+        from ..scene.actions import writer
+        from ..scene.files import sources
+        from ..scene.rigs import lookup
 
         settings, path, source = context.scene.kinemime_transfer, self.clip, None
         if self.clip and self.source:
@@ -83,7 +88,7 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.Gait, flags.Layer, NeedsArmature
         elif not path:
             path, source = (settings.clip, None) if settings.source_kind == "FILE" else ("", settings.source)
         if source:
-            return rigs.read_clip(source), (actions.assigned(source) or source).name
+            return lookup.read_clip(source), (writer.assigned(source) or source).name
         if not path:
             raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
         clip = sources.load_clip(absolute(path), warn, self.animation or None, self.armature or None)
@@ -109,17 +114,18 @@ class KINEMIME_OT_save_report(Operator, ExportHelper):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        from ..scene import actions
+        from ..scene.actions import writer
 
         cls.poll_message_set("Select a character whose action Kinemime made")
-        return actions.report(library.character(context)) is not None
+        return writer.report(take_list.character(context)) is not None
 
     def execute(self, context: Context) -> Result:
-        from ..scene import actions, links
+        from ..scene.actions import writer
+        from ..scene.files import links
 
         with reporting(self), inputs.guarded(links.of_open_file()):
             with written_whole(absolute(self.filepath)) as draft:
-                report = actions.report(library.character(context))
+                report = writer.report(take_list.character(context))
                 draft.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
             return {"FINISHED"}
         return {"CANCELLED"}

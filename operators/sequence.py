@@ -5,7 +5,8 @@ import math
 from bpy.props import IntProperty
 from bpy.types import Context, Operator
 
-from ..scene import markers, properties
+from ..scene.directions import markers
+from ..scene.properties import settings
 from .base import Result
 from .generate import new_seed
 
@@ -23,7 +24,7 @@ class KINEMIME_OT_beat_add(Operator):
         if beats:
             prompt, lengths = beats[min(directing.beat, len(beats) - 1)].prompt, [3.0]
         else:
-            parts = math.ceil(options.seconds / properties.LONGEST_PROMPT_SECONDS)
+            parts = math.ceil(options.seconds / settings.LONGEST_PROMPT_SECONDS)
             prompt, lengths = options.prompt, [options.seconds / parts] * parts
         for seconds in lengths:
             beat = beats.add()

@@ -9,12 +9,13 @@ from bpy.props import BoolProperty
 from bpy.types import Context, Operator
 
 from ..progress import Job
-from ..scene import library, properties, status
+from ..scene.properties import settings, status
+from ..scene.takes import take_list
 from .base import Result, reporting
 from .generate import MakesTakes, new_seed, panel_request
 
 if TYPE_CHECKING:
-    from ..jobs.variations import Variations
+    from ..jobs.generate.variations import Variations
 
 
 class KINEMIME_OT_take_again(MakesTakes, Operator):
@@ -29,18 +30,18 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        from ..scene import actions
+        from ..scene.actions import writer
 
-        if "steps" not in actions.origin(library.active(context)).settings:
+        if "steps" not in writer.origin(take_list.active(context)).settings:
             cls.poll_message_set("Select a character that plays a generated take")
             return False
         return super().poll(context)
 
     def start(self, context: Context) -> Job[Variations]:
-        from .shots import Shot
+        from ..workflows.to_character import ToCharacter
 
         plain = replace(panel_request(context, {}), seed=new_seed(), loop=False)
-        shot = Shot.again(context, library.character(context), plain, self.same_seed)
+        shot = ToCharacter.again(context, take_list.character(context), plain, self.same_seed)
         return self.run(shot, 1 if self.same_seed else context.scene.kinemime.variations)
 
     def finish(self, context: Context, made: Variations) -> None:
@@ -49,7 +50,7 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
         options.steps, options.cleanup, options.seed = request.steps, request.cleanup, request.seed % 2**31
         options.sampler, options.quick = request.sampler, False
         options.text_guidance, options.constraint_guidance = request.guidance.text, request.guidance.constraints
-        if request.model in [name for name, *_ in properties.MODEL_ITEMS]:
+        if request.model in [name for name, *_ in settings.MODEL_ITEMS]:
             options.model = request.model
         if len(set(request.prompts)) == 1:
             options.prompt = request.prompts[0]
@@ -67,14 +68,14 @@ class KINEMIME_OT_take_delete(Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Select a character that plays a take. Kinemime never deletes an action of your own")
-        return library.active(context) is not None
+        return take_list.active(context) is not None
 
     def execute(self, context: Context) -> Result:
-        from ..scene import rigs
+        from ..scene.rigs import lookup
 
         with reporting(self):
-            rigs.check_editable(library.character(context))
-            library.delete(library.character(context), library.active(context))
+            lookup.check_editable(take_list.character(context))
+            take_list.delete(take_list.character(context), take_list.active(context))
             status.forget_results()
             return {"FINISHED"}
         return {"CANCELLED"}
@@ -90,16 +91,16 @@ class KINEMIME_OT_take_push(Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Select a character that plays an action")
-        return library.assigned(context) is not None
+        return take_list.assigned(context) is not None
 
     def execute(self, context: Context) -> Result:
-        from ..scene import rigs
-        from ..scene.characters import show_until
+        from ..scene.rigs import lookup
+        from ..scene.rigs.characters import show_until
 
         with reporting(self):
-            rigs.check_editable(armature := library.character(context))
-            strip = library.push_to_nla(armature, library.assigned(context), context.scene.frame_current)
-            library.hold_pose_before(armature, strip)
+            lookup.check_editable(armature := take_list.character(context))
+            strip = take_list.push_to_nla(armature, take_list.assigned(context), context.scene.frame_current)
+            take_list.hold_pose_before(armature, strip)
             show_until(context, strip.frame_end)
             self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
             return {"FINISHED"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import KinemimeError
 from ..progress import Job
-from ..scene import status
+from ..scene.properties import status
 
 _latest: dict[status.Lane, "Worker"] = {}
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from bpy.types import Context, Object, Panel, UILayout, UIList
 
-from ..scene import directions, library, properties
+from ..scene.directions import objects
+from ..scene.properties import settings
+from ..scene.takes import take_list
 from .widgets import SubPanel, as_form, paragraph
 
 
@@ -14,7 +16,7 @@ class KINEMIME_UL_directions(UIList):
     ) -> None:
         found, row = item.kinemime_direction, layout.row(align=True)
         row.active = found.enabled
-        row.prop(item, "name", text="", emboss=False, icon=directions.ICONS[found.kind])
+        row.prop(item, "name", text="", emboss=False, icon=objects.ICONS[found.kind])
         row = row.row(align=True)
         row.alignment = "RIGHT"
         row.label(text=str(found.frame))
@@ -22,11 +24,11 @@ class KINEMIME_UL_directions(UIList):
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
         """The character's, in the order of their frames."""
-        armature, wanted = library.character(context), self.filter_name.lower()
+        armature, wanted = take_list.character(context), self.filter_name.lower()
         frames = {
             place: item.kinemime_direction.frame
             for place, item in enumerate(data.objects)
-            if armature and directions.directed_by(item) == armature and wanted in item.name.lower()
+            if armature and objects.directed_by(item) == armature and wanted in item.name.lower()
         }
         places = range(len(data.objects))
         ranks = {place: rank for rank, place in enumerate(sorted(places, key=lambda place: frames.get(place, 0)))}
@@ -47,7 +49,7 @@ class KINEMIME_PT_directions(SubPanel, Panel):
         tools.separator()
         tools.operator("kinemime.import_constraints", text="", icon="IMPORT")
         tools.operator("kinemime.export_constraints", text="", icon="EXPORT")
-        if item := directions.active(context):
+        if item := objects.active(context):
             _direction(as_form(layout.column()), item.kinemime_direction)
         column = layout.column(align=True)
         column.operator_menu_enum("kinemime.direction_use", "kind", icon="RESTRICT_SELECT_OFF")
@@ -64,7 +66,7 @@ def _direction(layout: UILayout, found: Any) -> None:
         layout.prop(found, "use_heading")
     if found.kind == "path":
         layout.prop(found, "even_speed")
-    if found.kind in directions.LIMBS:
+    if found.kind in objects.LIMBS:
         layout.prop(found, "use_rotation")
 
 
@@ -85,7 +87,7 @@ class KINEMIME_PT_sequence(SubPanel, Panel):
         self.layout.prop(context.scene.kinemime_directing, "use_sequence", text="")
 
     def draw(self, context: Context) -> None:
-        if properties.uses_sequence(context.scene):
+        if settings.uses_sequence(context.scene):
             paragraph(self.layout, context, "The list is at the top, in place of the prompt.", "INFO")
         else:
             beats(self.layout, context)
@@ -120,7 +122,7 @@ class KINEMIME_PT_retake(SubPanel, Panel):
         column.prop(directing, "retake_last")
         layout.operator("kinemime.retake", icon="FILE_REFRESH")
         layout.operator("kinemime.continue_take", icon="FORWARD")
-        source = "the sequence" if properties.uses_sequence(context.scene) else "the prompt above"
+        source = "the sequence" if settings.uses_sequence(context.scene) else "the prompt above"
         paragraph(layout, context, f"Both follow {source}. With no prompt, a retake fills the gap by itself.", "INFO")
 
 

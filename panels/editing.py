@@ -2,7 +2,7 @@
 
 from bpy.types import Context, Panel, UILayout
 
-from ..scene.properties import ROOT_MOTION_ITEMS
+from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from .widgets import SubPanel, as_form, paragraph
 
 

@@ -3,7 +3,9 @@
 from bpy.types import Context, Menu, Panel, UILayout
 
 from ..models.catalogue import RECOMMENDED, STARTER, size_text
-from ..scene import directions, library, properties, status
+from ..scene.directions import objects
+from ..scene.properties import settings, status
+from ..scene.takes import take_list
 from . import directing, widgets
 
 EXAMPLES = {
@@ -47,7 +49,7 @@ class KINEMIME_PT_motion(widgets.SidebarPanel, Panel):
 
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime
-        if properties.uses_sequence(context.scene):
+        if settings.uses_sequence(context.scene):
             directing.beats(layout, context)
         else:
             row = layout.row(align=True)
@@ -65,7 +67,7 @@ class KINEMIME_PT_motion(widgets.SidebarPanel, Panel):
 
 
 def _generate_button(layout: UILayout, button: UILayout, context: Context) -> None:
-    if missing := properties.missing_models(context):
+    if missing := settings.missing_models(context):
         if not widgets.progress(button, "models"):
             if all(model.repository for model in missing):
                 text = f"Download ({size_text(sum(model.size for model in missing))})"
@@ -76,9 +78,9 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
                 button.operator("kinemime.model_convert", icon="FILE_FOLDER").model = missing[0].name
         widgets.paragraph(layout, context, f"Not installed: {', '.join(model.title for model in missing)}.", "INFO")
         widgets.messages(layout, context, "models")
-    elif properties.uses_sequence(context.scene):
-        button.operator("kinemime.generate", text=f"Generate {properties.seconds(context.scene):.1f} s", icon="PLAY")
-    elif context.scene.kinemime.seconds > properties.LONGEST_PROMPT_SECONDS:
+    elif settings.uses_sequence(context.scene):
+        button.operator("kinemime.generate", text=f"Generate {settings.seconds(context.scene):.1f} s", icon="PLAY")
+    elif context.scene.kinemime.seconds > settings.LONGEST_PROMPT_SECONDS:
         button.operator("kinemime.generate", text="Generate as Sequence", icon="PLAY").as_sequence = True
         widgets.paragraph(layout, context, "One prompt holds up for 10 s, so it is repeated in joined parts.", "INFO")
         layout.operator("kinemime.beat_add", text="Give Each Part a Prompt", icon="LINENUMBERS_ON")
@@ -87,9 +89,9 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
 
 
 def _about(layout: UILayout, context: Context) -> None:
-    model, armature = properties.chosen_model(context.scene), library.character(context)
+    model, armature = settings.chosen_model(context.scene), take_list.character(context)
     widgets.paragraph(layout, context, f"On {armature.name if armature else 'a new mannequin'}", "ARMATURE_DATA")
-    if count := len(directions.in_use(context.scene, armature)):
+    if count := len(objects.in_use(context.scene, armature)):
         widgets.paragraph(layout, context, f"Following {count} direction{'s' * (count > 1)}", "CURVE_BEZCURVE")
     if context.scene.kinemime_directing.loop:
         widgets.paragraph(layout, context, "As a loop", "FILE_REFRESH")

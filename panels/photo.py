@@ -5,7 +5,8 @@ from pathlib import Path
 from bpy.types import Context, Panel, UILayout
 
 from ..models.catalogue import DRAFT, SAM3D_BODY, Model, size_text
-from ..scene import photo_properties, photo_views, status
+from ..scene.capture import views
+from ..scene.properties import photo, status
 from . import editing, widgets
 
 
@@ -15,7 +16,7 @@ class KINEMIME_PT_photo(widgets.SidebarPanel, Panel):
 
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime_photo
-        model = photo_properties.chosen_model(context.scene)
+        model = photo.chosen_model(context.scene)
         button = layout.column()
         button.scale_y = 1.6
         if model is not DRAFT and model.name not in status.shelf.installed:
@@ -37,7 +38,7 @@ class KINEMIME_PT_photo(widgets.SidebarPanel, Panel):
             text = f"The draft gives a rough pose, and no shape. {SAM3D_BODY.title} is recommended."
             widgets.paragraph(layout, context, text, "INFO")
         widgets.messages(layout, context, "photo")
-        if photo_properties.chosen(context):
+        if photo.chosen(context):
             _person(layout.box(), context)
 
 
@@ -58,20 +59,20 @@ def _download(layout: UILayout, model: Model) -> None:
 
 
 def _person(layout: UILayout, context: Context) -> None:
-    camera, person = photo_properties.chosen(context) or (None, None)
+    camera, person = photo.chosen(context) or (None, None)
     assert camera and person
-    kept, options = photo_properties.record(camera), context.scene.kinemime_photo
+    kept, options = photo.record(camera), context.scene.kinemime_photo
     name = person.armature.name if person.is_body else f"{kept.title} on {person.armature.name}"
     row = layout.row()
     row.label(text=name, icon="ARMATURE_DATA", translate=False)
-    is_shown = photo_views.seen_through(context.scene, context.space_data) == camera
+    is_shown = views.seen_through(context.scene, context.space_data) == camera
     row.operator("kinemime.photo_view", text="", icon="VIEW_CAMERA", depress=is_shown)
     if kept.image:
         row = layout.row(align=True)
         row.operator("kinemime.photo_joints", icon="BONE_DATA")
         row.operator("kinemime.photo_solve", text="", icon="LOOP_BACK").reset = True
 
-    character = photo_properties.character(context)
+    character = photo.character(context)
     layout.prop(options, "character")
     column = layout.column(align=True)
     if character and character != person.armature:

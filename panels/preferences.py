@@ -8,11 +8,11 @@ from bpy.types import AddonPreferences, Context, UILayout
 
 from ..models import store
 from ..models.catalogue import LLAMA_ENCODERS, MINILM, MODELS, MOTION_MODELS, PHOTO_MODELS, Model, size_text
-from ..scene import properties, status
-from ..scene.paths import absolute
+from ..scene.files.paths import absolute
+from ..scene.properties import settings, status
 from . import widgets
 
-_DEFAULTS = properties.DEFAULT_PREFERENCES
+_DEFAULTS = settings.DEFAULT_PREFERENCES
 _GROUPS = {"Motion Models": MOTION_MODELS, "Text Encoders": (*LLAMA_ENCODERS, MINILM), "Photo Models": PHOTO_MODELS}
 
 
@@ -22,7 +22,7 @@ def _follow_folder(preferences: Any, context: Context | None = None) -> None:
 
 
 class KINEMIME_AP_preferences(AddonPreferences):
-    bl_idname = properties.ADDON
+    bl_idname = settings.ADDON
 
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these preferences")
     folder: StringProperty(
@@ -31,7 +31,7 @@ class KINEMIME_AP_preferences(AddonPreferences):
         subtype="DIR_PATH",
         update=_follow_folder,
     )
-    encoder: EnumProperty(name="Encoder", description="The text encoder for Kimodo", items=properties.ENCODER_ITEMS)
+    encoder: EnumProperty(name="Encoder", description="The text encoder for Kimodo", items=settings.ENCODER_ITEMS)
     device: EnumProperty(
         name="Device",
         description="Where the networks run",
@@ -113,4 +113,4 @@ CLASSES = (KINEMIME_AP_preferences,)
 
 
 def register() -> None:
-    _follow_folder(properties.preferences(bpy.context))
+    _follow_folder(settings.preferences(bpy.context))

@@ -5,8 +5,9 @@ from typing import Any
 from bpy.types import Context, Panel
 
 from ..errors import KinemimeError
-from ..scene import bone_maps, library
-from ..scene.map_properties import ROLES, field_name, label
+from ..scene.properties.bone_map import ROLES, field_name, label
+from ..scene.rigs import bone_maps
+from ..scene.takes import take_list
 from .widgets import SubPanel, as_form, paragraph
 
 _FIGURES = (
@@ -20,9 +21,9 @@ _FIGURES = (
 
 
 def _report(context: Context) -> dict[str, Any] | None:
-    from ..scene import actions
+    from ..scene.actions import writer
 
-    return actions.report(library.character(context))
+    return writer.report(take_list.character(context))
 
 
 class KINEMIME_PT_transfer(SubPanel, Panel):
@@ -48,7 +49,7 @@ class KINEMIME_PT_bone_map(SubPanel, Panel):
         row.operator("kinemime.load_map", text="", icon="FILEBROWSER")
         row.operator("kinemime.save_map", text="", icon="FILE_TICK")
         row.operator("kinemime.clear_map", text="", icon="X")
-        armature = library.character(context)
+        armature = take_list.character(context)
         if armature is None:
             paragraph(layout, context, "Select a character's armature or its mesh.")
             return

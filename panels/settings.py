@@ -2,7 +2,7 @@
 
 from bpy.types import Context, Panel
 
-from ..scene import properties
+from ..scene.properties import settings
 from . import widgets
 
 
@@ -30,7 +30,7 @@ class KINEMIME_PT_settings(widgets.SubPanel, Panel):
         layout.prop(options, "cleanup")
 
         row = layout.row(align=True)
-        row.operator("preferences.addon_show", text="Models", icon="PREFERENCES").module = properties.ADDON
+        row.operator("preferences.addon_show", text="Models", icon="PREFERENCES").module = settings.ADDON
         row.operator("kinemime.free_memory")
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import bpy
 from bpy.types import Action, Context, Panel, UILayout, UIList
 
-from ..scene import library
-from ..scene.slots import TAKE_KEY
+from ..scene.actions.slots import TAKE_KEY
+from ..scene.takes import take_list
 from . import widgets
 
 
@@ -17,8 +17,8 @@ class KINEMIME_UL_takes(UIList):
         layout.prop(item, "name", text="", emboss=False, icon="ACTION" if TAKE_KEY in item else "USER")
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
-        armature, wanted = library.character(context), self.filter_name.lower()
-        listed = library.listed(armature) if armature else set()
+        armature, wanted = take_list.character(context), self.filter_name.lower()
+        listed = take_list.listed(armature) if armature else set()
         shown = (action in listed and wanted in action.name.lower() for action in data.actions)
         return [self.bitflag_filter_item if each else 0 for each in shown], []
 
@@ -27,10 +27,10 @@ class KINEMIME_PT_takes(widgets.SubPanel, Panel):
     bl_label = "Takes"
 
     def draw(self, context: Context) -> None:
-        from ..scene import actions
+        from ..scene.actions import writer
 
         layout = self.layout
-        if library.character(context) is None:
+        if take_list.character(context) is None:
             widgets.paragraph(layout, context, "Select a character to see its takes.", "INFO")
             return
         row = layout.row()
@@ -45,7 +45,7 @@ class KINEMIME_PT_takes(widgets.SubPanel, Panel):
         row = layout.row(align=True)
         row.operator("kinemime.take_again", icon="FILE_REFRESH")
         row.operator("kinemime.take_again", text="Same Seed").same_seed = True
-        origin = actions.origin(library.active(context))
+        origin = writer.origin(take_list.active(context))
         if origin.model:
             box = layout.box()
             widgets.paragraph(box, context, " / ".join(origin.prompts) or "No prompt")

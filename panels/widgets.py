@@ -5,7 +5,7 @@ import textwrap
 import bpy
 from bpy.types import Context, UILayout
 
-from ..scene import status
+from ..scene.properties import status
 
 _ICONS = {"INFO": "CHECKMARK", "WARNING": "ERROR", "ERROR": "CANCEL"}
 

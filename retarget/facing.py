@@ -8,10 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..motion.rotations import Array, unit
-from .anatomy import SIDES
-from .figure import Figure
-from .names import hints
+from .figure import HumanoidRig
 from .rig import FORWARD, Rig
+from .roles.anatomy import SIDES
+from .roles.names import hints
 
 # What each side's sign is worth. Well bent knees and the names together outweigh a mesh, which may be misplaced.
 _TOES, _MESH, _FOOT_BONE, _KNEE, _ELBOW, _NAME = 3.0, 1.8, 1.2, 1.6, 0.15, 0.2
@@ -28,13 +28,13 @@ def looks_right(rig: Rig, bones: Mapping[str, int], up: Array) -> bool:
     return votes > 0
 
 
-def is_reversed(figure: Figure) -> bool:
+def is_reversed(figure: HumanoidRig) -> bool:
     """Whether the roles surely make the body go backwards. Knees alone cannot tell: a bird's point backwards."""
     feet, bends = _votes(figure)
     return max(feet, feet + bends) < -_CLEAR
 
 
-def moves_reversed(figure: Figure, joints: Array) -> bool:
+def moves_reversed(figure: HumanoidRig, joints: Array) -> bool:
     """Whether a body in motion [frames, bones, 3] whose feet show no front bends its knees only the wrong way."""
     if len(figure.sides_with("thigh", "shin", "foot")) < 2 or _votes(figure)[0] > _CLEAR:
         return False
@@ -45,7 +45,7 @@ def moves_reversed(figure: Figure, joints: Array) -> bool:
     return bool(bends.min() < -0.5 and bends.max() < 0.25)
 
 
-def _votes(figure: Figure) -> tuple[float, float]:
+def _votes(figure: HumanoidRig) -> tuple[float, float]:
     if len(figure.sides_with("thigh", "shin")) < 2:
         return 0.0, 0.0
     return _of_shape(figure.rig, figure.bones, figure.to_stage[1], figure.to_stage[2])

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ..motion.rotations import Array, about, from_two_columns, swing, unit
-from .anatomy import LIMBS, SIDES, built_in_roles
 from .rig import FORWARD, LEFT, UP, Rig
+from .roles.anatomy import LIMBS, SIDES, built_in_roles
 
 
-class Figure:
+class HumanoidRig:
     """Points and directions are on the stage: Y up, the body facing +Z, the object's origin at zero."""
 
     def __init__(self, rig: Rig, names: Mapping[str, str]) -> None:

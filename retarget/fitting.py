@@ -8,12 +8,12 @@ import numpy as np
 from ..motion.ik import two_bone
 from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
 from ..motion.warp import Warp
-from .anatomy import SIDES, numbered
 from .curves import cover
-from .figure import Figure
+from .figure import HumanoidRig
 from .legs import tilt_up
 from .pose import Pose
 from .rig import UP
+from .roles.anatomy import SIDES, numbered
 
 _FADE, _TRAVEL_FADE = 0.33, 0.6  # s, over which a change of a joint and of the hips' place dies away.
 _FOR_EVER = 1e3  # s. Fingers have no motion of their own, so they keep a key pose's shape until the next.
@@ -23,7 +23,7 @@ _CHAINS = {"hand": ("upper_arm", "forearm"), "foot": ("thigh", "shin")}
 
 
 @dataclass(frozen=True)
-class Goals:
+class RigGoals:
     """On a figure's stage, by frame. All of it fits in JSON."""
 
     # The frame, the head of the hips, and by name each bone's turn as a rotation vector.
@@ -36,9 +36,9 @@ class Goals:
     def __bool__(self) -> bool:
         return bool(self.poses or self.targets)
 
-    def repeated(self, steps: Iterable[tuple[int, Array]]) -> "Goals":
+    def repeated(self, steps: Iterable[tuple[int, Array]]) -> "RigGoals":
         """A copy for each step: later by some frames, and moved by an offset [3]."""
-        copies = Goals()
+        copies = RigGoals()
         for later, offset in steps:
             copies.poses.extend((frame + later, (offset + hips).tolist(), turns) for frame, hips, turns in self.poses)
             copies.targets.extend((frame + later, role, (offset + at).tolist()) for frame, role, at in self.targets)
@@ -46,34 +46,34 @@ class Goals:
         return copies
 
 
-def turns_of(figure: Figure, named: dict[str, list[float]]) -> dict[int, Array]:
+def turns_of(figure: HumanoidRig, named: dict[str, list[float]]) -> dict[int, Array]:
     """A key pose's turns [3, 3], by bone."""
     index, turns = figure.rig.index, from_rotation_vectors(list(named.values()))
     return {index[name]: turn for name, turn in zip(named, turns, strict=True) if name in index}
 
 
-def can_reach(figure: Figure, role: str) -> bool:
+def can_reach(figure: HumanoidRig, role: str) -> bool:
     side, _, end = role.partition(".")
     return figure.has(*(f"{side}.{part}" for part in _CHAINS[end]))
 
 
-def tip(pose: Pose, figure: Figure, role: str) -> Array:
+def tip(pose: Pose, figure: HumanoidRig, role: str) -> Array:
     """[frames, 3]: where a wrist or an ankle is."""
     side, _, end = role.partition(".")
     lower = f"{side}.{_CHAINS[end][1]}"
     return pose.carry(figure.bones[lower], figure.end(lower))
 
 
-def ends_of(figure: Figure) -> list[str]:
+def ends_of(figure: HumanoidRig) -> list[str]:
     """The roles of the hands and feet that have a whole limb."""
     return [f"{side}.{end}" for end, chain in _CHAINS.items() for side in figure.sides_with(*chain, end)]
 
 
-def reach_all(pose: Pose, figure: Figure, places: dict[str, Array]) -> None:
+def reach_all(pose: Pose, figure: HumanoidRig, places: dict[str, Array]) -> None:
     """Bring wrists and ankles to places [frames, 3] that are near. Hands and feet keep their turns in the world."""
     for role, goal in places.items():
         turn, strayed = pose.turn(figure.bones[role]), np.abs(goal - tip(pose, figure, role)).max(1)
-        Limb(pose, figure, role).reach(goal, 0.999, strayed > 1e-5 * figure.leg_length)
+        PosedLimb(pose, figure, role).reach(goal, 0.999, strayed > 1e-5 * figure.leg_length)
         pose.rotate(figure.bones[role], turn @ inverse(pose.turn(figure.bones[role])))
 
 
@@ -84,7 +84,9 @@ def part(pose: Pose, frames: Array) -> Pose:
     return found
 
 
-def fit(pose: Pose, figure: Figure, goals: Goals, contacts: Array, fps: float, kept: Iterable[int] = ()) -> None:
+def fit(
+    pose: Pose, figure: HumanoidRig, goals: RigGoals, contacts: Array, fps: float, kept: Iterable[int] = ()
+) -> None:
     """Change the pose smoothly, with planted feet staying planted. The `kept` frames stay as they are."""
     goals = replace(goals, targets=[each for each in goals.targets if can_reach(figure, each[1])])
     if not goals:
@@ -148,25 +150,25 @@ def _meet(pose: Pose, hips: int, keys: Pose, frames: Array, fps: float, fingers:
     pose.heads[hips] = pose.heads[hips] + spread(keys.heads[hips] - pose.heads[hips][frames], frames, _TRAVEL_FADE)
 
 
-def stand_on(pose: Pose, figure: Figure, ankles: dict[str, Array], frames: Array, fps: float) -> None:
+def stand_on(pose: Pose, figure: HumanoidRig, ankles: dict[str, Array], frames: Array, fps: float) -> None:
     """Where a leg is too short the hips come down a little, but not at the keys."""
     if not ankles:
         return
-    short = [Limb(pose, figure, foot).shortfall(ankle, 0.6) for foot, ankle in ankles.items()]
+    short = [PosedLimb(pose, figure, foot).shortfall(ankle, 0.6) for foot, ankle in ankles.items()]
     drop = cover(np.linalg.norm(short, axis=-1).max(0).clip(max=0.1 * figure.leg_length), 0.08 * fps)[:, None]
     drop += Warp(pose.frames, 1, fps, 0.1).pin(frames, -drop[frames]).solve()
     pose.heads[figure.bones["hips"]] = pose.heads[figure.bones["hips"]] - UP * drop.clip(min=0)
     for foot, ankle in ankles.items():
-        Limb(pose, figure, foot).reach(ankle, 0.6)
+        PosedLimb(pose, figure, foot).reach(ankle, 0.6)
 
 
-def _toe_floors(pose: Pose, figure: Figure) -> dict[str, Array]:
+def _toe_floors(pose: Pose, figure: HumanoidRig) -> dict[str, Array]:
     """How low each toe may go [frames]: to its height at rest, or where it is already."""
     toes = {side: figure.bones[f"{side}.toe"] for side in figure.sides_with("foot", "toe")}
     return {side: pose.head(toe)[:, 1].clip(max=figure.heads[toe, 1]) for side, toe in toes.items()}
 
 
-def lift_toes(pose: Pose, figure: Figure, floors: dict[str, Array]) -> None:
+def lift_toes(pose: Pose, figure: HumanoidRig, floors: dict[str, Array]) -> None:
     """A foot that was lowered while it pointed down turns about its ankle, out of the floor."""
     for side, floor in floors.items():
         foot, toe = figure.bones[f"{side}.foot"], figure.bones[f"{side}.toe"]
@@ -174,7 +176,7 @@ def lift_toes(pose: Pose, figure: Figure, floors: dict[str, Array]) -> None:
         pose.rotate(foot, tilt_up(pose.head(toe) - ankle, (floor - ankle[:, 1]).clip(max=0)))
 
 
-def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:
+def _reach_targets(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Array) -> None:
     """A body whose limb is too short leans, bends its knees and shifts its weight, with its feet where they were."""
     places = {f"{side}.foot": tip(keys, figure, f"{side}.foot") for side in figure.sides_with("thigh", "shin")}
     asked = {role: np.zeros((len(frames), 1), bool) for _, role, _ in goals.targets}
@@ -187,7 +189,7 @@ def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> N
     leaned = np.zeros((len(frames), 1))
     for _ in range(_ROUNDS):
         for role in sorted(places, key=lambda role: role.endswith("foot")):
-            limb, is_hand = Limb(keys, figure, role), role.endswith("hand")
+            limb, is_hand = PosedLimb(keys, figure, role), role.endswith("hand")
             need = limb.shortfall(places[role], 0.9) * is_free * (asked[role] if is_hand else 1)
             keys.heads[hips] = keys.heads[hips] + (0.3 if is_hand else 0.8) * need
             if is_hand and spine:
@@ -198,10 +200,10 @@ def _reach_targets(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> N
                     keys.rotate(bone, from_rotation_vectors(lean / len(spine[:2])))
     for role, goal in places.items():
         wanted = asked.get(role, False) | (is_free & role.endswith("foot"))
-        Limb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
+        PosedLimb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
 
 
-def _turn_ends(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:
+def _turn_ends(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Array) -> None:
     for role in filter(figure.has, sorted({role for _, role, _ in goals.turns})):
         now = keys.turn(figure.bones[role])
         asked = {frame: turn for frame, each, turn in goals.turns if each == role}
@@ -210,10 +212,10 @@ def _turn_ends(keys: Pose, figure: Figure, goals: Goals, frames: Array) -> None:
         keys.rotate(figure.bones[role], wanted @ inverse(now))
 
 
-class Limb:
+class PosedLimb:
     """An arm or a leg as the pose has it now. `slack` is how much of the bend that is left in it may be used up."""
 
-    def __init__(self, pose: Pose, figure: Figure, role: str) -> None:
+    def __init__(self, pose: Pose, figure: HumanoidRig, role: str) -> None:
         side, _, end = role.partition(".")
         roles = [f"{side}.{each}" for each in _CHAINS[end]]
         self.pose, (self.upper, self.lower) = pose, (figure.bones[each] for each in roles)

@@ -9,17 +9,17 @@ from ..motion.clip import Clip
 from ..motion.contacts import estimate
 from ..motion.rotations import Array, about, rotate
 from ..motion.warp import runs
-from .anatomy import SIDES
-from .figure import Figure
+from .figure import HumanoidRig
 from .rig import UP
-from .source import HUMAN_LEG, Source
+from .roles.anatomy import SIDES
+from .source import HUMAN_LEG, SourceMotion
 
 _SHORTEST = 0.1  # s. A foot that is up or down for less only flickers.
 _ON_THE_SPOT = 0.35  # Legs, that hips sway within.
 
 
 @dataclass(frozen=True, eq=False)
-class Gait:
+class MeasuredGait:
     path: Array  # [frames, 3]: the pelvis over the ground, in lengths of a leg, on the stage.
     contacts: Array  # [frames, 4], as a clip's.
     fps: float
@@ -28,7 +28,7 @@ class Gait:
         """[frames - 1, 3], in legs a second, without the sway."""
         return np.diff(travel.trend(self.path, self.fps, False), axis=0) * self.fps
 
-    def turned(self, angle: float) -> "Gait":
+    def turned(self, angle: float) -> "MeasuredGait":
         """The same steps, this far to the left."""
         return replace(self, path=rotate(about(UP, angle), self.path))
 
@@ -46,25 +46,25 @@ def stays(path: Array) -> bool:
     return bool(np.linalg.norm(np.ptp(path, axis=0)) < _ON_THE_SPOT)
 
 
-def of_clip(clip: Clip) -> Gait:
-    source = Source(travel.restored(clip))
+def of_clip(clip: Clip) -> MeasuredGait:
+    source = SourceMotion(travel.restored(clip))
     path = source.position("hips") * [1, 0, 1] / source.figure.leg_length
     if source.has_feet and stays(path):
         return _on_the_spot(path, source.feet / source.figure.leg_length, source.contacts, clip.fps)
-    return Gait(path, source.contacts, clip.fps)
+    return MeasuredGait(path, source.contacts, clip.fps)
 
 
-def of_rig(figure: Figure, heads: Array, fps: float) -> Gait:
+def of_rig(figure: HumanoidRig, heads: Array, fps: float) -> MeasuredGait:
     """`heads` [frames, bones, 3] are on the stage."""
     heads = heads / figure.leg_length
     path, bones = heads[:, figure.bones["hips"]] * [1, 0, 1], feet_of(figure)
     if not bones:
-        return Gait(path, np.zeros((len(path), 4), bool), fps)
+        return MeasuredGait(path, np.zeros((len(path), 4), bool), fps)
     contacts = estimate(HUMAN_LEG * heads[:, bones], fps)
-    return _on_the_spot(path, heads[:, bones], contacts, fps) if stays(path) else Gait(path, contacts, fps)
+    return _on_the_spot(path, heads[:, bones], contacts, fps) if stays(path) else MeasuredGait(path, contacts, fps)
 
 
-def feet_of(figure: Figure) -> list[int]:
+def feet_of(figure: HumanoidRig) -> list[int]:
     """The bones of the four contacts, or none. Without a toe, the ankle counts twice."""
     if len(figure.sides_with("foot")) < 2:
         return []
@@ -73,10 +73,10 @@ def feet_of(figure: Figure) -> list[int]:
     return [ankles[0], toes[0], ankles[1], toes[1]]
 
 
-def _on_the_spot(path: Array, feet: Array, contacts: Array, fps: float) -> Gait:
+def _on_the_spot(path: Array, feet: Array, contacts: Array, fps: float) -> MeasuredGait:
     """If she walks as on a treadmill, the lowest part of her feet tells how the ground passes."""
     if len(path) < 3:
-        return Gait(path, contacts, fps)
+        return MeasuredGait(path, contacts, fps)
     heights = feet[..., 1] - np.percentile(feet[..., 1], 5, axis=0)
     heights = np.maximum(heights[1:], heights[:-1])
     steps = np.diff(feet, axis=0)[np.arange(len(heights)), heights.argmin(1)]
@@ -86,5 +86,5 @@ def _on_the_spot(path: Array, feet: Array, contacts: Array, fps: float) -> Gait:
     ground = np.array([np.median(steps[rows], axis=0) for rows in near]) * [1, 0, 1]
     passed = np.cumsum([np.zeros(3), *ground], axis=0)
     if np.linalg.norm(ground, axis=-1).mean() * fps < 0.1:
-        return Gait(path, contacts, fps)
-    return Gait(path - passed, estimate(HUMAN_LEG * (feet - passed[:, None]), fps), fps)
+        return MeasuredGait(path, contacts, fps)
+    return MeasuredGait(path - passed, estimate(HUMAN_LEG * (feet - passed[:, None]), fps), fps)

@@ -8,11 +8,11 @@ from ..motion.rotations import Array, about, inverse, rotate, twist_angles, unit
 from ..motion.splicing import LEVEL
 from ..motion.travel import trend
 from . import gait
-from .anatomy import parent_roles
-from .detect import deform_parents, is_rigify
-from .figure import Figure
+from .figure import HumanoidRig
 from .heading import Facing, bones_of
 from .rig import UP
+from .roles.anatomy import parent_roles
+from .roles.detect import deform_parents, is_rigify
 
 # Unreal's mannequins have these outside the body, and its animation nodes expect them on the limbs.
 _FOLLOWERS = {
@@ -30,7 +30,7 @@ _Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # The axes of a Z-up fil
 class GameSkeleton:
     """Matrices are Y up and in metres, with the body over the origin and facing +Z. The root is the first bone."""
 
-    def __init__(self, figure: Figure, is_control_rig: bool, sockets: Collection[int], height: float, z_up: bool):
+    def __init__(self, figure: HumanoidRig, is_control_rig: bool, sockets: Collection[int], height: float, z_up: bool):
         """`sockets` are bones that carry objects, and `height` is that of the rig's object in its scene."""
         rig, self.figure = figure.rig, figure
         parents = deforming(figure, sockets) if is_control_rig else dict(enumerate(rig.parents))
@@ -68,7 +68,7 @@ class GameSkeleton:
         lengths = np.linalg.norm(rig.tails - rig.heads, axis=-1)[self.bones]
         self.lengths = np.array([0.3 * figure.leg_length, *lengths[1:]]).clip(min=0.01 * figure.leg_length)
 
-    def heading(self, sampled: Array, metres: float, fps: float, steps: gait.Gait, *, is_loop: bool) -> float:
+    def heading(self, sampled: Array, metres: float, fps: float, steps: gait.MeasuredGait, *, is_loop: bool) -> float:
         """The angle by which a take sets out to the left of ahead, as one that was captured from the side does."""
         return self._facing(self._moved(sampled, metres), fps).start(steps, is_loop)
 
@@ -145,7 +145,7 @@ class GameSkeleton:
         return _matrices(turns, places - rotate(turns, self._own_root[:3, 3]))
 
 
-def deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
+def deforming(figure: HumanoidRig, sockets: Collection[int]) -> dict[int, int]:
     """The bones of a control rig that matter to its meshes, each with its new parent or -1."""
     rig, roles = figure.rig, parent_roles(figure.bones)
     body = {figure.bones[role]: figure.bones[parent] for role, parent in roles.items()}
@@ -176,7 +176,7 @@ def deforming(figure: Figure, sockets: Collection[int]) -> dict[int, int]:
     return parents
 
 
-def _is_low(figure: Figure, bone: int) -> bool:
+def _is_low(figure: HumanoidRig, bone: int) -> bool:
     return bool(figure.heads[bone, 1] < figure.pelvis[1] - 0.7 * figure.leg_length)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from ..motion.rotations import Array, angles_of, inverse, to_rotation_vectors, twist_angles
 from ..motion.splicing import wrapped
 from ..motion.warp import runs
-from .anatomy import SIDES, numbered
 from .curves import smooth
-from .figure import Figure
-from .gait import Gait, stays
+from .figure import HumanoidRig
+from .gait import MeasuredGait, stays
 from .rig import UP
+from .roles.anatomy import SIDES, numbered
 
 _UPRIGHT, _UPSIDE_DOWN = 0.5, -0.2  # The height of the hips' own up.
 _STRIDE = 1.0  # s, within which sway evens out.
@@ -20,7 +20,7 @@ _ASKEW = np.radians(15)  # What sway and a careless stance account for.
 _TWIST = np.radians(35)  # A body that turns less than this and comes back has only twisted.
 
 
-def bones_of(figure: Figure) -> dict[str, int]:
+def bones_of(figure: HumanoidRig) -> dict[str, int]:
     """The parts that tell the facing. The hips stand in for one that the rig lacks."""
     roles = {"hips": "hips", "chest": ["hips", *numbered(figure.bones, "spine")][-1], "head": "head"}
     roles |= {side: f"{side}.foot" for side in SIDES}
@@ -36,9 +36,10 @@ class Facing:
             part: wrapped(_across(turn) - _across(turns["hips"])) * self._is_upright for part, turn in turns.items()
         }
         # The chest swings against the hips in a walk, and feet that stay tell a twist from a turn.
-        self._body = self._hips + np.median([self._twists["chest"] / 2, *(self._twists[side] for side in SIDES)], 0)
+        twists: Array = np.stack([self._twists["chest"] / 2, *(self._twists[side] for side in SIDES)])
+        self._body = self._hips + np.median(twists, 0)
 
-    def start(self, steps: Gait, is_loop: bool) -> float:
+    def start(self, steps: MeasuredGait, is_loop: bool) -> float:
         """The heading with which the take sets out. It is 0 for one that was made facing ahead, as a strafe is."""
         first = slice(None if is_loop else round(_STRIDE * self._fps))
         hips = self._hips[first] - self.turning(is_loop)[first]
@@ -78,7 +79,7 @@ class Facing:
         turning = self.turning()
         return turning + (self._body - turning)[: round(_STRIDE * self._fps)].mean()
 
-    def _first_way(self, steps: Gait, is_loop: bool) -> float | None:
+    def _first_way(self, steps: MeasuredGait, is_loop: bool) -> float | None:
         """Where the first stride or two lead, with the turning taken out. None if they lead nowhere."""
         moves, turning = np.diff(steps.path, axis=0), self.turning(is_loop)
         turned = np.interp(np.linspace(0, 1, len(steps.path)), np.linspace(0, 1, len(turning)), turning)[1:]

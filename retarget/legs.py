@@ -6,13 +6,13 @@ import numpy as np
 
 from ..motion.ik import two_bone
 from ..motion.rotations import Array, about, from_rotation_vectors, rotate, unit
-from .anatomy import SIDES
 from .curves import cover, smooth
-from .figure import Figure
+from .figure import HumanoidRig
 from .pose import Pose
 from .rig import FORWARD, UP
+from .roles.anatomy import SIDES
 from .soles import Sole
-from .source import Source
+from .source import SourceMotion
 
 _EASE = 0.08  # s, over which corrections come and go.
 _USUAL_SOLE = 0.3  # Legs' lengths.
@@ -21,7 +21,7 @@ _SLACK = 0.4  # How much of the bend that is left in a knee IK may use up. At 1 
 
 
 @dataclass(frozen=True)
-class Foot:
+class RigFoot:
     """One foot of a figure. A foot with no toe gets a point where the source has its own."""
 
     side: str
@@ -55,7 +55,7 @@ class Foot:
         return slice(0, 2) if self.side == "left" else slice(2, 4)
 
 
-def feet_of(source: Source, figure: Figure) -> list[Foot]:
+def feet_of(source: SourceMotion, figure: HumanoidRig) -> list[RigFoot]:
     sides = figure.sides_with("thigh", "shin") if source.has_feet else []
     ankles = {side: figure.end(f"{side}.shin") for side in sides}
     feet = []
@@ -65,7 +65,7 @@ def feet_of(source: Source, figure: Figure) -> list[Foot]:
         lift = ankle[1] - min(other[1] for other in ankles.values())
         bone = figure.bones.get(f"{side}.foot", figure.bones[f"{side}.shin"])
         feet.append(
-            Foot(
+            RigFoot(
                 side,
                 bone,
                 ankle,
@@ -77,7 +77,7 @@ def feet_of(source: Source, figure: Figure) -> list[Foot]:
     return feet
 
 
-def stand(pose: Pose, source: Source, figure: Figure) -> None:
+def stand(pose: Pose, source: SourceMotion, figure: HumanoidRig) -> None:
     scale, hips = figure.leg_length / source.figure.leg_length, figure.bones["hips"]
     pelvis = scale * source.pelvis + figure.pelvis * [1, 0, 1]
     pose.heads[hips] = pelvis + rotate(pose.turn(hips), figure.point("hips") - figure.pelvis)
@@ -126,7 +126,7 @@ def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
     return about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0))
 
 
-def _flatten(pose: Pose, figure: Figure, foot: Foot) -> None:
+def _flatten(pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
     """A slight tilt that means nothing on a person's foot would prop a big boot up on its edge, so it tilts less."""
     if not foot.sole or not figure.has(f"{foot.side}.foot"):
         return
@@ -137,7 +137,7 @@ def _flatten(pose: Pose, figure: Figure, foot: Foot) -> None:
         pose.rotate(foot.bone, about(unit(np.cross(up, UP)), excess * tilt * np.exp(-((tilt / _SLIGHT) ** 2))))
 
 
-def _lift_for_sole(pose: Pose, figure: Figure, foot: Foot, shift: Array, fps: float) -> Array:
+def _lift_for_sole(pose: Pose, figure: HumanoidRig, foot: RigFoot, shift: Array, fps: float) -> Array:
     """How much further [frames] a foot must rise so that it rocks on its heel, its edge or its tip, and not in them."""
     if not foot.sole:
         return np.zeros(pose.frames)
@@ -150,7 +150,7 @@ def _lift_for_sole(pose: Pose, figure: Figure, foot: Foot, shift: Array, fps: fl
     return lift
 
 
-def _bend_toe(pose: Pose, figure: Figure, foot: Foot, fps: float) -> None:
+def _bend_toe(pose: Pose, figure: HumanoidRig, foot: RigFoot, fps: float) -> None:
     """Toes that are longer than the source's must bend further to keep their tips out of the floor."""
     if not figure.has(f"{foot.side}.foot", f"{foot.side}.toe"):
         return
@@ -175,14 +175,14 @@ def _bend_toe(pose: Pose, figure: Figure, foot: Foot, fps: float) -> None:
     pose.rotate(toe, tilt_up(along, floor - pose.head(toe)[:, 1], share))
 
 
-def _heights(source: Source, side: str) -> Array:
+def _heights(source: SourceMotion, side: str) -> Array:
     """[frames, 2]: how far the source's ankle and toe are above where they stand."""
     toe_drop = np.mean([(source.sole(each).T @ source.toe_offset(each))[1] for each in SIDES])
     column = 2 * SIDES.index(side)
     return source.feet[:, column : column + 2, 1] - source.toe_level + [toe_drop, 0]
 
 
-def _steady(pose: Pose, source: Source, foot: Foot, scale: float) -> None:
+def _steady(pose: Pose, source: SourceMotion, foot: RigFoot, scale: float) -> None:
     """While both ends of a foot are planted, its toe may move about its ankle no further than the source's does.
 
     So a foot that is longer must rock less, and one that is steeper must not swing out as the source's rolls.
@@ -217,7 +217,7 @@ def _pile(steps: Array, held: Array, fps: float) -> Array:
 class _Leg:
     """A leg as the pose has it before IK."""
 
-    def __init__(self, pose: Pose, figure: Figure, foot: Foot) -> None:
+    def __init__(self, pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
         self.pose = pose
         self.thigh, self.shin = (figure.bones[f"{foot.side}.{part}"] for part in ("thigh", "shin"))
         self.hip, self.knee, self.ankle = pose.head(self.thigh), pose.head(self.shin), pose.carry(self.shin, foot.ankle)

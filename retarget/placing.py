@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 
 from ..motion.rotations import Array, about, from_two_columns, rotate
-from .anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered, parent_roles
-from .bone_map import BoneMap
 from .curves import smooth
 from .heading import Facing, bones_of
 from .pose import apply
 from .rig import UP
+from .roles.anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered, parent_roles
+from .roles.bone_map import BoneMap
 from .solve import Solution
 
 RootMotion = Literal["hips", "root", "in_place"]

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..motion.rotations import Array
-from .anatomy import parent_roles
-from .figure import Figure
+from .figure import HumanoidRig
+from .roles.anatomy import parent_roles
 
 
 def apply(matrices: Array, right: Array) -> Array:
@@ -59,7 +59,7 @@ class Pose:
                 self.turns[other] = rotations @ self.turns[other]
 
 
-def body_parents(figure: Figure) -> list[int]:
+def body_parents(figure: HumanoidRig) -> list[int]:
     """Hang each bone from the part of the body that it belongs to, whatever it hangs from in the rig.
 
     Rigs have feet on the root, thighs on the spine and clavicles on the neck.
@@ -82,7 +82,7 @@ def body_parents(figure: Figure) -> list[int]:
     return parents
 
 
-def _fingers_on_forearms(figure: Figure) -> dict[int, int]:
+def _fingers_on_forearms(figure: HumanoidRig) -> dict[int, int]:
     """With no bone for the whole hand, one finger plays it and the others must go along."""
     rig = figure.rig
     found: dict[int, int] = {}
@@ -95,7 +95,7 @@ def _fingers_on_forearms(figure: Figure) -> dict[int, int]:
     return found
 
 
-def _strays(figure: Figure) -> dict[int, int]:
+def _strays(figure: HumanoidRig) -> dict[int, int]:
     """A control rig's deform bones, exported alone, fall apart into many trees. Tie each to the nearest body part."""
     rig, hips = figure.rig, figure.bones["hips"]
     limbs = [figure.bones[f"{side}.upper_arm"] for side in figure.sides_with("upper_arm")]

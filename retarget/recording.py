@@ -8,14 +8,14 @@ from ..errors import KinemimeError
 from ..motion.clip import Clip, Origin
 from ..motion.rotations import Array
 from ..motion.skeleton import BUILT_IN, Skeleton, built_in
-from .anatomy import parent_roles
-from .bone_map import BoneMap
-from .detect import detect
-from .figure import Figure
+from .figure import HumanoidRig
 from .pose import body_parents
 from .rig import UP, Rig
-from .roles import NoHumanoidError
-from .source import MappedSkeleton, Source
+from .roles.anatomy import parent_roles
+from .roles.bone_map import BoneMap
+from .roles.detect import detect
+from .roles.find import NoHumanoidError
+from .source import MappedSkeleton, SourceMotion
 
 
 def to_clip(
@@ -28,21 +28,21 @@ def to_clip(
     if not (np.isfinite(turns).all() and np.isfinite(heads).all()):
         raise KinemimeError(f'The animation of "{rig.name}" holds NaN or infinity. Remove the broken keys.')
     try:
-        figure = Figure(rig, (bone_map or detect(rig)).bones)
+        figure = HumanoidRig(rig, (bone_map or detect(rig)).bones)
         skeleton, bones = _skeleton(figure)
         turns, heads = figure.to_world.T @ turns @ figure.to_stage.T, heads @ figure.to_world
     except NoHumanoidError:  # The rest pose may be no standing one, and the motion still a person's.
         skeleton, bones = _largest_tree(rig)
     rotations, no_contacts = skeleton.local_rotations(turns[:, bones]), np.zeros((len(turns), 4), bool)
     clip = Clip(skeleton, rotations, heads[:, bones[0]] + height * UP, no_contacts, fps, origin)
-    source = Source(clip)
+    source = SourceMotion(clip)
     floor = source.lowest_level if source.has_feet else 0.0
     if abs(floor) > 0.15 * source.figure.leg_length:  # Some rigs have their hips at the origin.
         clip = replace(clip, root_positions=clip.root_positions - floor * UP)
     return replace(clip, contacts=source.contacts)
 
 
-def _skeleton(figure: Figure) -> tuple[Skeleton, list[int]]:
+def _skeleton(figure: HumanoidRig) -> tuple[Skeleton, list[int]]:
     """Return the body's joints, and the bone of each. A built-in skeleton's own armature gives that skeleton."""
     rig, hips = figure.rig, figure.bones["hips"]
     for known in sorted(map(built_in, BUILT_IN), key=len, reverse=True):

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..motion.rotations import Array
 from . import facing
-from .anatomy import chains
 from .legs import feet_of
+from .roles.anatomy import chains
 from .solve import Solution
 from .source import HUMAN_LEG
 
@@ -16,7 +16,7 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Report:
+class RetargetReport:
     """Lengths are at the rig's own size. A figure is None if the rig or the clip lacks what it measures."""
 
     rig: str
@@ -38,7 +38,7 @@ class Report:
         return {"version": VERSION} | plain
 
 
-def measure(solution: Solution, *, in_place: bool) -> Report:
+def measure(solution: Solution, *, in_place: bool) -> RetargetReport:
     source, figure, pose = solution.source, solution.figure, solution.pose
     groups = {name: roles for name, roles in chains(figure.bones).items() if roles}
     mapped = [name for name, roles in groups.items() if solution.moved.intersection(roles)]
@@ -83,7 +83,7 @@ def measure(solution: Solution, *, in_place: bool) -> Report:
                 f"Planted feet slide {slide:.1f} cm/s, and {source_slide:.1f} in the source. Check the legs in the map."
             )
     steps = np.diff(pose.carry(figure.bones["hips"], figure.pelvis)[:, ::2], axis=0)
-    return Report(
+    return RetargetReport(
         rig=figure.rig.name,
         frames=pose.frames,
         fps=round(source.fps, 3),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.rotations import Array, inverse, unit
-from .figure import Figure
+from .figure import HumanoidRig
 from .pose import Pose
 
 _GRID = np.stack(np.meshgrid(*[np.arange(-3, 4)] * 3), -1).reshape(-1, 3)
@@ -19,7 +19,7 @@ class Sole:
     weights: Array  # [points, 3], for those bones.
 
     @classmethod
-    def of(cls, figure: Figure, side: str) -> "Sole | None":
+    def of(cls, figure: HumanoidRig, side: str) -> "Sole | None":
         shin, foot, toe = (figure.bones.get(f"{side}.{part}", -1) for part in ("shin", "foot", "toe"))
         points, weights = figure.rig.skin.of_leg(figure.rig, shin, foot, toe)
         if len(points) and foot >= 0:  # Of what goes with the shin, a boot's heel counts, and a robe's hem does not.

@@ -10,19 +10,19 @@ import numpy as np
 
 from ..motion.rotations import Array, about, angles_between, blend, inverse, rotate, swing, unit
 from . import legs, touch, twist
-from .anatomy import LIMBS, SIDES, numbered, parent_roles
-from .bone_map import BoneMap
-from .figure import Figure
-from .names import FINGERS
+from .figure import HumanoidRig
 from .pose import Pose, body_parents
 from .rig import FORWARD, LEFT, UP
-from .source import Source
+from .roles.anatomy import LIMBS, SIDES, numbered, parent_roles
+from .roles.bone_map import BoneMap
+from .roles.names import FINGERS
+from .source import SourceMotion
 
 
 @dataclass(frozen=True)
 class Solution:
-    source: Source
-    figure: Figure
+    source: SourceMotion
+    figure: HumanoidRig
     pose: Pose
     moved: frozenset[str]  # The roles that the source had motion for.
     arms: dict[str, float] = field(default_factory=dict)  # Their `matches` before they are spaced or brought together.
@@ -53,7 +53,7 @@ class Solution:
         return [role for role in sorted(self.moved) if role.partition(".")[2] in LIMBS]
 
 
-def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
+def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solution:
     turns = _trunk(source, figure)
     for side in SIDES:
         turns |= _limbs(source, figure, side) | hand_turns(source, figure, side)
@@ -75,7 +75,7 @@ def solve(source: Source, figure: Figure, bone_map: BoneMap) -> Solution:
     return replace(solution, arms=arms, is_exact=bool(exact))
 
 
-def _trunk(source: Source, figure: Figure) -> dict[str, Array]:
+def _trunk(source: SourceMotion, figure: HumanoidRig) -> dict[str, Array]:
     """Spines and necks of any length: each bone turns as the source does at that height."""
     turns = {"hips": source.turn("hips")}
     theirs, ours = ["hips", *numbered(source.figure.bones, "spine")], numbered(figure.bones, "spine")
@@ -93,7 +93,7 @@ def _trunk(source: Source, figure: Figure) -> dict[str, Array]:
     return turns
 
 
-def _middles(figure: Figure, roles: list[str]) -> Array:
+def _middles(figure: HumanoidRig, roles: list[str]) -> Array:
     """How far each bone's middle is along the trunk, from 0 at the hip joints to 1 at the shoulders."""
     points = [figure.pelvis, *(figure.point(role) for role in roles[1:])]
     top = figure.middle("upper_arm")
@@ -107,7 +107,7 @@ def _sample(turns: list[Array], places: Array, place: float) -> Array:
     return blend(turns[int(before)], turns[int(before) + 1], share) if share > 1e-6 else turns[int(before)]
 
 
-def _limbs(source: Source, figure: Figure, side: str) -> dict[str, Array]:
+def _limbs(source: SourceMotion, figure: HumanoidRig, side: str) -> dict[str, Array]:
     turns = {}
     for part in LIMBS:
         role = f"{side}.{part}"
@@ -120,7 +120,7 @@ def _limbs(source: Source, figure: Figure, side: str) -> dict[str, Array]:
     return turns
 
 
-def hand_turns(source: Source, figure: Figure, side: str) -> dict[str, Array]:
+def hand_turns(source: SourceMotion, figure: HumanoidRig, side: str) -> dict[str, Array]:
     hand = f"{side}.hand"
     if not (figure.has(hand) and source.figure.has(hand)):
         return {}
@@ -141,14 +141,14 @@ def hand_turns(source: Source, figure: Figure, side: str) -> dict[str, Array]:
     return turns
 
 
-def _nearest_finger(figure: Figure, side: str, row: int, place: int) -> str | None:
+def _nearest_finger(figure: HumanoidRig, side: str, row: int, place: int) -> str | None:
     """The role that stands for a joint of `FINGERS[row]`. On a hand with few fingers, one does for its neighbours."""
     rows = sorted(range(1, len(FINGERS)), key=lambda other: (abs(other - row), -other)) if row else [0]
     finger = next((FINGERS[other] for other in rows if figure.has(f"{side}.{FINGERS[other]}.1")), None)
     return role if figure.has(role := f"{side}.{finger}.{place}") else None
 
 
-def _add_offsets(pose: Pose, figure: Figure, bone_map: BoneMap) -> None:
+def _add_offsets(pose: Pose, figure: HumanoidRig, bone_map: BoneMap) -> None:
     for role in ("hips", *parent_roles(figure.bones)):
         if any(angles := bone_map.offsets.get(role, ())):
             bone = figure.bones[role]
@@ -157,7 +157,7 @@ def _add_offsets(pose: Pose, figure: Figure, bone_map: BoneMap) -> None:
             pose.rotate(bone, pose.turn(bone) @ axes @ z @ y @ x @ axes.T @ inverse(pose.turn(bone)))
 
 
-def _space_arms(pose: Pose, figure: Figure, degrees: float) -> None:
+def _space_arms(pose: Pose, figure: HumanoidRig, degrees: float) -> None:
     for side in figure.sides_with("upper_arm"):
         role = f"{side}.upper_arm"
         chest = pose.turn(figure.bones[["hips", *numbered(figure.bones, "spine")][-1]])
@@ -167,7 +167,7 @@ def _space_arms(pose: Pose, figure: Figure, degrees: float) -> None:
         pose.rotate(figure.bones[role], about(chest @ FORWARD, angles_out))
 
 
-def _same_joints(source: Source, figure: Figure) -> dict[int, int]:
+def _same_joints(source: SourceMotion, figure: HumanoidRig) -> dict[int, int]:
     """Pair bones with joints if the figure is the clip's own skeleton, at any size, standing on its origin."""
     theirs, leg = source.figure, figure.leg_length
     if not all(name in figure.rig.index for name in theirs.rig.names):

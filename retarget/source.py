@@ -11,11 +11,12 @@ from ..motion import contacts
 from ..motion.clip import Clip, rested
 from ..motion.rotations import Array, from_quaternions, from_two_columns, rotate, swing, unit
 from ..motion.skeleton import Skeleton, built_in, table
-from . import facing, mhr
-from .anatomy import LIMBS, SIDES, other_side
-from .figure import Figure
+from . import facing
+from .figure import HumanoidRig
 from .rig import FORWARD, UP, Rig
-from .roles import NoHumanoidError, find_roles
+from .roles import mhr
+from .roles.anatomy import LIMBS, SIDES, other_side
+from .roles.find import NoHumanoidError, find_roles
 
 HUMAN_LEG = 0.85  # m. Thresholds are set for a body of this size.
 
@@ -27,7 +28,7 @@ class MappedSkeleton(Skeleton):
     roles: dict[str, str] = field(default_factory=dict)
 
 
-class Source:
+class SourceMotion:
     """All is on the figure's stage. Feet are [frames, 4, 3], in the order of a clip's contacts."""
 
     def __init__(self, clip: Clip) -> None:
@@ -137,10 +138,10 @@ def check(clip: Clip) -> None:
         raise KinemimeError(f"The clip holds NaN or infinity in frame {broken.argmax()}. Make or export it again.")
 
 
-def _with_figure(clip: Clip) -> tuple[Clip, Figure]:
+def _with_figure(clip: Clip) -> tuple[Clip, HumanoidRig]:
     rig = Rig.of(clip.skeleton)
     if isinstance(clip.skeleton, MappedSkeleton):
-        return clip, Figure(rig, clip.skeleton.roles)
+        return clip, HumanoidRig(rig, clip.skeleton.roles)
     try:
         roles = find_roles(rig)
     except NoHumanoidError as error:
@@ -149,11 +150,11 @@ def _with_figure(clip: Clip) -> tuple[Clip, Figure]:
                 f"The clip's skeleton is not a humanoid that Kinemime can read: {error.cause}. Roles not found: "
                 f"{error.missing}. Map its bones by hand on its armature in Blender, and use that as the source."
             ) from error
-    figure = Figure(rig, roles)
+    figure = HumanoidRig(rig, roles)
     if figure.to_stage[1] @ UP < 0.99:  # What does not stand at rest shows itself better in motion.
-        figure = Figure(rig, roles := _roles_in_motion(clip) or roles)
+        figure = HumanoidRig(rig, roles := _roles_in_motion(clip) or roles)
     if not clip.skeleton.is_built_in and facing.moves_reversed(figure, clip.positions):
-        figure = Figure(rig, roles := {other_side(role): name for role, name in roles.items()})
+        figure = HumanoidRig(rig, roles := {other_side(role): name for role, name in roles.items()})
     if _standing(figure.heads[None], figure.bones)[0] > 1.5:
         return clip, figure
     return _rested_in_motion(clip, roles)
@@ -191,7 +192,7 @@ def _soma_seed_pose(skeleton: Skeleton) -> Array | None:
     return pose if unit(offsets.ravel()) @ unit(soma.offsets[order].ravel()) > 0.97 else None
 
 
-def _rested_in_motion(clip: Clip, roles: dict[str, str]) -> tuple[Clip, Figure]:
+def _rested_in_motion(clip: Clip, roles: dict[str, str]) -> tuple[Clip, HumanoidRig]:
     """Some skeletons rest with all bones along one axis. Take the clip's most upright frame as the rest pose."""
     skeleton, pose = clip.skeleton, _soma_seed_pose(clip.skeleton)
     if pose is None:
@@ -200,4 +201,4 @@ def _rested_in_motion(clip: Clip, roles: dict[str, str]) -> tuple[Clip, Figure]:
         across = clip.positions[frame, joints["left.thigh"]] - clip.positions[frame, joints["right.thigh"]]
         pose = from_two_columns(across * [1, 0, 1], UP).T @ clip.world_rotations[frame]
     clip = rested(clip, pose)
-    return clip, Figure(Rig.of(clip.skeleton), roles)
+    return clip, HumanoidRig(Rig.of(clip.skeleton), roles)

@@ -4,18 +4,18 @@ import numpy as np
 
 from ..motion.rotations import Array, unit
 from . import fitting
-from .anatomy import SIDES
 from .curves import cover
-from .figure import Figure
+from .figure import HumanoidRig
 from .pose import Pose
-from .source import HUMAN_LEG, Source
+from .roles.anatomy import SIDES
+from .source import HUMAN_LEG, SourceMotion
 
 _TOUCHING, _APART = 0.12, 0.2  # m between a person's knuckles.
 _EASE = 0.1  # s
 _MOST_TURN = 7.5  # Degrees, on average over the clip. Beyond that, the arms no longer read as the clip's.
 
 
-def keep(pose: Pose, source: Source, figure: Figure, arm_spacing: float) -> None:
+def keep(pose: Pose, source: SourceMotion, figure: HumanoidRig, arm_spacing: float) -> None:
     if any(len(each.sides_with("upper_arm", "forearm", "hand")) < 2 for each in (figure, source.figure)):
         return
     theirs, ours = ([_to_knuckles(each, side) for side in SIDES] for each in (source.figure, figure))
@@ -45,13 +45,13 @@ def keep(pose: Pose, source: Source, figure: Figure, arm_spacing: float) -> None
         half *= 0.98 * most / turned
 
 
-def _directions(pose: Pose, figure: Figure) -> Array:
+def _directions(pose: Pose, figure: HumanoidRig) -> Array:
     """[4, frames, 3], of the upper arms and the forearms."""
     roles = [f"{side}.{part}" for side in SIDES for part in ("upper_arm", "forearm")]
     return np.array([pose.turn(figure.bones[role]) @ unit(figure.segment(role)) for role in roles])
 
 
-def _to_knuckles(figure: Figure, side: str) -> Array:
+def _to_knuckles(figure: HumanoidRig, side: str) -> Array:
     """From the wrist, at rest. A hand without fingers gets a person's for its forearm."""
     knuckles = [figure.point(role) for finger in ("index", "middle") if figure.has(role := f"{side}.{finger}.1")]
     length = 0.35 * np.linalg.norm(figure.segment(f"{side}.forearm"))

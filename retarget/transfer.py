@@ -5,24 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from ..motion.cleanup import feet, hinges
-from ..motion.cleanup.limbs import Limb
+from ..motion.cleanup.limbs import SkeletonLimb
 from ..motion.clip import Clip, with_fingers
 from ..motion.rotations import Array, inverse
 from ..motion.skeleton import BUILT_IN, Skeleton, built_in, table
 from ..motion.splicing import joined, part
-from .anatomy import SIDES
-from .bone_map import BoneMap
-from .figure import Figure
+from .figure import HumanoidRig
 from .rig import UP
+from .roles.anatomy import SIDES
+from .roles.bone_map import BoneMap
 from .solve import solve
-from .source import HUMAN_LEG, Source
+from .source import HUMAN_LEG, SourceMotion
 
 
 def moved_onto(clip: Clip, skeleton: Skeleton) -> Clip:
     """Put a clip of any humanoid on a built-in skeleton. Places keep their directions, and scale by `size_ratio`."""
     if (same := same_body(clip, skeleton)) is not None:
         return same
-    return hinges.fitted(_solved(Source(clip), at_rest(skeleton))[0])
+    return hinges.fitted(_solved(SourceMotion(clip), at_rest(skeleton))[0])
 
 
 def poses_onto(poses: Clip, skeleton: Skeleton) -> Clip:
@@ -31,7 +31,7 @@ def poses_onto(poses: Clip, skeleton: Skeleton) -> Clip:
         return same
     moved, rest = [], at_rest(skeleton)
     for frame in range(poses.frames):
-        source = Source(part(poses, slice(frame, frame + 1)))
+        source = SourceMotion(part(poses, slice(frame, frame + 1)))
         if source.has_feet and source.lowest_level > 0.15 * source.figure.leg_length:
             source.toe_level = 0.03 * source.figure.leg_length
         moved.append(_solved(source, rest)[0])
@@ -44,7 +44,7 @@ def moved_back(clip: Clip, like: Clip) -> tuple[Clip, Array]:
         return clip, np.ones(len(clip.skeleton), bool)
     if (same := same_body(clip, like.skeleton)) is not None:
         return same, np.isin(like.skeleton.names, clip.skeleton.names)
-    moved, joints = _solved(Source(clip), like)
+    moved, joints = _solved(SourceMotion(clip), like)
     if like.skeleton is built_in("g1"):
         return hinges.fitted(moved), np.ones_like(joints)
     return moved, joints
@@ -52,7 +52,7 @@ def moved_back(clip: Clip, like: Clip) -> tuple[Clip, Array]:
 
 def replanted(clip: Clip, like: Clip, fixed: Array) -> Clip:
     """Plant the feet of any humanoid at the level at which they stand in `like`, but leave the `fixed` frames."""
-    source = Source(like)
+    source = SourceMotion(like)
     figure, skeleton, floor = source.figure, clip.skeleton, source.toe_level if source.has_feet else 0
     chains = [[figure.bones.get(f"{side}.{name}", 0) for name in ("thigh", "shin", "foot")] for side in SIDES]
     upright = source.clip.skeleton is skeleton and figure.to_stage[1, 1] > 0.999
@@ -63,8 +63,8 @@ def replanted(clip: Clip, like: Clip, fixed: Array) -> Clip:
         return hinges.limited(feet.planted(clip, both, [fixed, fixed], fixed))
     scale, both = HUMAN_LEG / figure.leg_length, []
     for side, joints in zip(SIDES, chains, strict=True):
-        leg = Limb(joints, joints[0], joints[1], figure.limb_axes(f"{side}.thigh")[:, 1] @ figure.to_stage)
-        both.append(feet.Foot(leg, scale * source.toe_offset(side) @ figure.to_stage, scale * floor))
+        leg = SkeletonLimb(joints, joints[0], joints[1], figure.limb_axes(f"{side}.thigh")[:, 1] @ figure.to_stage)
+        both.append(feet.SkeletonFoot(leg, scale * source.toe_offset(side) @ figure.to_stage, scale * floor))
     human = replace(skeleton, offsets=scale * skeleton.offsets)
     done = feet.planted(
         replace(clip, skeleton=human, root_positions=scale * clip.root_positions), both, [fixed, fixed], fixed
@@ -76,12 +76,12 @@ def size_ratio(clip: Clip, skeleton: Skeleton) -> float:
     """What `moved_onto` multiplies the clip's distances by."""
     if same_body(part(clip, slice(1)), skeleton) is not None:
         return 1.0
-    return leg_length(skeleton) / Source(clip).figure.leg_length
+    return leg_length(skeleton) / SourceMotion(clip).figure.leg_length
 
 
 def leg_length(skeleton: Skeleton) -> float:
     """Of a built-in skeleton. Travel goes from one body to another in proportion to it."""
-    return Source(at_rest(skeleton)).figure.leg_length
+    return SourceMotion(at_rest(skeleton)).figure.leg_length
 
 
 def same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
@@ -99,10 +99,10 @@ def at_rest(skeleton: Skeleton) -> Clip:
     return Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
 
 
-def _solved(source: Source, like: Clip) -> tuple[Clip, Array]:
+def _solved(source: SourceMotion, like: Clip) -> tuple[Clip, Array]:
     """Solve for the skeleton of `like`, with its feet at the height at which they stand in that clip."""
     skeleton = like.skeleton
-    target = Source(at_rest(skeleton) if skeleton.name in BUILT_IN else like)
+    target = SourceMotion(at_rest(skeleton) if skeleton.name in BUILT_IN else like)
     figure = _standing_figure(target)
     names = {role: figure.rig.names[bone] for role, bone in figure.bones.items()}
     pose = solve(source, figure, BoneMap(names)).pose
@@ -119,7 +119,7 @@ def _solved(source: Source, like: Clip) -> tuple[Clip, Array]:
     return clip, np.isin(joints, [*above, *pose.turns])
 
 
-def _standing_figure(target: Source) -> Figure:
+def _standing_figure(target: SourceMotion) -> HumanoidRig:
     """A skeleton rests with its root at zero, and the solver wants it standing on the floor."""
     figure, rig = target.figure, target.figure.rig
     lift = -figure.heads[:, 1].min()
@@ -127,6 +127,6 @@ def _standing_figure(target: Source) -> Figure:
         toes = [figure.point(f"{side}.foot")[1] + target.toe_offset(side)[1] for side in SIDES]
         lift = target.toe_level - min(toes)
     heads = rig.heads + (lift * UP - figure.pelvis * [1, 0, 1]) @ figure.to_stage
-    return Figure(
+    return HumanoidRig(
         replace(rig, heads=heads, tails=heads), {role: rig.names[bone] for role, bone in figure.bones.items()}
     )

@@ -5,16 +5,16 @@ from collections.abc import Collection
 import numpy as np
 
 from ..motion.rotations import Array, about, inverse, swing, twist_angles, unit
-from .anatomy import LIMBS, SIDES
-from .figure import Figure
-from .names import hints
+from .figure import HumanoidRig
 from .pose import Pose
 from .rig import LEFT, UP
+from .roles.anatomy import LIMBS, SIDES
+from .roles.names import hints
 
 _MOST = np.radians(130)
 
 
-def share(pose: Pose, figure: Figure, given: Collection[int] = ()) -> None:
+def share(pose: Pose, figure: HumanoidRig, given: Collection[int] = ()) -> None:
     """The `given` bones have the source's own motion, and keep it."""
     for side in SIDES:
         # Forearms come before upper arms, since their hinge is found from the upper arm's whole turn.
@@ -35,7 +35,7 @@ def share(pose: Pose, figure: Figure, given: Collection[int] = ()) -> None:
                     _towards_the_end(pose, figure, role, bones, last)
 
 
-def _twist_bones(figure: Figure, role: str, following: str, given: Collection[int]) -> dict[int, float]:
+def _twist_bones(figure: HumanoidRig, role: str, following: str, given: Collection[int]) -> dict[int, float]:
     """Return the free bones that lie on a segment, each with how far along it."""
     rig, limb, last = figure.rig, figure.bones[role], figure.bones[following]
     segment = figure.segment(role)
@@ -62,7 +62,7 @@ def _unwound(angles: Array) -> Array:
     return (angles - 2 * np.pi * np.round(np.median(angles) / (2 * np.pi))).clip(-_MOST, _MOST)
 
 
-def _from_the_body(pose: Pose, figure: Figure, role: str, bones: dict[int, float], neutral: Array) -> None:
+def _from_the_body(pose: Pose, figure: HumanoidRig, role: str, bones: dict[int, float], neutral: Array) -> None:
     """At the shoulder and the hip the skin stays with the body, so the roll is taken back, most at the top.
 
     Roll is measured from the `neutral` direction, in the middle of the joint's range, where it is well defined.
@@ -77,7 +77,7 @@ def _from_the_body(pose: Pose, figure: Figure, role: str, bones: dict[int, float
     pose.turns |= {bone: turn @ about(axis, (along - 1) * roll) for bone, along in bones.items()}
 
 
-def _towards_the_end(pose: Pose, figure: Figure, role: str, bones: dict[int, float], end: int) -> None:
+def _towards_the_end(pose: Pose, figure: HumanoidRig, role: str, bones: dict[int, float], end: int) -> None:
     """The forearm and the shin keep to their hinges, and their twist bones follow the hand or the foot."""
     limb, axis = figure.bones[role], unit(figure.segment(role))
     turn = pose.turn(limb)

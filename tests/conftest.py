@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from kinemime.engine import native
+from kinemime.engine.cpu import native
+from kinemime.engine.cpu.ggml_backend import GgmlBackend
+from kinemime.engine.cpu.numpy_backend import NumpyBackend
 from kinemime.engine.devices import Compute
-from kinemime.engine.ggml_backend import GgmlBackend
-from kinemime.engine.numpy_backend import NumpyBackend
 from kinemime.tools import synthetic
 
 PORTABLE = Path(__file__).parent / "data" / "portable"
@@ -104,7 +104,7 @@ def tiny_pair(tmp_path_factory):
 @pytest.fixture(scope="session")
 def skier(tmp_path_factory):
     """A drawn picture of one person, skier.png."""
-    from photo_scenes import draw_skier
+    from support.photo_scenes import draw_skier
 
     return draw_skier(tmp_path_factory.mktemp("photo") / "skier.png")
 
@@ -112,7 +112,7 @@ def skier(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_body_model(tmp_path_factory):
     """The folder of a small SAM 3D Body that gives a humanoid."""
-    from body_models import tiny_humanoid
+    from support.body_models import tiny_humanoid
 
     return tiny_humanoid(tmp_path_factory.mktemp("sam"))
 
@@ -141,7 +141,7 @@ def addon():
 @pytest.fixture
 def one_thread(monkeypatch):
     """For tests that make many short takes, where threads that wait for a busy core cost more than they save."""
-    from kinemime.scene.properties import DEFAULT_PREFERENCES
+    from kinemime.scene.properties.settings import DEFAULT_PREFERENCES
 
     monkeypatch.setattr(DEFAULT_PREFERENCES, "threads", 1)
     monkeypatch.setattr(DEFAULT_PREFERENCES, "precision", "exact")

@@ -7,28 +7,28 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-import damage
 import kinemime
 import numpy as np
 import pytest
-from checkpoints import small_minilm, write_checkpoint
 from kinemime import KinemimeError
-from kinemime.engine import body_check
-from kinemime.engine.body import Estimator
-from kinemime.engine.body_crop import Intrinsics
-from kinemime.engine.body_file import load_body_model
 from kinemime.engine.devices import Compute
-from kinemime.engine.draft import load_draft
-from kinemime.engine.encoders import load_encoder
-from kinemime.jobs import install, loaded
+from kinemime.engine.mediapipe.draft import load_draft
+from kinemime.engine.sam3d import precision_check
+from kinemime.engine.sam3d.crop import Intrinsics
+from kinemime.engine.sam3d.loading import load_body_model
+from kinemime.engine.sam3d.network import Estimator
+from kinemime.engine.text.encoders import load_encoder
+from kinemime.jobs.models import install, loaded
 from kinemime.models.store import BUNDLED
 from kinemime.motion import constraints, formats, travel
 from kinemime.motion.clip import Origin
 from kinemime.progress import finish
-from kinemime.retarget import bone_map
+from kinemime.retarget.roles import bone_map
 from kinemime.tools import synthetic, synthetic_body
 from kinemime.tools.bundle import renew_minilm
-from sample_clips import stranger, sway
+from support import damage
+from support.checkpoints import small_minilm, write_checkpoint
+from support.sample_clips import stranger, sway
 
 CPU = {"device": "cpu", "precision": "exact", "threads": 1}
 KINDS = {}
@@ -184,9 +184,9 @@ def body_part(name):
     def make(folder):
         def use():
             estimator = Estimator(load_body_model(folder), Compute(**CPU).backend(fast=False))
-            estimator.estimate(finish(estimator.look(photo, body_check.BOX, Intrinsics.of(512, 512))))
+            estimator.estimate(finish(estimator.look(photo, precision_check.BOX, Intrinsics.of(512, 512))))
 
-        photo = body_check.drawn_person()
+        photo = precision_check.drawn_person()
         return synthetic_body.write_body_model(folder) / name, use
 
     return make

@@ -13,13 +13,14 @@ import bpy
 import kinemime
 import pytest
 from kinemime import cli, files
-from kinemime.batch import receipts
+from kinemime.body import figures
 from kinemime.errors import KinemimeError
 from kinemime.models import catalogue, store
 from kinemime.motion.skeleton import built_in
-from kinemime.scene import bodies, mannequin
+from kinemime.scene.rigs import mannequin
+from kinemime.workflows.batch import receipts
 from PIL import Image
-from sample_clips import sway
+from support.sample_clips import sway
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and signals")
 
@@ -29,7 +30,7 @@ def original(tmp_path_factory):
     """shot.blend links its character from hero.blend, which has the texture skin.png."""
     folder = tmp_path_factory.mktemp("original")
     bpy.ops.wm.read_homefile(use_empty=True)
-    clip, anatomy = bodies.fitted(sway(built_in("soma30"), frames=3))
+    clip, anatomy = figures.fitted(sway(built_in("soma30"), frames=3))
     kinemime.save(clip, folder / "walk.npz")
     armature = mannequin.add(bpy.context.scene, clip.skeleton, anatomy)
     Image.new("RGB", (4, 4), "red").save(folder / "skin.png")

@@ -11,15 +11,15 @@ import bpy
 import kinemime
 import numpy as np
 import pytest
-from checkpoints import write_checkpoint
 from kinemime import KinemimeError
 from kinemime.motion import constraints, formats
 from kinemime.motion.skeleton import Skeleton, built_in
-from kinemime.retarget import bone_map
-from kinemime.scene import armatures, rigs
+from kinemime.retarget.roles import bone_map
+from kinemime.scene.rigs import armatures, lookup
 from kinemime.tools import synthetic
-from rig_builders import empty_scene, humanoid, walk
-from sample_clips import stranger, sway
+from support.checkpoints import write_checkpoint
+from support.rig_builders import empty_scene, humanoid, walk
+from support.sample_clips import stranger, sway
 
 JOINT = "JOINT a\n{\nOFFSET 0 1 0\nCHANNELS 1 Xrotation\n"
 
@@ -132,7 +132,7 @@ def test_too_long_a_result(tmp_path):
 
 @pytest.mark.parametrize(
     "use",
-    [rigs.read_clip, kinemime.reduce, lambda armature: kinemime.edit(armature, loop=True)],
+    [lookup.read_clip, kinemime.reduce, lambda armature: kinemime.edit(armature, loop=True)],
     ids=["as a source", "reduced", "edited"],
 )
 def test_an_action_with_a_stray_key_far_away(addon, use):

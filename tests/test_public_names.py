@@ -5,8 +5,8 @@ import importlib.util
 import json
 
 import pytest
-import releases
-from kinemime.batch import keys
+from kinemime.workflows.batch import keys
+from support import releases
 
 SHOWN = [json.loads(path.read_bytes()) for path in sorted(releases.RELEASES.glob("*/names.json"))]
 JOB_KEYS = """after all animation box clip collect constraints device direction embedding encoder for format fps frames

@@ -7,8 +7,8 @@ import bpy
 import kinemime
 import numpy as np
 import pytest
-import releases
 from numpy.testing import assert_allclose
+from support import releases
 
 pytestmark = pytest.mark.parametrize("folder", sorted(releases.RELEASES.iterdir()), ids=lambda folder: folder.name)
 

@@ -7,7 +7,7 @@ import pytest
 from kinemime.errors import KinemimeError
 from kinemime.motion import constraints
 from kinemime.motion.skeleton import built_in
-from kinemime.retarget import bone_map
+from kinemime.retarget.roles import bone_map
 
 PATH = {"type": "root2d", "frame_indices": [0, 9], "smooth_root_2d": [[0, 0], [1.5, 2]]}
 TARGET = {"type": "target", "frame_indices": [5], "joint_name": "LeftHand", "positions": [[0.5, 1, 0]]}

@@ -9,10 +9,10 @@ import pytest
 from kinemime.motion import formats
 from kinemime.motion.clip import Origin
 from kinemime.motion.names import distinct
-from kinemime.scene import importing
+from kinemime.scene.files import importing
 from numpy.testing import assert_allclose
-from rig_builders import empty_scene, humanoid, play, walk
-from sample_clips import stranger, sway
+from support.rig_builders import empty_scene, humanoid, play, walk
+from support.sample_clips import stranger, sway
 
 SYNTAX = '../"]["x\\ {0} %s <b>|$(a)`b`\'#;'
 FOR_BONES = (SYNTAX + "@", '@"].location', "a\n@\tb\x1b")

@@ -11,14 +11,15 @@ import addon_utils
 import kinemime
 import numpy as np
 import pytest
-from kinemime.jobs.request import Request
-from kinemime.jobs.variations import variations
+from kinemime.jobs.generate.request import Request
+from kinemime.jobs.generate.variations import variations
 from kinemime.motion.clip import Origin
 from kinemime.operators import workers
-from kinemime.scene import actions, rigs
+from kinemime.scene.actions import writer
+from kinemime.scene.rigs import lookup
 from numpy.testing import assert_allclose
-from rig_builders import humanoid, play
-from sample_clips import stranger, sway
+from support.rig_builders import humanoid, play
+from support.sample_clips import stranger, sway
 
 ops = bpy.ops.kinemime
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -33,7 +34,7 @@ def test_blenders_file_add_ons_may_all_be_off(addon, tmp_path):
 
     for ending in (".bvh", ".fbx", ".glb"):
         assert ops.export_clip(filepath=str(path := tmp_path / f"wave{ending}")) == {"FINISHED"}
-        assert kinemime.load(path).frames == rigs.read_clip(bpy.context.object).frames
+        assert kinemime.load(path).frames == lookup.read_clip(bpy.context.object).frames
     assert not any(addon_utils.check(name)[1] for name in FILE_ADD_ONS)
 
 
@@ -41,12 +42,12 @@ def test_the_first_of_two_takes_plays_again_and_is_a_source_at_once(addon):
     body = humanoid("A")
     hero = body.armature()
     ops.generate(prompt="a person walks", frames=12, steps=2)
-    first, before = actions.assigned(hero), play(hero, body.names, [8]).joints()
+    first, before = writer.assigned(hero), play(hero, body.names, [8]).joints()
     ops.generate(prompt="a person jumps", frames=12, steps=2)
     assert np.abs(play(hero, body.names, [8]).joints() - before).max() > 0.01
 
     addon.take = list(bpy.data.actions).index(first)
-    kinemime.animate(double := body.armature(rolls=3), rigs.read_clip(hero))
+    kinemime.animate(double := body.armature(rolls=3), lookup.read_clip(hero))
 
     assert_allclose(play(hero, body.names, [8]).joints(), before, atol=1e-6)
     assert_allclose(play(double, body.names, [8]).joints(), before, atol=0.02)
@@ -56,7 +57,7 @@ def test_the_first_of_two_takes_plays_again_and_is_a_source_at_once(addon):
 def test_a_jump_right_after_a_cancelled_walk_is_the_only_take_and_as_if_made_alone(addon):
     def jump():
         ops.generate(prompt="a person jumps", frames=10, steps=2, seed=4)
-        return rigs.read_clip(bpy.context.object).positions
+        return lookup.read_clip(bpy.context.object).positions
 
     workers.Worker("motion", variations(Request(["a person walks"], steps=1000), 1), threaded=True)
     ops.cancel(lane="motion")
@@ -88,7 +89,7 @@ def test_a_60_fps_fbx_leaves_the_scene_at_24(addon, tmp_path):
     ops.import_clip(filepath=str(tmp_path / "fast.fbx"))
 
     assert (render.fps, render.fps_base) == (24, 1)
-    assert tuple(actions.assigned(bpy.context.object).frame_range) == (1, 12)
+    assert tuple(writer.assigned(bpy.context.object).frame_range) == (1, 12)
 
 
 def test_a_card_too_small_even_to_stream_the_encoder_leaves_it_to_the_cpu_and_says_so(gpu, tiny_pair, tmp_path):

@@ -18,13 +18,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.cores import physical_cores
+from ..engine.cpu.cores import physical_cores
+from ..engine.cpu.ggml_backend import GgmlBackend
 from ..engine.devices import Compute
-from ..engine.ggml_backend import GgmlBackend
-from ..engine.kimodo import Denoiser
-from ..engine.kimodo_file import load_motion_model
+from ..engine.kimodo.loading import load_motion_model
+from ..engine.kimodo.network import Denoiser
+from ..engine.kimodo.sampler import Conditions, Guidance, sample
 from ..engine.ops import Backend
-from ..engine.sampler import Conditions, Guidance, sample
 from ..files import written_whole
 from ..motion.rotations import Array
 from . import synthetic

@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 
 from .. import generate, load, save
-from ..scene.output import CHARACTER_ENDINGS
+from ..scene.files.output import CHARACTER_ENDINGS
 
 _ACTIONS = ("walks", "runs", "jumps", "waves", "dances", "kicks", "sits down", "turns around", "bows", "punches")
 _WHO = ("a person", "a man", "a woman", "someone", "a figure", "a character", "a dancer", "a boy", "a girl", "a robot")

@@ -20,16 +20,16 @@ from typing import cast
 
 import numpy as np
 
-from ..engine.body import Estimator
-from ..engine.body_check import BOX, drawn_person
-from ..engine.body_crop import SIZE, Crop, Intrinsics
-from ..engine.body_file import load_body_model
-from ..engine.cores import processors
+from ..engine.cpu.cores import processors
 from ..engine.devices import DEVICES, Compute
-from ..engine.dinov3 import patches_of
 from ..engine.gpu.backend import GpuBackend
 from ..engine.ops import Backend, Network, Resident
-from ..jobs import photo_models
+from ..engine.sam3d.crop import SIZE, Crop, Intrinsics
+from ..engine.sam3d.dinov3 import patches_of
+from ..engine.sam3d.loading import load_body_model
+from ..engine.sam3d.network import Estimator
+from ..engine.sam3d.precision_check import BOX, drawn_person
+from ..jobs.capture import loaded_networks
 from ..motion.rotations import Array
 from ..progress import finish
 from .synthetic_body import write_body_model
@@ -57,10 +57,12 @@ def _apart(work: Callable[..., object], *arguments: object) -> None:
 
 
 def draft(options: argparse.Namespace) -> None:
-    print(f"The draft's two networks, median of {options.rounds}; loading takes {_seconds(photo_models.draft):.2f} s")
+    print(
+        f"The draft's two networks, median of {options.rounds}; loading takes {_seconds(loaded_networks.draft):.2f} s"
+    )
     small = drawn_person()
     for image in (small, small.repeat(14, 0).repeat(14, 1)):
-        taken = _median_ms(partial(photo_models.draft().people, image), options.rounds)
+        taken = _median_ms(partial(loaded_networks.draft().people, image), options.rounds)
         print(f"  {image.size / 3e6:4.1f} megapixels  {taken}")
 
 

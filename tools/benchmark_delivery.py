@@ -22,10 +22,14 @@ from bpy.types import Object
 from ..motion import formats
 from ..motion.rotations import Array
 from ..retarget import gait
-from ..retarget.figure import Figure
-from ..scene import animations, cycles, export_takes, importing, library, reducing, rigs
-from ..scene.engines import ENGINES
-from ..scene.output import Entry, Output
+from ..retarget.figure import HumanoidRig
+from ..scene.edits import reducing
+from ..scene.export import played_takes
+from ..scene.export.game_engines import ENGINES
+from ..scene.files import animations, importing
+from ..scene.files.output import NamedClip, Output
+from ..scene.rigs import lookup
+from ..scene.takes import cycles, take_list
 
 
 def joints(armature: Object, names: list[str]) -> Array:
@@ -33,7 +37,7 @@ def joints(armature: Object, names: list[str]) -> Array:
     scene, places = bpy.context.scene, []
     for item in [item for item in bpy.data.objects if item.type == "MESH"]:
         bpy.data.objects.remove(item)  # Deforming them would take most of the time.
-    for frame in export_takes.frames_of(armature.animation_data.action).round().astype(int).tolist():
+    for frame in played_takes.frames_of(armature.animation_data.action).round().astype(int).tolist():
         scene.frame_set(frame)
         places.append([armature.matrix_world @ armature.pose.bones[name].head for name in names])
     return 100 * np.array(places) * scene.unit_settings.scale_length
@@ -47,11 +51,11 @@ def gap(found: Array, wanted: Array) -> float:
     return float(np.hypot(np.abs(ours * turn - theirs), found[..., 2] - wanted[..., 2]).max())
 
 
-def opened(rig: Path, fps: float) -> tuple[Object, Figure]:
+def opened(rig: Path, fps: float) -> tuple[Object, HumanoidRig]:
     armature = importing.open_armature(rig)
     importing.set_rate(bpy.context.scene, fps)
-    read, bone_map = rigs.target(armature)
-    return armature, Figure(read, bone_map.bones)
+    read, bone_map = lookup.target(armature)
+    return armature, HumanoidRig(read, bone_map.bones)
 
 
 def reduce(rig: Path, clips: list[Path], arguments: argparse.Namespace) -> str:
@@ -79,11 +83,11 @@ def export(rig: Path, clips: list[Path], arguments: argparse.Namespace) -> str:
     names = [bone.name for bone, is_body in zip(armature.data.bones, body, strict=True) if bone.use_deform and is_body]
     # All are made first, while the meshes that tell where the soles are still exist.
     for path, take in [(path, cycles.play(armature, formats.read(path), "hips")) for path in clips]:
-        library.assign(armature, take.action)
+        take_list.assign(armature, take.action)
         wanted[path.stem] = joints(armature, names)
     for name, engine in ENGINES.items():
         output = Output(arguments.folder / f"{rig.stem}_{name}{engine.ending}", rig=rig, engine=name)
-        report, worst = output.write_all([Entry(path.stem, path) for path in clips]), 0.0
+        report, worst = output.write_all([NamedClip(path.stem, path) for path in clips]), 0.0
         for places, clip in zip(wanted.values(), report["clips"], strict=True):
             armature = importing.open_armature(file := output.path.with_name(clip["animation"]["file"]))
             animations.choose(file, armature, clip["action"])
@@ -96,7 +100,7 @@ def files(rig: Path, clips: list[Path], arguments: argparse.Namespace) -> str:
     times, output = [], Output(arguments.folder / "clip.glb", rig=rig)
     for number in range(arguments.count):
         started = time.perf_counter()
-        output.write_all([Entry(None, clips[number % len(clips)])])
+        output.write_all([NamedClip(None, clips[number % len(clips)])])
         times.append(time.perf_counter() - started)
     return f"first file {times[0]:.2f} s, then {statistics.median(times):.2f} s"
 

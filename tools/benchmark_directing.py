@@ -79,7 +79,7 @@ def figures(clip: Clip, constraints: Sequence[Constraint] = (), seams: Sequence[
     lowest = clip.positions[:, table(clip.skeleton.name)["contact_joints"], 1].min()
     found = misses(clip, constraints) | {"slide, cm/s": slide(clip), "lowest foot joint, cm": 100 * lowest}
     found["acceleration, m/s2"] = np.linalg.norm(np.diff(clip.positions, 2, axis=0), axis=-1).mean() * clip.fps**2
-    if len(at := np.union1d(seams, keys.breaks(keys.Goals(constraints, clip.frames)))):
+    if len(at := np.union1d(seams, keys.breaks(keys.FrameGoals(constraints, clip.frames)))):
         found["seam speed / rest"], found["seam acceleration / rest"] = seam_ratios(clip, at)
         found["seam jolt of any joint"] = seam_ratios(clip, at, np.max)[1]
     return found
@@ -152,7 +152,7 @@ def _examples(folder: Path) -> Iterator[tuple[Path, Clip]]:
         yield path, replace(clip, origin=Origin(prompts=tuple(facts.get("prompts", ()))))
 
 
-class Benchmark:
+class DirectingBenchmark:
     def __init__(self, model: str | None, folder: Path | None, each: bool) -> None:
         self.model, self.each = model, each
         self.skeleton = Generation(Request(PROMPTS[:1], model=model)).skeleton
@@ -240,7 +240,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="GROUP")
     parser.add_argument("--each", action="store_true", help="also print each case's figure after clean-up")
     arguments = parser.parse_args()
-    benchmark = Benchmark(arguments.model, arguments.clips, arguments.each)
+    benchmark = DirectingBenchmark(arguments.model, arguments.clips, arguments.each)
     for group in arguments.only or [*benchmark.groups(), "time"]:
         benchmark.report_time() if group == "time" else benchmark.report(group)
 

@@ -23,11 +23,12 @@ from ..motion import gaits
 from ..motion.clip import Clip
 from ..motion.rotations import Array, about, twist_angles
 from ..motion.splicing import LEVEL, UP, headings, wrapped
-from ..retarget.anatomy import main_roles
-from ..retarget.source import Source
-from ..scene import importing, library
-from ..scene.recordings import Recording
-from ..scene.spaces import Space
+from ..retarget.roles.anatomy import main_roles
+from ..retarget.source import SourceMotion
+from ..scene.actions.sampling import SampledAction
+from ..scene.files import importing
+from ..scene.rigs.spaces import CharacterSpace
+from ..scene.takes import take_list
 
 GAITS = {"walks": (1.2, 1.1), "runs": (3.0, 0.7)}  # Metres a second, and seconds.
 WAYS = {0: "forward", 45: "forward", 90: "sideways to the left", 180: "backward", -90: "sideways to the right"}
@@ -56,14 +57,14 @@ def stance_figures(figures: Figures, label: str, takes: Iterable[tuple[Array, Ar
 
 def played(armature: Object) -> tuple[Array, Array]:
     """The body's joints on every frame, with the wrists last, and the turns of its hips."""
-    space = Space.of(armature)
-    recording = Recording.whole(armature, space)
+    space = CharacterSpace.of(armature)
+    recording = SampledAction.whole(armature, space)
     roles = sorted(main_roles(space.figure.bones), key=lambda role: role.endswith("hand"))
     return np.stack([recording.place(space, role)[1] for role in roles], 1), recording.place(space, "hips")[0]
 
 
 def near_shoulder(clip: Clip, frame: int) -> Array:
-    body = Source(clip)
+    body = SourceMotion(clip)
     return 0.3 * body.position("right.upper_arm")[frame] + 0.7 * body.position("right.hand")[frame]
 
 
@@ -71,8 +72,8 @@ def on_clips(figures: Figures, clips: Sequence[Clip]) -> None:
     for clip in clips:
         twice = edit(edit(clip, mirror=True), mirror=True)
         figures["mirrored twice, clips, mm"].append(1000 * np.abs(twice.positions - clip.positions).max())
-        place, shoulder = near_shoulder(clip, 60), Source(clip).position("right.upper_arm")[50:71]
-        wrist = Source(edit(clip, pin_right=place, pin_range=(50, 70))).position("right.hand")[50:71]
+        place, shoulder = near_shoulder(clip, 60), SourceMotion(clip).position("right.upper_arm")[50:71]
+        wrist = SourceMotion(edit(clip, pin_right=place, pin_range=(50, 70))).position("right.hand")[50:71]
         within = np.linalg.norm(shoulder - place, axis=-1) < 0.55
         figures["pin, clips, mm"].append(1000 * np.linalg.norm(wrist - place, axis=-1)[within].max())
         x, _, z = gaits.velocity_of(edit(clip, loop=True))
@@ -86,16 +87,16 @@ def on_clips(figures: Figures, clips: Sequence[Clip]) -> None:
 
 
 def on_rig(figures: Figures, armature: Object, clips: Sequence[Clip]) -> None:
-    space, prop, settled = Space.of(armature), bpy.data.objects.new("Prop", None), []
+    space, prop, settled = CharacterSpace.of(armature), bpy.data.objects.new("Prop", None), []
     bpy.context.scene.collection.objects.link(prop)
     for clip in clips:
         take = animate(armature, clip)
-        joints, recording = played(armature)[0], Recording.whole(armature, space)
+        joints, recording = played(armature)[0], SampledAction.whole(armature, space)
         edit(armature, mirror=True)
         edit(armature, mirror=True)
         figures["mirrored twice, rigs, mm"].append(1000 * np.abs(played(armature)[0] - joints).max())
 
-        library.assign(armature, take)
+        take_list.assign(armature, take)
         shoulder = recording.place(space, "right.upper_arm")[1]
         arm = sum(np.linalg.norm(space.figure.segment(f"right.{part}")) for part in ("upper_arm", "forearm"))
         places = shoulder + arm * (0.3 * np.sin(np.arange(len(joints))[:, None] / [7, 9, 11]) + [0, -0.2, 0.5])
@@ -116,7 +117,7 @@ def loop_figures(figures: Figures, label: str, loop: Clip, speed: float, degrees
     x, _, z = gaits.velocity_of(loop)
     turn = float(wrapped(math.atan2(x, z) - np.unwrap(headings(loop)).mean() - math.radians(degrees)))
     held = loop.contacts[1:] & loop.contacts[:-1]
-    slide = np.linalg.norm(np.diff(Source(loop).feet, axis=0), axis=-1)[held].mean() * loop.fps
+    slide = np.linalg.norm(np.diff(SourceMotion(loop).feet, axis=0), axis=-1)[held].mean() * loop.fps
     figures[f"{label}: speed off, %"].append(100 * abs(math.hypot(x, z) / speed - 1))
     figures[f"{label}: direction off, from the hips' mean heading, degrees"].append(abs(math.degrees(turn)))
     figures[f"{label}: slide of planted feet, cm/s"].append(100 * slide)

@@ -24,13 +24,13 @@ from pathlib import Path
 import gguf
 import numpy as np
 
-from ..engine.cores import physical_cores
+from ..engine.cpu.cores import physical_cores
 from ..engine.devices import Compute
-from ..engine.llama import LlamaEncoder
-from ..engine.weights import Weight
+from ..engine.text.llama import LlamaEncoder
+from ..engine.weights.tensors import Weight
 from ..files import written_whole
-from ..jobs import loaded
-from ..jobs.encode import Encoding
+from ..jobs.generate.encode import Encoding
+from ..jobs.models import loaded
 from ..motion.rotations import Array
 from ..progress import finish
 from .benchmark import weights
@@ -74,7 +74,7 @@ def _write_for_llama_cpp(encoder: LlamaEncoder, path: Path) -> None:
     writer.close()
 
 
-class Benchmark:
+class EncoderBenchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.path = options, weights(options.folder, "encoder")
         weights(options.folder, "tokenizer")
@@ -224,7 +224,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {min(unknown)}")
-    benchmark = Benchmark(options)
+    benchmark = EncoderBenchmark(options)
     print(f"{Compute('cpu').backend(fast=True).name}, {options.threads} threads, medians of {options.rounds}")
     for part in parts:
         if part in options.parts:

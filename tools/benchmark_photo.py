@@ -18,7 +18,7 @@ import bpy
 from PIL import Image
 
 from .. import register
-from ..scene import importing
+from ..scene.files import importing
 
 
 def seconds(photo: Path, character: Path | None, threads: int) -> tuple[float, float]:

@@ -20,8 +20,10 @@ from bpy.types import Object
 
 from ..motion import formats
 from ..motion.clip import Clip
-from ..retarget.names import hints
-from ..scene import importing, rigs, takes
+from ..retarget.roles.names import hints
+from ..scene.files import importing
+from ..scene.rigs import lookup
+from ..scene.takes import add
 
 
 def bake(target: Object, source: Object, bones: dict[str, str], frames: int) -> None:
@@ -57,9 +59,9 @@ def compare(clip: Clip, character: Path, with_mesh: bool, runs: int) -> tuple[fl
     source = target.copy()
     bpy.context.scene.collection.objects.link(source)
     source.select_set(False)
-    takes.add(source, clip)
+    add.add(source, clip)
     has_fingers = len(clip.skeleton) > 50
-    bones = {role: name for role, name in rigs.target(target)[1].bones.items() if has_fingers or role.count(".") < 2}
+    bones = {role: name for role, name in lookup.target(target)[1].bones.items() if has_fingers or role.count(".") < 2}
     bpy.context.view_layer.objects.active = target
     bpy.ops.object.mode_set(mode="POSE")
     for bone in target.pose.bones:
@@ -68,7 +70,7 @@ def compare(clip: Clip, character: Path, with_mesh: bool, runs: int) -> tuple[fl
     ours, theirs = [], []
     for _ in range(runs):
         hints.cache_clear()
-        ours.append(seconds(lambda: takes.add(target, replace(clip))))  # A copy has no joint positions cached.
+        ours.append(seconds(lambda: add.add(target, replace(clip))))  # A copy has no joint positions cached.
         target.animation_data.action = None
         theirs.append(seconds(lambda: bake(target, source, bones, clip.frames)))
     return statistics.median(ours), statistics.median(theirs)

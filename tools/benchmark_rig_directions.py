@@ -22,10 +22,13 @@ from ..motion import formats
 from ..motion.clip import Clip
 from ..motion.rotations import Array
 from ..motion.splicing import part
-from ..operators import shots
 from ..operators.generate import panel_request
 from ..progress import finish
-from ..scene import actions, directions, rigs, takes
+from ..scene.actions import writer
+from ..scene.directions import objects
+from ..scene.rigs import lookup
+from ..scene.takes import add
+from ..workflows import to_character
 
 _CASES = 4  # Of each kind, for each character.
 _JOINTS = ("hips", "head", "upper_arm", "forearm", "hand", "thigh", "shin", "foot", "toe")
@@ -63,12 +66,12 @@ def joints(armature: Object, names: list[str], frames: list[int]) -> Array:
 def case(armature: Object, clip: Clip, kind: str, seed: int) -> tuple[float, float, float]:
     """The miss in cm after retargeting alone and after fitting, and the slide of planted feet in cm/s."""
     scene, random = bpy.context.scene, np.random.default_rng(seed)
-    directions.remove(directions.of(scene, armature))
+    objects.remove(objects.of(scene, armature))
     moved = Matrix.Translation([*random.uniform(-3, 3, 2), 0]) @ Matrix.Rotation(random.uniform(-3, 3), 4, "Z")
     armature.matrix_world = moved @ armature.matrix_world
-    directions.select_only(bpy.context, armature)
-    last = takes.add(armature, clip).report.frames
-    bones = rigs.target(armature)[1].bones
+    objects.select_only(bpy.context, armature)
+    last = add.add(armature, clip).report.frames
+    bones = lookup.target(armature)[1].bones
     if kind == "key poses":
         frames = [1, last // 2, last]
         names = [name for role, name in bones.items() if role.rpartition(".")[2] in _JOINTS]
@@ -88,14 +91,14 @@ def case(armature: Object, clip: Clip, kind: str, seed: int) -> tuple[float, flo
         return 100 * float(gaps[asked].mean())
 
     request = panel_request(bpy.context, {"prompt": "", "frames": clip.frames, "seed": seed, "threads": 1})
-    shot = shots.Shot(bpy.context, request, shots.Slate())
+    shot = to_character.ToCharacter(bpy.context, request, to_character.TakeSettings())
     shot.direct(bpy.context)
     made = finish(Generation(shot.request).run())
-    takes.add(armature, made)
+    add.add(armature, made)
     before = miss()
     for warning in shot.land(bpy.context, made):
         print("   ", warning)
-    report = actions.report(armature) or {}
+    report = writer.report(armature) or {}
     return before, miss(), report["foot_slide_cm_s"] or 0.0
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from ..cli.common import with_progress
 from ..engine import self_check
 from ..engine.devices import Compute
-from ..engine.gguf_file import read_gguf
-from ..engine.kimodo_file import load_motion_model
-from ..engine.minilm import ARCHITECTURE
+from ..engine.kimodo.loading import load_motion_model
+from ..engine.text.minilm import ARCHITECTURE
+from ..engine.weights.gguf_file import read_gguf
 from ..errors import KinemimeError
 from ..files import written_whole
-from ..jobs.install import download
+from ..jobs.models.install import download
 from ..models import minilm, store
 from ..models.catalogue import MINILM, STARTER
 from . import draft_model

@@ -54,7 +54,7 @@ def _stored(model: Any, tensor: Any) -> NDArray[Any]:
 
 
 def _options(name: str, operator: Any, constants: list[NDArray[Any]]) -> dict[str, Any]:
-    """What engine/convnet.py needs to know of an operator, beside the shape of its result."""
+    """What engine/mediapipe/convnet.py needs to know of an operator, beside the shape of its result."""
     kinds = {"CONV_2D": tflite.Conv2DOptions, "DEPTHWISE_CONV_2D": tflite.DepthwiseConv2DOptions}
     if name == "PAD":
         return {"before": constants[0][1:, 0].tolist()}

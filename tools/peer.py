@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..engine.gguf_file import read_gguf
-from ..engine.kimodo import MotionModel, sinusoids
-from ..engine.sampler import signal_shares, timesteps
+from ..engine.kimodo.network import KimodoNetwork, sinusoids
+from ..engine.kimodo.sampler import signal_shares, timesteps
+from ..engine.weights.gguf_file import read_gguf
 from ..motion.rotations import Array
 from .starter.features import local_root
 
 
 class _Stage(nn.Module):
-    def __init__(self, model: MotionModel, inputs: int, outputs: int) -> None:
+    def __init__(self, model: KimodoNetwork, inputs: int, outputs: int) -> None:
         super().__init__()
         width, block = model.width, model.root.blocks[0]
         self.text_tokens = model.root.text_tokens
@@ -43,7 +43,7 @@ class _Stage(nn.Module):
 
 
 class Peer(nn.Module):
-    def __init__(self, model: MotionModel, path: Path, threads: int, device: str) -> None:
+    def __init__(self, model: KimodoNetwork, path: Path, threads: int, device: str) -> None:
         super().__init__()
         torch.set_num_threads(threads)
         self.model, columns = model, model.layout.width

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..engine.dinov3 import Backbone
 from ..engine.layers import LayerNorm, Linear
+from ..engine.sam3d.dinov3 import Backbone
 from ..motion.rotations import Array
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.body_file import BACKBONE, BRANCH, RIG
+from ..engine.sam3d.loading import BACKBONE, BRANCH, RIG
 from ..files import written_whole
 from ..models.catalogue import SAM3D_BODY
 from . import synthetic

@@ -146,12 +146,13 @@ class Window:
         while not holds():
             if time.monotonic() > deadline:
                 yield from self.screenshot("timeout")
-                raise TimeoutError(f"Waited {seconds} s in vain. The panel says {self.module('scene.status').messages}")
+                messages = self.module("scene.properties.status").messages
+                raise TimeoutError(f"Waited {seconds} s in vain. The panel says {messages}")
             yield 0.05
 
     def until_done(self) -> Steps:
         yield from self.redraw()
-        yield from self.until(lambda: not self.module("scene.status").running)
+        yield from self.until(lambda: not self.module("scene.properties.status").running)
         yield from self.redraw()
 
     def screenshot(self, name: str) -> Steps:

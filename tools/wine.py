@@ -1,4 +1,4 @@
-"""Run Windows's Python under Wine, with the Windows zip's wheels: ./run wine -m pytest tests/test_backends.py
+"""Run Windows's Python under Wine, with the Windows zip's wheels: ./run wine -m pytest tests/engine/test_backends.py
 
 It needs Wine, and micromamba to fetch that Python. All is kept in build/wine, and works on a copy of the checkout, in a
 folder whose name Windows's narrow file functions cannot open.

@@ -60,7 +60,7 @@ jobs:
       - name: Check what the wheels link to
         run: |
           .venv/bin/pip install lief==1.0.0
-          ./run test tests/test_wheels.py
+          ./run test tests/tools/test_wheels.py
       - uses: actions/upload-artifact@v4
         with:
           name: dist
@@ -129,4 +129,4 @@ jobs:
           KINEMIME_BLENDERS: >-
             ${{ runner.os == 'Windows' && '../4.2.0/Scripts/python.exe;../4.3.0/Scripts/python.exe;../newest/Scripts/python.exe'
             || '../4.2.0/bin/python:../4.3.0/bin/python:../newest/bin/python' }}
-        run: python -P -m pytest tests/test_{backends,motion_references,text_references,precision,gpu,zip}.py
+        run: python -P -m pytest tests/engine/test_{backends,motion_references,text_references,gpu}.py tests/jobs/test_precision.py tests/tools/test_zip.py

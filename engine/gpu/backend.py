@@ -12,8 +12,8 @@ import numpy as np
 from ...motion.rotations import Array
 from ..ops import Backend, Network, Resident
 from .device import Buffer, Device
-from .graph import Graph
-from .recorder import KeptWeights, Recorder, Shape
+from .graph import GpuGraph
+from .recorder import GpuRecorder, KeptWeights, Shape
 from .vulkan import GpuError
 
 _ARITHMETIC = "vulkan-half"  # Rename on any change to how `fast` rounds.
@@ -45,11 +45,11 @@ class _Recording:
     """A network's graph for one set of input shapes."""
 
     def __init__(self, backend: "GpuBackend", network: Network, shapes: tuple[Shape, ...], kept: KeptWeights | None):
-        self._device, recorder = backend.device, Recorder(backend.device, backend.rounds, kept)
+        self._device, recorder = backend.device, GpuRecorder(backend.device, backend.rounds, kept)
         inputs = [recorder.empty(shape) for shape in shapes]
         made: Any = network(recorder, *inputs)
         result, blocks = recorder.join(made), [each.place[0] for each in inputs]
-        self._graph = Graph(backend.device, recorder.steps, blocks, result.place[0])
+        self._graph = GpuGraph(backend.device, recorder.steps, blocks, result.place[0])
         *self._input_offsets, self._result_offset = (self._graph.offsets[each] for each in (*blocks, result.place[0]))
         self.shape, self.spare = result.shape, list[Buffer]()
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 
 from .device import Buffer, Commands, Device
-from .steps import Block, Step, groups_of
+from .steps import MemoryBlock, ShaderStep, groups_of
 from .vulkan import GpuError
 
 _ALIGNMENT = 256
@@ -12,7 +12,7 @@ _ALIGNMENT = 256
 _MOST_FLOP, _MOST_FLOP_ON_MATRIX_CORES = 1e10, 1e11
 
 
-def _needed(steps: Sequence[Step], result: Block) -> list[Step]:
+def _needed(steps: Sequence[ShaderStep], result: MemoryBlock) -> list[ShaderStep]:
     """Leave out the steps whose work a later one has taken in."""
     wanted, kept = {result}, []
     for step in reversed(steps):
@@ -22,9 +22,9 @@ def _needed(steps: Sequence[Step], result: Block) -> list[Step]:
     return kept[::-1]
 
 
-def _waves(steps: Sequence[Step]) -> list[list[Step]]:
+def _waves(steps: Sequence[ShaderStep]) -> list[list[ShaderStep]]:
     """Neighbouring steps that do not wait for each other run at once."""
-    waves: list[list[Step]] = [[]]
+    waves: list[list[ShaderStep]] = [[]]
     for step in steps:
         if any(earlier.written in step.read for earlier in waves[-1]):
             waves.append([])
@@ -32,15 +32,17 @@ def _waves(steps: Sequence[Step]) -> list[list[Step]]:
     return waves
 
 
-def _lay_out(waves: Sequence[Sequence[Step]], lasting: Sequence[Block]) -> tuple[dict[Block, int], int]:
+def _lay_out(
+    waves: Sequence[Sequence[ShaderStep]], lasting: Sequence[MemoryBlock]
+) -> tuple[dict[MemoryBlock, int], int]:
     """Return each block's offset, and the size of them all. A block's memory is used again after its last wave."""
     last = {block: n for n, wave in enumerate(waves) for step in wave for block in (step.written, *step.read)}
-    offsets: dict[Block, int] = {}
+    offsets: dict[MemoryBlock, int] = {}
     floor = 0
     for block in dict.fromkeys([*lasting, *(block for block in last if block.data is not None)]):
         if block.buffer is None:
             offsets[block], floor = floor, floor + groups_of(_ALIGNMENT, block.size) * _ALIGNMENT
-    size, living = floor, list[Block]()
+    size, living = floor, list[MemoryBlock]()
     for number, wave in enumerate(waves):
         living = [block for block in living if last[block] >= number]
         for block in (step.written for step in wave):
@@ -56,8 +58,10 @@ def _lay_out(waves: Sequence[Sequence[Step]], lasting: Sequence[Block]) -> tuple
     return offsets, size
 
 
-class Graph:
-    def __init__(self, device: Device, steps: Sequence[Step], inputs: Sequence[Block], result: Block) -> None:
+class GpuGraph:
+    def __init__(
+        self, device: Device, steps: Sequence[ShaderStep], inputs: Sequence[MemoryBlock], result: MemoryBlock
+    ) -> None:
         waves = _waves(_needed(steps, result))
         self.offsets, size = _lay_out(waves, [*inputs, result])
         if any(block.size >= 1 << 32 for block in self.offsets):
@@ -81,10 +85,10 @@ class Graph:
                 flop += step.flop
         self.commands[-1].end()
 
-    def _arguments(self, step: Step) -> bytes:
+    def _arguments(self, step: ShaderStep) -> bytes:
         addresses = [self._address(place[0]) + place[1] if place else 0 for place in step.places]
         codes = "".join("f" if isinstance(number, float) else "I" for number in step.numbers)
         return struct.pack(f"<{len(addresses)}Q{codes}", *addresses, *step.numbers)
 
-    def _address(self, block: Block) -> int:
+    def _address(self, block: MemoryBlock) -> int:
         return block.buffer.address if block.buffer else self.memory.address + self.offsets[block]

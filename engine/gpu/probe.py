@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..numpy_backend import NumpyBackend
+from ..cpu.numpy_backend import NumpyBackend
 from ..ops import Backend, Ops, Tensor
 from . import adapters
 from .adapters import Matrices

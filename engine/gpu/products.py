@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .adapters import Adapter
-from .steps import Block, Form, Operation, Place, Step, folded, groups_of
+from .steps import Form, MemoryBlock, Operation, Place, ShaderStep, folded, groups_of
 from .vulkan import GpuError
 
 _PADDING = 64
@@ -28,7 +28,7 @@ class Rows:
 class Packed:
     """Padded rows, then a scale for each."""
 
-    block: Block
+    block: MemoryBlock
     shape: tuple[int, int, int, int]
     form: Form
 
@@ -57,12 +57,12 @@ def teams(rows: int, pieces: int) -> tuple[tuple[int, int], tuple[int, int, int]
     return (team, groups_of(team, pieces)), folded(groups_of(256 // team, rows))
 
 
-def pack(rows: Rows, into: Packed) -> Step:
+def pack(rows: Rows, into: Packed) -> ShaderStep:
     count = math.prod(rows.shape[:3])
     team, groups = teams(count, into.padded // 4)
     constants = (*team, into.form, rows.ggml_type, rows.operation)
     numbers = (count, *rows.shape[1:], into.padded, rows.sharpness, *rows.strides)
-    return Step("pack", constants, groups, (*into.places, rows.place, rows.second), numbers)
+    return ShaderStep("pack", constants, groups, (*into.places, rows.place, rows.second), numbers)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Product:
     gain: Place | None = None
     addend: Place | None = None
 
-    def step(self, adapter: Adapter, result: Place) -> Step:
+    def step(self, adapter: Adapter, result: Place) -> ShaderStep:
         a, b, extras = self.a, self.b, (self.bias, self.gain, self.addend)
         (batch, heads, m, depth), (_, b_heads, n, _), planes = a.shape, b.shape, max(a.form, 1)
         cells = a.padded * a.form.size // planes // 16
@@ -126,7 +126,7 @@ class Product:
         offsets = (place[1] // 4 for place in (result, self.addend) if place)
         aligned = not any(number % 4 for number in (*self.strides, *offsets))
         given = sum(bool(each) << bit for bit, each in enumerate((*extras, aligned)))
-        return Step(
+        return ShaderStep(
             "product_matrix" if adapter.matrices else "product_plain",
             constants,
             (groups_of(tile.rows, m), groups_of(tile.columns, n), batch * heads),

@@ -6,12 +6,12 @@ import numpy as np
 
 from ...motion.rotations import Array
 from ..ops import require
-from ..weights import Weight
+from ..weights.tensors import Weight
 from . import group_steps, products
 from .device import Buffer, Device
-from .graph import Graph
+from .graph import GpuGraph
 from .products import Packed, Product, Rows
-from .steps import Block, Form, Operation, Place, Step, folded, groups_of
+from .steps import Form, MemoryBlock, Operation, Place, ShaderStep, folded, groups_of
 
 Shape = tuple[int, ...]
 KeptWeights = dict[tuple[Weight, Form], Packed]
@@ -20,19 +20,19 @@ _ACTIVATIONS = (Operation.GELU, Operation.SILU, Operation.RELU)
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class TensorView:
     """A tensor of a network that is being recorded. Its columns lie side by side."""
 
-    recorder: "Recorder"
+    recorder: "GpuRecorder"
     place: Place
     shape: Shape
     strides: tuple[int, int]  # Of the batch and the tokens, in values.
     # How it is made. A later step that can do that work on its way does, and the graph drops the step that it spares.
     operation: Operation | None = None
-    operands: tuple["View", ...] = ()
+    operands: tuple["TensorView", ...] = ()
     product: Product | None = None
 
-    def __add__(self, other: "View") -> "View":
+    def __add__(self, other: "TensorView") -> "TensorView":
         for term, addend in ((other, self), (self, other)):
             if (
                 term.product
@@ -42,16 +42,18 @@ class View:
                 return self.recorder.multiply(replace(term.product, addend=addend.place), self.shape)
         return self.recorder.each(Operation.ADD, self, other)
 
-    def __mul__(self, other: "View") -> "View":
+    def __mul__(self, other: "TensorView") -> "TensorView":
         if self.product and not (self.product.gain or self.product.addend) and other.shape == (1, 1, self.shape[2]):
             return self.recorder.multiply(replace(self.product, gain=other.place), self.shape)
         return self.recorder.each(Operation.MULTIPLY, self, other)
 
-    def __getitem__(self, index: tuple[slice, slice, slice]) -> "View":
+    def __getitem__(self, index: tuple[slice, slice, slice]) -> "TensorView":
         parts = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
         require(all(part and part.step == 1 for part in parts), f"the index {index}", self.shape)
         start = sum(part.start * stride for part, stride in zip(parts, (*self.strides, 1), strict=True))
-        return View(self.recorder, (self.place[0], self.place[1] + 4 * start), tuple(map(len, parts)), self.strides)
+        return TensorView(
+            self.recorder, (self.place[0], self.place[1] + 4 * start), tuple(map(len, parts)), self.strides
+        )
 
     @property
     def repeating_strides(self) -> Shape:
@@ -62,7 +64,7 @@ class View:
         return Rows(self.place, (batch, width // size, tokens, size), (self.strides[0], size, self.strides[1], 1))
 
 
-class Recorder:
+class GpuRecorder:
     """With `kept`, weights are packed once and stay there. Without, they are part of the graph and go with it."""
 
     def __init__(self, device: Device, fast: bool, kept: KeptWeights | None) -> None:
@@ -70,18 +72,20 @@ class Recorder:
         self._exact = Form.SPLIT if device.adapter.matrices else Form.WHOLE
         self._form = Form.ROUNDED if fast else self._exact
         self._packed: dict[tuple[Rows, Form], Packed] = {}
-        self.steps: list[Step] = []
+        self.steps: list[ShaderStep] = []
 
-    def empty(self, shape: Shape, data: Array | None = None) -> View:
+    def empty(self, shape: Shape, data: Array | None = None) -> TensorView:
         require(len(shape) <= 3 and min(shape, default=1) > 0, "a tensor", shape)
         batch, tokens, width = (1,) * (3 - len(shape)) + shape
-        block = Block(4 * batch * tokens * width, data)
-        return View(self, (block, 0), (batch, tokens, width), (tokens * width, width))
+        block = MemoryBlock(4 * batch * tokens * width, data)
+        return TensorView(self, (block, 0), (batch, tokens, width), (tokens * width, width))
 
-    def constant(self, values: Array) -> View:
+    def constant(self, values: Array) -> TensorView:
         return self.empty(np.shape(values), np.array(values, np.float32))
 
-    def each(self, operation: Operation, *operands: View, into: View | None = None, half_head: int = 0) -> View:
+    def each(
+        self, operation: Operation, *operands: TensorView, into: TensorView | None = None, half_head: int = 0
+    ) -> TensorView:
         a, b = operands[0], operands[-1]
         fits = all(theirs in (1, ours) for ours, theirs in zip(a.shape, b.shape, strict=True))
         require(fits or operation is Operation.ROPE, operation.name, a.shape, b.shape)
@@ -90,22 +94,22 @@ class Recorder:
         strides = (stride for view in (result, a, b) for stride in view.repeating_strides)
         numbers = (batch * tokens, tokens, width, half_head, *strides)
         groups = folded(groups_of(256 // _TEAM, batch * tokens * groups_of(_TEAM * _EACH, width)))
-        self.steps.append(Step("each", (_TEAM, _EACH, operation), groups, places, numbers))
+        self.steps.append(ShaderStep("each", (_TEAM, _EACH, operation), groups, places, numbers))
         return replace(result, operation=operation, operands=operands)
 
-    def gelu(self, x: View) -> View:
+    def gelu(self, x: TensorView) -> TensorView:
         return self.each(Operation.GELU, x)
 
-    def silu(self, x: View) -> View:
+    def silu(self, x: TensorView) -> TensorView:
         return self.each(Operation.SILU, x)
 
-    def relu(self, x: View) -> View:
+    def relu(self, x: TensorView) -> TensorView:
         return self.each(Operation.RELU, x)
 
-    def arctan2(self, y: View, x: View) -> View:
+    def arctan2(self, y: TensorView, x: TensorView) -> TensorView:
         return self.each(Operation.ARCTAN2, y, x)
 
-    def rope(self, x: View, cos: View, sin: View) -> View:
+    def rope(self, x: TensorView, cos: TensorView, sin: TensorView) -> TensorView:
         half_head = cos.shape[2]
         fits = cos.shape == sin.shape == (1, x.shape[1], half_head) and x.shape[2] % (2 * half_head) == 0
         require(fits, "rope", x.shape, cos.shape, sin.shape)
@@ -113,7 +117,7 @@ class Recorder:
             cos, sin = self.join(cos), self.join(sin)
         return self.each(Operation.ROPE, x, cos, sin, half_head=half_head)
 
-    def join(self, *parts: View, axis: int = 1) -> View:
+    def join(self, *parts: TensorView, axis: int = 1) -> TensorView:
         others = {part.shape[:axis] + part.shape[axis + 1 :] for part in parts}
         require(len(others) == 1, "join", *(part.shape for part in parts))
         shape, index, start = list(parts[0].shape), [slice(None)] * 3, 0
@@ -124,23 +128,23 @@ class Recorder:
             self.each(Operation.COPY, part, into=result[index[0], index[1], index[2]])
         return result
 
-    def layer_norm(self, x: View, gain: Array, bias: Array, epsilon: float) -> View:
+    def layer_norm(self, x: TensorView, gain: Array, bias: Array, epsilon: float) -> TensorView:
         require(bias.shape == gain.shape, "layer_norm", gain.shape, bias.shape)
         return self._norm(x, gain, self.constant(bias).place, epsilon)
 
-    def rms_norm(self, x: View, gain: Array, epsilon: float) -> View:
+    def rms_norm(self, x: TensorView, gain: Array, epsilon: float) -> TensorView:
         return self._norm(x, gain, None, epsilon)
 
-    def _norm(self, x: View, gain: Array, bias: Place | None, epsilon: float) -> View:
+    def _norm(self, x: TensorView, gain: Array, bias: Place | None, epsilon: float) -> TensorView:
         require(gain.shape == x.shape[2:], "a norm", x.shape, gain.shape)
         (batch, tokens, width), result = x.shape, self.empty(x.shape)
         team, groups = products.teams(batch * tokens, width)
         places = (result.place, x.place, self.constant(gain).place, bias)
         numbers = (batch * tokens, tokens, width, float(epsilon), *x.strides)
-        self.steps.append(Step("norm", (*team, bias is not None), groups, places, numbers))
+        self.steps.append(ShaderStep("norm", (*team, bias is not None), groups, places, numbers))
         return result
 
-    def linear(self, x: View, weight: Weight, bias: Array | None = None, *, exact: bool = False) -> View:
+    def linear(self, x: TensorView, weight: Weight, bias: Array | None = None, *, exact: bool = False) -> TensorView:
         (batch, tokens, width), (rows, depth) = x.shape, weight.shape
         require(width == depth and (bias is None or bias.shape == (rows,)), "linear", x.shape, weight.shape)
         form, added = self._exact if exact else self._form, None if bias is None else self.constant(bias).place
@@ -148,7 +152,7 @@ class Recorder:
         a = replace(self._pack(_activated(x), form), shape=(1, 1, batch * tokens, depth))
         return self.multiply(Product(a, self._weights(weight, form), (0, 0, rows), added), (batch, tokens, rows))
 
-    def attention(self, q: View, k: View, v: View, head_size: int) -> View:
+    def attention(self, q: TensorView, k: TensorView, v: TensorView, head_size: int) -> TensorView:
         whole_heads = k.shape[2] % head_size == 0 and q.shape[2] % k.shape[2] == 0
         require(whole_heads and k.shape == v.shape and q.shape[0] == k.shape[0], "attention", q.shape, k.shape)
         (batch, tokens, width), keys, heads = q.shape, k.shape[1], q.shape[2] // head_size
@@ -172,33 +176,33 @@ class Recorder:
         )
         return replace(mixed, product=None)  # A gain would be read by heads.
 
-    def multiply(self, product: Product, shape: Shape) -> View:
+    def multiply(self, product: Product, shape: Shape) -> TensorView:
         result, adapter = self.empty(shape), self._device.adapter
         self.steps.append(group_steps.product(adapter, product, result.place) or product.step(adapter, result.place))
         return replace(result, product=product)
 
     def _pack(self, rows: Rows, form: Form) -> Packed:
         if (rows, form) not in self._packed:
-            self._packed[rows, form] = Packed(Block(products.packed_size(rows.shape, form)), rows.shape, form)
+            self._packed[rows, form] = Packed(MemoryBlock(products.packed_size(rows.shape, form)), rows.shape, form)
             self.steps.append(products.pack(rows, self._packed[rows, form]))
         return self._packed[rows, form]
 
     def _weights(self, weight: Weight, form: Form) -> Packed:
         if self._kept is not None and (weight, form) in self._kept:
             return self._kept[weight, form]
-        (count, depth), stored = weight.shape, Block(weight.size, weight.mapped(briefly=True))
+        (count, depth), stored = weight.shape, MemoryBlock(weight.size, weight.mapped(briefly=True))
         rows = Rows((stored, 0), (1, 1, count, depth), (0, 0, depth, 1), weight.storage.ggml_type)
         if self._kept is None:
             return self._pack(rows, form)
         size = products.packed_size(rows.shape, form)
-        packed = Packed(Block(size, buffer=Buffer(self._device, size)), rows.shape, form)
-        graph = Graph(self._device, [products.pack(rows, packed)], [], packed.block)
+        packed = Packed(MemoryBlock(size, buffer=Buffer(self._device, size)), rows.shape, form)
+        graph = GpuGraph(self._device, [products.pack(rows, packed)], [], packed.block)
         self._device.run(graph.commands)
         self._kept[weight, form] = packed
         return packed
 
 
-def _activated(x: View) -> Rows:
+def _activated(x: TensorView) -> Rows:
     """Take an activation, or SwiGLU's gate, into the packing of its result."""
     if x.operation in _ACTIVATIONS:
         return replace(x.operands[0].heads(x.shape[2]), operation=x.operation)

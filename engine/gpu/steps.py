@@ -24,7 +24,7 @@ class Form(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class MemoryBlock:
     """Memory whose place the graph chooses, unless it has a buffer of its own."""
 
     size: int
@@ -32,11 +32,11 @@ class Block:
     buffer: Buffer | None = None
 
 
-Place = tuple[Block, int]  # And an offset in bytes.
+Place = tuple[MemoryBlock, int]  # And an offset in bytes.
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class ShaderStep:
     shader: str
     constants: tuple[int, ...]
     groups: tuple[int, int, int]
@@ -45,12 +45,12 @@ class Step:
     flop: int = 0
 
     @property
-    def written(self) -> Block:
+    def written(self) -> MemoryBlock:
         assert self.places[0]
         return self.places[0][0]
 
     @property
-    def read(self) -> set[Block]:
+    def read(self) -> set[MemoryBlock]:
         return {place[0] for place in self.places if place} - {self.written}
 
 

@@ -14,7 +14,7 @@ from . import feet, floor, hinges, keys, steps
 
 def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
     """For a clip on a built-in skeleton. `seams` are the frames at which separate runs of the model meet."""
-    goals = keys.Goals([_on_hinges(each) for each in constraints], clip.frames)
+    goals = keys.FrameGoals([_on_hinges(each) for each in constraints], clip.frames)
     breaks = keys.breaks(goals)
     both = feet.feet_of(clip.skeleton)
     clip = hinges.fitted(replace(clip, rotations=clip.rotations.astype(float)))

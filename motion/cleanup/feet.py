@@ -10,7 +10,7 @@ from ..rotations import Array, about, inverse, rotate, swing, unit
 from ..skeleton import Skeleton, built_in, table
 from ..splicing import LEVEL, UP, shifted
 from ..warp import Warp, runs
-from .limbs import Limb, limb
+from .limbs import SkeletonLimb, limb
 
 FEET = ("LeftFoot", "RightFoot")
 _FLOATING = 0.10  # m. If no foot is planted lower than this, the body stands on something.
@@ -27,8 +27,8 @@ Plan = tuple[Array, Array]  # For each frame, the place of an ankle and its worl
 
 
 @dataclass(frozen=True, eq=False)
-class Foot:
-    leg: Limb
+class SkeletonFoot:
+    leg: SkeletonLimb
     ball: Array  # From the ankle to the toe joint, at rest.
     ball_level: float  # The toe joint's height on the floor.
     toe: int | None = None  # That joint, if it bends and has a tip to keep out of the floor.
@@ -44,21 +44,21 @@ class Foot:
         return np.stack([ankle, ankle + clip.world_rotations[:, self.leg.end] @ self.ball], 1)
 
 
-def feet_of(skeleton: Skeleton) -> list[Foot]:
+def feet_of(skeleton: Skeleton) -> list[SkeletonFoot]:
     """Left and right, of a built-in skeleton."""
     robot, toes = skeleton is built_in("g1"), table(skeleton.name)["contact_joints"][1::2]
     return [
-        Foot(limb(skeleton, name), skeleton.offsets[toe], 0.007 if robot else 0.02, None if robot else toe)
+        SkeletonFoot(limb(skeleton, name), skeleton.offsets[toe], 0.007 if robot else 0.02, None if robot else toe)
         for name, toe in zip(FEET, toes, strict=True)
     ]
 
 
-def clearances(clip: Clip, feet: Sequence[Foot]) -> Array:
+def clearances(clip: Clip, feet: Sequence[SkeletonFoot]) -> Array:
     """[frames, 2, 2]: how far each foot's ankle and ball are above where they stand."""
     return np.stack([foot.joints(clip)[..., 1] - foot.levels for foot in feet], 1)
 
 
-def _on_floor(clip: Clip, feet: Sequence[Foot]) -> Array:
+def _on_floor(clip: Clip, feet: Sequence[SkeletonFoot]) -> Array:
     """[frames, 2, 2]: the contacts that are with the floor, and not with something on it."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)
     heights, down = np.where(contacts, clearances(clip, feet), np.inf).min(-1), contacts.any(-1)
@@ -72,7 +72,7 @@ def _on_floor(clip: Clip, feet: Sequence[Foot]) -> Array:
     return contacts & (heights < ceiling)[..., None]
 
 
-def grounded(clip: Clip, feet: Sequence[Foot]) -> Clip:
+def grounded(clip: Clip, feet: Sequence[SkeletonFoot]) -> Clip:
     """Raise or lower the whole body with its planted feet, so that the legs need not stretch for the floor."""
     heights = np.where(_on_floor(clip, feet), clearances(clip, feet), np.inf).min((1, 2))
     standing = np.flatnonzero(np.isfinite(heights))
@@ -83,7 +83,7 @@ def grounded(clip: Clip, feet: Sequence[Foot]) -> Clip:
     return shifted(clip, (warp.solve() - usual) * UP)
 
 
-def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
+def planted(clip: Clip, feet: Sequence[SkeletonFoot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
     """The masks [frames] say where each foot, and the hips, must stay as they are."""
     contacts = np.stack([_released(clip, side, feet[side], fixed_feet[side]) for side in range(2)], 1)
     clip = replace(clip, contacts=contacts.reshape(-1, 4))
@@ -92,7 +92,7 @@ def planted(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed
     return placed(clip, feet, plans, fixed_feet, fixed_hips)
 
 
-def _released(clip: Clip, side: int, foot: Foot, fixed: Array) -> Array:
+def _released(clip: Clip, side: int, foot: SkeletonFoot, fixed: Array) -> Array:
     """A foot's contacts [frames, 2]. One that is on its way to or from a key in the air is let go, or it would snap."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)[:, side]
     near = (_distances(fixed & ~contacts.any(1)) <= _LIFTING * clip.fps) & ~fixed
@@ -102,7 +102,7 @@ def _released(clip: Clip, side: int, foot: Foot, fixed: Array) -> Array:
 
 
 def placed(
-    clip: Clip, feet: Sequence[Foot], plans: Sequence[Plan], fixed_feet: Sequence[Array], fixed_hips: Array
+    clip: Clip, feet: Sequence[SkeletonFoot], plans: Sequence[Plan], fixed_feet: Sequence[Array], fixed_hips: Array
 ) -> Clip:
     """Bring the feet to their plans. Where a leg falls short of a contact, its heel rises and then the hips sink."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)
@@ -125,7 +125,7 @@ def placed(
     return result
 
 
-def _plan(clip: Clip, foot: Foot, contacts: Array, floor: Array, fixed: Array) -> Plan:
+def _plan(clip: Clip, foot: SkeletonFoot, contacts: Array, floor: Array, fixed: Array) -> Plan:
     """Where the ankle must go and how it must turn. The turn comes first: it is still while both ends are planted."""
     held = contacts[:-1]  # A contact says that the joint stays until the next frame.
     ankles, turns = clip.positions[:, foot.leg.end], clip.world_rotations[:, foot.leg.end]
@@ -165,7 +165,7 @@ def eased(low: Array, fixed: Array, fps: float) -> Array:
     return low - Warp(len(low), 1, fps, 0.5).pin(fixed, excess[:, None]).solve()[:, 0].clip(min=0)
 
 
-def _with_heel_up(clip: Clip, foot: Foot, goals: Array, turns: Array, contacts: Array, fixed: Array) -> Plan:
+def _with_heel_up(clip: Clip, foot: SkeletonFoot, goals: Array, turns: Array, contacts: Array, fixed: Array) -> Plan:
     """A leg that is left behind rolls further onto its ball, as a person's would, before the hips sink for it."""
     heel, ball = (contacts | np.insert(contacts[:-1], 0, False, 0)).T
     to_ball, axes = turns @ foot.ball, turns @ unit(np.cross(UP, foot.ball))
@@ -177,7 +177,7 @@ def _with_heel_up(clip: Clip, foot: Foot, goals: Array, turns: Array, contacts: 
     return goals + to_ball - rotate(roll, to_ball), roll @ turns
 
 
-def _drop_to_reach(clip: Clip, leg: Limb, goals: Array, down: Array) -> Array:
+def _drop_to_reach(clip: Clip, leg: SkeletonLimb, goals: Array, down: Array) -> Array:
     """How far the hips must come down for a planted foot to stay. That helps only a leg that points down."""
     up = clip.positions[:, leg.top] - goals
     height = np.sqrt((leg.span(clip) ** 2 - up[:, 0] ** 2 - up[:, 2] ** 2).clip(min=0))

@@ -17,7 +17,7 @@ _SWAY = 0.04  # m, that the hips may stray from a path.
 _SWING = 0.2  # Radians, that they may turn from its headings.
 
 
-class Goals:
+class FrameGoals:
     """What holds at each frame, once the later constraints have won. Frames with no demand have NaN or -1."""
 
     def __init__(self, constraints: Sequence[Constraint], frames: int) -> None:
@@ -56,7 +56,7 @@ class Goals:
         return frames, part(self._poses, self.rows[name][frames]) if self._poses and len(frames) else None
 
 
-def on_path(clip: Clip, goals: Goals) -> Clip:
+def on_path(clip: Clip, goals: FrameGoals) -> Clip:
     """Waypoints are met exactly. About a path, the hips keep their sway."""
     placed = np.isfinite(goals.points[:, 0])
     if not placed.any():
@@ -89,7 +89,7 @@ def _within(misses: Array, radii: Array, wanted: Array, fps: float) -> Array:
     return Warp(len(misses), misses.shape[1], fps, 1.0).pin(exact, misses[exact]).solve_within(wanted, nearest)
 
 
-def on_keys(clip: Clip, goals: Goals) -> Clip:
+def on_keys(clip: Clip, goals: FrameGoals) -> Clip:
     """Meet the whole poses. At the key of a hand or a foot, lean towards its pose until the limb can reach."""
     frames = np.flatnonzero(goals.keyed)
     if not len(frames):
@@ -130,7 +130,7 @@ def _towards(now: Clip, keys: Clip, name: str, whole: Array) -> Clip:
     return blended(np.where(whole, 0, shares))
 
 
-def on_goals(clip: Clip, goals: Goals, names: Sequence[str]) -> Clip:
+def on_goals(clip: Clip, goals: FrameGoals, names: Sequence[str]) -> Clip:
     """Bring these hands or feet to their keys."""
     for name in names:
         frames, keys = goals.of(name)
@@ -144,6 +144,6 @@ def on_goals(clip: Clip, goals: Goals, names: Sequence[str]) -> Clip:
     return clip
 
 
-def breaks(goals: Goals) -> Array:
+def breaks(goals: FrameGoals) -> Array:
     """The frames at which a model tends to pop: its keys and waypoints, and the ends of its paths."""
     return np.union1d(edges(goals.keyed), edges(np.isfinite(goals.points[:, 0])))

@@ -16,7 +16,7 @@ _SLACK = 0.6  # How much of the bend that is left in a limb may be used up. At 1
 
 
 @dataclass(frozen=True, eq=False)
-class Limb:
+class SkeletonLimb:
     joints: list[int]  # All that turn, from the hip or shoulder to the ankle or wrist.
     top: int
     middle: int
@@ -57,12 +57,12 @@ class Limb:
 
 
 @cache
-def limb(skeleton: Skeleton, part: str) -> Limb:
+def limb(skeleton: Skeleton, part: str) -> SkeletonLimb:
     """The limb that ends in one of LIMBS."""
     end = joints_of(skeleton, part)[0]
     axis = np.array([1.0, 0, 0] if part.endswith("Foot") else [0, -1.0 if part.startswith("Left") else 1.0, 0])
     if skeleton is built_in("g1"):
         joints = hinges.chains()[end].joints
-        return Limb(joints, joints[1], joints[3], axis)
+        return SkeletonLimb(joints, joints[1], joints[3], axis)
     middle = skeleton.parents[end]
-    return Limb([skeleton.parents[middle], middle, end], skeleton.parents[middle], middle, axis)
+    return SkeletonLimb([skeleton.parents[middle], middle, end], skeleton.parents[middle], middle, axis)

@@ -11,7 +11,7 @@ from ..clip import Clip
 from ..rotations import Array, about, blend, inverse, unit
 from ..splicing import LEVEL, UP, headings, shifted, wrapped
 from ..warp import runs
-from .feet import Foot, placed
+from .feet import SkeletonFoot, placed
 
 _LEAST = 0.03  # m between two keys. Less is left to slide.
 _MOST = 0.2  # m that a leg makes up for where no key holds its foot.
@@ -21,7 +21,7 @@ _SWING, _SHORTEST_SWING = 0.45, 0.13  # s
 _SWAY = 0.025  # m, of the hips towards the foot that stands.
 
 
-def stepped(clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
+def stepped(clip: Clip, feet: Sequence[SkeletonFoot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
     """The masks [frames] say where each foot, and the hips, must stay. A stepping foot loses its contacts."""
     plans = [(clip.positions[:, foot.leg.end], clip.world_rotations[:, foot.leg.end]) for foot in feet]
     places, turns = (np.stack(each, 1) for each in zip(*plans, strict=True))
@@ -61,7 +61,7 @@ def _pieces(flags: Array, keys: Array) -> list[tuple[int, int]]:
     return [pair for each in cuts for pair in pairwise(each.tolist())]
 
 
-def _travel(clip: Clip, foot: Foot, first: int, frames: Array | int) -> Array:
+def _travel(clip: Clip, foot: SkeletonFoot, first: int, frames: Array | int) -> Array:
     """How far a foot is from where it was. Rolling over its ball or heel does not count."""
     joints, across = foot.joints(clip) * LEVEL, clip.world_rotations[:, foot.leg.end, :, 0] * LEVEL
     turn = np.linalg.norm(unit(across[frames]) - unit(across[first]), axis=-1)
@@ -69,7 +69,7 @@ def _travel(clip: Clip, foot: Foot, first: int, frames: Array | int) -> Array:
 
 
 def _glides(
-    clip: Clip, feet: Sequence[Foot], fixed_feet: Sequence[Array], keys: Array
+    clip: Clip, feet: Sequence[SkeletonFoot], fixed_feet: Sequence[Array], keys: Array
 ) -> Iterator[tuple[int, int, list[int]]]:
     """The stretches on both feet in which one or both have to step."""
     soles = np.stack([clip.world_rotations[:, foot.leg.end, 1, 1] > 0.7 for foot in feet], 1)
@@ -88,7 +88,7 @@ def _glides(
 
 
 def _steps(
-    clip: Clip, feet: Sequence[Foot], first: int, last: int, sides: list[int]
+    clip: Clip, feet: Sequence[SkeletonFoot], first: int, last: int, sides: list[int]
 ) -> Iterator[tuple[int, int, int, int]]:
     """For each step: the foot, when it lifts and lands, and the frame whose place it lands on."""
     frames, ankles = np.arange(first, last + 1), [feet[side].leg.end for side in sides]
@@ -116,7 +116,7 @@ def _steps(
         yield side, round(lift), round(lift + swing), round(float(np.interp(share, progress, frames)))
 
 
-def _swing(foot: Foot, places: Array, turns: Array, phase: Array) -> tuple[Array, Array]:
+def _swing(foot: SkeletonFoot, places: Array, turns: Array, phase: Array) -> tuple[Array, Array]:
     """From one place and rotation of the ankle to another, through the air. The heel leaves first."""
     share, arc = phase**3 * (10 - 15 * phase + 6 * phase**2), np.sin(np.pi * phase) ** 2
     size = min(float(np.linalg.norm(places[1] - places[0])), 0.5)

@@ -12,7 +12,7 @@ from ..skeleton import Skeleton
 from ..splicing import LEVEL, UP, part, shifted, turned
 from . import hinges, keys
 from .feet import FEET, feet_of
-from .limbs import Limb, limb
+from .limbs import SkeletonLimb, limb
 
 _ROUNDS = 25
 _COMFORT = 0.03  # m of reach that is left over.
@@ -45,7 +45,7 @@ def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
 def standing(constraints: Sequence[Constraint], skeleton: Skeleton) -> list[Constraint]:
     """As `posed`, with no model: the draft is a figure that stands wherever the other constraints have it."""
     frames = np.arange(2 + max((int(each.frames.max()) for each in constraints), default=0))
-    foot, goals = feet_of(skeleton)[0], keys.Goals(constraints, len(frames))
+    foot, goals = feet_of(skeleton)[0], keys.FrameGoals(constraints, len(frames))
     root = UP * (foot.levels[0] - skeleton.rest_positions[foot.leg.end, 1])
     pose = Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
     for arm in (limb(skeleton, name) for name in LIMBS[:2]):
@@ -88,7 +88,7 @@ def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:
     return hinges.limited(poses)
 
 
-def _nearer(poses: Clip, reaching: Limb, place: Array, free: Array, lean: bool) -> Clip:
+def _nearer(poses: Clip, reaching: SkeletonLimb, place: Array, free: Array, lean: bool) -> Clip:
     top = poses.positions[:, reaching.top]
     need = unit(place - top) * (reaching.shortfall(poses, place) + _COMFORT).clip(0, 0.15)[:, None]
     # Nobody rises above standing for a target, and a path keeps the hips on it.

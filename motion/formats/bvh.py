@@ -12,7 +12,7 @@ from ..names import distinct, one_line
 from ..rotations import Array, about, from_quaternions, from_rotation_vectors, inverse, rotate, unit
 from ..skeleton import BUILT_IN, Skeleton, built_in, table
 from . import bvh_text, upright
-from .bvh_text import Node
+from .bvh_text import BvhNode
 from .parts import assemble, text_lines
 from .upright import END
 
@@ -28,7 +28,7 @@ def read(path: Path, warn: Callable[[str], object]) -> Clip:
     return upright.stand(clip)
 
 
-def _as_written(nodes: list[Node], values: Array, fps: float, warn: Callable[[str], object]) -> Clip:
+def _as_written(nodes: list[BvhNode], values: Array, fps: float, warn: Callable[[str], object]) -> Clip:
     """Make a clip in the file's own axes and units, whose root is the joint that carries the body."""
     rotations = np.tile(np.eye(3), (len(values), len(nodes), 1, 1))
     shifts = np.tile([node.offset for node in nodes], (len(values), 1, 1))
@@ -61,7 +61,7 @@ def _as_written(nodes: list[Node], values: Array, fps: float, warn: Callable[[st
     return Clip(skeleton, rotations[:, kept], shifts[:, root], np.zeros((len(values), 4), bool), fps)
 
 
-def _body(nodes: list[Node], moves: Array) -> list[int]:
+def _body(nodes: list[BvhNode], moves: Array) -> list[int]:
     """List the lowest node that travels and holds the whole body, and all below it.
 
     Files put a still or gliding Root above the hips, with IK handles beside them. A clip has one joint that travels.
@@ -143,7 +143,7 @@ def write(clip: Clip, path: Path) -> None:
     names = distinct((re.sub(r"[\s{}]+", "_", one_line(name)) or "_" for name in skeleton.names), _LONGEST_NAME)
     angles = np.degrees(_zyx_angles(clip.rotations))
     # NVIDIA's tools expect a still Root above SOMA's hips.
-    nodes = [Node("Root", -1, channels=_POSITION + _ROTATION)] * soma
+    nodes = [BvhNode("Root", -1, channels=_POSITION + _ROTATION)] * soma
     columns = [np.zeros((clip.frames, 6))] * soma + [clip.root_positions]
 
     standing = np.array([0, -skeleton.rest_positions[:, 1].min(), 0])
@@ -153,13 +153,13 @@ def write(clip: Clip, path: Path) -> None:
         index, offset = len(nodes), skeleton.offsets[joint]
         children = [child for child, other in enumerate(skeleton.parents) if other == joint]
         if joint and not children and names[joint] == names[skeleton.parents[joint]] + END:
-            nodes.append(Node("", parent, offset))
+            nodes.append(BvhNode("", parent, offset))
             continue
-        nodes.append(Node(names[joint], parent, offset if joint else standing, _POSITION * (not joint) + _ROTATION))
+        nodes.append(BvhNode(names[joint], parent, offset if joint else standing, _POSITION * (not joint) + _ROTATION))
         columns.append(angles[:, joint])
         waiting += [(child, index) for child in reversed(children)]
         if not children:
-            nodes.append(Node("", index, unit(offset)))
+            nodes.append(BvhNode("", index, unit(offset)))
 
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(line + "\n" for line in bvh_text.lines(nodes, np.concatenate(columns, 1), clip.fps))

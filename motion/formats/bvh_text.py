@@ -21,7 +21,7 @@ _NODE = re.compile(r"(?:(?:ROOT|JOINT)\s+(?P<name>.*?)|End\s*Site\b.*?)\s*(?P<re
 
 
 @dataclass
-class Node:
+class BvhNode:
     """A joint, or an End Site if it has no name."""
 
     name: str
@@ -30,7 +30,7 @@ class Node:
     channels: list[str] = field(default_factory=list)
 
 
-def parse(lines: Iterable[str]) -> tuple[list[Node], Array, float]:
+def parse(lines: Iterable[str]) -> tuple[list[BvhNode], Array, float]:
     """Return the nodes with parents first, their channels' values [frames, channels], and the frame rate."""
     lines = iter(lines)
     nodes = _hierarchy(_until_motion(lines))
@@ -67,7 +67,7 @@ def _clock(rows: Iterator[list[str]]) -> tuple[int, float, list[list[str]]]:
     raise Unreadable(_CUT.format(", or has no Frames and Frame Time after MOTION"))
 
 
-def _values(rows: Iterable[list[str]], frames: int, nodes: list[Node]) -> Array:
+def _values(rows: Iterable[list[str]], frames: int, nodes: list[BvhNode]) -> Array:
     """A frame may run over several lines, if the whole has as many values as Frames says."""
     width = sum(len(node.channels) for node in nodes)
     if not width:
@@ -112,8 +112,8 @@ def _tokens(lines: list[str]) -> Iterator[tuple[int, str, str]]:
             yield number, word.upper(), ""
 
 
-def _hierarchy(lines: list[str]) -> list[Node]:
-    nodes: list[Node] = []
+def _hierarchy(lines: list[str]) -> list[BvhNode]:
+    nodes: list[BvhNode] = []
     open_nodes: list[int] = []
     tokens = _tokens(lines)
 
@@ -124,7 +124,7 @@ def _hierarchy(lines: list[str]) -> list[Node]:
         if word == "NODE":
             if nodes and not open_nodes:
                 raise Unreadable(f"a second skeleton starts on line {number}. Export one character")
-            nodes.append(Node(name, open_nodes[-1] if open_nodes else -1))
+            nodes.append(BvhNode(name, open_nodes[-1] if open_nodes else -1))
             open_nodes.append(len(nodes) - 1)
             check_counts(0, len(nodes))
         elif word == "}" and open_nodes:
@@ -144,11 +144,11 @@ def _hierarchy(lines: list[str]) -> list[Node]:
     return nodes
 
 
-def lines(nodes: list[Node], values: Array, fps: float) -> Iterator[str]:
+def lines(nodes: list[BvhNode], values: Array, fps: float) -> Iterator[str]:
     """The inverse of `parse`. Each node must come right after its parent or an earlier sibling's last descendant."""
     yield "HIERARCHY"
     open_nodes: list[int] = []
-    for index, node in enumerate([*nodes, Node("", -1)]):
+    for index, node in enumerate([*nodes, BvhNode("", -1)]):
         while open_nodes and open_nodes[-1] != node.parent:
             open_nodes.pop()
             yield "  " * len(open_nodes) + "}"

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define INTERFACE_VERSION 3 /* Raise it, here and in engine/native.py, with any change to a km_ function. */
+#define INTERFACE_VERSION 3 /* Raise it, here and in engine/cpu/native.py, with any change to a km_ function. */
 
 KM_API int km_interface_version(void) { return INTERFACE_VERSION; }
 

@@ -13,7 +13,7 @@
 #endif
 
 #define ALIGNMENT 64
-#define MOST_STEPS 6 /* Also in engine/fusion.py. */
+#define MOST_STEPS 6 /* Also in engine/cpu/fusion.py. */
 
 static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }

@@ -1,6 +1,6 @@
 /* Records our kernels as the operations of a graph.
  *
- * Tensors are F32 [batch, tokens, width]. Nothing here checks a shape: engine/recording.py has done that. Python also
+ * Tensors are F32 [batch, tokens, width]. Nothing here checks a shape: engine/cpu/recording.py has done that. Python also
  * owns all inputs and weights, which are used where they lie.
  */
 #include <math.h>

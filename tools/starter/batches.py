@@ -14,7 +14,7 @@ from .library import FASTEST, LENGTHS, SLOWEST, Library
 TEXT_NOISE = 0.8  # At most; the mapped vector's entries have a deviation of 1.
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     features: Tensor  # [clips, frames, 369]
     text: Tensor  # [clips, 384]
     heading: Tensor  # [clips]
@@ -74,7 +74,7 @@ class Batches:
         matrix = (axes * (values + 0.5 * values.mean()).rsqrt() @ axes.T).to(self.device)
         return matrix / (texts @ matrix).std()
 
-    def draw(self, prompted: Tensor, pinned: Tensor, length: int) -> Batch:
+    def draw(self, prompted: Tensor, pinned: Tensor, length: int) -> TrainingBatch:
         """Draw prompts, and clips that show them where `prompted` [clips] is true. The others show anything.
 
         Those that are `pinned` come with keys of their own.
@@ -97,4 +97,4 @@ class Batches:
             text * (1.1 - 0.5 * self.uniform(count, 1)) + torch.randn_like(text) * self.uniform(count, 1) * TEXT_NOISE
         )
         features = self.encode(self.resample(self.vectors, first, first + span, times), heading)
-        return Batch(features, text, heading, self.pins[first + times.long().minimum(span)])
+        return TrainingBatch(features, text, heading, self.pins[first + times.long().minimum(span)])

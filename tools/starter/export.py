@@ -39,7 +39,7 @@ def _kimodo_name(name: str) -> str:
     return name.replace("in_proj.", "self_attn.in_proj_").replace("out_proj", "self_attn.out_proj")
 
 
-def write_gguf(model: network.Denoiser, text_map: Tensor, path: Path) -> None:
+def write_gguf(model: network.TrainedDenoiser, text_map: Tensor, path: Path) -> None:
     """Matrices are stored as F16, and all else as F32."""
     writer = gguf.GGUFWriter(path, "kimodo-motion")
     writer.add_name("Kinemime starter")
@@ -68,10 +68,10 @@ def write_gguf(model: network.Denoiser, text_map: Tensor, path: Path) -> None:
 
 
 @torch.no_grad()
-def read_gguf(path: Path, text_map: Tensor) -> network.Denoiser:
+def read_gguf(path: Path, text_map: Tensor) -> network.TrainedDenoiser:
     """The inverse of `write_gguf`, for any `text_map`."""
     tensors = {each.name: torch.from_numpy(each.data.astype(np.float32)) for each in gguf.GGUFReader(path).tensors}
-    model = network.Denoiser()
+    model = network.TrainedDenoiser()
     for name, weight in model.named_parameters():
         stored = tensors[_kimodo_name(name)]
         weight.copy_(stored @ text_map.T.cpu().inverse() if name.endswith("embed_text.weight") else stored)

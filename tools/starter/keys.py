@@ -30,7 +30,7 @@ def near_keys(mask: Tensor) -> Tensor:
     return torch.cat([part / part.sum((1, 2), keepdim=True).clamp(min=1e-6) for part in parts], -1)
 
 
-class Keys:
+class TrainingKeys:
     """Draws keys [clips, frames, KINDS], and turns them into what the network is given."""
 
     def __init__(self, device: torch.device) -> None:

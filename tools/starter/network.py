@@ -13,7 +13,7 @@ STEPS = 1000
 LARGEST_GAIN = 3.0  # The largest singular value that a head's queries or keys may have.
 
 
-class Block(nn.Module):
+class TrainedBlock(nn.Module):
     """One post-norm layer."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Block(nn.Module):
         heads -= strongest * (1 - LARGEST_GAIN / strongest.norm(dim=(1, 2), keepdim=True)).clamp(min=0)
 
 
-class Stage(nn.Module):
+class TrainedStage(nn.Module):
     """The root model or the body model."""
 
     places: Tensor
@@ -59,7 +59,7 @@ class Stage(nn.Module):
         self.embed_text, self.linear_first_heading_angle = nn.Linear(TEXT_WIDTH, HIDDEN), nn.Linear(2, HIDDEN)
         self.time_embed = nn.Sequential(nn.Linear(HIDDEN, HIDDEN), nn.SiLU(), nn.Linear(HIDDEN, HIDDEN))
         self.input_linear, self.output_linear = nn.Linear(inputs, HIDDEN), nn.Linear(HIDDEN, outputs)
-        self.layers = nn.ModuleList(Block() for _ in range(LAYERS))
+        self.layers = nn.ModuleList(TrainedBlock() for _ in range(LAYERS))
         angles = torch.arange(STEPS)[:, None] * 10000 ** (-torch.arange(0, HIDDEN, 2) / HIDDEN)
         self.register_buffer("places", torch.stack([angles.sin(), angles.cos()], -1).flatten(1), persistent=False)
 
@@ -79,7 +79,7 @@ class Stage(nn.Module):
         return self.output_linear(h[:, TEXT_TOKENS + 2 :]), total
 
 
-class Denoiser(nn.Module):
+class TrainedDenoiser(nn.Module):
     """Both stages, and the statistics: 369 of the features, then 4 of the local root."""
 
     mean: Tensor
@@ -87,7 +87,7 @@ class Denoiser(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.root_model, self.body_model = Stage(2 * WIDTH, 5), Stage(2 * WIDTH - 1, WIDTH - 5)
+        self.root_model, self.body_model = TrainedStage(2 * WIDTH, 5), TrainedStage(2 * WIDTH - 1, WIDTH - 5)
         self.register_buffer("mean", torch.zeros(WIDTH + 4))
         self.register_buffer("std", torch.ones(WIDTH + 4))
 

@@ -80,7 +80,7 @@ SIGNALS: dict[str, Callable[[Array], Array]] = {
 
 
 @dataclass(frozen=True)
-class Piece:
+class Excerpt:
     """A stretch of a recording that shows the action, and where it can be looped."""
 
     clip: Clip
@@ -94,38 +94,38 @@ class Piece:
         return self.leave - self.enter - edits.OVERLAP
 
 
-def _loops(clip: Clip, margin: int, least: int) -> list[Piece]:
+def _loops(clip: Clip, margin: int, least: int) -> list[Excerpt]:
     leave, enter, cost = edits.best_loop(clip, margin, least)
-    return [Piece(clip, leave, enter, cost)] if cost < WORST_SEAM + 0.05 * m.limb_speed(clip.positions).mean() else []
+    return [Excerpt(clip, leave, enter, cost)] if cost < WORST_SEAM + 0.05 * m.limb_speed(clip.positions).mean() else []
 
 
-def _steady_pieces(action: Action, clip: Clip, chosen: Array) -> list[Piece]:
+def _steady_pieces(action: Action, clip: Clip, chosen: Array) -> list[Excerpt]:
     parts = [edits.cut(clip, first, end) for first, end in m.stretches(chosen, action.least)]
     return [piece for part in parts for piece in _loops(part, part.frames // 3, max(17, action.least // 2))]
 
 
-def _event_pieces(action: Action, clip: Clip, chosen: Array) -> list[Piece]:
+def _event_pieces(action: Action, clip: Clip, chosen: Array) -> list[Excerpt]:
     (before, after), pieces = action.around, []
     for peak in find_peaks(SIGNALS[action.signal](clip.positions), action.level, distance=20)[0]:
         if chosen[peak] and before * 0.6 <= peak <= clip.frames - after * 0.5:
             part = edits.cut(clip, max(peak - before, 0), peak + after)
-            found = _loops(part, min(before, after) // 3, 17) if action.recipe == "repeat" else [Piece(part)]
+            found = _loops(part, min(before, after) // 3, 17) if action.recipe == "repeat" else [Excerpt(part)]
             pieces += [replace(piece, peak=min(peak, before)) for piece in found]
     return [piece for piece in pieces if not action.period or 0.95 < piece.period / action.period < 1.3]
 
 
-def _change_pieces(action: Action, clip: Clip, chosen: Array) -> list[Piece]:
+def _change_pieces(action: Action, clip: Clip, chosen: Array) -> list[Excerpt]:
     signal = SIGNALS[action.signal](clip.positions)
     if signal.max() < action.level:
         return []
     arrival, departure = m.stretches(signal > 0.93 * signal.max())[0]
     first = int(np.flatnonzero(signal[:arrival] < 0.1 * signal.max())[-1])
     end = min(arrival + action.around[1], departure)
-    return [Piece(edits.cut(clip, max(first - action.around[0], 0), end))] if chosen[end - 1] else []
+    return [Excerpt(edits.cut(clip, max(first - action.around[0], 0), end))] if chosen[end - 1] else []
 
 
 @cache
-def pieces(folder: Path, action: Action) -> list[Piece]:
+def pieces(folder: Path, action: Action) -> list[Excerpt]:
     """Find the usable stretches of the action's sources, and of their mirror images if it has a side."""
     finders = {"repeat": _event_pieces, "once": _event_pieces, "change": _change_pieces}
     clips = [each.clip for each in recordings(folder, "train") if re.fullmatch(action.sources, each.phrase)]
@@ -145,12 +145,12 @@ def pieces(folder: Path, action: Action) -> list[Piece]:
     return found
 
 
-def _loop(action: Action, piece: Piece, rng: Generator) -> Clip:
+def _loop(action: Action, piece: Excerpt, rng: Generator) -> Clip:
     first = piece.enter if action.in_time else int(rng.integers(max(piece.leave - 2 * edits.OVERLAP, 1)))
     return edits.looped(piece.clip, first, piece.leave, piece.enter, FRAMES)
 
 
-def _repeat(action: Action, piece: Piece) -> Clip:
+def _repeat(action: Action, piece: Excerpt) -> Clip:
     rate = piece.period / (action.period or piece.period)
     clip = edits.looped(piece.clip, 0, piece.leave, piece.enter, int(FRAMES * rate) + piece.peak)
     if not action.period:
@@ -184,13 +184,13 @@ def _course(action: Action, rng: Generator) -> Array:
     return size * (rng.uniform(0, 0.7) * bends / bends.std() + rng.uniform(-0.6, 0.6)).cumsum() / m.FPS
 
 
-def _gait(action: Action, piece: Piece, rng: Generator) -> Clip:
+def _gait(action: Action, piece: Excerpt, rng: Generator) -> Clip:
     clip = edits.straightened(_loop(action, piece, rng))
     angle, scale = np.radians(rng.uniform(*action.aside)), rng.uniform(*action.stride)
     return edits.restrided(clip, angle, scale) if angle or scale != 1 else clip
 
 
-def _perform(folder: Path, action: Action, piece: Piece, rng: Generator) -> Clip:
+def _perform(folder: Path, action: Action, piece: Excerpt, rng: Generator) -> Clip:
     match action.recipe:
         case "loop":
             return _loop(action, piece, rng)

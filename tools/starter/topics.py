@@ -12,8 +12,9 @@ from random import Random
 import numpy as np
 
 from ...engine.devices import Compute
-from ...jobs import choose, topics
-from ...jobs.encode import Encoding
+from ...jobs.generate import prompt_coverage
+from ...jobs.generate.encode import Encoding
+from ...jobs.models import choose
 from ...models.catalogue import MINILM
 from ...motion.rotations import Array, unit
 from ...progress import finish
@@ -59,11 +60,13 @@ def main(mocap: Path) -> None:
     phrases = sorted({recording.phrase for recording in recordings(mocap, "train")})
     recorded = embed(phrases) + embed([f"a person {phrase}" for phrase in phrases])
     limits = [NEAR_AN_ACTION] * len(practised) + [NEAR_A_RECORDING] * len(recorded)
-    np.savez_compressed(topics.FILE, directions=unit(np.array([*practised, *recorded])).astype("f2"), limits=limits)
+    np.savez_compressed(
+        prompt_coverage.FILE, directions=unit(np.array([*practised, *recorded])).astype("f2"), limits=limits
+    )
 
     known = [prompt for some in unseen_prompts("report").values() for prompt in some]
     for name, prompts in (("new wordings of known actions", known), ("unknown things", UNKNOWN)):
-        print(f"{name}: {len(topics.warnings(prompts, embed(prompts)))} of {len(prompts)} warned of")
+        print(f"{name}: {len(prompt_coverage.warnings(prompts, embed(prompts)))} of {len(prompts)} warned of")
 
 
 if __name__ == "__main__":

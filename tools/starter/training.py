@@ -16,9 +16,9 @@ from . import losses
 from .batches import Batches
 from .export import read_gguf, write_gguf
 from .features import bone_matrix, local_root
-from .keys import Keys, near_keys
+from .keys import TrainingKeys, near_keys
 from .library import LENGTHS
-from .network import STEPS, Block, Denoiser, signal_shares
+from .network import STEPS, TrainedBlock, TrainedDenoiser, signal_shares
 
 RATE, DECAY, WARM_UP = 6e-4, 0.1, 300
 BETWEEN_CHECKS = 25  # Steps that run without a word from the host.
@@ -66,9 +66,9 @@ class Muon:
             torch._foreach_sub_(weights, (self.rate * (DECAY * torch.stack(weights) + change)).unbind())
 
 
-def new_model(batches: Batches) -> Denoiser:
+def new_model(batches: Batches) -> TrainedDenoiser:
     """Take the statistics over all headings, so that x and z get one scale."""
-    model, features = Denoiser(), []
+    model, features = TrainedDenoiser(), []
     for length in random.choices(list(LENGTHS), list(LENGTHS.values()), k=60):
         lot = batches.uniform(16384 // length)
         batch = batches.draw(lot < 0.3, lot > 1 - PINNED, length)
@@ -81,9 +81,9 @@ def new_model(batches: Batches) -> Denoiser:
 class Trainer:
     """The model, its running average and the optimisers."""
 
-    def __init__(self, model: Denoiser, batches: Batches, frames: int) -> None:
+    def __init__(self, model: TrainedDenoiser, batches: Batches, frames: int) -> None:
         device = batches.device
-        self.model, self.batches, self.keys, self.frames = model.to(device), batches, Keys(device), frames
+        self.model, self.batches, self.keys, self.frames = model.to(device), batches, TrainingKeys(device), frames
         self.average = copy.deepcopy(self.model).eval().requires_grad_(False)
         self.rate, self.adam_rate = torch.zeros((), device=device), torch.zeros((), device=device)
         named = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
@@ -91,7 +91,7 @@ class Trainer:
         self.muon = Muon([named[name] for name in matrices], self.rate)
         rest, cuda = [weight for name, weight in named.items() if name not in matrices], device.type == "cuda"
         self.adam = torch.optim.AdamW(rest, self.adam_rate, (0.9, 0.99), 1e-8, DECAY, fused=cuda, capturable=cuda)
-        self.blocks = [module for module in self.model.modules() if isinstance(module, Block)]
+        self.blocks = [module for module in self.model.modules() if isinstance(module, TrainedBlock)]
         self.signals, self.bones = signal_shares().to(device), bone_matrix().to(device)
         self.weights = torch.tensor(list(losses.WEIGHTS.values()), device=device)
         self.recent, self.loss_terms = torch.zeros_like(self.weights), losses.loss_terms

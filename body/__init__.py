@@ -1,0 +1,1 @@
+"""People with a mesh: captured bodies and the mannequin."""

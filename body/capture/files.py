@@ -1,0 +1,135 @@
+"""Bodies as files. The .npz has SAM 3D Body's keys, is a clip file too, and holds all that makes a `Body`.
+
+The first person's keys are plain. Those of the others begin with "person_2/" and so on.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import KinemimeError
+from ...files import check_writable, written_whole
+from ...motion import formats
+from ...motion.formats import npy, npz
+from ...motion.formats.parts import Unreadable, numbers
+from ...motion.rotations import Array
+from ..mannequin import SkinnedMesh
+from ..person import Body, Camera
+
+ENDINGS = (".npz", ".obj")
+VERSION = 1
+
+
+def check(path: Path) -> None:
+    if formats.ending(path) not in ENDINGS:
+        raise KinemimeError(f"Cannot write {path}: a body's file name ends in {' or '.join(ENDINGS)}.")
+    check_writable(path)
+
+
+def write(bodies: Sequence[Body], path: Path) -> None:
+    check(path)
+    with written_whole(path) as draft:
+        if formats.ending(path) == ".obj":
+            draft.write_text(_obj(bodies), "utf-8")
+            return
+        arrays = {"people": np.array(len(bodies)), "kinemime_body_version": np.array(VERSION)}
+        for person, body in enumerate(bodies):
+            arrays |= {_prefix(person) + key: array for key, array in _arrays(body).items()}
+        npy.write_archive(draft, **arrays)
+
+
+def read(path: Path) -> list[Body]:
+    try:
+        arrays = formats.read_arrays(path)
+        if "kinemime_body_version" not in arrays:
+            raise Unreadable("it holds no body. Give a file that `kinemime photo` wrote")
+        if numbers(arrays, "kinemime_body_version", ()) > VERSION:
+            raise Unreadable("a newer Kinemime wrote it. Update Kinemime")
+        return [
+            _body({key.removeprefix(start): array for key, array in arrays.items() if _folder(key) == start})
+            for start in map(_prefix, range(int(numbers(arrays, "people", ()))))
+        ]
+    except Unreadable as fault:
+        raise KinemimeError(f"Cannot read {path}: {fault}.") from fault
+    except OSError as error:
+        raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _prefix(person: int) -> str:
+    return f"person_{person + 1}/" if person else ""
+
+
+def _folder(key: str) -> str:
+    return key[: key.rfind("/") + 1]
+
+
+def _arrays(body: Body) -> dict[str, Array]:
+    figure, camera = body.figure, body.camera
+    carriers = np.argpartition(figure.weights, -4, 1)[:, -4:]
+    optional = {"correctives": body.correctives, "uvs": body.uvs}
+    return {
+        **body.estimate,
+        **npz.arrays_of(body.clip),
+        "faces": figure.triangles().astype(np.int32),
+        "estimate_keys": np.array(list(body.estimate), str),
+        "box": np.array(body.box),
+        "image_size": np.array(camera.size),
+        "camera_focal": np.array(camera.focal),
+        "camera_axes": camera.axes,
+        "camera_position": camera.position,
+        "rest_joints": figure.joints,
+        "rest_vertices": figure.vertices.astype(np.float32),
+        "polygons": figure.faces.astype(np.int32),
+        "materials": figure.materials.astype(np.uint8),
+        "skin_joints": carriers.astype(np.int16),
+        "skin_weights": np.take_along_axis(figure.weights, carriers, 1),
+        **{key: array.astype(np.float32) for key, array in optional.items() if array is not None},
+    }
+
+
+def _body(arrays: Mapping[str, Array]) -> Body:
+    clip, vertices = npz.read(arrays), numbers(arrays, "rest_vertices", (None, 3))
+    faces = numbers(arrays, "polygons", (None, 4)).astype(int)
+    carriers = numbers(arrays, "skin_joints", (len(vertices), 4)).astype(int)
+    keys = arrays.get("estimate_keys", np.array([""])).astype(str).tolist()
+    fits = min(faces.min(), carriers.min()) >= 0 and faces.max() < len(vertices) and carriers.max() < len(clip.skeleton)
+    if not fits or not set(keys) <= set(arrays):
+        raise Unreadable("its body is damaged. Make it again")
+    weights = np.zeros((len(vertices), len(clip.skeleton)), np.float32)
+    np.put_along_axis(weights, carriers, numbers(arrays, "skin_weights", carriers.shape), 1)
+    joints, materials = (
+        numbers(arrays, "rest_joints", (len(clip.skeleton), 3)),
+        numbers(arrays, "materials", (len(faces),)),
+    )
+    width, height = numbers(arrays, "image_size", (2,)).astype(int).tolist()
+    left, top, right, bottom = numbers(arrays, "box", (4,)).tolist()
+    camera = Camera((width, height), float(numbers(arrays, "camera_focal", ())))
+    return Body(
+        clip,
+        SkinnedMesh(np.array([0, 0, 1.0]), joints, vertices, faces, materials.astype(int), weights),
+        replace(camera, axes=numbers(arrays, "camera_axes", (3, 3)), position=numbers(arrays, "camera_position", (3,))),
+        (left, top, right, bottom),
+        numbers(arrays, "correctives", vertices.shape) if "correctives" in arrays else None,
+        numbers(arrays, "uvs", (len(faces), 3, 2)) if "uvs" in arrays else None,
+        {key: arrays[key] for key in keys},
+    )
+
+
+def _obj(bodies: Sequence[Body]) -> str:
+    """The posed meshes, Y up and in metres. OBJ counts from 1, through the whole file."""
+    origin = bodies[0].clip.origin
+    lines, vertices, uvs = [f"# Kinemime. Model: {' '.join(origin.model.split())}. Licence: {origin.licence}"], 1, 1
+    for person, body in enumerate(bodies, 1):
+        lines += [f"o Person_{person}", *(f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in body.vertices.tolist())]
+        faces = [face[:3] if face[2] == face[3] else face for face in (body.figure.faces + vertices).tolist()]
+        if body.uvs is not None:
+            places, corners = np.unique(body.uvs.reshape(-1, 2), axis=0, return_inverse=True)
+            lines += [f"vt {u:.6f} {v:.6f}" for u, v in places.tolist()]
+            pairs = zip(faces, (corners.reshape(-1, 3) + uvs).tolist(), strict=True)
+            faces = [list(map("{}/{}".format, face, corner)) for face, corner in pairs]
+            uvs += len(places)
+        lines += ["s 1", *("f " + " ".join(map(str, face)) for face in faces)]
+        vertices += len(body.vertices)
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,155 @@
+"""Poses the mannequin from the draft's landmarks, by damped least squares over its angles.
+
+The landmarks in the picture are good, and say where the joints are. Those in space are rough, and a stranger's
+proportions are not the mannequin's, so they give only the way in which each bone points.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...motion.clip import Clip, with_fingers
+from ...motion.rotations import Array, from_rotation_vectors, from_two_columns, swing, to_rotation_vectors, unit
+from ..person import Camera
+from .joint_angles import SIDES, puppet
+from .landmarks import FACE, HIPS, SHOULDERS, Sighting
+
+# From which landmarks, to which, and the error in radians that is usual for that direction.
+_BONES = [
+    (HIPS, SHOULDERS, 0.08),
+    ([24], [23], 0.12),
+    ([12], [11], 0.12),
+    ([8], [7], 0.25),
+    ([7, 8], [2, 5], 0.5),
+    *(
+        ([mark + side for mark in start], [mark + side for mark in end], error)
+        for side in (0, 1)
+        for start, end, error in (
+            ([11], [13], 0.14),
+            ([13], [15], 0.14),
+            ([15], [17, 19], 0.35),
+            ([17], [19], 0.5),
+            ([23], [25], 0.12),
+            ([25], [27], 0.12),
+            ([29], [31], 0.25),
+        )
+    ),
+]
+_SPANS = np.array([np.eye(33)[end].mean(0) - np.eye(33)[start].mean(0) for start, end, _ in _BONES])
+# The usual error of each landmark in the picture, in metres at the person.
+_ERRORS = np.array([0.07] * 11 + [0.022] * 2 + [0.018] * 4 + [0.06] * 6 + [0.028] * 2 + [0.018] * 4 + [0.03] * 4)
+_FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise within the face, and so on; radians.
+_ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
+_HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
+_STEP, _MOST_ROUNDS = 1e-5, 40
+
+
+class Fit:
+    """The unknowns are the root's position, its turn from the first guess, and the puppet's angles."""
+
+    def __init__(self, seen: Sighting) -> None:
+        self.seen, self._zoom, self._puppet = seen, seen.zoom, puppet()
+        points = seen.in_camera
+        self._directions = unit(_SPANS @ points)
+        self._sureness = np.array([seen.trust[start + end].min() / error for start, end, error in _BONES])
+        self._sureness[(_SPANS[:, seen.dragged] != 0).any(1)] *= 0.4
+        self._hang_unseen_legs()
+        self._weights = np.where(seen.dragged, 1 / _DRAGGED, seen.trust / _ERRORS)[:, None] / self._zoom
+        trunk, across = self._directions[0], self._directions[1] + 0.5 * self._directions[2]
+        self._root = from_two_columns(trunk, across)[:, [1, 0, 2]] * [1, 1, -1]
+        position = seen.ray(seen.pixels[HIPS].mean(0)) * seen.camera.focal / self._zoom + 0.08 * trunk
+        self._floor: tuple[Array, Array] | None = None
+        self._values = _least_squares(self._misses, np.concatenate([position, np.zeros(3), self._first_angles()]))
+
+    @property
+    def clip(self) -> Clip:
+        """One frame, before a camera at zero."""
+        rotations, position = self._pose(self._values[None])
+        return with_fingers(Clip(self._puppet.skeleton, rotations, position, np.zeros((1, 4), bool)))
+
+    @property
+    def marks(self) -> Array:
+        """[33, 3]"""
+        return self._puppet.marks(*self._pose(self._values))
+
+    def plant(self, up: Array) -> None:
+        """Lay the soles that are nearly on one floor right on it. Depth is too rough to put them there."""
+        heights = self.marks[_HEELS_AND_TOES] @ up - [0.023, 0]
+        low = heights.min(1) < heights.min() + 0.12
+        flat = np.abs(heights[:, 0] - heights[:, 1]) < 0.085
+        self._floor = up, low[:, None] & (flat[:, None] | (heights == heights.min(1, keepdims=True)))
+        self._values = _least_squares(self._misses, self._values)
+
+    def _hang_unseen_legs(self) -> None:
+        """Legs that are cut off stand under a trunk that leans sideways, and lie in line with one that lies."""
+        trunk = self._directions[0]
+        for bone, (start, end, _) in enumerate(_BONES):
+            if start[0] in (23, 24, 25, 26) and end[0] == start[0] + 2 and trunk[1] > 0.6:
+                trust = self.seen.trust[start + end].min()
+                self._directions[bone] = unit(trust * self._directions[bone] - (1 - trust) * unit(trunk * [0, 1, 1]))
+                self._sureness[bone] = max(self._sureness[bone], 6)
+
+    def _first_angles(self) -> Array:
+        """Point each limb and bend it. Its roll starts in the middle of its range, from where either end is found."""
+        angles, index = self._puppet.rest.copy(), self._puppet.index
+        points, trust = self.seen.in_camera @ self._root, self.seen.trust
+        for offset, side in enumerate(SIDES):
+            mirrored = points * [1 - 2 * offset, 1, 1]
+            for top, along, swings, hinge, sign in (
+                (11 + offset, (1, 0, 0), {"arm_back": 1, "arm_up": 2}, "elbow", -1),
+                (23 + offset, (0, -1, 0), {"leg_back": 0, "leg_out": 2}, "knee", 1),
+            ):
+                upper, lower = unit(np.diff(mirrored[top : top + 5 : 2], axis=0))
+                if trust[top + 2] > 0.2:
+                    turn = to_rotation_vectors(swing(np.array(along, float), upper))
+                    angles[[index[side + name] for name in swings]] = turn[list(swings.values())]
+                if trust[top + 4] > 0.2:
+                    angles[index[side + hinge]] = sign * max(np.arccos(np.clip(upper @ lower, -1, 1)), 0.2)
+        return angles.clip(self._puppet.low, self._puppet.high)
+
+    def _pose(self, values: Array) -> tuple[Array, Array]:
+        root = self._root @ from_rotation_vectors(values[..., 3:6])
+        return self._puppet.rotations(values[..., 6:], root), values[..., :3]
+
+    def _misses(self, values: Array) -> Array:
+        """[trials, unknowns] to [trials, misses], each in units of its usual error."""
+        angles, joints = values[:, 6:], self._puppet
+        marks = joints.marks(*self._pose(values))
+        off = _projected(self.seen.camera, marks) - self.seen.pixels
+        face = (off[:, FACE] - off[:, FACE].mean(1, keepdims=True)) * self.seen.trust[FACE].min()
+        misses = [
+            off * self._weights,
+            face / (_FEATURES * self._zoom),
+            (unit(_SPANS @ marks) - self._directions) * self._sureness[:, None] * _ALONG_AXES,
+            (angles - joints.rest) / joints.usual,
+            (angles - angles.clip(joints.low, joints.high)) / _LIMIT,
+        ]
+        if self._floor:
+            up, planted = self._floor
+            heights = (marks[:, _HEELS_AND_TOES] @ up - [0.023, 0])[:, planted]
+            misses.append((heights - heights.mean(1, keepdims=True)) / _SOLE)
+        return np.concatenate([each.reshape(len(values), -1) for each in misses], 1)
+
+
+def _projected(camera: Camera, marks: Array) -> Array:
+    """A limb that a trial puts behind the lens still gets a pull back."""
+    return camera.project(np.concatenate([marks[..., :2], np.minimum(marks[..., 2:], -0.05)], -1))
+
+
+def _least_squares(misses: Callable[[Array], Array], values: Array) -> Array:
+    """Levenberg and Marquardt's method. scipy's takes longer to import than this does to run."""
+    nudges = np.concatenate([np.zeros((1, len(values))), _STEP * np.eye(len(values))])
+    damping = 30.0
+    for _ in range(_MOST_ROUNDS):
+        tried = misses(values + nudges)
+        now, slopes = tried[0], (tried[1:] - tried[0]) / _STEP
+        dampings = damping * np.array([0.03, 0.2, 1, 8, 100])
+        sizes, axes = np.linalg.eigh(slopes @ slopes.T)
+        trials = values - (axes.T @ slopes @ now / (sizes + dampings[:, None])) @ axes.T
+        costs = (misses(trials) ** 2).sum(1)
+        best = costs.argmin()
+        gain = now @ now - costs[best]
+        values, damping = (trials[best], max(dampings[best], 0.1)) if gain > 0 else (values, 300 * damping)
+        if 0 <= gain < 0.005 or damping > 1e8:
+            break
+    return values

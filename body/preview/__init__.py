@@ -1,0 +1,1 @@
+"""An animated preview, drawn without Blender."""

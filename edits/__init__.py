@@ -1,0 +1,1 @@
+"""Edits of a finished take, on plain data."""

@@ -1,0 +1,85 @@
+"""Makes a loop of any humanoid's clip, and finds the travel of one that steps on the spot."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import KinemimeError
+from ..motion import gaits, loops
+from ..motion.clip import Clip, noted
+from ..motion.retime import retimed
+from ..motion.rotations import Array, about
+from ..motion.skeleton import built_in
+from ..motion.splicing import LEVEL, UP, joined, part, shifted, wrapped
+from ..motion.warp import blurred
+from ..retarget import transfer
+from ..retarget.source import SourceMotion
+
+_STANDING = 0.15  # Legs' lengths a second.
+_MOST_FASTER, _MOST_SLANT = 1.8, math.radians(50)
+
+
+def stepped(clip: Clip) -> Array | None:
+    """[frames, 3]: the travel that would hold the standing foot still, if the clip walks on the spot."""
+    body = SourceMotion(clip)
+    leg, seconds = body.figure.leg_length, (clip.frames - 1) / clip.fps
+    if not body.has_feet or clip.frames < 4 or np.ptp(body.pelvis * LEVEL, axis=0).max() > 0.3 * leg:
+        return None
+    heights = body.feet[..., 1] - np.tile(body.feet[..., 1].reshape(-1, 2).min(0), 2)
+    heights = np.maximum(heights[1:], heights[:-1])
+    rows, lowest = np.arange(clip.frames - 1), heights.argmin(1)
+    steps = -np.diff(body.feet, axis=0)[rows, lowest] * LEVEL
+    down = np.exp(-heights[rows, lowest, None] / (0.01 * leg)) + 1e-12
+    width = 1e3 if loops.ends_meet(clip) else 0.4 * clip.fps  # A cycle goes at one speed.
+    steps = blurred(steps * down, min(width, len(steps))) / blurred(down, min(width, len(steps)))
+    way = np.cumsum([np.zeros(3), *steps], axis=0) @ body.figure.to_world.T
+    return way if np.linalg.norm(way[-1]) > _STANDING * leg * seconds else None
+
+
+def looped(clip: Clip, speed: float | None, direction: float | None, warn: Callable[[str], object]) -> Clip:
+    """The stretch that repeats best, or all of a clip whose ends meet. `direction` is in degrees to her left."""
+    if clip.frames < loops.FEWEST_FRAMES:
+        raise KinemimeError(f"--loop needs at least {loops.FEWEST_FRAMES} frames. Use a longer take or range.")
+    if (way := stepped(clip)) is not None:
+        clip = shifted(replace(clip, contacts=np.zeros_like(clip.contacts)), way)
+    skeleton = clip.skeleton if clip.skeleton.is_built_in else built_in("soma77")
+    body = transfer.moved_onto(replace(clip, contacts=SourceMotion(clip).contacts), skeleton)
+    if loops.ends_meet(clip):
+        cycle = body
+    else:
+        cycle = loops.placed(loops.best_cycle(body, None), body.root_positions[0, ::2], 0)
+    if speed or direction is not None:
+        cycle = _paced(gaits.facing(cycle, 0), speed and speed * transfer.size_ratio(clip, skeleton), direction, warn)
+    if loops.jolts_at_ends(cycle := gaits.on_foot(loops.closed(cycle), 0)):  # A hard footfall looks like a seam.
+        cycle = loops.closed(cycle)
+    return noted(cycle if skeleton is clip.skeleton else _moved_back(cycle, clip), loop=True)
+
+
+def _paced(cycle: Clip, speed: float | None, direction: float | None, warn: Callable[[str], object]) -> Clip:
+    """As a person does, she takes both quicker and longer steps to go faster."""
+    x, _, z = gaits.velocity_of(cycle)
+    now, angle = math.hypot(x, z), math.atan2(x, z)
+    if now < _STANDING:
+        raise KinemimeError("This take takes no steps, so it cannot have a speed or a direction. Generate a loop.")
+    speed, wanted = speed or now, angle if direction is None else math.radians(direction)
+    if abs(math.log(speed / now)) > math.log(_MOST_FASTER) or abs(wrapped(wanted - angle)) > _MOST_SLANT:
+        warn(
+            "That speed or direction is far from the take's own, so her steps are strained. Generate a loop with it, "
+            "for steps that suit it."
+        )
+    quicker = float(np.clip(math.sqrt(speed / now), 0.5, min(2, (cycle.frames - 1) / (loops.FEWEST_FRAMES - 1))))
+    return gaits.paced(retimed(cycle, quicker), about(UP, wanted) @ [0, 0, speed])
+
+
+def _moved_back(cycle: Clip, like: Clip) -> Clip:
+    """The middle one of several repeats, so that its ends are treated like any other frames."""
+    period, before = cycle.frames - 1, math.ceil(2 * cycle.fps / (cycle.frames - 1))
+    long = joined([shifted(part(cycle, slice(-1)), turn * loops.travel(cycle)) for turn in range(-before, before + 2)])
+    back, moving = transfer.moved_back(long, like)
+    back = part(back, before * period + np.arange(cycle.frames))
+    rotations = np.where(moving[:, None, None], back.rotations, like.rotations[0])
+    rotations[-1] = rotations[0]
+    back.root_positions[-1, 1] = back.root_positions[0, 1]
+    return replace(back, rotations=rotations, origin=like.origin)

@@ -1,0 +1,170 @@
+"""What can be asked of a finished take, the checks of that, and its form in a clip's origin."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..errors import KinemimeError
+from ..motion.clip import Clip
+from ..motion.retime import frames_at
+from ..motion.rotations import from_rotation_vectors, to_rotation_vectors
+from ..motion.skeleton import Skeleton, built_in
+from ..retarget import source
+from ..retarget.placing import RootMotion
+from ..retarget.source import MappedSkeleton
+from . import parts as body_parts
+from .blending import Span
+
+OTHER, STILL = "other", "still"
+MOST_FRAMES = 100_000
+_VERSION = 1
+_FARTHEST = 1e5  # m
+
+PinTarget = str | tuple[float, ...]  # OTHER, STILL, an object's name, or a point in metres with Y up.
+
+
+@dataclass(frozen=True, eq=False)
+class Edits:
+    """They are made in this order. `range` counts the take's frames, and the other ranges those of the result."""
+
+    range: Span | None = None  # The frames to keep.
+    speed: float = 1.0
+    mirror: bool = False
+    loop: bool = False
+    loop_speed: float | None = None  # m/s
+    direction: float | None = None  # Of the loop, in degrees to her left.
+    layer: Clip | None = None  # Plays on the `parts`.
+    parts: tuple[str, ...] = ()
+    layer_range: Span | None = None
+    stance: Clip | None = None  # One frame.
+    travel: RootMotion | None = None
+    hands: dict[str, str | Clip] = field(default_factory=dict)  # By side: a shape's name, or a pose that shows it.
+    hands_range: Span | None = None
+    pins: dict[str, PinTarget] = field(default_factory=dict)  # By side.
+    pin_range: Span | None = None
+    keep_offset: bool = False  # A hand rides on its object as it lies to it at first, rather than go to its origin.
+    for_rig: bool = False  # The clip is bound for a rig, where it gets its hands and its loop speed.
+
+    def __bool__(self) -> bool:
+        timing = self.range or self.speed != 1 or self.loop
+        return bool(timing or self.mirror or self.layer or self.stance or self.travel or self.hands or self.pins)
+
+    def check(self, first: int, last: int) -> None:
+        """Refuse what cannot be done to a take with these frames."""
+        if not 0 < self.speed < math.inf:
+            raise KinemimeError(f"--speed must be more than 0, not {self.speed:g}. 2 plays twice as fast.")
+        check_gait("--loop-speed", self.loop_speed, self.direction, self.loop)
+        _check_span("--range", self.range, first, last)
+        count = self.range[1] - self.range[0] + 1 if self.range else last - first + 1
+        if self.speed < 1 and count > self.speed * MOST_FRAMES:
+            raise KinemimeError(f"--speed {self.speed:g} would make over {MOST_FRAMES:,} frames. Choose a higher one.")
+        last = first + frames_at(count, self.speed) - 1
+        for option, span, given, needed in (
+            ("--layer-range", self.layer_range, self.layer, "--layer"),
+            ("--hands-range", self.hands_range, self.hands, "--hands"),
+            ("--pin-range", self.pin_range, self.pins, "--pin-left or --pin-right"),
+        ):
+            _check_span(option, span, first, last)
+            if span and not given:
+                raise KinemimeError(f"{option} does nothing alone. Add {needed}, or leave it out.")
+        if (self.layer is None) != (not self.parts):
+            raise KinemimeError("A layer needs both a clip and the parts that it moves: --layer CLIP --parts PART.")
+        body_parts.expanded(self.parts)
+        for clip in (self.layer, self.stance, *self.hands.values()):
+            if isinstance(clip, Clip):
+                source.check(clip)
+        if self.stance and last - first < 3:
+            raise KinemimeError("A take needs at least 4 frames to begin and end in a stance. Use a longer one.")
+        self._check_hands()
+
+    def _check_hands(self) -> None:
+        for shape in self.hands.values():
+            if isinstance(shape, str) and shape not in (*body_parts.SHAPES, body_parts.UNKEYED):
+                raise KinemimeError(f'"{shape}" is no hand shape. Choose from {", ".join(body_parts.SHAPES)}, or none.')
+            if shape == body_parts.UNKEYED and self.hands_range:
+                raise KinemimeError("Fingers are left unkeyed for the whole take. Leave the range out.")
+        if list(self.pins.values()) == [OTHER, OTHER]:
+            raise KinemimeError("Each hand is pinned to the other, so neither leads. Pin only one of them.")
+        for side, target in self.pins.items():
+            if not isinstance(target, str) and not (len(target) == 3 and all(abs(x) < _FARTHEST for x in target)):
+                raise KinemimeError(f"--pin-{side}: a place is three numbers, X Y Z in metres, not {list(target)}.")
+
+    def entry(self) -> dict[str, Any]:
+        """What is asked of generation or left to a rig, as JSON."""
+        return {
+            "version": _VERSION,
+            "mirror": self.mirror,
+            "loop_speed": self.loop_speed,
+            "stance": self.stance and _pose_entry(self.stance),
+            "travel": self.travel,
+            "hands": {side: each if isinstance(each, str) else _pose_entry(each) for side, each in self.hands.items()},
+            "hands_range": self.hands_range and list(self.hands_range),
+            "pins": {side: each if isinstance(each, str) else list(each) for side, each in self.pins.items()},
+            "pin_range": self.pin_range and list(self.pin_range),
+            "keep_offset": self.keep_offset,
+        }
+
+    @classmethod
+    def from_entry(cls, entry: Any) -> "Edits":
+        if entry is None:
+            return cls()
+        try:
+            if entry["version"] != _VERSION:
+                raise KinemimeError("The clip's edits were noted by a newer Kinemime. Update Kinemime.")
+            return cls(
+                mirror=bool(entry["mirror"]),
+                loop=entry["loop_speed"] is not None,
+                loop_speed=entry["loop_speed"] and float(entry["loop_speed"]),
+                stance=entry["stance"] and _pose_from(entry["stance"]),
+                travel=entry["travel"],
+                hands={side: x if isinstance(x, str) else _pose_from(x) for side, x in entry["hands"].items()},
+                hands_range=entry["hands_range"] and tuple(entry["hands_range"]),
+                pins={side: x if isinstance(x, str) else tuple(map(float, x)) for side, x in entry["pins"].items()},
+                pin_range=entry["pin_range"] and tuple(entry["pin_range"]),
+                keep_offset=bool(entry["keep_offset"]),
+            )
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise KinemimeError("The clip's record of its edits is damaged. Make or export the clip again.") from error
+
+
+def check_gait(option: str, speed: float | None, direction: float | None, is_loop: bool) -> None:
+    """`option` is the flag that gives the speed."""
+    if speed is not None and not 0 < speed < _FARTHEST:
+        raise KinemimeError(f"{option} must be more than 0, not {speed:g}. A walk is about 1.3 metres a second.")
+    if not math.isfinite(direction or 0):
+        raise KinemimeError(f"--direction must be a number of degrees, not {direction}.")
+    if not is_loop and (speed is not None or direction is not None):
+        raise KinemimeError(f"{option if speed else '--direction'} is for loops. Add --loop, or leave it out.")
+
+
+def _check_span(option: str, span: Span | None, first: int, last: int) -> None:
+    if span and not first <= span[0] <= span[1] <= last:
+        raise KinemimeError(
+            f"{option} {span[0]} {span[1]} does not fit the take, whose frames are {first} to {last}. Give a first and "
+            "a last frame among those, in that order."
+        )
+
+
+def _pose_entry(pose: Clip) -> dict[str, Any]:
+    skeleton = pose.skeleton
+    own = {"names": list(skeleton.names), "parents": list(skeleton.parents), "offsets": skeleton.offsets.tolist()}
+    own["roles"] = getattr(skeleton, "roles", {})
+    return {
+        "skeleton": skeleton.name if skeleton.is_built_in else own,
+        "turns": to_rotation_vectors(pose.rotations[0]).tolist(),
+        "root": pose.root_positions[0].tolist(),
+        "contacts": pose.contacts[0].tolist(),
+    }
+
+
+def _pose_from(entry: dict[str, Any]) -> Clip:
+    own = entry["skeleton"]
+    if isinstance(own, str):
+        skeleton = built_in(own)
+    else:
+        joints = "custom", tuple(own["names"]), tuple(own["parents"]), np.array(own["offsets"], float)
+        skeleton = MappedSkeleton(*joints, own["roles"]) if own["roles"] else Skeleton(*joints)
+    rotations = from_rotation_vectors(entry["turns"]).reshape(1, len(skeleton), 3, 3)
+    return Clip(skeleton, rotations, np.array(entry["root"], float).reshape(1, 3), np.array([entry["contacts"]], bool))

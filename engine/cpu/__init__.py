@@ -1,0 +1,1 @@
+"""The CPU back ends: native kernels, and numpy."""

@@ -1,0 +1,1 @@
+"""Kimodo, the motion model: its files, its network and its sampler."""

@@ -1,0 +1,1 @@
+"""MediaPipe's pose networks, which make the draft photo model."""

@@ -1,0 +1,1 @@
+"""MHR, the body model that SAM 3D Body poses."""

@@ -1,0 +1,1 @@
+"""SAM 3D Body, which finds a posed body in a photo."""

@@ -1,0 +1,1 @@
+"""The text encoders and their tokenizers."""

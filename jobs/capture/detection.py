@@ -1,0 +1,173 @@
+"""Who is in a picture, and which of them is meant."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...body.capture import paint_out
+from ...body.capture.landmarks import Sighting
+from ...body.capture.picture import LENSES, Picture, focal_in_pixels
+from ...body.person import Box, Camera
+from ...engine.mediapipe.draft import Landmarks, Region, overlaps, tiles
+from ...errors import KinemimeError
+from ...motion.rotations import Array
+from . import loaded_networks
+
+_WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
+_SMALLEST_BOX = 8
+_MOST_PEOPLE = 24
+# With the real people painted out, the networks see one in any clutter, so they must be surer than at first.
+_SURE_FACE, _SURE_FACE_IN_TILE, _SURE_PERSON = 0.58, 0.8, 0.9
+
+
+class NobodyFound(KinemimeError):
+    """A box would tell where to look."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Nobody was found in {name}. Draw a box around the person, or give --box X0 Y0 X1 Y1.")
+
+
+@dataclass(eq=False)
+class Finder:
+    """The draft's networks on one picture. All that goes in and out is in the pixels of the whole picture."""
+
+    picture: Picture
+    _boxed: dict[Box, Landmarks] = field(default_factory=dict)
+    _steadied: dict[Landmarks, Landmarks] = field(default_factory=dict)
+
+    @cached_property
+    def _image(self) -> Array:
+        return self.picture.reduced(max(self.picture.size) / _WORKING_SIDE)
+
+    @cached_property
+    def _factor(self) -> float:
+        return max(self.picture.size) / max(self._image.shape[:2])
+
+    @cached_property
+    def people(self) -> list[Landmarks]:
+        """From left to right."""
+        return sorted(map(self._enlarged, _everybody(self._image)), key=lambda person: person.box[0] + person.box[2])
+
+    def in_box(self, box: Box) -> Landmarks:
+        """A box that `people` gave means that same person, so that solving again changes only what was dragged."""
+        if box not in self._boxed:
+            known = [person for person in self.people if overlaps(np.array(person.box), np.array(box)) > 0.9]
+            small = [side / self._factor for side in box]
+            self._boxed[box] = known[0] if known else self._enlarged(loaded_networks.draft().in_box(self._image, small))
+        return self._boxed[box]
+
+    def steadied(self, person: Landmarks) -> Landmarks:
+        if person not in self._steadied:
+            small = _resized(person, 1 / self._factor)
+            self._steadied[person] = self._enlarged(loaded_networks.draft().steadied(self._image, small))
+        return self._steadied[person]
+
+    def at(self, region: Region) -> Landmarks:
+        return self._enlarged(loaded_networks.draft().landmarks(self._image, _scaled(region, 1 / self._factor)))
+
+    def chosen(self, person: int | None) -> Landmarks:
+        """By number from the left, or else the most prominent."""
+        if not self.people:
+            raise NobodyFound(self.picture.name)
+        if person is None:
+            return max(self.people, key=prominence)
+        if person >= len(self.people):
+            count = "1 person was" if len(self.people) == 1 else f"{len(self.people)} people were"
+            raise KinemimeError(f"Only {count} found in {self.picture.name}. Choose another, or draw a box.")
+        return self.people[person]
+
+    def _enlarged(self, person: Landmarks) -> Landmarks:
+        return _resized(person, self._factor)
+
+
+def _resized(person: Landmarks, factor: float) -> Landmarks:
+    left, top, right, bottom = (factor * side for side in person.box)
+    return replace(
+        person,
+        region=_scaled(person.region, factor),
+        next_region=_scaled(person.next_region, factor),
+        pixels=factor * person.pixels,
+        box=(left, top, right, bottom),
+    )
+
+
+def _everybody(image: Array) -> list[Landmarks]:
+    """Look again without those who were found, until nobody is new. In a group, look closer as well."""
+    networks, camera = loaded_networks.draft(), Camera((image.shape[1], image.shape[0]), 1)
+    people, painted = networks.people(image), 0
+    for square in (None, *tiles(image)):
+        is_new = len(people) > (1 if square else 0)
+        while is_new and len(people) < _MOST_PEOPLE:
+            for person in people[painted:]:
+                image = paint_out.without(image, person.pixels, sighting(person, camera).zoom)
+            painted, least = len(people), _SURE_FACE_IN_TILE if square else _SURE_FACE
+            for face in (each for each in networks.detect(image, square) if each.score >= least):
+                person = networks.landmarks(image, face.region)
+                is_known = paint_out.is_paint(image, person.pixels) or any(map(person.is_same_person, people))
+                if person.score >= _SURE_PERSON and not is_known:
+                    people.append(person)
+            is_new = len(people) > painted
+    return people
+
+
+_last: dict[object, Finder] = {}
+
+
+def finder(picture: Picture) -> Finder:
+    """That of the last picture is kept, since picking a person and dragging a joint come back to it."""
+    if (found := _last.get(picture.fingerprint)) is None:
+        free()
+        found = _last[picture.fingerprint] = Finder(picture)
+    found.picture = picture  # It may have another name.
+    return found
+
+
+def free() -> None:
+    _last.clear()
+
+
+def _scaled(region: Region, factor: float) -> Region:
+    return Region(factor * region.x, factor * region.y, factor * region.side, region.angle)
+
+
+def prominence(person: Landmarks) -> float:
+    left, top, right, bottom = person.box
+    return person.score * math.hypot(right - left, bottom - top)
+
+
+def sighting(person: Landmarks, camera: Camera) -> Sighting:
+    return Sighting.of(camera, person.pixels, person.metres, person.visibility)
+
+
+def check_choice(box: Sequence[float] | None, person: int | None, lens: float | None) -> None:
+    """The checks that need no picture."""
+    if box is not None and person is not None:
+        raise KinemimeError("--box and --person both choose somebody. Give one of them.")
+    if person is not None and person < 0:
+        raise KinemimeError("--person counts the people from the left, and there is none before the first.")
+    if lens is not None and not LENSES[0] <= lens <= LENSES[1]:
+        raise KinemimeError(f"--lens must be from {LENSES[0]} to {LENSES[1]} mm, not {lens:g}. A phone's is about 26.")
+    if box is not None and (len(box) != 4 or not all(map(math.isfinite, box)) or box[0] >= box[2] or box[1] >= box[3]):
+        raise KinemimeError("--box needs four numbers, X0 Y0 X1 Y1, with X0 below X1 and Y0 below Y1. Check them.")
+
+
+def checked_box(box: Sequence[float], picture: Picture) -> Box:
+    """It may reach past the picture, as a person who is cut off does."""
+    left, top, right, bottom = map(float, box)
+    width, height = picture.size
+    inside = min(min(right, width) - max(left, 0), min(bottom, height) - max(top, 0))
+    if inside < _SMALLEST_BOX or max(right - left, bottom - top) > 10 * max(width, height):
+        raise KinemimeError(
+            f"--box {left:g} {top:g} {right:g} {bottom:g} does not frame a part of {picture.name}, which is {width} x"
+            f" {height} pixels. Give pixels from its top left corner."
+        )
+    return left, top, right, bottom
+
+
+def camera_for(picture: Picture, lens: float | None) -> Camera:
+    """With nothing known, the lens is the one that SAM 3D Body assumes: 43 mm, the picture's diagonal."""
+    stated = focal_in_pixels(lens, picture.size) if lens else picture.focal
+    return Camera(picture.size, stated or math.hypot(*picture.size))

@@ -1,0 +1,209 @@
+"""From the frames of a video to one moving body."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...body.capture import draft, footage, picture
+from ...body.capture.fitting import Fit
+from ...body.capture.picture import Picture
+from ...body.person import Body, Box, Camera
+from ...engine.cpu.cores import processors
+from ...engine.devices import Compute
+from ...engine.mediapipe.draft import Landmarks
+from ...errors import KinemimeError
+from ...motion.clip import Clip, Origin
+from ...motion.rotations import Array
+from ...motion.splicing import joined
+from ...progress import Job, Progress
+from ..models import choose
+from . import bodies, detection
+from .solver import DRAFT_NOTE, Solver
+from .tracking import PersonTracker
+
+Frame = Picture | Path | Array
+MOST_FRAMES = 18_000  # Of the result: ten minutes at 30 a second.
+_LONG_GAP = 0.5  # Seconds
+_DRAFT_SECONDS, _SAM_CORE_SECONDS = 0.12, 24.0  # A first guess for one frame, until some have been timed.
+_paces: dict[tuple[Path, Compute], float] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class VideoRequest:
+    """The box or the person is that of the first frame given."""
+
+    frames: int  # How many will be given.
+    fps: float  # The video's own rate, which is the clip's.
+    step: int = 1  # Each frame given is this many after the last.
+    model: choose.Choice = None
+    box: Sequence[float] | None = None
+    person: int | None = None
+    lens: float | None = None
+    level: bool = True
+    compute: Compute = field(default_factory=Compute)
+    name: str = "the video"
+
+
+def frame_numbers(count: int, chosen: Sequence[int] | None, step: int) -> range:
+    """The frames to solve, of a video that has `count`. All count from 0."""
+    first, last = chosen or (0, count - 1)
+    _check_step(step)
+    if not 0 <= first <= last < count:
+        raise KinemimeError(
+            f"--range {first} {last} does not fit the video, whose frames are 0 to {count - 1}. Give the first and the"
+            " last frame to take, in that order."
+        )
+    return range(first, last + 1, step)
+
+
+def seconds_for(frames: int, model: choose.Choice, compute: Compute) -> float:
+    """About how long this many frames take: at the pace of the last video, or else by a rough guess."""
+    solver = Solver(model, compute)
+    guess = _DRAFT_SECONDS + (0 if solver.is_draft else _SAM_CORE_SECONDS / min(compute.threads or 16, processors()))
+    return frames * _paces.get((solver.path, compute), guess)
+
+
+def time_text(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(round(seconds), 1)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Tracking:
+    """Making one checks the request. `run` does the work."""
+
+    def __init__(self, request: VideoRequest) -> None:
+        self.request = request
+        _check(request)
+        self._solver = Solver(request.model, request.compute)
+        self.model_name, self.warnings = self._solver.name, self._solver.warnings()
+        self.notes = [DRAFT_NOTE] if self._solver.is_draft else []
+        self._follower = PersonTracker(request.box, request.person, request.step / request.fps)
+        self._camera: Camera | None = None
+        self._boxes: dict[int, Box] = {}  # For each frame in which she was found.
+        self._poses: list[Clip] = []
+        self._estimates: list[tuple[Array, Array, Array]] = []  # MHR's parameters, identity and place.
+        self._first: dict[str, Array] = {}
+        self._held_box: Box | None = None
+        self._faults: list[str] = []  # Of the frames that could not be used.
+        self._done = 0
+
+    def run(self, frames: Iterable[Frame]) -> Job[Body]:
+        """Frames are read one at a time. If they end early, the clip does."""
+        request, total = self.request, self.request.frames
+        if not self._solver.is_draft:
+            yield from self._solver.load()
+        yield self._progress()
+        started = 0.0
+        for frame in frames:
+            started = started or time.monotonic()  # The decoder's start is no part of the pace.
+            try:
+                shown = self._picture(frame)
+            except KinemimeError as error:  # One bad file must not cost the hours that went before it.
+                if not self._done:
+                    raise
+                self._faults.append(str(error))
+            else:
+                yield from self._solve(shown)
+            self._done += 1
+            _paces[self._solver.path, request.compute] = (time.monotonic() - started) / self._done
+            yield self._progress()
+        if body := self.so_far():
+            return body
+        if not self._done:
+            raise KinemimeError(f"No frame of {request.name} could be read. Convert it to MP4, and try again.")
+        raise detection.NobodyFound(request.name if self._done >= total else f"the start of {request.name}")
+
+    def so_far(self) -> Body | None:
+        """The motion of the frames that are done, as after a cancel, or None if she was in none of them."""
+        if not self._boxes or not self._camera:
+            return None
+        request, found = self.request, np.array(list(self._boxes)) * self.request.step
+        frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
+        origin = self._solver.origin(video=request.name, step=request.step, box=list(box), focal=self._camera.focal)
+        body = self._unsmoothed(self._camera, box, origin)
+        clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
+        body = footage.on_floor(replace(body, clip=clip), request.level)
+        self.warnings += self._solver.warnings(self.warnings)
+        self.warnings += [each for each in self._shortcomings(found, frames) if each not in self.warnings]
+        return draft.described(body) if body.is_mannequin else body
+
+    def _progress(self) -> Progress:
+        request, total = self.request, max(self.request.frames, self._done)
+        pace = _paces.get((self._solver.path, request.compute)) or seconds_for(1, request.model, request.compute)
+        left = time_text(pace * (total - self._done))
+        return Progress(f"Frame {min(self._done + 1, total)} of {total}, about {left} left", self._done, total)
+
+    def _picture(self, frame: Frame) -> Picture:
+        if isinstance(frame, np.ndarray):
+            frame = picture.from_pixels(frame, self.request.name)
+        frame = picture.read(frame) if isinstance(frame, Path) else frame
+        self._camera = self._camera or detection.camera_for(frame, self.request.lens)
+        if frame.size != self._camera.size:
+            raise KinemimeError(f"{frame.name} has another size than the frames before it. Give frames of one size.")
+        return frame
+
+    def _solve(self, frame: Picture) -> Job[None]:
+        assert self._camera
+        person: Landmarks | None = None if self._held_box else self._follower.find(frame)
+        if self._solver.is_draft:
+            if person:
+                self._poses.append(Fit(detection.sighting(person, self._camera)).clip)
+                self._boxes[self._done] = person.box
+            return
+        if not person and not self._done and self.request.box is not None:
+            self._held_box = detection.checked_box(self.request.box, frame)
+            self.warnings.append("The person in the box could not be followed, so the box stays where it is.")
+        if box := person.box if person else self._held_box:
+            _, estimate = yield from self._solver.look(frame, box, self._camera, lambda _: self._progress())
+            self._first = self._first or self._solver.arrays(estimate, box)
+            self._estimates.append((estimate.parameters, estimate.identity, estimate.translation))
+            self._boxes[self._done] = box
+
+    def _unsmoothed(self, camera: Camera, box: Box, origin: Origin) -> Body:
+        if self._solver.is_draft:
+            return Body(joined(self._poses), draft.figure(), camera, box)
+        mhr = self._solver.mhr
+        parameters, identities, places = map(np.array, zip(*self._estimates, strict=True))
+        skeleton, figure = bodies.at_rest(mhr, np.median(parameters, axis=0), np.median(identities, axis=0))
+        poses = bodies.posed(mhr, skeleton, parameters, places)
+        # Where a frame took her for taller than she is, it also took her for further away.
+        sizes = bodies.size(mhr, parameters)
+        poses = replace(poses, root_positions=poses.root_positions * (np.median(sizes) / sizes)[:, None])
+        return Body(poses, figure, camera, box, None, mhr.uvs[mhr.uv_faces], self._first)
+
+    def _shortcomings(self, found: Array, frames: int) -> list[str]:
+        request, said = self.request, []
+        gap = (
+            np.diff(found, prepend=-request.step, append=frames - 1 + request.step).max() - request.step
+        ) / request.fps
+        if gap > _LONG_GAP:
+            said.append(
+                f"The person was not seen in {self._done - len(found)} of {self._done} frames, for up to {gap:.1f} s at"
+                " a time. The motion there is filled in."
+            )
+        if count := len(self._faults):
+            said.append(f"{count} of {self._done} frames could not be used, and are filled in. {self._faults[0]}")
+        if self._done < request.frames:
+            said.append(f"Stopped after {self._done} of {request.frames} frames. The clip holds those.")
+        return said
+
+
+def _check_step(step: int) -> None:
+    if step < 1:
+        raise KinemimeError(f"--step must be 1 or more, not {step}. 1 takes every frame.")
+
+
+def _check(request: VideoRequest) -> None:
+    detection.check_choice(request.box, request.person, request.lens)
+    _check_step(request.step)
+    if request.frames < 1:
+        raise KinemimeError(f"{request.name} has no frames. Use another video.")
+    if not (math.isfinite(request.fps) and 0.1 <= request.fps <= 1000):
+        raise KinemimeError(f"The frame rate of {request.name}, {request.fps:g}, cannot be right. Convert it to MP4.")
+    if (length := (request.frames - 1) * request.step + 1) > MOST_FRAMES:
+        raise KinemimeError(f"A clip from a video can have {MOST_FRAMES} frames, not {length}. Choose a --range.")

@@ -1,0 +1,251 @@
+"""From prompts and constraints to a clip."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...edits import mirror, pipeline
+from ...edits.settings import Edits
+from ...engine import self_check
+from ...engine.kimodo.network import MINILM_WIDTH
+from ...engine.kimodo.sequence import sampled_frames
+from ...engine.ops import Backend
+from ...errors import KinemimeError
+from ...models import store
+from ...models.catalogue import STARTER, Model
+from ...motion import travel
+from ...motion.cleanup.keys import FrameGoals
+from ...motion.clip import Clip, Origin
+from ...motion.constraint_checks import feasibility_warnings, missed
+from ...motion.constraints import Constraint, KeyPoses
+from ...motion.rotations import Array
+from ...motion.splicing import part
+from ...progress import Job
+from ...retarget import source, transfer
+from ..models import choose, loaded
+from . import given_constraints, history, looping, prompt_coverage, retake_parts, split_prompts, stance
+from .encode import Encoding, check_prompt
+from .history import request_of
+from .request import MOST_PROMPTS, Request, check
+from .retake import Retake, extended, scaled
+from .runner import ModelRunner, MotionPlan
+from .split_prompts import DEFAULT_SECONDS
+
+__all__ = ["DEFAULT_SECONDS", "Generation", "Request", "request_of"]
+
+
+class Generation:
+    """Making one checks the whole request and the files that it names, which is quick. `run` does the work.
+
+    `skeleton` is that of the result. `beats` are the prompts as they will be made, each with its length in the model's
+    frames. `constraints` are on the model's skeleton, ready for `write_constraints`.
+    """
+
+    def __init__(self, request: Request) -> None:
+        if request.redo and request.parts and not request.range:
+            request = replace(request, range=(0, request.redo.frames - 1))
+        self.request = request
+        check(request)
+        chosen = store.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
+        self.model = loaded.motion_model(choose.path_of(chosen))
+        self.model_name = chosen.name
+        self._kept = request.redo or request.after
+        self.skeleton = (self._kept or self.model.layout).skeleton
+        self.warnings = request.compute.warnings() + Origin(self.model_name, self.model.licence).warnings()
+        self.notes = [f"Made by the starter. {STARTER.about}."] if chosen is STARTER else []
+
+        if self._kept and not request.prompts and request.embedding is None:
+            self._keep_prompt(self._kept)
+        self._given = self._given_embeddings()
+        self._retake: Retake | None = None
+        self.beats = self._plan()
+        self.constraints = self._read_constraints()
+        self._gait = self._read_gait()
+        self._rehearse_edits()
+        has_text = any(prompt.strip() for prompt in self.request.prompts)
+        if not (has_text or self._given is not None or self.constraints or self._kept):
+            raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
+        self._scene = self._set_scene()
+        self._encoding = self._prepare_encoder() if has_text and self._given is None else None
+
+    def run(self) -> Job[Clip]:
+        request, rows = self.request, [beat.row for beat in self.beats]
+        embeddings = np.zeros((len(rows), self.model.text_width)) if self._given is None else self._given[rows]
+        if self._encoding:
+            embeddings = yield from self._encoding.run()
+            self.warnings += self._encoding.warnings
+            if self.model_name == STARTER.name:
+                self.warnings += prompt_coverage.warnings([beat.prompt for beat in self.beats], embeddings)
+        fast = yield from self._choose_precision()
+
+        by_beat = {(beat.row, beat.prompt): each for beat, each in zip(self.beats, embeddings, strict=True)}
+        denoiser = loaded.denoiser(self.model, request.compute, fast)
+        performer = ModelRunner(denoiser, by_beat, request.guidance, request.steps, request.cleanup, request.sampler)
+        scene = yield from performer.with_poses(self._scene)
+        if (held := request.edits.stance) and not self._retake:
+            held = mirror.mirrored(held) if request.edits.mirror else held
+            scene = yield from stance.framed(performer, scene, held, request.loop)
+        if self._retake:
+            clip = yield from self._retake.run(performer, scene)
+            clip = retake_parts.merged(request, clip) if request.parts else clip
+        elif request.loop:
+            clip = yield from looping.looped(performer, scene, self._gait)
+            self.warnings += looping.missed(clip, self._gait)
+        else:
+            clip = yield from performer.take(scene)
+        if request.cleanup and not self._retake:
+            self.warnings += missed(clip, self.constraints)
+        self.warnings += [each for each in request.compute.warnings() if each not in self.warnings]
+        clip = replace(clip, origin=self._origin(denoiser.backend))
+        return pipeline.edited(travel.in_place(clip) if request.in_place else clip, request.edits, self.warnings.append)
+
+    def _read_gait(self) -> looping.WantedGait:
+        request, speed = self.request, self.request.speed
+        if speed and request.leg_length:
+            speed *= transfer.leg_length(self.model.layout.skeleton) / request.leg_length
+        if speed and speed > looping.FASTEST:
+            most = looping.FASTEST * (request.speed or 0) / speed
+            raise KinemimeError(f"--speed {request.speed:g} is beyond a body of this size. Stay under {most:.1f} m/s.")
+        direction = None if request.direction is None else math.radians(request.direction)
+        return looping.WantedGait(speed, direction, foot=int(request.edits.mirror))
+
+    def _rehearse_edits(self) -> None:
+        """Refuse now what would be refused after the long work."""
+        request, edits = self.request, self.request.edits
+        frames = sum(beat.frames for beat in self.beats)
+        if self._retake:
+            frames = (request.redo or self._retake.clip).frames
+        edits.check(0, frames - 1)
+        if edits.hands or edits.pins or request.parts:
+            pose = part(self._kept, slice(1)) if self._kept else transfer.at_rest(self.skeleton)
+            pipeline.edited(pose, Edits(hands=edits.hands, pins=edits.pins, for_rig=edits.for_rig))
+            if request.parts:
+                retake_parts.joints(pose, request.parts)
+
+    def _origin(self, backend: Backend) -> Origin:
+        request = replace(self.request, start=self._scene.start, heading=self._scene.heading)
+        settings = history.record(request, self.beats, self.constraints, self._retake) | {
+            "encoder": self._encoding.name if self._encoding else None,
+            "precision": "fast" if backend.fast else "exact",
+            "backend": backend.name,
+        }
+        return Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
+
+    def _chosen_encoder(self) -> Model | Path:
+        named = self.request.encoder
+        return choose.best_encoder(self.model.text_width) if named is None else choose.resolve(named, "encoder")
+
+    def _keep_prompt(self, kept: Clip) -> None:
+        """With no prompt at all, not even an empty one, only the seed is new."""
+        frame = sum(self.request.range) / 2 if self.request.range else kept.frames - 1
+        if prompt := history.prompt_at(kept, frame, self._chosen_encoder().name):
+            self.request = replace(self.request, prompts=[prompt])
+            self.notes.append(f'The clip\'s own prompt was used: "{prompt}". For none, give an empty one.')
+
+    def _choose_precision(self) -> Job[bool]:
+        compute, work = self.request.compute, self.model.gigaflop()
+        fast = compute.backend(fast=True, gigaflop=work)
+        if compute.precision != "auto" or not fast.fast:
+            return compute.precision == "fast" and fast.fast
+        exact = compute.backend(fast=False, gigaflop=work)
+        drift = yield from self_check.drift(self.model, exact, fast, store.self_check_folders())
+        if drift > self_check.LIMIT_MM and fast.fast:  # Or else the GPU failed, and nothing was measured.
+            self.notes.append(f"Exact precision was chosen: in the self-check, fast moved joints by {drift:.1f} mm.")
+        return drift <= self_check.LIMIT_MM
+
+    def _prepare_encoder(self) -> Encoding:
+        request, width = self.request, self.model.text_width
+        encoding = Encoding([beat.prompt for beat in self.beats], self._chosen_encoder(), request.compute)
+        if encoding.width != width:
+            raise KinemimeError(
+                f"The encoder {encoding.name} does not fit the model {self.model_name}: it gives {encoding.width}"
+                f" numbers, and the model takes {width}. Use --encoder {choose.best_encoder(width).name}."
+            )
+        return encoding
+
+    def _given_embeddings(self) -> Array | None:
+        if self.request.embedding is None:
+            return None
+        given, width = np.atleast_2d(self.request.embedding), self.model.text_width
+        count = len(self.request.prompts) or min(max(len(given), 1), MOST_PROMPTS)
+        _check_array(given, "--embedding", (count, width), f"{width} numbers for each prompt")
+        return given
+
+    def _plan(self) -> list[split_prompts.Beat]:
+        request, layout = self.request, self.model.layout
+        for prompt in request.prompts:
+            check_prompt(prompt)
+        if self._kept:
+            source.check(self._kept)
+        if request.redo and request.range:
+            self._retake = Retake(
+                *retake_parts.stretch(request, request.redo, *request.range), layout.skeleton, layout.fps
+            )
+        count = max(len(request.prompts), 1) if self._given is None else len(self._given)
+        cut = self._cut()
+        beats = split_prompts.beats(request, count, layout.fps, self._retake.frames if self._retake else None, cut)
+        if kept := request.after:
+            more = max(round(sum(beat.frames for beat in beats) * kept.fps / layout.fps), 1)
+            self._retake = Retake(
+                extended(kept, more), kept.frames, kept.frames + more - 1, layout.skeleton, layout.fps
+            )
+            spare = self._retake.frames - sum(beat.frames for beat in beats)  # From rounding between frame rates.
+            beats = split_prompts.beats(request, count, layout.fps, self._retake.frames, cut) if spare else beats
+        if cut and {beat.prompt for beat in beats} - {*request.prompts, ""}:
+            actions = ", ".join(f'"{beat.prompt}"' for beat in beats[:8]) + ", ..." * (len(beats) > 8)
+            self.notes.append(f"{cut.reason}, so it made a sequence: {actions}.")
+        if request.loop and sum(beat.frames for beat in beats) < looping.FEWEST_FRAMES:
+            raise KinemimeError(f"--loop needs at least {looping.FEWEST_FRAMES} frames. Make the clip longer.")
+        return beats
+
+    def _cut(self) -> split_prompts.Cut | None:
+        request = self.request
+        if self._given is not None or request.noise is not None:  # They are given for whole prompts.
+            return None
+        if self.model.text_width == MINILM_WIDTH:
+            return split_prompts.BY_ACTION
+        is_one_gait = request.speed is not None or request.direction is not None
+        return None if is_one_gait else split_prompts.BY_SENTENCE
+
+    def _read_constraints(self) -> list[Constraint]:
+        given, skeleton = self.request.constraints, self.model.layout.skeleton
+        first, last = 0, sum(beat.frames for beat in self.beats) - 1
+        if self._retake:
+            first, last = self._retake.first, self._retake.last
+        cure = "Widen the range" if self.request.redo else "Make the clip longer"
+        constraints = given_constraints.checked(given, skeleton, first, last, cure)
+        if any(isinstance(each, KeyPoses) and each.parts is None for each in constraints):
+            self.notes.append("The model does not move fingers, so those of the key poses are not used.")
+        return constraints
+
+    def _set_scene(self) -> MotionPlan:
+        request, fps = self.request, self.model.layout.fps
+        if self._retake:
+            constraints = [scaled(each, self._retake.scale) for each in self.constraints]
+            scene = self._retake.scene(self.beats, constraints, request.noise)
+            self.warnings += feasibility_warnings(constraints, self._retake.clip.fps, self._retake.ends())
+        else:
+            # A file with no clean-up gives just what upstream would, and that starts at zero whatever frame 0 says.
+            as_upstream = isinstance(request.constraints, Path) and not request.cleanup
+            opening = FrameGoals([] if as_upstream else self.constraints, sum(beat.frames for beat in self.beats))
+            x, z = np.nan_to_num(opening.points[0]) if request.start is None else request.start
+            heading = np.nan_to_num(opening.headings[0]) if request.heading is None else request.heading
+            scene = MotionPlan(self.beats, self.constraints, (float(x), float(z)), float(heading), request.noise)
+            self.warnings += feasibility_warnings(self.constraints, fps, {0: np.array(scene.start)})
+            if request.loop and math.cos(np.nan_to_num(opening.headings[-1] - scene.heading)) < 0.87:
+                self.warnings.append(
+                    "A loop ends facing as it begins, but the constraints ask for another heading there."
+                )
+        if request.noise is not None:
+            rows, width = sum(sampled_frames(scene.lengths)), self.model.layout.width
+            _check_array(request.noise, "--noise", (rows, width), f"{width} numbers for each of {rows} frames")
+        return scene
+
+
+def _check_array(values: Array, option: str, shape: tuple[int, int], wanted: str) -> None:
+    if values.shape != shape:
+        raise KinemimeError(f"{option} has the shape {list(values.shape)}, but this model needs {wanted}.")
+    if values.dtype.kind not in "fiu" or not (np.abs(values) <= np.finfo(np.float32).max).all():
+        raise KinemimeError(f"{option} holds values that are not finite numbers. Save it again as float32.")

@@ -1,0 +1,114 @@
+"""What a clip's origin records of its making, and the ways back from that record."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ...edits.settings import Edits
+from ...engine.devices import Compute
+from ...engine.kimodo.sampler import Guidance
+from ...errors import KinemimeError
+from ...motion.clip import Clip, Origin
+from ...motion.constraints import Constraint, from_entries, to_entries
+from ...motion.skeleton import built_in
+from .request import Request
+from .retake import Retake
+from .split_prompts import Beat
+
+_AS_GIVEN = ("steps", "seeds", "start", "heading", "loop", "in_place", "cleanup")
+_IF_GIVEN = ("sampler", "parts", "speed", "direction", "leg_length")
+BULKY = ("constraint_entries", "earlier", "lengths", "edits", "on_rig", "travel")  # Settings that no report shows.
+
+
+def record(
+    request: Request, beats: Sequence[Beat], constraints: Sequence[Constraint], retake: Retake | None
+) -> dict[str, Any]:
+    """The settings of an origin. "earlier" lists the origins of the clips that this one was made from, oldest first."""
+    settings = {name: _plain(getattr(request, name)) for name in _AS_GIVEN} | {
+        "frames": [beat.frames for beat in beats],
+        "beats": [beat.prompt for beat in beats],
+        "lengths": {"frames": _plain(request.frames), "seconds": _plain(request.seconds)},
+        "guidance": [request.guidance.text, request.guidance.constraints],
+        "constraints": request.constraints.name if isinstance(request.constraints, Path) else None,
+        "constraint_entries": to_entries(constraints),
+    }
+    settings |= {name: _plain(value) for name in _IF_GIVEN if (value := getattr(request, name)) not in (None, ())}
+    if request.edits:
+        settings["edits"] = request.edits.entry()
+    if retake and (kept := request.redo or request.after):
+        before: dict[str, Any] = asdict(kept.origin) | {"prompts": list(kept.origin.prompts)}
+        settings["redo" if request.redo else "after"] = list(map(int, request.range or (retake.first, retake.last)))
+        settings["earlier"] = [*before["settings"].pop("earlier", []), before]
+    return settings
+
+
+def request_of(origin: Origin, kept: Clip | None = None) -> Request:
+    """The request that makes a take again. A retake or a continuation needs the clip that it was `kept` from.
+
+    A model or an encoder that was given as a file is recorded by its name alone, and an embedding or noise not at all:
+    put those into the request again.
+    """
+    if kept is None and "earlier" in origin.settings:
+        raise KinemimeError("This take changed an earlier one, and cannot be made again without it. Redo a range.")
+    try:
+        return _request(origin, kept)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Any program may have written the origin.
+        raise KinemimeError("This take does not record how it was made. Generate a new one.") from error
+
+
+def _request(origin: Origin, kept: Clip | None) -> Request:
+    settings = origin.settings
+    entries = settings["constraint_entries"]
+    joints = {len(entry["local_joints_rot"][0]) for entry in entries if "local_joints_rot" in entry}
+    skeleton = next((each for each in map(built_in, ("g1", "smplx")) if len(each) in joints), built_in("soma30"))
+    return Request(
+        prompts=origin.prompts,
+        model=origin.model,
+        encoder=settings["encoder"],
+        seed=origin.seed or 0,
+        guidance=Guidance(*settings["guidance"]),
+        constraints=from_entries(entries, skeleton, "The take"),
+        redo=kept if "redo" in settings else None,
+        range=tuple(settings["redo"]) if "redo" in settings else None,
+        after=kept if "after" in settings else None,
+        compute=Compute(precision=settings["precision"]),
+        edits=Edits.from_entry(settings.get("edits")),
+        cuts=_cuts(origin),
+        **settings["lengths"],
+        **{name: settings[name] for name in _IF_GIVEN if name in settings},
+        **{name: settings[name] for name in _AS_GIVEN},
+    )
+
+
+def _cuts(origin: Origin) -> dict[str, list[str]]:
+    """How the prompts were cut, as far as the beats tell, so that the take does not depend on today's rules."""
+    prompts, beats = origin.prompts, list(map(str, origin.settings["beats"]))
+    if len(prompts) == 1 and "earlier" not in origin.settings:
+        return {prompts[0]: beats}
+    return {prompt: [prompt] for prompt in prompts if beats.count(prompt) >= prompts.count(prompt)}
+
+
+def prompt_at(clip: Clip, frame: float, encoder: str) -> str:
+    """The prompt that made a frame, if this encoder read it; else nothing."""
+    try:
+        for settings in (
+            clip.origin.settings,
+            *(each["settings"] for each in clip.origin.settings.get("earlier", [])[::-1]),
+        ):
+            first, last = settings.get("redo") or settings.get("after") or (0, clip.frames - 1)
+            if first <= frame <= last:
+                lengths = settings["frames"]
+                left = (frame - first) * (sum(lengths) / (last + 1 - first) if "earlier" in settings else 30 / clip.fps)
+                begun = [prompt for n, prompt in enumerate(settings["beats"]) if sum(lengths[:n]) <= left]
+                return str(begun[-1]) if settings["encoder"] == encoder else ""
+    except (LookupError, TypeError, ValueError, AttributeError):  # Not generated, or by something else.
+        pass
+    return ""
+
+
+def _plain(value: Any) -> Any:
+    """As JSON will give it back."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,42 @@
+"""Has the model itself set off from a stance and come back to it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...edits import stances
+from ...edits.clip_pose import ClipPose
+from ...motion.cleanup import hinges
+from ...motion.clip import Clip
+from ...motion.constraints import Constraint, held
+from ...motion.rotations import Array
+from ...motion.splicing import headings, part, shifted, turned
+from ...progress import Job
+from ...retarget import transfer
+from .runner import ModelRunner, MotionPlan
+
+_HELD = 3  # Frames at either end, which show the model that she is at rest there.
+_STOPPING = 8  # Frames' worth of travel that she loses by coming to a halt.
+
+
+def framed(performer: ModelRunner, scene: MotionPlan, stance: Clip, is_loop: bool) -> Job[MotionPlan]:
+    """The scene with the stance as key poses at both ends. A draft shows where the motion leads."""
+    frames, home = sum(scene.lengths), ClipPose(transfer.poses_onto(stance, performer.denoiser.model.layout.skeleton))
+    home.pose = stances.home(home.pose, home.figure, np.zeros(3))
+    first = shifted(turned(home.clip(), scene.heading), np.insert(scene.start, 1, 0))
+    rows, (x, _, z) = np.arange(min(_HELD, frames // 2)), first.root_positions[0].tolist()
+    constraints = [*scene.constraints, *_keys(first, rows)]
+    opened = replace(scene, constraints=constraints, start=(x, z), heading=float(headings(first)[0]))
+
+    draft = yield from performer.raw(opened, "Drafting")
+    end = part(draft, np.array([frames - 1 if scene.constraints else max(frames - 1 - _STOPPING, 0)]))
+    if is_loop:  # It ends facing as it begins.
+        end = replace(first, root_positions=end.root_positions)
+    last = ClipPose(first)
+    last.pose = stances.placed(last.pose, last.figure, last.playing(end))
+    return replace(opened, constraints=[*constraints, *_keys(hinges.limited(last.clip()), frames - len(rows) + rows)])
+
+
+def _keys(pose: Clip, frames: Array) -> list[Constraint]:
+    poses = part(pose, 0 * frames)
+    return held(frames, poses, poses.root_positions[:, ::2])

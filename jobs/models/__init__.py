@@ -1,0 +1,1 @@
+"""Chooses, installs, loads and checks models."""

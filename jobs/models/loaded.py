@@ -1,0 +1,60 @@
+"""Keeps the last motion model and text encoder ready for the next prompt."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from ...engine.devices import Compute
+from ...engine.kimodo.loading import load_motion_model
+from ...engine.kimodo.network import Denoiser, KimodoNetwork
+from ...engine.text.encoders import TextEncoder, load_encoder
+
+Stamp = tuple[tuple[int, int], ...]
+
+
+def _stamp(path: Path) -> Stamp:
+    """Changes when the model is replaced. A checkpoint or a split bundle is all the files in its folder."""
+    try:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        return tuple((status.st_size, status.st_mtime_ns) for status in map(Path.stat, files))
+    except OSError:
+        return ()  # The loader will name the cause.
+
+
+@lru_cache(1)
+def _motion_model(path: Path, stamp: Stamp) -> KimodoNetwork:
+    return load_motion_model(path)
+
+
+@lru_cache(1)
+def _encoder(path: Path, stamp: Stamp) -> TextEncoder:
+    return load_encoder(path)
+
+
+def motion_model(path: Path) -> KimodoNetwork:
+    return _motion_model(path.absolute(), _stamp(path))
+
+
+def encoder(path: Path) -> TextEncoder:
+    return _encoder(path.absolute(), _stamp(path))
+
+
+@lru_cache(1)
+def _denoiser(model: KimodoNetwork, compute: Compute, fast: bool, backend: str) -> Denoiser:
+    return Denoiser(model, compute.backend(fast, model.gigaflop()))
+
+
+def denoiser(model: KimodoNetwork, compute: Compute, fast: bool) -> Denoiser:
+    backend = compute.backend(fast, model.gigaflop()).name
+    if _denoiser(model, compute, fast, backend).backend.name != backend:
+        _denoiser.cache_clear()  # It fell back to the CPU. The video memory that it lacked may be free now.
+    return _denoiser(model, compute, fast, backend)
+
+
+def free() -> None:
+    """A job that is running keeps what it uses until it ends."""
+    from ..capture import detection, loaded_networks, solver  # A tenth of a second that generating does without.
+
+    for cache in (_motion_model, _encoder, _denoiser):
+        cache.cache_clear()
+    for module in (loaded_networks, detection, solver):
+        module.free()

@@ -1,0 +1,1 @@
+"""The operators for photos and videos."""

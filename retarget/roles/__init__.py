@@ -1,0 +1,1 @@
+"""Finds which bone plays which part of the body."""

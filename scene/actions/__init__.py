@@ -1,0 +1,1 @@
+"""Reads and writes actions and their F-curves."""

@@ -1,0 +1,1 @@
+"""Puts what a photo or a video shows into the scene."""

@@ -1,0 +1,1 @@
+"""Paths, waypoints, targets and key poses, as objects in the scene."""

@@ -1,0 +1,233 @@
+"""Reads a character's directions: as constraints for the model, and as goals for the rig."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import bpy
+import numpy as np
+from bpy.types import Object, Scene
+
+from ...errors import KinemimeError
+from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along, listed
+from ...motion.rotations import Array, to_rotation_vectors, unit
+from ...retarget import fitting
+from ...retarget.fitting import RigGoals
+from ..rigs.spaces import CharacterSpace, Proportions
+from . import key_poses, objects
+
+_FRAMES = re.compile(r"\bframes? \d+(?:(?:, | to | and )\d+)*")
+_CONSTRAINTS = re.compile(r"\bConstraints? (\d+(?: and \d+)?)")
+_FARTHEST = 1e5  # m
+
+
+@dataclass(frozen=True)
+class FrameMap:
+    """Between the scene's frames and those that a request counts."""
+
+    zero: int  # The scene's frame for the request's frame 0.
+    rate: float = 1.0  # The request's frames in one of the scene's.
+    last: int = 10**9  # The request's.
+
+    def counted(self, frames: Array) -> Array:
+        return np.rint((frames - self.zero) * self.rate).astype(int).clip(max=self.last)
+
+    def shown(self, frames: Array) -> Array:
+        return self.zero + np.rint(frames / self.rate).astype(int)
+
+
+@dataclass(frozen=True, eq=False)
+class SceneConstraints:
+    """The goals count the scene's frames."""
+
+    clock: FrameMap
+    constraints: list[Constraint] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # The object of each constraint.
+    goals: RigGoals = field(default_factory=RigGoals)
+
+    def reworded(self, message: str) -> str:
+        """A job counts frames and constraints, where she knows the scene's frames and her objects."""
+
+        def frames(found: re.Match[str]) -> str:
+            return re.sub(r"\d+", lambda number: str(self.clock.shown(np.array(int(number[0])))), found[0])
+
+        def names(found: re.Match[str]) -> str:
+            return re.sub(r"\d+", lambda number: f'"{self.names[int(number[0]) - 1]}"', found[1])
+
+        return _CONSTRAINTS.sub(names, _FRAMES.sub(frames, message)) if self.names else message
+
+
+def check(items: Sequence[Object], first: float, last: float) -> None:
+    """Refuse directions that lie outside these frames of the scene."""
+    for item in items:
+        frames = np.array(objects.frames(item))
+        if item.kinemime_direction.kind == "path" and len(frames) < 2:
+            raise KinemimeError(f'The path "{item.name}" must end after it starts. Set its End to a later frame.')
+        for outside, limit, cure in (
+            (frames[frames < first], f"starts at frame {first}", "Lower Take Starts"),
+            (frames[frames > last], f"ends at frame {last}", "Make the take longer"),
+        ):
+            if len(outside):
+                raise KinemimeError(
+                    f'"{item.name}" is at {listed(outside)}, but the take {limit}. {cure}, change the direction\'s '
+                    "frame, or switch it off."
+                )
+
+
+def read(
+    scene: Scene,
+    items: Sequence[Object],
+    space: CharacterSpace,
+    sizes: Proportions,
+    clock: FrameMap,
+    made: range,
+    scale: float,
+) -> SceneConstraints:
+    """What is asked of the frames that are `made`. Places are at the model's size, times `scale`."""
+    brief, matrices = SceneConstraints(clock), _matrices(scene, items, made)
+    for item in items:
+        frames, kind = np.array(list(matrices[item])), item.kinemime_direction.kind
+        if not len(frames):
+            continue
+        placed = np.array(list(matrices[item].values()))
+        points = space.to_stage(placed[:, :3, 3])
+        if not (np.isfinite(placed).all() and np.abs(points).max() < _FARTHEST):
+            raise KinemimeError(f'"{item.name}" is too far from the character. Move it nearer.')
+        counted, rows = _spread(clock, frames)
+        constraint: Constraint
+        if kind == "path":
+            constraint = _path(item, placed[0], space, sizes, clock, counted, scale)
+        elif kind == "waypoint":
+            headings = _headings(item, placed[rows], space) if item.kinemime_direction.use_heading else None
+            constraint = RootPath(counted, scale * sizes.to_model(points[rows])[:, ::2], headings)
+        elif kind == "pose":
+            poses = [key_poses.read(item, matrix, space) for matrix in placed]
+            for frame, (heads, named) in zip(frames.tolist(), poses, strict=True):
+                brief.goals.poses.append((frame, heads["hips"], named))
+                brief.goals.targets.extend((frame, role, heads[role]) for role in objects.LIMBS if role in heads)
+            turns = [fitting.turns_of(space.figure, poses[row][1]) for row in rows]
+            stacked = {bone: np.array([each[bone] for each in turns]) for bone in turns[0]}
+            clip = space.clip(space.pose(stacked, np.array([poses[row][0]["hips"] for row in rows])))
+            constraint = KeyPoses(counted, clip, clip.root_positions[:, ::2])
+        else:
+            part, when = objects.LIMBS[kind], (frames.tolist(), [kind] * len(frames))
+            bone_turns = _turns(item, placed, space)
+            brief.goals.targets.extend(zip(*when, points.tolist(), strict=True))
+            constraint = Target(counted, part, scale * sizes.to_model(points[rows], for_hand=kind.endswith("hand")))
+            if bone_turns is not None:
+                brief.goals.turns.extend(zip(*when, to_rotation_vectors(bone_turns).tolist(), strict=True))
+                constraint = replace(constraint, turns=bone_turns[rows] @ sizes.rest_turn(part))
+        brief.constraints.append(constraint)
+        brief.names.append(item.name)
+    return brief
+
+
+def _spread(clock: FrameMap, frames: Array) -> tuple[Array, Array]:
+    """Every frame of the request over these of the scene, and which of those is nearest to each."""
+    start, end = clock.counted(frames[[0, -1]])
+    counted = np.arange(start, end + 1)
+    return counted, (clock.shown(counted) - frames[0]).clip(0, len(frames) - 1)
+
+
+def _matrices(scene: Scene, items: Sequence[Object], made: range) -> dict[Object, dict[int, Array]]:
+    """Each object's place on each of its frames, since a target may ride on a moving prop. A path stays put."""
+    bpy.context.view_layer.update()
+    found = {
+        item: dict.fromkeys((frame for frame in objects.frames(item) if frame in made), _matrix(item)) for item in items
+    }
+    moving = [
+        item
+        for item in items
+        if item.kinemime_direction.kind != "path" and (item.parent or item.constraints or item.animation_data)
+    ]
+    now = scene.frame_current
+    for frame in sorted({frame for item in moving for frame in found[item]}):
+        scene.frame_set(frame)
+        for item in moving:
+            if frame in found[item]:
+                found[item][frame] = _matrix(item)
+    if moving:
+        scene.frame_set(now)
+    return found
+
+
+def _matrix(item: Object) -> Array:
+    """Blender does not bring a hidden object's `matrix_world` up to date."""
+    return np.array(item.matrix_world if item.parent or item.constraints else item.matrix_basis)
+
+
+def _headings(item: Object, matrices: Array, space: CharacterSpace) -> Array:
+    """A single arrow points along Z. Other objects face -Y, as characters do."""
+    arrows = unit(matrices[:, :3, 2])
+    is_arrow = item.type == "EMPTY" and item.empty_display_type == "SINGLE_ARROW" and np.abs(arrows[:, 2]).max() < 0.9
+    ahead = (arrows if is_arrow else -matrices[:, :3, 1]) @ space.axes
+    angles = np.arctan2(ahead[:, 0], ahead[:, 2])
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _turns(item: Object, matrices: Array, space: CharacterSpace) -> Array | None:
+    """How a target turns the bone of its hand or foot on the stage, if it does."""
+    found, figure = item.kinemime_direction, space.figure
+    if not fitting.can_reach(figure, found.kind):
+        raise KinemimeError(
+            f'"{item.name}" is a target for a limb that "{figure.rig.name}" has no bones for. Choose them in the bone '
+            "map, or switch it off."
+        )
+    if not (found.use_rotation and figure.has(found.kind)):
+        return None
+    if not np.linalg.det(matrices[:, :3, :3]).all():
+        raise KinemimeError(f'"{item.name}" is scaled to nothing, so it has no rotation. Give it a size.')
+    return space.bone_turns(figure.bones[found.kind], matrices[:, :3, :3])
+
+
+def _path(
+    item: Object,
+    matrix: Array,
+    space: CharacterSpace,
+    sizes: Proportions,
+    clock: FrameMap,
+    counted: Array,
+    scale: float,
+) -> RootPath:
+    """The whole curve is laid over its own frames, and then those that are made are picked out."""
+    found = item.kinemime_direction
+    line = sizes.to_model(space.to_stage(_line(item) @ matrix[:3, :3].T + matrix[:3, 3]))[:, ::2]
+    first, last = clock.counted(np.array([found.frame, found.last_frame]))
+    path = along(line, first, last)
+    points, headings = path.points, path.headings
+    if not found.even_speed:
+        places = np.linspace(0, len(line) - 1, len(points))
+        reached = np.cumsum(np.linalg.norm(np.diff(line, axis=0, prepend=line[:1]), axis=-1))
+        shares = np.interp(places, np.arange(len(line)), reached) / max(reached[-1], 1e-9)
+        points = np.column_stack([np.interp(places, np.arange(len(line)), values) for values in line.T])
+        headings = None if headings is None else headings[np.rint(shares * (len(points) - 1)).astype(int)]
+    rows = counted - first
+    return RootPath(
+        counted, scale * points[rows], headings[rows] if headings is not None and found.use_heading else None
+    )
+
+
+def _line(item: Object) -> Array:
+    """[points, 3] along the middle of a curve, whatever its bevel."""
+    if item.type != "CURVE":
+        raise KinemimeError(f'"{item.name}" is not a curve, so it cannot be a path. Convert it to one, or remove it.')
+    if item.mode == "EDIT":
+        item.update_from_editmode()
+    if len(item.data.splines) != 1:
+        raise KinemimeError(
+            f'The path "{item.name}" has {len(item.data.splines)} separate lines. In Edit Mode, leave it just one.'
+        )
+    curve = item.data.copy()
+    plain = bpy.data.objects.new("Kinemime", curve)
+    try:
+        curve.dimensions, curve.bevel_object, curve.taper_object = "3D", None, None
+        curve.bevel_depth = curve.extrude = curve.offset = curve.bevel_factor_start = 0
+        curve.bevel_factor_end, curve.splines[0].resolution_u = 1, 24
+        is_closed, mesh = curve.splines[0].use_cyclic_u, plain.to_mesh()
+        points = [vertex.co[:] for vertex in mesh.vertices] if mesh else []
+    finally:
+        bpy.data.objects.remove(plain)
+        bpy.data.curves.remove(curve)
+    if len(points) < 2:
+        raise KinemimeError(f'The path "{item.name}" has no length. In Edit Mode, give it at least two points.')
+    return np.array(points + points[:is_closed])

@@ -1,0 +1,1 @@
+"""Edits of the action that an armature plays."""

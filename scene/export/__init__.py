@@ -1,0 +1,1 @@
+"""Writes a character and its takes to GLB, FBX and .blend files."""

@@ -1,0 +1,61 @@
+"""The animations that a rig's file has of its own. Only `headless` may use it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import bpy
+import numpy as np
+from bpy.types import ID, Key, Object
+
+from ..actions import fcurves
+from ..files import animations, importing
+from ..rigs import armatures
+from . import played_takes
+from .character_parts import listed
+from .played_takes import ExportedTake
+
+
+def change_rate(fps: float) -> None:
+    """Set the scene's frame rate. Every action lasts as long as it did."""
+    ratio = fps / armatures.frame_rate()
+    importing.set_rate(bpy.context.scene, fps)
+    for action in bpy.data.actions if abs(ratio - 1) > 1e-6 else ():
+        for curve in fcurves.all_curves(action):
+            for name in ("co", "handle_left", "handle_right"):
+                curve.keyframe_points.foreach_set(name, (fcurves.column(curve, name) * [ratio, 1]).ravel())
+            curve.update()
+        if action.use_frame_range:
+            action.frame_range = action.frame_range * ratio
+
+
+def set_aside(path: Path, armature: Object) -> list[ExportedTake]:
+    """Return them as takes. From now on they hold no name that a new take may want, and do not play along with one."""
+    is_imported = path.suffix.lower() != ".blend"
+    takes = [
+        ExportedTake(action, name, along=played_takes.companions(armature, action), from_rest=is_imported)
+        for action, name in animations.listed(path, armature).items()
+    ]
+    along = {playing[0] for take in takes for playing in take.along.values()}
+    for holder in played_takes.animated(armature):
+        if is_imported or holder.animation_data.action in along:
+            _stop(holder)
+    for number, action in enumerate([action for action in bpy.data.actions if not action.library]):
+        action.name = f"{number}|"
+    return takes
+
+
+def _stop(holder: ID) -> None:
+    """A shape key that was on its way keeps no half smile."""
+    for curve in fcurves.curves_of(holder) if isinstance(holder, Key) else ():
+        values = fcurves.column(curve, "co")[:, 1]
+        if curve.data_path.endswith(".value") and len(values):
+            with suppress(ValueError):  # The mesh may have lost that key.
+                holder.path_resolve(curve.data_path.removesuffix(".value")).value = np.clip(0, min(values), max(values))
+    holder.animation_data.use_tweak_mode, holder.animation_data.action = False, None
+
+
+def left_out(takes: list[ExportedTake], output: Path) -> list[str]:
+    """Warnings."""
+    names = listed([take.name for take in takes])
+    counted = f"{len(takes)} animations" if takes[1:] else "animation"
+    return [f"{output.name} leaves out the rig's own {counted}: {names}. Add --keep-animations."] * bool(takes)

@@ -1,0 +1,1 @@
+"""Reads character files, and says where a result goes."""

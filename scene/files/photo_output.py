@@ -1,0 +1,76 @@
+"""Where the bodies of a photo or a video go. It needs no bpy, and touches no open file."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ...body.capture import files
+from ...body.person import Body
+from ...errors import KinemimeError
+from ...files import check_writable
+from ...motion import formats
+from ..capture.backdrops import Backdrop
+from ..export import game_engines
+from ..headless import client
+from .output import CHARACTER_ENDINGS, ENDINGS, Output, described
+
+
+def check(output: Output, *, is_video: bool, everyone: bool) -> None:
+    """Refuse now what `write` would refuse after the long work."""
+    ending, path = formats.ending(output.path), output.path
+    if ending not in (".obj", *ENDINGS):
+        raise KinemimeError(f"Cannot write {path}: give a name that ends in one of {', '.join(('.obj', *ENDINGS))}.")
+    if is_video and ending == ".obj":
+        raise KinemimeError(f"Cannot write {path}: an OBJ file holds no motion. Give a name that ends in .glb.")
+    if everyone and (output.rig or ending not in (*CHARACTER_ENDINGS, *files.ENDINGS)):
+        holder = "a rig takes one pose" if output.rig else f"a {ending} file holds one person"
+        raise KinemimeError(f"Cannot write everyone into {path}: {holder}. Choose one with --person.")
+    if ending == ".obj":  # In all else it is like a character's file.
+        check_writable(path)
+        output = replace(output, path=path.with_suffix(".blend"))
+    if output.rig:
+        output.check()
+    else:
+        output.check_paths()
+
+
+def write(output: Output, bodies: Sequence[Body], backdrop: Backdrop, model: str, level: bool) -> dict[str, Any]:
+    """Write the file whole or not at all, and return a report that fits in JSON. `model` is its name or folder."""
+    ending, clip = formats.ending(output.path), bodies[0].clip
+    is_changed = bool(output.in_place or output.reduce is not None or output.engine)
+    report = {"output": str(output.path), **described(clip)}
+    if ending in files.ENDINGS and not output.rig and not (is_changed and ending == ".npz"):
+        files.write(bodies, output.path)
+        return report
+    if ending not in (*CHARACTER_ENDINGS, ".obj"):
+        return output.write(clip)
+    with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
+        files.write(bodies, source := Path(folder, "bodies.npz"))
+        if ending != ".obj" and (is_changed or (ending != ".blend" and (output.rig or clip.frames > 1))):
+            if not output.rig:  # The body is a character like any other.
+                output = replace(output, rig=Path(folder, "body.blend"))
+                client.call(
+                    "scene.headless.photo_tasks:write_rig",
+                    output.path,
+                    source=source,
+                    name=backdrop.name,
+                    draft=output.rig,
+                )
+            return output.write(clip, backdrop.title(clip.origin))
+        (photo := Path(folder, "photo")).write_bytes(backdrop.photo)
+        behind = asdict(backdrop) | {"photo": photo}
+        with game_engines.drafted(output.path, None) as draft:
+            places = {"draft": draft, "output": output.path, **output.character}
+            subject = output.rig or output.path
+            report["warnings"] += client.call(
+                "scene.headless.photo_tasks:write",
+                subject,
+                source=source,
+                behind=behind,
+                model=model,
+                level=level,
+                **places,
+            )
+    return report

@@ -1,0 +1,80 @@
+"""Picks the character among the armatures of a file, once Blender has opened it."""
+
+from pathlib import Path
+
+import bpy
+from bpy.types import Object
+
+from ...errors import KinemimeError
+from ...retarget.roles.bone_map import BoneMap
+from ..rigs import lookup
+from . import animations
+
+_LISTED = 20
+
+
+def candidates() -> list[Object]:
+    """Those that are in a scene, if any is."""
+    armatures = [item for item in bpy.data.objects if item.type == "ARMATURE"]
+    return [item for item in armatures if item.users_scene] or armatures
+
+
+def named(name: str) -> Object | None:
+    armatures = candidates()
+    for spelling, names in (
+        (name, [item.name_full for item in armatures]),
+        (name, [item.name for item in armatures]),
+        (name.strip().casefold(), [item.name.casefold() for item in armatures]),
+    ):
+        if spelling in names:
+            return armatures[names.index(spelling)]
+    return None
+
+
+def has_actor(path: Path) -> bool:
+    return any(animations.is_animated(path, item) and _is_humanoid(item, None) for item in candidates())
+
+
+def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source: bool) -> Object:
+    """The armature of that name, or else the only humanoid. Of a source's humanoids, the only one that moves."""
+    armatures = candidates()
+    if not armatures:
+        lack, cure = (" and no animated skeleton", "a character's motion") if is_source else ("", "a rigged character")
+        raise KinemimeError(f"{path} has no armature{lack}. Give a file with {cure}.")
+    if name is not None:
+        if found := named(name):
+            return found
+        raise KinemimeError(f'{path} has no armature "{name}". Choose from {_listed(armatures)}.')
+    armatures = [item for item in armatures if not any(_is_metarig(item, other) for other in armatures)]
+    if len(armatures) == 1:
+        return armatures[0]
+    humanoids = [item for item in armatures if _is_humanoid(item, bone_map)]
+    left = humanoids or armatures
+    if is_source:
+        left = [item for item in left if animations.is_animated(path, item)] or left
+    if len(left) == 1:
+        return left[0]
+    kind = "humanoid armatures" if humanoids else "armatures, and no humanoid is found among them"
+    cure = "--armature NAME"
+    if is_source:
+        cure += " (--source-armature beside a rig), or with Armature in the import's options"
+    raise KinemimeError(f"{path} has {len(left)} {kind}: {_listed(left)}. Choose one with {cure}.")
+
+
+def _listed(armatures: list[Object]) -> str:
+    return ", ".join(f'"{item.name}"' for item in armatures[:_LISTED]) + ", ..." * (len(armatures) > _LISTED)
+
+
+def _is_humanoid(armature: Object, bone_map: BoneMap | None) -> bool:
+    try:
+        lookup.mapped(armature, bone_map)
+    except KinemimeError:
+        return False
+    return True
+
+
+def _is_metarig(armature: Object, rig: Object) -> bool:
+    """Rigify leaves the armature that it generated a rig from in the file."""
+    if armature == rig or "rig_id" not in rig.data or "rig_id" in armature.data:
+        return False
+    return 2 * sum(f"ORG-{bone.name}" in rig.data.bones for bone in armature.data.bones) > len(armature.data.bones)

@@ -1,0 +1,157 @@
+"""The tasks that `headless` runs. Each replaces the open file. Clips come and go as .npz files."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ...body import figures
+from ...edits.settings import Edits
+from ...motion import formats
+from ...motion.clip import Clip
+from ...progress import Progress
+from ...retarget import gait
+from ...retarget.figure import HumanoidRig
+from ...retarget.roles import bone_map as bone_maps
+from ...retarget.roles.bone_map import BoneMap
+from ..actions import writer
+from ..edits import hands, reducing
+from ..export import exporters, own_animations, played_takes, saving, stage, textures
+from ..export.played_takes import ExportedTake
+from ..files import importing
+from ..files.output import described
+from ..rigs import lookup, mannequin
+from ..rigs.spaces import CharacterSpace
+from ..takes import cycles, take_list
+from . import client
+
+
+def check(output: str, rig: str | None, bone_map: str | None, armature_name: str | None) -> float | None:
+    """Refuse an unfit rig, and return the length of its leg in metres."""
+    importing.enable_add_on(Path(output))
+    if not rig:
+        return None
+    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
+    with importing.naming(rig):
+        read, chosen = lookup.target(armature, chosen)
+    return HumanoidRig(read, chosen.bones).leg_length
+
+
+def check_hands(rig: str, bone_map: str | None, armature_name: str | None, edits: dict[str, Any]) -> None:
+    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
+    with importing.naming(rig):
+        hands.check(armature, CharacterSpace.of(armature, chosen), Edits.from_entry(edits))
+
+
+def write(
+    clips: list[dict[str, Any]],
+    draft: str,
+    output: str,
+    rig: str | None,
+    bone_map: str | None,
+    armature_name: str | None,
+    engine: str | None,
+    fps: float | None = None,
+    keep_animations: bool = False,
+    animation_only: bool = False,
+) -> dict[str, Any]:
+    """Play the clips on the rig or the mannequin, and write `draft`, which is to become `output`."""
+    first, blend = _clip(clips[0]), output.lower().endswith(".blend")
+    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    fps, own, warnings = fps or first.fps, [], []
+    if rig:
+        armature = importing.open_armature(Path(rig), fps, armature_name, chosen)
+        armature.data.pose_position = "POSE"
+        if not (blend and rig.lower().endswith(".blend")):  # That is the user's own file, and keeps its rate.
+            own_animations.change_rate(fps)
+        if not blend:
+            own = own_animations.set_aside(Path(rig), armature)
+            warnings += [] if keep_animations or animation_only else own_animations.left_out(own, Path(output))
+    else:
+        first, anatomy = figures.fitted(first)
+        armature = mannequin.add(importing.start_empty(fps), first.skeleton, anatomy)
+    scene = bpy.context.scene
+    scene.frame_start = scene.frame_current = 1
+
+    takes, reports = [], []
+    for number, entry in enumerate(clips):
+        client.tell(Progress(f"Collecting {Path(output).name}", number, len(clips)))
+        clip = _clip(entry)
+        report = described(clip)
+        name = entry["name"] or (None if clip.origin.prompts else Path(output).stem)
+        with importing.naming(rig or output):
+            clip = clip if rig else figures.fitted(clip)[0]
+            report |= _play(armature, clip, chosen, name, entry["in_place"], entry["reduce"])
+            takes.append(
+                ExportedTake(writer.assigned(armature), report["action"], gait.of_clip(clip) if engine else None)
+            )
+        reports.append(report)
+        warnings += [f"{report['action']}: {warning}" if clips[1:] else warning for warning in report["warnings"]]
+    if clips[1:]:
+        take_list.assign(armature, takes[0].action)
+    scene.frame_end, scene.use_preview_range = round(takes[0].action.frame_range[1]), False
+    scene.frame_set(1)
+
+    client.tell(Progress(f"Writing {Path(output).name}", 0, 0))
+    result: dict[str, Any] = {"clips": reports, "warnings": warnings}
+    with importing.writing(output):
+        if blend:
+            if not rig:
+                stage.add(scene, armature, first)
+                armature.select_set(True)
+                bpy.context.view_layer.objects.active = armature
+            saving.save_blend(Path(draft), Path(output))
+            return result
+        if any("reduced" in report for report in reports):
+            warnings.append(
+                f"{Path(output).name} has the reduced motion, but with a key on every frame, as Blender writes GLB "
+                "and FBX. For few keys to edit, write a .blend file."
+            )
+        options = exporters.Options(engine, None, animation_only, chosen, Path(rig) if rig else None)
+        exported = exporters.export(armature, takes + own * keep_animations, Path(draft), Path(output), options)
+    animations = exported.pop("clips")
+    if keep_animations:
+        result["kept_animations"] = [animation["name"] for animation in animations[len(reports) :]]
+    for report, animation in zip(reports, animations, strict=False):
+        report |= {"action": animation.get("name_in_file", animation["name"])} | (
+            {"animation": animation} if engine else {}
+        )
+    return result | exported | {"warnings": warnings + exported["warnings"]}
+
+
+def deliver(
+    source: str, name: str, takes: list[str], draft: str, output: str, in_place: bool, layered: bool, **options: Any
+) -> dict[str, Any]:
+    """Export a character of a copy of the user's open file. The names are the full ones."""
+    armature = importing.open_armature(Path(source), name=name)
+    textures.load_painted(Path(source))
+    found = {action.name_full: action for action in bpy.data.actions}
+    chosen = [
+        ExportedTake(
+            action, action.name, in_place=in_place, layered=layered, along=played_takes.companions(armature, action)
+        )
+        for action in map(found.__getitem__, takes)
+    ]
+    with importing.writing(output):
+        return exporters.export(armature, chosen, Path(draft), Path(output), exporters.Options(**options))
+
+
+def _clip(entry: dict[str, Any]) -> Clip:
+    return figures.with_roles(formats.read(Path(entry["source"])), entry["roles"])
+
+
+def _play(
+    armature: Object, clip: Clip, bone_map: BoneMap | None, name: str | None, in_place: bool, reduce: float | None
+) -> dict[str, Any]:
+    take = cycles.play(armature, clip, "in_place" if in_place else "hips", bone_map, name)
+    name, warnings = take.action.name, [*clip.origin.warnings(), *take.report.warnings]
+    report = {"action": name, "retarget": take.report.as_dict(), "warnings": warnings}
+    if reduce is not None:
+        reduced = reducing.reduce(armature, reduce, bone_map=bone_map, contacts=clip.contacts)
+        report["reduced"] = reduced.as_dict()
+        # A .blend file keeps the take with all its keys too, under another name.
+        take.action.name, reduced.action.name = f"{name[:40]} (all keys)", name
+    return report

@@ -1,0 +1,1 @@
+"""What Blender stores of Kinemime's settings, and the status that panels show."""

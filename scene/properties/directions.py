@@ -1,0 +1,124 @@
+"""What a .blend stores of directing: each object's part in it, the sequence, and the range to retake."""
+
+import bpy
+from bpy.app.handlers import persistent
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+from bpy.types import Context, Object, PropertyGroup, Scene
+
+from ..directions import markers, objects
+from .settings import LENGTH_DIGITS, LONGEST_PROMPT_SECONDS
+
+_FARTHEST_FRAME = 1_000_000
+_WATCH_EVERY = 0.2  # s
+
+
+def _changed(owner: PropertyGroup, context: Context) -> None:
+    markers.refresh(context.scene)
+
+
+def _frame(name: str, description: str, default: int = 1) -> object:
+    limits = {"min": -_FARTHEST_FRAME, "max": _FARTHEST_FRAME}
+    return IntProperty(name=name, description=description, default=default, update=_changed, options=set(), **limits)
+
+
+def _switch(name: str, description: str, default: bool = False) -> object:
+    return BoolProperty(name=name, description=description, default=default, update=_changed, options=set())
+
+
+def _show_axes(found: PropertyGroup, _: Context) -> None:
+    found.id_data.show_axis = found.use_rotation
+
+
+class KINEMIME_PG_direction(PropertyGroup):
+    format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
+    kind: EnumProperty(name="Kind", description="What the object asks for", items=objects.KINDS, options=set())
+    character: PointerProperty(
+        name="Character", description="The armature that it directs", type=Object, poll=objects.is_armature
+    )
+    enabled: _switch("Use", "Follow this direction in the next take", True)
+    frame: _frame("Frame", "When it applies; for a path, when she sets off")
+    last_frame: _frame("End", "When she reaches the end of the path")
+    hold: IntProperty(name="Hold", description="For how many more frames it applies", min=0, max=10_000, options=set())
+    use_heading: _switch("Heading", "She faces along the path, or the way that the waypoint's arrow points", True)
+    use_rotation: BoolProperty(
+        name="Rotation",
+        description="The bone of the hand or foot also takes the axes of this object",
+        options=set(),
+        update=_show_axes,
+    )
+    even_speed: _switch("Even Speed", "Go at one speed. When off, each stretch between points takes as long", True)
+
+
+class KINEMIME_PG_beat(PropertyGroup):
+    prompt: StringProperty(name="Prompt", description="What the character does in this part", update=_changed)
+    seconds: FloatProperty(
+        name="Length",
+        description="How long this part is. One prompt holds up for 10 seconds",
+        default=3,
+        min=0.2,
+        max=LONGEST_PROMPT_SECONDS,
+        step=50,
+        precision=LENGTH_DIGITS,
+        unit="TIME_ABSOLUTE",
+        update=_changed,
+        options=set(),
+    )
+    seed: IntProperty(name="Seed", description="The seed of this part", min=0, max=2**31 - 1, options=set())
+    keep_seed: _switch("Keep Seed", "Use this seed again while the others are drawn anew")
+
+
+class KINEMIME_PG_directing(PropertyGroup):
+    format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
+    direction: IntProperty(
+        name="Direction",
+        description="The direction to edit",
+        get=lambda _: objects.active_index(bpy.context),
+        set=lambda _, index: objects.activate_index(bpy.context, index),
+        options=set(),
+    )
+    start_frame: _frame("Take Starts", "The frame of the scene on which a new take begins")
+    use_sequence: _switch("Use Sequence", "Generate from this list of prompts, in place of the single prompt")
+    beats: CollectionProperty(type=KINEMIME_PG_beat, description="The prompts of the sequence, in their order")
+    beat: IntProperty(name="Part", description="The part to edit", min=0, options=set())
+    loop: _switch("Loop", "Make a seamless cycle: its last frame repeats its first")
+    retake_first: _frame("First", "The first frame to make anew", 25)
+    retake_last: _frame("Last", "The last frame to make anew", 60)
+
+
+@persistent
+def _scene_changed(scene: Scene, *_: object) -> None:
+    running = (each for window in bpy.context.window_manager.windows for each in window.modal_operators)
+    if not any(each and each.bl_idname == "MARKER_OT_move" for each in running):  # None, if its add-on was disabled.
+        markers.follow(scene)
+
+
+def _watch() -> float:
+    """Blender tells nobody that a marker was dragged."""
+    for window in bpy.context.window_manager.windows:
+        _scene_changed(window.scene)
+    return _WATCH_EVERY
+
+
+CLASSES = (KINEMIME_PG_direction, KINEMIME_PG_beat, KINEMIME_PG_directing)
+
+
+def register() -> None:
+    Object.kinemime_direction = PointerProperty(type=KINEMIME_PG_direction, description="Its part in directing")
+    Scene.kinemime_directing = PointerProperty(type=KINEMIME_PG_directing, description="How takes are directed")
+    bpy.app.handlers.depsgraph_update_post.append(_scene_changed)
+    bpy.app.timers.register(_watch, first_interval=_WATCH_EVERY, persistent=True)
+
+
+def unregister() -> None:
+    if bpy.app.timers.is_registered(_watch):
+        bpy.app.timers.unregister(_watch)
+    bpy.app.handlers.depsgraph_update_post.remove(_scene_changed)
+    del Scene.kinemime_directing, Object.kinemime_direction

@@ -1,0 +1,145 @@
+"""The Photo panel's settings, and what a made camera remembers so that its people can be solved again."""
+
+from typing import Any
+
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    IntVectorProperty,
+    PointerProperty,
+    StringProperty,
+)
+from bpy.types import Camera, Context, Image, Object, PropertyGroup, Scene
+
+from ...models.catalogue import DRAFT, MODELS, SAM3D_BODY, Model
+from ..directions.objects import is_armature
+from ..takes import take_list
+from . import status
+
+VERSION = 1
+# Files store an entry's number, so it never changes.
+_MODELS = [
+    ("auto", "Best Installed", "SAM 3D Body once it is installed; until then the draft", 0),
+    (DRAFT.name, DRAFT.title, DRAFT.about, 1),
+    (SAM3D_BODY.name, SAM3D_BODY.title, SAM3D_BODY.about, 2),
+]
+_PEOPLE = [
+    ("ask", "Ask", "Show the photo, to click one, take all or draw a box", 0),
+    ("prominent", "Most Prominent", "Take the one who is largest and clearest", 1),
+    ("all", "All", "Make a body for each, with one camera", 2),
+]
+
+
+class KINEMIME_PG_photo(PropertyGroup):
+    format_version: IntProperty(default=VERSION, options={"HIDDEN"}, description="The version of these settings")
+    filepath: StringProperty(options={"HIDDEN"}, description="The photo or video that was opened last")
+    image: PointerProperty(type=Image, name="Image", description="A photo, video or sequence that is in this file")
+    model: EnumProperty(name="Model", description="The model that finds the pose", items=_MODELS, options=set())
+    people: EnumProperty(name="Several People", description="Whom to take of several", items=_PEOPLE, options=set())
+    lens: FloatProperty(
+        name="Lens",
+        description="The focal length in mm on a full-frame camera. At 0 it comes from EXIF, or else is 43 mm",
+        min=0,
+        soft_max=300,
+        step=100,
+        precision=0,
+        options=set(),
+    )
+    level: BoolProperty(
+        name="Stand Upright",
+        description="Tilt the camera so that who stands is upright. Otherwise the camera is level",
+        default=True,
+        options=set(),
+    )
+    use_selected: BoolProperty(
+        name="Onto Selected Character",
+        description="With a character of yours selected, pose that one in a new take, and make no body",
+        default=True,
+        options=set(),
+    )
+    character: PointerProperty(
+        type=Object,
+        name="Character",
+        description="Who takes the pose. If empty: the selected character of yours, or the scene's only one",
+        poll=is_armature,
+    )
+    use_parts: BoolProperty(
+        name="Only Some Parts", description="Pose only the chosen parts, over her whole action", options=set()
+    )
+    camera: PointerProperty(type=Object, description="The camera of the latest photo")
+    own_camera: PointerProperty(type=Object, description="In older files, the scene's camera that a photo's replaced")
+    own_size: IntVectorProperty(size=3, options={"HIDDEN"}, description="Its resolution and percentage")
+
+
+class KINEMIME_PG_photo_person(PropertyGroup):
+    armature: PointerProperty(type=Object, description="The body that was made, or the character that was posed")
+    mesh: PointerProperty(type=Object, description="The body's mesh")
+    is_body: BoolProperty(description="Whether the armature was made from the photo")
+    take: StringProperty(description="A checksum of the take that holds the pose on her own character")
+    solved: StringProperty(description="The box, the joints' pixels and those that were dragged, as JSON")
+    posed: StringProperty(description="The bones as they were solved, before any posing by hand, as JSON")
+
+
+class KINEMIME_PG_photo_camera(PropertyGroup):
+    format_version: IntProperty(description="The version of this record; 0 on any other camera")
+    title: StringProperty(description="The name of the photo, which says if the pose is a draft")
+    model: StringProperty(description="The model's name or folder")
+    licence: StringProperty(description="The model's licence")
+    level: BoolProperty(description="Whether the camera was tilted to stand the people upright")
+    size: IntVectorProperty(size=2, description="The upright photo's width and height")
+    image: PointerProperty(type=Image, description="The upright photo. A video has none")
+    people: CollectionProperty(type=KINEMIME_PG_photo_person, description="Who was found in it")
+
+
+def record(camera: Object | None) -> Any:
+    """None unless it is a made camera. Merely reading the property would store it on every camera."""
+    is_made = camera and camera.type == "CAMERA" and camera.data.is_property_set("kinemime_photo")
+    return camera.data.kinemime_photo if camera and is_made and camera.data.kinemime_photo.format_version else None
+
+
+def people(scene: Scene) -> list[tuple[Object, Any]]:
+    """Each person with her camera, the latest photo's first. One that was deleted lingers in the record."""
+    cameras = sorted(filter(record, scene.objects), key=lambda camera: camera != scene.kinemime_photo.camera)
+    pairs = ((camera, person) for camera in cameras for person in record(camera).people)
+    return [(camera, person) for camera, person in pairs if person.armature and person.armature.users_scene]
+
+
+def chosen(context: Context) -> tuple[Object, Any] | None:
+    """The selected person, or one of the selected camera, or else one of the latest photo."""
+    found, armature, active = people(context.scene), take_list.character(context), context.view_layer.objects.active
+    return min(found, key=lambda pair: (pair[1].armature != armature, pair[0] != active), default=None)
+
+
+def is_body(scene: Scene, armature: Object) -> bool:
+    return any(person.armature == armature and person.is_body for _, person in people(scene))
+
+
+def character(context: Context) -> Object | None:
+    """Her own rig, which takes a body's pose."""
+    scene = context.scene
+    if (named := scene.kinemime_photo.character) and named.users_scene:
+        return named
+    bodies = [person.armature for _, person in people(scene) if person.is_body]
+    rigs = [item for item in scene.objects if item.type == "ARMATURE" and item not in bodies and item.visible_get()]
+    generated = [item for item in rigs if "rig_id" in item.data]  # Rigify leaves its metarig beside the rig.
+    selected = [item for item in rigs if item.select_get() or item == take_list.character(context)]
+    return next((found[0] for found in (selected, rigs, generated) if len(found) == 1), None)
+
+
+def chosen_model(scene: Scene) -> Model:
+    return MODELS.get(scene.kinemime_photo.model, status.shelf.photo_default)
+
+
+CLASSES = (KINEMIME_PG_photo, KINEMIME_PG_photo_person, KINEMIME_PG_photo_camera)
+
+
+def register() -> None:
+    Scene.kinemime_photo = PointerProperty(type=KINEMIME_PG_photo, description="The Photo panel's settings")
+    Camera.kinemime_photo = PointerProperty(type=KINEMIME_PG_photo_camera, description="The photo that it lines up")
+
+
+def unregister() -> None:
+    del Camera.kinemime_photo, Scene.kinemime_photo

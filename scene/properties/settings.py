@@ -1,0 +1,168 @@
+"""The panel's settings, which are saved with each scene, and the preferences."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.types import Context, PropertyGroup, Scene
+
+from ...models.catalogue import LLAMA_ENCODERS, MODELS, Model
+from ..takes import take_list
+from . import status
+
+ADDON = (__package__ or "").removesuffix(".scene.properties")
+LONGEST_PROMPT_SECONDS = 10
+LENGTH_DIGITS = 4  # With a unit, Blender counts those before the point too, and drops zeros at the end.
+
+# Files store an entry's number, so a name keeps its place here for ever.
+_MOTION_NUMBERS = ("starter", "soma-rp", "soma-rp-1.2", "soma-seed", "g1-rp", "g1-seed", "smplx-rp")
+_ENCODER_NUMBERS = ("llama-q8_0", "llama-bf16", "llama-q6_k", "llama-q4_k_m", "llama-q5_k", "llama-q4_k")
+
+
+def _items(names: tuple[str, ...], best: str) -> list[tuple[str, str, str, int]]:
+    listed = [(name, MODELS[name].title, MODELS[name].about, number) for number, name in enumerate(names, 1)]
+    return [("auto", "Best Installed", best, 0), *listed]
+
+
+MODEL_ITEMS = _items(_MOTION_NUMBERS, "Kimodo once it is installed; until then the starter, a small model")
+ENCODER_ITEMS = _items(_ENCODER_NUMBERS, f"{LLAMA_ENCODERS[0].title} if it is installed, else the next best")
+SAMPLER_ITEMS = [
+    ("ddim", "DDIM", "The sampler that Kimodo was published with", 0),
+    ("dpm", "DPM-Solver++", "A second-order sampler", 1),
+]
+ROOT_MOTION_ITEMS = [
+    ("hips", "Hips", "The hips carry the travel", 0),
+    ("root", "Root Bone", "The rig's root bone carries the travel, as game engines expect", 1),
+    ("in_place", "In Place", "Take the travel out", 2),
+]
+
+
+class KINEMIME_PG_motion(PropertyGroup):
+    format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
+    prompt: StringProperty(
+        name="Prompt",
+        description='What the character does. It works best as "a person ..." with one or two actions',
+        default="a person walks forward",
+    )
+    seconds: FloatProperty(
+        name="Length",
+        description="How long the take is",
+        default=4,
+        min=0.1,
+        soft_min=1,
+        max=600,
+        soft_max=30,
+        step=50,
+        precision=LENGTH_DIGITS,
+        unit="TIME_ABSOLUTE",
+        options=set(),
+    )
+    model: EnumProperty(name="Model", description="The motion model", items=MODEL_ITEMS, options=set())
+    variations: IntProperty(
+        name="Variations",
+        description="How many takes to make, each from the next seed",
+        default=1,
+        min=1,
+        max=16,
+        options=set(),
+    )
+    new_seed: BoolProperty(
+        name="New Each Time",
+        description="Draw a new seed for each run, so that takes differ",
+        default=True,
+        options=set(),
+    )
+    seed: IntProperty(
+        name="Seed", description="The same seed and settings give the same take", min=0, max=2**31 - 1, options=set()
+    )
+    steps: IntProperty(
+        name="Steps",
+        description="Denoising steps. More take longer, and may look better",
+        default=20,
+        min=1,
+        soft_min=10,
+        max=1000,
+        soft_max=200,
+        options=set(),
+    )
+    sampler: EnumProperty(name="Sampler", description="How the steps are taken", items=SAMPLER_ITEMS, options=set())
+    quick: BoolProperty(
+        name="Quick", description="Take a third less time, with 13 steps of DPM-Solver++", options=set()
+    )
+    text_guidance: FloatProperty(
+        name="Prompt Strength",
+        description="How closely to follow the prompt",
+        default=2,
+        min=0,
+        max=20,
+        soft_max=5,
+        options=set(),
+    )
+    constraint_guidance: FloatProperty(
+        name="Constraint Strength",
+        description="How closely to follow paths and key poses",
+        default=2,
+        min=0,
+        max=20,
+        soft_max=5,
+        options=set(),
+    )
+    cleanup: BoolProperty(
+        name="Clean Up", description="Lock planted feet, and keep them out of the floor", default=True, options=set()
+    )
+    root_motion: EnumProperty(
+        name="Travel", description="What carries the travel", items=ROOT_MOTION_ITEMS, options=set()
+    )
+    take: IntProperty(
+        name="Take",
+        description="The take that the character plays",
+        get=lambda _: take_list.active_index(bpy.context),
+        set=lambda _, index: take_list.activate_index(bpy.context, index),
+        options=set(),
+    )
+
+
+def chosen_model(scene: Scene) -> Model:
+    return MODELS.get(scene.kinemime.model, status.shelf.default)
+
+
+def uses_sequence(scene: Scene) -> bool:
+    return scene.kinemime_directing.use_sequence and bool(scene.kinemime_directing.beats)
+
+
+def seconds(scene: Scene) -> float:
+    """The length of the next take."""
+    beats = scene.kinemime_directing.beats
+    return sum(beat.seconds for beat in beats) if uses_sequence(scene) else scene.kinemime.seconds
+
+
+def missing_models(context: Context) -> list[Model]:
+    """What must be installed before the chosen model can run."""
+    model, installed = chosen_model(context.scene), status.shelf.installed
+    needed = [model]
+    if model.release and (chosen := preferences(context).encoder) != "auto":
+        needed.append(MODELS[chosen])
+    elif model.release and not installed.intersection(_ENCODER_NUMBERS):
+        needed.append(MODELS[status.shelf.encoder_to_offer])
+    return [each for each in needed if each.name not in installed]
+
+
+def preferences(context: Context) -> Any:
+    """Installed with pip and registered by a script, Kinemime is no add-on, and has the defaults."""
+    addon = context.preferences.addons.get(ADDON)
+    return addon.preferences if addon and addon.preferences else DEFAULT_PREFERENCES
+
+
+DEFAULT_PREFERENCES = SimpleNamespace(
+    device="auto", precision="auto", threads=0, encoder="auto", idle_minutes=10, folder=""
+)
+CLASSES = (KINEMIME_PG_motion,)
+
+
+def register() -> None:
+    Scene.kinemime = PointerProperty(type=KINEMIME_PG_motion, description="Kinemime's settings for this scene")
+
+
+def unregister() -> None:
+    del Scene.kinemime

@@ -1,0 +1,74 @@
+"""Which character a clip goes onto: the one that was selected when the work began, or else a new mannequin."""
+
+from dataclasses import dataclass
+
+import bpy
+from bpy.types import Context, Object
+
+from ...body import figures
+from ...body.mannequin.anatomy import Anatomy
+from ...motion.clip import Clip
+from ...motion.skeleton import Skeleton
+from ...retarget.placing import RootMotion
+from ..takes import cycles, take_list
+from . import lookup, mannequin
+
+
+@dataclass
+class Character:
+    """Undo invalidates a kept object, but not its session number."""
+
+    session_uid: int | None
+
+    @classmethod
+    def selected(cls, context: Context) -> "Character":
+        """Refuses, before any long work, an armature that takes cannot go onto."""
+        armature = take_list.character(context)
+        if armature:
+            lookup.check(armature)
+        return cls(armature.session_uid if armature else None)
+
+    def armature(self) -> Object | None:
+        return next(
+            (item for item in bpy.data.objects if item.session_uid == self.session_uid and item.users_scene), None
+        )
+
+    def ready_for(self, context: Context, clip: Clip) -> tuple[Object, Clip, list[str]]:
+        """Return the armature, the clip as it fits a new mannequin if one had to be made, and warnings."""
+        if armature := self.armature():
+            return armature, clip, []
+        warnings = ["The character was deleted meanwhile, so the take is on a new mannequin."] * bool(self.session_uid)
+        clip, anatomy = figures.fitted(clip)
+        armature = new_mannequin(context, clip.skeleton, anatomy)
+        self.session_uid = armature.session_uid
+        return armature, clip, warnings
+
+    def add_take(self, context: Context, clip: Clip, root_motion: RootMotion, name: str | None = None) -> list[str]:
+        """Play the clip, make the scene long enough to show it, and return warnings."""
+        armature, clip, warnings = self.ready_for(context, clip)
+        take = cycles.play(armature, clip, root_motion, name=name)
+        show_until(context, take.action.frame_range[1])
+        return [*warnings, *take.report.warnings]
+
+
+def show_until(context: Context, frame: float) -> None:
+    """Make the scene long enough."""
+    context.scene.frame_end = max(context.scene.frame_end, round(frame))
+
+
+def new_mannequin(context: Context, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Object:
+    """At the cursor, and selected."""
+    armature = mannequin.add(context.scene, skeleton, anatomy)
+    armature.location.xy = context.scene.cursor.location.xy
+    _select_only(context, armature)
+    return armature
+
+
+def _select_only(context: Context, armature: Object) -> None:
+    """So that the next take goes onto the same mannequin. In the midst of editing something else, that stays active."""
+    if context.mode == "OBJECT":
+        for item in list(context.view_layer.objects.selected):
+            item.select_set(False)
+        context.view_layer.objects.active = armature
+    armature.select_set(True)
+    context.view_layer.update()

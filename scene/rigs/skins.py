@@ -1,0 +1,102 @@
+"""Reads the part of a character's meshes that is around the feet, at rest."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
+
+from ...motion.rotations import Array
+from ...retarget.figure import HumanoidRig
+from ...retarget.rig import Skin
+from . import armatures
+
+_REACH = 1.5  # Legs' lengths from an ankle. A chibi's shoes may be longer than its legs.
+_ABOVE_ANKLE = 0.08
+_GRAIN = 0.005  # Of a dense mesh, one vertex is read for each cube of this size.
+
+
+def of_feet(armature: Object, figure: HumanoidRig) -> Skin:
+    """Skinned meshes count, and rigid parts on bones. Those that are left out of renders do not."""
+    rig, leg = figure.rig, figure.leg_length
+    ankles = np.array([figure.end(f"{side}.shin") for side in figure.sides_with("thigh", "shin")])
+    axes, metres = armatures.placement(armature)
+    points: list[Array] = []
+    entries: list[tuple[int, int, float]] = []
+    for item, matrix, carrier, names in _halves(armature) if len(ankles) else ():
+        vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
+        staged = vertices @ figure.to_stage.T
+        near = np.flatnonzero(staged[:, 1] < ankles[:, 1].max() + _ABOVE_ANKLE * leg)
+        near = near[np.linalg.norm(staged[near, None] - ankles, axis=-1).min(1) < _REACH * leg]
+        near = near[np.argsort(staged[near, 1], kind="stable")]
+        cubes = np.floor(staged[near] / (_GRAIN * leg)).astype(np.int64) @ [1, 1 << 16, 1 << 32]
+        groups = [rig.index.get(name, -1) for name in names]
+        bones = {group: bone for group, bone in enumerate(groups) if bone >= 0 and bone not in rig.controls}
+        for vertex in near[np.unique(cubes, return_index=True)[1]].tolist():
+            if carrier:
+                entries.append((len(points), rig.index[carrier], 1.0))
+            else:
+                held = item.data.vertices[vertex].groups
+                entries += [(len(points), bones[each.group], each.weight) for each in held if each.group in bones]
+            points.append(vertices[vertex])
+    if not entries:
+        return Skin()
+    rows, owners, shares = map(np.array, zip(*entries, strict=True))
+    used, columns = np.unique(owners, return_inverse=True)
+    weights = np.zeros((len(points), len(used)))
+    np.add.at(weights, (rows, columns), shares)
+    return Skin(np.array(points), tuple(used.tolist()), weights / weights.sum(1, keepdims=True).clip(min=1e-9))
+
+
+def _halves(armature: Object) -> Iterator[tuple[Object, Array, str, list[str]]]:
+    """`_parts` with the names of their vertex groups, and again for what a Mirror modifier adds."""
+    for item, matrix, carrier in _parts(armature):
+        names = [group.name for group in item.vertex_groups]
+        yield item, matrix, carrier, names
+        for mirror in (each for each in item.modifiers if each.type == "MIRROR" and each.show_render):
+            plane = mirror.mirror_object or item
+            plane = np.array(item.matrix_world.inverted_safe() @ plane.matrix_world)
+            flip = plane @ np.diag([*(-1.0 if used else 1.0 for used in mirror.use_axis), 1]) @ np.linalg.pinv(plane)
+            flipped = [other if (other := bpy.utils.flip_name(name)) in names else name for name in names]
+            yield item, matrix @ flip, carrier, flipped if mirror.use_mirror_vertex_groups else names
+
+
+def _parts(armature: Object) -> Iterator[tuple[Object, Array, str]]:
+    """Yield each mesh, its matrix in the armature's space at rest, and the bone that carries it if it is rigid."""
+    for item in bpy.context.scene.objects:
+        if item.type != "MESH" or item.hide_render:
+            continue
+        skinning = [each for each in item.modifiers if each.type == "ARMATURE" and each.object == armature]
+        is_skinned = bool(skinning) or (item.parent == armature and item.parent_type == "ARMATURE")
+        # Blender does not update the world matrix of a hidden object, and that of a rigid part holds the pose.
+        top, matrix = item, item.matrix_parent_inverse @ item.matrix_basis
+        while top.parent and top.parent != armature:
+            top = top.parent
+            matrix = top.matrix_parent_inverse @ top.matrix_basis @ matrix
+        bone = armature.data.bones.get(top.parent_bone) if top.parent and top.parent_type == "BONE" else None
+        if bone and not bone.use_relative_parent:
+            matrix = bone.matrix_local @ Matrix.Translation((0, bone.length, 0)) @ matrix
+        elif not top.parent:
+            matrix = armature.matrix_world.inverted_safe() @ item.matrix_world
+        if is_skinned or bone:
+            yield item, np.array(matrix), bone.name if bone and not is_skinned else ""
+
+
+def _vertices(item: Object) -> Array:
+    """With its shape keys, which may be what fits the body to its bones."""
+
+    def read(collection: Any) -> Array:
+        values = np.empty((len(collection), 3), np.float32)
+        collection.foreach_get("co", values.ravel())
+        return values.astype(float)
+
+    keys = item.data.shape_keys
+    if not keys or not keys.use_relative:
+        return read(item.data.vertices)
+    vertices = read(keys.reference_key.data)
+    for key in keys.key_blocks:
+        if key.value and not key.mute and not key.vertex_group:
+            vertices += key.value * (read(key.data) - read(key.relative_key.data))
+    return vertices

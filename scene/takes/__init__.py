@@ -1,0 +1,1 @@
+"""Takes: actions that remember how they were made."""

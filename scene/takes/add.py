@@ -1,0 +1,186 @@
+"""Puts a clip on an armature as a take: a new action that remembers how it was made."""
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+from bpy.types import Action, Object
+from bpy.utils import escape_identifier
+
+from ...errors import KinemimeError
+from ...motion.clip import Clip, with_fingers
+from ...motion.retime import resample
+from ...retarget import placing, report, source
+from ...retarget.channels import Hierarchy, influences
+from ...retarget.figure import HumanoidRig
+from ...retarget.placing import Place, RootMotion
+from ...retarget.report import RetargetReport
+from ...retarget.roles.bone_map import BoneMap
+from ...retarget.roles.detect import is_rigify
+from ...retarget.solve import Solution, solve
+from ..actions import fcurves, original_state, switching, travel
+from ..actions.keying import rotation_name
+from ..actions.writer import Writer, remember
+from ..rigs import armatures, lookup
+from . import overrides
+
+NO_ROOT = "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
+
+
+@dataclass(frozen=True)
+class Take:
+    action: Action
+    report: RetargetReport
+
+
+def add(
+    armature: Object,
+    clip: Clip,
+    *,
+    bone_map: BoneMap | None = None,
+    root_motion: RootMotion = "hips",
+    name: str | None = None,
+) -> Take:
+    """Assign a new action that starts at frame 1 and plays at the scene's frame rate. Nothing else changes."""
+    if root_motion not in get_args(RootMotion):
+        raise KinemimeError(f'Root motion cannot be "{root_motion}". Choose from {", ".join(get_args(RootMotion))}.')
+    source.check(clip)
+    clip = with_fingers(clip)
+    rig, bone_map = lookup.target(armature, bone_map)
+    figure = HumanoidRig(rig, bone_map.bones)
+    solution = solve(source.SourceMotion(resample(clip, armatures.frame_rate())), figure, bone_map)
+    return write(armature, solution, bone_map, *placing.places(solution, bone_map, root_motion), root_motion, name)
+
+
+def write(
+    armature: Object,
+    solution: Solution,
+    bone_map: BoneMap,
+    places: dict[int, Place],
+    keyed: set[int],
+    root_motion: RootMotion,
+    name: str | None = None,
+    unchanged: RetargetReport | None = None,
+) -> Take:
+    """The second half of `add`, for motion that is changed after it is solved.
+
+    Warnings blame the bone map, so they are those of the report on the `unchanged` solution.
+    """
+    figure, clip = solution.figure, solution.source.clip
+    measured = report.measure(solution, in_place=root_motion == "in_place")
+
+    before, held = switching.own(armature), original_state.held(armature)
+    writer = Writer(armature, name or " / ".join(clip.origin.prompts) or "Take")
+    original_state.store(writer.action, before)
+    # The keys must hide both her own values and those that the last take left, so those go only afterwards.
+    original_state.restore(armature, before, {channel for channel in held if channel[0] in before.values})
+    key_body(writer, armature, solution, places, keyed)
+    warnings = _key_switches(writer, armature, bone_map)
+    warnings += _settle_scales(writer, armature, before) + _uneven_scale(armature)
+    original_state.restore(armature, before, held - original_state.played(armature))
+    writer.action.update_tag()
+    if root_motion == "root" and not figure.has("root"):
+        warnings.append(NO_ROOT)
+    warnings += overrides.check(armature, figure, places, keyed, writer)
+    measured = replace(measured, warnings=(*(unchanged or measured).warnings, *warnings))
+    if root_motion == "in_place":
+        hips = figure.bones["hips"]
+        travel.store(writer.action, 1, solution.pose.head(hips) - places[hips][1] @ figure.to_world)
+    remember(writer.action, clip.origin, measured.as_dict())
+    switching.note(armature, before)
+    return Take(writer.action, measured)
+
+
+def key_body(writer: Writer, armature: Object, solution: Solution, places: dict[int, Place], keyed: set[int]) -> None:
+    _key_motion(writer, armature, solution.figure, places, keyed)
+    still = _hold_still(writer, armature, solution.figure, {*keyed, *solution.pose.turns}, keyed)
+    for number in sorted((keyed | still) & _load_bearing(solution.figure)):
+        bone = armature.pose.bones[solution.figure.rig.names[number]]
+        if bone.scale[:] != (1, 1, 1):
+            writer.key(bone, ".scale", np.ones((1, 3)))
+
+
+def _load_bearing(figure: HumanoidRig) -> set[int]:
+    """The bones whose scale would move a joint, or a sole, from where it was solved. The head and hands are free."""
+    rig, bones = figure.rig, figure.bones
+    ends = {bone for role, bone in bones.items() if role in ("head", "left.hand", "right.hand")}
+    beyond = {bone for role, bone in bones.items() if role.count(".") == 2 or role.endswith(".palm")}
+    found = influences(rig, {*bones.values(), *(rig.parents[bone] for bone in ends)} - ends - beyond)
+    # Rigify's neck aims at the head control, whatever its size.
+    return found - {rig.index.get("head", -1)} if is_rigify(rig) else found
+
+
+def _settle_scales(writer: Writer, armature: Object, before: original_state.OriginalState) -> list[str]:
+    """A scale that her own action keys is part of that animation. Any other is her build, and its loss is news."""
+    animated = {curve.data_path for curve in fcurves.all_curves(before.action)} if before.action else set()
+    played, lost = original_state.played(armature), []
+    for bone in armature.pose.bones:
+        path = bone.path_from_id("scale")
+        if path not in before.values:
+            continue
+        if path not in animated:
+            if (path, 0) in played and not np.allclose(before.values[path], 1, atol=1e-3):
+                lost.append(f'"{bone.name}"')
+        elif (path, 0) not in played and (bone.path_from_id(rotation_name(bone)), 0) in played:
+            writer.key(bone, ".scale", np.ones((1, 3)))
+    if not lost:
+        return []
+    return [
+        f"The pose scale of {', '.join(lost)} would spoil the motion, so this take keys it to 1. "
+        "To keep that size, use Pose > Apply > Apply Pose as Rest Pose before making a take."
+    ]
+
+
+def _uneven_scale(armature: Object) -> list[str]:
+    sizes = np.linalg.svd(np.array(armature.matrix_world)[:3, :3], compute_uv=False)
+    if sizes[0] <= 1.01 * sizes[-1]:
+        return []
+    return [
+        f'"{armature.name}" is scaled {sizes[0] / sizes[-1] - 1:.0%} more along one axis than another, so her limbs '
+        "stretch as they turn. Apply the scale, and that of any parent, with Object > Apply > Scale."
+    ]
+
+
+def _key_motion(
+    writer: Writer, armature: Object, figure: HumanoidRig, places: dict[int, Place], keyed: set[int]
+) -> None:
+    rig, metres = figure.rig, armatures.placement(armature)[1]
+    hierarchy = Hierarchy(rig, places, len(places[figure.bones["hips"]][0]))
+    longest = figure.bones["hips"] if figure.bones["hips"] in keyed else min(keyed)
+    for number in sorted(keyed):
+        bone = armature.pose.bones[rig.names[number]]
+        rotations, locations = hierarchy.local(
+            number, inherits_rotation=bone.bone.use_inherit_rotation, local_location=bone.bone.use_local_location
+        )
+        # One key is easier to edit than the same on every frame. One bone has all, to mark the take's length.
+        is_still = number != longest and np.abs(rotations - rotations[0]).max() < 1e-5
+        writer.key_rotation(bone, rotations[:1] if is_still else rotations)
+        if number not in rig.connected and np.abs(locations).max() > 1e-5 * figure.leg_length:
+            writer.key(bone, ".location", locations / metres)
+        elif any(bone.location) or number == figure.bones["hips"]:
+            writer.key(bone, ".location", np.zeros((1, 3)))
+
+
+def _hold_still(writer: Writer, armature: Object, figure: HumanoidRig, moving: set[int], keyed: set[int]) -> set[int]:
+    """Give one key at rest to each bone that could move the body, or what another take left there would show."""
+    rig = figure.rig
+    machinery = ("ORG-", "MCH-", "DEF-") if is_rigify(rig) else ()
+    free = influences(rig, moving) - keyed - rig.links.keys()
+    still = {number for number in free if not rig.names[number].startswith(machinery)}
+    for number in sorted(still):
+        bone = armature.pose.bones[rig.names[number]]
+        writer.key_rotation(bone, np.eye(3)[None])
+        writer.key(bone, ".location", np.zeros((1, 3)))
+    return still
+
+
+def _key_switches(writer: Writer, armature: Object, bone_map: BoneMap) -> list[str]:
+    warnings = []
+    for name, switches in bone_map.switches.items():
+        bone = armature.pose.bones[name]
+        for switch, value in switches.items():
+            if switch in bone:
+                writer.key(bone, f'["{escape_identifier(switch)}"]', np.full((1, 1), value))
+            else:
+                warnings.append(f'"{name}" has no property "{switch}" to key. Correct the switches in the bone map.')
+    return warnings

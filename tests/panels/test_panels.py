@@ -1,0 +1,163 @@
+"""Every panel draws in every state, and says what the animator needs to know."""
+
+from types import SimpleNamespace
+
+import bpy
+import pytest
+from kinemime import addon as registration
+from kinemime.operators.base import JobOperator
+from kinemime.operators.photo.base import viewport
+from kinemime.panels import motion, preferences, takes
+from kinemime.progress import Progress
+from kinemime.scene.properties import status
+from support.layouts import draw
+
+pytestmark = pytest.mark.usefixtures("store", "addon")
+
+
+def everything():
+    classes = [each for module in registration._modules() for each in module.CLASSES]
+    shown = [each for each in classes if issubclass(each, (bpy.types.Panel, bpy.types.Menu))]
+    stand_in = SimpleNamespace(bl_rna=preferences.KINEMIME_AP_preferences.bl_rna)
+    return " ".join([*map(draw, shown), draw(preferences.KINEMIME_AP_preferences, stand_in)])
+
+
+def top():
+    everything()
+    return draw(motion.KINEMIME_PT_motion)
+
+
+def test_at_first_it_offers_the_starter_and_names_kimodo():
+    text = top()
+
+    assert text.index("<prompt>") < text.index("<seconds>") < text.index("<model>") < text.index("[kinemime.generate]")
+    for wanted in ("new mannequin", "SOMA skeleton", "GPL-3.0", "small model for first tries", "Kimodo SOMA-RP"):
+        assert wanted in text
+    assert "8.1 GB: not installed" in everything()
+
+
+def test_all_but_the_top_panel_start_closed():
+    panels = [
+        each for module in registration._modules() for each in module.CLASSES if issubclass(each, bpy.types.Panel)
+    ]
+
+    assert [each for each in panels if "DEFAULT_CLOSED" not in getattr(each, "bl_options", ())] == [
+        motion.KINEMIME_PT_motion
+    ]
+
+
+def test_a_model_that_is_not_installed_has_a_download_button(addon):
+    addon.model = "soma-rp"
+
+    assert "[kinemime.model_download]" in top() and "[kinemime.generate]" not in top()
+    assert "NVIDIA Open Model License" in top() and "Llama 3 encoder" in top()
+    assert "Blender is offline" in top() and "<use_online_access>" in top()
+
+
+def test_the_research_model_has_its_warning(addon):
+    addon.model = "smplx-rp"
+
+    assert "For research only" in top() and "[kinemime.model_convert]" in top()
+
+
+def test_beyond_ten_seconds_it_offers_a_sequence(addon):
+    addon.seconds = 14
+
+    assert "Generate as Sequence" in top()
+
+
+@pytest.mark.parametrize("lane", ["motion", "models"])
+def test_while_running_it_shows_progress_and_cancel(monkeypatch, lane):
+    monkeypatch.setitem(status.running, lane, status.Running(Progress("Working", 5, 20), 300))
+
+    assert "Working, 5 min left [kinemime.cancel]" in everything()
+    assert ("[kinemime.generate]" in top()) == (lane == "models")
+
+
+def test_a_failure_stays_in_the_panel_until_the_next_take():
+    with pytest.raises(RuntimeError):
+        bpy.ops.kinemime.generate(prompt="")
+    assert "The prompt is empty" in top()
+
+    bpy.ops.kinemime.generate(prompt="a person waves", seed=12)
+
+    assert "The prompt is empty" not in top() and "Added a take, made by starter" in top() and "On Mannequin" in top()
+    assert "a person waves starter, seed 12" in draw(takes.KINEMIME_PT_takes)
+
+
+def test_undo_and_delete_take_the_message_away():
+    bpy.ops.ed.undo_push()
+    for remove in (bpy.ops.ed.undo, bpy.ops.kinemime.take_delete):
+        bpy.ops.kinemime.generate("EXEC_DEFAULT", True, frames=4, steps=1)
+        assert "Added a take" in top()
+        remove()
+        assert "Added a take" not in top()
+
+
+def test_a_pins_warning_reaches_the_panel():
+    bpy.ops.kinemime.generate(frames=4, steps=1)
+
+    bpy.ops.kinemime.pin_hand(pin_left="5 5 5")
+
+    assert "left hand's pin is up to" in top()
+
+
+@pytest.mark.parametrize(
+    ("is_playing", "is_repeat", "ends"), [(False, False, True), (True, False, False), (False, True, False)]
+)
+def test_esc_cancels_and_says_so_unless_it_stops_playback(is_playing, is_repeat, ends):
+    """The bpy module has no event loop, so this hands the key over."""
+
+    class Endless(JobOperator):
+        report = _close = staticmethod(lambda *_: None)
+
+        def start(self, context):
+            while True:
+                yield Progress("Generating", 0, 0)
+
+    job, screen = Endless(), SimpleNamespace(is_animation_playing=is_playing)
+    job._begin(bpy.context, threaded=True)
+
+    job.modal(
+        SimpleNamespace(screen=screen, mode="OBJECT"), SimpleNamespace(type="ESC", value="PRESS", is_repeat=is_repeat)
+    )
+
+    assert (not status.running, bool(status.messages["motion"])) == (ends, ends)
+    job._worker.cancel()
+    assert ("Cancelled" in top()) == ends
+
+
+def test_a_length_shows_its_fraction(addon):
+    addon.seconds = 12.5
+    bpy.ops.kinemime.beat_add()
+    for owner in (addon, bpy.context.scene.kinemime_directing.beats[0]):
+        digits = owner.bl_rna.properties["seconds"].precision
+        shown = [bpy.utils.units.to_string("METRIC", "TIME", each, precision=digits) for each in (2.5, 12.5, 4)]
+        assert shown == ["2.5 s", "12.5 s", "4 s"]
+
+
+def test_the_list_shows_only_takes_that_fit_the_character(addon):
+    bpy.ops.kinemime.generate()
+    bpy.data.actions.new("A keyed by hand")
+    listing = SimpleNamespace(filter_name="", bitflag_filter_item=1)
+
+    assert takes.KINEMIME_UL_takes.filter_items(listing, bpy.context, bpy.data, "actions")[0] == [0, 1]
+    bpy.ops.object.armature_add()
+    assert takes.KINEMIME_UL_takes.filter_items(listing, bpy.context, bpy.data, "actions")[0] == [0, 0]
+
+
+def test_a_native_library_that_cannot_load_is_named(monkeypatch):
+    monkeypatch.setattr(status.shelf, "engine_problem", "The native engine cannot be loaded (GLIBC_2.99 not found).")
+
+    assert "GLIBC_2.99" in top()
+
+
+def test_a_viewport_follows_the_scenes_camera_again_once_the_photos_is_deleted(skier):
+    bpy.ops.kinemime.photo(filepath=str(skier))
+    space = viewport(bpy.context).spaces.active
+    assert space.use_local_camera
+
+    bpy.data.objects.remove(space.camera)
+    bpy.context.view_layer.update()
+
+    assert not space.use_local_camera and space.region_3d.view_perspective == "PERSP"

@@ -1,0 +1,167 @@
+"""Rigs that move through controls and constraints."""
+
+import bpy  # isort: skip  # It puts addon_utils on the path.
+import addon_utils
+import numpy as np
+import pytest
+from kinemime.retarget.roles.detect import detect
+from kinemime.scene.rigs import armatures, lookup
+from kinemime.scene.takes import add
+from mathutils import Matrix
+from numpy.testing import assert_allclose
+from support.rig_builders import SIDES, assert_walks, curves, empty_scene, humanoid, keyed_bones, play, walk
+
+WALK = walk()
+DEFORM = {
+    f"{side}.{part}": f"DEF-{part}.{side[0].upper()}"
+    for side in SIDES
+    for part in ("upper_arm", "forearm", "hand", "thigh", "shin", "foot", "toe")
+} | {"hips": "DEF-spine", "head": "DEF-spine.006"}
+
+
+@pytest.fixture
+def rigify():
+    empty_scene()
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_basic_human_metarig_add()
+    bpy.ops.pose.rigify_generate()
+    rig = bpy.context.object
+    rig_id = rig.data["rig_id"]
+    yield rig
+    for kind in bpy.types.Operator.__subclasses__() + bpy.types.Panel.__subclasses__():
+        if rig_id in getattr(kind, "bl_idname", "") and kind.is_registered:
+            bpy.utils.unregister_class(kind)
+
+
+def switches(rig):
+    return [rig.pose.bones[f"{limb}_parent.{side}"] for limb in ("thigh", "upper_arm") for side in "LR"]
+
+
+@pytest.mark.parametrize("root_motion", ["hips", "root"])
+def test_rigify_follows_through_its_controls_alone(rigify, root_motion):
+    rigify.pose.bones["chest"].rotation_quaternion = (0.9, 0.4, 0, 0)  # Left over from her own posing.
+    rigify.pose.bones["thigh_parent.L"]["FK_limb_follow"] = 1.0
+    rigify.update_tag()
+
+    take = add.add(rigify, WALK, root_motion=root_motion)
+
+    played = play(rigify, DEFORM)
+    assert_walks(played, WALK)
+    assert_allclose(played.turn["head"], WALK.world_rotations[:, WALK.skeleton.names.index("Head")], atol=1e-3)
+    assert take.report.warnings == ()
+    assert not [name for name in keyed_bones(rigify, take.action) if name.startswith(("DEF-", "ORG-", "MCH-"))]
+    assert [bone["IK_FK"] for bone in switches(rigify)] == [1.0] * 4
+
+    rigify.animation_data.action = None
+    for bone in rigify.pose.bones:
+        bone.matrix_basis = Matrix()
+    assert_allclose(play(rigify, DEFORM, [9]).joints()[0], list(played.rest.values()), atol=1e-4)
+
+
+@pytest.mark.parametrize("poles", [False, True])
+def test_rigify_shows_the_same_pose_in_ik(rigify, poles):
+    action = add.add(rigify, WALK, root_motion="root").action
+    in_fk = play(rigify, DEFORM)
+
+    for curve in curves(action):
+        curve.mute = "IK_FK" in curve.data_path
+    for bone in switches(rigify):
+        bone["IK_FK"], bone["pole_vector"] = 0.0, poles
+    rigify.update_tag()
+
+    in_ik = play(rigify, DEFORM)
+    for key in DEFORM:  # Rigify's IK shortens a bent limb, which moves knees and elbows.
+        assert_allclose(in_ik.head[key], in_fk.head[key], atol=0.03 if key.endswith(("shin", "forearm")) else 0.002)
+
+
+def test_rigify_keeps_the_size_of_its_head(rigify):
+    rigify.pose.bones["head"].scale = 1.5, 1.5, 1.5
+
+    assert add.add(rigify, WALK).report.warnings == ()
+
+    assert_walks(play(rigify, DEFORM), WALK)
+    assert_allclose(rigify.pose.bones["DEF-spine.006"].matrix.to_scale(), 1.5, atol=0.01)
+
+
+def test_rigify_is_a_source(rigify):
+    add.add(rigify, WALK)
+    body = humanoid()
+
+    add.add(armature := body.armature(), lookup.read_clip(rigify))
+
+    ours, theirs = play(armature, body.names), play(rigify, DEFORM)
+    for ends in (("left.upper_arm", "left.forearm"), ("right.forearm", "right.hand")):
+        assert_allclose(ours.direction(*ends), theirs.direction(*ends), atol=1e-3)
+    assert ours.head["hips"][-1, 2] == pytest.approx(1.08, abs=0.03)
+
+
+def with_leg_ik(pole_angle):
+    empty_scene()
+    body = humanoid("relaxed", extras=("ik",))
+    armature = body.armature()
+    for side in SIDES:
+        for key in ("foot.target", "hand.target", "pole"):
+            armature.data.bones[body.names[f"{side}.{key}"]].use_deform = False
+        ik = armature.pose.bones[body.names[f"{side}.shin"]].constraints.new("IK")
+        ik.target, ik.subtarget, ik.chain_count = armature, body.names[f"{side}.foot.target"], 2
+        ik.pole_target, ik.pole_subtarget, ik.pole_angle = armature, body.names[f"{side}.pole"], pole_angle
+    return body, armature
+
+
+def test_live_ik_is_driven_through_its_targets_and_poles():
+    body, armature = with_leg_ik(-np.pi / 2)
+
+    take = add.add(armature, WALK)
+
+    assert detect(armatures.read(armature)).bones["left.knee_pole"] == body.names["left.pole"]
+    assert_walks(play(armature, body.names), WALK)
+    assert take.report.warnings == ()
+    assert armature.pose.bones[body.names["left.shin"]].constraints[0].influence == 1
+
+
+def test_ik_that_would_spoil_the_motion_is_keyed_off_with_a_warning():
+    body, armature = with_leg_ik(0.0)
+
+    (warning,) = add.add(armature, WALK).report.warnings
+
+    assert_walks(play(armature, body.names), WALK)
+    assert "IK constraints" in warning and body.names["left.shin"] in warning
+
+
+def test_a_constraint_that_overrides_the_keys_is_named():
+    empty_scene()
+    body = humanoid()
+    armature = body.armature()
+    limit = armature.pose.bones[body.names["left.forearm"]].constraints.new("LIMIT_ROTATION")
+    limit.name, limit.owner_space = "Stiff Elbow", "LOCAL"
+    limit.use_limit_x = limit.use_limit_y = limit.use_limit_z = True
+
+    (warning,) = add.add(armature, WALK).report.warnings
+
+    assert f'The constraint "Stiff Elbow" of "{body.names["left.forearm"]}" overrides' in warning
+    assert limit.influence == 1
+
+
+@pytest.mark.parametrize("space", ["WORLD", "LOCAL"])
+def test_fk_controls_take_the_keys_of_the_bones_that_copy_them(space):
+    empty_scene()
+    body, parent = humanoid("A"), "left.shoulder"
+    arm = ["left.upper_arm", "left.forearm", "left.hand"]
+    for key in arm:
+        parent = body.add(f"{key}.fk", parent, *body.bones[key][1:], role=False)
+    armature = body.armature()
+    for key in arm:
+        armature.data.bones[body.names[f"{key}.fk"]].use_deform = False
+        copy = armature.pose.bones[body.names[key]].constraints.new("COPY_ROTATION")
+        copy.target, copy.subtarget, copy.owner_space, copy.target_space = (
+            armature,
+            body.names[f"{key}.fk"],
+            space,
+            space,
+        )
+
+    take = add.add(armature, WALK)
+
+    assert_walks(play(armature, body.names), WALK)
+    assert keyed_bones(armature, take.action).isdisjoint(body.names[key] for key in arm)
+    assert take.report.warnings == ()

@@ -1,0 +1,88 @@
+"""The work of a batch, as plain data that can go to another process."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...engine.devices import Compute
+from ...scene.files.output import Output
+from .keys import KEYS, Source
+
+FILE_KEYS = ("rig", "map", "armature", "for", "fps", "keep_animations", "animation_only")  # Alike in a collection.
+TARGET_KEYS = (*FILE_KEYS, "in_place", "reduce")
+
+
+@dataclass
+class OutputFile:
+    """A file to write."""
+
+    path: str
+    values: dict[str, Any]  # Of TARGET_KEYS, and the action's name if the job has one.
+    is_kept: bool = False  # No output of the user's: the clip, kept out of sight for a collection.
+    digest: str = ""  # Of all that the file depends on.
+    links: list[dict[str, str]] = field(default_factory=list)  # As `Links.hashes` gives them.
+    default_model: str = ""  # The model, if the job names none.
+    is_forced: bool = False  # It may replace a file of the user's.
+
+    def output(self) -> Output:
+        get = self.values.get
+        rig, bone_map = (Path(file) if file else None for file in (get("rig"), get("map")))
+        options = {"in_place": get("in_place", False), "reduce": get("reduce"), "engine": get("for")}
+        options |= {key: self.values[key] for key in ("fps", "keep_animations", "animation_only") if key in self.values}
+        return Output(Path(self.path), rig=rig, bone_map=bone_map, armature=get("armature"), **options)
+
+
+@dataclass(eq=False)
+class BatchJob:
+    """One clip, and the files to make of it."""
+
+    name: str
+    source: Source
+    values: dict[str, Any]
+    line: int
+    lines: dict[str, int]  # Of each key.
+    note: str = ""
+    targets: list[OutputFile] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)  # Other orders' files.
+    stage: int = 0  # It runs after those of lower stages.
+    refused: list[str] = field(default_factory=list)  # Keys that it lacks since they were mistakes.
+
+    def compute(self, threads: int | None = None) -> Compute:
+        get = self.values.get
+        return Compute(get("device", "auto"), get("precision", "auto"), get("threads", threads))
+
+
+class Member(NamedTuple):
+    """One action of a collection."""
+
+    order: BatchJob
+    kept: OutputFile
+    options: dict[str, Any]  # Those of TARGET_KEYS that may differ between actions.
+
+
+@dataclass(eq=False)
+class Collection:
+    """Many clips as named actions in one file."""
+
+    target: OutputFile
+    line: int
+    members: list[Member] = field(default_factory=list)
+
+
+def targets_of(orders: Iterable[BatchJob]) -> list[OutputFile]:
+    return [target for order in orders for target in order.targets]
+
+
+def files_in(values: dict[str, Any]) -> dict[str, str]:
+    """The files that these values read, by key."""
+    return {
+        key: value
+        for key, value in values.items()
+        if key in KEYS and KEYS[key].kind in ("input", "model", "word") and Path(str(value)).is_absolute()
+    }
+
+
+def typed(values: dict[str, Any]) -> dict[str, Any]:
+    """As the command line's parser would give them."""
+    return values | {key: Path(file) for key, file in files_in(values).items() if KEYS[key].kind == "input"}

@@ -1,0 +1,34 @@
+"""The model of a job that names none. Installing or removing a model must not replace takes that were approved."""
+
+from ...models import catalogue, store
+from . import receipts
+from .baking import Outcome
+from .plan import BatchPlan
+
+
+def fill_in(plan: BatchPlan, afresh: bool) -> Outcome:
+    """Name each order's model, so that every worker uses the same. Return the errors of those whose model is gone."""
+    best = {"prompt": store.best_motion_model(), "photo": store.best_photo_model()}
+    downloaded = {
+        name: model for name, model in catalogue.MODELS.items() if model not in (catalogue.STARTER, catalogue.DRAFT)
+    }
+    gone = {name for name, model in downloaded.items() if not store.locate(model)}
+    errors: Outcome = {}
+    for order in plan.orders:
+        if order.source not in best or "model" in order.values:
+            continue
+        default = best[order.source]
+        earlier = (downloaded.get(receipts.default_model(target)) for target in ([] if afresh else order.targets))
+        model = next((each for each in earlier if each and each.kind == default.kind), default)
+        order.values["model"] = model.name
+        for target in order.targets:
+            target.default_model = model.name
+            if model.name in gone:
+                errors[target.path] = (
+                    f"It was baked with {model.name}, which is not installed, and is left as it is. "
+                    f"Install that model, or give --model {default.name}."
+                )
+    for collection in plan.collections.values():  # Or it would be written again without those clips.
+        if error := next((errors[each.kept.path] for each in collection.members if each.kept.path in errors), ""):
+            errors[collection.target.path] = error
+    return errors
