@@ -193,9 +193,9 @@ def animate(
     armature: Any, clip: Clip | str | Path, *, root_motion: RootMotion = "hips", name: str | None = None
 ) -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
-    from .scene.takes import cycles
+    from .scene.takes.play import play
 
-    take = cycles.play(_armature(armature), load(clip), root_motion, name=name)
+    take = play(_armature(armature), load(clip), root_motion, name=name)
     _warn(take.report.warnings)
     return take.action
 

@@ -12,7 +12,7 @@ from ..motion.clip import Clip, noted
 from ..motion.retime import retimed
 from ..motion.rotations import Array, about
 from ..motion.skeleton import built_in
-from ..motion.splicing import LEVEL, UP, joined, part, shifted, wrapped
+from ..motion.splicing import LEVEL, UP, part, shifted, wrapped
 from ..motion.warp import blurred
 from ..retarget import transfer
 from ..retarget.source import SourceMotion
@@ -76,8 +76,7 @@ def _paced(cycle: Clip, speed: float | None, direction: float | None, warn: Call
 def _moved_back(cycle: Clip, like: Clip) -> Clip:
     """The middle one of several repeats, so that its ends are treated like any other frames."""
     period, before = cycle.frames - 1, math.ceil(2 * cycle.fps / (cycle.frames - 1))
-    long = joined([shifted(part(cycle, slice(-1)), turn * loops.travel(cycle)) for turn in range(-before, before + 2)])
-    back, moving = transfer.moved_back(long, like)
+    back, moving = transfer.moved_back(loops.repeated(cycle, before), like)
     back = part(back, before * period + np.arange(cycle.frames))
     rotations = np.where(moving[:, None, None], back.rotations, like.rotations[0])
     rotations[-1] = rotations[0]

@@ -81,19 +81,22 @@ def jolts_at_ends(cycle: Clip) -> bool:
     return min(hardest, len(steps) - hardest) <= 2
 
 
+def repeated(cycle: Clip, before: int) -> Clip:
+    """The cycle in its own place, with `before` repeats in front of it and one more than that behind it."""
+    once, way = part(cycle, slice(-1)), travel(cycle)
+    return joined([shifted(once, turn * way) for turn in range(-before, before + 2)])
+
+
 def closed(cycle: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES, cleanup: bool = True) -> Clip:
     """Mend and clean the middle one of several repeats, so that its ends are treated like any other frames."""
     period, way = cycle.frames - 1, travel(cycle)
     before = math.ceil(_SETTLING * cycle.fps / period)
     turns = range(2 * before + 1)
-    long = joined(
-        [shifted(part(cycle, slice(period)), turn * way) for turn in turns] + [shifted(cycle, len(turns) * way)]
-    )
-    long = part(long, slice(len(turns) * period + 1))
+    long = part(repeated(cycle, before), slice(len(turns) * period + 1))
     all_seams = np.concatenate([np.append(seams, 0) + turn * period for turn in turns])
-    repeated = [displaced(each, turn * period, turn * way) for turn in turns for each in constraints]
-    long = clean_up(long, repeated, all_seams) if cleanup else calmed(long, all_seams)
-    result = shifted(part(long, slice(before * period, (before + 1) * period)), -before * way)
+    all_constraints = [displaced(each, turn * period, (turn - before) * way) for turn in turns for each in constraints]
+    long = clean_up(long, all_constraints, all_seams) if cleanup else calmed(long, all_seams)
+    result = part(long, slice(before * period, (before + 1) * period))
     return joined([result, shifted(part(result, slice(1)), way)])
 
 

@@ -50,7 +50,7 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.GaitArguments, flags.LayerArgume
         from ..scene.edits import reducing
         from ..scene.export import game_engines
         from ..scene.rigs import characters, lookup
-        from ..scene.takes import cycles
+        from ..scene.takes.play import play
         from .arguments import edits_for
 
         with reporting(self):
@@ -64,7 +64,7 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.GaitArguments, flags.LayerArgume
             clip, name = self._motion(context, warnings.append)
             clip = edited(clip, edits, warnings.append)
             name = " / ".join(clip.origin.prompts) or name
-            take = cycles.play(armature, clip, self._root_motion(context), chosen, name)
+            take = play(armature, clip, self._root_motion(context), chosen, name)
             if "reduce" in arguments:
                 reducing.reduce(armature, self.reduce, bone_map=chosen)
             characters.show_until(context, take.action.frame_range[1])

@@ -29,7 +29,8 @@ from ..scene.export.game_engines import ENGINES
 from ..scene.files import animations, importing
 from ..scene.files.output import NamedClip, Output
 from ..scene.rigs import lookup
-from ..scene.takes import cycles, take_list
+from ..scene.takes import take_list
+from ..scene.takes.play import play
 
 
 def joints(armature: Object, names: list[str]) -> Array:
@@ -63,7 +64,7 @@ def reduce(rig: Path, clips: list[Path], arguments: argparse.Namespace) -> str:
     names = [bone.name for bone in armature.data.bones if bone.use_deform]
     feet = [names.index(figure.rig.names[bone]) for bone in gait.feet_of(figure)]
     for clip in map(formats.read, clips):
-        cycles.play(armature, clip, "hips")
+        play(armature, clip, "hips")
         wanted, started = joints(armature, names), time.perf_counter()
         done = reducing.reduce(armature, arguments.reduce, contacts=clip.contacts)
         seconds, errors = time.perf_counter() - started, np.linalg.norm(joints(armature, names) - wanted, axis=-1)
@@ -82,7 +83,7 @@ def export(rig: Path, clips: list[Path], arguments: argparse.Namespace) -> str:
     body = figure.rig.holds[[bone for role, bone in figure.bones.items() if role != "root"]].any(0)
     names = [bone.name for bone, is_body in zip(armature.data.bones, body, strict=True) if bone.use_deform and is_body]
     # All are made first, while the meshes that tell where the soles are still exist.
-    for path, take in [(path, cycles.play(armature, formats.read(path), "hips")) for path in clips]:
+    for path, take in [(path, play(armature, formats.read(path), "hips")) for path in clips]:
         take_list.assign(armature, take.action)
         wanted[path.stem] = joints(armature, names)
     for name, engine in ENGINES.items():

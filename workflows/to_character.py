@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
 from typing import Literal
 
 import bpy
@@ -14,25 +13,22 @@ from ..errors import KinemimeError
 from ..jobs.generate import Request, request_of
 from ..jobs.models import choose, loaded
 from ..models import store
-from ..motion.clip import Clip, with_fingers
+from ..motion.clip import Clip
 from ..motion.constraints import listed
-from ..motion.retime import resample
 from ..motion.skeleton import Skeleton
-from ..retarget import fitting, placing
 from ..retarget.fitting import RigGoals
 from ..retarget.placing import RootMotion
-from ..retarget.report import RetargetReport, measure
-from ..retarget.solve import solve
-from ..retarget.source import SourceMotion
+from ..retarget.report import RetargetReport
 from ..scene.actions import fcurves, sampling, travel, writer
 from ..scene.actions.sampling import SampledAction
 from ..scene.directions import objects, read
 from ..scene.directions.read import FrameMap, SceneConstraints
-from ..scene.edits import edit_action, timing
+from ..scene.edits import edit_action
 from ..scene.rigs import armatures
 from ..scene.rigs.characters import Character, show_until
 from ..scene.rigs.spaces import CharacterSpace, Proportions
-from ..scene.takes import add, cycles, deferred_edits, retakes
+from ..scene.takes import add, retakes
+from ..scene.takes.play import play
 
 _KEY, _VERSION = edit_action.SLATE_KEY, 1
 _NEAR_ENOUGH = 0.05  # m, from a target.
@@ -164,7 +160,7 @@ class ToCharacter:
         if frames < 2 and slate.kind != "retake":
             return  # The job refuses that length.
         space, clock = self._space or CharacterSpace.of(armature), self._brief.clock
-        count = cycles.frames_in_scene(frames, fps) if request.loop else max(round(frames * slate.fps / fps), 1)
+        count = add.loop_frames(frames, fps) if request.loop else max(round(frames * slate.fps / fps), 1)
         made = range(slate.first, slate.last + 1 if slate.kind == "retake" else slate.first + count)
         read.check(
             items, made[0] if slate.kind == "new" else -math.inf, math.inf if slate.kind == "retake" else made[-1]
@@ -207,8 +203,8 @@ class ToCharacter:
             if armature is None:
                 slate = replace(slate, goals=RigGoals())
             armature, clip, warnings = self.character.ready_for(context, clip)
-            put = partial(_add, armature, slate, self.request.loop)
-            take = deferred_edits.finished(put, armature, clip, slate.root_motion)
+            goals = slate.goals if self.request.loop or slate.fps == armatures.frame_rate() else None
+            take = play(armature, clip, slate.root_motion, goals=goals, first=slate.first)
             warnings += take.report.warnings
         if slate.root_motion == "in_place" and self.request.constraints:
             warnings.append("Travel is set to In Place, so she does not go to where the directions are.")
@@ -223,25 +219,6 @@ class ToCharacter:
 
 def _stored(slate: TakeSettings) -> str:
     return json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
-
-
-def _add(armature: Object, slate: TakeSettings, is_loop: bool, clip: Clip, root_motion: RootMotion) -> add.Take:
-    slate = replace(slate, root_motion=root_motion)
-    goals = slate.goals.repeated([(-slate.first, np.zeros(3))])
-    if is_loop:
-        take = cycles.add(armature, CharacterSpace.of(armature), clip, goals, slate.root_motion)
-    elif goals and slate.fps == armatures.frame_rate():
-        space = CharacterSpace.of(armature)
-        solution = solve(SourceMotion(resample(with_fingers(clip), slate.fps)), space.figure, space.bone_map)
-        unchanged = measure(solution, in_place=slate.root_motion == "in_place")
-        fitting.fit(solution.pose, space.figure, goals, solution.source.contacts, slate.fps)
-        places = placing.places(solution, space.bone_map, slate.root_motion)
-        take = add.write(armature, solution, space.bone_map, *places, slate.root_motion, unchanged=unchanged)
-    else:
-        take = add.add(armature, clip, root_motion=slate.root_motion)
-    if slate.first != 1:
-        timing.move(armature, slate.first - 1, (1, take.report.frames))
-    return take
 
 
 def _missed(armature: Object, goals: RigGoals) -> list[str]:

@@ -89,7 +89,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
             return
         (capture, bodies), scene = result, context.scene
         onto = Character(self._onto).armature()
-        camera, warnings = photos.add(
+        camera, warnings = photos.build(
             scene, bodies, capture.backdrop, capture.model, level=capture.order.level, onto=onto
         )
         armature = photo.record(camera).people[0].armature

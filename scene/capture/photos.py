@@ -20,8 +20,7 @@ from ..properties.photo import VERSION, record
 from ..rigs import armatures
 from ..rigs.mannequin import TO_BLENDER
 from ..rigs.spaces import CharacterSpace
-from ..takes import add as takes
-from ..takes import take_list
+from ..takes import add, take_list
 from . import body_rigs, cameras, hand_posing, views
 from .backdrops import Backdrop
 
@@ -52,7 +51,7 @@ class Solved:
         return Camera((size[0], size[1]), self.focal, np.array(self.axes), np.array(self.position))
 
 
-def add(
+def build(
     scene: Scene,
     bodies: Sequence[Body],
     backdrop: Backdrop,
@@ -66,7 +65,7 @@ def add(
     first, view = bodies[0], bodies[0].camera
     title = backdrop.title(first.clip.origin)
     # Before anything else, since this can be refused.
-    take = takes.add(onto, _on_the_spot(first).clip, bone_map=bone_map, name=title) if onto else None
+    take = add.add(onto, _on_the_spot(first).clip, bone_map=bone_map, name=title) if onto else None
     collection = bpy.data.collections.new(title)
     scene.collection.children.link(collection)
     camera = cameras.new(scene, f"{title} Camera", view, backdrop)
@@ -99,7 +98,7 @@ def _add_body(scene: Scene, collection: Collection, person: Any, body: Body, nam
     armature.matrix_world = Matrix((world @ _shift(_in_scene(scene, _foot(body)))).tolist())
     _remember(person, body, {})
     if body.clip.frames > 1:
-        return list(takes.add(armature, _on_the_spot(body).clip, name=name).report.warnings)
+        return list(add.add(armature, _on_the_spot(body).clip, name=name).report.warnings)
     body_rigs.pose(scene, armature, mesh, _on_the_spot(body))
     person.posed = hand_posing.to_text(armature)
     return []
@@ -157,7 +156,7 @@ def _update_take(camera: Object, person: Any, body: Body, moved: Mapping[str, Pi
     shows_photo = is_untouched or (before and before.name == name)
     by_hand = hand_posing.changed(armature, now, solved, joint) if shows_photo else {}
 
-    take = takes.add(armature, _on_the_spot(body).clip, name=kept.title)
+    take = add.add(armature, _on_the_spot(body).clip, name=kept.title)
     if before and is_untouched and before.users == before.use_fake_user:
         bpy.data.actions.remove(before)  # Or each drag would leave a take. One that was changed or is used stays.
         take.action.name = kept.title

@@ -23,8 +23,9 @@ from ..actions.sampling import SampledAction
 from ..actions.slots import TAKE_KEY
 from ..rigs import lookup
 from ..rigs.spaces import CharacterSpace
-from ..takes import cycles, take_list
-from . import apply, timing
+from ..takes import take_list
+from ..takes.play import play
+from . import apply
 
 SLATE_KEY = "kinemime_shot"
 _TRAVELS = {"hips": "travelling", "root": "root motion", "in_place": "in place"}
@@ -62,8 +63,7 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     counted: dict[str, Any] = {name: (span[0] - start, span[1] - start) for name, span in spans.items() if span}
     clip = lookup.read_clip(armature, span=sampling.extent(armature))
     clip = edited(clip, replace(edits, **counted, for_rig=True), warnings.append)
-    take = cycles.play(armature, clip, root_motion, name=_name(source, _summary(edits)))
-    timing.move(armature, start - 1, sampling.extent(armature))
+    take = play(armature, clip, root_motion, name=_name(source, _summary(edits)), first=start)
     return Edited(take.action, [*warnings, *take.report.warnings])
 
 

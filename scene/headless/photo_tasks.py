@@ -42,7 +42,7 @@ def write(
         scene = bpy.context.scene if onto else importing.start_empty(clip.fps)
         if onto:
             onto.data.pose_position = "POSE"
-        camera, warnings = photos.add(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
+        camera, warnings = photos.build(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
         armatures = [person.armature for person in photo.record(camera).people]
         if clip.frames > 1 and (take := writer.assigned(armatures[0])):
             scene.frame_start, scene.frame_end = 1, round(take.frame_range[1])

@@ -23,7 +23,8 @@ from ..files import importing
 from ..files.output import described
 from ..rigs import lookup, mannequin
 from ..rigs.spaces import CharacterSpace
-from ..takes import cycles, take_list
+from ..takes import take_list
+from ..takes.play import play
 from . import client
 
 
@@ -146,7 +147,7 @@ def _clip(entry: dict[str, Any]) -> Clip:
 def _play(
     armature: Object, clip: Clip, bone_map: BoneMap | None, name: str | None, in_place: bool, reduce: float | None
 ) -> dict[str, Any]:
-    take = cycles.play(armature, clip, "in_place" if in_place else "hips", bone_map, name)
+    take = play(armature, clip, "in_place" if in_place else "hips", bone_map, name)
     name, warnings = take.action.name, [*clip.origin.warnings(), *take.report.warnings]
     report = {"action": name, "retarget": take.report.as_dict(), "warnings": warnings}
     if reduce is not None:

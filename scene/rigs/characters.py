@@ -10,7 +10,8 @@ from ...body.mannequin.anatomy import Anatomy
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
 from ...retarget.placing import RootMotion
-from ..takes import cycles, take_list
+from ..takes import take_list
+from ..takes.play import play
 from . import lookup, mannequin
 
 
@@ -46,7 +47,7 @@ class Character:
     def add_take(self, context: Context, clip: Clip, root_motion: RootMotion, name: str | None = None) -> list[str]:
         """Play the clip, make the scene long enough to show it, and return warnings."""
         armature, clip, warnings = self.ready_for(context, clip)
-        take = cycles.play(armature, clip, root_motion, name=name)
+        take = play(armature, clip, root_motion, name=name)
         show_until(context, take.action.frame_range[1])
         return [*warnings, *take.report.warnings]
 

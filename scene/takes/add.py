@@ -1,5 +1,6 @@
 """Puts a clip on an armature as a take: a new action that remembers how it was made."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -8,22 +9,27 @@ from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
 from ...errors import KinemimeError
+from ...motion import loops
 from ...motion.clip import Clip, with_fingers
 from ...motion.retime import resample
-from ...retarget import placing, report, source
+from ...motion.splicing import part, sampled
+from ...retarget import fitting, placing, report, source
 from ...retarget.channels import Hierarchy, influences
 from ...retarget.figure import HumanoidRig
+from ...retarget.fitting import RigGoals
 from ...retarget.placing import Place, RootMotion
 from ...retarget.report import RetargetReport
 from ...retarget.roles.bone_map import BoneMap
 from ...retarget.roles.detect import is_rigify
 from ...retarget.solve import Solution, solve
+from ...retarget.source import SourceMotion
 from ..actions import fcurves, original_state, switching, travel
 from ..actions.keying import rotation_name
 from ..actions.writer import Writer, remember
 from ..rigs import armatures, lookup
 from . import overrides
 
+_SETTLING = 2.0  # s of repeats on either side of a loop, after which retargeting no longer feels the ends.
 NO_ROOT = "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
 
 
@@ -40,39 +46,82 @@ def add(
     bone_map: BoneMap | None = None,
     root_motion: RootMotion = "hips",
     name: str | None = None,
+    goals: RigGoals | None = None,
+    loop: bool = False,
 ) -> Take:
-    """Assign a new action that starts at frame 1 and plays at the scene's frame rate. Nothing else changes."""
+    """Assign a new action that starts at frame 1 and plays at the scene's frame rate. Nothing else changes.
+
+    The motion is bent to meet the `goals`, whose frames count from 0. A `loop` closes on a whole frame of the scene.
+    """
     if root_motion not in get_args(RootMotion):
         raise KinemimeError(f'Root motion cannot be "{root_motion}". Choose from {", ".join(get_args(RootMotion))}.')
     source.check(clip)
-    clip = with_fingers(clip)
     rig, bone_map = lookup.target(armature, bone_map)
-    figure = HumanoidRig(rig, bone_map.bones)
-    solution = solve(source.SourceMotion(resample(clip, armatures.frame_rate())), figure, bone_map)
-    return write(armature, solution, bone_map, *placing.places(solution, bone_map, root_motion), root_motion, name)
+    figure, fps, in_place = HumanoidRig(rig, bone_map.bones), armatures.frame_rate(), root_motion == "in_place"
+    clip, goals = with_fingers(clip), goals or RigGoals()
+    repeats = _Repeats(clip, fps) if loop else None
+    solution = solve(SourceMotion(repeats.clip if repeats else resample(clip, fps)), figure, bone_map)
+    measured = report.measure(solution, in_place=in_place)
+    warnings = measured.warnings  # They blame the bone map, so they are taken before the goals bend the motion.
+    goals = repeats.goals(goals, solution.scale) if repeats else goals
+    fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps)
+    places, keyed = placing.places(solution, bone_map, root_motion)
+    if repeats:
+        solution, places = repeats.middle(solution, places, in_place)
+    if repeats or goals:
+        measured = replace(report.measure(solution, in_place=in_place), warnings=warnings)
+    take = _write(armature, solution, bone_map, places, keyed, root_motion, name, measured)
+    if repeats:
+        take.action.use_frame_range = take.action.use_cyclic = True
+        take.action.frame_range = 1, repeats.period + 1
+        for curve in fcurves.curves_of(armature):
+            fcurves.repeat(curve)
+    return take
 
 
-def write(
+def loop_frames(frames: int, fps: float) -> int:
+    """How many frames a loop has in the scene. It is stretched a little, so that it closes on a whole frame."""
+    return max(round((frames - 1) * armatures.frame_rate() / fps), 2) + 1
+
+
+class _Repeats:
+    """A loop is solved as the middle one of several repeats, so that its ends are treated like any other frames."""
+
+    def __init__(self, cycle: Clip, fps: float) -> None:
+        self.period, self.way = loop_frames(cycle.frames, cycle.fps) - 1, loops.travel(cycle)
+        self.before = math.ceil(_SETTLING * fps / self.period)
+        times = np.arange((2 * self.before + 1) * self.period + 1) * (cycle.frames - 1) / self.period
+        self.clip = sampled(loops.repeated(cycle, self.before), times, fps)
+
+    def goals(self, goals: RigGoals, scale: float) -> RigGoals:
+        turns = range(2 * self.before + 1)
+        return goals.repeated((turn * self.period, (turn - self.before) * self.way * scale) for turn in turns)
+
+    def middle(self, solution: Solution, places: dict[int, Place], in_place: bool) -> tuple[Solution, dict[int, Place]]:
+        rows = self.before * self.period + np.arange(self.period + 1)
+        places = {bone: (turn[rows], head[rows]) for bone, (turn, head) in places.items()}
+        way = solution.figure.to_world @ self.way * solution.scale * (not in_place)
+        for turn, head in places.values():
+            turn[-1], head[-1] = turn[0], head[0] + way
+        played = SourceMotion(part(solution.source.clip, rows))
+        return replace(solution, source=played, pose=fitting.part(solution.pose, rows)), places
+
+
+def _write(
     armature: Object,
     solution: Solution,
     bone_map: BoneMap,
     places: dict[int, Place],
     keyed: set[int],
     root_motion: RootMotion,
-    name: str | None = None,
-    unchanged: RetargetReport | None = None,
+    name: str | None,
+    measured: RetargetReport,
 ) -> Take:
-    """The second half of `add`, for motion that is changed after it is solved.
-
-    Warnings blame the bone map, so they are those of the report on the `unchanged` solution.
-    """
     figure, clip = solution.figure, solution.source.clip
-    measured = report.measure(solution, in_place=root_motion == "in_place")
-
     before, held = switching.own(armature), original_state.held(armature)
     writer = Writer(armature, name or " / ".join(clip.origin.prompts) or "Take")
     original_state.store(writer.action, before)
-    # The keys must hide both her own values and those that the last take left, so those go only afterwards.
+    # The keys must hide both the user's own values and those that the last take left, so those go only afterwards.
     original_state.restore(armature, before, {channel for channel in held if channel[0] in before.values})
     key_body(writer, armature, solution, places, keyed)
     warnings = _key_switches(writer, armature, bone_map)
@@ -82,7 +131,7 @@ def write(
     if root_motion == "root" and not figure.has("root"):
         warnings.append(NO_ROOT)
     warnings += overrides.check(armature, figure, places, keyed, writer)
-    measured = replace(measured, warnings=(*(unchanged or measured).warnings, *warnings))
+    measured = replace(measured, warnings=(*measured.warnings, *warnings))
     if root_motion == "in_place":
         hips = figure.bones["hips"]
         travel.store(writer.action, 1, solution.pose.head(hips) - places[hips][1] @ figure.to_world)
@@ -111,7 +160,7 @@ def _load_bearing(figure: HumanoidRig) -> set[int]:
 
 
 def _settle_scales(writer: Writer, armature: Object, before: original_state.OriginalState) -> list[str]:
-    """A scale that her own action keys is part of that animation. Any other is her build, and its loss is news."""
+    """Warn when a take resets a bone scale that the user set by hand, and not one that the user's action keys."""
     animated = {curve.data_path for curve in fcurves.all_curves(before.action)} if before.action else set()
     played, lost = original_state.played(armature), []
     for bone in armature.pose.bones:
@@ -136,7 +185,7 @@ def _uneven_scale(armature: Object) -> list[str]:
     if sizes[0] <= 1.01 * sizes[-1]:
         return []
     return [
-        f'"{armature.name}" is scaled {sizes[0] / sizes[-1] - 1:.0%} more along one axis than another, so her limbs '
+        f'"{armature.name}" is scaled {sizes[0] / sizes[-1] - 1:.0%} more along one axis than another, so its limbs '
         "stretch as they turn. Apply the scale, and that of any parent, with Object > Apply > Scale."
     ]
 

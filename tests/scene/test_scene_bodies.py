@@ -58,7 +58,7 @@ def made(skier, tiny_body_model):
 
 def show(bodies):
     scene, backdrop = bpy.context.scene, Backdrop.of(Picture(np.zeros((890, 1920, 3), np.uint8), None, "four.jpg"))
-    photos.add(scene, bodies, backdrop, "sam3d-body")
+    photos.build(scene, bodies, backdrop, "sam3d-body")
     bpy.context.view_layer.objects.active = of_kind("ARMATURE")[0]
     return of_kind("ARMATURE")[0], of_kind("MESH")[0]
 
