@@ -1,9 +1,14 @@
-"""The errors that a user may see."""
+"""The errors and warnings that a user may see, and how each front end words them."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any, Self
 
 # Control characters but for tabs and line ends, and the halves of pairs that stand for bytes which are no UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_Part = Sequence[Any]  # A kind and a value, such as ("text", "Raise ") or ("option", "pin_range").
 
 
 def printable(text: str) -> str:
@@ -11,8 +16,109 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+class Problem(str):
+    """A message that knows which of its words are options, frames and constraints. As a string, it is Python's wording.
+
+    `Problem("{--pin-range} ends after frame {last:frame} of {name}.", last=59, name=path.name)`. The template is a
+    literal for `str.format`, with these fields besides: `{--pin-range}` and `{variable:option}` name an option,
+    `{variable:frame}` is a frame of the request, and `{variable:constraints}` has constraints' numbers, from 1.
+    Users' text goes in as a value, which is never parsed. So does another Problem, which an f-string would flatten.
+    """
+
+    code: str  # What code tests, in place of the text.
+    parts: list[_Part]
+
+    def __new__(cls, template: str, /, code: str = "", **values: Any) -> Self:
+        return cls.from_parts(list(_parts(template, values)), code)
+
+    @classmethod
+    def from_parts(cls, parts: list[_Part], code: str = "") -> Self:
+        problem = str.__new__(cls, PYTHON.join(parts))
+        problem.parts, problem.code = parts, code
+        return problem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_parts, (self.parts, self.code)
+
+
+def _parts(template: str, values: dict[str, Any]) -> Iterator[_Part]:
+    for text, name, spec, _ in Formatter().parse(template):
+        yield "text", text
+        if name is None:
+            continue
+        if name.startswith("--"):
+            yield "option", name[2:].replace("-", "_")
+        elif isinstance(value := values[name], Problem):
+            yield from value.parts
+        elif spec in ("option", "frame", "constraints"):
+            yield spec, int(value) if spec == "frame" else value
+        else:
+            yield "text", format(value, spec or "")
+
+
+def code_of(message: str) -> str:
+    return message.code if isinstance(message, Problem) else ""
+
+
 class KinemimeError(Exception):
     """Something that the user can put right. The message names the cause and the cure."""
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+    @property
+    def problem(self) -> Problem:
+        """The message, also where it was given as plain text."""
+        message = self.args[0] if self.args else ""
+        return message if isinstance(message, Problem) else Problem("{message}", message=message)
+
+    @property
+    def options(self) -> list[str]:
+        """Those that the message names, in its order."""
+        return [value for kind, value in self.problem.parts if kind == "option"]
+
+
+def refusal(template: str, /, **values: Any) -> KinemimeError:
+    """An error whose message is a Problem."""
+    return KinemimeError(Problem(template, **values))
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How a front end shows options, frames and constraints."""
+
+    option: Callable[[str], str] = str
+    frame: Callable[[int], object] = int
+    constraints: Sequence[str] = ()  # Their names, where they have any.
+
+    def text(self, message: str | KinemimeError) -> str:
+        if isinstance(message, KinemimeError):
+            return printable(self.join(message.problem.parts))
+        return self.join(message.parts) if isinstance(message, Problem) else message
+
+    def join(self, parts: list[_Part]) -> str:
+        words = {"text": str, "option": self.option, "frame": self.frame, "constraints": self._constraints}
+        return "".join(str(words[kind](value)) for kind, value in parts)  # type: ignore[operator]
+
+    def _constraints(self, numbers: Sequence[int]) -> str:
+        if max(numbers) <= len(self.constraints):
+            return " and ".join(f'"{self.constraints[number - 1]}"' for number in numbers)
+        return f"Constraint{'s' * (len(numbers) > 1)} {' and '.join(map(str, numbers))}"
+
+
+PYTHON = Wording()  # Job files too.
+COMMAND_LINE = Wording(lambda name: "--" + name.replace("_", "-"))
+
+
+def packed(value: Any) -> Any:
+    """Plain data for JSON, in which the Problems survive. Read it with `object_hook=unpacked`."""
+    if isinstance(value, Problem):
+        return {"kinemime_problem": value.parts, "code": value.code}
+    if isinstance(value, dict):
+        return {key: packed(each) for key, each in value.items()}
+    return [packed(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+def unpacked(entries: dict[str, Any]) -> Any:
+    is_problem = isinstance(entries.get("kinemime_problem"), list)
+    return Problem.from_parts(entries["kinemime_problem"], entries["code"]) if is_problem else entries

@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 from .. import inputs, stopping
-from ..errors import KinemimeError, printable
+from ..errors import COMMAND_LINE, KinemimeError, printable
 
 # Each is a module here with `add_arguments` and `run`, and perhaps `describe`. Only the one in use is imported.
 COMMANDS = {
@@ -90,7 +90,7 @@ def main(argv: Sequence[str]) -> int:
     except stopping.Terminated as stop:
         return 128 + stop.number
     except KinemimeError as error:
-        print(f"kinemime: {error}", file=sys.stderr)
+        print(f"kinemime: {COMMAND_LINE.text(error)}", file=sys.stderr)
         return 2
     except MemoryError:
         print("kinemime: There is not enough memory. Close other programs, or ask for less.", file=sys.stderr)
@@ -98,6 +98,8 @@ def main(argv: Sequence[str]) -> int:
     except OSError as error:  # Such as a full folder for temporary files.
         print(f"kinemime: {printable(str(error))}. Mend that, and try again.", file=sys.stderr)
         return 2
+    if "warnings" in report:
+        report["warnings"] = [COMMAND_LINE.text(warning) for warning in report["warnings"]]
     for warning in report.get("warnings", ()):
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     if arguments.json:
