@@ -6,22 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ...body.capture import draft, gravity, picture
-from ...body.capture.fitting import Fit
 from ...body.capture.picture import Picture
 from ...body.person import POINTS, Body, Box, Camera, Pixel
 from ...engine.devices import Compute
 from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
 from ...errors import KinemimeError
-from ...motion.clip import Origin
-from ...motion.rotations import Array
-from ...progress import Job, Progress
+from ...progress import Job, Progress, map_progress
 from ..models import choose
 from . import detection
 from .detection import NobodyFound
-from .solver import DRAFT_NOTE, Solver
+from .estimators import estimator_for
 
 __all__ = ["NobodyFound", "PhotoRequest", "Posing"]
 
@@ -39,23 +34,23 @@ class PhotoRequest:
     focal: float | None = None  # The same in pixels.
     moved: Mapping[str, Pixel] = field(default_factory=dict)  # Where some of POINTS really are.
     camera: Camera | None = None  # That of an earlier result, to solve one of its people again.
-    level: bool = True  # Tilt the camera so that who stands is upright.
+    level: bool = True  # Tilt the camera so that standing people are upright.
     compute: Compute = field(default_factory=Compute)
 
 
 class Posing:
-    """Making one checks the request and reads the picture. `run` does the work."""
+    """The constructor checks the request and reads the picture. `run` does the work."""
 
     def __init__(self, request: PhotoRequest) -> None:
         self.request = request
         _check(request)
-        self._solver = Solver(request.model, request.compute)
+        self._estimator = estimator_for(request.model, request.compute)
         self.picture = request.image if isinstance(request.image, Picture) else picture.read(request.image)
         self._finder = detection.finder(self.picture)
         self._box = None if request.box is None else detection.checked_box(request.box, self.picture)
         self._camera = self._camera_at_zero()
-        self.model_name, self.warnings = self._solver.name, self._solver.warnings()
-        self.notes = [DRAFT_NOTE] if self._solver.is_draft else []
+        self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
+        self.notes = list(self._estimator.notes)
         self.found: list[Box] = []
 
     def people(self) -> Job[list[Box]]:
@@ -66,62 +61,41 @@ class Posing:
 
     def run(self) -> Job[list[Body]]:
         """The bodies share one camera and one floor. With `everyone`, they are in the order of `found`."""
-        if self._solver.is_draft:
-            bodies, pitch = yield from self._drafts()
-        else:
-            boxes = [self._box] if self._box else [person.box for person in (yield from self._chosen())]
-            bodies = []
-            for number, box in enumerate(boxes, 1):
-                told = partial(_numbered, number, len(boxes))
-                estimate = yield from self._solver.refined(self.picture, box, self._camera, self.request.moved, told)
-                bodies.append(self._solver.body(estimate, self._camera, box, self._origin(box)))
-            pitch = self._pitch(bodies)
-            self.warnings += self._solver.warnings(self.warnings)
-        if camera := self.request.camera:
-            standing = gravity.PitchEvidence.of(bodies[0]).standing[0] > 0.5
-            bodies = [gravity.settled(replace(bodies[0].moved(camera.axes, camera.position), camera=camera), standing)]
+        request, estimator, bodies = self.request, self._estimator, list[Body]()
+        people = yield from self._chosen()
+        yield from estimator.load()
+        for number, (box, person) in enumerate(people, 1):
+            estimating = estimator.estimate(self._finder, box, person, self._camera, request.moved)
+            bodies.append((yield from map_progress(estimating, partial(_numbered, number, len(people)))))
+        self.warnings += estimator.warnings(self.warnings)
+        pitch = gravity.pitch_of(bodies) if request.level else 0.0
+        if request.level:
+            up = request.camera.axes[1] if request.camera else gravity.levelling(pitch)[1]
+            bodies = [estimator.planted(body, up) if _is_standing(body) else body for body in bodies]
+        bodies = [self._with_origin(body) for body in bodies]
+        if camera := request.camera:
+            placed = replace(bodies[0].moved(camera.axes, camera.position), camera=camera)
+            bodies = [gravity.settled(placed, _is_standing(bodies[0]))]
         else:
             bodies = gravity.on_floor(bodies, pitch)
         return [draft.described(body) if body.is_mannequin else body for body in bodies]
 
-    def _chosen(self) -> Job[list[Landmarks]]:
+    def _chosen(self) -> Job[list[tuple[Box, Landmarks | None]]]:
         request = self.request
+        if self._box and not self._estimator.needs_landmarks:
+            return [(self._box, None)]
         yield from self.people()
         if self._box:
             person = self._finder.in_box(self._box)
             if person.score < LEAST_SCORE:
                 self.warnings.append("The draft sees nobody in the box, so the pose is a guess. Drag its joints.")
-            return [person]
+            return [(self._box, person)]
         first = self._finder.chosen(request.person)
         if request.everyone:
-            return self._finder.people
+            return [(person.box, person) for person in self._finder.people]
         if len(self.found) > 1 and request.person is None:
             self.notes.append(f"{len(self.found)} people were found, and the most prominent one was taken.")
-        return [first]
-
-    def _drafts(self) -> Job[tuple[list[Body], float]]:
-        people = yield from self._chosen()
-        fits, boxes = [], [self._box or person.box for person in people]
-        for done, person in enumerate(people):
-            yield Progress("Posing the draft", done, len(people))
-            sighting = detection.sighting(self._finder.steadied(person), self._camera)
-            fits.append(Fit(sighting.with_moved(self.request.moved)))
-
-        def bodies() -> list[Body]:
-            return [
-                Body(replace(fit.clip, origin=self._origin(box)), draft.figure(), self._camera, box, None, None, seen)
-                for fit, box, seen in zip(fits, boxes, map(_landmarks, people), strict=True)
-            ]
-
-        pitch = self._pitch(rough := bodies())
-        up = self.request.camera.axes[1] if self.request.camera else gravity.levelling(pitch)[1]
-        for fit, body in zip(fits, rough, strict=True):
-            if self.request.level and gravity.PitchEvidence.of(body).standing[0] > 0.5:
-                fit.plant(up)
-        return bodies(), pitch
-
-    def _pitch(self, bodies: list[Body]) -> float:
-        return gravity.pitch_of(bodies) if self.request.level else 0.0
+        return [(first.box, first)]
 
     def _camera_at_zero(self) -> Camera:
         request, size = self.request, self.picture.size
@@ -130,19 +104,18 @@ class Posing:
         focal = request.camera.focal if request.camera else request.focal
         return Camera(size, focal) if focal else detection.camera_for(self.picture, request.lens)
 
-    def _origin(self, box: Box) -> Origin:
+    def _with_origin(self, body: Body) -> Body:
         moved = {name: [float(x), float(y)] for name, (x, y) in self.request.moved.items()}
-        return self._solver.origin(image=self.picture.name, box=list(box), focal=self._camera.focal, moved=moved)
+        settings = {"image": self.picture.name, "box": list(body.box), "focal": self._camera.focal, "moved": moved}
+        return replace(body, clip=replace(body.clip, origin=self._estimator.origin(**settings)))
 
 
 def _numbered(number: int, count: int, progress: Progress) -> Progress:
     return replace(progress, label=f"{progress.label} (person {number} of {count})") if count > 1 else progress
 
 
-def _landmarks(person: Landmarks) -> dict[str, Array]:
-    """What the network itself saw, for those who want it raw."""
-    raw = {"pixels": person.pixels, "metres": person.metres, "visibility": person.visibility}
-    return {f"landmark_{key}": array.astype(np.float32) for key, array in raw.items()}
+def _is_standing(body: Body) -> bool:
+    return bool(gravity.PitchEvidence.of(body).standing[0] > 0.5)
 
 
 def _check(request: PhotoRequest) -> None:

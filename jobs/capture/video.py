@@ -9,26 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from ...body.capture import draft, footage, picture
-from ...body.capture.fitting import Fit
 from ...body.capture.picture import Picture
 from ...body.person import Body, Box, Camera
-from ...engine.cpu.cores import processors
 from ...engine.devices import Compute
-from ...engine.mediapipe.draft import Landmarks
 from ...errors import KinemimeError
-from ...motion.clip import Clip, Origin
 from ...motion.rotations import Array
-from ...motion.splicing import joined
-from ...progress import Job, Progress
+from ...progress import Job, Progress, map_progress
 from ..models import choose
-from . import bodies, detection
-from .solver import DRAFT_NOTE, Solver
+from . import detection
+from .estimators import estimator_for
 from .tracking import PersonTracker
 
 Frame = Picture | Path | Array
 MOST_FRAMES = 18_000  # Of the result: ten minutes at 30 a second.
 _LONG_GAP = 0.5  # Seconds
-_DRAFT_SECONDS, _SAM_CORE_SECONDS = 0.12, 24.0  # A first guess for one frame, until some have been timed.
 _paces: dict[tuple[Path, Compute], float] = {}
 
 
@@ -62,9 +56,8 @@ def frame_numbers(count: int, chosen: Sequence[int] | None, step: int) -> range:
 
 def seconds_for(frames: int, model: choose.Choice, compute: Compute) -> float:
     """About how long this many frames take: at the pace of the last video, or else by a rough guess."""
-    solver = Solver(model, compute)
-    guess = _DRAFT_SECONDS + (0 if solver.is_draft else _SAM_CORE_SECONDS / min(compute.threads or 16, processors()))
-    return frames * _paces.get((solver.path, compute), guess)
+    estimator = estimator_for(model, compute)
+    return frames * _paces.get((estimator.path, compute), estimator.frame_seconds)
 
 
 def time_text(seconds: float) -> str:
@@ -74,20 +67,17 @@ def time_text(seconds: float) -> str:
 
 
 class Tracking:
-    """Making one checks the request. `run` does the work."""
+    """The constructor checks the request. `run` does the work."""
 
     def __init__(self, request: VideoRequest) -> None:
         self.request = request
         _check(request)
-        self._solver = Solver(request.model, request.compute)
-        self.model_name, self.warnings = self._solver.name, self._solver.warnings()
-        self.notes = [DRAFT_NOTE] if self._solver.is_draft else []
-        self._follower = PersonTracker(request.box, request.person, request.step / request.fps)
+        self._estimator = estimator_for(request.model, request.compute)
+        self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
+        self.notes = list(self._estimator.notes)
+        self._tracker = PersonTracker(request.box, request.person, request.step / request.fps)
         self._camera: Camera | None = None
-        self._boxes: dict[int, Box] = {}  # For each frame in which she was found.
-        self._poses: list[Clip] = []
-        self._estimates: list[tuple[Array, Array, Array]] = []  # MHR's parameters, identity and place.
-        self._first: dict[str, Array] = {}
+        self._boxes: dict[int, Box] = {}  # For each frame in which the person was found.
         self._held_box: Box | None = None
         self._faults: list[str] = []  # Of the frames that could not be used.
         self._done = 0
@@ -95,8 +85,7 @@ class Tracking:
     def run(self, frames: Iterable[Frame]) -> Job[Body]:
         """Frames are read one at a time. If they end early, the clip does."""
         request, total = self.request, self.request.frames
-        if not self._solver.is_draft:
-            yield from self._solver.load()
+        yield from self._estimator.load()
         yield self._progress()
         started = 0.0
         for frame in frames:
@@ -110,7 +99,7 @@ class Tracking:
             else:
                 yield from self._solve(shown)
             self._done += 1
-            _paces[self._solver.path, request.compute] = (time.monotonic() - started) / self._done
+            _paces[self._estimator.path, request.compute] = (time.monotonic() - started) / self._done
             yield self._progress()
         if body := self.so_far():
             return body
@@ -119,22 +108,22 @@ class Tracking:
         raise detection.NobodyFound(request.name if self._done >= total else f"the start of {request.name}")
 
     def so_far(self) -> Body | None:
-        """The motion of the frames that are done, as after a cancel, or None if she was in none of them."""
+        """The motion of the frames that are done, as after a cancel, or None if the person was in none of them."""
         if not self._boxes or not self._camera:
             return None
         request, found = self.request, np.array(list(self._boxes)) * self.request.step
         frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
-        origin = self._solver.origin(video=request.name, step=request.step, box=list(box), focal=self._camera.focal)
-        body = self._unsmoothed(self._camera, box, origin)
+        origin = self._estimator.origin(video=request.name, step=request.step, box=list(box), focal=self._camera.focal)
+        body = self._estimator.moving_body(self._camera, box)
         clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
         body = footage.on_floor(replace(body, clip=clip), request.level)
-        self.warnings += self._solver.warnings(self.warnings)
+        self.warnings += self._estimator.warnings(self.warnings)
         self.warnings += [each for each in self._shortcomings(found, frames) if each not in self.warnings]
         return draft.described(body) if body.is_mannequin else body
 
     def _progress(self) -> Progress:
         request, total = self.request, max(self.request.frames, self._done)
-        pace = _paces.get((self._solver.path, request.compute)) or seconds_for(1, request.model, request.compute)
+        pace = _paces.get((self._estimator.path, request.compute), self._estimator.frame_seconds)
         left = time_text(pace * (total - self._done))
         return Progress(f"Frame {min(self._done + 1, total)} of {total}, about {left} left", self._done, total)
 
@@ -149,32 +138,14 @@ class Tracking:
 
     def _solve(self, frame: Picture) -> Job[None]:
         assert self._camera
-        person: Landmarks | None = None if self._held_box else self._follower.find(frame)
-        if self._solver.is_draft:
-            if person:
-                self._poses.append(Fit(detection.sighting(person, self._camera)).clip)
-                self._boxes[self._done] = person.box
-            return
-        if not person and not self._done and self.request.box is not None:
+        person = None if self._held_box else self._tracker.find(frame)
+        if not (person or self._done or self._estimator.needs_landmarks) and self.request.box is not None:
             self._held_box = detection.checked_box(self.request.box, frame)
             self.warnings.append("The person in the box could not be followed, so the box stays where it is.")
         if box := person.box if person else self._held_box:
-            _, estimate = yield from self._solver.look(frame, box, self._camera, lambda _: self._progress())
-            self._first = self._first or self._solver.arrays(estimate, box)
-            self._estimates.append((estimate.parameters, estimate.identity, estimate.translation))
+            adding = self._estimator.add_frame(frame, box, person, self._camera)
+            yield from map_progress(adding, lambda _: self._progress())
             self._boxes[self._done] = box
-
-    def _unsmoothed(self, camera: Camera, box: Box, origin: Origin) -> Body:
-        if self._solver.is_draft:
-            return Body(joined(self._poses), draft.figure(), camera, box)
-        mhr = self._solver.mhr
-        parameters, identities, places = map(np.array, zip(*self._estimates, strict=True))
-        skeleton, figure = bodies.at_rest(mhr, np.median(parameters, axis=0), np.median(identities, axis=0))
-        poses = bodies.posed(mhr, skeleton, parameters, places)
-        # Where a frame took her for taller than she is, it also took her for further away.
-        sizes = bodies.size(mhr, parameters)
-        poses = replace(poses, root_positions=poses.root_positions * (np.median(sizes) / sizes)[:, None])
-        return Body(poses, figure, camera, box, None, mhr.uvs[mhr.uv_faces], self._first)
 
     def _shortcomings(self, found: Array, frames: int) -> list[str]:
         request, said = self.request, []

@@ -52,9 +52,9 @@ def denoiser(model: KimodoNetwork, compute: Compute, fast: bool) -> Denoiser:
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
-    from ..capture import detection, loaded_networks, solver  # A tenth of a second that generating does without.
+    from ..capture import detection, loaded_networks, sam_estimator  # Slow to import, and generating needs none.
 
     for cache in (_motion_model, _encoder, _denoiser):
         cache.cache_clear()
-    for module in (loaded_networks, detection, solver):
+    for module in (loaded_networks, detection, sam_estimator):
         module.free()

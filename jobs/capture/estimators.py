@@ -1,0 +1,59 @@
+"""What photos and videos need from a pose model, and which model a choice means."""
+
+from collections.abc import Container, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from ...body.capture.picture import Picture
+from ...body.person import Body, Box, Camera, Pixel
+from ...engine.devices import Compute
+from ...engine.mediapipe.draft import Landmarks
+from ...models.catalogue import DRAFT
+from ...motion.clip import Origin
+from ...motion.rotations import Array
+from ...progress import Job
+from ..models import choose
+from .detection import Finder
+from .draft_estimator import DraftEstimator
+from .sam_estimator import SamEstimator
+
+
+class PoseEstimator(Protocol):
+    """One serves one photo or one video. Its bodies are in the camera's axes."""
+
+    name: str
+    path: Path
+    notes: tuple[str, ...]
+    needs_landmarks: bool  # If not, a box is enough, and `person` may be None.
+    frame_seconds: float  # A first guess at the time for one frame of a video.
+
+    def load(self) -> Job[None]:
+        """Call before `estimate` or `add_frame`."""
+
+    def warnings(self, told: Container[str] = ()) -> list[str]:
+        """Those not in `told`. Ask after the work too, since a GPU may fail in the middle of it."""
+
+    def origin(self, **settings: Any) -> Origin: ...
+
+    def estimate(
+        self, finder: Finder, box: Box, person: Landmarks | None, camera: Camera, moved: Mapping[str, Pixel]
+    ) -> Job[Body]:
+        """One person in the finder's photo. `moved` has the joints that the user dragged."""
+
+    def planted(self, body: Body, up: Array) -> Body:
+        """Correct the feet of a standing body from `estimate`, once the floor's direction is known."""
+
+    def add_frame(self, frame: Picture, box: Box, person: Landmarks | None, camera: Camera) -> Job[None]:
+        """Estimate the next frame of a video, and keep the result for `moving_body`."""
+
+    def moving_body(self, camera: Camera, box: Box) -> Body:
+        """The frames added so far, not yet smoothed."""
+
+
+def estimator_for(model: choose.Choice, compute: Compute) -> PoseEstimator:
+    """Check that the model is installed. It is not loaded yet."""
+    chosen = choose.photo_model(model)
+    path = choose.path_of(chosen)
+    if chosen is DRAFT:
+        return DraftEstimator(path)
+    return SamEstimator((chosen.resolve() if isinstance(chosen, Path) else chosen).name, path, compute)
