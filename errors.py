@@ -19,17 +19,17 @@ def printable(text: str) -> str:
 class Problem(str):
     """A message that knows which of its words are options, frames and constraints. As a string, it is Python's wording.
 
-    `Problem("{--pin-range} ends after frame {last:frame} of {name}.", last=59, name=path.name)`. The template is a
-    literal for `str.format`, with these fields besides: `{--pin-range}` and `{variable:option}` name an option,
-    `{variable:frame}` is a frame of the request, and `{variable:constraints}` has constraints' numbers, from 1.
+    `Problem("{--pin-range} ends after frame {:frame} of {}.", 59, path.name)`. The template is a literal for
+    `str.format`, with these fields besides: `{--pin-range}` and `{:option}` name an option, `{:frame}` is a frame of
+    the request, and `{:constraints}` has constraints' numbers, from 1.
     Users' text goes in as a value, which is never parsed. So does another Problem, which an f-string would flatten.
     """
 
     code: str  # What code tests, in place of the text.
     parts: list[_Part]
 
-    def __new__(cls, template: str, /, code: str = "", **values: Any) -> Self:
-        return cls.from_parts(list(_parts(template, values)), code)
+    def __new__(cls, template: str, /, *values: Any, code: str = "", **named: Any) -> Self:
+        return cls.from_parts(list(_parts(template, iter(values), named)), code)
 
     @classmethod
     def from_parts(cls, parts: list[_Part], code: str = "") -> Self:
@@ -41,14 +41,14 @@ class Problem(str):
         return self.from_parts, (self.parts, self.code)
 
 
-def _parts(template: str, values: dict[str, Any]) -> Iterator[_Part]:
+def _parts(template: str, values: Iterator[Any], named: dict[str, Any]) -> Iterator[_Part]:
     for text, name, spec, _ in Formatter().parse(template):
         yield "text", text
         if name is None:
             continue
         if name.startswith("--"):
             yield "option", name[2:].replace("-", "_")
-        elif isinstance(value := values[name], Problem):
+        elif isinstance(value := named[name] if name else next(values), Problem):
             yield from value.parts
         elif spec in ("option", "frame", "constraints"):
             yield spec, int(value) if spec == "frame" else value
@@ -78,9 +78,9 @@ class KinemimeError(Exception):
         return [value for kind, value in self.problem.parts if kind == "option"]
 
 
-def refusal(template: str, /, **values: Any) -> KinemimeError:
+def refusal(template: str, /, *values: Any, **named: Any) -> KinemimeError:
     """An error whose message is a Problem."""
-    return KinemimeError(Problem(template, **values))
+    return KinemimeError(Problem(template, *values, **named))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, refusal
 from ..motion import gaits, loops
 from ..motion.clip import Clip, noted
 from ..motion.retime import retimed
@@ -41,7 +41,7 @@ def stepped(clip: Clip) -> Array | None:
 def looped(clip: Clip, speed: float | None, direction: float | None, warn: Callable[[str], object]) -> Clip:
     """The stretch that repeats best, or all of a clip whose ends meet. `direction` is in degrees to her left."""
     if clip.frames < loops.FEWEST_FRAMES:
-        raise KinemimeError(f"--loop needs at least {loops.FEWEST_FRAMES} frames. Use a longer take or range.")
+        raise refusal("{--loop} needs at least {} frames. Use a longer take or range.", loops.FEWEST_FRAMES)
     if (way := stepped(clip)) is not None:
         clip = shifted(replace(clip, contacts=np.zeros_like(clip.contacts)), way)
     skeleton = clip.skeleton if clip.skeleton.is_built_in else built_in("soma77")

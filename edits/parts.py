@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, refusal
 from ..retarget.roles.anatomy import LEG
 
 _SINGLE = ("head", "spine", "left_arm", "right_arm", "left_fingers", "right_fingers", "hips", "left_leg", "right_leg")
@@ -22,7 +22,7 @@ def expanded(parts: Collection[str]) -> set[str]:
     names = [name.replace("-", "_") for name in parts]
     for name in names:
         if name not in PARTS:
-            raise KinemimeError(f'--parts: "{name}" is no part of the body. Choose from {", ".join(PARTS)}.')
+            raise refusal('{--parts}: "{}" is no part of the body. Choose from {}.', name, ", ".join(PARTS))
     return {single for name in names for single in PARTS[name]}
 
 

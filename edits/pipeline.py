@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, refusal
 from ..motion import travel
 from ..motion.cleanup import hinges
 from ..motion.clip import Clip, noted, with_fingers
@@ -72,11 +72,13 @@ def found_travel(clip: Clip, warn: Warn) -> Array | None:
 def pose_at(clip: Clip, frame: int, option: str) -> Clip:
     """One frame of a humanoid's clip, with no history."""
     if not 0 <= frame < clip.frames:
-        raise KinemimeError(f"{option}: the clip has frames 0 to {clip.frames - 1}, not {frame}. Choose one of those.")
+        raise refusal(
+            "{:option}: the clip has frames 0 to {}, not {}. Choose one of those.", option, clip.frames - 1, frame
+        )
     try:
         standing = source.SourceMotion(clip)
     except KinemimeError as error:
-        raise KinemimeError(f"{option}: {error}") from error
+        raise refusal("{:option}: {}", option, error.problem) from error
     pose = part(replace(standing.clip, contacts=standing.contacts), slice(frame, frame + 1))
     return Clip(pose.skeleton, pose.rotations, pose.root_positions, pose.contacts)
 
@@ -114,9 +116,13 @@ def _with_hands(clip: Clip, edits: Edits, warn: Warn) -> Clip:
         shape_hand(pose, figure, side, shape, edits.hands_range, clip.fps)
     for side in pinning_order(edits):
         if isinstance(target := edits.pins[side], str) and target not in (OTHER, STILL):
-            raise KinemimeError(
-                f'--pin-{side}: a clip has no object "{target}". Give {OTHER}, {STILL} or X Y Z, or add a --rig whose '
-                "file holds that object."
+            raise refusal(
+                '{:option}: a clip has no object "{}". Give {}, {} or X Y Z, or add a {--rig} whose file holds that '
+                "object.",
+                f"pin_{side}",
+                target,
+                OTHER,
+                STILL,
             )
         goal = target if isinstance(target, str) else np.array(target) @ figure.to_world
         pin_hand(pose, figure, side, track(pose, figure, side, goal, edits.pin_range), edits.pin_range, clip.fps, warn)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, Problem, refusal
 from ..motion.clip import Clip
 from ..motion.retime import frames_at
 from ..motion.rotations import from_rotation_vectors, to_rotation_vectors
@@ -54,23 +54,23 @@ class Edits:
     def check(self, first: int, last: int) -> None:
         """Refuse what cannot be done to a take with these frames."""
         if not 0 < self.speed < math.inf:
-            raise KinemimeError(f"--speed must be more than 0, not {self.speed:g}. 2 plays twice as fast.")
-        check_gait("--loop-speed", self.loop_speed, self.direction, self.loop)
-        _check_span("--range", self.range, first, last)
+            raise refusal("{--speed} must be more than 0, not {:g}. 2 plays twice as fast.", self.speed)
+        check_gait("loop_speed", self.loop_speed, self.direction, self.loop)
+        _check_span("range", self.range, first, last)
         count = self.range[1] - self.range[0] + 1 if self.range else last - first + 1
         if self.speed < 1 and count > self.speed * MOST_FRAMES:
-            raise KinemimeError(f"--speed {self.speed:g} would make over {MOST_FRAMES:,} frames. Choose a higher one.")
+            raise refusal("{--speed} {:g} would make over {:,} frames. Choose a higher one.", self.speed, MOST_FRAMES)
         last = first + frames_at(count, self.speed) - 1
         for option, span, given, needed in (
-            ("--layer-range", self.layer_range, self.layer, "--layer"),
-            ("--hands-range", self.hands_range, self.hands, "--hands"),
-            ("--pin-range", self.pin_range, self.pins, "--pin-left or --pin-right"),
+            ("layer_range", self.layer_range, self.layer, Problem("{--layer}")),
+            ("hands_range", self.hands_range, self.hands, Problem("{--hands}")),
+            ("pin_range", self.pin_range, self.pins, Problem("{--pin-left} or {--pin-right}")),
         ):
             _check_span(option, span, first, last)
             if span and not given:
-                raise KinemimeError(f"{option} does nothing alone. Add {needed}, or leave it out.")
+                raise refusal("{:option} does nothing alone. Add {}, or leave it out.", option, needed)
         if (self.layer is None) != (not self.parts):
-            raise KinemimeError("A layer needs both a clip and the parts that it moves: --layer CLIP --parts PART.")
+            raise refusal("A layer needs both a clip and the parts that it moves: {--layer} CLIP {--parts} PART.")
         body_parts.expanded(self.parts)
         for clip in (self.layer, self.stance, *self.hands.values()):
             if isinstance(clip, Clip):
@@ -89,7 +89,9 @@ class Edits:
             raise KinemimeError("Each hand is pinned to the other, so neither leads. Pin only one of them.")
         for side, target in self.pins.items():
             if not isinstance(target, str) and not (len(target) == 3 and all(abs(x) < _FARTHEST for x in target)):
-                raise KinemimeError(f"--pin-{side}: a place is three numbers, X Y Z in metres, not {list(target)}.")
+                raise refusal(
+                    "{:option}: a place is three numbers, X Y Z in metres, not {}.", f"pin_{side}", list(target)
+                )
 
     def entry(self) -> dict[str, Any]:
         """What is asked of generation or left to a rig, as JSON."""
@@ -130,20 +132,25 @@ class Edits:
 
 
 def check_gait(option: str, speed: float | None, direction: float | None, is_loop: bool) -> None:
-    """`option` is the flag that gives the speed."""
+    """`option` is the one that gives the speed."""
     if speed is not None and not 0 < speed < _FARTHEST:
-        raise KinemimeError(f"{option} must be more than 0, not {speed:g}. A walk is about 1.3 metres a second.")
+        raise refusal("{:option} must be more than 0, not {:g}. A walk is about 1.3 metres a second.", option, speed)
     if not math.isfinite(direction or 0):
-        raise KinemimeError(f"--direction must be a number of degrees, not {direction}.")
+        raise refusal("{--direction} must be a number of degrees, not {}.", direction)
     if not is_loop and (speed is not None or direction is not None):
-        raise KinemimeError(f"{option if speed else '--direction'} is for loops. Add --loop, or leave it out.")
+        raise refusal("{:option} is for loops. Add {--loop}, or leave it out.", option if speed else "direction")
 
 
 def _check_span(option: str, span: Span | None, first: int, last: int) -> None:
     if span and not first <= span[0] <= span[1] <= last:
-        raise KinemimeError(
-            f"{option} {span[0]} {span[1]} does not fit the take, whose frames are {first} to {last}. Give a first and "
-            "a last frame among those, in that order."
+        raise refusal(
+            "{:option} {} {} does not fit the take, whose frames are {} to {}. Give a first and a last frame among "
+            "those, in that order.",
+            option,
+            span[0],
+            span[1],
+            first,
+            last,
         )
 
 

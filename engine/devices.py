@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..errors import KinemimeError
+from ..errors import refusal
 from .cpu import native
 from .cpu.cores import physical_cores, processors
 from .cpu.ggml_backend import GgmlBackend
@@ -27,9 +27,9 @@ class Compute:
     def __post_init__(self) -> None:
         for option, value, choices in (("device", self.device, DEVICES), ("precision", self.precision, PRECISIONS)):
             if value not in choices:
-                raise KinemimeError(f"There is no {option} {value!r}. Choose from {', '.join(choices)}.")
+                raise refusal("There is no {:option} {}. Choose from {}.", option, repr(value), ", ".join(choices))
         if self.threads is not None and not 1 <= self.threads <= MOST_THREADS:
-            raise KinemimeError(f"--threads must be from 1 to {MOST_THREADS}, not {self.threads}.")
+            raise refusal("{--threads} must be from 1 to {}, not {}.", MOST_THREADS, self.threads)
         if self.device == "cpu":
             native.library()
 

@@ -11,7 +11,7 @@ from ..edits.pipeline import pose_at
 from ..edits.settings import OTHER, STILL, Edits, PinTarget
 from ..engine.devices import Compute
 from ..engine.kimodo.sampler import QUICK, SAMPLERS, Guidance
-from ..errors import KinemimeError
+from ..errors import KinemimeError, refusal
 from ..motion.clip import Clip
 from ..retarget.placing import RootMotion
 from ..retarget.roles.anatomy import SIDES
@@ -77,7 +77,7 @@ GENERATE = {
     "constraints": Flag(Path, "FILE.json", "paths and key poses, in Kimodo's format"),
     "loop": _switch("make a seamless cycle, whose last frame repeats its first"),
     "speed": Flag(float, "M/S", "of a loop, in metres a second on the character that plays it"),
-    "direction": Flag(str, "WAY", f"of a loop that faces ahead: {', '.join(DIRECTIONS)}, or degrees to her left"),
+    "direction": Flag(str, "WAY", f"of a loop that faces ahead: {', '.join(DIRECTIONS)}, or degrees to the left"),
     "redo": Flag(Path, "CLIP", "keep this clip, but for the frames of --range and the --parts"),
     "range": _span("the frames to redo, counted from 0"),
     "parts": Flag(str, "PART", f"redo only these: {_PARTS}", "+"),
@@ -122,8 +122,8 @@ def request_from(
     }
     return Request(
         **{name: read(given[name]) for names, read in readers.items() for name in names if name in given},
-        embedding=_array(given.get("embedding"), "--embedding"),
-        noise=_array(given.get("noise"), "--noise"),
+        embedding=_array(given.get("embedding"), "embedding"),
+        noise=_array(given.get("noise"), "noise"),
         guidance=Guidance(*map(float, given.get("guidance", ()))),
         constraints=Path(constraints) if isinstance(constraints, str) else constraints,
         range=_frames(given.get("range")),
@@ -156,12 +156,12 @@ def edits_from(values: Values, load: Load) -> Edits:
 
 def _shared_edits(given: Values, load: Load) -> Edits:
     if "stance_frame" in given and "stance" not in given:
-        raise KinemimeError("--stance-frame does nothing alone. Add --stance CLIP, or leave it out.")
+        raise refusal("{--stance-frame} does nothing alone. Add {--stance} CLIP, or leave it out.")
     shapes = {side: given.get(f"{side}_hand", given.get("hands")) for side in SIDES}
     stance = _clip(given["stance"], load) if "stance" in given else None
     return Edits(
         mirror=bool(given.get("mirror")),
-        stance=stance and pose_at(stance, int(given.get("stance_frame", 0)), "--stance"),
+        stance=stance and pose_at(stance, int(given.get("stance_frame", 0)), "stance"),
         hands={side: _hand_shape(shape, load) for side, shape in shapes.items() if shape is not None},
         hands_range=_frames(given.get("hands_range")),
         pins={side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given},
@@ -177,7 +177,7 @@ def _travel(travel: Any, in_place: bool) -> RootMotion | None:
         raise KinemimeError(f'Travel cannot be "{travel}". Choose from {", ".join(get_args(RootMotion))}.')
     if in_place or travel == "in_place":
         if travel and travel != "in_place":
-            raise KinemimeError("--in-place and --travel undo each other. Give one of them.")
+            raise refusal("{--in-place} and {--travel} undo each other. Give one of them.")
         return "in_place"
     return "root" if travel == "root" else "hips" if travel else None
 
@@ -208,14 +208,14 @@ def _array(value: Any, option: str) -> Any:
 def degrees_from(direction: str | float) -> float:
     with suppress(ValueError):
         return float(DIRECTIONS.get(str(direction), direction))
-    raise KinemimeError(f'--direction cannot be "{direction}". Give {", ".join(DIRECTIONS)}, or degrees to her left.')
+    raise refusal('{--direction} cannot be "{}". Give {}, or degrees to the left.', direction, ", ".join(DIRECTIONS))
 
 
 def _hand_shape(shape: Clip | str | Path, load: Load) -> str | Clip:
     """A word that is no file's name is taken for a shape, so that a slip is answered with the shapes."""
     if isinstance(shape, str) and not Path(shape).suffix:
         return shape
-    return pose_at(_clip(shape, load), 0, "--hands")
+    return pose_at(_clip(shape, load), 0, "hands")
 
 
 def _pin_target(value: Any) -> PinTarget:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..errors import Problem
 from .clip import Clip
 from .constraints import LIMBS, Constraint, KeyPoses, RootPath, Target, joints_of, listed
 from .rotations import Array
@@ -32,15 +33,11 @@ def feasibility_warnings(constraints: Sequence[Constraint], fps: float, settled:
                 differs = apart > TOLERANCES.get(what, TOLERANCES["pose"])
                 for other in np.unique(old_owner[differs]).tolist():
                     clashes.setdefault((other, number), []).append(each.frames[differs & (old_owner == other)])
-    warnings = [
-        (
-            f"Constraint {later} contradicts itself"
-            if first == later
-            else f"Constraints {first} and {later} contradict each other"
-        )
-        + f" at {listed(np.concatenate(frames))}. The later one wins."
-        for (first, later), frames in list(clashes.items())[:8]
-    ]
+    warnings: list[str] = []
+    for pair, frames in list(clashes.items())[:8]:
+        numbers, at = list(dict.fromkeys(pair)), listed(np.concatenate(frames))
+        clash = "contradict each other" if numbers[1:] else "contradicts itself"
+        warnings.append(Problem("{:constraints} {} at {}. The later one wins.", numbers, clash, at))
     if "place" in wanted:
         warnings += _too_fast(wanted["place"], fps, settled)
     return warnings
@@ -48,16 +45,14 @@ def feasibility_warnings(constraints: Sequence[Constraint], fps: float, settled:
 
 def missed(clip: Clip, constraints: Sequence[Constraint]) -> list[str]:
     """Warn of the targets that a finished clip does not meet."""
-    warnings = []
+    warnings: list[str] = []
     for each in constraints:
         if isinstance(each, Target):
             joints = clip.positions[each.frames, joints_of(clip.skeleton, each.part)[0]]
             distances = np.linalg.norm(joints - each.positions, axis=-1)
             if (far := distances > 0.05).any():
-                warnings.append(
-                    f"{each.part} stays {100 * distances.max():.0f} cm from its target at {listed(each.frames[far])}."
-                    " Move the target within reach."
-                )
+                text = "{} stays {:.0f} cm from its target at {}. Move the target within reach."
+                warnings.append(Problem(text, each.part, 100 * distances.max(), listed(each.frames[far])))
     return warnings
 
 
@@ -86,7 +81,8 @@ def _too_fast(places: Array, fps: float, settled: dict[int, Array]) -> list[str]
     speeds = distances * fps / np.diff(frames)
     if not (fast := np.flatnonzero(speeds > _FASTEST)).size:
         return []
-    return [
-        f"The path needs a speed of {speeds.max():.1f} m/s between frames {frames[fast[0]]} and {frames[fast[-1] + 1]},"
-        f" and nobody runs much faster than {_FASTEST:g} m/s. Give it more time, or shorten it."
-    ]
+    text = (
+        "The path needs a speed of {:.1f} m/s between frames {:frame} and {:frame}, and nobody runs much faster than"
+        " {:g} m/s. Give it more time, or shorten it."
+    )
+    return [Problem(text, speeds.max(), frames[fast[0]], frames[fast[-1] + 1], _FASTEST)]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import inputs
-from ..errors import KinemimeError
+from ..errors import KinemimeError, Problem
 from ..files import by_plain_keys, parse_json, read_bytes, written_whole
 from .clip import Clip, with_fingers
 from .rotations import Array, from_rotation_vectors, to_rotation_vectors
@@ -111,12 +111,13 @@ def within(constraints: Iterable[Constraint], start: int, stop: int) -> list[Con
     return kept
 
 
-def listed(frames: Array) -> str:
+def listed(frames: Array) -> Problem:
     """Name frames for a message, as in "frames 3, 10 to 20"."""
     frames = np.unique(frames)
     stretches = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
-    names = [f"{each[0]} to {each[-1]}" if len(each) > 2 else ", ".join(map(str, each)) for each in stretches[:8]]
-    return f"frame{'s' * (len(frames) > 1)} {', '.join(names)}{', ...' * (len(stretches) > 8)}"
+    fields = ", ".join((" to " if len(each) > 2 else ", ").join(["{:frame}"] * len(each[:2])) for each in stretches[:8])
+    ends = (frame for each in stretches[:8] for frame in np.unique(each[[0, -1]]))
+    return Problem(f"frame{'s' * (len(frames) > 1)} {fields}{', ...' * (len(stretches) > 8)}", *ends)
 
 
 def joints_of(skeleton: Skeleton, part: str) -> list[int]:

@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import Action, Context, Object
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, Wording, code_of
 from ..jobs.generate import Request, request_of
 from ..jobs.models import choose, loaded
 from ..models import store
@@ -176,7 +176,9 @@ class ToCharacter:
             self.slate = replace(slate, goals=self._brief.goals)
 
     def reworded(self, message: str) -> str:
-        return _FINGERS if "move fingers" in message and self.slate.goals.poses else self._brief.reworded(message)
+        if code_of(message) == "fingers" and self.slate.goals.poses:
+            return _FINGERS
+        return self._brief.wording(Wording()).text(message)
 
     def land(self, context: Context, clip: Clip) -> list[str]:
         """Put a result on the character as a take, and return warnings."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from ...errors import KinemimeError
+from ...errors import refusal
 from ...files import written_whole
 from ...motion.clip import Clip, with_fingers
 from ...motion.retime import resample
@@ -28,9 +28,12 @@ _BACKDROP, _GRID, _SHADOW = (132, 153, 172), (176, 193, 207), (66, 84, 106)
 def write(clip: Clip, path: Path, anatomy: Anatomy | None = None) -> None:
     """Write a GIF that loops, and lasts as long as the clip."""
     if (seconds := clip.frames / clip.fps) > MOST_SECONDS:
-        raise KinemimeError(
-            f"Cannot write {path}: the clip lasts {seconds:,.0f} s, and a GIF can show {MOST_SECONDS}. "
-            "Write a .npz file, and convert a --range of that."
+        raise refusal(
+            "Cannot write {}: the clip lasts {:,.0f} s, and a GIF can show {}. Write a .npz file, and convert a "
+            "{--range} of that.",
+            path,
+            seconds,
+            MOST_SECONDS,
         )
     shown = with_fingers(clip)
     rest = _pictures(resample(shown, FPS), anatomy if shown is clip else None)

@@ -12,7 +12,7 @@ from ...body.capture.landmarks import Sighting
 from ...body.capture.picture import LENSES, Picture, focal_in_pixels
 from ...body.person import Box, Camera
 from ...engine.mediapipe.draft import Landmarks, Region, overlaps, tiles
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
 from . import loaded_networks
 
@@ -27,7 +27,9 @@ class NobodyFound(KinemimeError):
     """A box would tell where to look."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(f"Nobody was found in {name}. Draw a box around the person, or give --box X0 Y0 X1 Y1.")
+        super().__init__(
+            Problem("Nobody was found in {}. Draw a box around the person, or give {--box} X0 Y0 X1 Y1.", name)
+        )
 
 
 @dataclass(eq=False)
@@ -145,13 +147,13 @@ def sighting(person: Landmarks, camera: Camera) -> Sighting:
 def check_choice(box: Sequence[float] | None, person: int | None, lens: float | None) -> None:
     """The checks that need no picture."""
     if box is not None and person is not None:
-        raise KinemimeError("--box and --person both choose somebody. Give one of them.")
+        raise refusal("{--box} and {--person} both choose somebody. Give one of them.")
     if person is not None and person < 0:
-        raise KinemimeError("--person counts the people from the left, and there is none before the first.")
+        raise refusal("{--person} counts the people from the left, and there is none before the first.")
     if lens is not None and not LENSES[0] <= lens <= LENSES[1]:
-        raise KinemimeError(f"--lens must be from {LENSES[0]} to {LENSES[1]} mm, not {lens:g}. A phone's is about 26.")
+        raise refusal("{--lens} must be from {} to {} mm, not {:g}. A phone's is about 26.", LENSES[0], LENSES[1], lens)
     if box is not None and (len(box) != 4 or not all(map(math.isfinite, box)) or box[0] >= box[2] or box[1] >= box[3]):
-        raise KinemimeError("--box needs four numbers, X0 Y0 X1 Y1, with X0 below X1 and Y0 below Y1. Check them.")
+        raise refusal("{--box} needs four numbers, X0 Y0 X1 Y1, with X0 below X1 and Y0 below Y1. Check them.")
 
 
 def checked_box(box: Sequence[float], picture: Picture) -> Box:
@@ -160,9 +162,16 @@ def checked_box(box: Sequence[float], picture: Picture) -> Box:
     width, height = picture.size
     inside = min(min(right, width) - max(left, 0), min(bottom, height) - max(top, 0))
     if inside < _SMALLEST_BOX or max(right - left, bottom - top) > 10 * max(width, height):
-        raise KinemimeError(
-            f"--box {left:g} {top:g} {right:g} {bottom:g} does not frame a part of {picture.name}, which is {width} x"
-            f" {height} pixels. Give pixels from its top left corner."
+        raise refusal(
+            "{--box} {:g} {:g} {:g} {:g} does not frame a part of {}, which is {} x {} pixels. Give pixels from its "
+            "top left corner.",
+            left,
+            top,
+            right,
+            bottom,
+            picture.name,
+            width,
+            height,
         )
     return left, top, right, bottom
 

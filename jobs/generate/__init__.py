@@ -12,7 +12,7 @@ from ...engine import self_check
 from ...engine.kimodo.network import MINILM_WIDTH
 from ...engine.kimodo.sequence import sampled_frames
 from ...engine.ops import Backend
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Problem, refusal
 from ...models import store
 from ...models.catalogue import STARTER, Model
 from ...motion import travel
@@ -54,7 +54,8 @@ class Generation:
         self._kept = request.redo or request.after
         self.skeleton = (self._kept or self.model.layout).skeleton
         self.warnings = request.compute.warnings() + Origin(self.model_name, self.model.licence).warnings()
-        self.notes = [f"Made by the starter. {STARTER.about}."] if chosen is STARTER else []
+        about = Problem("Made by the starter. {}.", STARTER.about, code="starter")
+        self.notes: list[str] = [about] if chosen is STARTER else []
 
         if self._kept and not request.prompts and request.embedding is None:
             self._keep_prompt(self._kept)
@@ -107,7 +108,7 @@ class Generation:
             speed *= transfer.leg_length(self.model.layout.skeleton) / request.leg_length
         if speed and speed > looping.FASTEST:
             most = looping.FASTEST * (request.speed or 0) / speed
-            raise KinemimeError(f"--speed {request.speed:g} is beyond a body of this size. Stay under {most:.1f} m/s.")
+            raise refusal("{--speed} {:g} is beyond a body of this size. Stay under {:.1f} m/s.", request.speed, most)
         direction = None if request.direction is None else math.radians(request.direction)
         return looping.WantedGait(speed, direction, foot=int(request.edits.mirror))
 
@@ -159,9 +160,14 @@ class Generation:
         request, width = self.request, self.model.text_width
         encoding = Encoding([beat.prompt for beat in self.beats], self._chosen_encoder(), request.compute)
         if encoding.width != width:
-            raise KinemimeError(
-                f"The encoder {encoding.name} does not fit the model {self.model_name}: it gives {encoding.width}"
-                f" numbers, and the model takes {width}. Use --encoder {choose.best_encoder(width).name}."
+            raise refusal(
+                "The encoder {} does not fit the model {}: it gives {} numbers, and the model takes {}. Use "
+                "{--encoder} {}.",
+                encoding.name,
+                self.model_name,
+                encoding.width,
+                width,
+                choose.best_encoder(width).name,
             )
         return encoding
 
@@ -170,7 +176,7 @@ class Generation:
             return None
         given, width = np.atleast_2d(self.request.embedding), self.model.text_width
         count = len(self.request.prompts) or min(max(len(given), 1), MOST_PROMPTS)
-        _check_array(given, "--embedding", (count, width), f"{width} numbers for each prompt")
+        _check_array(given, "embedding", (count, width), f"{width} numbers for each prompt")
         return given
 
     def _plan(self) -> list[split_prompts.Beat]:
@@ -197,7 +203,7 @@ class Generation:
             actions = ", ".join(f'"{beat.prompt}"' for beat in beats[:8]) + ", ..." * (len(beats) > 8)
             self.notes.append(f"{cut.reason}, so it made a sequence: {actions}.")
         if request.loop and sum(beat.frames for beat in beats) < looping.FEWEST_FRAMES:
-            raise KinemimeError(f"--loop needs at least {looping.FEWEST_FRAMES} frames. Make the clip longer.")
+            raise refusal("{--loop} needs at least {} frames. Make the clip longer.", looping.FEWEST_FRAMES)
         return beats
 
     def _cut(self) -> split_prompts.Cut | None:
@@ -217,7 +223,9 @@ class Generation:
         cure = "Widen the range" if self.request.redo else "Make the clip longer"
         constraints = given_constraints.checked(given, skeleton, first, last, cure)
         if any(isinstance(each, KeyPoses) and each.parts is None for each in constraints):
-            self.notes.append("The model does not move fingers, so those of the key poses are not used.")
+            self.notes.append(
+                Problem("The model does not move fingers, so those of the key poses are not used.", code="fingers")
+            )
         return constraints
 
     def _set_scene(self) -> MotionPlan:
@@ -240,12 +248,12 @@ class Generation:
                 )
         if request.noise is not None:
             rows, width = sum(sampled_frames(scene.lengths)), self.model.layout.width
-            _check_array(request.noise, "--noise", (rows, width), f"{width} numbers for each of {rows} frames")
+            _check_array(request.noise, "noise", (rows, width), f"{width} numbers for each of {rows} frames")
         return scene
 
 
 def _check_array(values: Array, option: str, shape: tuple[int, int], wanted: str) -> None:
     if values.shape != shape:
-        raise KinemimeError(f"{option} has the shape {list(values.shape)}, but this model needs {wanted}.")
+        raise refusal("{:option} has the shape {}, but this model needs {}.", option, list(values.shape), wanted)
     if values.dtype.kind not in "fiu" or not (np.abs(values) <= np.finfo(np.float32).max).all():
-        raise KinemimeError(f"{option} holds values that are not finite numbers. Save it again as float32.")
+        raise refusal("{:option} holds values that are not finite numbers. Save it again as float32.", option)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...engine.kimodo.features import Layout, smooth_path
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...motion.cleanup import clean_up, targets
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, KeyPoses, RootPath, from_entries, listed, read_constraints, to_entries
@@ -51,7 +51,7 @@ def taken_from(
     if outside := [frame for frame in asked if not 0 <= frame < clip.frames]:
         raise KinemimeError(f"The clip has no frame {outside[0]}. Choose from 0 to {clip.frames - 1}.")
     if path and path[0] >= path[1]:
-        raise KinemimeError(f"--path {path[0]} {path[1]} must end after it starts. Give its first and its last frame.")
+        raise refusal("{--path} {} {} must end after it starts. Give its first and its last frame.", path[0], path[1])
     moved, rate = transfer.moved_onto(clip, layout.skeleton), layout.fps / clip.fps
     constraints: list[Constraint] = []
     if path:

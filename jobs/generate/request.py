@@ -9,7 +9,7 @@ from ...edits import parts
 from ...edits.settings import Edits, check_gait
 from ...engine.devices import Compute
 from ...engine.kimodo.sampler import SAMPLERS, Guidance
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint
 from ...motion.formats import npy
@@ -68,55 +68,59 @@ class Request:
 
 def check(request: Request) -> None:
     if request.seconds is not None and request.frames is not None:
-        raise KinemimeError("Give the length as --seconds or as --frames, not both.")
+        raise refusal("Give the length as {--seconds} or as {--frames}, not both.")
     if not 1 <= request.steps <= MOST_STEPS:
-        raise KinemimeError(f"--steps must be from 1 to {MOST_STEPS}, not {request.steps}. 20 is usual.")
+        raise refusal("{--steps} must be from 1 to {}, not {}. 20 is usual.", MOST_STEPS, request.steps)
     if request.sampler not in SAMPLERS:
-        raise KinemimeError(f'--sampler cannot be "{request.sampler}". Choose from {", ".join(SAMPLERS)}.')
-    for option, seed in (("--seed", request.seed), *(("--seeds", seed) for seed in request.seeds or ())):
+        raise refusal('{--sampler} cannot be "{}". Choose from {}.', request.sampler, ", ".join(SAMPLERS))
+    for option, seed in (("seed", request.seed), *(("seeds", seed) for seed in request.seeds or ())):
         if not 0 <= seed < SEEDS:
-            raise KinemimeError(f"{option} must be from 0 to {SEEDS - 1}, not {seed}.")
+            raise refusal("{:option} must be from 0 to {}, not {}.", option, SEEDS - 1, seed)
     for weight in (request.guidance.text, request.guidance.constraints):
         if not 0 <= weight <= MOST_GUIDANCE:
-            raise KinemimeError(f"--guidance must be from 0 to {MOST_GUIDANCE}, not {weight}. 2 is usual.")
+            raise refusal("{--guidance} must be from 0 to {}, not {}. 2 is usual.", MOST_GUIDANCE, weight)
     if len(request.prompts) > MOST_PROMPTS:
         raise KinemimeError(f"A sequence can have {MOST_PROMPTS} prompts, not {len(request.prompts)}. Split it.")
     if not all(map(math.isfinite, (*(request.start or ()), request.heading or 0))):
         raise KinemimeError("The start and the heading must be finite numbers. Check where the character stands.")
     if request.in_place and not request.loop:
-        raise KinemimeError("in_place is for loops. Take the travel out of another clip when you save it.")
+        raise refusal("{--in-place} is for loops. Take the travel out of another clip when you save it.")
     _check_gait(request)
     _check_retake(request)
 
 
 def _check_gait(request: Request) -> None:
-    check_gait("--speed", request.speed, request.direction, request.loop)
+    check_gait("speed", request.speed, request.direction, request.loop)
     if request.speed is None and request.direction is None:
         return
-    option = "--direction" if request.speed is None else "--speed"
+    option = "direction" if request.speed is None else "speed"
     if request.constraints or request.edits.stance or len(request.prompts) > 1 or request.noise is not None:
-        raise KinemimeError(
-            f"A loop with a {option} is one steady gait. Give it one prompt, and no constraints, stance or noise."
+        raise refusal(
+            "A loop with a {:option} is one steady gait. Give it one prompt, and no constraints, stance or noise.",
+            option,
         )
 
 
 def _check_retake(request: Request) -> None:
-    chosen = {"--redo": request.redo, "--after": request.after, "--loop": request.loop}
+    chosen = {"redo": request.redo, "after": request.after, "loop": request.loop}
     if len(given := [option for option, value in chosen.items() if value]) > 1:
-        raise KinemimeError(f"{given[0]} and {given[1]} do not go together. Give one of them.")
+        raise refusal("{:option} and {:option} do not go together. Give one of them.", *given)
     if parts.expanded(request.parts) and not request.redo:
-        raise KinemimeError("--parts needs the clip that the other parts keep. Add --redo CLIP.")
+        raise refusal("{--parts} needs the clip that the other parts keep. Add {--redo} CLIP.")
     if (request.redo is None) != (request.range is None):
-        raise KinemimeError("A retake needs both --redo CLIP and --range FIRST LAST.")
+        raise refusal("A retake needs both {--redo} CLIP and {--range} FIRST LAST.")
     if request.redo and request.range:
         (first, last), end = request.range, request.redo.frames - 1
         if not 0 <= first <= last <= end:
-            raise KinemimeError(
-                f"--range {first} {last} does not fit the clip, whose frames are 0 to {end}. Give the first and the"
-                " last frame to redo, in that order."
+            raise refusal(
+                "{--range} {} {} does not fit the clip, whose frames are 0 to {}. Give the first and the last frame to"
+                " redo, in that order.",
+                first,
+                last,
+                end,
             )
         if not end:
-            raise KinemimeError("--redo: the clip has only one frame. Continue it with --after instead.")
+            raise refusal("{--redo}: the clip has only one frame. Continue it with {--after} instead.")
 
 
 def read_array(path: Path | None, option: str) -> Array | None:
@@ -125,6 +129,6 @@ def read_array(path: Path | None, option: str) -> Array | None:
     try:
         return npy.mapped(path)
     except OSError as error:
-        raise KinemimeError(f"{option}: cannot read {path}: {error.strerror}.") from error
+        raise refusal("{:option}: cannot read {}: {}.", option, path, error.strerror) from error
     except ValueError as error:
-        raise KinemimeError(f"{option}: cannot read {path}: {error}. Save the array with numpy.save.") from error
+        raise refusal("{:option}: cannot read {}: {}. Save the array with numpy.save.", option, path, error) from error

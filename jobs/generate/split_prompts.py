@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from .request import SEEDS, Request
 from .sentences import sentences
 
@@ -70,7 +70,7 @@ def beats(request: Request, count: int, fps: float, total: int | None, cut: Cut 
     """`count` is the number of prompts. With a `total` of frames to fill, their lengths are only shares of it."""
     seeds = [0] * count if request.seeds is None else list(request.seeds)
     if len(seeds) != count:
-        raise KinemimeError(f"--seeds has {len(seeds)} values for {count} prompts. Give one for each.")
+        raise refusal("{--seeds} has {} values for {} prompts. Give one for each.", len(seeds), count)
     prompts = request.prompts or [""] * count
     parts = [request.cuts.get(prompt) or cut.parts(prompt) if cut else [prompt] for prompt in prompts]
     stated = _lengths(request, [len(each) for each in parts], fps)
@@ -106,13 +106,13 @@ def _lengths(request: Request, parts: list[int], fps: float) -> list[list[int]]:
     given: Sequence[float]
     count = len(parts)
     if request.frames is not None:
-        option, given, lengths = "--frames", request.frames, list(request.frames)
+        option, given, lengths = "frames", request.frames, list(request.frames)
         allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES}"
     elif request.seconds is None and request.noise is not None and np.ndim(request.noise) == 2 and count == 1:
-        option, given, lengths = "--noise", [len(request.noise)], [len(request.noise)]
+        option, given, lengths = "noise", [len(request.noise)], [len(request.noise)]
         allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES} frames long"
     else:
-        option, given = "--seconds", request.seconds or [DEFAULT_SECONDS]
+        option, given = "seconds", request.seconds or [DEFAULT_SECONDS]
         lengths = [round(seconds * fps) if math.isfinite(seconds * fps) else 0 for seconds in given]
         allowed = f"from {FEWEST_FRAMES / fps:.2f} to {MOST_FRAMES / fps:g}"
     sharers = {sum(parts): [1] * sum(parts), count: parts, 1: [min(parts)]}.get(len(lengths))
@@ -120,10 +120,12 @@ def _lengths(request: Request, parts: list[int], fps: float) -> list[list[int]]:
         if not FEWEST_FRAMES <= length <= MOST_FRAMES * sharing:
             cure = " For a longer clip, give several prompts." if length > MOST_FRAMES else ""
             unit = "one prompt" if sharing == 1 else f"each of the prompt's {sharing} parts"
-            raise KinemimeError(f"{option} must be {allowed} for {unit}, not {value}.{cure}")
+            raise refusal("{:option} must be {} for {}, not {}.{}", option, allowed, unit, value, cure)
     if sharers is None:
         also = f", or one for each of their {sum(parts)} parts" if sum(parts) > count else ""
-        raise KinemimeError(f"{option} has {len(lengths)} values for {count} prompts. Give one, or one for each{also}.")
+        raise refusal(
+            "{:option} has {} values for {} prompts. Give one, or one for each{}.", option, len(lengths), count, also
+        )
     if len(lengths) > count:
         return [lengths[end - number : end] for number, end in zip(parts, accumulate(parts), strict=True)]
     return [[length] for length in lengths * (count // len(lengths))]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from ...models.catalogue import STARTER
+from ...errors import code_of
 from ...motion.clip import Clip
 from ...progress import Job, map_progress
 from . import Generation, Request
@@ -21,7 +21,7 @@ def variations(request: Request, count: int) -> Job[Variations]:
         generation = Generation(replace(request, seed=request.seed + number))
         made.clips.append((yield from _labelled(generation.run(), f" ({number + 1} of {count})" * (count > 1))))
         made.warnings += generation.warnings
-        made.notes += [note for note in generation.notes if STARTER.about not in note]
+        made.notes += [note for note in generation.notes if code_of(note) != "starter"]
     return made
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...engine.kimodo.network import MINILM_WIDTH
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...models import catalogue, store
 from ...models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, SAM3D_BODY, SAM_FOLDER, STARTER, Kind, Model, size_text
 
@@ -21,21 +21,21 @@ def best_encoder(width: int) -> Model:
 
 def resolve(choice: str | Path, kind: Kind) -> Model | Path:
     """A name of the catalogue comes before a file of that name."""
-    option = "--encoder" if kind == "encoder" else "--model"
+    option = "encoder" if kind == "encoder" else "model"
     if choice not in catalogue.MODELS:
         path = Path(os.path.expanduser(choice))
         if choice and os.path.exists(path):
             return path
         if isinstance(choice, Path) or path.suffix in (".gguf", ".safetensors") or len(path.parts) > 1:
-            raise KinemimeError(
-                f"{option}: there is no {'folder' if kind == 'photo' else 'file'} {path}. Check the path."
+            raise refusal(
+                "{:option}: there is no {} {}. Check the path.", option, "folder" if kind == "photo" else "file", path
             )
     try:
         model = catalogue.named(str(choice))
     except KinemimeError as error:
-        raise KinemimeError(f"{option}: {error}") from None
+        raise refusal("{:option}: {}", option, error.problem) from None
     if model.kind != kind:
-        raise KinemimeError(f"{option}: {model.name} is {_KINDS[model.kind]}. Name {_KINDS[kind]}.")
+        raise refusal("{:option}: {} is {}. Name {}.", option, model.name, _KINDS[model.kind], _KINDS[kind])
     return model
 
 

@@ -14,7 +14,7 @@ from ...engine.mediapipe.draft import load_draft
 from ...engine.sam3d.loading import load_body_model
 from ...engine.text.encoders import load_encoder
 from ...engine.weights.tensors import unreadable
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...files import check_writable, sweep, written_whole
 from ...models import minilm, store
 from ...models.catalogue import CHECKPOINT_SHA256, DRAFT, LLAMA_ENCODERS, MODELS, STARTER, Model, size_text
@@ -125,7 +125,7 @@ def convert(checkpoint: Path, model: Model | None = None) -> Job[Model]:
     if model is None and len(named) == 1:
         model = named[0]
     if model not in fitting or model is None:
-        raise KinemimeError(f"Say which model {checkpoint} is, with --name: {' or '.join(m.name for m in fitting)}.")
+        raise refusal("Say which model {} is, with {--name}: {}.", checkpoint, " or ".join(m.name for m in fitting))
     yield from _alone(model, _convert_new(model, checkpoint))
     return model
 
@@ -181,9 +181,10 @@ def use_existing(*places: Path) -> Job[tuple[list[Model], list[str]]]:
     if faults and not found:
         raise KinemimeError(faults[0])
     if not found:
-        raise KinemimeError(
-            f"No model lies in {' or '.join(map(str, places))} under its published name. Choose another folder, such as"
-            " the one above, or give a file with --model."
+        raise refusal(
+            "No model lies in {} under its published name. Choose another folder, such as the one above, or give a "
+            "file with {--model}.",
+            " or ".join(map(str, places)),
         )
     for model, record in found.items():
         if store.locate(model) is None:

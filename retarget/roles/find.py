@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Problem
 from ...motion.rotations import Array, unit
 from .. import facing
 from ..rig import UP, Rig
@@ -23,10 +23,11 @@ class NoHumanoidError(KinemimeError):
 
     def __init__(self, rig: Rig, missing: str, cause: str) -> None:
         self.missing, self.cause = missing, cause
-        super().__init__(
-            f'"{rig.name}" is not a humanoid that Kinemime can read: {cause}. Roles not found: {missing}. '
-            "Map its bones by hand under Bone Map in the Kinemime panel, or give a saved map with --map."
+        text = (
+            '"{}" is not a humanoid that Kinemime can read: {}. Roles not found: {}. '
+            "Map its bones by hand under Bone Map in the Kinemime panel, or give a saved map with {--map}."
         )
+        super().__init__(Problem(text, rig.name, cause, missing))
 
 
 def find_roles(rig: Rig) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Reads a character's directions: as constraints for the model, and as goals for the rig."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +7,7 @@ import bpy
 import numpy as np
 from bpy.types import Object, Scene
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Wording
 from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along, listed
 from ...motion.rotations import Array, to_rotation_vectors, unit
 from ...retarget import fitting
@@ -16,8 +15,6 @@ from ...retarget.fitting import RigGoals
 from ..rigs.spaces import CharacterSpace, Proportions
 from . import key_poses, objects
 
-_FRAMES = re.compile(r"\bframes? \d+(?:(?:, | to | and )\d+)*")
-_CONSTRAINTS = re.compile(r"\bConstraints? (\d+(?: and \d+)?)")
 _FARTHEST = 1e5  # m
 
 
@@ -45,16 +42,11 @@ class SceneConstraints:
     names: list[str] = field(default_factory=list)  # The object of each constraint.
     goals: RigGoals = field(default_factory=RigGoals)
 
-    def reworded(self, message: str) -> str:
-        """A job counts frames and constraints, where she knows the scene's frames and her objects."""
-
-        def frames(found: re.Match[str]) -> str:
-            return re.sub(r"\d+", lambda number: str(self.clock.shown(np.array(int(number[0])))), found[0])
-
-        def names(found: re.Match[str]) -> str:
-            return re.sub(r"\d+", lambda number: f'"{self.names[int(number[0]) - 1]}"', found[1])
-
-        return _CONSTRAINTS.sub(names, _FRAMES.sub(frames, message)) if self.names else message
+    def wording(self, plain: Wording) -> Wording:
+        """Show scene frame numbers and object names in a warning."""
+        if not self.names:
+            return plain
+        return replace(plain, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
 
 
 def check(items: Sequence[Object], first: float, last: float) -> None:

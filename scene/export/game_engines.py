@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...files import check_writable, read_bytes, written_whole
 from ...motion.names import cut
 from . import fbx_paths, unity_meta
@@ -49,8 +49,8 @@ def check(engine: str | None, path: Path) -> None:
 
 def checked_error(centimetres: float) -> float:
     if not 0 < centimetres < math.inf:
-        raise KinemimeError(
-            f"Keys cannot be reduced within an error of {centimetres:g} cm. Give --reduce more than 0, such as 1."
+        raise refusal(
+            "Keys cannot be reduced within an error of {:g} cm. Give {--reduce} more than 0, such as 1.", centimetres
         )
     return float(centimetres)
 

@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 from bpy.types import ID, Key, Object
 
+from ...errors import Problem
 from ..actions import fcurves
 from ..files import animations, importing
 from ..rigs import armatures
@@ -58,4 +59,5 @@ def left_out(takes: list[ExportedTake], output: Path) -> list[str]:
     """Warnings."""
     names = listed([take.name for take in takes])
     counted = f"{len(takes)} animations" if takes[1:] else "animation"
-    return [f"{output.name} leaves out the rig's own {counted}: {names}. Add --keep-animations."] * bool(takes)
+    text = "{} leaves out the rig's own {}: {}. Add {--keep-animations}."
+    return [Problem(text, output.name, counted, names)] if takes else []

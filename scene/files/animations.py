@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Action, NlaStrip, Object
 from mathutils import Matrix
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Problem
 from ...motion.names import cut
 from ..actions import fcurves, writer
 from ..actions.slots import HAS_SLOTS
@@ -30,10 +30,8 @@ def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
         if len(found) < 2 or len(played) != 1 or played[0] not in found:
             return []
         _bring_along(path, armature, lead, played[0])
-        return [
-            f'{path.name} has {len(found)} animations, and "{names[found.index(played[0])]}" was taken. '
-            f"Choose with --animation, or Animation in the import's options, from {listed}."
-        ]
+        text = '{} has {} animations, and "{}" was taken. Choose with {--animation} from {}.'
+        return [Problem(text, path.name, len(found), names[found.index(played[0])], listed)]
     for spellings in (
         names,
         [action.name for action in found],

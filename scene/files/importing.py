@@ -8,7 +8,7 @@ import bpy  # isort: skip  # It puts addon_utils on the path.
 import addon_utils
 from bpy.types import Object, Scene
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...retarget.roles.bone_map import BoneMap
 from ..rigs import armatures
 from . import empties, gltf_files, gltf_repairs, links, loose_joints, pick_armature, vrm
@@ -44,7 +44,7 @@ def naming(file: str) -> Iterator[None]:
     try:
         yield
     except KinemimeError as error:
-        raise KinemimeError(f"{file}: {error}") from error
+        raise refusal("{}: {}", file, error.problem) from error
 
 
 def set_rate(scene: Scene, fps: float) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...files import check_writable
 from ...motion import formats, travel
 from ...motion.clip import Clip
@@ -142,21 +142,26 @@ class Output:
         if self.reduce is not None:
             game_engines.checked_error(self.reduce)
             if ending not in CHARACTER_ENDINGS:
-                raise KinemimeError(
-                    f"Cannot reduce the keys of {self.path}: a {ending} file holds every frame. "
-                    "Give a name that ends in .blend, or leave --reduce out."
+                raise refusal(
+                    "Cannot reduce the keys of {}: a {} file holds every frame. Give a name that ends in .blend, or "
+                    "leave {--reduce} out.",
+                    self.path,
+                    ending,
                 )
         if self.engine is not None:
             game_engines.check(self.engine, self.path)
         self._check_contents(ending)
         if self.bone_map and not self.rig:
-            raise KinemimeError(f"The map {self.bone_map} needs a rig. Add --rig, or leave --map out.")
+            raise refusal("The map {} needs a rig. Add {--rig}, or leave {--map} out.", self.bone_map)
         if self.armature and not self.rig:
-            raise KinemimeError(f'The armature "{self.armature}" needs its file. Add --rig, or leave --armature out.')
+            raise refusal('The armature "{}" needs its file. Add {--rig}, or leave {--armature} out.', self.armature)
         if self.rig and ending not in CHARACTER_ENDINGS:
-            raise KinemimeError(
-                f"Cannot write {self.path} with a rig: a {ending} file holds no character of yours. "
-                f"Give a name that ends in one of {', '.join(CHARACTER_ENDINGS)}, or leave --rig out."
+            raise refusal(
+                "Cannot write {} with a rig: a {} file holds no character of yours. Give a name that ends in one of "
+                "{}, or leave {--rig} out.",
+                self.path,
+                ending,
+                ", ".join(CHARACTER_ENDINGS),
             )
         if self.rig:
             check_character_file(self.rig)
@@ -174,11 +179,11 @@ class Output:
         check_rate(self.fps)
         if self.fps and has_own_rate(ending, self.rig):
             owner = "the rig's scene" if ending == ".blend" else f"a {ending} file"
-            raise KinemimeError(f"Cannot set the frame rate of {self.path}: {owner} has its own. Leave --fps out.")
+            raise refusal("Cannot set the frame rate of {}: {} has its own. Leave {--fps} out.", self.path, owner)
         if self.animation_only and ending == ".blend":
             raise KinemimeError(f"Cannot write the animation alone into {self.path}. End its name in .glb or .fbx.")
         if self.keep_animations and not self.rig:
-            raise KinemimeError("Only a rig has animations to keep. Add --rig, or leave --keep-animations out.")
+            raise refusal("Only a rig has animations to keep. Add {--rig}, or leave {--keep-animations} out.")
 
 
 def has_own_rate(ending: str, rig: Path | None) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...body.capture import files
 from ...body.person import Body
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...files import check_writable
 from ...motion import formats
 from ..capture.backdrops import Backdrop
@@ -26,7 +26,7 @@ def check(output: Output, *, is_video: bool, everyone: bool) -> None:
         raise KinemimeError(f"Cannot write {path}: an OBJ file holds no motion. Give a name that ends in .glb.")
     if everyone and (output.rig or ending not in (*CHARACTER_ENDINGS, *files.ENDINGS)):
         holder = "a rig takes one pose" if output.rig else f"a {ending} file holds one person"
-        raise KinemimeError(f"Cannot write everyone into {path}: {holder}. Choose one with --person.")
+        raise refusal("Cannot write everyone into {}: {}. Choose one with {--person}.", path, holder)
     if ending == ".obj":  # In all else it is like a character's file.
         check_writable(path)
         output = replace(output, path=path.with_suffix(".blend"))

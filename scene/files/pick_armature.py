@@ -5,7 +5,7 @@ from pathlib import Path
 import bpy
 from bpy.types import Object
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Problem, refusal
 from ...retarget.roles.bone_map import BoneMap
 from ..rigs import lookup
 from . import animations
@@ -55,10 +55,10 @@ def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source:
     if len(left) == 1:
         return left[0]
     kind = "humanoid armatures" if humanoids else "armatures, and no humanoid is found among them"
-    cure = "--armature NAME"
+    cure = Problem("{--armature} NAME")
     if is_source:
-        cure += " (--source-armature beside a rig), or with Armature in the import's options"
-    raise KinemimeError(f"{path} has {len(left)} {kind}: {_listed(left)}. Choose one with {cure}.")
+        cure = Problem("{} ({--source-armature} beside a rig), or with Armature in the import's options", cure)
+    raise refusal("{} has {} {}: {}. Choose one with {}.", path, len(left), kind, _listed(left), cure)
 
 
 def _listed(armatures: list[Object]) -> str:

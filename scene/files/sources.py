@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...motion import formats
 from ...motion.clip import Clip
 from ..headless import client
@@ -23,9 +23,9 @@ def load_clip(
     """Read a clip file, or the animated armature of an FBX, glTF or .blend file. The open file is not touched."""
     if formats.ending(path) in formats.ENDINGS or os.path.isdir(path):  # noqa: PTH112 - This one never raises.
         if animation is not None:
-            raise KinemimeError(f'Cannot take "{animation}" from {path}: it holds one clip. Leave --animation out.')
+            raise refusal('Cannot take "{}" from {}: it holds one clip. Leave {--animation} out.', animation, path)
         if armature is not None:
-            raise KinemimeError(f'Cannot take "{armature}" from {path}: it holds one skeleton. Leave --armature out.')
+            raise refusal('Cannot take "{}" from {}: it holds one skeleton. Leave {--armature} out.', armature, path)
         return formats.read(path, warn)
     from ...body import figures  # It takes a while to load, and clip files do not need it.
 

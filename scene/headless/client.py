@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ... import files, inputs
-from ...errors import KinemimeError
+from ...errors import KinemimeError, unpacked
 from ...progress import Job, Progress
 from .server import REPLY
 
@@ -193,7 +193,7 @@ def _ask(
         process.stdin.flush()
         for line in process.stdout:
             if line.startswith(REPLY):
-                message = dict(json.loads(line.removeprefix(REPLY)))
+                message = dict(json.loads(line.removeprefix(REPLY), object_hook=unpacked))
                 if "progress" not in message:
                     return message
                 if listener:

@@ -46,8 +46,8 @@ def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> d
             try:
                 reply = {"result": task(**request["arguments"])}
             except errors.KinemimeError as error:
-                reply = {"refusal": str(error)}
-        return reply | {"read": {str(path): role for path, role in read.items()}}
+                reply = {"refusal": error.problem}
+        return dict(errors.packed(reply), read={str(path): role for path, role in read.items()})
     except Exception:
         return {"fault": traceback.format_exc()}
     finally:

@@ -38,7 +38,7 @@ def play(
     """
     edits = Edits.from_entry(clip.origin.settings.get("on_rig"))
     if not edits.stance and clip.origin.settings.get("stance") and _ends_alike(clip):
-        edits = replace(edits, stance=pose_at(clip, 0, "The stance"))
+        edits = replace(edits, stance=pose_at(clip, 0, "stance"))
     root_motion = root_motion if travel.removed(clip) is None else "in_place"
     clip, warnings = noted(travel.restored(clip), on_rig=None), list[str]()
     frames = clip.frames

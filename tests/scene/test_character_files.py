@@ -192,7 +192,7 @@ def test_the_humanoid_is_taken_and_two_are_told_apart_by_name(tmp_path, scene, e
         assert SourceMotion(read(resting)).figure.leg_length == pytest.approx(0.84, abs=1e-3)
     assert SourceMotion(read(two, armature="child")).figure.leg_length == pytest.approx(0.504, abs=1e-3)
     for attempt in (lambda: importing.open_armature(resting), lambda: read(two)):
-        with pytest.raises(KinemimeError, match=r'2 humanoid armatures: "Child", "Hero". Choose one with --armature'):
+        with pytest.raises(KinemimeError, match=r'2 humanoid armatures: "Child", "Hero". Choose one with armature'):
             attempt()
     with pytest.raises(KinemimeError, match=r'no armature "Dog". Choose from "A ponytail", "Child", "Hero"'):
         importing.open_armature(two, name="Dog")

@@ -333,7 +333,7 @@ def test_the_rigs_own_animations_are_named_or_kept_and_last_as_long(tmp_path, en
     both = write_here(fast, path := tmp_path / f"both{ending}", rig, keep_animations=True)
     write_here(fast, tmp_path / "both.blend", rig)
 
-    assert ['Stroll". Add --keep-animations' in warning for warning in alone["warnings"]] == [True]
+    assert ['Stroll". Add keep_animations' in warning for warning in alone["warnings"]] == [True]
     assert (both["warnings"], ["Stroll" in name for name in both["kept_animations"]]) == ([], [True])
     for file in (path, tmp_path / "both.blend"):
         armature = importing.open_armature(file, 120)
@@ -405,7 +405,7 @@ def test_the_rate_and_the_animation_alone_from_the_command_line_and_a_job_file(t
         ("a.glb", {"fps": float("nan")}, "from 1 to 1,000"),
         ("a.csv", {"fps": 60}, "has its own"),
         ("a.blend", {"animation_only": True}, "animation alone"),
-        ("a.glb", {"keep_animations": True}, "Add --rig"),
+        ("a.glb", {"keep_animations": True}, "Add rig"),
     ],
 )
 def test_an_option_that_the_file_cannot_follow_is_refused(tmp_path, name, options, cause):

@@ -119,7 +119,7 @@ def test_the_same_command_does_only_what_is_missing_or_has_changed(jobs, tmp_pat
     assert [name for name, status in statuses(report).items() if status != "done"] == ["same", "from cut"]
     assert json.loads((out / "jobs.report.json").read_text()) == report
     shutil.copytree(tmp_path, moved := tmp_path.with_name(f"{tmp_path.name} Модели"))
-    with pytest.raises(kinemime.KinemimeError, match="--scheduler"):  # It is refused before any receipt goes.
+    with pytest.raises(kinemime.KinemimeError, match="scheduler"):  # It is refused before any receipt goes.
         kinemime.bake(moved / "jobs.toml", force=True, scheduler="nonsense://127.0.0.1")
     assert kinemime.bake(moved / "jobs.toml")["skipped"] == 8
     assert kinemime.bake(moved / "jobs.toml", force=True)["done"] == 8

@@ -26,7 +26,6 @@ from .entries import Mistakes
 from .keys import KEYS
 from .plan import BatchPlan
 
-_FLAG = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
 # Without one of the first, or without a file, the clip has another length or skeleton, and the second may seem wrong.
 _SHAPING = {"seconds", "frames", "model", "loop"}
 _SHAPED = {"constraints", "noise", "embedding", "encoder", "range", "layer_range", "hands_range", "pin_range"}
@@ -148,7 +147,7 @@ class _Checker:
                     self._fail(order, order.targets, _blamed(error, rest) or order.source, str(error))
                     return None
                 key = _blamed(error, rest)
-                if (key or is_true_to_shape) and aside.isdisjoint(_flags_in(error)):
+                if (key or is_true_to_shape) and aside.isdisjoint(error.options):
                     self._blame(order, key, error)
                 if not key:
                     return None
@@ -171,17 +170,11 @@ class _Checker:
                 self._blame(order, "constraints", error)
 
     def _blame(self, order: BatchJob, key: str | None, error: KinemimeError) -> None:
-        """At the key's line, and in a job file's words."""
-        message = _FLAG.sub(lambda flag: name if (name := flag[1].replace("-", "_")) in KEYS else flag[0], str(error))
-        self._mistakes.add(order.lines.get(key or "", order.line), message)
+        self._mistakes.add(order.lines.get(key or "", order.line), str(error))
 
     def _fail(self, order: BatchJob, targets: list[OutputFile], key: str, error: str) -> None:
         self.faults[order.lines.get(key, order.line), error] = None
         self.findings.failures |= {target.path: error for target in targets}
-
-
-def _flags_in(error: KinemimeError) -> list[str]:
-    return [flag.replace("-", "_") for flag in _FLAG.findall(str(error))]
 
 
 def _blamed(error: KinemimeError, order: BatchJob) -> str | None:
@@ -193,6 +186,4 @@ def _blamed(error: KinemimeError, order: BatchJob) -> str | None:
         for key, value in order.values.items()
         if KEYS[key].kind in ("word", "model") and said.intersection(value if isinstance(value, list) else [value])
     ]
-    return next(
-        (key for key in (*_flags_in(error), *files, *words) if key in order.values and key in order.lines), None
-    )
+    return next((key for key in (*error.options, *files, *words) if key in order.values and key in order.lines), None)

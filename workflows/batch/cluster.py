@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...models.online import check_online
 from . import baking
 from .baking import JobGroup, Outcome, Outcomes
@@ -28,13 +28,11 @@ def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise KinemimeError("--scheduler needs Dask. Install it beside Kinemime: pip install distributed") from error
+        raise refusal("{--scheduler} needs Dask. Install it beside Kinemime: pip install distributed") from error
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise KinemimeError(
-            f"--scheduler: cannot reach {address} ({error}). Check the address and its port."
-        ) from error
+        raise refusal("{--scheduler}: cannot reach {} ({}). Check the address and its port.", address, error) from error
     with client:
         yield client
 

@@ -64,7 +64,7 @@ class Maker:
         try:
             return sources.load_clip(path, self.warnings.append, animation, armature)
         except KinemimeError as error:
-            raise UnusableError(str(error)) from error
+            raise UnusableError(error.problem) from error
 
 
 class _Prompted(Maker):
@@ -103,7 +103,7 @@ def _leg_length(rig: Path, bone_map: Path | None, armature: str | None, stamps: 
     try:
         return sources.leg_length(rig, bone_map, armature)
     except KinemimeError as error:
-        raise UnusableError(str(error)) from error
+        raise UnusableError(error.problem) from error
 
 
 class _Converted(Maker):
@@ -142,7 +142,7 @@ class _Photographed(Maker):
         try:
             self._capture = photo.Capture(photo.CaptureRequest(values["photo"], compute=order.compute(threads), **same))
         except KinemimeError as error:
-            raise (UnusableError if str(error).startswith("Cannot read") else KinemimeError)(str(error)) from error
+            raise (UnusableError if str(error).startswith("Cannot read") else KinemimeError)(error.problem) from error
 
     def check_paths(self, target: OutputFile) -> None:
         if formats.ending(Path(target.path)) in CHARACTER_ENDINGS and not self._values.get("all"):

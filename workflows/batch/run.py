@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...files import sweep
 from ...progress import Job, Progress
 from . import checks, cluster, collecting, default_models, groups, job_file, linked, merging, receipts, report, workers
@@ -39,11 +39,11 @@ class Batch:
         listener: Listener = lambda path, error: None,
     ) -> None:
         if not 1 <= workers <= MOST_WORKERS:
-            raise KinemimeError(f"--workers must be from 1 to {MOST_WORKERS}, not {workers}.")
+            raise refusal("{--workers} must be from 1 to {}, not {}.", MOST_WORKERS, workers)
         if scheduler is not None and workers > 1:
-            raise KinemimeError("--workers and --scheduler do not go together. The cluster has its own workers.")
+            raise refusal("{--workers} and {--scheduler} do not go together. The cluster has its own workers.")
         if scheduler is not None and not scheduler.strip():
-            raise KinemimeError("--scheduler is empty. Give its address, such as tcp://HOST:8786.")
+            raise refusal("{--scheduler} is empty. Give its address, such as tcp://HOST:8786.")
         self._shard = None if shard is None else _shard(shard)
         self._workers, self._scheduler, self._force, self._listener = workers, scheduler, force, listener
         self._mistakes = Mistakes(path)
@@ -206,7 +206,7 @@ def _shard(text: str) -> tuple[int, int]:
     """Farms count from 0 or from 1, so 0/N is another name for N/N."""
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip(), re.ASCII)
     if not found or int(found[1]) > int(found[2]) or not int(found[2]):
-        raise KinemimeError(f"--shard is I/N with I at most N, such as 2/8, not {text[:40]!r}.")
+        raise refusal("{--shard} is I/N with I at most N, such as 2/8, not {}.", repr(text[:40]))
     return int(found[1]) or int(found[2]), int(found[2])
 
 
