@@ -7,28 +7,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..workflows.batch import keys
+from ..options import JOB_DEFAULTS, ONE_JOB, only
 from ..workflows.batch.report import log_line, summary
 from ..workflows.batch.run import Batch
-from .common import with_progress
+from .common import add_flags, with_progress
 
-_OF_ONE_JOB = ("prompt", "clip", "photo", "name", "note", "output")
-# Of the keys that are no flags of `generate` or `convert`, or that mean more here: their values, and their help.
-_HELP: dict[str, tuple[str | tuple[str, ...] | None, str]] = {
-    "format": ("FORMAT", f"{', '.join(keys.FORMATS)}; by default glb"),
-    "collect": ("FILE", "a .blend, .glb or .fbx file that gets all the clips as named actions"),
-    "rig": ("FILE", "each job is made for each of these characters"),
-    "seed": ("N", "each job is made with each of these"),
-    "takes": ("N", "so many seeds, counting up from each seed"),
-    "map": ("FILE", "a bone map for the rig"),
-    "reduce": ("CM", "keep few keys, with no joint further off than this"),
-    "fps": ("RATE", "the frame rate of the files; for a photo job, that of its image sequence"),
-    "keep_animations": (None, "put the rig's own animations into a .fbx or .glb too"),
-    "animation_only": (None, "write the skeleton and its motion, without the meshes"),
-    "animation": ("NAME", "which one of a clip file that has several"),
-    "armature": ("NAME", "which one of a rig's file that has several humanoids; with no rig, of the clip's file"),
-    "source_armature": ("NAME", "which one of a clip's file that has several humanoids"),
-}
 _MOST_SHOWN = 20
 
 
@@ -46,28 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="bake everything again, and replace files that were edited or are not its own",
     )
     parser.usage = "%(prog)s JOBS [-o FOLDER] [--workers N] [--shard I/N] [--scheduler ADDRESS] [--KEY VALUE ...]"
-    defaults = parser.add_argument_group(
-        "keys", f"Each takes the place of the file's default. A job also has {', '.join(_OF_ONE_JOB)}."
-    )
-    for name in sorted(keys.KEYS.keys() - _OF_ONE_JOB):
-        key, flag = keys.KEYS[name], f"--{name.replace('_', '-')}"
-        metavar, usage = _help(name, key)
-        if key.kind == "switch":
-            defaults.add_argument(flag, action="store_const", const=True, help=usage)
-        else:
-            defaults.add_argument(flag, nargs=None if key.count == 1 else key.count or "+", metavar=metavar, help=usage)
-
-
-def _help(name: str, key: keys.Key) -> tuple[str | tuple[str, ...] | None, str]:
-    if name in _HELP:
-        return _HELP[name]
-    if flag := keys.FLAGS.get(name):
-        return flag.metavar, flag.help
-    return "|".join(key.choices) or "N", f"as in kinemime {'generate' if 'prompt' in key.sources else 'photo'}"
+    about = f"Each takes the place of the file's default. A job also has {', '.join(ONE_JOB)}."
+    add_flags(parser.add_argument_group("keys", about), only(JOB_DEFAULTS, *sorted(JOB_DEFAULTS)), as_text=True)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    options = {name: getattr(arguments, name) for name in keys.KEYS if name not in _OF_ONE_JOB}
+    options = {name: getattr(arguments, name) for name in JOB_DEFAULTS}
     same = {name: getattr(arguments, name) for name in ("workers", "shard", "scheduler", "force")}
     batch = Batch(arguments.jobs, arguments.output, options, listener=_tell, **same)
     return with_progress(batch.check() if arguments.check else batch.run())

@@ -9,8 +9,9 @@ from ..jobs.generate import given_constraints
 from ..jobs.models import choose, loaded
 from ..models import store
 from ..motion.constraints import LIMBS, write_constraints
+from ..options import RIG, SOURCE, only
 from ..scene.files.sources import load_clip
-from .common import ARMATURE_HELP, CLIP_HELP, add_animation_argument
+from .common import CLIP_HELP, add_flags
 
 _KEYS: dict[str, tuple[str, ...] | None] = {
     "poses": None,
@@ -25,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .json file")
-    add_animation_argument(parser)
-    add("--armature", metavar="NAME", help=ARMATURE_HELP)
+    add_flags(parser, only(SOURCE | RIG, "animation", "armature"))
     add("--model", metavar="NAME|FILE", help="the motion model that the file is for (default: the best installed)")
     add("--path", type=int, nargs=2, metavar=("FIRST", "LAST"), help="keep the way that she goes. Frames count from 0")
     add("--waypoints", type=int, nargs="+", default=[], metavar="FRAME", help="keep where she is, and her heading")

@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from .. import options
 from ..edits.pipeline import edited
 from ..jobs import flags
 from ..scene.files.output import ENDINGS
-from .common import CLIP_HELP, add_output_arguments, add_source_arguments, output_of, share_armature
-from .flags import add_flags, describe, loader
+from .common import CLIP_HELP, add_flags, output_of, share_armature
+from .flags import describe, loader
 
 __all__ = ["add_arguments", "describe", "run"]
 
@@ -16,9 +17,7 @@ __all__ = ["add_arguments", "describe", "run"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("clip", type=Path, metavar="CLIP", help=CLIP_HELP)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=", ".join(ENDINGS))
-    add_source_arguments(parser)
-    add_flags(parser, flags.CONVERT)
-    add_output_arguments(parser)
+    add_flags(parser, options.SOURCE | options.CONVERT | options.OUTPUT)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -4,11 +4,12 @@ import argparse
 from typing import Any
 
 from ..jobs.models import doctor
-from .common import add_compute_arguments, compute_of, with_progress
+from ..options import COMPUTE
+from .common import add_flags, compute_of, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_compute_arguments(parser)
+    add_flags(parser, COMPUTE)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:

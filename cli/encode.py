@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..jobs.generate.encode import encoding
-from .common import add_compute_arguments, compute_of, with_progress
+from ..options import COMPUTE
+from .common import add_flags, compute_of, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-chat-header", dest="chat_header", action="store_false", help="encode as kimodo.cpp does, not as NVIDIA"
     )
-    add_compute_arguments(parser)
+    add_flags(parser, COMPUTE)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:

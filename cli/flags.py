@@ -1,29 +1,17 @@
-"""What the commands that edit clips share: the flags of `jobs.flags`, the clips that they name, and a summary."""
+"""What the commands that edit clips share: reading the clips that their flags name, and a summary."""
 
-import argparse
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..jobs.flags import Flag, Load
 from ..motion.clip import Clip
 from ..scene.files.output import Output
 from ..scene.files.sources import load_clip
 
 
-def add_flags(parser: argparse.ArgumentParser, flags: Mapping[str, Flag]) -> None:
-    for name, flag in flags.items():
-        if name == "in_place":  # It is among the flags of every output.
-            continue
-        option = "--" + name.replace("_", "-")
-        if flag.kind is bool:
-            parser.add_argument(option, action="store_true", help=flag.help)
-        else:
-            count = None if flag.count == 1 else flag.count
-            parser.add_argument(option, type=flag.kind, nargs=count, metavar=flag.metavar, help=flag.help)
-
-
-def loader(output: Output, warnings: list[str], animation: str | None = None, armature: str | None = None) -> Load:
+def loader(
+    output: Output, warnings: list[str], animation: str | None = None, armature: str | None = None
+) -> Callable[[Path], Clip]:
     """Reads the clips that a command starts from, none of which its output may replace."""
 
     def load(path: Path) -> Clip:

@@ -6,20 +6,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .. import options
 from ..jobs import flags
 from ..jobs.generate import Generation
 from ..jobs.generate.history import BULKY
-from .common import add_compute_arguments, add_output_arguments, compute_of, output_of, with_progress
-from .flags import add_flags, delivered, loader
+from .common import add_flags, compute_of, output_of, with_progress
+from .flags import delivered, loader
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("prompts", nargs="*", metavar="PROMPT", help='such as "a person walks forward"')
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=".glb, .fbx, .blend, .bvh, .npz, .csv or .gif")
-    add_flags(parser, flags.GENERATE)
-    add_output_arguments(parser)
-    add_compute_arguments(parser)
+    add_flags(parser, options.GENERATE | options.OUTPUT)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -9,55 +9,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..options import PHOTO, RIG, to_keywords
 from ..scene.files.output import Output
 from ..workflows.photo import Capture, CaptureRequest
-from .common import ARMATURE_HELP, add_compute_arguments, compute_of, with_progress
+from .common import add_flags, compute_of, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", type=Path, metavar="IMAGE|VIDEO", help="or an image sequence: its folder, or a name like f_####.png")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=".blend, .glb, .fbx, .obj, .npz, .bvh or .gif")
-    add(
-        "--model",
-        metavar="NAME|FOLDER",
-        help="by default the best installed. The draft is quick and rough; sam3d-body is recommended",
-    )
-    add(
-        "--box",
-        type=float,
-        nargs=4,
-        metavar=("X0", "Y0", "X1", "Y1"),
-        help="the person, in the upright picture's pixels",
-    )
-    add("--person", type=int, metavar="N", help="which of several, from the left; by default the most prominent")
-    add("--all", dest="everyone", action="store_true", help="everybody in a photo, with one camera")
-    add("--lens", type=float, metavar="MM", help="the full-frame focal length; by default from EXIF, or else 43")
-    add("--no-level", dest="level", action="store_false", help="keep the camera level, though people then lean")
-    add("--range", type=int, nargs=2, metavar=("FIRST", "LAST"), help="a video's frames to use, counted from 0")
-    add("--step", type=int, default=1, metavar="N", help="look at every Nth frame, and fill in the others")
-    add("--fps", type=float, default=CaptureRequest.fps, help="of an image sequence (default: %(default)g)")
-    add("--rig", type=Path, metavar="FILE", help="the character to pose: .blend, .fbx, .glb, .gltf or .vrm")
-    add("--map", type=Path, metavar="FILE", help="a bone map for the rig")
-    add("--armature", metavar="NAME", help=ARMATURE_HELP)
-    add("--in-place", action="store_true", help="take a video's travel out")
-    add_compute_arguments(parser)
+    add_flags(parser, PHOTO)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     started = time.perf_counter()
-    same = {name: getattr(arguments, name) for name in ("model", "box", "person", "everyone", "lens", "level", "step")}
+    same = {name: getattr(arguments, name) for name in ("model", "box", "person", "lens", "step")}
+    same |= {"everyone": bool(arguments.all), "level": not arguments.no_level}
     frames = arguments.range and tuple(arguments.range)
     capture = Capture(
         CaptureRequest(arguments.source, range=frames, fps=arguments.fps, compute=compute_of(arguments), **same)
     )
-    output = Output(
-        arguments.output,
-        rig=arguments.rig,
-        bone_map=arguments.map,
-        armature=arguments.armature,
-        in_place=arguments.in_place,
-    )
+    output = Output(arguments.output, **to_keywords(RIG, vars(arguments)))
     capture.check(output)
     with _keeping_what_is_done(capture):
         bodies = with_progress(capture.run())

@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from .. import options
 from ..edits.pipeline import edited
 from ..errors import KinemimeError
 from ..jobs import flags
 from ..scene.files.output import CHARACTER_ENDINGS, NamedClip
-from .common import CLIP_HELP, add_output_arguments, add_source_arguments, output_of, share_armature
-from .flags import add_flags, describe, loader
+from .common import CLIP_HELP, add_flags, output_of, share_armature
+from .flags import describe, loader
 
 __all__ = ["add_arguments", "describe", "run"]
 
@@ -18,9 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("clips", type=Path, nargs="+", metavar="CLIP", help=f"{CLIP_HELP}. Several are named after their files")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=", ".join(CHARACTER_ENDINGS))
-    add_source_arguments(parser)
-    add_flags(parser, flags.CONVERT)
-    add_output_arguments(parser)
+    add_flags(parser, options.SOURCE | options.CONVERT | options.OUTPUT)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:

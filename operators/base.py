@@ -10,7 +10,7 @@ from bpy.types import Context, Event, Operator
 
 from ..errors import KinemimeError, printable
 from ..progress import Job, Progress
-from ..scene.properties import settings, status
+from ..scene.properties import from_options, settings, status
 from ..scene.takes import take_list
 from . import workers
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..engine.devices import Compute
 
 Result = set[str]
-ONCE = {"SKIP_SAVE", "HIDDEN"}  # The options of an argument for scripts, which holds for one call.
+ONCE = from_options.ONCE
 _NO_BUGS = (KinemimeError, MemoryError, OSError)
 
 

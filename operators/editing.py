@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from bpy.props import EnumProperty, FloatProperty
+from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
+from ..options import CONVERT
+from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.takes import take_list
-from . import flags
 from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
 
 
@@ -55,25 +56,23 @@ class KINEMIME_OT_mirror(_Edits, Operator):
         return {"mirror": True}
 
 
+@with_options(CONVERT, "range")
 class KINEMIME_OT_trim(_Edits, Operator):
     """Keep only the frames of the range, in a copy of the action"""
 
     bl_idname = "kinemime.trim"
     bl_label = "Trim to Range"
 
-    range: flags.span("The first and the last frame to keep")
-
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"range": (options.first, options.last)}
 
 
+@with_options(CONVERT, "speed")
 class KINEMIME_OT_retime(_Edits, Operator):
     """Play faster or slower, in a copy of the action"""
 
     bl_idname = "kinemime.retime"
     bl_label = "Retime"
-
-    speed: FloatProperty(options=ONCE, description="How many times as fast to play")
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"speed": options.speed}
@@ -91,13 +90,12 @@ class KINEMIME_OT_set_travel(_Edits, Operator):
         return {"travel": options.id_data.kinemime.root_motion}
 
 
-class KINEMIME_OT_make_loop(flags.GaitArguments, _Edits, Operator):
+@with_options(CONVERT, "range", "loop_speed", "direction")
+class KINEMIME_OT_make_loop(_Edits, Operator):
     """Make a new take of the stretch of this action that repeats best, with this speed and direction if they are on"""
 
     bl_idname = "kinemime.make_loop"
     bl_label = "Loop This Take"
-
-    range: flags.span("The frames to look in")
 
     def arguments(self, options: Any) -> dict[str, Any]:
         return super().arguments(options) | {"loop": True}
@@ -106,7 +104,8 @@ class KINEMIME_OT_make_loop(flags.GaitArguments, _Edits, Operator):
         return dict(zip(("loop_speed", "direction"), options.gait(), strict=True)) if options.use_gait else {}
 
 
-class KINEMIME_OT_layer(flags.LayerArguments, _Edits, Operator):
+@with_options(CONVERT, "layer", "parts", "layer_range")
+class KINEMIME_OT_layer(_Edits, Operator):
     """Play another action on the chosen parts, in a copy of this one"""
 
     bl_idname = "kinemime.layer"
@@ -117,7 +116,8 @@ class KINEMIME_OT_layer(flags.LayerArguments, _Edits, Operator):
         return {"layer": layer, "parts": parts, "layer_range": options.span()}
 
 
-class KINEMIME_OT_apply_stance(flags.StanceArguments, _Edits, Operator):
+@with_options(CONVERT, "stance", "stance_frame")
+class KINEMIME_OT_apply_stance(_Edits, Operator):
     """Begin and end at rest in the stance, in a copy of the action"""
 
     bl_idname = "kinemime.apply_stance"
@@ -131,7 +131,8 @@ def stance_of(options: Any) -> dict[str, Any]:
     return {"stance": chosen(options.stance, "the action that shows the stance"), "stance_frame": options.stance_frame}
 
 
-class KINEMIME_OT_shape_hands(flags.Shapes, _Edits, Operator):
+@with_options(CONVERT, "hands", "left_hand", "right_hand", "hands_range")
+class KINEMIME_OT_shape_hands(_Edits, Operator):
     """Give the fingers this shape, in a copy of the action"""
 
     bl_idname = "kinemime.shape_hands"
@@ -143,7 +144,8 @@ class KINEMIME_OT_shape_hands(flags.Shapes, _Edits, Operator):
         return {"hands" if options.hand == "both" else f"{options.hand}_hand": shape, "hands_range": span}
 
 
-class KINEMIME_OT_pin_hand(flags.Pins, _Edits, Operator):
+@with_options(CONVERT, "pin_left", "pin_right", "pin_range", "keep_offset")
+class KINEMIME_OT_pin_hand(_Edits, Operator):
     """Hold the hand on its target, in a copy of the action"""
 
     bl_idname = "kinemime.pin_hand"

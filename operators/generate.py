@@ -10,22 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 from bpy.props import (
     BoolProperty,
-    FloatProperty,
-    FloatVectorProperty,
     IntProperty,
-    IntVectorProperty,
     StringProperty,
 )
 from bpy.types import Context, Object, Operator
 
 from ..errors import KinemimeError
 from ..models.catalogue import STARTER
+from ..options import COMPUTE, GENERATE, ONE_JOB, OUTPUT
 from ..progress import Job
-from ..scene.files.paths import RELATIVE, absolute, name_or_path
+from ..scene.files.paths import absolute, name_or_path
 from ..scene.properties import settings as properties
 from ..scene.properties import status
+from ..scene.properties.from_options import with_options
 from ..scene.takes import take_list
-from . import editing, flags
+from . import editing
 from .base import ONCE, JobOperator, Result, compute, given
 
 if TYPE_CHECKING:
@@ -122,24 +121,12 @@ class MakesTakes(JobOperator):
         self.tell_all(map(self._shot.reworded, made.notes), warnings)
 
 
+@with_options(GENERATE | ONE_JOB, "prompt", "seconds", "frames", "model", "encoder", "seed", "guidance", "no_cleanup")
+@with_options(COMPUTE | {name: option for name, option in GENERATE.items() if option.panel})
 class _FromPanel(MakesTakes):
-    properties: Any
+    """An argument that is left unset comes from the panel or the preferences."""
 
-    # The command line's flags. Each one that is left unset comes from the panel or the preferences.
-    prompt: StringProperty(options=ONCE, description="What the character does")
-    seconds: FloatProperty(options=ONCE, description="The take's length")
-    frames: IntProperty(options=ONCE, description="The take's length, at 30 frames a second")
-    model: StringProperty(options=ONCE, description="A motion model's name or file")
-    encoder: StringProperty(options=ONCE, description="A text encoder's name or file")
-    steps: IntProperty(options=ONCE, description="Denoising steps")
-    sampler: StringProperty(options=ONCE, description="ddim or dpm")
-    quick: BoolProperty(options=ONCE, description="Take 13 steps of dpm")
-    seed: IntProperty(options=ONCE, description="The seed of the first take")
-    guidance: FloatVectorProperty(size=2, options=ONCE, description="The strengths of the prompt and the constraints")
-    no_cleanup: BoolProperty(options=ONCE, description="Leave the feet as the model put them")
-    device: StringProperty(options=ONCE, description="auto, cpu, gpu or numpy")
-    precision: StringProperty(options=ONCE, description="auto, exact or fast")
-    threads: IntProperty(options=ONCE, description="How many threads to use")
+    properties: Any
     variations: IntProperty(options=ONCE, min=1, description="How many takes to make, each from the next seed")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
@@ -221,31 +208,16 @@ def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -
     return replace(request, parts=parts), TakeSettings("retake", first, last)
 
 
-class KINEMIME_OT_generate(flags.NewTake, _FromPanel, Operator):
+@with_options(GENERATE)
+@with_options(OUTPUT, "reduce")
+class KINEMIME_OT_generate(_FromPanel, Operator):
     """Make a new take from the prompt and the directions, on the selected character or else on a new mannequin"""
 
     bl_idname = "kinemime.generate"
     bl_label = "Generate"
 
-    constraints: StringProperty(
-        options=ONCE | RELATIVE,
-        subtype="FILE_PATH",
-        description="A file of Kimodo's constraints, in place of the directions",
-    )
-    redo: StringProperty(options=ONCE | RELATIVE, subtype="FILE_PATH", description="A clip file, to retake `range` of")
-    range: IntVectorProperty(
-        size=2,
-        options=ONCE,
-        description="The first and the last frame to make anew: the scene's, or with `redo` the file's, from 0",
-    )
-    embedding: StringProperty(
-        options=ONCE | RELATIVE, subtype="FILE_PATH", description="A .npy file, in place of the encoder"
-    )
-    noise: StringProperty(options=ONCE | RELATIVE, subtype="FILE_PATH", description="A .npy file, in place of the seed")
+    seeds: StringProperty(options=ONCE, description="One for each prompt, separated by spaces")
     as_sequence: BoolProperty(options=ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
-    speed: FloatProperty(options=ONCE, description="A loop's speed on this character, in metres a second")
-    direction: StringProperty(options=ONCE, description="A loop's: forward, left, back, right, or degrees to her left")
-    parts: StringProperty(options=ONCE, description="Change only these parts of her action, separated by spaces")
 
     def landed(self) -> list[str]:
         from ..scene.edits import apply, reducing
@@ -293,13 +265,12 @@ class _ChangesAction(_FromPanel):
         return super().poll(context)
 
 
+@with_options(GENERATE, "parts")
 class KINEMIME_OT_retake(_ChangesAction, Operator):
     """Make these frames anew from the prompt, in a copy of the action. All other frames stay as they are"""
 
     bl_idname = "kinemime.retake"
     bl_label = "Retake"
-
-    parts: StringProperty(options=ONCE, description="Change only these parts of the body, separated by spaces")
 
     def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
         directing = context.scene.kinemime_directing

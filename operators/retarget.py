@@ -4,26 +4,29 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bpy.props import EnumProperty, FloatProperty, StringProperty
+from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Operator
 from bpy_extras.io_utils import ExportHelper
 
 from .. import inputs
 from ..errors import KinemimeError
 from ..files import written_whole
+from ..options import CONVERT, OUTPUT, SOURCE
 from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
+from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.takes import take_list
-from . import flags
-from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
+from .base import NeedsArmature, Result, conclude, given, reporting
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip
     from ..retarget.placing import RootMotion
 
 
-class KINEMIME_OT_retarget(flags.NewTake, flags.GaitArguments, flags.LayerArguments, NeedsArmature, Operator):
+@with_options(CONVERT)
+@with_options(SOURCE | OUTPUT, "animation", "armature", "reduce")
+class KINEMIME_OT_retarget(NeedsArmature, Operator):
     """Put the motion of a clip file or of another armature on the selected character, as a new action"""
 
     bl_idname = "kinemime.retarget"
@@ -34,10 +37,6 @@ class KINEMIME_OT_retarget(flags.NewTake, flags.GaitArguments, flags.LayerArgume
     clip: StringProperty(name="Clip", description="A motion file", options={"SKIP_SAVE"})
     source: StringProperty(name="Source", description="The name of an animated armature", options={"SKIP_SAVE"})
     map: StringProperty(name="Map", description="A bone map file, for this transfer only", options={"SKIP_SAVE"})
-    animation: flags.text("Which animation of a file that has several: its name or number")
-    armature: flags.text("Which armature of a clip file that has several humanoids")
-    range: flags.span("The frames of the clip to keep, counted from 0")
-    speed: FloatProperty(options=ONCE, description="How many times as fast to play")
     root_motion: EnumProperty(
         name="Travel",
         description="Which bone carries the character along",

@@ -8,19 +8,17 @@ from typing import TYPE_CHECKING, Any
 import bpy
 from bpy.props import (
     BoolProperty,
-    FloatProperty,
-    FloatVectorProperty,
-    IntProperty,
-    IntVectorProperty,
     StringProperty,
 )
 from bpy.types import Context, Object, Operator
 
 from ...errors import KinemimeError
+from ...options import PHOTO, RIG
 from ...progress import Job, Progress
 from ...scene.directions import objects
 from ...scene.files.paths import RELATIVE, name_or_path
 from ...scene.properties import photo, status
+from ...scene.properties.from_options import with_options
 from ...scene.takes import take_list
 from ..base import ONCE, compute, given
 from . import files, picking, use
@@ -31,6 +29,7 @@ if TYPE_CHECKING:
     from ...workflows.photo import Capture, CaptureRequest
 
 
+@with_options({name: option for name, option in PHOTO.items() if name not in RIG})
 class KINEMIME_OT_photo(PhotoJob, Operator):
     """Find the pose in the photo, or the motion in the video, and make a body with a camera that lines it up"""
 
@@ -42,19 +41,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         options=ONCE | RELATIVE, subtype="FILE_PATH", description="A photo, a video or an image sequence"
     )
     image: StringProperty(options=ONCE, description="The name of an image in this file, or else a path")
-    model: StringProperty(options=ONCE, description="A photo model's name or folder")
-    box: FloatVectorProperty(size=4, options=ONCE, description="Left, top, right and bottom of the person, in pixels")
-    person: IntProperty(options=ONCE, description="Which of several people, from the left, counted from 1")
-    all: BoolProperty(options=ONCE, description="Take everybody in the photo")
-    lens: FloatProperty(options=ONCE, description="The full-frame focal length in mm, in place of EXIF's")
-    no_level: BoolProperty(options=ONCE, description="Keep the camera level, though people then lean")
-    range: IntVectorProperty(size=2, options=ONCE, description="A video's first and last frame, counted from 0")
-    step: IntProperty(options=ONCE, description="Look at every Nth frame of a video")
-    fps: FloatProperty(options=ONCE, description="An image sequence's frame rate, in place of the scene's")
     rig: StringProperty(options=ONCE, description="The name of the armature to pose; if empty, a body is made")
-    device: StringProperty(options=ONCE, description="auto, cpu, gpu or numpy")
-    precision: StringProperty(options=ONCE, description="auto, exact or fast")
-    threads: IntProperty(options=ONCE, description="How many threads to use")
     pick: BoolProperty(options=ONCE, description="First show the picture, to click a person or draw a box")
 
     def start(self, context: Context) -> Job[Any]:

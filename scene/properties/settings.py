@@ -8,8 +8,10 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, Po
 from bpy.types import Context, PropertyGroup, Scene
 
 from ...models.catalogue import LLAMA_ENCODERS, MODELS, Model
+from ...options import GENERATE
 from ..takes import take_list
 from . import status
+from .from_options import with_panel_fields
 
 ADDON = (__package__ or "").removesuffix(".scene.properties")
 LONGEST_PROMPT_SECONDS = 10
@@ -27,10 +29,6 @@ def _items(names: tuple[str, ...], best: str) -> list[tuple[str, str, str, int]]
 
 MODEL_ITEMS = _items(_MOTION_NUMBERS, "Kimodo once it is installed; until then the starter, a small model")
 ENCODER_ITEMS = _items(_ENCODER_NUMBERS, f"{LLAMA_ENCODERS[0].title} if it is installed, else the next best")
-SAMPLER_ITEMS = [
-    ("ddim", "DDIM", "The sampler that Kimodo was published with", 0),
-    ("dpm", "DPM-Solver++", "A second-order sampler", 1),
-]
 ROOT_MOTION_ITEMS = [
     ("hips", "Hips", "The hips carry the travel", 0),
     ("root", "Root Bone", "The rig's root bone carries the travel, as game engines expect", 1),
@@ -38,6 +36,7 @@ ROOT_MOTION_ITEMS = [
 ]
 
 
+@with_panel_fields(GENERATE)
 class KINEMIME_PG_motion(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
     prompt: StringProperty(
@@ -75,20 +74,6 @@ class KINEMIME_PG_motion(PropertyGroup):
     )
     seed: IntProperty(
         name="Seed", description="The same seed and settings give the same take", min=0, max=2**31 - 1, options=set()
-    )
-    steps: IntProperty(
-        name="Steps",
-        description="Denoising steps. More take longer, and may look better",
-        default=20,
-        min=1,
-        soft_min=10,
-        max=1000,
-        soft_max=200,
-        options=set(),
-    )
-    sampler: EnumProperty(name="Sampler", description="How the steps are taken", items=SAMPLER_ITEMS, options=set())
-    quick: BoolProperty(
-        name="Quick", description="Take a third less time, with 13 steps of DPM-Solver++", options=set()
     )
     text_guidance: FloatProperty(
         name="Prompt Strength",

@@ -1,79 +1,25 @@
-"""The keys of a job, which are the commands' flags, and the values that each takes."""
+"""Reads the keys of a job, which are the commands' options, and their values."""
 
 import difflib
 import math
 import os
 import re
 import reprlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ...engine.devices import DEVICES, PRECISIONS
+from ... import options
 from ...errors import KinemimeError
-from ...jobs.flags import CONVERT, GENERATE, Flag
 from ...models import catalogue
-from ...scene.export.game_engines import ENGINES
-from ...scene.files.output import ENDINGS
 
 Source = Literal["prompt", "clip", "photo"]
-Kind = Literal["text", "word", "integer", "number", "switch", "input", "output", "model"]
 SOURCES: tuple[Source, ...] = ("clip", "photo", "prompt")
-FORMATS = tuple(ending[1:] for ending in (*ENDINGS, ".obj") if ending != ".f32")
 LONGEST_TEXT = 10_000
-
-
-@dataclass(frozen=True)
-class Key:
-    kind: Kind
-    sources: tuple[Source, ...] = SOURCES  # The jobs that it is for.
-    count: int | None = 1  # Anything but 1 gives a list; None, one of any length.
-    choices: tuple[str, ...] = ()
-
-
-def _of_flag(name: str, flag: Flag) -> Key:
-    kinds: dict[type, Kind] = {str: "word", int: "integer", float: "number", bool: "switch", Path: "input"}
-    tables: dict[Source, dict[str, Flag]] = {"prompt": GENERATE, "clip": CONVERT}
-    sources = tuple(source for source, table in tables.items() if name in table)
-    return Key(kinds[flag.kind], sources, None if flag.count == "+" else flag.count)
-
-
-_NETWORK: tuple[Source, ...] = ("prompt", "photo")
-FLAGS = CONVERT | GENERATE
-KEYS = {name: _of_flag(name, flag) for name, flag in FLAGS.items()} | {
-    "prompt": Key("text", ("prompt",), None),
-    "clip": Key("input", ("clip",)),
-    "animation": Key("text", ("clip",)),
-    "source_armature": Key("text", ("clip",)),
-    "photo": Key("input", ("photo",)),
-    "box": Key("number", ("photo",), 4),
-    "person": Key("integer", ("photo",)),
-    "all": Key("switch", ("photo",)),
-    "lens": Key("number", ("photo",)),
-    "no_level": Key("switch", ("photo",)),
-    "step": Key("integer", ("photo",)),
-    "fps": Key("number"),
-    "range": Key("integer", count=2),
-    "model": Key("model", _NETWORK),
-    "encoder": Key("model", ("prompt",)),
-    "seed": Key("integer", ("prompt",), None),
-    "takes": Key("integer", ("prompt",)),
-    "name": Key("text"),
-    "note": Key("text"),
-    "output": Key("output"),
-    "collect": Key("output"),
-    "format": Key("text", count=None, choices=FORMATS),
-    "rig": Key("input", count=None),
-    "map": Key("input"),
-    "armature": Key("text"),
-    "in_place": Key("switch"),
-    "reduce": Key("number"),
-    "keep_animations": Key("switch"),
-    "animation_only": Key("switch"),
-    "for": Key("text", choices=tuple(ENGINES)),
-    "device": Key("text", _NETWORK, choices=DEVICES),
-    "precision": Key("text", _NETWORK, choices=PRECISIONS),
-    "threads": Key("integer", _NETWORK),
+KEYS = options.JOB_DEFAULTS | options.ONE_JOB
+_OF_SOURCE = {
+    "prompt": {"prompt", "takes", *options.GENERATE},
+    "clip": {"clip", *options.SOURCE, *options.CONVERT},
+    "photo": {"photo", *options.PHOTO},
 }
 _ALSO = {
     "prompts": "prompt",
@@ -93,6 +39,11 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _SPACED = re.compile(r"[1-9]\d{0,2}(\s\d{3})+")  # Thousands, in many countries.
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)}  # As Japanese and Chinese keyboards type.
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")  # They would steer the terminal that shows them.
+
+
+def goes_with(key: str, source: Source) -> bool:
+    """The keys of the output, and those of no command, go with every job."""
+    return key in _OF_SOURCE[source] or key in options.OUTPUT or not any(key in each for each in _OF_SOURCE.values())
 
 
 def _plain(spelling: str) -> str:
@@ -129,7 +80,7 @@ def read(name: str, value: object, folder: Path) -> Any:
     if key.count == 1:
         return _one(name, value, folder)
     items = _split(name, value) if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
-    if key.count is not None and len(items) != key.count:
+    if key.count != "+" and len(items) != key.count:
         raise KinemimeError(f"{name} takes {key.count} numbers, not {len(items)}.")
     if not items:
         raise KinemimeError(f"{name} is empty. Give it a value, or remove it.")
@@ -144,7 +95,7 @@ def _split(name: str, text: str) -> list[str]:
         return [part.strip() for part in text.split("|")]
     if (key.kind == "text" and not key.choices) or (key.kind == "word" and re.search(r"[^\W\d]", text)):
         return [text]
-    if key.count is None and _SPACED.fullmatch(text.strip()):
+    if key.count == "+" and _SPACED.fullmatch(text.strip()):
         cure = "Write one with no spaces, and several with | between them."
         raise KinemimeError(f"{name} {reprlib.repr(text)} could be one number or several. {cure}")
     # A comma between two digits is a decimal one.
@@ -174,7 +125,7 @@ def _one(name: str, value: object, folder: Path) -> Any:
         return choice
     if key.kind in ("text", "word") and (found := _CONTROL.search(text)):
         raise KinemimeError(f"{name} {reprlib.repr(text)} holds the control character {found[0]!r}. Remove it.")
-    if key.kind == "word" and not (FLAGS[name].may_be_file and Path(text).suffix):
+    if key.kind == "word" and not (key.may_be_file and Path(text).suffix):
         return text if name.startswith("pin_") else text.lower()  # A pin may name an object.
     if key.kind == "text":
         return " ".join(text.split()) if name in ("prompt", "name") else text

@@ -7,11 +7,12 @@ from typing import Any
 
 from ...models import catalogue
 from ...motion import formats
+from ...options import FORMATS
 from ...scene.files import sources
 from ...scene.files.output import CHARACTER_ENDINGS
 from .batch_jobs import TARGET_KEYS
 from .entries import MOST_OUTPUTS, JobEntry, Mistakes
-from .keys import FORMATS, KEYS, SOURCES, Source
+from .keys import SOURCES, Source, goes_with
 
 _RIVALS = {
     "seconds": ("frames",),
@@ -79,7 +80,7 @@ def merge(defaults: JobEntry, job: JobEntry, mistakes: Mistakes) -> Merged | Non
             mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one.")
             return None
         values["prompt"] = ["a person stands"]  # So that its other mistakes are found.
-    for key in [key for key in values if source not in KEYS[key].sources]:
+    for key in [key for key in values if not goes_with(key, source)]:
         del values[key]
         if key in job.values:
             cure = "Did you mean steps?" if key == "step" else "Remove one of them."
@@ -94,7 +95,7 @@ def merge(defaults: JobEntry, job: JobEntry, mistakes: Mistakes) -> Merged | Non
         values.setdefault("source_armature", values.pop("armature"))
     seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))
-    refused = [key for key in entry.refused if source in KEYS[key].sources]
+    refused = [key for key in entry.refused if goes_with(key, source)]
     return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs, refused)
 
 

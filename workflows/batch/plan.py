@@ -12,11 +12,11 @@ from ...errors import KinemimeError
 from ...inputs import FileTable
 from ...motion import formats
 from ...motion.names import LONGEST as LONGEST_ACTION
+from ...options import FORMATS
 from ...scene.files.output import CHARACTER_ENDINGS, has_own_rate
 from . import merging, names
 from .batch_jobs import FILE_KEYS, BatchJob, Collection, Member, OutputFile, files_in, targets_of
 from .entries import MOST_OUTPUTS, JobEntry, Mistakes, Sheet
-from .keys import FORMATS
 from .receipts import FOLDER, parts
 
 _FIELD = re.compile(r"\{([^{}]*)\}")

@@ -1,0 +1,334 @@
+"""Every option, declared once. Flags, job keys, operator arguments, panel fields and the reference are made from here.
+
+A command's options are a TypedDict, which types the Python API's `**options`. Each field carries its `Option`, and
+`table` collects those by the option's name. The add-on imports this module when it is enabled, so it needs no numpy.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar
+
+from .errors import refusal
+
+if TYPE_CHECKING:
+    from bpy.types import Action, Object
+
+    from .motion.clip import Clip
+    from .motion.constraints import Constraint
+    from .motion.rotations import Array
+    from .retarget.placing import RootMotion
+
+# A "word" is a keyword or a number. An "input" or an "output" is a path, and a "model" is a name or a path.
+Kind = Literal["text", "word", "integer", "number", "switch", "input", "output", "model"]
+Values = Mapping[str, Any]  # By option name. One that is missing or None is not set.
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    help: str
+    metavar: str | tuple[str, ...] = "N"
+    _: KW_ONLY
+    count: int | Literal["+"] = 1
+    default: Any = None
+    limits: tuple[float, float] | None = None
+    choices: Collection[str] = ()  # For a panel, a mapping to labels. Files store an entry's place, so add at the end.
+    panel: str = ""  # The label of a field of `scene.kinemime` that holds it, under its keyword.
+    slider: tuple[float, float] | None = None  # How far that field can be dragged, if not to the limits.
+    may_be_file: bool = False  # A word with a file's ending is a path.
+    name: str = ""  # In flags, job files, operators and `Values`. By default it is the keyword.
+    keyword: str = ""  # In Python: the name of the field that declares it.
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def shown_default(self) -> str:
+        return " ".join(str(each).removesuffix(".0") for each in listed(self.default))
+
+    def flipped(self, value: Any) -> Any:
+        """Convert a value between the name and the keyword: `no_cleanup=True` is `cleanup=False`."""
+        return not value if self.name == f"no_{self.keyword}" else value
+
+    def check(self, value: Any) -> None:
+        """Refuse a value, or any of a list, that is outside the limits or the choices."""
+        for each in () if value is None else listed(value):
+            if self.choices and each not in self.choices:
+                template = '{name:option} cannot be "{value}". Choose from {choices}.'
+                raise refusal(template, name=self.name, value=each, choices=", ".join(self.choices))
+            if self.limits and not self.limits[0] <= each <= self.limits[1]:
+                usual = f" {listed(self.default)[0]:g} is usual." if self.default else ""
+                template = "{name:option} must be from {low} to {high}, not {value}.{usual}"
+                raise refusal(
+                    template, name=self.name, low=self.limits[0], high=self.limits[1], value=each, usual=usual
+                )
+
+
+Table = dict[str, Option]
+
+
+def table(declared: type) -> Table:
+    fields = {key: each.__metadata__[0] for key, each in declared.__annotations__.items()}
+    options = (replace(option, keyword=key, name=option.name or key) for key, option in fields.items())
+    return {option.name: option for option in options}
+
+
+def only(options: Table, *names: str) -> Table:
+    return {name: options[name] for name in names}
+
+
+def listed(value: Any) -> list[Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+
+
+def from_keywords(options: Table, keywords: Values, function: str) -> dict[str, Any]:
+    """The values that a Python function's `**options` stand for."""
+    known = {option.keyword: option for option in options.values()}
+    for key in keywords.keys() - known:
+        raise TypeError(f"{function}() got an unexpected keyword argument {key!r}")
+    return {known[key].name: known[key].flipped(value) for key, value in keywords.items()}
+
+
+def to_keywords(options: Table, values: Values) -> dict[str, Any]:
+    """Those of the values that are set, under their keywords."""
+    return {each.keyword: each.flipped(values[name]) for name, each in options.items() if values.get(name) is not None}
+
+
+def takes(options: Table) -> Callable[[Function], Function]:
+    """Spell out a function's `**options` for `help()` and for Blender's console, which do not read types."""
+
+    def spell_out(function: Function) -> Function:
+        signature = inspect.signature(function)
+        found = {key: each for key, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD}
+        for option in options.values():
+            default = option.flipped(False) if option.kind == "switch" else option.default
+            parameter = inspect.Parameter(option.keyword, inspect.Parameter.KEYWORD_ONLY, default=default)
+            found.setdefault(option.keyword, parameter)
+        vars(function)["__signature__"] = signature.replace(parameters=list(found.values()))
+        return function
+
+    return spell_out
+
+
+SEEDS = 2**32
+DEFAULT_SECONDS = 5.0
+QUICK = {"sampler": "dpm", "steps": 13}  # In the median it comes as close as the default does.
+DIRECTIONS = {"forward": 0, "left": 90, "back": 180, "backward": 180, "right": -90}
+FORMATS = ("glb", "fbx", "blend", "gif", "amass.npz", "npz", "bvh", "csv", "obj")
+_SAMPLERS = {"ddim": "DDIM", "dpm": "DPM-Solver++"}
+_PARTS = "head, spine, left_arm, right_arm, left_fingers, right_fingers, hips, left_leg, right_leg, arms, upper_body, lower_body"  # noqa: E501
+_SHAPES = "relaxed, fist, grip, flat, none for no keys, or a clip whose first frame shows the shape"
+_TARGETS = "other (hand), still, X Y Z in metres with Y up, or an object's name"
+
+File: TypeAlias = str | Path | None
+Motion: TypeAlias = "Clip | Action | File"
+Target: TypeAlias = "str | Sequence[float] | Object | None"
+Words: TypeAlias = str | Sequence[str] | None
+Frames: TypeAlias = tuple[int, int] | None
+
+
+def _frames(help: str) -> Option:
+    return Option("integer", help, ("FIRST", "LAST"), count=2)
+
+
+def _shape(help: str) -> Option:
+    return Option("word", help, "SHAPE", may_be_file=True)
+
+
+_IN_PLACE = Option("switch", "Take the travel out")
+_LOOP_SPEED = Option("number", "A loop's speed, in metres a second on the character that plays it", "M/S")
+_DIRECTION = Option("word", f"Which way a loop travels: {', '.join(DIRECTIONS)}, or degrees to the left", "WAY")
+
+
+class ComputeOptions(TypedDict, total=False):
+    device: Annotated[
+        str, Option("text", "Where the networks run", default="auto", choices=("auto", "cpu", "gpu", "numpy"))
+    ]
+    precision: Annotated[
+        str,
+        Option("text", "auto is fast if a self-check allows it", default="auto", choices=("auto", "exact", "fast")),
+    ]
+    threads: Annotated[int | None, Option("integer", "By default one for each core, up to 32", limits=(1, 256))]
+
+
+class EditOptions(TypedDict, total=False):
+    mirror: Annotated[bool, Option("switch", "Swap left and right")]
+    stance: Annotated[Motion, Option("input", "Begin and end at rest in a pose of this clip", "CLIP")]
+    stance_frame: Annotated[int | None, Option("integer", "Which frame shows the stance. By default the first")]
+    hands: Annotated[Motion, _shape(f"The shape of both hands: {_SHAPES}")]
+    left_hand: Annotated[Motion, _shape("The shape of the left hand alone")]
+    right_hand: Annotated[Motion, _shape("The shape of the right hand alone")]
+    hands_range: Annotated[Frames, _frames("The frames that have those shapes. By default all")]
+    pin_left: Annotated[Target, Option("word", f"Pin the left hand to: {_TARGETS}", "TARGET", count="+")]
+    pin_right: Annotated[Target, Option("word", f"Pin the right hand to: {_TARGETS}", "TARGET", count="+")]
+    pin_range: Annotated[Frames, _frames("The frames that are pinned. By default all")]
+    keep_offset: Annotated[bool, Option("switch", "A pinned hand keeps its offset from the object")]
+
+
+class GenerateOptions(EditOptions, ComputeOptions, total=False):
+    model: Annotated[File, Option("model", "By default the best installed. soma-rp is recommended", "NAME|FILE")]
+    encoder: Annotated[File, Option("model", "By default the best installed that fits the model", "NAME|FILE")]
+    seconds: Annotated[
+        float | Sequence[float] | None,
+        Option("number", f"The length, for all prompts or for each. By default {DEFAULT_SECONDS:g}", "S", count="+"),
+    ]
+    frames: Annotated[int | Sequence[int] | None, Option("integer", "The length, at 30 frames a second", count="+")]
+    steps: Annotated[
+        int,
+        Option(
+            "integer",
+            "Denoising steps. More take longer, and may look better",
+            default=20,
+            limits=(1, 1000),
+            panel="Steps",
+            slider=(10, 200),
+        ),
+    ]
+    sampler: Annotated[
+        str, Option("word", "How the steps are taken", default="ddim", choices=_SAMPLERS, panel="Sampler")
+    ]
+    quick: Annotated[
+        bool, Option("switch", "Take a third less time, with 13 steps of DPM-Solver++ (dpm)", panel="Quick")
+    ]
+    seed: Annotated[int, Option("integer", "Another seed gives another take", default=0, limits=(0, SEEDS - 1))]
+    seeds: Annotated[
+        Sequence[int] | None,
+        Option("integer", "One for each prompt. The seed is added to them", count="+", limits=(0, SEEDS - 1)),
+    ]
+    guidance: Annotated[
+        tuple[float, float],
+        Option(
+            "number",
+            "How closely to follow the prompt and the constraints",
+            ("TEXT", "CONSTRAINT"),
+            count=2,
+            default=(2.0, 2.0),
+            limits=(0, 20),
+        ),
+    ]
+    constraints: Annotated[
+        "File | Sequence[Constraint]", Option("input", "Paths and key poses, in Kimodo's format", "FILE.json")
+    ]
+    loop: Annotated[bool, Option("switch", "Make a seamless cycle, whose last frame repeats its first")]
+    speed: Annotated[float | None, _LOOP_SPEED]
+    direction: Annotated[str | float | None, _DIRECTION]
+    in_place: Annotated[bool, _IN_PLACE]
+    redo: Annotated["Clip | File", Option("input", "Keep this clip, and redo only the range and the parts", "CLIP")]
+    range: Annotated[Frames, _frames("The frames to redo")]
+    parts: Annotated[Words, Option("word", f"Redo only these parts: {_PARTS}", "PART", count="+")]
+    after: Annotated["Clip | File", Option("input", "Keep this clip, and go on from its end", "CLIP")]
+    cleanup: Annotated[bool, Option("switch", "Leave feet and constraints as the model made them", name="no_cleanup")]
+    embedding: Annotated["Array | File", Option("input", "[width], in place of a prompt and an encoder", "FILE.npy")]
+    noise: Annotated["Array | File", Option("input", "[frames, features], in place of the seed", "FILE.npy")]
+
+
+class ConvertOptions(EditOptions, total=False):
+    range: Annotated[Frames, _frames("Keep only these frames. The other ranges count the result's frames")]
+    speed: Annotated[float | None, Option("number", "Play this many times as fast", "X")]
+    loop: Annotated[bool, Option("switch", "Keep the stretch that repeats best, as a cycle from the left foot")]
+    loop_speed: Annotated[float | None, _LOOP_SPEED]
+    direction: Annotated[str | float | None, _DIRECTION]
+    layer: Annotated[Motion, Option("input", "Play this clip on the parts", "CLIP")]
+    parts: Annotated[Words, Option("word", f"The parts that play the layer: {_PARTS}", "PART", count="+")]
+    layer_range: Annotated[Frames, _frames("The frames that play the layer. By default all")]
+    in_place: Annotated[bool, _IN_PLACE]
+    travel: Annotated[
+        "bool | RootMotion | None", Option("switch", "Put back the travel that was taken out, or that the steps imply")
+    ]
+
+
+class SourceOptions(TypedDict, total=False):
+    animation: Annotated[str | None, Option("text", "Which animation of the clip's file: a name or number", "NAME")]
+    source_armature: Annotated[str | None, Option("text", "Which humanoid of the clip's file", "NAME")]
+
+
+class RigOptions(TypedDict, total=False):
+    rig: Annotated[File, Option("input", "The character to move: .blend, .fbx, .glb, .gltf or .vrm", "FILE")]
+    bone_map: Annotated[File, Option("input", "A bone map, in place of the one that is found", "FILE", name="map")]
+    armature: Annotated[str | None, Option("text", "Which humanoid of a file that has several", "NAME")]
+    in_place: Annotated[bool, _IN_PLACE]
+
+
+class OutputOptions(RigOptions, total=False):
+    reduce: Annotated[float | None, Option("number", "Keep few keys, with no joint more centimetres off", "CM")]
+    engine: Annotated[
+        str | None,
+        Option(
+            "text", "Write the .fbx or .glb as this engine expects", choices=("unity", "unreal", "godot"), name="for"
+        ),
+    ]
+    fps: Annotated[float | None, Option("number", "The frame rate of the file. By default the clip's", "RATE")]
+    keep_animations: Annotated[bool, Option("switch", "Put the rig's own animations into the .fbx or .glb too")]
+    animation_only: Annotated[bool, Option("switch", "Write the skeleton and its motion, without the meshes")]
+
+
+class PhotoOptions(RigOptions, ComputeOptions, total=False):
+    model: Annotated[File, Option("model", "By default the best installed. sam3d-body is recommended", "NAME|FOLDER")]
+    box: Annotated[
+        Sequence[float] | None,
+        Option("number", "The person, in the upright picture's pixels", ("X0", "Y0", "X1", "Y1"), count=4),
+    ]
+    person: Annotated[int | None, Option("integer", "Which person from the left. By default the most prominent")]
+    all: Annotated[bool, Option("switch", "Take everybody in a photo, with one camera")]
+    lens: Annotated[
+        float | None, Option("number", "The full-frame focal length. By default the photo's own, or 43", "MM")
+    ]
+    level: Annotated[bool, Option("switch", "Keep the camera level, though people then lean", name="no_level")]
+    range: Annotated[Frames, _frames("The frames of a video to use")]
+    step: Annotated[int, Option("integer", "Look at every Nth frame of a video, and fill in the others", default=1)]
+    fps: Annotated[float, Option("number", "The frame rate of an image sequence", "RATE", default=30.0)]
+
+
+class _OneJobOptions(TypedDict, total=False):
+    prompt: Annotated[Words, Option("text", "What the character does", "PROMPT", count="+")]
+    clip: Annotated[File, Option("input", "A motion file to convert, or to put on the rig", "CLIP")]
+    photo: Annotated[File, Option("input", "A photo, a video or an image sequence", "FILE")]
+    name: Annotated[str | None, Option("text", "The name of the job's files and of its action", "NAME")]
+    note: Annotated[str | None, Option("text", "A remark for the report and the gallery", "TEXT")]
+
+
+class _BatchOptions(TypedDict, total=False):
+    """The keys that only job files have, or that mean more there."""
+
+    format: Annotated[Words, Option("text", "The files to write. By default glb", count="+", choices=FORMATS)]
+    collect: Annotated[File, Option("output", "A .blend, .glb or .fbx file that gets all clips as actions", "FILE")]
+    rig: Annotated[File | Sequence[str | Path], Option("input", "Make each job for each character", "FILE", count="+")]
+    seed: Annotated[int | Sequence[int] | None, Option("integer", "Make each job with each seed", count="+")]
+    takes: Annotated[int | None, Option("integer", "Use this many seeds, counting up from each seed")]
+    model: Annotated[File, Option("model", "The motion or photo model. By default the best installed", "NAME|FILE")]
+    range: Annotated[Frames, _frames("The frames to redo, to keep of a clip, or to use of a video")]
+    speed: Annotated[float | None, Option("number", "A new loop's metres a second; for a clip, how many times as fast")]
+    fps: Annotated[float | None, Option("number", "The files' frame rate; for a photo, its image sequence's", "RATE")]
+
+
+# Where commands share a name, the first of these declares it. Type checkers call that a clash.
+class JobOptions(  # type: ignore[misc]
+    _BatchOptions,
+    _OneJobOptions,
+    GenerateOptions,
+    ConvertOptions,
+    SourceOptions,
+    OutputOptions,
+    PhotoOptions,
+    total=False,
+):
+    no_cleanup: bool
+    no_level: bool
+    map: File
+
+
+COMPUTE = table(ComputeOptions)
+EDITS = table(EditOptions)
+GENERATE = table(GenerateOptions)
+CONVERT = table(ConvertOptions)
+SOURCE = table(SourceOptions)
+RIG = table(RigOptions)
+OUTPUT = table(OutputOptions)
+PHOTO = table(PhotoOptions)
+ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", name="output")}
+JOB_DEFAULTS = PHOTO | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)
