@@ -3,17 +3,17 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..body.capture.picture import Picture
 from ..body.person import Body, Box
-from ..engine.devices import Compute
 from ..errors import KinemimeError
 from ..jobs.capture import video
-from ..jobs.capture.photo import PhotoRequest, Posing
+from ..jobs.capture.photo import Posing
+from ..jobs.capture.request import CaptureRequest
 from ..progress import Job, Progress
 from ..scene.capture import footage
 from ..scene.capture.backdrops import Backdrop
@@ -21,33 +21,11 @@ from ..scene.files import photo_output
 from ..scene.files.output import Output
 
 
-@dataclass(frozen=True, eq=False)
-class CaptureRequest:
-    """The flags of `kinemime photo`."""
-
-    source: Path | Picture
-    _: KW_ONLY
-    model: str | Path | None = None
-    box: Sequence[float] | None = None
-    person: int | None = None  # From the left, counted from 1.
-    everyone: bool = False
-    lens: float | None = None
-    level: bool = True
-    range: tuple[int, int] | None = None  # Counted from 0.
-    step: int = 1
-    fps: float = 30.0  # Of an image sequence.
-    compute: Compute = field(default_factory=Compute)
-
-
 class Capture:
     """Making one checks the order and opens its source. `run` does the work."""
 
     def __init__(self, order: CaptureRequest, probe: Callable[[str], tuple[int, float]] | None = None) -> None:
         self.order, self._stopped, source = order, threading.Event(), order.source
-        if order.person is not None and order.person < 1:
-            raise KinemimeError(f"There is no person {order.person}. They are counted from the left, from 1.")
-        same: dict[str, Any] = {name: getattr(order, name) for name in ("model", "box", "lens", "level", "compute")}
-        same["person"] = None if order.person is None else order.person - 1
         self.footage: footage.Footage | None = None
         self._job: Posing | video.Tracking
         if isinstance(source, Path) and footage.is_footage(source):
@@ -56,11 +34,11 @@ class Capture:
             self.footage = footage.open_footage(source, order.fps, probe)
             self._numbers = video.frame_numbers(self.footage.frames, order.range, order.step)
             frames, fps = len(self._numbers), self.footage.fps
-            self._job = video.Tracking(video.VideoRequest(frames, fps, order.step, name=source.name, **same))
+            self._job = video.Tracking(replace(order, fps=fps), frames)
         elif order.range or order.step != 1:
             raise KinemimeError(f"{source.name} is one photo, and has no frames. Leave the range and the step out.")
         else:
-            self._job = Posing(PhotoRequest(source, everyone=order.everyone, **same))
+            self._job = Posing(order)
 
     @property
     def model(self) -> str:
@@ -90,7 +68,7 @@ class Capture:
             assert self.footage
             yield Progress("Reading the first frame", 0, 0)
             (first,) = self.footage.read(self._numbers[:1])
-            posing = Posing(PhotoRequest(first, model="draft", compute=self.order.compute))
+            posing = Posing(CaptureRequest(first, model="draft", compute=self.order.compute))
         return posing.picture, (yield from posing.people())
 
     def run(self) -> Job[list[Body]]:

@@ -12,7 +12,6 @@ from bpy.types import Action, Context, Object
 from ..errors import KinemimeError, Wording, code_of
 from ..jobs.generate import Request, request_of
 from ..jobs.models import choose, loaded
-from ..models import store
 from ..motion.clip import Clip
 from ..motion.constraints import listed
 from ..motion.skeleton import Skeleton
@@ -64,8 +63,7 @@ def slate_of(action: Action | None) -> TakeSettings | None:
 
 def model_of(request: Request) -> tuple[Skeleton, float]:
     """The skeleton and the frame rate of the model that will run."""
-    chosen = store.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
-    layout = loaded.motion_model(choose.path_of(chosen)).layout
+    layout = loaded.motion_model(choose.path_of(choose.motion_model(request.model))).layout
     return layout.skeleton, layout.fps
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...body.capture import paint_out
 from ...body.capture.landmarks import Sighting
-from ...body.capture.picture import LENSES, Picture, focal_in_pixels
+from ...body.capture.picture import Picture, focal_in_pixels
 from ...body.person import Box, Camera
 from ...engine.mediapipe.draft import Landmarks, Region, overlaps, tiles
 from ...errors import KinemimeError, Problem, refusal
@@ -71,15 +71,15 @@ class Finder:
         return self._enlarged(loaded_networks.draft().landmarks(self._image, _scaled(region, 1 / self._factor)))
 
     def chosen(self, person: int | None) -> Landmarks:
-        """By number from the left, or else the most prominent."""
+        """By number from the left, counted from 1, or else the most prominent."""
         if not self.people:
             raise NobodyFound(self.picture.name)
         if person is None:
             return max(self.people, key=prominence)
-        if person >= len(self.people):
+        if person > len(self.people):
             count = "1 person was" if len(self.people) == 1 else f"{len(self.people)} people were"
             raise KinemimeError(f"Only {count} found in {self.picture.name}. Choose another, or draw a box.")
-        return self.people[person]
+        return self.people[person - 1]
 
     def _enlarged(self, person: Landmarks) -> Landmarks:
         return _resized(person, self._factor)
@@ -142,18 +142,6 @@ def prominence(person: Landmarks) -> float:
 
 def sighting(person: Landmarks, camera: Camera) -> Sighting:
     return Sighting.of(camera, person.pixels, person.metres, person.visibility)
-
-
-def check_choice(box: Sequence[float] | None, person: int | None, lens: float | None) -> None:
-    """The checks that need no picture."""
-    if box is not None and person is not None:
-        raise refusal("{--box} and {--person} both choose somebody. Give one of them.")
-    if person is not None and person < 0:
-        raise refusal("{--person} counts the people from the left, and there is none before the first.")
-    if lens is not None and not LENSES[0] <= lens <= LENSES[1]:
-        raise refusal("{--lens} must be from {} to {} mm, not {:g}. A phone's is about 26.", LENSES[0], LENSES[1], lens)
-    if box is not None and (len(box) != 4 or not all(map(math.isfinite, box)) or box[0] >= box[2] or box[1] >= box[3]):
-        raise refusal("{--box} needs four numbers, X0 Y0 X1 Y1, with X0 below X1 and Y0 below Y1. Check them.")
 
 
 def checked_box(box: Sequence[float], picture: Picture) -> Box:

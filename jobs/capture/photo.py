@@ -1,51 +1,27 @@
 """From a photo to posed bodies."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from ...body.capture import draft, gravity, picture
 from ...body.capture.picture import Picture
-from ...body.person import POINTS, Body, Box, Camera, Pixel
-from ...engine.devices import Compute
+from ...body.person import Body, Box, Camera
 from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
 from ...errors import KinemimeError
 from ...progress import Job, Progress, map_progress
-from ..models import choose
 from . import detection
-from .detection import NobodyFound
+from .detection import NobodyFound as NobodyFound
 from .estimators import estimator_for
-
-__all__ = ["NobodyFound", "PhotoRequest", "Posing"]
-
-
-@dataclass(frozen=True, eq=False)
-class PhotoRequest:
-    """With no box, person or `everyone`, the most prominent person is taken. Pixels are the upright picture's."""
-
-    image: Path | Picture
-    model: choose.Choice = None
-    box: Sequence[float] | None = None
-    person: int | None = None  # From the left, counted from 0.
-    everyone: bool = False
-    lens: float | None = None  # In mm on a full-frame camera. It overrides EXIF.
-    focal: float | None = None  # The same in pixels.
-    moved: Mapping[str, Pixel] = field(default_factory=dict)  # Where some of POINTS really are.
-    camera: Camera | None = None  # That of an earlier result, to solve one of its people again.
-    level: bool = True  # Tilt the camera so that standing people are upright.
-    compute: Compute = field(default_factory=Compute)
+from .request import CaptureRequest
 
 
 class Posing:
-    """The constructor checks the request and reads the picture. `run` does the work."""
+    """The constructor checks the model and reads the picture. `run` does the work."""
 
-    def __init__(self, request: PhotoRequest) -> None:
+    def __init__(self, request: CaptureRequest) -> None:
         self.request = request
-        _check(request)
         self._estimator = estimator_for(request.model, request.compute)
-        self.picture = request.image if isinstance(request.image, Picture) else picture.read(request.image)
+        self.picture = request.source if isinstance(request.source, Picture) else picture.read(request.source)
         self._finder = detection.finder(self.picture)
         self._box = None if request.box is None else detection.checked_box(request.box, self.picture)
         self._camera = self._camera_at_zero()
@@ -116,16 +92,3 @@ def _numbered(number: int, count: int, progress: Progress) -> Progress:
 
 def _is_standing(body: Body) -> bool:
     return bool(gravity.PitchEvidence.of(body).standing[0] > 0.5)
-
-
-def _check(request: PhotoRequest) -> None:
-    detection.check_choice(request.box, request.person, request.lens)
-    if request.everyone and (request.box is not None or request.person is not None or request.moved or request.camera):
-        raise KinemimeError("A box, a number and dragged joints are for one person. Do not ask for everyone as well.")
-    if request.focal is not None and not 1 <= request.focal < 1e7:
-        raise KinemimeError(f"A focal length of {request.focal:g} pixels cannot be right. Leave it out.")
-    for name, pixel in request.moved.items():
-        if name not in POINTS:
-            raise KinemimeError(f"There is no joint {name!r} to move. Choose from {', '.join(POINTS)}.")
-        if len(pixel) != 2 or not all(math.isfinite(value) and abs(value) < 1e6 for value in pixel):
-            raise KinemimeError(f"The {name.replace('_', ' ')} is moved far off the picture. Drag it back.")

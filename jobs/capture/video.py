@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,13 @@ from ...body.capture import draft, footage, picture
 from ...body.capture.picture import Picture
 from ...body.person import Body, Box, Camera
 from ...engine.devices import Compute
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...motion.rotations import Array
 from ...progress import Job, Progress, map_progress
 from ..models import choose
 from . import detection
 from .estimators import estimator_for
+from .request import CaptureRequest
 from .tracking import PersonTracker
 
 Frame = Picture | Path | Array
@@ -26,30 +27,16 @@ _LONG_GAP = 0.5  # Seconds
 _paces: dict[tuple[Path, Compute], float] = {}
 
 
-@dataclass(frozen=True, eq=False)
-class VideoRequest:
-    """The box or the person is that of the first frame given."""
-
-    frames: int  # How many will be given.
-    fps: float  # The video's own rate, which is the clip's.
-    step: int = 1  # Each frame given is this many after the last.
-    model: choose.Choice = None
-    box: Sequence[float] | None = None
-    person: int | None = None
-    lens: float | None = None
-    level: bool = True
-    compute: Compute = field(default_factory=Compute)
-    name: str = "the video"
-
-
 def frame_numbers(count: int, chosen: Sequence[int] | None, step: int) -> range:
     """The frames to solve, of a video that has `count`. All count from 0."""
     first, last = chosen or (0, count - 1)
-    _check_step(step)
     if not 0 <= first <= last < count:
-        raise KinemimeError(
-            f"--range {first} {last} does not fit the video, whose frames are 0 to {count - 1}. Give the first and the"
-            " last frame to take, in that order."
+        raise refusal(
+            "{--range} {} {} does not fit the video, whose frames are 0 to {}. Give the first and the last frame to"
+            " take, in that order.",
+            first,
+            last,
+            count - 1,
         )
     return range(first, last + 1, step)
 
@@ -69,9 +56,10 @@ def time_text(seconds: float) -> str:
 class Tracking:
     """The constructor checks the request. `run` does the work."""
 
-    def __init__(self, request: VideoRequest) -> None:
-        self.request = request
-        _check(request)
+    def __init__(self, request: CaptureRequest, frames: int) -> None:
+        """`frames` is how many will be given, `request.step` apart. `request.fps` is the video's own rate."""
+        _check(request, frames)
+        self.request, self._frames, self._name = request, frames, request.source.name
         self._estimator = estimator_for(request.model, request.compute)
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
@@ -84,7 +72,7 @@ class Tracking:
 
     def run(self, frames: Iterable[Frame]) -> Job[Body]:
         """Frames are read one at a time. If they end early, the clip does."""
-        request, total = self.request, self.request.frames
+        request, total = self.request, self._frames
         yield from self._estimator.load()
         yield self._progress()
         started = 0.0
@@ -104,8 +92,8 @@ class Tracking:
         if body := self.so_far():
             return body
         if not self._done:
-            raise KinemimeError(f"No frame of {request.name} could be read. Convert it to MP4, and try again.")
-        raise detection.NobodyFound(request.name if self._done >= total else f"the start of {request.name}")
+            raise KinemimeError(f"No frame of {self._name} could be read. Convert it to MP4, and try again.")
+        raise detection.NobodyFound(self._name if self._done >= total else f"the start of {self._name}")
 
     def so_far(self) -> Body | None:
         """The motion of the frames that are done, as after a cancel, or None if the person was in none of them."""
@@ -113,7 +101,7 @@ class Tracking:
             return None
         request, found = self.request, np.array(list(self._boxes)) * self.request.step
         frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
-        origin = self._estimator.origin(video=request.name, step=request.step, box=list(box), focal=self._camera.focal)
+        origin = self._estimator.origin(video=self._name, step=request.step, box=list(box), focal=self._camera.focal)
         body = self._estimator.moving_body(self._camera, box)
         clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
         body = footage.on_floor(replace(body, clip=clip), request.level)
@@ -122,14 +110,14 @@ class Tracking:
         return draft.described(body) if body.is_mannequin else body
 
     def _progress(self) -> Progress:
-        request, total = self.request, max(self.request.frames, self._done)
+        request, total = self.request, max(self._frames, self._done)
         pace = _paces.get((self._estimator.path, request.compute), self._estimator.frame_seconds)
         left = time_text(pace * (total - self._done))
         return Progress(f"Frame {min(self._done + 1, total)} of {total}, about {left} left", self._done, total)
 
     def _picture(self, frame: Frame) -> Picture:
         if isinstance(frame, np.ndarray):
-            frame = picture.from_pixels(frame, self.request.name)
+            frame = picture.from_pixels(frame, self._name)
         frame = picture.read(frame) if isinstance(frame, Path) else frame
         self._camera = self._camera or detection.camera_for(frame, self.request.lens)
         if frame.size != self._camera.size:
@@ -159,22 +147,16 @@ class Tracking:
             )
         if count := len(self._faults):
             said.append(f"{count} of {self._done} frames could not be used, and are filled in. {self._faults[0]}")
-        if self._done < request.frames:
-            said.append(f"Stopped after {self._done} of {request.frames} frames. The clip holds those.")
+        if self._done < self._frames:
+            said.append(f"Stopped after {self._done} of {self._frames} frames. The clip holds those.")
         return said
 
 
-def _check_step(step: int) -> None:
-    if step < 1:
-        raise KinemimeError(f"--step must be 1 or more, not {step}. 1 takes every frame.")
-
-
-def _check(request: VideoRequest) -> None:
-    detection.check_choice(request.box, request.person, request.lens)
-    _check_step(request.step)
-    if request.frames < 1:
-        raise KinemimeError(f"{request.name} has no frames. Use another video.")
+def _check(request: CaptureRequest, frames: int) -> None:
+    name = request.source.name
+    if frames < 1:
+        raise KinemimeError(f"{name} has no frames. Use another video.")
     if not (math.isfinite(request.fps) and 0.1 <= request.fps <= 1000):
-        raise KinemimeError(f"The frame rate of {request.name}, {request.fps:g}, cannot be right. Convert it to MP4.")
-    if (length := (request.frames - 1) * request.step + 1) > MOST_FRAMES:
-        raise KinemimeError(f"A clip from a video can have {MOST_FRAMES} frames, not {length}. Choose a --range.")
+        raise KinemimeError(f"The frame rate of {name}, {request.fps:g}, cannot be right. Convert it to MP4.")
+    if (length := (frames - 1) * request.step + 1) > MOST_FRAMES:
+        raise refusal("A clip from a video can have {} frames, not {}. Choose a {--range}.", MOST_FRAMES, length)

@@ -132,5 +132,5 @@ def encoding(prompt: str, encoder: choose.Choice, compute: Compute, chat_header:
         raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
     if encoder is not None:
         return Encoding([prompt], choose.resolve(encoder, "encoder"), compute, chat_header)
-    width = loaded.motion_model(choose.path_of(store.best_motion_model())).text_width
+    width = loaded.motion_model(choose.path_of(choose.motion_model(None))).text_width
     return Encoding([prompt], choose.best_encoder(width), compute, chat_header)

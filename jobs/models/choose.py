@@ -12,6 +12,15 @@ Choice = str | Path | None
 _KINDS = {"motion": "a motion model", "encoder": "a text encoder", "photo": "a photo model"}
 
 
+def motion_model(choice: Choice) -> Model | Path:
+    """By default the best that is installed."""
+    return store.best_motion_model() if choice is None else resolve(choice, "motion")
+
+
+def encoder(choice: Choice, width: int) -> Model | Path:
+    return best_encoder(width) if choice is None else resolve(choice, "encoder")
+
+
 def best_encoder(width: int) -> Model:
     """For a motion model that takes embeddings of this width. It may not be installed."""
     if width == MINILM_WIDTH:

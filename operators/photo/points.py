@@ -57,7 +57,8 @@ class KINEMIME_OT_photo_solve(PhotoJob, Operator):
         return "Forget the dragged joints. What you posed by hand stays" if given.reset else cls.__doc__ or ""
 
     def start(self, context: Context) -> Job[list[Body]]:
-        from ...jobs.capture.photo import PhotoRequest, Posing
+        from ...jobs.capture.photo import Posing
+        from ...jobs.capture.request import CaptureRequest
         from ...scene.capture import cameras, photos
         from ...scene.rigs import lookup
 
@@ -71,7 +72,7 @@ class KINEMIME_OT_photo_solve(PhotoJob, Operator):
             self._moved.pop(self.joint, None)  # The latest goes last.
             self._moved[self.joint] = self.pixel[0], self.pixel[1]
         self._who = camera.session_uid, list(kept.people).index(person)
-        request = PhotoRequest(
+        request = CaptureRequest(
             cameras.read(kept.image),
             model=kept.model,
             box=solved.box,

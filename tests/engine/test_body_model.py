@@ -15,7 +15,8 @@ from kinemime.engine.sam3d.crop import Crop, Intrinsics
 from kinemime.engine.sam3d.loading import load_body_model
 from kinemime.engine.sam3d.network import Click, Estimator
 from kinemime.jobs.capture import loaded_networks
-from kinemime.jobs.capture.photo import PhotoRequest, Posing
+from kinemime.jobs.capture.photo import Posing
+from kinemime.jobs.capture.request import CaptureRequest
 from kinemime.progress import finish
 from kinemime.tools import synthetic, synthetic_body
 from numpy.testing import assert_allclose, assert_array_equal
@@ -188,7 +189,7 @@ def test_auto_is_fast_only_where_the_self_check_allows_and_checks_once(folder, s
 def test_a_photo_says_that_the_gpu_could_not_be_used(folder, photo, monkeypatch):
     monkeypatch.setattr(shared, "finding", lambda: vulkan.GpuError("its driver did not answer"))
     compute = Compute("gpu", "exact", threads=1)
-    posing = Posing(PhotoRequest(Picture(photo[0]), folder, photo[1], compute=compute))
+    posing = Posing(CaptureRequest(Picture(photo[0]), model=folder, box=photo[1], compute=compute))
 
     finish(posing.run())
 

@@ -1,11 +1,13 @@
 """From frames to a motion, on footage whose true motion is known."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from kinemime.errors import KinemimeError
-from kinemime.jobs.capture.video import Tracking, VideoRequest
+from kinemime.jobs.capture.request import CaptureRequest
+from kinemime.jobs.capture.video import Tracking
 from kinemime.motion.clip import with_fingers
 from kinemime.motion.rotations import about
 from kinemime.progress import finish
@@ -38,7 +40,8 @@ def test_she_is_followed_past_somebody_nearer_and_her_feet_are_locked(walk):
     frames = [studio.photograph(CAMERA, walk, (other, studio.GREEN), frame=frame) for frame in range(0, 49, STEP)]
     pixels = CAMERA.project(studio.skin(walk, 0))
 
-    body = finish(Tracking(VideoRequest(len(frames), 30, STEP, box=(*pixels.min(0), *pixels.max(0)))).run(frames))
+    request = CaptureRequest(Path("walk.mp4"), step=STEP, box=(*pixels.min(0), *pixels.max(0)))
+    body = finish(Tracking(request, len(frames)).run(frames))
 
     clip = body.clip
     slides = np.linalg.norm(np.diff(clip.positions[:, FEET], axis=0), axis=-1)[clip.contacts[1:] & clip.contacts[:-1]]
@@ -51,11 +54,11 @@ def test_empty_and_broken_frames_are_bridged(walk, tmp_path):
     frames = [studio.photograph(CAMERA, walk, frame=frame) for frame in range(0, 22, STEP)]
     (broken := tmp_path / "shot_4.png").write_bytes(b"\x89PNG")
     frames[3:5] = studio.photograph(CAMERA), broken
-    tracking = Tracking(VideoRequest(len(frames), 30, STEP))
+    tracking = Tracking(CaptureRequest(tmp_path, step=STEP), len(frames))
 
     body = finish(tracking.run(frames))
 
     assert body.clip.frames == 22 and misses(body, walk).max() < 0.08
     assert "1 of 8 frames could not be used" in tracking.warnings[0] and "shot_4.png" in tracking.warnings[0]
     with pytest.raises(KinemimeError, match=r"shot_4\.png"):
-        finish(Tracking(VideoRequest(2, 30)).run(frames[4:6]))
+        finish(Tracking(CaptureRequest(tmp_path), 2).run(frames[4:6]))

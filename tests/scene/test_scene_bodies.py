@@ -11,7 +11,8 @@ from kinemime.body.person import Camera
 from kinemime.engine.sam3d.loading import load_body_model
 from kinemime.engine.sam3d.network import Estimator
 from kinemime.jobs.capture import bodies as photo_bodies
-from kinemime.jobs.capture.photo import PhotoRequest, Posing
+from kinemime.jobs.capture.photo import Posing
+from kinemime.jobs.capture.request import CaptureRequest
 from kinemime.motion.clip import Origin
 from kinemime.motion.rotations import about
 from kinemime.progress import finish
@@ -53,7 +54,7 @@ def real(shared, tmp_path_factory):
 @pytest.fixture(scope="module")
 def made(skier, tiny_body_model):
     """The small model's body."""
-    return finish(Posing(PhotoRequest(skier, model=tiny_body_model, box=BOX)).run())[0]
+    return finish(Posing(CaptureRequest(skier, model=tiny_body_model, box=BOX)).run())[0]
 
 
 def show(bodies):
@@ -140,7 +141,7 @@ def test_its_pose_goes_onto_her_character(made):
 
 def test_the_model_is_matched_and_solving_again_keeps_her_objects(skier, tiny_body_model):
     def wanted(**more):
-        estimate = finish(Posing(PhotoRequest(skier, model=tiny_body_model, box=BOX, **more)).run())[0].estimate
+        estimate = finish(Posing(CaptureRequest(skier, model=tiny_body_model, box=BOX, **more)).run())[0].estimate
         return estimate["pred_vertices"] + estimate["pred_cam_t"]
 
     ops.photo(filepath=str(skier), model=str(tiny_body_model), box=BOX)
