@@ -13,6 +13,7 @@ import bpy
 MODULES = (
     "scene.properties.settings",
     "scene.properties.directions",
+    "scene.properties.character",
     "scene.actions.switching",
     "operators.lifetime",
     "operators.generate",

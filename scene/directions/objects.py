@@ -72,18 +72,19 @@ def activate_index(context: Context, index: int) -> None:
         select_only(context, context.scene.objects[index])
 
 
-def select_only(context: Context, item: Object) -> None:
+def select_only(context: Context, item: Object | None) -> None:
     """Pose Mode and Edit Mode are left first, as a click in the Outliner would."""
     objects = context.view_layer.objects
     context.view_layer.update()
-    if item not in objects[:]:
+    if item and item not in objects[:]:
         return
     if objects.active and objects.active != item and objects.active.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     for other in list(objects.selected):
         other.select_set(False)
     objects.active = item
-    item.select_set(True)
+    if item:
+        item.select_set(True)
 
 
 def assign(item: Object, armature: Object, kind: str, first: int, last: int) -> Object:

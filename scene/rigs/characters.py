@@ -1,4 +1,4 @@
-"""Which character a clip goes onto: the one that was selected when the work began, or else a new mannequin."""
+"""Which character a clip goes onto: the one that was chosen when the work began, or else a new mannequin."""
 
 from dataclasses import dataclass
 

@@ -2,7 +2,7 @@
 
 import bpy
 import numpy as np
-from bpy.types import Context, Object
+from bpy.types import Object
 
 from ...errors import KinemimeError
 from ...motion.clip import Clip
@@ -16,21 +16,7 @@ from ..actions import travel, writer
 from ..actions.slots import TAKE_KEY
 from ..export import credits
 from . import armatures, bone_maps, mapping, playback
-
-
-def selected_armature(context: Context) -> Object | None:
-    """The active armature, or the one that moves the active mesh. Failing those, the same for any selected object."""
-    objects = context.view_layer.objects
-    chosen = (getattr(context, "active_object", None) or objects.active, *objects.selected)
-    return next((found for item in chosen if item and (found := armature_of(item))), None)
-
-
-def armature_of(item: Object) -> Object | None:
-    """Itself, or the armature that moves it."""
-    found = item.find_armature() or item
-    while found and found.type != "ARMATURE":
-        found = found.parent
-    return found
+from .selection import armature_of as armature_of
 
 
 def check(armature: Object, bone_map: BoneMap | None = None) -> None:

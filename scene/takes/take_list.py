@@ -7,16 +7,14 @@ from bpy.utils import unescape_identifier
 from ...errors import KinemimeError
 from ..actions import original_state, switching
 from ..actions.slots import HAS_SLOTS, TAKE_KEY, Played, channel_bags, make_way, playing
-from ..directions import objects
+from ..rigs import selection
 
 _SAMPLED = 16  # Curves of an action. The list is drawn often.
 
 
 def character(context: Context) -> Object | None:
-    """The selected one, or the one that the selected direction is for."""
-    from ..rigs.lookup import selected_armature
-
-    return objects.directed_by(objects.active(context)) or selected_armature(context)
+    """The one that the Character field shows."""
+    return selection.character(context)
 
 
 def fits(action: Action, armature: Object) -> bool:
