@@ -19,7 +19,7 @@ from ...scene.directions import objects
 from ...scene.files.paths import RELATIVE, name_or_path
 from ...scene.properties import photo, status
 from ...scene.properties.from_options import with_options
-from ...scene.takes import take_list
+from ...scene.rigs import selection
 from ..base import ONCE, compute, given
 from . import files, picking, use
 from .base import PhotoJob, look_through, source_of
@@ -51,7 +51,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
 
         arguments = {name: value[:] if name in ("box", "range") else value for name, value in given(self).items()}
         order = _order(context, arguments)
-        onto = None if order.everyone else _target(context, arguments)
+        onto = None if order.everyone else _target(context, arguments, self.options.is_invoke)
         if onto:
             lookup.check(onto)
         self._onto = onto.session_uid if onto else None
@@ -117,11 +117,11 @@ def _order(context: Context, arguments: dict[str, Any]) -> CaptureRequest:
     )
 
 
-def _target(context: Context, arguments: dict[str, Any]) -> Object | None:
-    """Her own character, if it is to be posed in place of a new body."""
+def _target(context: Context, arguments: dict[str, Any], by_button: bool) -> Object | None:
+    """The character to pose in place of a new body. A script gets a body unless it has selected a character."""
     if "rig" in arguments:
         return use.named(context, arguments["rig"]) if arguments["rig"] else None
-    selected, scene = take_list.character(context), context.scene
+    selected, scene = (selection.character if by_button else selection.selected)(context), context.scene
     is_hers = selected and scene.kinemime_photo.use_selected and not photo.is_body(scene, selected)
     return selected if is_hers else None
 

@@ -66,7 +66,7 @@ def all_fields():
     found = {}
     for owner in (bpy.types.Scene, bpy.types.Object, bpy.types.Camera):
         for each in owner.bl_rna.properties:
-            if each.identifier.startswith("kinemime"):
+            if each.identifier.startswith("kinemime") and each.type == "POINTER":
                 found |= fields(each.fixed_type, f"{owner.__name__}.{each.identifier}")
     (preferences,) = (each for each in bpy.types.AddonPreferences.__subclasses__() if "KINEMIME" in each.__name__)
     return found | fields(preferences.bl_rna, "preferences")
