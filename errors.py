@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any, Self
@@ -63,6 +64,8 @@ def code_of(message: str) -> str:
 class KinemimeError(Exception):
     """Something that the user can put right. The message names the cause and the cure."""
 
+    concerns: tuple[str, ...] = ()  # The options whose values were being read.
+
     def __str__(self) -> str:
         return printable(super().__str__())
 
@@ -74,8 +77,18 @@ class KinemimeError(Exception):
 
     @property
     def options(self) -> list[str]:
-        """Those that the message names, in its order."""
-        return [value for kind, value in self.problem.parts if kind == "option"]
+        """Those that may be to blame, with the likeliest first."""
+        return [*(value for kind, value in self.problem.parts if kind == "option"), *self.concerns]
+
+
+@contextmanager
+def concerning(*options: str) -> Iterator[None]:
+    """Put the errors of a block or a function down to these options. A batch then shows the line of that key."""
+    try:
+        yield
+    except KinemimeError as error:
+        error.concerns += options
+        raise
 
 
 def refusal(template: str, /, *values: Any, **named: Any) -> KinemimeError:
@@ -97,8 +110,9 @@ class Wording:
         return self.join(message.parts) if isinstance(message, Problem) else message
 
     def join(self, parts: list[_Part]) -> str:
+        words: dict[str, Callable[[Any], object]]
         words = {"text": str, "option": self.option, "frame": self.frame, "constraints": self._constraints}
-        return "".join(str(words[kind](value)) for kind, value in parts)  # type: ignore[operator]
+        return "".join(str(words[kind](value)) for kind, value in parts)
 
     def _constraints(self, numbers: Sequence[int]) -> str:
         if max(numbers) <= len(self.constraints):
@@ -110,13 +124,18 @@ PYTHON = Wording()  # Job files too.
 COMMAND_LINE = Wording(lambda name: "--" + name.replace("_", "-"))
 
 
-def packed(value: Any) -> Any:
-    """Plain data for JSON, in which the Problems survive. Read it with `object_hook=unpacked`."""
-    if isinstance(value, Problem):
-        return {"kinemime_problem": value.parts, "code": value.code}
-    if isinstance(value, dict):
-        return {key: packed(each) for key, each in value.items()}
-    return [packed(each) for each in value] if isinstance(value, list | tuple) else value
+def converted(data: Any, convert: Callable[[Problem], Any]) -> Any:
+    """Convert every Problem in a report or other plain data."""
+    if isinstance(data, dict):
+        return {key: converted(each, convert) for key, each in data.items()}
+    if isinstance(data, list | tuple):
+        return [converted(each, convert) for each in data]
+    return convert(data) if isinstance(data, Problem) else data
+
+
+def packed(data: Any) -> Any:
+    """Data for JSON in which the Problems survive. Read it with `object_hook=unpacked`."""
+    return converted(data, lambda problem: {"kinemime_problem": problem.parts, "code": problem.code})
 
 
 def unpacked(entries: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 from .. import inputs, stopping
-from ..errors import COMMAND_LINE, KinemimeError, printable
+from ..errors import COMMAND_LINE, KinemimeError, converted, printable
 
 # Each is a module here with `add_arguments` and `run`, and perhaps `describe`. Only the one in use is imported.
 COMMANDS = {
@@ -82,7 +82,7 @@ def main(argv: Sequence[str]) -> int:
         # A batch has many commands, of which one may read what another writes. It compares its files itself.
         is_guarded = argv[0] != "batch" and getattr(arguments, "output", None)
         with stopping.unwinding(), inputs.guarded() if is_guarded else nullcontext(), _blender_silenced():
-            report = command.run(arguments)
+            report = converted(command.run(arguments), COMMAND_LINE.text)
     except SystemExit:  # After --help or --version.
         return 0
     except KeyboardInterrupt:
@@ -98,8 +98,6 @@ def main(argv: Sequence[str]) -> int:
     except OSError as error:  # Such as a full folder for temporary files.
         print(f"kinemime: {printable(str(error))}. Mend that, and try again.", file=sys.stderr)
         return 2
-    if "warnings" in report:
-        report["warnings"] = [COMMAND_LINE.text(warning) for warning in report["warnings"]]
     for warning in report.get("warnings", ()):
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     if arguments.json:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import inputs
-from ..errors import KinemimeError, Problem
+from ..errors import KinemimeError, Problem, concerning
 from ..files import by_plain_keys, parse_json, read_bytes, written_whole
 from .clip import Clip, with_fingers
 from .rotations import Array, from_rotation_vectors, to_rotation_vectors
@@ -127,6 +127,7 @@ def joints_of(skeleton: Skeleton, part: str) -> list[int]:
     return table(skeleton.name)[f"{part[-4:].lower()}_joints"][part[:-4].lower()]
 
 
+@concerning("constraints")
 def read_constraints(path: Path, skeleton: Skeleton) -> list[Constraint]:
     inputs.note(path, "the constraints file")
     try:

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ... import inputs
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ...motion.rotations import Array
 
 MOST_MEGAPIXELS = 120
@@ -59,7 +59,7 @@ def read(path: Path) -> Picture:
         with path.open("rb") as file:
             return _decoded(file, path.name, str(path))
     except OSError as error:
-        raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise unreadable(path, f"{error.strerror}. Check the path") from error
 
 
 def from_bytes(data: bytes, name: str) -> Picture:
@@ -92,6 +92,10 @@ def check_size(width: int, height: int, name: str) -> None:
         raise KinemimeError(f"{name} is only {width} x {height} pixels, too small to show a person. Use a larger one.")
 
 
+def unreadable(place: object, cause: str) -> KinemimeError:
+    return refusal("Cannot read {}: {}.", place, cause, code="unreadable")
+
+
 def _too_large(name: str, size: str) -> KinemimeError:
     return KinemimeError(f"{name} {size}, past the limit of {MOST_MEGAPIXELS} megapixels. Scale it down or crop it.")
 
@@ -108,11 +112,11 @@ def _decoded(file: io.BufferedIOBase, name: str, place: str) -> Picture:
     except Image.DecompressionBombError as error:
         raise _too_large(place, "is too large") from error
     except UnidentifiedImageError as error:
-        raise KinemimeError(
-            f"Cannot read {place}: it is empty, damaged, or in a format that Kinemime cannot read. Save it as {_NAMES}."
+        raise unreadable(
+            place, f"it is empty, damaged, or in a format that Kinemime cannot read. Save it as {_NAMES}"
         ) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # Each decoder has its own.
-        raise KinemimeError(f"Cannot read {place}: it is cut short or damaged. Copy or export it again.") from error
+        raise unreadable(place, "it is cut short or damaged. Copy or export it again") from error
 
 
 def _opened(file: io.BufferedIOBase) -> Image.Image:

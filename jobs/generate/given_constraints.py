@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...engine.kimodo.features import Layout, smooth_path
-from ...errors import KinemimeError, refusal
+from ...errors import KinemimeError, concerning, refusal
 from ...motion.cleanup import clean_up, targets
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, KeyPoses, RootPath, from_entries, listed, read_constraints, to_entries
@@ -19,6 +19,7 @@ from ...retarget import source, transfer
 Given = Path | Sequence[Constraint] | None
 
 
+@concerning("constraints")
 def checked(given: Given, skeleton: Skeleton, first: int, last: int, cure: str) -> list[Constraint]:
     """Refuse any outside the frames `first` to `last`. Objects get the checks of a file."""
     owner = str(given) if isinstance(given, Path) else "The request"

@@ -7,6 +7,7 @@ from ...engine.devices import Compute
 from ...engine.kimodo.loading import load_motion_model
 from ...engine.kimodo.network import Denoiser, KimodoNetwork
 from ...engine.text.encoders import TextEncoder, load_encoder
+from ...errors import concerning
 
 Stamp = tuple[tuple[int, int], ...]
 
@@ -30,6 +31,7 @@ def _encoder(path: Path, stamp: Stamp) -> TextEncoder:
     return load_encoder(path)
 
 
+@concerning("model")
 def motion_model(path: Path) -> KimodoNetwork:
     return _motion_model(path.absolute(), _stamp(path))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ... import inputs
-from ...errors import KinemimeError
+from ...errors import KinemimeError, concerning
 from ...files import by_plain_keys, parse_json, read_bytes, written_whole
 from .anatomy import ROLE
 
@@ -80,6 +80,7 @@ def from_text(text: str | bytes, where: str) -> BoneMap:
         ) from error
 
 
+@concerning("map")
 def load(path: Path | str) -> BoneMap:
     inputs.note(Path(path), "the bone map's own file")
     try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ... import inputs
+from ...body.capture.picture import unreadable
 from ...errors import KinemimeError
 from ..headless import client
 from . import orientation
@@ -107,7 +108,7 @@ def open_footage(path: Path, fps: float, probe: Callable[[str], tuple[int, float
     try:
         path.open("rb").close()
     except OSError as error:
-        raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise unreadable(path, f"{error.strerror}. Check the path") from error
     inputs.note(path, "the video's own file")
     source = str(path.absolute())
     return Footage(
@@ -120,7 +121,7 @@ def _sequence(path: Path) -> tuple[Path, ...]:
         is_folder = path.is_dir()
         beside = list((path if is_folder else path.parent).iterdir())
     except OSError as error:
-        raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise unreadable(path, f"{error.strerror}. Check the path") from error
     sequences: dict[str, dict[int, Path]] = {}
     for file in beside:
         is_picture = file.suffix.lower() in PHOTO_ENDINGS + _ONLY_FOR_BLENDER and not file.name.startswith(".")

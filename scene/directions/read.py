@@ -44,8 +44,6 @@ class SceneConstraints:
 
     def wording(self, plain: Wording) -> Wording:
         """Show scene frame numbers and object names in a warning."""
-        if not self.names:
-            return plain
         return replace(plain, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
 
 

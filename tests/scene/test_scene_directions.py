@@ -202,6 +202,16 @@ def test_bad_directions_are_refused_or_warned_of_with_their_names_and_the_scenes
     assert "between frames 101 and 117" in said() and "cm from its target at frame 105" in said()
 
 
+def test_a_prompt_that_reads_like_a_warning_gives_a_take_and_is_quoted_as_it_is():
+    hero, prompt = Character(Matrix()), "a clerk files Constraint 7 of the tax returns in frame 3 {0}"
+    bpy.context.scene.kinemime_directing.start_frame = 101
+    add("waypoint", 117, (0, -0.5, 0))
+
+    assert ops.generate(prompt=prompt, steps=2) == {"FINISHED"}
+
+    assert hero.armature.animation_data.action and prompt in said()
+
+
 def test_each_character_has_its_own_directions_which_survive_reopening(tmp_path):
     hero, extra = Character(), Character(Matrix())
     add("waypoint", 5)

@@ -5,7 +5,6 @@ only its own jobs: one damaged file in a thousand must not cost the night.
 """
 
 import os
-import re
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,7 +22,6 @@ from . import making, receipts
 from .baking import Outcome, explain
 from .batch_jobs import BatchJob, OutputFile, files_in, targets_of
 from .entries import Mistakes
-from .keys import KEYS
 from .plan import BatchPlan
 
 # Without one of the first, or without a file, the clip has another length or skeleton, and the second may seem wrong.
@@ -178,12 +176,4 @@ class _Checker:
 
 
 def _blamed(error: KinemimeError, order: BatchJob) -> str | None:
-    """The key that a message is about: it names the flag, the file or the word."""
-    files = [key for key, file in files_in(order.values).items() if Path(file).name in str(error)]
-    said = set(re.findall(r"[\w-]+(?:\.\w+)*", str(error)))
-    words = [
-        key
-        for key, value in order.values.items()
-        if KEYS[key].kind in ("word", "model") and said.intersection(value if isinstance(value, list) else [value])
-    ]
-    return next((key for key in (*error.options, *files, *words) if key in order.values and key in order.lines), None)
+    return next((key for key in error.options if key in order.values and key in order.lines), None)

@@ -1,5 +1,6 @@
 """The model of a job that names none. Installing or removing a model must not replace takes that were approved."""
 
+from ...errors import Problem
 from ...models import catalogue, store
 from . import receipts
 from .baking import Outcome
@@ -24,10 +25,9 @@ def fill_in(plan: BatchPlan, afresh: bool) -> Outcome:
         for target in order.targets:
             target.default_model = model.name
             if model.name in gone:
-                errors[target.path] = (
-                    f"It was baked with {model.name}, which is not installed, and is left as it is. "
-                    f"Install that model, or give --model {default.name}."
-                )
+                cure = Problem("Install that model, or set {--model} to {}.", default.name)
+                text = "It was baked with {}, which is not installed, and is left as it is. {}"
+                errors[target.path] = Problem(text, model.name, cure)
     for collection in plan.collections.values():  # Or it would be written again without those clips.
         if error := next((errors[each.kept.path] for each in collection.members if each.kept.path in errors), ""):
             errors[collection.target.path] = error

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ...errors import KinemimeError
+from ...errors import KinemimeError, Problem
 from ...files import before_replacing, written_whole
 from ...models import catalogue, store
 from .batch_jobs import OutputFile, files_in
@@ -76,9 +76,13 @@ def _objection(target: OutputFile, file: Path, made: Made) -> str:
         if target.is_forced or not file.is_file() or not file.stat().st_size or hash_of(file) in (known or ()):
             return ""
     except OSError as error:
-        return f"{file} is kept, since it cannot be read: {error.strerror}. Move it away, or give --force."
+        return Problem("{} is kept, since it cannot be read: {}. Move it away, or use {--force}.", file, error.strerror)
     cause = "it has changed since it was baked" if known else "no batch is known to have made it"
-    return f"{file} is kept, since {cause}. Move it away, choose another output, or give --force to replace it."
+    return Problem(
+        "{} is kept, since {}. Move it away, choose another output, or replace it with the {--force} option.",
+        file,
+        cause,
+    )
 
 
 def _made(target: OutputFile) -> Made:

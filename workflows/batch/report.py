@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...errors import KinemimeError, printable
+from ...errors import KinemimeError, Problem, printable
 from ...files import written_whole
 from ...motion.clip import Origin
 from . import gallery, receipts
@@ -62,8 +62,8 @@ class BatchReport:
             for key, start, files in (("report", _START, [self.path]), ("gallery", gallery.START, pages)):
                 if theirs := [file for file in files if not (self._force or is_free(file, start))]:
                     report[key] = None
-                    cure = "Move it away, or give --force."
-                    self.warnings.append(f"There is no {key}: {theirs[0]} is kept, since no batch made it. {cure}")
+                    text = "There is no {}: {} is kept, since no batch made it. Move it away, or use {--force}."
+                    self.warnings.append(Problem(text, key, theirs[0]))
             if report["gallery"]:
                 gallery.write(pages, self._job_file, summary(report), list(cards.values()), report)
             if report["report"]:
@@ -79,7 +79,7 @@ class BatchReport:
     ) -> Row:
         """Also give each of its clips a row."""
         if self._shard:
-            reason = "It is written by a run without --shard, once all shards are done."
+            reason = Problem("It is written by a run without {--shard}, once all shards are done.")
             whole: Row = {"output": collection.target.path, "status": "waiting", "error": reason, "warnings": []}
         else:
             whole = _row(collection.target, outcome)
@@ -101,14 +101,13 @@ class BatchReport:
         self.warnings += [warning for collection in collected for warning in collection["warnings"]]
         if edited := [*dict.fromkeys(row["output"] for row in rows + collected if row.get("edited"))]:
             more = f" and {len(edited) - _MOST_NAMED:,} more" if edited[_MOST_NAMED:] else ""
-            self.warnings.append(
-                f"Changed since they were baked, and kept: {', '.join(edited[:_MOST_NAMED])}{more}. "
-                "Delete one to have it baked again, or give --force to replace them all."
-            )
+            cure = Problem("Delete one to have it baked again, or replace them all with the {--force} option.")
+            named = ", ".join(edited[:_MOST_NAMED]) + more
+            self.warnings.append(Problem("Changed since they were baked, and kept: {}. {}", named, cure))
         if warned := sum(bool(row["warnings"]) for row in rows):
             self.warnings.append(f"The gallery shows warnings for {warned:,} of {len(rows):,} outputs.")
         if counts["waiting"]:
-            self.warnings.append("When all shards are done, run the batch without --shard to write the collection.")
+            self.warnings.append(Problem("When all shards are done, run without {--shard} to write the collection."))
         return self.warnings
 
 
