@@ -120,7 +120,7 @@ class Wording:
         return f"Constraint{'s' * (len(numbers) > 1)} {' and '.join(map(str, numbers))}"
 
 
-PYTHON = Wording()  # Job files too.
+PYTHON = Wording(lambda name: {"map": "bone_map", "for": "engine"}.get(name, name))  # Job files take these too.
 COMMAND_LINE = Wording(lambda name: "--" + name.replace("_", "-"))
 
 

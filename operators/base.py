@@ -11,6 +11,7 @@ from bpy.types import Context, Event, Operator
 from ..errors import KinemimeError, printable
 from ..progress import Job, Progress
 from ..scene.properties import from_options, settings, status
+from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
 from . import workers
 
@@ -54,14 +55,14 @@ def reporting(operator: Operator) -> Iterator[None]:
 
 def conclude(operator: Operator, done: str, warnings: Iterable[str] = (), board: status.Board = "motion") -> None:
     """Report what was done, and keep that in the panel in place of the last messages."""
-    status.messages[board] = [("INFO", done), *(("WARNING", each) for each in dict.fromkeys(warnings))]
+    status.messages[board] = [("INFO", done), *(("WARNING", BLENDER.text(each)) for each in dict.fromkeys(warnings))]
     for level, text in status.messages[board]:
         operator.report({level}, text)
 
 
 def describe(error: Exception) -> str:
     if isinstance(error, KinemimeError):
-        return str(error)
+        return BLENDER.text(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, and try again."
     if isinstance(error, OSError):  # Such as a full folder for temporary files.
@@ -102,7 +103,7 @@ class JobOperator:
 
     def tell(self, level: status.Level, text: str) -> None:
         """Report, and keep the message in the panel until the next job."""
-        status.messages[self.board or self.lane].append((level, text))
+        status.messages[self.board or self.lane].append((level, text := BLENDER.text(text)))
         self.report({level}, text)
 
     def tell_all(self, notes: Iterable[str], warnings: Iterable[str]) -> None:

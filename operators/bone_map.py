@@ -11,7 +11,7 @@ from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
 from ..scene.rigs import bone_maps
 from ..scene.takes import take_list
-from .base import NeedsArmature, Result, reporting
+from .base import NeedsArmature, Result, describe, reporting
 
 
 class KINEMIME_OT_detect_map(NeedsArmature, Operator):
@@ -32,7 +32,7 @@ class KINEMIME_OT_detect_map(NeedsArmature, Operator):
             try:
                 found = mapping.read(armature)[1]
             except NoHumanoidError as error:
-                self.report({"WARNING"}, str(error))
+                self.report({"WARNING"}, describe(error))
                 found = old
             bone_maps.store(armature, replace(found, offsets=old.offsets, arm_spacing=old.arm_spacing))
             return {"FINISHED"}

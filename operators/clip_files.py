@@ -9,6 +9,7 @@ from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileL
 from .. import inputs
 from ..scene.actions.slots import TAKE_KEY
 from ..scene.files.paths import RELATIVE, absolute
+from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
 from ..workflows.batch import names as file_names
 from .base import Result, conclude, reporting
@@ -120,7 +121,7 @@ class KINEMIME_OT_export_clip(Operator):
             written = Output(absolute(self.filepath)).write(lookup.read_clip(armature, span=span))
             self.report({"INFO"}, f"Wrote {written['output']}")
             for warning in written["warnings"]:
-                self.report({"WARNING"}, warning)
+                self.report({"WARNING"}, BLENDER.text(warning))
             return {"FINISHED"}
         return {"CANCELLED"}
 

@@ -10,6 +10,7 @@ from ..scene.export import game_export
 from ..scene.export.game_engines import ENGINES
 from ..scene.files.paths import RELATIVE, absolute
 from ..scene.properties.export import ENGINE_ITEMS
+from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
 from ..workflows.batch.names import safe
 from .base import NeedsArmature, Result, reporting
@@ -68,7 +69,7 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
                 {"INFO"}, f"Wrote {', '.join(clip['name'] for clip in written['clips'])} to {written['output']}"
             )
             for warning in written["warnings"]:
-                self.report({"WARNING"}, warning)
+                self.report({"WARNING"}, BLENDER.text(warning))
             return {"FINISHED"}
         return {"CANCELLED"}
 

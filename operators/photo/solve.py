@@ -12,7 +12,7 @@ from bpy.props import (
 )
 from bpy.types import Context, Object, Operator
 
-from ...errors import KinemimeError
+from ...errors import refusal
 from ...options import PHOTO, RIG
 from ...progress import Job, Progress
 from ...scene.directions import objects
@@ -141,7 +141,7 @@ def _job(order: CaptureRequest, capture: Capture | None, asks: str | None, argum
         bodies = yield from capture.run()
     except NobodyFound as error:
         if not asks:
-            raise KinemimeError(f"{error} In a script: box=(left, top, right, bottom).") from error
+            raise refusal("{} In a script: box=(left, top, right, bottom).", error.problem) from error
         return picking.Question.of(*(yield from capture.people()), arguments, can_take_all=False)
     _ = capture.backdrop  # It takes a while to make, and is kept.
     return capture, bodies

@@ -12,6 +12,7 @@ from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along,
 from ...motion.rotations import Array, to_rotation_vectors, unit
 from ...retarget import fitting
 from ...retarget.fitting import RigGoals
+from ..properties.from_options import BLENDER
 from ..rigs.spaces import CharacterSpace, Proportions
 from . import key_poses, objects
 
@@ -42,9 +43,9 @@ class SceneConstraints:
     names: list[str] = field(default_factory=list)  # The object of each constraint.
     goals: RigGoals = field(default_factory=RigGoals)
 
-    def wording(self, plain: Wording) -> Wording:
+    def wording(self) -> Wording:
         """Show scene frame numbers and object names in a warning."""
-        return replace(plain, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
+        return replace(BLENDER, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
 
 
 def check(items: Sequence[Object], first: float, last: float) -> None:

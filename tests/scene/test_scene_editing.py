@@ -412,7 +412,7 @@ def test_a_retake_of_an_arm_can_close_its_hand(addon, one_thread):
     armature = blocked(body)
     finger, own = body.names["right.index.1"], writer.assigned(armature)
 
-    with pytest.raises(RuntimeError, match="hands_range 1 99 does not fit"):
+    with pytest.raises(RuntimeError, match='"Only Some Frames" 1 99 does not fit'):
         ops.generate(prompt="a person punches", parts="right_arm", right_hand="fist", hands_range=(1, 99))
     assert list(bpy.data.actions) == [own]
     ops.generate(prompt="a person punches", parts="right_arm", right_hand="fist", seed=1)

@@ -25,7 +25,8 @@ _ALSO = {
     "prompts": "prompt",
     "rigs": "rig",
     "formats": "format",
-    "engine": "for",  # Python's name for it.
+    "engine": "for",  # Python's names.
+    "bone_map": "map",
     "image": "photo",
     "video": "photo",
     "notes": "note",
