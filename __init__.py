@@ -8,12 +8,33 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from . import inputs, stopping
 from .errors import KinemimeError
+from .options import (
+    COMPUTE,
+    CONVERT,
+    GENERATE,
+    JOB_DEFAULTS,
+    OUTPUT,
+    PHOTO,
+    RIG,
+    ComputeOptions,
+    ConvertOptions,
+    GenerateOptions,
+    JobOptions,
+    OutputOptions,
+    PhotoOptions,
+    Table,
+    Values,
+    fields_from,
+    from_keywords,
+    takes,
+    to_keywords,
+)
 
 if TYPE_CHECKING:
     from .body.person import Body
@@ -50,56 +71,26 @@ __all__ = [
 ]
 
 
+@takes(GENERATE)
 def generate(
     prompt: str | Sequence[str] = (),
     *,
-    seconds: float | Sequence[float] | None = None,
-    frames: int | Sequence[int] | None = None,
-    model: str | Path | None = None,
-    encoder: str | Path | None = None,
-    steps: int = 20,
-    seed: int = 0,
-    guidance: tuple[float, float] = (2.0, 2.0),
-    seeds: Sequence[int] | None = None,
-    constraints: str | Path | Sequence[Constraint] | None = None,
-    loop: bool = False,
-    in_place: bool = False,
-    redo: Clip | str | Path | None = None,
-    range: tuple[int, int] | None = None,
-    after: Clip | str | Path | None = None,
-    cleanup: bool = True,
-    embedding: Array | None = None,
-    noise: Array | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    threads: int | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
-    sampler: str = "ddim",
-    quick: bool = False,
-    speed: float | None = None,
-    direction: str | float | None = None,
-    parts: str | Sequence[str] | None = None,
     rig: Any = None,
     armature: str | None = None,
-    **edits: Any,
+    on_progress: Callable[[Progress], None] | None = None,
+    **options: Unpack[GenerateOptions],
 ) -> Clip:
-    """Make a clip from a prompt, or a sequence from several. The arguments are those of `kinemime generate`.
+    """Make a clip from a prompt, or a sequence from several. The options are those of `kinemime generate`.
 
-    `edits` are its flags for stances, hands, pins and mirroring. `rig` is the armature object or the file that the
-    clip is bound for: a loop's speed is then hers, and hands are shaped and pinned when the clip is put on her.
+    `rig` is the armature object or the file that the clip is bound for. A loop's speed is then that character's, and
+    hands are shaped and pinned when the clip is put on it.
     """
-    from .engine.devices import Compute
-    from .jobs import flags
-    from .jobs.generate import Generation
+    from .jobs.generate import Generation, Request
     from .progress import finish
 
-    values = _edits(edits, flags.EDITS, "generate") | {"prompts": prompt, "seconds": seconds, "frames": frames}
-    values |= {"model": model, "encoder": encoder, "embedding": embedding, "noise": noise, "no_cleanup": not cleanup}
-    values |= {"steps": steps, "sampler": sampler, "quick": quick, "seed": seed, "seeds": seeds, "guidance": guidance}
-    values |= {"loop": loop, "speed": speed, "direction": direction, "in_place": in_place, "rig": rig}
-    values |= {"constraints": constraints, "redo": redo, "range": range, "parts": parts, "after": after}
-    leg_length = _leg_length(rig, armature) if speed and rig else None
-    request = flags.request_from(values, load, compute=Compute(device, precision, threads), leg_length=leg_length)
+    values = _resolved(from_keywords(GENERATE, options, "generate")) | {"prompt": prompt, "rig": rig}
+    leg_length = _leg_length(rig, armature) if values.get("speed") and rig else None
+    request = Request.from_options(values, load, leg_length)
     generation = Generation(request)
     clip = finish(generation.run(), on_progress)
     _warn(generation.warnings)
@@ -113,21 +104,17 @@ def clean_up(clip: Clip, constraints: str | Path | Sequence[Constraint] = ()) ->
     return cleaned(clip, Path(constraints) if isinstance(constraints, str) else constraints)
 
 
+@takes(COMPUTE)
 def encode(
-    prompt: str,
-    *,
-    encoder: str | Path | None = None,
-    chat_header: bool = True,
-    device: str = "auto",
-    precision: str = "auto",
-    threads: int | None = None,
+    prompt: str, *, encoder: str | Path | None = None, chat_header: bool = True, **options: Unpack[ComputeOptions]
 ) -> Array:
     """Return a prompt's text embedding, which `generate` takes as `embedding`."""
     from .engine.devices import Compute
     from .jobs.generate.encode import encoding
     from .progress import finish
 
-    return finish(encoding(prompt, encoder, Compute(device, precision, threads), chat_header).run())[0]
+    compute = Compute.from_options(from_keywords(COMPUTE, options, "encode"))
+    return finish(encoding(prompt, encoder, compute, chat_header).run())[0]
 
 
 def load(source: Any, *, animation: str | None = None, armature: str | None = None) -> Clip:
@@ -141,7 +128,7 @@ def load(source: Any, *, animation: str | None = None, armature: str | None = No
     if isinstance(source, Clip):
         return source
     if _is_in_blender(source):
-        from .operators.arguments import clip_of
+        from .scene.edits.arguments import clip_of
 
         return clip_of(source)
     found: list[str] = []
@@ -150,37 +137,16 @@ def load(source: Any, *, animation: str | None = None, armature: str | None = No
     return clip
 
 
+@takes(OUTPUT)
 @stopping.tidily()
 @inputs.guarded()
 def save(
-    clip: Clip | str | Path | Mapping[str, Clip | str | Path],
-    path: str | Path,
-    *,
-    rig: str | Path | None = None,
-    bone_map: str | Path | None = None,
-    armature: str | None = None,
-    in_place: bool = False,
-    reduce: float | None = None,
-    engine: str | None = None,
-    fps: float | None = None,
-    keep_animations: bool = False,
-    animation_only: bool = False,
+    clip: Clip | str | Path | Mapping[str, Clip | str | Path], path: str | Path, **options: Unpack[OutputOptions]
 ) -> dict[str, Any]:
     """Write a clip, or several by name, in the format that the path's ending names, and return the report."""
     from .scene.files.output import NamedClip, Output
 
-    output = Output(
-        Path(path),
-        rig=_path(rig),
-        bone_map=_path(bone_map),
-        armature=armature,
-        in_place=in_place,
-        reduce=reduce,
-        engine=engine,
-        fps=fps,
-        keep_animations=keep_animations,
-        animation_only=animation_only,
-    )
+    output = Output(Path(path), **_output(OUTPUT, from_keywords(OUTPUT, options, "save")))
     for source in clip.values() if isinstance(clip, Mapping) else [clip]:
         if isinstance(source, str | Path):
             output.check_paths(source=Path(source))
@@ -200,26 +166,26 @@ def animate(
     return take.action
 
 
-def edit(take: Any, *, rig: Any = None, **edits: Any) -> Any:
+@takes(CONVERT)
+def edit(take: Any, *, rig: Any = None, **options: Unpack[ConvertOptions]) -> Any:
     """Return an edited copy of a clip. The arguments are those of `kinemime convert`, and `rig` is as for `generate`.
 
-    Given an armature object, assign an edited copy of her action and return that. Ranges then count the scene's
+    Given an armature object, assign an edited copy of its action and return that. Ranges then count the scene's
     frames. For both, a stance, layer or hand shape may be an action, and a pin's target an object.
     """
     from .edits.pipeline import edited
-    from .jobs import flags
+    from .edits.settings import edits_from
 
+    values = from_keywords(CONVERT, options, "edit")
     if not _is_in_blender(take, "Object"):
         found: list[str] = []
-        values = _edits(edits, flags.CONVERT, "edit") | {"rig": rig}
-        clip = edited(load(take), flags.edits_from(values, load), found.append)
+        clip = edited(load(take), edits_from(_resolved(values) | {"rig": rig}, load), found.append)
         _warn(found)
         return clip
-    from .operators import arguments
-    from .scene.edits import edit_action
+    from .scene.edits import arguments, edit_action
 
     armature = _armature(take)
-    done = edit_action.edit(armature, arguments.edits_for(armature, _known(edits, flags.CONVERT, "edit")))
+    done = edit_action.edit(armature, arguments.edits_for(armature, values))
     _warn(done.warnings)
     return done.action
 
@@ -248,27 +214,13 @@ def export(
     return game_export.export(_armature(armature), Path(path), engine, takes, in_place, fps, animation_only)
 
 
+@takes(PHOTO)
 def photo(
     source: str | Path,
     output: str | Path | None = None,
     *,
-    model: str | Path | None = None,
-    box: Sequence[float] | None = None,
-    person: int | None = None,
-    all: bool = False,
-    lens: float | None = None,
-    level: bool = True,
-    range: tuple[int, int] | None = None,
-    step: int = 1,
-    fps: float = 30.0,
-    rig: str | Path | None = None,
-    bone_map: str | Path | None = None,
-    armature: str | None = None,
-    in_place: bool = False,
-    device: str = "auto",
-    precision: str = "auto",
-    threads: int | None = None,
     on_progress: Callable[[Progress], None] | None = None,
+    **options: Unpack[PhotoOptions],
 ) -> list[Body]:
     """Find the bodies in a photo or a video, and write `output` if given. The arguments are those of `kinemime photo`.
 
@@ -279,25 +231,13 @@ def photo(
     from .scene.files.output import Output
     from .workflows.photo import Capture, CaptureRequest
 
+    values = from_keywords(PHOTO, options, "photo")
     with stopping.tidily(), inputs.guarded():
-        capture = Capture(
-            CaptureRequest(
-                Path(source),
-                model=model,
-                box=box,
-                person=person,
-                everyone=all,
-                lens=lens,
-                level=level,
-                range=range,
-                step=step,
-                fps=fps,
-                compute=Compute(device, precision, threads),
-            )
-        )
+        same = fields_from(PHOTO, values, CaptureRequest) | {"everyone": bool(values.get("all"))}
+        capture = Capture(CaptureRequest(Path(source), compute=Compute.from_options(values), **same))
         file = None
         if output is not None:
-            file = Output(Path(output), rig=_path(rig), bone_map=_path(bone_map), armature=armature, in_place=in_place)
+            file = Output(Path(output), **_output(RIG, values))
             capture.check(file)
         bodies = finish(capture.run(), on_progress)
         found = capture.write(bodies, file)["warnings"] if file else capture.warnings
@@ -305,6 +245,7 @@ def photo(
     return bodies
 
 
+@takes(JOB_DEFAULTS)
 @stopping.tidily()
 def bake(
     jobs: str | Path,
@@ -315,13 +256,17 @@ def bake(
     scheduler: str | None = None,
     force: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
-    **defaults: Any,
+    **defaults: Unpack[JobOptions],
 ) -> dict[str, Any]:
     """Bake a job file as `kinemime batch` does, and return the report. Other arguments replace its defaults."""
     from .progress import finish
     from .workflows.batch.run import Batch
 
-    batch = Batch(Path(jobs), _path(output), defaults, workers=workers, shard=shard, scheduler=scheduler, force=force)
+    # Any spelling that a job file takes is passed on, and a slip is answered there.
+    known = {option.keyword for option in JOB_DEFAULTS.values()}
+    keys = from_keywords(JOB_DEFAULTS, {key: each for key, each in defaults.items() if key in known}, "bake")
+    keys |= {key: each for key, each in defaults.items() if key not in known}
+    batch = Batch(Path(jobs), _path(output), keys, workers=workers, shard=shard, scheduler=scheduler, force=force)
     return finish(batch.run(), on_progress)
 
 
@@ -331,18 +276,16 @@ def version() -> str:
     return tomllib.loads(Path(__file__).with_name("blender_manifest.toml").read_text("utf-8"))["version"]
 
 
-def _known(arguments: dict[str, Any], names: Collection[str], function: str) -> dict[str, Any]:
-    for name in arguments.keys() - names:
-        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
-    return arguments
+def _resolved(values: dict[str, Any]) -> dict[str, Any]:
+    if not any(map(_is_in_blender, values.values())):
+        return values
+    from .scene.edits.arguments import resolved
+
+    return resolved(None, values)
 
 
-def _edits(arguments: dict[str, Any], names: Collection[str], function: str) -> dict[str, Any]:
-    if not any(map(_is_in_blender, _known(arguments, names, function).values())):
-        return arguments
-    from .operators.arguments import resolved
-
-    return resolved(None, arguments)
+def _output(options: Table, values: Values) -> dict[str, Any]:
+    return to_keywords(options, values) | {"rig": _path(values.get("rig")), "bone_map": _path(values.get("map"))}
 
 
 def _is_in_blender(thing: object, kind: str = "ID") -> bool:
@@ -350,7 +293,7 @@ def _is_in_blender(thing: object, kind: str = "ID") -> bool:
 
 
 def _armature(thing: object) -> Any:
-    from .operators.arguments import armature_of
+    from .scene.edits.arguments import armature_of
 
     return armature_of(thing)
 

@@ -6,7 +6,7 @@ A command's options are a TypedDict, which types the Python API's `**options`. E
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Kind = Literal["text", "word", "integer", "number", "switch", "input", "output", "model"]
 Values = Mapping[str, Any]  # By option name. One that is missing or None is not set.
 Function = TypeVar("Function", bound=Callable[..., Any])
+_CASTS: dict[Kind, Callable[[Any], Any]] = {"integer": int, "number": float, "switch": bool}
 
 
 @dataclass(frozen=True)
@@ -52,28 +53,35 @@ class Option:
 
     def flipped(self, value: Any) -> Any:
         """Convert a value between the name and the keyword: `no_cleanup=True` is `cleanup=False`."""
-        return not value if self.name == f"no_{self.keyword}" else value
+        return not value if value is not None and self.name == f"no_{self.keyword}" else value
+
+    def typed(self, value: Any) -> Any:
+        """A value as plain Python: numbers of its kind, a tuple of a fixed count, or a list."""
+        cast = _CASTS.get(self.kind, lambda each: each)
+        if self.count == 1:
+            return self.flipped(cast(value))
+        if self.count == "+":
+            return listed(value)
+        if len(values := listed(value)) != self.count:
+            raise refusal("{:option} takes {}, not {}.", self.name, " and ".join(self.metavar).lower(), repr(value))
+        return tuple(map(cast, values))
 
     def check(self, value: Any) -> None:
         """Refuse a value, or any of a list, that is outside the limits or the choices."""
-        for each in () if value is None else listed(value):
+        for each in listed(value) if value is not None and (self.choices or self.limits) else ():
             if self.choices and each not in self.choices:
-                template = '{name:option} cannot be "{value}". Choose from {choices}.'
-                raise refusal(template, name=self.name, value=each, choices=", ".join(self.choices))
+                raise refusal('{:option} cannot be "{}". Choose from {}.', self.name, each, ", ".join(self.choices))
             if self.limits and not self.limits[0] <= each <= self.limits[1]:
                 usual = f" {listed(self.default)[0]:g} is usual." if self.default else ""
-                template = "{name:option} must be from {low} to {high}, not {value}.{usual}"
-                raise refusal(
-                    template, name=self.name, low=self.limits[0], high=self.limits[1], value=each, usual=usual
-                )
+                raise refusal("{:option} must be from {} to {}, not {}.{}", self.name, *self.limits, each, usual)
 
 
 Table = dict[str, Option]
 
 
 def table(declared: type) -> Table:
-    fields = {key: each.__metadata__[0] for key, each in declared.__annotations__.items()}
-    options = (replace(option, keyword=key, name=option.name or key) for key, option in fields.items())
+    found = {key: each.__metadata__[0] for key, each in declared.__annotations__.items()}
+    options = (replace(option, keyword=key, name=option.name or key) for key, option in found.items())
     return {option.name: option for option in options}
 
 
@@ -84,6 +92,13 @@ def only(options: Table, *names: str) -> Table:
 def listed(value: Any) -> list[Any]:
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+
+
+def fields_from(options: Table, values: Values, holder: type) -> dict[str, Any]:
+    """The values that are set and that a dataclass has a field for, typed and under their keywords."""
+    names = {each.name for each in fields(holder)}
+    wanted = (each for each in options.values() if each.keyword in names and values.get(each.name) is not None)
+    return {each.keyword: each.typed(values[each.name]) for each in wanted}
 
 
 def from_keywords(options: Table, keywords: Values, function: str) -> dict[str, Any]:

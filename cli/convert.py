@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import options
 from ..edits.pipeline import edited
-from ..jobs import flags
+from ..edits.settings import edits_from
 from ..scene.files.output import ENDINGS
 from .common import CLIP_HELP, add_flags, output_of, share_armature
 from .flags import describe, loader
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     share_armature(arguments, arguments.clip)
     output = output_of(arguments)
     warnings: list[str] = []
-    edits = flags.edits_from(vars(arguments), loader(output, warnings))
+    edits = edits_from(vars(arguments), loader(output, warnings))
     clip = loader(output, warnings, arguments.animation, arguments.source_armature)(arguments.clip)
     written = output.write(edited(clip, edits, warnings.append))
     return {"input": str(arguments.clip), **written, "warnings": warnings + written["warnings"]}

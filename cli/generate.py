@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import options
-from ..jobs import flags
-from ..jobs.generate import Generation
+from ..jobs.generate import Generation, Request
 from ..jobs.generate.history import BULKY
-from .common import add_flags, compute_of, output_of, with_progress
+from .common import add_flags, output_of, with_progress
 from .flags import delivered, loader
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("prompts", nargs="*", metavar="PROMPT", help='such as "a person walks forward"')
+    add("prompt", nargs="*", metavar="PROMPT", help='such as "a person walks forward"')
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=".glb, .fbx, .blend, .bvh, .npz, .csv or .gif")
     add_flags(parser, options.GENERATE | options.OUTPUT)
 
@@ -25,8 +24,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     started, output = time.perf_counter(), output_of(arguments)
     leg_length = output.leg_length() if arguments.speed and arguments.rig else None
     warnings: list[str] = []
-    load, compute = loader(output, warnings), compute_of(arguments)
-    generation = Generation(flags.request_from(vars(arguments), load, compute=compute, leg_length=leg_length))
+    generation = Generation(Request.from_options(vars(arguments), loader(output, warnings), leg_length))
     output.check(generation.skeleton, generation.request.edits)
 
     clip = with_progress(generation.run())

@@ -6,8 +6,8 @@ from typing import Any
 
 from .. import options
 from ..edits.pipeline import edited
+from ..edits.settings import edits_from
 from ..errors import KinemimeError
-from ..jobs import flags
 from ..scene.files.output import CHARACTER_ENDINGS, NamedClip
 from .common import CLIP_HELP, add_flags, output_of, share_armature
 from .flags import describe, loader
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     share_armature(arguments, arguments.clips[0])
     output, paths = output_of(arguments), arguments.clips
     warnings: list[str] = []
-    edits = flags.edits_from(vars(arguments), loader(output, warnings))
+    edits = edits_from(vars(arguments), loader(output, warnings))
     load = loader(output, warnings, arguments.animation, arguments.source_armature)
     clips = [edited(load(path), edits, warnings.append) for path in paths]
     if len(clips) > 1:

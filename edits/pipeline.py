@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import KinemimeError, refusal
+from ..errors import refusal
 from ..motion import travel
 from ..motion.cleanup import hinges
 from ..motion.clip import Clip, noted, with_fingers
@@ -67,20 +67,6 @@ def found_travel(clip: Clip, warn: Warn) -> Array | None:
     ):
         warn("The take has no travel to put back: none was taken out of it, and it takes no steps.")
     return way
-
-
-def pose_at(clip: Clip, frame: int, option: str) -> Clip:
-    """One frame of a humanoid's clip, with no history."""
-    if not 0 <= frame < clip.frames:
-        raise refusal(
-            "{:option}: the clip has frames 0 to {}, not {}. Choose one of those.", option, clip.frames - 1, frame
-        )
-    try:
-        standing = source.SourceMotion(clip)
-    except KinemimeError as error:
-        raise refusal("{:option}: {}", option, error.problem) from error
-    pose = part(replace(standing.clip, contacts=standing.contacts), slice(frame, frame + 1))
-    return Clip(pose.skeleton, pose.rotations, pose.root_positions, pose.contacts)
 
 
 def settled(clip: Clip, stance: Clip) -> Clip:

@@ -1,8 +1,11 @@
 """What can be asked of a finished take, the checks of that, and its form in a clip's origin."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 
@@ -11,8 +14,11 @@ from ..motion.clip import Clip
 from ..motion.retime import frames_at
 from ..motion.rotations import from_rotation_vectors, to_rotation_vectors
 from ..motion.skeleton import Skeleton, built_in
+from ..motion.splicing import part
+from ..options import CONVERT, DIRECTIONS, Table, Values, fields_from, listed
 from ..retarget import source
 from ..retarget.placing import RootMotion
+from ..retarget.roles.anatomy import SIDES
 from ..retarget.source import MappedSkeleton
 from . import parts as body_parts
 from .blending import Span
@@ -22,6 +28,7 @@ MOST_FRAMES = 100_000
 _VERSION = 1
 _FARTHEST = 1e5  # m
 
+Load = Callable[[Path], Clip]
 PinTarget = str | tuple[float, ...]  # OTHER, STILL, an object's name, or a point in metres with Y up.
 
 
@@ -129,6 +136,87 @@ class Edits:
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise KinemimeError("The clip's record of its edits is damaged. Make or export the clip again.") from error
+
+
+def edits_from(values: Values, load: Load, options: Table = CONVERT) -> Edits:
+    """The edits that these options ask for. A "rig" among the values says that the clip is bound for one."""
+    given = {name: values[name] for name in options if values.get(name) is not None}
+    if "stance_frame" in given and "stance" not in given:
+        raise refusal("{--stance-frame} does nothing alone. Add {--stance} CLIP, or leave it out.")
+    readers: dict[str, Callable[[Any], Any]] = {
+        "stance": lambda clip: pose_at(clip_from(clip, load), int(given.get("stance_frame", 0)), "stance"),
+        "layer": lambda clip: clip_from(clip, load),
+        "direction": degrees_from,
+        "parts": parts_from,
+    }
+    found = fields_from(options, given, Edits)
+    found |= {name: read(given[name]) for name, read in readers.items() if name in given}
+    shapes = {side: given.get(f"{side}_hand", given.get("hands")) for side in SIDES}
+    found["hands"] = {side: _hand_shape(shape, load) for side, shape in shapes.items() if shape is not None}
+    found["pins"] = {side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given}
+    found["travel"] = _travel(given.get("travel"), bool(given.get("in_place")))
+    return Edits(**found, for_rig=bool(values.get("rig")))
+
+
+def clip_from(value: Clip | str | Path, load: Load) -> Clip:
+    return value if isinstance(value, Clip) else load(Path(value))
+
+
+def pose_at(clip: Clip, frame: int, option: str) -> Clip:
+    """One frame of a humanoid's clip, with no history."""
+    if not 0 <= frame < clip.frames:
+        raise refusal(
+            "{:option}: the clip has frames 0 to {}, not {}. Choose one of those.", option, clip.frames - 1, frame
+        )
+    try:
+        standing = source.SourceMotion(clip)
+    except KinemimeError as error:
+        raise refusal("{:option}: {}", option, error.problem) from error
+    pose = part(replace(standing.clip, contacts=standing.contacts), slice(frame, frame + 1))
+    return Clip(pose.skeleton, pose.rotations, pose.root_positions, pose.contacts)
+
+
+def parts_from(names: Any) -> tuple[str, ...]:
+    return tuple(" ".join(listed(names)).replace(",", " ").split())
+
+
+def degrees_from(direction: str | float) -> float:
+    with suppress(ValueError):
+        return float(DIRECTIONS.get(str(direction), direction))
+    raise refusal('{--direction} cannot be "{}". Give {}, or degrees to the left.', direction, ", ".join(DIRECTIONS))
+
+
+def _hand_shape(shape: Clip | str | Path, load: Load) -> str | Clip:
+    """A word that is no file's name is taken for a shape, so that a slip is answered with the shapes."""
+    if isinstance(shape, str) and not Path(shape).suffix:
+        return shape
+    return pose_at(clip_from(shape, load), 0, "hands")
+
+
+def _pin_target(value: Any) -> PinTarget:
+    words = listed(value)
+    if len(words) == 1 and isinstance(words[0], str):
+        with suppress(ValueError):
+            x, y, z = map(float, words[0].split())
+            return x, y, z
+        return words[0]
+    try:
+        return tuple(map(float, words))
+    except (TypeError, ValueError) as error:
+        raise KinemimeError(
+            f"A hand cannot be pinned to {' '.join(map(str, words))}. Give {OTHER}, {STILL}, X Y Z, or one name."
+        ) from error
+
+
+def _travel(travel: Any, in_place: bool) -> RootMotion | None:
+    """The flag is a switch, and a script may also say what carries the travel."""
+    if isinstance(travel, str) and travel not in get_args(RootMotion):
+        raise KinemimeError(f'Travel cannot be "{travel}". Choose from {", ".join(get_args(RootMotion))}.')
+    if in_place or travel == "in_place":
+        if travel and travel != "in_place":
+            raise refusal("{--in-place} and {--travel} undo each other. Give one of them.")
+        return "in_place"
+    return "root" if travel == "root" else "hips" if travel else None
 
 
 def check_gait(option: str, speed: float | None, direction: float | None, is_loop: bool) -> None:

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 
-from ..errors import refusal
+from ..options import COMPUTE, Values, fields_from
 from .cpu import native
 from .cpu.cores import physical_cores, processors
 from .cpu.ggml_backend import GgmlBackend
 from .cpu.numpy_backend import NumpyBackend
 from .ops import Backend
 
-DEVICES = ("auto", "cpu", "gpu", "numpy")
-PRECISIONS = ("auto", "exact", "fast")
-MOST_THREADS = 256
 WORTH_A_GPU = 1000  # GFLOP: a clip by Kimodo or a photo by SAM 3D Body, and far more than a clip by the starter.
 _gpu_failures: set[str] = set()
 
@@ -24,12 +21,13 @@ class Compute:
     precision: str = "auto"
     threads: int | None = None
 
+    @classmethod
+    def from_options(cls, values: Values) -> "Compute":
+        return cls(**fields_from(COMPUTE, values, cls))
+
     def __post_init__(self) -> None:
-        for option, value, choices in (("device", self.device, DEVICES), ("precision", self.precision, PRECISIONS)):
-            if value not in choices:
-                raise refusal("There is no {:option} {}. Choose from {}.", option, repr(value), ", ".join(choices))
-        if self.threads is not None and not 1 <= self.threads <= MOST_THREADS:
-            raise refusal("{--threads} must be from 1 to {}, not {}.", MOST_THREADS, self.threads)
+        for name, option in COMPUTE.items():
+            option.check(getattr(self, name))
         if self.device == "cpu":
             native.library()
 

@@ -33,8 +33,8 @@ class _Edits(NeedsArmature):
 
     def execute(self, context: Context) -> Result:
         from ..scene.edits import edit_action
+        from ..scene.edits.arguments import edits_for
         from ..scene.rigs.characters import show_until
-        from .arguments import edits_for
 
         with reporting(self):
             armature, options = take_list.character(context), context.scene.kinemime_editing

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import random
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bpy.props import (
@@ -17,15 +16,15 @@ from bpy.types import Context, Object, Operator
 
 from ..errors import KinemimeError
 from ..models.catalogue import STARTER
-from ..options import COMPUTE, GENERATE, ONE_JOB, OUTPUT
+from ..options import COMPUTE, EDITS, GENERATE, ONE_JOB, OUTPUT, QUICK
 from ..progress import Job
 from ..scene.files.paths import absolute, name_or_path
 from ..scene.properties import settings as properties
 from ..scene.properties import status
-from ..scene.properties.from_options import with_options
+from ..scene.properties.from_options import panel_values, with_options
 from ..scene.takes import take_list
 from . import editing
-from .base import ONCE, JobOperator, Result, compute, given
+from .base import ONCE, JobOperator, Result, given
 
 if TYPE_CHECKING:
     from ..edits.settings import Edits
@@ -40,49 +39,39 @@ def new_seed() -> int:
 
 def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
-    from ..engine.kimodo.sampler import QUICK, Guidance
-    from ..jobs.generate.request import Request, read_array
-
-    def file(name: str) -> Path | None:
-        return absolute(arguments[name]) if arguments.get(name) else None
+    from ..jobs.generate import Request
+    from ..scene.files.sources import load_clip
 
     options, preferred = context.scene.kinemime, properties.preferences(context)
-    if arguments.get("quick", options.quick and arguments.keys().isdisjoint(QUICK)):
-        arguments = arguments | QUICK
-    either = arguments.get
     status.look_at_store()
-    model = either("model", properties.chosen_model(context.scene).name)
-    encoder = either("encoder", "" if model == STARTER.name or preferred.encoder == "auto" else preferred.encoder)
-    frames = either("frames")
-    seconds = either("seconds", options.seconds if frames is None else None)
-    request = Request(
-        prompts=[either("prompt", options.prompt)],
-        seconds=None if seconds is None else [round(seconds, 5)],
-        frames=None if frames is None else [frames],
-        model=name_or_path(model) or None,
-        encoder=name_or_path(encoder) or None,
-        steps=either("steps", options.steps),
-        sampler=either("sampler", options.sampler),
-        seed=either("seed", new_seed() if options.new_seed else options.seed),
-        guidance=Guidance(*either("guidance", (options.text_guidance, options.constraint_guidance))),
-        constraints=file("constraints"),
-        embedding=read_array(file("embedding"), "--embedding"),
-        noise=read_array(file("noise"), "--noise"),
-        loop=either("loop", context.scene.kinemime_directing.loop),
-        cleanup=not either("no_cleanup", not options.cleanup),
-        compute=compute(context, arguments),
-    )
+    values = panel_values(context.scene, GENERATE) | {name: getattr(preferred, name) for name in COMPUTE}
+    values["quick"] &= arguments.keys().isdisjoint(QUICK)
+    values |= {"prompt": options.prompt, "seconds": None if "frames" in arguments else options.seconds}
+    values |= {"model": properties.chosen_model(context.scene).name, "no_cleanup": not options.cleanup}
+    values |= {"seed": 0 if "seeds" in arguments else new_seed() if options.new_seed else options.seed}
+    values |= {"guidance": (options.text_guidance, options.constraint_guidance)}
+    values |= {"loop": context.scene.kinemime_directing.loop and not arguments.get("after")}
+    later = {*EDITS, "speed", "direction", "in_place", "redo", "range", "parts"}
+    values |= {name: value for name, value in arguments.items() if name not in later}
+    if "encoder" not in arguments and values["model"] != STARTER.name and preferred.encoder != "auto":
+        values["encoder"] = preferred.encoder
+    values |= {name: name_or_path(values.get(name, "")) or None for name in ("model", "encoder")}
+    files = ("constraints", "embedding", "noise", "after")
+    values |= {name: absolute(values[name]) if values.get(name) else None for name in files}
+    seconds = values["seconds"] = values["seconds"] and round(values["seconds"], 5)
+    values["threads"] = values["threads"] or None
+    request = Request.from_options(values, load_clip)
     if properties.uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
         beats, draws = context.scene.kinemime_directing.beats, options.new_seed and "seed" not in arguments
         return replace(
             request,
             prompts=[beat.prompt for beat in beats],
             seconds=[round(beat.seconds, 5) for beat in beats],
-            seed=either("seed", 0),
-            seeds=[new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats],
+            seed=arguments.get("seed", 0),
+            seeds=request.seeds or [new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats],
         )
     longest = properties.LONGEST_PROMPT_SECONDS
-    if (either("as_sequence") or not request.prompts[0].strip()) and seconds and longest < seconds < 1e4:
+    if (arguments.get("as_sequence") or not request.prompts[0].strip()) and seconds and longest < seconds < 1e4:
         parts = math.ceil(seconds / longest)
         lengths = [(round(30 * seconds) + part) // parts / 30 for part in range(parts)]
         return replace(request, prompts=list(request.prompts) * parts, seconds=lengths)
@@ -153,21 +142,20 @@ class _FromPanel(MakesTakes):
 
 
 def _parts(context: Context, arguments: dict[str, Any]) -> tuple[str, ...]:
-    from ..jobs.flags import parts_from
+    from ..edits.settings import parts_from
 
     return parts_from(arguments.get("parts", context.scene.kinemime_editing.chosen_parts()))
 
 
 def _edits(armature: Object | None, arguments: dict[str, Any]) -> Edits:
-    from ..jobs.flags import EDITS
-    from .arguments import edits_for
+    from ..scene.edits.arguments import edits_for
 
     return edits_for(armature, {name: value for name, value in arguments.items() if name in EDITS})
 
 
 def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -> Request:
     """Add the gait, the stance and the hands of a new take."""
-    from ..jobs.flags import degrees_from
+    from ..edits.settings import degrees_from
     from ..scene.edits import hands
     from ..scene.rigs.spaces import CharacterSpace
 

@@ -47,10 +47,10 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     def execute(self, context: Context) -> Result:
         from ..edits.pipeline import edited
         from ..scene.edits import reducing
+        from ..scene.edits.arguments import edits_for
         from ..scene.export import game_engines
         from ..scene.rigs import characters, lookup
         from ..scene.takes.play import play
-        from .arguments import edits_for
 
         with reporting(self):
             armature, arguments = take_list.character(context), given(self)

@@ -21,7 +21,7 @@ from typing import cast
 import numpy as np
 
 from ..engine.cpu.cores import processors
-from ..engine.devices import DEVICES, Compute
+from ..engine.devices import Compute
 from ..engine.gpu.backend import GpuBackend
 from ..engine.ops import Backend, Network, Resident
 from ..engine.sam3d.crop import SIZE, Crop, Intrinsics
@@ -31,6 +31,7 @@ from ..engine.sam3d.network import Estimator
 from ..engine.sam3d.precision_check import BOX, drawn_person
 from ..jobs.capture import loaded_networks
 from ..motion.rotations import Array
+from ..options import COMPUTE
 from ..progress import finish
 from .synthetic_body import write_body_model
 
@@ -161,7 +162,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=["draft", "photo", "backbone"])
-    parser.add_argument("--device", choices=DEVICES, default="cpu")
+    parser.add_argument("--device", choices=COMPUTE["device"].choices, default="cpu")
     parser.add_argument("--precisions", nargs="+", choices=["fast", "exact"], default=["fast", "exact"])
     parser.add_argument("--threads", type=int, default=processors())
     parser.add_argument("--rounds", type=int, help="3, or 20 on the GPU")

@@ -27,13 +27,25 @@ from ...retarget import source, transfer
 from ..models import choose, loaded
 from . import given_constraints, history, looping, prompt_coverage, retake_parts, split_prompts, stance
 from .encode import Encoding, check_prompt
-from .history import request_of
 from .request import MOST_PROMPTS, Request, check
 from .retake import Retake, extended, scaled
 from .runner import ModelRunner, MotionPlan
-from .split_prompts import DEFAULT_SECONDS
 
-__all__ = ["DEFAULT_SECONDS", "Generation", "Request", "request_of"]
+__all__ = ["Generation", "Request", "request_of"]
+
+
+def request_of(origin: Origin, kept: Clip | None = None) -> Request:
+    """The request that makes a take again. A retake or a continuation needs the clip that it was `kept` from.
+
+    A model or an encoder that was given as a file is recorded by its name alone, and an embedding or noise not at all:
+    put those into the request again.
+    """
+    if kept is None and "earlier" in origin.settings:
+        raise KinemimeError("This take changed an earlier one, and cannot be made again without it. Redo a range.")
+    try:
+        return history.recorded_request(origin, kept)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Any program may have written the origin.
+        raise KinemimeError("This take does not record how it was made. Generate a new one.") from error
 
 
 class Generation:

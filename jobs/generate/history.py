@@ -8,16 +8,21 @@ from typing import Any
 from ...edits.settings import Edits
 from ...engine.devices import Compute
 from ...engine.kimodo.sampler import Guidance
-from ...errors import KinemimeError
 from ...motion.clip import Clip, Origin
 from ...motion.constraints import Constraint, from_entries, to_entries
 from ...motion.skeleton import built_in
+from ...options import GENERATE
 from .request import Request
 from .retake import Retake
 from .split_prompts import Beat
 
-_AS_GIVEN = ("steps", "seeds", "start", "heading", "loop", "in_place", "cleanup")
-_IF_GIVEN = ("sampler", "parts", "speed", "direction", "leg_length")
+_OWN_FORM = ("seed", "seconds", "frames", "guidance", "range")
+# Every other option that a request holds as plain words or numbers is recorded as it is.
+_PLAIN = [
+    each.keyword
+    for each in GENERATE.values()
+    if each.kind not in ("input", "model") and each.name not in _OWN_FORM and each.keyword in Request.__annotations__
+] + ["start", "heading", "leg_length"]
 BULKY = ("constraint_entries", "earlier", "lengths", "edits", "on_rig", "travel")  # Settings that no report shows.
 
 
@@ -25,7 +30,9 @@ def record(
     request: Request, beats: Sequence[Beat], constraints: Sequence[Constraint], retake: Retake | None
 ) -> dict[str, Any]:
     """The settings of an origin. "earlier" lists the origins of the clips that this one was made from, oldest first."""
-    settings = {name: _plain(getattr(request, name)) for name in _AS_GIVEN} | {
+    settings = {name: value for name in _PLAIN if (value := _plain(getattr(request, name))) not in (None, [])}
+    settings = dict.fromkeys(("seeds", "start", "heading")) | settings
+    settings |= {
         "frames": [beat.frames for beat in beats],
         "beats": [beat.prompt for beat in beats],
         "lengths": {"frames": _plain(request.frames), "seconds": _plain(request.seconds)},
@@ -33,7 +40,6 @@ def record(
         "constraints": request.constraints.name if isinstance(request.constraints, Path) else None,
         "constraint_entries": to_entries(constraints),
     }
-    settings |= {name: _plain(value) for name in _IF_GIVEN if (value := getattr(request, name)) not in (None, ())}
     if request.edits:
         settings["edits"] = request.edits.entry()
     if retake and (kept := request.redo or request.after):
@@ -43,21 +49,7 @@ def record(
     return settings
 
 
-def request_of(origin: Origin, kept: Clip | None = None) -> Request:
-    """The request that makes a take again. A retake or a continuation needs the clip that it was `kept` from.
-
-    A model or an encoder that was given as a file is recorded by its name alone, and an embedding or noise not at all:
-    put those into the request again.
-    """
-    if kept is None and "earlier" in origin.settings:
-        raise KinemimeError("This take changed an earlier one, and cannot be made again without it. Redo a range.")
-    try:
-        return _request(origin, kept)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Any program may have written the origin.
-        raise KinemimeError("This take does not record how it was made. Generate a new one.") from error
-
-
-def _request(origin: Origin, kept: Clip | None) -> Request:
+def recorded_request(origin: Origin, kept: Clip | None) -> Request:
     settings = origin.settings
     entries = settings["constraint_entries"]
     joints = {len(entry["local_joints_rot"][0]) for entry in entries if "local_joints_rot" in entry}
@@ -76,8 +68,7 @@ def _request(origin: Origin, kept: Clip | None) -> Request:
         edits=Edits.from_entry(settings.get("edits")),
         cuts=_cuts(origin),
         **settings["lengths"],
-        **{name: settings[name] for name in _IF_GIVEN if name in settings},
-        **{name: settings[name] for name in _AS_GIVEN},
+        **{name: settings[name] for name in _PLAIN if name in settings},
     )
 
 

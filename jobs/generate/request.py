@@ -1,31 +1,31 @@
 """What to generate, and the checks that need no model."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ...edits import parts
-from ...edits.settings import Edits, check_gait
+from ...edits.settings import Edits, Load, check_gait, clip_from, degrees_from, edits_from, parts_from
 from ...engine.devices import Compute
-from ...engine.kimodo.sampler import SAMPLERS, Guidance
+from ...engine.kimodo.sampler import Guidance
 from ...errors import KinemimeError, refusal
+from ...motion import formats
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint
 from ...motion.formats import npy
 from ...motion.rotations import Array
+from ...options import EDITS, GENERATE, QUICK, Values, fields_from, listed
 from ..models import choose
 
-MOST_STEPS = 1000
 MOST_PROMPTS = 1000
-MOST_GUIDANCE = 20
-SEEDS = 2**32
-DIRECTIONS = {"forward": 0, "left": 90, "back": 180, "backward": 180, "right": -90}
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The fields are the command line's flags. A length may be given once for all prompts, or once for each.
+    """A field named like an option is filled from it. A length may be given once for all prompts, or once for each.
 
     Constraints count their frames along the result, from 0, and are in its world: Y up, in metres. Key poses may be on
     any humanoid's skeleton; they are moved onto the model's, and their places scale with it.
@@ -39,7 +39,7 @@ class Request:
     frames: Sequence[int] | None = None  # At the model's rate, 30 a second.
     model: choose.Choice = None
     encoder: choose.Choice = None
-    steps: int = 20
+    steps: int = GENERATE["steps"].default
     seed: int = 0
     seeds: Sequence[int] | None = None  # One for each prompt. `seed` is added to them all.
     guidance: Guidance = field(default_factory=Guidance)
@@ -62,23 +62,38 @@ class Request:
     embedding: Array | None = None
     noise: Array | None = None
     compute: Compute = field(default_factory=Compute)
-    sampler: str = "ddim"
+    sampler: str = GENERATE["sampler"].default
     cuts: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The parts of prompts not to be cut afresh.
+
+    @classmethod
+    def from_options(cls, values: Values, load: Load = formats.read, leg_length: float | None = None) -> "Request":
+        """Besides the options of GENERATE, `values` has the "prompt", and a "rig" if the clip is bound for one."""
+        values = {**values, **QUICK} if values.get("quick") else values
+        readers: dict[str, Callable[[Any], Any]] = {
+            "seeds": _seeds,
+            "guidance": lambda weights: Guidance(*weights),
+            "constraints": lambda given: Path(given) if isinstance(given, str) else given,
+            "direction": degrees_from,
+            "parts": parts_from,
+            **dict.fromkeys(("redo", "after"), lambda clip: clip_from(clip, load)),
+            "embedding": lambda given: _array(given, "embedding"),
+            "noise": lambda given: _array(given, "noise"),
+        }
+        found = fields_from(GENERATE, values, cls)
+        found |= {name: read(found[name]) for name, read in readers.items() if name in found}
+        edits = edits_from(values, load, EDITS)
+        if not found.get("loop") and found.pop("in_place", False):  # Only a loop's travel is taken out as it is made.
+            edits = replace(edits, travel="in_place")
+        prompts = () if values.get("prompt") is None else listed(values["prompt"])
+        return cls(prompts, **found, edits=edits, compute=Compute.from_options(values), leg_length=leg_length)
 
 
 def check(request: Request) -> None:
     if request.seconds is not None and request.frames is not None:
         raise refusal("Give the length as {--seconds} or as {--frames}, not both.")
-    if not 1 <= request.steps <= MOST_STEPS:
-        raise refusal("{--steps} must be from 1 to {}, not {}. 20 is usual.", MOST_STEPS, request.steps)
-    if request.sampler not in SAMPLERS:
-        raise refusal('{--sampler} cannot be "{}". Choose from {}.', request.sampler, ", ".join(SAMPLERS))
-    for option, seed in (("seed", request.seed), *(("seeds", seed) for seed in request.seeds or ())):
-        if not 0 <= seed < SEEDS:
-            raise refusal("{:option} must be from 0 to {}, not {}.", option, SEEDS - 1, seed)
-    for weight in (request.guidance.text, request.guidance.constraints):
-        if not 0 <= weight <= MOST_GUIDANCE:
-            raise refusal("{--guidance} must be from 0 to {}, not {}. 2 is usual.", MOST_GUIDANCE, weight)
+    for option in GENERATE.values():
+        value = getattr(request, option.keyword, None)
+        option.check(astuple(value) if isinstance(value, Guidance) else value)
     if len(request.prompts) > MOST_PROMPTS:
         raise KinemimeError(f"A sequence can have {MOST_PROMPTS} prompts, not {len(request.prompts)}. Split it.")
     if not all(map(math.isfinite, (*(request.start or ()), request.heading or 0))):
@@ -123,11 +138,21 @@ def _check_retake(request: Request) -> None:
             raise refusal("{--redo}: the clip has only one frame. Continue it with {--after} instead.")
 
 
-def read_array(path: Path | None, option: str) -> Array | None:
-    if path is None:
-        return None
+def _seeds(seeds: list[Any]) -> list[int]:
+    """An operator gives them as one text."""
     try:
-        return npy.mapped(path)
+        return [
+            int(each) for seed in seeds for each in (re.findall(r"[^\s,]+", seed) if isinstance(seed, str) else [seed])
+        ]
+    except ValueError as error:
+        raise refusal("{--seeds} takes whole numbers, not {}.", ", ".join(map(repr, seeds))) from error
+
+
+def _array(path: Array | str | Path, option: str) -> Array:
+    if not isinstance(path, str | Path):
+        return path
+    try:
+        return npy.mapped(Path(path))
     except OSError as error:
         raise refusal("{:option}: cannot read {}: {}.", option, path, error.strerror) from error
     except ValueError as error:

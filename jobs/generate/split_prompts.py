@@ -9,10 +9,10 @@ from itertools import accumulate
 import numpy as np
 
 from ...errors import KinemimeError, refusal
-from .request import SEEDS, Request
+from ...options import DEFAULT_SECONDS, SEEDS
+from .request import Request
 from .sentences import sentences
 
-DEFAULT_SECONDS = 5.0
 FEWEST_FRAMES, MOST_FRAMES = 2, 300  # For one prompt. Kimodo jitters beyond 10 s, and falls apart at 20 s.
 MOST_PARTS = 100  # Of one prompt.
 _SHORTEST_ACTION = 0.8  # s

@@ -7,8 +7,7 @@ from bpy.types import Object
 
 from ...edits import cycling
 from ...edits.blending import Span
-from ...edits.pipeline import pose_at
-from ...edits.settings import Edits
+from ...edits.settings import Edits, pose_at
 from ...motion import loops, travel
 from ...motion.clip import Clip, noted
 from ...retarget.fitting import RigGoals

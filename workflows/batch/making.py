@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...edits.pipeline import edited
+from ...edits.settings import edits_from
 from ...errors import KinemimeError
-from ...jobs import flags
-from ...jobs.generate import Generation, history
+from ...jobs.generate import Generation, Request, history
 from ...jobs.models import choose
 from ...motion import formats
 from ...motion.clip import Clip
@@ -70,13 +70,14 @@ class Maker:
 class _Prompted(Maker):
     def __init__(self, order: BatchJob, threads: int | None) -> None:
         super().__init__(order, threads)
-        values, compute = self._values | {"prompts": self._values.get("prompt")}, order.compute(threads)
+        values = {"threads": threads} | self._values
         leg_length = None
         if "rig" in values and "speed" in values:
             files = values["rig"], values.get("map")
             stamps = tuple(tuple(receipts.status(file)) for file in files if file)
             leg_length = _leg_length(*files, values.get("armature"), stamps)
-        request = flags.request_from(values, self._load, compute=compute, leg_length=leg_length)
+        request = Request.from_options(values, self._load, leg_length)
+        compute = request.compute
         self._generation = Generation(request)
         model, beats = self._generation.model, self._generation.beats
         self.skeleton = self._generation.skeleton
@@ -109,7 +110,7 @@ def _leg_length(rig: Path, bone_map: Path | None, armature: str | None, stamps: 
 class _Converted(Maker):
     def __init__(self, order: BatchJob, threads: int | None) -> None:
         super().__init__(order, threads)
-        self._edits = flags.edits_from(self._values, self._load)
+        self._edits = edits_from(self._values, self._load)
 
     def check(self) -> None:
         """A file that takes Blender to read is read only once, when it is baked. Another job's may not be there yet."""

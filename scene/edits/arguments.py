@@ -1,4 +1,4 @@
-"""Reads the flags of an edit where Blender's own things may stand for files: actions, objects and the shown pose."""
+"""Reads the options of an edit where Blender's own things may stand for files: actions, objects and the shown pose."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,26 +7,25 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ..edits.parts import SHAPES, UNKEYED
-from ..edits.settings import Edits
-from ..errors import KinemimeError
-from ..jobs import flags
-from ..motion.clip import Clip
-from ..scene.actions import action_to_clip
-from ..scene.files.paths import absolute
-from ..scene.files.sources import load_clip
-from ..scene.rigs import lookup
+from ...edits.parts import SHAPES, UNKEYED
+from ...edits.settings import Edits, edits_from
+from ...errors import KinemimeError
+from ...motion.clip import Clip
+from ..actions import action_to_clip
+from ..files.paths import absolute
+from ..files.sources import load_clip
+from ..rigs import lookup
 
-SHOWN = "pose"  # As a hand's shape: the pose that she shows now.
+SHOWN = "pose"  # As a hand's shape: the pose that the character shows now.
 
 
 def edits_for(armature: Object | None, values: Mapping[str, Any]) -> Edits:
-    """`values` are the flags of `kinemime convert`. An action's frames are the scene's."""
-    return flags.edits_from(resolved(armature, values), lambda path: load_clip(absolute(path)))
+    """`values` are the options of `kinemime convert`. An action's frames are the scene's."""
+    return edits_from(resolved(armature, values), lambda path: load_clip(absolute(path)))
 
 
 def resolved(armature: Object | None, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that are set, with clips for actions and names for objects."""
+    """The options that are set, with clips for actions and names for objects."""
     given = {name: value for name, value in values.items() if _is_set(value)}
     for name in given.keys() & {"stance", "layer", "hands", "left_hand", "right_hand"}:
         value, is_shape = given[name], "hand" in name
