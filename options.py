@@ -90,8 +90,9 @@ def only(options: Table, *names: str) -> Table:
 
 
 def listed(value: Any) -> list[Any]:
+    """A list of one value, or of the items of any kind of array: numpy's and Blender's too."""
     value = value.tolist() if hasattr(value, "tolist") else value
-    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    return list(value) if hasattr(value, "__len__") and not isinstance(value, str) else [value]
 
 
 def fields_from(options: Table, values: Values, holder: type) -> dict[str, Any]:
