@@ -93,7 +93,7 @@ def _report(models: list[Model], done: list[str] | None = None) -> dict[str, Any
         for model in models
     ]
     warnings = []
-    if any(m.release and store.locate(m) for m in models) and not any(map(store.locate, LLAMA_ENCODERS)):
+    if any(m.needs_llama and store.locate(m) for m in models) and not any(map(store.locate, LLAMA_ENCODERS)):
         warnings.append(f"Kimodo needs a text encoder too: kinemime models download {store.fitting_encoder().name}")
     defaults = {"default": store.best_motion_model().name, "default_for_photos": store.best_photo_model().name}
     return {"store": str(store.home()), **defaults, "models": rows, "done": done, "warnings": warnings}

@@ -36,11 +36,15 @@ class Model:
     file: str  # In the model's folder.
     size: int  # Of that file and its companions, in bytes; near enough to show.
     skeleton: str = ""
+    number: int = 0  # In Blender's menu of its kind. .blend files store it, so it never changes and is never reused.
+    needs_llama: bool = False  # A motion model that takes one of LLAMA_ENCODERS.
     repository: str = ""  # Empty if there is nothing to download.
     revision: str = "main"
     downloads: tuple[RemoteFile, ...] = ()
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
-    companions: tuple[str, ...] = ()  # Files that `file` needs. They lie beside it, unless the store knows better.
+    companions: tuple[
+        str, ...
+    ] = ()  # Other files that `file` needs. They are beside it, unless the store records another place.
 
     def entry(self, file: Path) -> Path:
         """What the engine opens, given where `file` lies."""
@@ -67,16 +71,28 @@ _LLAMA = Licence("Meta Llama 3 Community License")
 _TOKENIZER = RemoteFile("tokenizer.gguf", 7_295_054, "81614aca62a98846c02b72cc2e5378e5bdce8b4d507b88f96eb1faa90dae607e")
 
 
-def _kimodo(name: str, release: str, about: str, revision: str, sha256: str | None = None) -> Model:
+def _kimodo(number: int, name: str, release: str, about: str, revision: str, sha256: str | None = None) -> Model:
     skeleton, file = release.partition("-")[0], f"kimodo-{release.lower()}-f32.gguf"
     size, repository = 1_134_150_368 if skeleton == "G1" else 1_133_166_784, f"LocalAI-io/Kimodo-{release}-GGML"
     remote = RemoteFile(f"models/{file}", size, sha256)
     return Model(
-        name, "motion", f"Kimodo {release}", about, _OPEN, file, size, skeleton, repository, revision, (remote,)
+        name,
+        "motion",
+        f"Kimodo {release}",
+        about,
+        _OPEN,
+        file,
+        size,
+        skeleton,
+        number,
+        needs_llama=True,
+        repository=repository,
+        revision=revision,
+        downloads=(remote,),
     )
 
 
-def _llama(form: str, size: int, about: str, sha256: str | None = None) -> Model:
+def _llama(number: int, form: str, size: int, about: str, sha256: str | None = None) -> Model:
     file = f"Llama-3-Kimodo-{form}.gguf"
     return Model(
         name=f"llama-{form.lower()}",
@@ -86,6 +102,7 @@ def _llama(form: str, size: int, about: str, sha256: str | None = None) -> Model
         licence=_LLAMA,
         file=file,
         size=size,
+        number=number,
         repository="LocalAI-io/Llama-3-Kimodo-GGML",
         revision="3e8d958803beaddb6011ac534f2be972e2710c7d",
         downloads=(_TOKENIZER, RemoteFile(file, size, sha256)),
@@ -100,6 +117,7 @@ STARTER = Model(
     licence=Licence("GPL-3.0-or-later"),
     file="starter.gguf",
     size=20_700_000,
+    number=1,
     skeleton="SOMA",
 )
 MINILM = Model(
@@ -119,6 +137,7 @@ MINILM = Model(
     converted=True,
 )
 RECOMMENDED = _kimodo(
+    2,
     "soma-rp",
     "SOMA-RP-v1.1",
     "Recommended. A human, trained on 700 hours of capture",
@@ -134,6 +153,8 @@ _NEWEST = Model(
     file="kimodo-soma-rp-v1.2-f32.gguf",
     size=1_133_166_784,
     skeleton="SOMA",
+    number=3,
+    needs_llama=True,
     repository="nvidia/Kimodo-SOMA-RP-v1.2",
     revision="0e3c89024d896064b6851201373f7834784a386b",
     downloads=(
@@ -159,6 +180,8 @@ _SMPLX = Model(
     file="kimodo-smplx-rp-v1-f32.gguf",
     size=1_131_200_000,
     skeleton="SMPL-X",
+    number=7,
+    needs_llama=True,
 )
 
 _SAM_FILES = (
@@ -204,18 +227,21 @@ MOTION_MODELS = (
     _NEWEST,
     RECOMMENDED,
     _kimodo(
+        4,
         "soma-seed",
         "SOMA-SEED-v1.1",
         "A human, trained on the public BONES-SEED set",
         "4d88f95fb21a1ff00001b495a330fbaab05cf7bb",
     ),
     _kimodo(
+        5,
         "g1-rp",
         "G1-RP-v1",
         "Unitree's G1 robot, trained on 700 hours of capture",
         "b99647a706bcb60f4e0454be714af453448b223d",
     ),
     _kimodo(
+        6,
         "g1-seed",
         "G1-SEED-v1",
         "Unitree's G1 robot, trained on the public BONES-SEED set",
@@ -226,21 +252,23 @@ MOTION_MODELS = (
 )
 LLAMA_ENCODERS = (
     _llama(
+        1,
         "Q8_0",
         8_142_058_752,
         "Recommended for Kimodo",
         "b26d0e74b115b33a7f2df5aca04426548365e99217cd590986f8abc4172e4c5c",
     ),
-    _llama("BF16", 15_177_675_936, "Not quantised, and twice as long to read"),
-    _llama("Q6_K", 6_324_524_288, "Smaller; embeddings drift by about 5%"),
+    _llama(2, "BF16", 15_177_675_936, "Not quantised, and twice as long to read"),
+    _llama(3, "Q6_K", 6_324_524_288, "Smaller; embeddings drift by about 5%"),
     _llama(
+        4,
         "Q4_K_M",
         5_058_327_904,
         "The best of the small ones; embeddings drift by about 11%",
         "c06f2cb6a7615e949bcbb5b582ad35a191338b68b5a51abe17d259ebe574c005",
     ),
-    _llama("Q5_K", 5_327_811_840, "Smaller; embeddings drift by about 11%"),
-    _llama("Q4_K", 4_389_729_536, "The smallest; embeddings drift by about 21%"),
+    _llama(5, "Q5_K", 5_327_811_840, "Smaller; embeddings drift by about 11%"),
+    _llama(6, "Q4_K", 4_389_729_536, "The smallest; embeddings drift by about 21%"),
 )
 PHOTO_MODELS = (SAM3D_BODY, DRAFT)
 MODELS = {model.name: model for model in (*MOTION_MODELS, *LLAMA_ENCODERS, MINILM, *PHOTO_MODELS)}

@@ -1,4 +1,4 @@
-"""Where models lie: beside the code for the bundled ones, else in a folder that outlives every update."""
+"""Where models are stored: bundled ones beside the code, the others in a folder that survives updates."""
 
 import ctypes
 import json
@@ -38,7 +38,7 @@ class Record:
     """What installed.json says of a model. A file that is put into the model's folder by hand needs none."""
 
     sha256: dict[str, str] = field(default_factory=dict)  # By file name, as they were when installed.
-    elsewhere: str | None = None  # The user's own copy, which is used where it lies and never deleted.
+    elsewhere: str | None = None  # The user's own copy, which is used in place and never deleted.
     apart: dict[str, str] = field(default_factory=dict)  # By name, the companions of that copy in other folders.
 
 
@@ -63,7 +63,7 @@ def home() -> Path:
 
 @contextmanager
 def claimed(model: Model) -> Iterator[bool]:
-    """Yield whether the model's folder is ours alone to change. The system frees it however a process ends."""
+    """Lock the model's folder, and yield whether that worked. The lock ends with the process."""
     from filelock import FileLock, Timeout  # It takes a while to load.
 
     lock = FileLock(home() / "locks" / f"{model.name}.lock", thread_local=False)  # Any thread may end a job.
@@ -86,7 +86,7 @@ def folder(model: Model) -> Path:
 
 
 def self_check_folders() -> tuple[Path, Path]:
-    """Verdicts that come with the bundled models, and those made on this machine."""
+    """The self-checks that come with the bundled models, and those made on this machine."""
     return BUNDLED / "self-checks", home() / "cache" / "self-checks"
 
 
@@ -101,8 +101,8 @@ def read_record(model: Model) -> Record:
 
 
 def write_record(model: Model, record: Record) -> None:
-    with written_whole(folder(model) / "installed.json") as draft:
-        draft.write_text(json.dumps({"format": _FORMAT} | asdict(record), indent=1), "utf-8")
+    with written_whole(folder(model) / "installed.json") as temp_path:
+        temp_path.write_text(json.dumps({"format": _FORMAT} | asdict(record), indent=1), "utf-8")
 
 
 def locate(model: Model) -> Path | None:
@@ -117,7 +117,7 @@ def locate(model: Model) -> Path | None:
 
 
 def companions(model: Model, holder: Path) -> list[Path]:
-    """Where the other files are, for a main file in the folder `holder`. One that is nowhere is said to be there."""
+    """The paths of the other files, for a main file in the folder `holder`. A missing one is expected there."""
     found = []
     for name in model.companions:
         places, record = [holder / name, holder.absolute().parent / MHR_FOLDER / name], read_record(model)
@@ -168,7 +168,7 @@ def remove(model: Model) -> None:
         if not is_ours:
             raise KinemimeError(f"Another program is installing or removing {model.name}. Wait for it, or cancel it.")
         try:
-            if folder(model).is_symlink():  # It leads to a copy of her own.
+            if folder(model).is_symlink():  # It points to the user's own copy.
                 folder(model).unlink()
             elif folder(model).exists():
                 shutil.rmtree(folder(model))
@@ -179,7 +179,7 @@ def remove(model: Model) -> None:
 
 
 def best_motion_model() -> Model:
-    """Kimodo is of no use without its encoder. A model for research only is never chosen unasked."""
+    """Kimodo needs its encoder too. A research-only model is never chosen by default."""
     if any(map(locate, LLAMA_ENCODERS)):
         return next((m for m in MOTION_MODELS if m.licence.commercial and locate(m)), STARTER)
     return STARTER
@@ -203,7 +203,7 @@ def fitting_encoder() -> Model:
     Any of them runs in 1 GB of memory, but one that is not cached is read from the disk again for each prompt. Only a
     full disk is a reason to go below Q4_K_M: the next is hardly smaller, and drifts twice as far.
     """
-    small, has_kimodo = MODELS["llama-q4_k_m"], any(model.release and locate(model) for model in MOTION_MODELS)
+    small, has_kimodo = MODELS["llama-q4_k_m"], any(model.needs_llama and locate(model) for model in MOTION_MODELS)
     disk = free_bytes() - (0 if has_kimodo else RECOMMENDED.size)
     cache = max((memory_bytes() or math.inf) - _MEMORY_FOR_THE_REST, small.size)
     return next((model for model in LLAMA_ENCODERS if model.size <= min(disk + partial_bytes(model), cache)), small)

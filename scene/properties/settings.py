@@ -7,7 +7,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 from bpy.types import Context, PropertyGroup, Scene
 
-from ...models.catalogue import LLAMA_ENCODERS, MODELS, Model
+from ...models.catalogue import LLAMA_ENCODERS, MODELS, MOTION_MODELS, Model
 from ...options import GENERATE
 from ..takes import take_list
 from . import status
@@ -17,18 +17,14 @@ ADDON = (__package__ or "").removesuffix(".scene.properties")
 LONGEST_PROMPT_SECONDS = 10
 LENGTH_DIGITS = 4  # With a unit, Blender counts those before the point too, and drops zeros at the end.
 
-# Files store an entry's number, so a name keeps its place here for ever.
-_MOTION_NUMBERS = ("starter", "soma-rp", "soma-rp-1.2", "soma-seed", "g1-rp", "g1-seed", "smplx-rp")
-_ENCODER_NUMBERS = ("llama-q8_0", "llama-bf16", "llama-q6_k", "llama-q4_k_m", "llama-q5_k", "llama-q4_k")
 
-
-def _items(names: tuple[str, ...], best: str) -> list[tuple[str, str, str, int]]:
-    listed = [(name, MODELS[name].title, MODELS[name].about, number) for number, name in enumerate(names, 1)]
+def _items(models: tuple[Model, ...], best: str) -> list[tuple[str, str, str, int]]:
+    listed = [(each.name, each.title, each.about, each.number) for each in sorted(models, key=lambda m: m.number)]
     return [("auto", "Best Installed", best, 0), *listed]
 
 
-MODEL_ITEMS = _items(_MOTION_NUMBERS, "Kimodo once it is installed; until then the starter, a small model")
-ENCODER_ITEMS = _items(_ENCODER_NUMBERS, f"{LLAMA_ENCODERS[0].title} if it is installed, else the next best")
+MODEL_ITEMS = _items(MOTION_MODELS, "Kimodo once it is installed; until then the starter, a small model")
+ENCODER_ITEMS = _items(LLAMA_ENCODERS, f"{LLAMA_ENCODERS[0].title} if it is installed, else the next best")
 ROOT_MOTION_ITEMS = [
     ("hips", "Hips", "The hips carry the travel", 0),
     ("root", "Root Bone", "The rig's root bone carries the travel, as game engines expect", 1),
@@ -126,9 +122,9 @@ def missing_models(context: Context) -> list[Model]:
     """What must be installed before the chosen model can run."""
     model, installed = chosen_model(context.scene), status.shelf.installed
     needed = [model]
-    if model.release and (chosen := preferences(context).encoder) != "auto":
+    if model.needs_llama and (chosen := preferences(context).encoder) != "auto":
         needed.append(MODELS[chosen])
-    elif model.release and not installed.intersection(_ENCODER_NUMBERS):
+    elif model.needs_llama and not installed.intersection(each.name for each in LLAMA_ENCODERS):
         needed.append(MODELS[status.shelf.encoder_to_offer])
     return [each for each in needed if each.name not in installed]
 

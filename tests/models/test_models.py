@@ -10,6 +10,7 @@ from kinemime.cli import main
 from kinemime.engine.devices import Compute
 from kinemime.jobs.capture import loaded_networks
 from kinemime.jobs.models import choose, doctor, install
+from kinemime.models import catalogue
 from kinemime.models import store as model_store
 from kinemime.models.catalogue import DRAFT, MINILM, MODELS, SAM3D_BODY
 from kinemime.progress import finish
@@ -147,3 +148,8 @@ def test_doctor_names_the_blender_that_it_runs_in(store):
     import bpy
 
     assert finish(doctor.examine(Compute("cpu", threads=1)))["versions"]["blender"] == bpy.app.version_string
+
+
+def test_each_model_has_its_own_number_in_its_menu():
+    for models in (catalogue.MOTION_MODELS, catalogue.LLAMA_ENCODERS):
+        assert len({model.number for model in models} - {0}) == len(models)
