@@ -1,4 +1,4 @@
-"""Gives the mannequin what retargeting knows about a skeleton that is not built in. It needs no bpy."""
+"""Fits the mannequin to a skeleton that is not built in, using the bone roles that retargeting finds."""
 
 from contextlib import suppress
 from dataclasses import replace

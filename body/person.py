@@ -38,7 +38,7 @@ _MHR = Side(74, 75, 77, 1, 2, 4, 7), Side(38, 39, 41, 17, 18, 20, 23)
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """A pinhole whose axis goes through the middle of the picture. By default it is at zero and looks along -Z."""
+    """A pinhole camera, centred on the picture. By default it is at the origin and looks along -Z."""
 
     size: tuple[int, int]  # Width and height, in pixels.
     focal: float  # In pixels.
@@ -65,7 +65,7 @@ class Body:
 
     @property
     def is_mannequin(self) -> bool:
-        """The draft gives no shape, so its body is the mannequin, with that one's materials."""
+        """The draft estimates no shape, so its body is the mannequin."""
         return bool(self.figure.materials.any())
 
     @property
@@ -88,7 +88,7 @@ class Body:
 
     @property
     def landmarks(self) -> dict[str, Pixel]:
-        """Those of POINTS that the draft saw plainly in a photo, where it saw them."""
+        """The POINTS that the draft saw clearly in a photo, and where."""
         if "landmark_pixels" not in self.estimate:
             return {}
         pixels, visibility = self.estimate["landmark_pixels"].tolist(), self.estimate["landmark_visibility"]
@@ -103,7 +103,7 @@ class Body:
         return replace(self, clip=clip, camera=camera)
 
     def scaled(self, factor: float) -> "Body":
-        """A larger person further from the camera, who looks the same through it."""
+        """Scale the body and its distance from the camera together, so that the picture stays the same."""
         clip, figure, eye = self.clip, self.figure, self.camera.position
         name = "mannequin" if self.is_mannequin else clip.skeleton.name  # It is no longer the built-in skeleton.
         skeleton = replace(clip.skeleton, name=name, offsets=factor * clip.skeleton.offsets)

@@ -15,7 +15,7 @@ _gpu_failures: set[str] = set()
 
 @dataclass(frozen=True)
 class Compute:
-    """Where and how networks run. Making one checks the choices."""
+    """Where and how networks run. The constructor checks the choices."""
 
     device: str = "auto"
     precision: str = "auto"
@@ -32,7 +32,7 @@ class Compute:
             native.library()
 
     def warnings(self) -> list[str]:
-        """Ask before a job and after it: a GPU that has failed since the last time is told of once."""
+        """Call before and after a job. Each GPU failure is reported once."""
         problem = native.problem() if self.device in ("auto", "gpu") else None
         failures = [f"The GPU could not be used ({cause}), so the CPU ran instead." for cause in list(_gpu_failures)]
         _gpu_failures.clear()

@@ -53,7 +53,7 @@ class Ops(Protocol):
 
 
 class Resident(Protocol):
-    """A result that may still lie on its device. Another network there takes it as it is; `np.asarray` fetches it."""
+    """A result that may still be on its device. Networks there take it directly; `np.asarray` fetches it."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -62,7 +62,7 @@ class Resident(Protocol):
 
 
 def require(condition: bool, operation: str, *shapes: tuple[int, ...]) -> None:
-    """Native code does not check shapes, or aborts the process on a wrong one, and Blender with it."""
+    """Check shapes here: native code would read out of bounds or abort, and crash Blender."""
     if not condition:
         raise ValueError(f"{operation} cannot take the shapes {shapes}")
 
@@ -81,14 +81,14 @@ class Backend(Protocol):
 
     @property
     def arithmetic(self) -> str:
-        """Back ends with the same word here round alike when they are fast, so one self-check serves them."""
+        """Back ends with the same value round the same way when fast, so they share one self-check."""
 
     @property
     def batch_tokens(self) -> int:
-        """Up to how many tokens a larger batch is quicker for each."""
+        """The number of tokens up to which a larger batch is quicker per token."""
 
     def compile(self, network: Network) -> Callable[..., Resident]:
         """Prepare a network that runs many times. Its weights stay in memory as long as the result does."""
 
     def run_once(self, network: Network, *inputs: Resident) -> Resident:
-        """Run a network and let go of its weights: the way to stream one that is too large for memory."""
+        """Run a network and release its weights. This streams a network that is too large for memory."""

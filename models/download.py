@@ -1,4 +1,4 @@
-"""Fetches a model's files: resumed, checked, and whole."""
+"""Downloads a model's files. Downloads resume, and are checked against their hashes."""
 
 import hashlib
 import re
@@ -39,7 +39,7 @@ def _dropped(name: str) -> PassingError:
 
 
 class Repository:
-    """Making one checks that downloading is allowed."""
+    """The constructor checks that downloading is allowed."""
 
     def __init__(self, model: Model) -> None:
         self._model, self._hub = model, Hub(model)
@@ -103,7 +103,7 @@ class Repository:
         return persistently(attempt, lambda: self._gained)
 
     def _receive(self, file: RemoteFile, path: Path) -> Job[None]:
-        """Only ever add to the file, so that no wrong reply can cost what has come."""
+        """Only ever append, so that a bad reply cannot destroy what has been downloaded."""
         held = path.stat().st_size
         with self._hub.open(file.path, held) as response, path.open("ab") as target:
             if response.status_code == 416:

@@ -1,4 +1,4 @@
-"""Asks Hugging Face, or the mirror in HF_ENDPOINT, for a file, and says what a refusal means."""
+"""Requests files from Hugging Face, or the mirror in HF_ENDPOINT, and explains refusals."""
 
 import os
 from urllib.parse import urlsplit
@@ -21,7 +21,7 @@ _BUSY = 408, 425, 429, 500, 502, 503, 504, *range(520, 525)  # Those from 520 ar
 
 
 class Hub:
-    """One model's repository. The hub itself holds the small files, and sends us on to its storage for the large."""
+    """One model's repository. The hub serves small files itself, and redirects to its storage for large ones."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -39,7 +39,7 @@ class Hub:
         check_online(f"download {self._model.title}")
 
     def open(self, path: str, start: int = 0) -> requests.Response:
-        """Always by way of the hub, since an address of its storage is signed for a short time only."""
+        """Always ask the hub first, since its signed storage addresses expire soon."""
         with_token = bool(self._token) and self._token_refusal is None
         response = self._get(path, start, with_token)
         if response.status_code in _ANSWERS:
@@ -67,12 +67,12 @@ class Hub:
             raise self._unreached(error) from None
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As a plain header it would lose to a .netrc. requests drops it when a redirect leads to another host."""
+        """A .netrc would override a plain header. requests drops the token on a redirect to another host."""
         request.headers["Authorization"] = f"Bearer {self._token}"
         return request
 
     def _unreached(self, error: requests.RequestException) -> KinemimeError:
-        """Only the error's kind is told: its text can hold a signed address or a proxy's password."""
+        """Report only the error's kind: its text can hold a signed address or a proxy's password."""
         host = urlsplit(error.request.url or "").hostname if error.request else None
         cause = f"Cannot reach {host or self.page} ({type(error).__name__})"
         cure = "Check the connection, the proxy and HF_ENDPOINT."
@@ -80,7 +80,7 @@ class Hub:
             cure = "Check this computer's clock. If a proxy has its own certificate, name that in REQUESTS_CA_BUNDLE."
         if not isinstance(error, requests.ConnectionError | requests.Timeout):
             return KinemimeError(f"{cause}. {cure}")
-        if any(isinstance(each, MaxRetryError) for each in error.args):  # Nothing answered, so say that soon.
+        if any(isinstance(each, MaxRetryError) for each in error.args):  # Nothing answered, so give up early.
             return PassingError(cause, cure, retries=2)
         return PassingError(cause, cure)
 
@@ -105,7 +105,7 @@ class Hub:
         if "GatedRepo" in codes and status in _DENIED:
             access = self._about_token() or "Set HF_TOKEN to a token of that account."
             return KinemimeError(f"{self.page} is gated. Accept its licence on its page. {access} {_OWN_COPY}")
-        if "RepoNotFound" in codes or status == 401:  # To a stranger, the hub answers 401 for both.
+        if "RepoNotFound" in codes or status == 401:  # Without a token, the hub answers 401 for both.
             access = self._about_token() or "If it is private, set HF_TOKEN to a token that may read it."
             return KinemimeError(f"{self.page} was deleted or renamed, or is private. {access} {_OWN_COPY}")
         if status in (404, 410):
@@ -126,6 +126,6 @@ class Hub:
 
 
 def _is_from_storage(response: requests.Response) -> bool:
-    """A mirror may also send us on to the hub, which gives a code with its refusals."""
+    """A mirror may redirect to the hub, whose refusals carry an error code."""
     asked = response.history[0] if response.history else response
     return urlsplit(response.url).netloc != urlsplit(asked.url).netloc and "X-Error-Code" not in response.headers

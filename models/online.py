@@ -7,9 +7,9 @@ from ..errors import KinemimeError
 
 
 def check_online(purpose: str) -> None:
-    """Call this before any use of the network: Blender blocks nothing itself.
+    """Call this before any use of the network, since Blender blocks nothing itself.
 
-    The bpy module is offline from birth, which nobody chose, so a plain Python program that imports it is not bound.
+    The bpy module always starts offline, which is not the user's choice, so the switch is ignored there.
     """
     app = getattr(sys.modules.get("bpy"), "app", None)
     if app is None or app.online_access:

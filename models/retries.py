@@ -1,4 +1,4 @@
-"""Tries again after a fault that may pass, with waits that grow and can be cancelled."""
+"""Retries after a temporary failure, with growing waits that can be cancelled."""
 
 import math
 import re
@@ -14,14 +14,14 @@ from ..errors import KinemimeError
 from ..progress import Job, Progress
 
 T = TypeVar("T")
-WAITS: tuple[float, ...] = (1, 2, 4, 8, 16, 30, 30, 30)  # s. All of them outlast a router's restart.
+WAITS: tuple[float, ...] = (1, 2, 4, 8, 16, 30, 30, 30)  # s. Together they outlast a router's restart.
 LONGEST_WAIT = 600  # s that a server may ask for. Hugging Face counts requests in windows of five minutes.
 _GLANCE = 0.1  # s between two chances to cancel.
 _SPENT_QUOTA = re.compile(r";\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d{1,9})")  # In RateLimit: none remain for t seconds.
 
 
 class PassingError(KinemimeError):
-    """`retries` are made while nothing of the download has come; after that, one for each of `WAITS`."""
+    """`retries` applies until the first bytes arrive. After that there is one retry for each of `WAITS`."""
 
     def __init__(self, cause: str, cure: str, *, retries: int = 5, wait: float = 0) -> None:
         super().__init__(f"{cause}. {cure}")
@@ -37,7 +37,7 @@ def asked_wait(headers: Mapping[str, str]) -> float:
 
 
 def persistently(attempt: Callable[[], Job[T]], gained: Callable[[], int]) -> Job[T]:
-    """`gained` tells how many bytes have come so far. Only failures with no gain between them count."""
+    """`gained` returns the bytes received so far. Only failures with no progress between them count."""
     failures, before = 0, gained()
     while True:
         try:

@@ -30,7 +30,7 @@ def _right(joint: str, x: float = 0, y: float = 0, z: float = 0) -> tuple[str, f
     return joint.format("Right"), -x, y, z
 
 
-# SAM 3D Body's 70 keypoints on the mannequin: a joint, and the way from it in metres.
+# SAM 3D Body's 70 keypoints on the mannequin: a joint, and the offset from it in metres.
 _KEYPOINTS = [
     ("Head", 0, 0.022, 0.118),
     *_pairs(("Head", 0.032, 0.056, 0.088), ("Head", 0.075, 0.04, 0.005)),
@@ -48,7 +48,7 @@ def figure() -> mannequin.SkinnedMesh:
 
 
 def described(posed: Body) -> Body:
-    """Fill in the estimate as SAM 3D Body would: in the camera's axes, and less a translation, here the hips'."""
+    """Fill in the estimate as SAM 3D Body would: in the camera's axes, and relative to the hips."""
     clip, camera = posed.clip, posed.camera
     joints = [clip.skeleton.names.index(name) for name, *_ in _KEYPOINTS]
     offsets = np.array([offset for _, *offset in _KEYPOINTS]) * posed.figure.joints[0, 1] / figure().joints[0, 1]

@@ -1,6 +1,7 @@
-"""Bodies as files. The .npz has SAM 3D Body's keys, is a clip file too, and holds all that makes a `Body`.
+"""Reads and writes bodies.
 
-The first person's keys are plain. Those of the others begin with "person_2/" and so on.
+The .npz has SAM 3D Body's keys and everything in a `Body`, and is a clip file too. The first person's keys have no
+prefix. The others' begin with "person_2/" and so on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,14 +31,14 @@ def check(path: Path) -> None:
 
 def write(bodies: Sequence[Body], path: Path) -> None:
     check(path)
-    with written_whole(path) as draft:
+    with written_whole(path) as temp_path:
         if formats.ending(path) == ".obj":
-            draft.write_text(_obj(bodies), "utf-8")
+            temp_path.write_text(_obj(bodies), "utf-8")
             return
         arrays = {"people": np.array(len(bodies)), "kinemime_body_version": np.array(VERSION)}
         for person, body in enumerate(bodies):
             arrays |= {_prefix(person) + key: array for key, array in _arrays(body).items()}
-        npy.write_archive(draft, **arrays)
+        npy.write_archive(temp_path, **arrays)
 
 
 def read(path: Path) -> list[Body]:

@@ -1,7 +1,7 @@
-"""Poses the mannequin from the draft's landmarks, by damped least squares over its angles.
+"""Poses the mannequin from the draft's landmarks, by damped least squares over its joint angles.
 
-The landmarks in the picture are good, and say where the joints are. Those in space are rough, and a stranger's
-proportions are not the mannequin's, so they give only the way in which each bone points.
+The 2D landmarks are accurate, and give the joints' positions. The 3D ones are rough, and the person's proportions
+differ from the mannequin's, so they give only each bone's direction.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from ..person import Camera
 from .joint_angles import SIDES, puppet
 from .landmarks import FACE, HIPS, SHOULDERS, Sighting
 
-# From which landmarks, to which, and the error in radians that is usual for that direction.
+# A direction's start landmarks, its end landmarks, and its usual error in radians.
 _BONES = [
     (HIPS, SHOULDERS, 0.08),
     ([24], [23], 0.12),
@@ -45,7 +45,7 @@ _STEP, _MOST_ROUNDS = 1e-5, 40
 
 
 class Fit:
-    """The unknowns are the root's position, its turn from the first guess, and the puppet's angles."""
+    """The unknowns are the root's position, its rotation from the first guess, and the joint angles."""
 
     def __init__(self, seen: Sighting) -> None:
         self.seen, self._zoom, self._puppet = seen, seen.zoom, puppet()
@@ -63,7 +63,7 @@ class Fit:
 
     @property
     def clip(self) -> Clip:
-        """One frame, before a camera at zero."""
+        """One frame, seen by a camera at the origin."""
         rotations, position = self._pose(self._values[None])
         return with_fingers(Clip(self._puppet.skeleton, rotations, position, np.zeros((1, 4), bool)))
 
@@ -73,7 +73,7 @@ class Fit:
         return self._puppet.marks(*self._pose(self._values))
 
     def plant(self, up: Array) -> None:
-        """Lay the soles that are nearly on one floor right on it. Depth is too rough to put them there."""
+        """Put soles that are nearly on the same floor exactly on it. The estimated depth is too rough for that."""
         heights = self.marks[_HEELS_AND_TOES] @ up - [0.023, 0]
         low = heights.min(1) < heights.min() + 0.12
         flat = np.abs(heights[:, 0] - heights[:, 1]) < 0.085
@@ -81,7 +81,7 @@ class Fit:
         self._values = _least_squares(self._misses, self._values)
 
     def _hang_unseen_legs(self) -> None:
-        """Legs that are cut off stand under a trunk that leans sideways, and lie in line with one that lies."""
+        """Guess legs that are out of the picture: under the trunk if it leans sideways, in line with it if it lies."""
         trunk = self._directions[0]
         for bone, (start, end, _) in enumerate(_BONES):
             if start[0] in (23, 24, 25, 26) and end[0] == start[0] + 2 and trunk[1] > 0.6:
@@ -90,7 +90,7 @@ class Fit:
                 self._sureness[bone] = max(self._sureness[bone], 6)
 
     def _first_angles(self) -> Array:
-        """Point each limb and bend it. Its roll starts in the middle of its range, from where either end is found."""
+        """Aim and bend each limb. Its roll starts in the middle of its range, so that the fit can reach both ends."""
         angles, index = self._puppet.rest.copy(), self._puppet.index
         points, trust = self.seen.in_camera @ self._root, self.seen.trust
         for offset, side in enumerate(SIDES):
@@ -132,12 +132,12 @@ class Fit:
 
 
 def _projected(camera: Camera, marks: Array) -> Array:
-    """A limb that a trial puts behind the lens still gets a pull back."""
+    """A limb that a trial puts behind the camera is still pulled back."""
     return camera.project(np.concatenate([marks[..., :2], np.minimum(marks[..., 2:], -0.05)], -1))
 
 
 def _least_squares(misses: Callable[[Array], Array], values: Array) -> Array:
-    """Levenberg and Marquardt's method. scipy's takes longer to import than this does to run."""
+    """Levenberg-Marquardt. Importing scipy's version takes longer than running this one."""
     nudges = np.concatenate([np.zeros((1, len(values))), _STEP * np.eye(len(values))])
     damping = 30.0
     for _ in range(_MOST_ROUNDS):

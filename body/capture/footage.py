@@ -1,4 +1,4 @@
-"""Makes one motion of the poses that were found in a video's frames, one by one. The camera is taken to be still."""
+"""Joins the poses found in a video's frames into one motion. The camera is assumed to be still."""
 
 from dataclasses import replace
 
@@ -14,15 +14,15 @@ from ...motion.warp import Warp, blurred, runs
 from ..person import Body
 from . import gravity
 
-_TURNING, _CROSSING, _NEARING = 0.05, 0.05, 0.3  # Seconds over which turns, the place and the distance are smoothed.
-_GLITCH = 0.07  # Seconds. What comes and goes within this time was misread.
+_TURNING, _CROSSING, _NEARING = 0.05, 0.05, 0.3  # Seconds over which rotation, position and distance are smoothed.
+_GLITCH = 0.07  # Seconds. A change that is briefer than this is a misreading.
 _LONGEST_JUMP = 0.9  # Seconds
 _STANDING = 1.0  # Seconds on one foot or both, which is longer than any step takes.
 _SHORTEST_STEP = 0.1  # Seconds on the floor.
 
 
 def steadied(poses: Clip, found: Array, frames: int, step: int) -> Clip:
-    """Spread poses before a camera at zero, which are those of the frames `found`, over all frames, and smooth them."""
+    """Interpolate the poses of the frames `found` over all frames, and smooth them. The camera is at the origin."""
     reach = round(_GLITCH * poses.fps / step)
     usual = _orthonormal(_median(poses.rotations, reach))
     rotations = np.where(angles_between(usual, poses.rotations)[..., None, None] > 0.5, usual, poses.rotations)
@@ -44,14 +44,14 @@ def _median(values: Array, reach: int) -> Array:
 
 
 def _smooth(values: Array, frames: float) -> Array:
-    """Blurring what one blur took away, and adding it back, keeps the peak of a kick or a wave."""
+    """Blur, then add back the blurred remainder. That keeps the peak of a kick or a wave."""
     flat = values.reshape(len(values), -1)
     once = blurred(flat, frames)
     return (once + blurred(flat - once, frames)).reshape(values.shape)
 
 
 def _travel(values: Array, frames: float) -> Array:
-    """Smooth [frames, n] but keep the speed at both ends, where a blur alone would bring her to a halt."""
+    """Smooth [frames, n] but keep the speed at both ends, where a plain blur would stop the motion."""
     if len(values) < 3:
         return values
     times, reach = np.arange(len(values))[:, None], int(np.ceil(3 * frames)) + 1
@@ -95,7 +95,7 @@ def _outline(body: Body) -> Array:
 
 
 def _pitch(body: Body, outline: Array) -> float:
-    """The frames in which she stands say, and so does the floor that she covers as she comes and goes."""
+    """Find the camera's pitch from the standing frames, and from the floor that the person walks over."""
     stance = gravity.PitchEvidence.of(body)
     if (stance.standing > 0.5).mean() < 0.1:
         return gravity.pitch_of([body])
@@ -108,7 +108,7 @@ def _pitch(body: Body, outline: Array) -> float:
 
 
 def _ground(lowest: Array, fps: float) -> Array:
-    """Her lowest point in each frame, without the rises that are short enough to be jumps."""
+    """The body's lowest point in each frame, ignoring rises that are short enough to be jumps."""
     reach = round(_LONGEST_JUMP * fps / 2)
     for pick in (np.min, np.max):
         lowest = pick(np.lib.stride_tricks.sliding_window_view(np.pad(lowest, reach, "edge"), 2 * reach + 1), 1)
@@ -138,7 +138,7 @@ def _feet(body: Body) -> list[feet.SkeletonFoot]:
 
 
 def _contacts(clip: Clip, both: list[feet.SkeletonFoot]) -> Array:
-    """A foot in a video shakes, and most of all towards the camera, so it may move more than a captured one."""
+    """Feet shake in a video, mostly in depth, so a planted one may move more than in motion capture."""
     joints = np.concatenate([foot.joints(clip) for foot in both], 1)
     calm = blurred(joints.reshape(clip.frames, -1), 0.03 * clip.fps).reshape(joints.shape) * (0.32, 0.7, 0.16)
     flags = contacts.estimate(calm, clip.fps) & (feet.clearances(clip, both).reshape(-1, 4) < 0.1)
@@ -151,7 +151,7 @@ def _contacts(clip: Clip, both: list[feet.SkeletonFoot]) -> Array:
 
 
 def _walked(clip: Clip, both: list[feet.SkeletonFoot]) -> Clip:
-    """Planted feet tell how she nears better than her size does. If they drift for long, the camera moves."""
+    """Planted feet show changes in distance better than size does. A long drift means that the camera moves."""
     steps = np.diff(np.concatenate([foot.joints(clip) for foot in both], 1), axis=0)
     held = clip.contacts[:-1]
     standing = np.zeros_like(held)

@@ -1,7 +1,7 @@
 """Finds which way is up, since the networks answer in the camera's axes, and puts people on one floor.
 
-Photographers hold a camera level from side to side, but often point it down or up. So its pitch is looked for, and a
-lean across the picture stays the person's own. A pitch is in degrees, and positive looks down.
+Photographers hold a camera level from side to side, but often point it down or up. So only the pitch is estimated, and
+a sideways lean is kept as part of the pose. A pitch is in degrees, and positive looks down.
 """
 
 from collections.abc import Sequence
@@ -14,24 +14,24 @@ from ...motion.splicing import UP
 from ..person import Body
 
 _PITCHES = np.arange(-45, 90.1, 0.25)
-_MOST_SLIDE = 0.04  # Of a person's distance. She then looks larger or smaller by as much.
-_NEARLY_DOWN = 0.12  # m. Who is higher above the floor than this jumps, or stands on something.
-_LOWEST_EYE = 0.4  # m. To a camera below this, the floor tells nothing of distance.
-_STEEPEST_OVER_LYING = 65  # Degrees. From higher still, who lies looks like one who stands on her head.
-_SAME_SIZE = 0.01  # A mannequin that is this near to its own size keeps it, and is moved instead.
-_SIZES = 0.45, 1.2  # Of a mannequin that stands for a child or a tall person.
+_MOST_SLIDE = 0.04  # As a share of a person's distance. Their size changes by the same share.
+_NEARLY_DOWN = 0.12  # m. A person higher above the floor than this is jumping, or standing on something.
+_LOWEST_EYE = 0.4  # m. With the camera lower than this, the floor gives no clue to distance.
+_STEEPEST_OVER_LYING = 65  # Degrees. From a steeper angle, lying down looks like a headstand.
+_SAME_SIZE = 0.01  # A mannequin this close to its own size keeps it, and is moved instead.
+_SIZES = 0.45, 1.2  # Of a mannequin that represents a child or a tall person.
 
 
 @dataclass(frozen=True, eq=False)
 class PitchEvidence:
-    """What each frame of a body before a level camera tells of the true pitch. All are [frames]."""
+    """What each frame of a body, seen by a level camera, says about the true pitch. All are [frames]."""
 
     pitch: Array
-    standing: Array  # From 0 to 1: she stands on her feet, in balance.
+    standing: Array  # From 0 to 1: how surely the person stands in balance.
 
     @classmethod
     def of(cls, body: Body) -> "PitchEvidence":
-        """Two signs must agree: the line from her feet to her weight, and the way in which her soles face."""
+        """Two clues must agree: the line from the feet to the centre of mass, and the direction of the soles."""
         clip, sides = body.clip, body.sides
         shoulders, elbows, _, hips, knees, ankles, toes = np.moveaxis(_limbs(body), 2, 0)
         weight = (0.36 * shoulders + 0.08 * elbows + 0.36 * hips + 0.14 * knees + 0.06 * ankles).mean(1)
@@ -50,14 +50,14 @@ class PitchEvidence:
         slack = 22 if body.is_mannequin else 13  # The draft sees feet poorly.
         on_feet = _ramp(np.degrees(np.arcsin(np.abs(balance[:, 0]))), 42, 27)
         on_feet *= _ramp(upright, -42, -27) * _ramp(upright, 85, 72) * _ramp(np.abs(gap), 2.8 * slack, 2 * slack)
-        # With both knees well bent, she may sit on something or be in the air, and need not be in balance.
+        # With both knees well bent, the person may be sitting or in the air, and need not be in balance.
         straight = (unit(hips - knees) * unit(knees - ankles)).sum(-1).max(1)
         allowed = np.interp(straight, [0.35, 0.7], [7, slack])
         agreed = _ramp(np.abs(gap), 1.6 * allowed, allowed)
-        # She leans, kneels or jumps: tilt the camera no further than both signs and her trunk ask for.
+        # Leaning, kneeling or jumping: tilt the camera no further than both clues and the trunk suggest.
         trunk = _pitch((shoulders - hips).mean(1))
         least = np.median([0 * gap, 0 * gap, upright, upright + gap, trunk], axis=0)
-        # She sits: her trunk is upright and her soles are flat, but her weight is behind them.
+        # Sitting: the trunk is upright and the soles are flat, but the weight is behind them.
         sitting = _ramp(np.abs(trunk - upright - gap), 20, 10) * (1 - agreed)
         pitch = agreed * upright + sitting * (trunk + upright + gap) / 2 + (1 - agreed - sitting) * least
         return cls(on_feet * pitch, on_feet * agreed)
@@ -82,14 +82,14 @@ def levelling(pitch: float | Array) -> Array:
 
 
 def pitch_of(bodies: Sequence[Body]) -> float:
-    """For people in one picture, before a camera at zero that looks along -Z."""
+    """For people in one picture, seen by a camera at the origin that looks along -Z."""
     ups, costs, floors = levelling(_PITCHES)[:, 1], (_PITCHES / 60) ** 2, []
     for body in bodies:
         stance, heights = PitchEvidence.of(body), _sample(body) @ ups.T
         costs += (0.05 + stance.standing[0]) * 32 * np.log1p(((_PITCHES - stance.pitch[0]) / 8) ** 2)
         if stance.standing[0] > 0.5:
             floors.append(heights.min(0))
-        elif _may_lie(body):  # Then she lies as low as she can.
+        elif _may_lie(body):  # Then choose the pitch at which the body lies flattest.
             costs += 120 * (_limbs(body)[0, :, [0, 3, 4]].mean((0, 1)) @ ups.T - heights.min(0))
     if len(floors) > 1:
         floor = np.median(floors, axis=0)
@@ -102,7 +102,7 @@ def _sample(body: Body) -> Array:
 
 
 def _may_lie(body: Body) -> bool:
-    """Some pitch at which a camera looks down lays her trunk and her legs level, and none stands her up."""
+    """Whether some downward pitch makes the trunk and the legs level, and none makes the person stand."""
     shoulders, _, _, hips, _, ankles, _ = _limbs(body)[0].mean(0)
     along = unit(shoulders - ankles)
     is_across = abs(along[0]) > 0.75 or not -40 < _pitch(along) < 80
@@ -117,7 +117,7 @@ def on_floor(bodies: Sequence[Body], pitch: float) -> list[Body]:
     lowest = np.array([body.vertices[:, 1].min() for body in bodies])
     floor = _middle(lowest[lowest < lowest.min() + _NEARLY_DOWN])
     if bodies[0].is_mannequin and (sure := lowest[standing > 0.9]).size and sure.max() < -_LOWEST_EYE:
-        # The mannequin has one size, so a child is taken for an adult far away, whose feet are under the floor.
+        # The mannequin has one size, so a child looks like a distant adult whose feet are under the floor.
         floor = _middle(sure[sure > 1.15 * sure.max()])
     bodies = [body.moved(np.eye(3), -floor * UP) for body in bodies]
     bodies = [settled(body, stands > 0.5) for body, stands in zip(bodies, standing, strict=True)]
@@ -131,7 +131,7 @@ def _middle(heights: Array) -> float:
 
 
 def settled(body: Body, standing: bool) -> Body:
-    """Bring one of a group to the floor along the line of sight. A picture does not tell far from small."""
+    """Move one of a group to the floor along the line of sight. In a picture, far and small look the same."""
     lowest, eye = float(body.vertices[:, 1].min()), body.camera.position
     if abs(lowest) < 1e-4 or (lowest > 0 and not standing):
         return body

@@ -1,4 +1,4 @@
-"""The mannequin as a list of angles, each with the range that a person has, and with the draft's landmarks on it."""
+"""The mannequin as a list of joint angles with human ranges, and with the draft's landmarks attached."""
 
 from functools import cache
 from typing import NamedTuple
@@ -47,7 +47,7 @@ _SIDE = {
     "foot_roll": Angle("Foot", "z", -25, 0, 20, 8),
     "foot_out": Angle("Foot", "Y", -25, 0, 25, 10),
 }
-# The landmarks of the left side: the number, that of its twin, its joint, and where it is from there, in metres.
+# The left side's landmarks: the number, the right side's number, the joint, and the offset from it in metres.
 _MARKS = (
     (0, 0, "Head", (0, 0.022, 0.118)),
     (1, 4, "Head", (0.018, 0.056, 0.090)),

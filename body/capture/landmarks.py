@@ -1,4 +1,4 @@
-"""What the draft saw of one person, and how far each landmark can be believed."""
+"""The draft's landmarks of one person, and how reliable each is."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from ...motion.rotations import Array, swing
 from ..person import FLIP, POINTS, Camera, Pixel
 
 FACE, SHOULDERS, HIPS = list(range(11)), [11, 12], [23, 24]
-# What comes along when a joint is dragged.
+# The landmarks that follow when a joint is dragged.
 _CARRIED = {0: FACE, 15: [15, 17, 19, 21], 16: [16, 18, 20, 22], 27: [27, 29, 31], 28: [28, 30, 32]}
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    camera: Camera  # At zero, looking along -Z.
+    camera: Camera  # At the origin, looking along -Z.
     pixels: Array  # [33, 2]
     points: Array  # [33, 3], in metres from the hips. The network's axes are those of the line of sight.
     trust: Array  # [33], from 0 to 1.
@@ -23,7 +23,7 @@ class Sighting:
 
     @classmethod
     def of(cls, camera: Camera, pixels: Array, metres: Array, visibility: Array) -> "Sighting":
-        """A hidden limb is still a fair guess. One outside the picture is none."""
+        """A hidden landmark still counts a little. One outside the picture does not."""
         inside = ((pixels >= 0) & (pixels <= camera.size)).all(1)
         trust = np.where(inside, (visibility - 0.15) / 0.35, (visibility - 0.4) / 0.3).clip(0, 1)
         trust[SHOULDERS + HIPS] = trust[SHOULDERS + HIPS].clip(min=0.4)
@@ -55,7 +55,7 @@ class Sighting:
             carried, step = _CARRIED.get(mark, [mark]), moved[name] - pixels[mark]
             pixels[carried] += step
             points[carried, :2] += step * FLIP[:2] / self.zoom
-            if np.linalg.norm(step) > 0.15 * self.zoom:  # The network was looking at something else.
+            if np.linalg.norm(step) > 0.15 * self.zoom:  # The network mistook something else for this joint.
                 trust[carried] = 0
             trust[mark], dragged[mark] = 1, True
         return Sighting(self.camera, pixels, points, trust, dragged)

@@ -1,4 +1,4 @@
-"""Photos as people have them, as upright 8-bit sRGB."""
+"""Reads photos of all common formats as upright 8-bit sRGB."""
 
 import hashlib
 import io
@@ -18,7 +18,7 @@ from ...motion.rotations import Array
 
 MOST_MEGAPIXELS = 120
 FEWEST_PIXELS = 16  # Along either side.
-LENSES = 8, 2000  # mm: the shortest and the longest that are believed.
+LENSES = 8, 2000  # mm: the shortest and the longest that are accepted.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM", "TGA")
 _NAMES = "JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or TGA"
 _FULL_FRAME = math.hypot(36, 24)  # mm
@@ -115,7 +115,13 @@ def _decoded(file: io.BufferedIOBase, name: str, place: str) -> Picture:
         raise unreadable(
             place, f"it is empty, damaged, or in a format that Kinemime cannot read. Save it as {_NAMES}"
         ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # Each decoder has its own.
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+        RuntimeError,
+    ) as error:  # Each decoder raises its own kinds of error.
         raise unreadable(place, "it is cut short or damaged. Copy or export it again") from error
 
 
@@ -157,7 +163,7 @@ def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
 
 
 def _focal(image: Image.Image) -> float | None:
-    """The full-frame figure holds for a picture that was scaled since. Other cameras give their sensor's pitch."""
+    """The full-frame value stays right when a picture is scaled. Other cameras give their sensor's resolution."""
     exif, tag = image.getexif(), ExifTags.Base
     tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
 

@@ -1,4 +1,4 @@
-"""Which joints of a skeleton the mannequin's parts hang on."""
+"""Which joints of a skeleton carry the mannequin's parts."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Fits the drawing to a humanoid skeleton."""
+"""Fits the cross-sections of sections.py to a humanoid skeleton."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -25,7 +25,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Lathe:
-    """Makes surfaces of one fineness."""
+    """Makes surfaces at one level of detail."""
 
     sides: int
     smoothing: int  # Each step doubles the number of rings.

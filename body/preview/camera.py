@@ -29,7 +29,7 @@ class FollowCamera:
 
 
 def follow(clip: Clip, figure: SkinnedMesh) -> FollowCamera:
-    """Take a three-quarter view of the way that the figure mostly faces, from just far enough to keep it all in."""
+    """Take a three-quarter view of the figure's usual facing, from just far enough to keep it in the picture."""
     ahead = unit((rotate(clip.world_rotations[:, 0], figure.forward).mean(0) + 1e-3) * (1 - _UP))
     back = unit(0.75 * ahead + 0.66 * np.cross(_UP, ahead) + 0.22 * _UP)
     axes = np.roll(from_two_columns(back, np.cross(_UP, back)), -1, 1)

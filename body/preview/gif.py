@@ -40,8 +40,8 @@ def write(clip: Clip, path: Path, anatomy: Anatomy | None = None) -> None:
     first = next(rest)
     credits = {"Model": clip.origin.model, "Licence": clip.origin.licence}
     first.info["comment"] = "\n".join(f"{label}: {text}" for label, text in credits.items() if text).encode()
-    with written_whole(path) as draft:
-        first.save(draft, "GIF", save_all=True, append_images=rest, duration=1000 // FPS, loop=0, optimize=False)
+    with written_whole(path) as temp_path:
+        first.save(temp_path, "GIF", save_all=True, append_images=rest, duration=1000 // FPS, loop=0, optimize=False)
 
 
 def _pictures(clip: Clip, anatomy: Anatomy | None) -> Iterator[Image.Image]:

@@ -1,6 +1,6 @@
-"""Folds additions, gains and activations into the operation before them, so that their values skip a trip to memory.
+"""Merges additions, gains and activations into the operation before them, which saves a trip to memory.
 
-A step rounds alike wherever it runs, so fusion never changes a result.
+A step rounds the same wherever it runs, so fusion never changes a result.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ def fuse(result: GraphNode) -> list[GraphNode]:
     for node in nodes:
         if node.operation != "steps":
             continue
-        for before, *others in (node.inputs, node.inputs[::-1]):  # Adding and multiplying go either way.
+        for before, *others in (node.inputs, node.inputs[::-1]):  # Addition and multiplication are commutative.
             has_room = before.operation in ("linear", "steps") and len(before.steps) < _MOST_STEPS
             if has_room and readers[before] == 1 and before.shape == node.shape:
                 node.operation, node.settings = before.operation, before.settings

@@ -28,7 +28,7 @@ class NativeGraph:
     """Owns a native graph, and every array that it points into."""
 
     def __init__(self, backend: "GgmlBackend", network: Network, shapes: list[Shape], fixed: FixedWeights | None):
-        """With `fixed`, rounded weights are kept there. Without, each run rounds them as it goes."""
+        """Rounded weights are cached in `fixed`. Without it, each run rounds them again."""
         library, recorder = native.library(), NativeRecorder(backend.fast)
         self._inputs = [np.zeros(shape, np.float32) for shape in shapes]
         result: Any = network(recorder, *map(recorder.constant, self._inputs))

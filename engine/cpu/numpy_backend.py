@@ -38,7 +38,7 @@ class NumpyOps:
         return x / np.sqrt(np.square(x).mean(-1, keepdims=True) + np.float32(epsilon)) * gain
 
     def gelu(self, x: Array) -> Array:
-        from scipy.special import ndtr  # Slow to import, and the native back end does without.
+        from scipy.special import ndtr  # Slow to import, and the native back end does not need it.
 
         return x * ndtr(x)
 

@@ -1,4 +1,4 @@
-"""The operations of `Ops` for the native back end. Each checks its shapes, and only notes what is to be done."""
+"""`Ops` for the native back end. Each operation checks its shapes and is recorded, to run later."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -17,7 +17,7 @@ _NORMED_ONLY = -1
 
 
 class ElementStep(IntEnum):
-    """What is done to each value by itself. Numbered as in native/src/kernels.h, like `Arithmetic`."""
+    """Element-wise functions. Numbered as in native/src/kernels.h, like `Arithmetic`."""
 
     ADD, MULTIPLY, GELU, SILU, RELU = range(5)
 
@@ -79,7 +79,7 @@ class NativeRecorder:
         )
 
     def _pack(self, x: GraphNode, arithmetic: Arithmetic) -> GraphNode:
-        """Products share their packed tokens. A norm packs its result for the first of them, while it is at hand."""
+        """Products share their packed tokens. A norm packs its result for the first product while it is in cache."""
         if (x, arithmetic) not in self._packed:
             if x.operation == "normed" and (norm := x.inputs[0]).settings[-1] == _NORMED_ONLY:
                 norm.settings = (*norm.settings[:-1], arithmetic)

@@ -16,7 +16,7 @@ _GRAPHICS_QUEUE, _COMPUTE_QUEUE = 1, 2
 
 
 class Matrices(IntEnum):
-    """Who can hold a matrix for the matrix cores. Each level has those before it."""
+    """Which set of threads can hold a matrix for the matrix cores. Each level includes the earlier ones."""
 
     NONE, SUBGROUP, GROUP = range(3)
 
@@ -47,7 +47,7 @@ class Adapter:
         return replace(self, matrices=min(self.matrices, matrices))
 
     def memory(self) -> tuple[list[tuple[int, int]], list[int]]:
-        """Return each memory type's flags and heap, and the bytes of each heap that are ours to take."""
+        """Return each memory type's flags and heap, and the bytes available to us in each heap."""
         budget = info(Kind.MEMORY_BUDGET, budgets=long_words(16), used=long_words(16))
         chained = budget if BUDGET in self.extensions else None
         found = info(Kind.MEMORY_PROPERTIES, chained, type_count=0, types=words(64), heap_count=0, heaps=long_words(32))
@@ -102,7 +102,7 @@ def _describe(instance: c_void_p, handle: c_void_p) -> Adapter | None:
 
     blank = structure(flags=0, rest=words(5))
     flags = [each.flags for each in vulkan.listed(library.vkGetPhysicalDeviceQueueFamilyProperties, (handle,), blank)]
-    # A queue that does not draw leaves the viewport its own.
+    # A compute-only queue does not hold up the viewport.
     families = [(each & _GRAPHICS_QUEUE, number) for number, each in enumerate(flags) if each & _COMPUTE_QUEUE]
     blank = structure(name=Inline((ctypes.c_ubyte * 256)()), version=0)
     offered = {

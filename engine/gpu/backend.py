@@ -1,4 +1,4 @@
-"""Runs networks on the GPU, and on the CPU whatever the GPU fails at."""
+"""Runs networks on the GPU, and falls back to the CPU when the GPU fails."""
 
 import hashlib
 import math
@@ -22,7 +22,7 @@ _LONGEST_CHAIN = 24
 
 
 class DeviceResult:
-    """Until it is fetched it remembers how it was made, so that the CPU can make it again if the device is lost."""
+    """Remembers how it was computed until it is fetched, so that the CPU can redo it if the device is lost."""
 
     def __init__(self, program: "_Program", buffer: Buffer, shape: Shape, inputs: tuple[Resident, ...]) -> None:
         self.device, self.buffer, self.shape = program.backend.device, buffer, shape
@@ -100,7 +100,7 @@ class _Program:
 
 
 class GpuBackend:
-    """After a failure, all of its work goes to `cpu`, and `report` is told why each time."""
+    """After a failure, all work goes to `cpu`, and `report` is called with the cause."""
 
     batch_tokens = 6000
 

@@ -65,7 +65,7 @@ class Commands:
         check("vkBeginCommandBuffer", self.handle, _BEGIN)
 
     def barrier(self) -> None:
-        """What comes after sees all that came before."""
+        """A barrier: later commands see the results of all earlier ones."""
         call("vkCmdPipelineBarrier", self.handle, _STAGES, _STAGES, 0, 1, _BARRIER, 0, None, 0, None)
 
     def copy(self, source: Buffer, start: int, target: Buffer, offset: int, size: int) -> None:
@@ -88,7 +88,7 @@ _LAST_BARRIER = info(Kind.BARRIER, before=_WRITES, after=_WRITES | _READS | _HOS
 
 
 class _Transfer:
-    """Copies that are gathered, and the host's memory that they pass through."""
+    """Pending copies, and the host memory that they pass through."""
 
     def __init__(self, device: "Device") -> None:
         self.buffer, self.commands, self.used = Buffer(device, _STAGING_BYTES, on_host=True), Commands(device), 0
@@ -199,7 +199,7 @@ class Device:
         return values
 
     def run(self, lists: Sequence[Commands] = ()) -> None:
-        """Start the lists, once the last run is over. Each is submitted apart, so the viewport can draw between."""
+        """Submit the lists once the last run is over, one at a time, so that the viewport can draw between them."""
         self.wait()
         self._next, self._last = self._last, self._next
         self._running = (self._last.commands, *lists)

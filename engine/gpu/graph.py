@@ -13,7 +13,7 @@ _MOST_FLOP, _MOST_FLOP_ON_MATRIX_CORES = 1e10, 1e11
 
 
 def _needed(steps: Sequence[ShaderStep], result: MemoryBlock) -> list[ShaderStep]:
-    """Leave out the steps whose work a later one has taken in."""
+    """Drop the steps that were merged into a later one."""
     wanted, kept = {result}, []
     for step in reversed(steps):
         if step.written in wanted:

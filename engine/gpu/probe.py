@@ -19,7 +19,7 @@ from .device import Device
 from .vulkan import GpuError, NoGpuError
 
 _PATIENCE = 60  # Seconds. The driver compiles the shaders the first time.
-# Blender gives the package a name that means nothing outside it.
+# Blender imports the package under a name that does not exist outside Blender.
 _CHILD = """
 import importlib, importlib.util, sys
 spec = importlib.util.spec_from_file_location("kinemime", sys.argv[1])
@@ -34,18 +34,18 @@ class Finding:
 
     name: str
     matrices: int  # The highest of `Matrices` that did.
-    gigaflops: float  # As `speed` measures it. Zero for a driver that only imitates a GPU.
+    gigaflops: float  # As `speed` measures it. Zero for a software driver.
 
 
 def _attend(ops: Ops, x: Tensor) -> Tensor:
-    """Heads of one size are attended to in one shader where the GPU can, and the others always by two products."""
+    """Tests both kinds of attention: one head size uses the fused shader where possible, the other two products."""
     for head_size in (64, x.shape[2]):
         x = ops.attention(x, x, x, head_size)
     return x
 
 
 def speed(backend: Backend) -> float:
-    """GFLOP/s on products of the denoiser's size, with the way to the device and back."""
+    """GFLOP/s on products of the denoiser's size, including transfers to and from the device."""
     x, run, seconds = np.zeros((1, 512, 1024), np.float32), backend.compile(_attend), []
     for _ in range(3):
         started = time.perf_counter()

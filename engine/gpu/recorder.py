@@ -27,7 +27,7 @@ class TensorView:
     place: Place
     shape: Shape
     strides: tuple[int, int]  # Of the batch and the tokens, in values.
-    # How it is made. A later step that can do that work on its way does, and the graph drops the step that it spares.
+    # The step that makes it. A later step may merge that work, and the graph then drops this one.
     operation: Operation | None = None
     operands: tuple["TensorView", ...] = ()
     product: Product | None = None
@@ -65,7 +65,7 @@ class TensorView:
 
 
 class GpuRecorder:
-    """With `kept`, weights are packed once and stay there. Without, they are part of the graph and go with it."""
+    """With `kept`, weights are packed once and cached there. Without it, they are freed with the graph."""
 
     def __init__(self, device: Device, fast: bool, kept: KeptWeights | None) -> None:
         self._device, self._kept = device, kept
@@ -203,7 +203,7 @@ class GpuRecorder:
 
 
 def _activated(x: TensorView) -> Rows:
-    """Take an activation, or SwiGLU's gate, into the packing of its result."""
+    """Merge an activation, or SwiGLU's gate, into the packing of its result."""
     if x.operation in _ACTIVATIONS:
         return replace(x.operands[0].heads(x.shape[2]), operation=x.operation)
     if x.operation is Operation.MULTIPLY and x.operands[0].operation is Operation.SILU:

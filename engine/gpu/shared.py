@@ -1,4 +1,4 @@
-"""The one GPU of this process: tried once, and opened when it is first of use."""
+"""The process's one GPU. It is probed once, and opened on first use."""
 
 import os
 import threading
@@ -41,16 +41,16 @@ def _is_faster(found: probe.Finding, cpu: Backend, gigaflop: float, streamed: fl
         return False
     if cpu.name not in _cpu_speeds:
         _cpu_speeds[cpu.name] = probe.speed(cpu)
-    # With a margin, since the CPU's `fast` is half as quick again as what is measured.
+    # With a margin, since the CPU's `fast` is 1.5 times as quick as what is measured.
     return gigaflop / found.gigaflops + streamed / _STREAMING_SPEED < gigaflop / (1.5 * _cpu_speeds[cpu.name])
 
 
 def backend(
     fast: bool, cpu: Backend, report: Callable[[str], None], work: tuple[float, float] | None
 ) -> Backend | None:
-    """None where the CPU should run. With `work`, its GFLOP and streamed gigabytes, that is wherever it is quicker.
+    """Return None if the CPU should run. Given `work` (GFLOP and streamed gigabytes), the quicker device is chosen.
 
-    To have no GPU at all is only worth a report when one was asked for.
+    A missing GPU is reported only if the user asked for one.
     """
     with _lock:
         found = finding()

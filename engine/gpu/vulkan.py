@@ -28,7 +28,7 @@ class GpuError(Exception):
 
 
 class NoGpuError(GpuError):
-    """Nothing has failed: this machine has no GPU that could serve."""
+    """This machine has no suitable GPU. That is not a failure."""
 
 
 class Kind(IntEnum):
@@ -69,7 +69,7 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Inline:
-    """An array or a structure that lies within another, where the rule is a pointer to it."""
+    """An array or a structure that is embedded in another, instead of pointed to."""
 
     value: Any
 

@@ -64,7 +64,7 @@ class Region:
 
     @classmethod
     def of_person(cls, hips: Array, top: Array) -> Self:
-        """`top` is where a circle about the hips that holds the whole body lies above the head."""
+        """`top` is the point above the head on a circle about the hips that holds the whole body."""
         right, down = map(float, top - hips)
         return cls(float(hips[0]), float(hips[1]), 2.5 * math.hypot(right, down), math.atan2(right, -down))
 
@@ -106,11 +106,11 @@ class Detection:
 class Landmarks:
     """One person's points, in the order of NAMES."""
 
-    score: float  # That there is a person at all.
-    region: Region  # That was looked at.
+    score: float  # The confidence that there is a person at all.
+    region: Region  # The region that the network was shown.
     pixels: Array  # [33, 2]
     metres: Array  # [33, 3] from the hips: x right, y down, z away.
-    visibility: Array  # [33], that nothing hides the point.
+    visibility: Array  # [33]: the confidence that nothing hides the point.
     box: Box
     next_region: Region  # Where to look in the next frame of a video.
 
@@ -175,7 +175,7 @@ class Draft:
     marker: ConvNet
 
     def detect(self, image: Array, within: Region | None = None) -> list[Detection]:
-        """Find people by their faces, the surest first."""
+        """Find people by their faces, the highest score first."""
         square, size = within or Region.around(_whole(image), 1), self.detector.size
         rows, logits = self.detector(square.sample(image, size, repeat_edges=False) / np.float32(127.5) - 1)
         scores = sigmoid(logits[:, 0])
@@ -191,7 +191,7 @@ class Draft:
         return found
 
     def landmarks(self, image: Array, region: Region) -> Landmarks:
-        """There is an answer even where nobody is: see its score."""
+        """Returns landmarks even if nobody is there, so check the score."""
         size = self.marker.size
         flat, score, mask, heat, metric = self.marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
         rows, metres = flat.reshape(-1, 5).astype(float), metric.reshape(-1, 3)[: len(NAMES)].astype(float)
@@ -209,9 +209,9 @@ class Draft:
         )
 
     def steadied(self, image: Array, first: Landmarks) -> Landmarks:
-        """The mean of four looks, since a JPEG's noise alone moves the joints of one by centimetres.
+        """Average four runs, since JPEG noise alone moves one run's joints by centimetres.
 
-        Looks that disagree have found different limbs, whose mean is nobody's pose. Then the first stands.
+        Runs that disagree have found different limbs, and their mean would be wrong. Then the first is used.
         """
         mirrored, last = np.ascontiguousarray(image[:, ::-1]), image.shape[1] - 1
         looks = [(each.pixels, each.metres) for each in (first, self.landmarks(image, first.next_region))]
@@ -226,7 +226,7 @@ class Draft:
         return replace(first, pixels=first.pixels + taken[:, None] * (pixels - first.pixels), metres=metres)
 
     def people(self, image: Array) -> list[Landmarks]:
-        """Everybody, the surest first. The detector misses small people, so it looks closer before it gives up."""
+        """Everybody, the highest score first. The detector misses small people, so it tries tiles before giving up."""
         return self._distinct(image, self.detect(image)) or self._distinct(
             image, [found for tile in tiles(image) for found in self.detect(image, tile)]
         )

@@ -29,7 +29,7 @@ def _from_euler(angles: Array) -> Array:
 
 
 def _sparse(*entries: Any, shape: tuple[int, ...] | None = None) -> Any:
-    from scipy.sparse import csr_array  # Slow to import, and the draft model does without.
+    from scipy.sparse import csr_array  # Slow to import, and the draft model does not need it.
 
     return csr_array(*entries, shape=shape)
 
@@ -111,12 +111,12 @@ class Mhr:
         return channels.T.reshape(*parameters.shape[:-1], -1, _CHANNELS)
 
     def states(self, parameters: Array) -> States:
-        """Where the joints are in the world. The body's shape has no part in it."""
+        """The joints in the world. They do not depend on the body's shape."""
         own = self.joint_parameters(parameters)
         return self._chained(own, _from_euler(own[..., 3:6]))
 
     def pose(self, parameters: Array) -> tuple[States, Array]:
-        """The states of one pose, and how strongly it calls for each corrective shape."""
+        """The states of one pose, and its weight for each corrective shape."""
         own = self.joint_parameters(parameters)
         turns = _from_euler(own[:, 3:6])
         bends = (turns[_UNCORRECTED:] - np.eye(3))[..., :2].swapaxes(1, 2)

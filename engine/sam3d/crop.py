@@ -13,7 +13,7 @@ from ...motion.rotations import Array
 SIZE, PATCH = 512, 16
 GRID = SIZE // PATCH
 RAY_WIDTH = 99
-_BAND = 32  # Rows of the crop that are made at once: so few stay in the cache.
+_BAND = 32  # Rows of the crop that are made at once, few enough to stay in the cache.
 _FARTHEST = 1e7  # Pixels. It keeps the fixed-point positions far from overflowing.
 # Upstream shrinks a map of rays with a triangle filter, which the border cuts off.
 _RAY_PLACES = np.array([9.0267857, *(PATCH * np.arange(1, GRID - 1) + 7.5), 501.9732143])
@@ -64,7 +64,7 @@ class Crop:
         return cls((x0 + x1) / 2, (y0 + y1) / 2, 1.25 * max(y1 - y0, (x1 - x0) / 0.75), camera)
 
     def pixels(self, image: Array) -> Array:
-        """Return uint8 [SIZE, SIZE, 3], rounded to the bit as upstream's OpenCV does: the network can tell."""
+        """Return uint8 [SIZE, SIZE, 3], rounded exactly as upstream's OpenCV does. The network is sensitive to that."""
         steps, left, top = np.arange(SIZE) * self.side / SIZE, self.x - self.side / 2, self.y - self.side / 2
         columns, across = _neighbours((np.rint(1024 * steps) + np.rint(1024 * left) + 16) // 32, image.shape[1])
         rows, down = _neighbours((np.rint(1024 * (steps + top)) + 16) // 32, image.shape[0])

@@ -23,7 +23,7 @@ _EPSILON = 1e-6
 
 
 def _heads(file: WeightFile, depth: int) -> int:
-    """The setting that gives them must describe this decoder in all that the tensors cannot tell."""
+    """Check the file's setting for everything about this decoder that the tensors' shapes do not show."""
     settings = dict(each.partition("=")[::2] for each in file.setting("sam3d.decoder", str).split(";"))
     for key, ours in {"depth": str(depth), "repeat_pe": "1", "twoway": "0", "norm_eps": "1e-6"}.items():
         if settings.get(key) != ours:

@@ -1,4 +1,4 @@
-"""What SAM 3D Body answers for one person."""
+"""SAM 3D Body's result for one person."""
 
 from dataclasses import dataclass
 

@@ -21,7 +21,7 @@ from .pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA
 
 __all__ = ["Click", "CropFeatures", "Estimate", "Estimator"]
 
-# Fewer could be cancelled sooner, but each group has working memory of its own, and on a GPU each call takes time.
+# Smaller groups would cancel sooner, but each needs its own working memory, and each GPU call takes time.
 _BLOCKS_AT_ONCE, _BLOCKS_AT_ONCE_ON_GPU = 4, 16
 _CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _HIPS = [9, 10]
@@ -71,7 +71,7 @@ class Estimator:
         self._heads, self._hands = prepare(decoder.heads), prepare(decoder.hands)
 
     def look(self, image: Array, box: Sequence[float], intrinsics: Intrinsics) -> Job[CropFeatures]:
-        """The long part. The image is uint8 [rows, columns, RGB], and the box x0, y0, x1, y1."""
+        """The slow part. The image is uint8 [rows, columns, RGB], and the box x0, y0, x1, y1."""
         crop = Crop.around(box, intrinsics)
         x = yield from self.encode(patches_of(crop.pixels(image)))
         context = self._context(x, crop.ray_features()[None])

@@ -1,4 +1,4 @@
-"""Measures whether SAM 3D Body's weights bear the `fast` arithmetic: one whole estimate in each precision."""
+"""Measures whether `fast` is accurate enough for SAM 3D Body's weights: one whole estimate in each precision."""
 
 from collections.abc import Callable
 from functools import partial
@@ -36,7 +36,7 @@ _FIGURE = (
 
 
 def drawn_person() -> Array:
-    """A waving figure in BOX. With no person in sight, a trained network might waver whatever the arithmetic."""
+    """A waving figure in BOX. With no person in the image, a trained network could be unstable in any precision."""
     points = np.stack(np.meshgrid(np.arange(SIZE), np.arange(SIZE)), -1)
     image = 215 - points[..., 1:] / SIZE * (70, 60, 80)
     for colour, radius, line in _FIGURE:
@@ -48,7 +48,7 @@ def drawn_person() -> Array:
 
 
 class _Streaming:
-    """Lets go of each network's weights at once, so that the check needs no more memory than the fast run."""
+    """Releases each network's weights at once, so that the check needs no more memory than the fast run."""
 
     batch_tokens = 0
 

@@ -1,4 +1,4 @@
-"""Places the tensors of Kimodo's text encoder, from one GGUF file or from the folder of a split bundle."""
+"""Loads Kimodo's text encoder, from one GGUF file or from the folder of a split bundle."""
 
 from pathlib import Path
 

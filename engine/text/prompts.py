@@ -1,4 +1,4 @@
-"""Upstream's clean-up of a prompt. Kimodo was trained behind it, so its oddities are kept."""
+"""Upstream's clean-up of a prompt. Kimodo was trained with it, so its quirks are kept."""
 
 
 def sanitise(prompt: str) -> str:

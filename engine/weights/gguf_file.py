@@ -19,7 +19,7 @@ _MOST_BYTES = 1 << 25  # Of the whole header. Llama's tokenizer has a quarter of
 _STORAGES = {storage.ggml_type: storage for storage in (*STORAGES, I8, I32)}
 _LENGTH = struct.Struct("<Q")
 
-# What users know each architecture as.
+# The name of each architecture in messages.
 KINDS = {
     "kimodo-motion": "a motion model",
     "kimodo-llm2vec": "a text encoder",

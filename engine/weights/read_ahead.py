@@ -52,14 +52,14 @@ else:
 
 
 def in_turn(stages: Sequence[Sequence[Weight]]) -> Generator[int, None, None]:
-    """Count through the stages, each when it has been read. Work that overtook the reading would scatter it."""
+    """Yield each stage's number once it has been read. Computing ahead of the reader would make the disk seek."""
     reader = ThreadPoolExecutor(1, "kinemime-read-ahead")
     reads: list[list[Future[None]]] = []
     try:
         for number in range(len(stages)):
             for stage in stages[len(reads) : number + 1 + _STAGES_AHEAD]:
                 reads.append([reader.submit(_read, each) for each in sorted(stage, key=lambda each: each.offset)])
-            wait(reads[number])  # A fault in the file will be met, and told, by whoever uses the weights.
+            wait(reads[number])  # The code that uses the weights will report a damaged file.
             yield number
     finally:
         reader.shutdown(cancel_futures=True)

@@ -1,4 +1,4 @@
-"""Tensors that stay in their file until they are used, and the strict placing of them into a network."""
+"""Tensors that stay in their file until they are used, and strict checks for loading them into a network."""
 
 import hashlib
 import math
@@ -52,7 +52,7 @@ def unreadable(path: Path, error: OSError) -> KinemimeError:
 
 
 class MappedFile:
-    """A file that is mapped while some array looks into it. Its pages leave memory with the last such array."""
+    """A file that stays mapped while any array views it. Its pages are freed with the last such array."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -112,11 +112,11 @@ class Weight:
         return replace(self, shape=(self.shape[0], math.prod(self.shape[1:])))
 
     def derived(self, name: str, values: Array) -> "Weight":
-        """A matrix that was worked out from this tensor's file, and lies in memory."""
+        """A matrix in memory that was computed from this tensor's file."""
         return Weight(name, values.shape, F32, _Memory(self.source.path, np.ascontiguousarray(values, "<f4")), 0)
 
     def mapped(self, briefly: bool = False) -> Array:
-        """Return the stored bytes, a row to a row. `briefly` maps them apart, so that their pages are soon freed."""
+        """Return the stored bytes, row by row. `briefly` uses a separate mapping, so that its pages are soon freed."""
         mapping = self.source.new_map() if briefly else self.source.shared_map()
         return np.frombuffer(mapping, np.uint8, self.size, self.offset).reshape(math.prod(self.shape[:-1]), -1)
 
@@ -127,7 +127,7 @@ class Weight:
             return stored.view("<f4")
         if self.storage is F16:
             return stored.view("<f2").astype(np.float32)
-        import gguf  # Slow to import, and the starter does without.
+        import gguf  # Slow to import, and the starter does not need it.
 
         return gguf.quants.dequantize(stored, gguf.GGMLQuantizationType(self.storage.ggml_type))
 
@@ -196,7 +196,7 @@ class WeightFile:
         return self._left.pop(name)
 
     def put(self, weight: Weight) -> None:
-        """Offer a tensor that was worked out from others, to be taken like them."""
+        """Add a tensor that was computed from others, so that it can be taken like them."""
         self._left[weight.name] = weight
 
     def array(self, name: str, *shape: int) -> Array:
@@ -211,7 +211,7 @@ class WeightFile:
         return self.array(name, size)
 
     def indices(self, name: str, *shape: int, below: int | Array, least: int = 0) -> Array:
-        """Take whole numbers that point into something, so that each must lie in a range."""
+        """Take a tensor of indices, and check that each is in range."""
         values = self.take(name, *shape, whole_numbers=I32).mapped(briefly=True).view("<i4").astype(np.intp)
         values = values.reshape(shape)
         if ((values < least) | (values >= below)).any():

@@ -15,9 +15,9 @@ _HEAD, _ANKLE = 113, 4  # Joints.
 
 
 def at_rest(mhr: Mhr, parameters: Array, identity: Array) -> tuple[Skeleton, SkinnedMesh]:
-    """MHR's zero pose with this person's proportions, so that posing her takes rotations only.
+    """MHR's zero pose with this person's proportions, so that posing needs rotations only.
 
-    Its joint 0, which stays at the origin, is left out: a clip's first joint is the pelvis.
+    Joint 0, which stays at the origin, is left out: a clip's first joint is the pelvis.
     """
     states = mhr.states(_unposed(parameters))
     joints = _METRES * states.translations[1:].astype(float)
@@ -34,7 +34,7 @@ def at_rest(mhr: Mhr, parameters: Array, identity: Array) -> tuple[Skeleton, Ski
 
 
 def posed(mhr: Mhr, skeleton: Skeleton, parameters: Array, translations: Array) -> Clip:
-    """From parameters [frames, 204] and the places [frames, 3] before the camera, whose axes are MHR's own."""
+    """From parameters [frames, 204] and positions [frames, 3] relative to a camera with MHR's axes."""
     states = mhr.states(parameters)
     turns = states.rotations.astype(float) @ inverse(mhr.states(_unposed(parameters)).rotations)
     root = _METRES * states.translations[:, 1] + translations * FLIP
@@ -48,14 +48,14 @@ def size(mhr: Mhr, parameters: Array) -> Array:
 
 
 def body(mhr: Mhr, estimate: dict[str, Array], camera: Camera, box: Box, origin: Origin) -> Body:
-    """The correctives are whatever makes the skinned mesh equal the estimate's, which is under SAM 3D Body's keys."""
+    """`estimate` has SAM 3D Body's keys. The correctives make the skinned mesh equal its mesh."""
     parameters, translation = estimate["mhr_model_params"], estimate["pred_cam_t"]
     skeleton, figure = at_rest(mhr, parameters, estimate["shape_params"])
     clip = posed(mhr, skeleton, parameters[None], translation[None])
     skinning = figure.skinning(clip.world_rotations[0], clip.positions[0]).astype(float)
     turns = skinning[..., :3]
     missing = (estimate["pred_vertices"] + translation) * FLIP - rotate(turns, figure.vertices) - skinning[..., 3]
-    # Half way between two bones that are turned right round, skinning flattens space and has no inverse.
+    # Between two bones that are turned 180 degrees apart, the skinning matrix has no inverse.
     correctives = np.linalg.solve(inverse(turns) @ turns + 1e-6 * np.eye(3), inverse(turns) @ missing[..., None])
     clip = Clip(skeleton, clip.rotations, clip.root_positions, clip.contacts, origin=origin)
     return Body(clip, figure, camera, box, correctives[..., 0], mhr.uvs[mhr.uv_faces], estimate)

@@ -1,4 +1,4 @@
-"""Who is in a picture, and which of them is meant."""
+"""Finds the people in a picture, and picks the one that the user means."""
 
 import math
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ from . import loaded_networks
 _WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
 _SMALLEST_BOX = 8
 _MOST_PEOPLE = 24
-# With the real people painted out, the networks see one in any clutter, so they must be surer than at first.
+# Once the real people are painted out, the networks see people in clutter, so later finds need higher scores.
 _SURE_FACE, _SURE_FACE_IN_TILE, _SURE_PERSON = 0.58, 0.8, 0.9
 
 
 class NobodyFound(KinemimeError):
-    """A box would tell where to look."""
+    """The user can help by giving a box."""
 
     def __init__(self, name: str) -> None:
         super().__init__(
@@ -34,7 +34,7 @@ class NobodyFound(KinemimeError):
 
 @dataclass(eq=False)
 class Finder:
-    """The draft's networks on one picture. All that goes in and out is in the pixels of the whole picture."""
+    """Runs the draft's networks on one picture. All coordinates are pixels of the whole picture."""
 
     picture: Picture
     _boxed: dict[Box, Landmarks] = field(default_factory=dict)
@@ -97,7 +97,7 @@ def _resized(person: Landmarks, factor: float) -> Landmarks:
 
 
 def _everybody(image: Array) -> list[Landmarks]:
-    """Look again without those who were found, until nobody is new. In a group, look closer as well."""
+    """Paint out the people found and look again, until nobody new appears. In a group, search tiles too."""
     networks, camera = loaded_networks.draft(), Camera((image.shape[1], image.shape[0]), 1)
     people, painted = networks.people(image), 0
     for square in (None, *tiles(image)):
@@ -119,7 +119,7 @@ _last: dict[object, Finder] = {}
 
 
 def finder(picture: Picture) -> Finder:
-    """That of the last picture is kept, since picking a person and dragging a joint come back to it."""
+    """The last picture's finder is cached, since picking a person and dragging a joint use it again."""
     if (found := _last.get(picture.fingerprint)) is None:
         free()
         found = _last[picture.fingerprint] = Finder(picture)
@@ -145,7 +145,7 @@ def sighting(person: Landmarks, camera: Camera) -> Sighting:
 
 
 def checked_box(box: Sequence[float], picture: Picture) -> Box:
-    """It may reach past the picture, as a person who is cut off does."""
+    """The box may reach outside the picture, for a person who is cut off."""
     left, top, right, bottom = map(float, box)
     width, height = picture.size
     inside = min(min(right, width) - max(left, 0), min(bottom, height) - max(top, 0))

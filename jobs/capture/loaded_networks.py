@@ -1,4 +1,4 @@
-"""Keeps the photo networks ready for the next picture, and settles their precision."""
+"""Keeps the photo networks loaded for the next picture, and chooses their precision."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -41,12 +41,12 @@ def _model(folder: Path, stamp: Stamp) -> BodyModel:
 
 @lru_cache(1)
 def _estimators(model: BodyModel, compute: Compute) -> list[Estimator]:
-    """Empty until the precision is settled."""
+    """Empty until the precision is chosen."""
     return []
 
 
 def estimator(folder: Path, compute: Compute) -> Job[Estimator]:
-    """With the precision `auto`, the first use of a model measures whether it bears `fast`."""
+    """With the precision `auto`, a model's first use measures whether `fast` is accurate enough."""
     yield Progress("Loading SAM 3D Body", 0, 0)
     model = _model(folder.absolute(), _stamp(folder))
     if kept := _estimators(model, compute):

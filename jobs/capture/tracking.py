@@ -1,4 +1,4 @@
-"""Follows one person from frame to frame, by where she is and by what she wears."""
+"""Follows one person from frame to frame, by position and by the colours of their clothes."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,14 @@ from ...motion.rotations import Array
 from .detection import Finder, checked_box
 
 _CLOTHES = np.array([(11, 23), (12, 24), (11, 24), (12, 23), (11, 13), (12, 14), (23, 25), (24, 26)])  # Landmarks.
-_SURELY, _HARDLY = 0.4, 0.7  # How unlike her colours somebody's may be, from 0 to 1.
-_RELAXING = 0.2  # What is allowed grows by this in each second that she is unseen. Her clothes do not change at once.
-_SPEED = 2.5  # In her own heights a second: the fastest that she can get away unseen.
+_SURELY, _HARDLY = 0.4, 0.7  # Limits on the difference in colours, from 0 to 1.
+_RELAXING = 0.2  # The limit grows by this much for each second that the person is unseen.
+_SPEED = 2.5  # Body heights per second: the fastest that the person can move while unseen.
 
 
 class PersonTracker:
     def __init__(self, box: Sequence[float] | None, person: int | None, interval: float) -> None:
-        """The box or the number chooses her in the first frame. Frames are `interval` seconds apart."""
+        """The box or the number chooses the person in the first frame. Frames are `interval` seconds apart."""
         self._box, self._person, self._interval = box, person, interval
         self._last: Landmarks | None = None
         self._colours, self._unlike, self._unseen = np.zeros(0), 0.0, 0.0
@@ -43,7 +43,7 @@ class PersonTracker:
             return _distance(self._colours, _colours(finder.picture, person))
 
         def away(person: Landmarks) -> float:
-            """1 is as far as she can have gone."""
+            """1 is the furthest that the person can have moved."""
             now, then = person.next_region, last.next_region
             moved = np.hypot(now.x - then.x, now.y - then.y) / then.side + abs(np.log(now.side / then.side)) / 2
             return float(moved / (0.35 + 0.8 * _SPEED * self._unseen))
@@ -60,18 +60,18 @@ class PersonTracker:
 
 
 def _slipped(person: Landmarks) -> bool:
-    """The network is exact only for somebody in the middle of what it is shown."""
+    """The network is accurate only when the person is in the middle of its crop."""
     was, now = person.region, person.next_region
     return bool(np.hypot(now.x - was.x, now.y - was.y) + abs(now.side - was.side) / 2 > 0.08 * was.side)
 
 
 def _distance(first: Array, second: Array) -> float:
-    """Hellinger's, between two histograms."""
+    """The Hellinger distance between two histograms."""
     return float(np.sqrt(max(1 - np.sqrt(first * second).sum(), 0)))
 
 
 def _colours(picture: Picture, person: Landmarks) -> Array:
-    """A histogram along her trunk and limbs. Each colour is shared among near bins, so that light may change a bit."""
+    """A histogram along the trunk and limbs. Each colour is spread over near bins, to allow for changing light."""
     starts, ends = person.pixels[_CLOTHES.T]
     places = (starts + np.linspace(0.1, 0.9, 24)[:, None, None] * (ends - starts)).reshape(-1, 2)
     columns, rows = places.clip(0, np.subtract(picture.size, 1)).astype(int).T

@@ -53,11 +53,13 @@ def download(model: Model) -> Job[Path]:
 
 
 def _alone(model: Model, job: Job[T]) -> Job[T]:
-    """Run a job that changes the model's folder, once no other Blender is doing so."""
+    """Run a job that changes the model's folder, after any other program that is changing it."""
     while True:
         with store.claimed(model) as is_ours:
             if is_ours:
-                sweep(store.folder(model) / name for name in (model.file, "installed.json"))  # A kill leaves drafts.
+                sweep(
+                    store.folder(model) / name for name in (model.file, "installed.json")
+                )  # Left by a killed process.
                 return (yield from job)
         yield Progress(f"Waiting for another program to install {model.name}", 0, 0)
         time.sleep(0.2)
@@ -101,24 +103,24 @@ def _check_room(model: Model) -> None:
 
 def _convert_into_store(model: Model, source: Path) -> Job[Path]:
     target = store.folder(model) / model.file
-    with written_whole(target) as draft:
+    with written_whole(target) as temp_path:
         if model.kind == "encoder":
-            minilm.convert(source, draft)
+            minilm.convert(source, temp_path)
         else:
-            yield from convert_checkpoint(source, draft, model.title)
-        digest = yield from sha256_of(draft, f"Checking {model.file}")
+            yield from convert_checkpoint(source, temp_path, model.title)
+        digest = yield from sha256_of(temp_path, f"Checking {model.file}")
         store.write_record(model, store.Record({model.file: digest}))
     return target
 
 
 def convert_to_file(checkpoint: Path, target: Path) -> Job[Path]:
-    with written_whole(target) as draft:
-        yield from convert_checkpoint(checkpoint, draft)
+    with written_whole(target) as temp_path:
+        yield from convert_checkpoint(checkpoint, temp_path)
     return target
 
 
 def convert(checkpoint: Path, model: Model | None = None) -> Job[Model]:
-    """Install NVIDIA's checkpoint under a name, which by default its folder or its skeleton tells."""
+    """Install NVIDIA's checkpoint under a name, by default the one that its folder or its skeleton suggests."""
     skeleton = load_motion_model(checkpoint).layout.skeleton.name
     fitting = [m for m in MODELS.values() if m.release and m.is_for(skeleton)]
     named = [m for m in fitting if m.release.lower() in str(checkpoint.absolute()).lower()] or fitting
@@ -161,7 +163,7 @@ def verify(model: Model) -> Job[str]:
 
 
 def use_existing(*places: Path) -> Job[tuple[list[Model], list[str]]]:
-    """Use the published files in folders or a Hugging Face cache where they lie. Also says why any was passed over."""
+    """Use the published files in folders or a Hugging Face cache in place. Also returns why any was skipped."""
     if absent := [place for place in places if not os.path.exists(place)]:
         raise KinemimeError(f"There is no {absent[0]}. Give the folder that holds the models.")
     seen = []
@@ -182,7 +184,7 @@ def use_existing(*places: Path) -> Job[tuple[list[Model], list[str]]]:
         raise KinemimeError(faults[0])
     if not found:
         raise refusal(
-            "No model lies in {} under its published name. Choose another folder, such as the one above, or give a "
+            "There is no model in {} under its published name. Choose another folder, such as its parent, or give a "
             "file with {--model}.",
             " or ".join(map(str, places)),
         )
