@@ -12,7 +12,7 @@ from ...engine import self_check
 from ...engine.kimodo.network import MINILM_WIDTH
 from ...engine.kimodo.sequence import sampled_frames
 from ...engine.ops import Backend
-from ...errors import KinemimeError, Problem, refusal
+from ...errors import KinemimeError, Problem, concerning, refusal
 from ...models import store
 from ...models.catalogue import STARTER, Model
 from ...motion import travel
@@ -168,6 +168,7 @@ class Generation:
             self.notes.append(f"Exact precision was chosen: in the self-check, fast moved joints by {drift:.1f} mm.")
         return drift <= self_check.LIMIT_MM
 
+    @concerning("encoder")
     def _prepare_encoder(self) -> Encoding:
         request, width = self.request, self.model.text_width
         encoding = Encoding([beat.prompt for beat in self.beats], self._chosen_encoder(), request.compute)

@@ -147,7 +147,7 @@ class _Checker:
                 key = _blamed(error, rest)
                 if (key or is_true_to_shape) and aside.isdisjoint(error.options):
                     self._blame(order, key, error)
-                if not key:
+                if not key or key == "photo":  # Nothing more can be asked of this job.
                     return None
                 aside.add(key)
             except Exception as error:

@@ -1,6 +1,7 @@
 """What each kind of order makes, and how that is written."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from ...edits.pipeline import edited
 from ...edits.settings import edits_from
-from ...errors import KinemimeError
+from ...errors import KinemimeError, concerning
 from ...jobs.generate import Generation, Request, history
 from ...jobs.models import choose
 from ...motion import formats
@@ -27,6 +28,18 @@ _SOME_FRAMES = 100  # Stands for the length of a clip that has not been read.
 
 class UnusableError(KinemimeError):
     """The job is written rightly, but its clip, photo or rig cannot be used."""
+
+
+@contextmanager
+def _using(*keys: str, code: str | None = None) -> Iterator[None]:
+    """Errors concern the file of these keys, and make it unusable: all of them, or those with this code."""
+    with concerning(*keys):
+        try:
+            yield
+        except KinemimeError as error:
+            if code not in (None, error.problem.code):
+                raise
+            raise UnusableError(error.problem) from error
 
 
 @dataclass(frozen=True)
@@ -61,10 +74,8 @@ class Maker:
         return target.output().write(clip, target.values.get("name"))
 
     def _load(self, path: Path, animation: str | None = None, armature: str | None = None) -> Clip:
-        try:
+        with _using(*(key for key, value in self._values.items() if str(value) == str(path))):
             return sources.load_clip(path, self.warnings.append, animation, armature)
-        except KinemimeError as error:
-            raise UnusableError(error.problem) from error
 
 
 class _Prompted(Maker):
@@ -101,10 +112,8 @@ class _Prompted(Maker):
 @lru_cache(64)
 def _leg_length(rig: Path, bone_map: Path | None, armature: str | None, stamps: Hashable) -> float:
     """Opening a rig takes longer than making a clip. `stamps` change when the files do."""
-    try:
+    with _using("rig"):
         return sources.leg_length(rig, bone_map, armature)
-    except KinemimeError as error:
-        raise UnusableError(error.problem) from error
 
 
 class _Converted(Maker):
@@ -119,7 +128,8 @@ class _Converted(Maker):
             self.skeleton = self._edited().skeleton
             return
         if path:
-            sources.check_character_file(path)
+            with concerning("clip"):
+                sources.check_character_file(path)
         replace(self._edits, range=None, layer_range=None, hands_range=None, pin_range=None).check(0, _SOME_FRAMES)
 
     def run(self) -> Job[Clip]:
@@ -140,10 +150,8 @@ class _Photographed(Maker):
         same = {key: each for key, each in values.items() if key in ("model", "box", "person", "lens", "step", "fps")}
         same |= {"everyone": values.get("all", False), "level": not values.get("no_level")}
         same |= {"range": tuple(values["range"])} if "range" in values else {}
-        try:
+        with _using("photo", code="unreadable"):
             self._capture = photo.Capture(photo.CaptureRequest(values["photo"], compute=order.compute(threads), **same))
-        except KinemimeError as error:
-            raise (UnusableError if str(error).startswith("Cannot read") else KinemimeError)(error.problem) from error
 
     def check_paths(self, target: OutputFile) -> None:
         if formats.ending(Path(target.path)) in CHARACTER_ENDINGS and not self._values.get("all"):
