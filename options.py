@@ -175,7 +175,7 @@ class ComputeOptions(TypedDict, total=False):
 class EditOptions(TypedDict, total=False):
     mirror: Annotated[bool, Option("switch", "Swap left and right")]
     stance: Annotated[Motion, Option("input", "Begin and end at rest in a pose of this clip", "CLIP")]
-    stance_frame: Annotated[int | None, Option("integer", "Which frame shows the stance. By default the first")]
+    stance_frame: Annotated[int | None, Option("integer", "The stance's frame: a file's counts from 0")]
     hands: Annotated[Motion, _shape(f"The shape of both hands: {_SHAPES}")]
     left_hand: Annotated[Motion, _shape("The shape of the left hand alone")]
     right_hand: Annotated[Motion, _shape("The shape of the right hand alone")]
@@ -187,7 +187,14 @@ class EditOptions(TypedDict, total=False):
 
 
 class GenerateOptions(EditOptions, ComputeOptions, total=False):
-    model: Annotated[File, Option("model", "By default the best installed. soma-rp is recommended", "NAME|FILE")]
+    model: Annotated[
+        File,
+        Option(
+            "model",
+            "By default the best installed. The starter is small, for first tries; soma-rp is recommended",
+            "NAME|FILE",
+        ),
+    ]
     encoder: Annotated[File, Option("model", "By default the best installed that fits the model", "NAME|FILE")]
     seconds: Annotated[
         float | Sequence[float] | None,
@@ -235,7 +242,7 @@ class GenerateOptions(EditOptions, ComputeOptions, total=False):
     direction: Annotated[str | float | None, _DIRECTION]
     in_place: Annotated[bool, _IN_PLACE]
     redo: Annotated["Clip | File", Option("input", "Keep this clip, and redo only the range and the parts", "CLIP")]
-    range: Annotated[Frames, _frames("The frames to redo")]
+    range: Annotated[Frames, _frames("The frames to redo. A clip's count from 0")]
     parts: Annotated[Words, Option("word", f"Redo only these parts: {_PARTS}", "PART", count="+")]
     after: Annotated["Clip | File", Option("input", "Keep this clip, and go on from its end", "CLIP")]
     cleanup: Annotated[bool, Option("switch", "Leave feet and constraints as the model made them", name="no_cleanup")]
@@ -244,7 +251,7 @@ class GenerateOptions(EditOptions, ComputeOptions, total=False):
 
 
 class ConvertOptions(EditOptions, total=False):
-    range: Annotated[Frames, _frames("Keep only these frames. The other ranges count the result's frames")]
+    range: Annotated[Frames, _frames("Keep only these frames, from 0. The other ranges count the result's")]
     speed: Annotated[float | None, Option("number", "Play this many times as fast", "X")]
     loop: Annotated[bool, Option("switch", "Keep the stretch that repeats best, as a cycle from the left foot")]
     loop_speed: Annotated[float | None, _LOOP_SPEED]
@@ -271,7 +278,7 @@ class RigOptions(TypedDict, total=False):
 
 
 class OutputOptions(RigOptions, total=False):
-    reduce: Annotated[float | None, Option("number", "Keep few keys, with no joint more centimetres off", "CM")]
+    reduce: Annotated[float | None, Option("number", "Keep few keys, and every joint within this many cm", "CM")]
     engine: Annotated[
         str | None,
         Option(
@@ -284,7 +291,14 @@ class OutputOptions(RigOptions, total=False):
 
 
 class PhotoOptions(RigOptions, ComputeOptions, total=False):
-    model: Annotated[File, Option("model", "By default the best installed. sam3d-body is recommended", "NAME|FOLDER")]
+    model: Annotated[
+        File,
+        Option(
+            "model",
+            "By default the best installed. The draft is quick and rough; sam3d-body is recommended",
+            "NAME|FOLDER",
+        ),
+    ]
     box: Annotated[
         Sequence[float] | None,
         Option("number", "The person, in the upright picture's pixels", ("X0", "Y0", "X1", "Y1"), count=4),
@@ -295,7 +309,7 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
         float | None, Option("number", "The full-frame focal length. By default the photo's own, or 43", "MM")
     ]
     level: Annotated[bool, Option("switch", "Keep the camera level, though people then lean", name="no_level")]
-    range: Annotated[Frames, _frames("The frames of a video to use")]
+    range: Annotated[Frames, _frames("The frames of a video to use, counted from 0")]
     step: Annotated[int, Option("integer", "Look at every Nth frame of a video, and fill in the others", default=1)]
     fps: Annotated[float, Option("number", "The frame rate of an image sequence", "RATE", default=30.0)]
 
@@ -346,5 +360,5 @@ SOURCE = table(SourceOptions)
 RIG = table(RigOptions)
 OUTPUT = table(OutputOptions)
 PHOTO = table(PhotoOptions)
-ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", name="output")}
+ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", "PATH", name="output")}
 JOB_DEFAULTS = PHOTO | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)

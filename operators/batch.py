@@ -8,14 +8,18 @@ from bpy.props import BoolProperty, IntProperty, StringProperty
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
-from ..options import JOB_DEFAULTS, Option
+from ..options import JOB_DEFAULTS, ONE_JOB, Option
 from ..progress import Job
 from ..scene.files.paths import absolute, name_or_path
 from ..scene.properties.from_options import with_options
 from .base import ONCE, JobOperator, given
 
 # These arguments take the place of the file's defaults. Python cannot name one `for`.
-_DEFAULTS = {option.keyword if iskeyword(name) else name: option for name, option in JOB_DEFAULTS.items()}
+_DEFAULTS = {
+    option.keyword if iskeyword(name) else name: option
+    for name, option in (JOB_DEFAULTS | ONE_JOB).items()
+    if name != "output"
+}
 
 
 def _read(option: Option, value: Any) -> Any:

@@ -44,10 +44,10 @@ class KINEMIME_PG_direction(PropertyGroup):
         name="Character", description="The armature that it directs", type=Object, poll=objects.is_armature
     )
     enabled: _switch("Use", "Follow this direction in the next take", True)
-    frame: _frame("Frame", "When it applies; for a path, when she sets off")
-    last_frame: _frame("End", "When she reaches the end of the path")
+    frame: _frame("Frame", "When it applies; for a path, when the character sets off")
+    last_frame: _frame("End", "When the character reaches the end of the path")
     hold: IntProperty(name="Hold", description="For how many more frames it applies", min=0, max=10_000, options=set())
-    use_heading: _switch("Heading", "She faces along the path, or the way that the waypoint's arrow points", True)
+    use_heading: _switch("Heading", "Face along the path, or the way that the waypoint's arrow points", True)
     use_rotation: BoolProperty(
         name="Rotation",
         description="The bone of the hand or foot also takes the axes of this object",

@@ -28,7 +28,7 @@ _OWN_SHAPES = [
     ("pose", "Current Pose", "The fingers as they are posed now, keyed or not", 5),
     ("action", "From Action", "The fingers on the first frame of an action, such as a pose asset", 6),
 ]
-_SIDES = [("left", "Left", "Her left hand", 0), ("right", "Right", "Her right hand", 1)]
+_SIDES = [("left", "Left", "The left hand", 0), ("right", "Right", "The right hand", 1)]
 _TARGETS = [
     ("object", "Object", "The wrist follows an object", 0),
     ("other", "Other Hand", "The hand keeps the place that it has to the other on the first frame", 1),
@@ -57,7 +57,7 @@ class KINEMIME_PG_editing(PropertyGroup):
         name="Speed", description="How many times as fast to play", default=1.5, min=0.01, soft_max=4, options=set()
     )
 
-    use_parts: _switch("Only Some Parts", "A new take or a retake changes only these parts of her action")
+    use_parts: _switch("Only Some Parts", "A new take or a retake changes only these parts of the action")
     parts: EnumProperty(
         name="Parts",
         description="The parts of the body that change. Hold Shift to choose several",
@@ -93,7 +93,7 @@ class KINEMIME_PG_editing(PropertyGroup):
     )
     loop_direction: FloatProperty(
         name="Direction",
-        description="Which way she travels while she faces ahead: 90° is to her left, and 180° is backward",
+        description="Which way the character travels while facing ahead: 90° is to the left, and 180° is backward",
         min=-math.tau,
         max=math.tau,
         step=1500,

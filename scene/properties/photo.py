@@ -41,7 +41,7 @@ class KINEMIME_PG_photo(PropertyGroup):
     people: EnumProperty(name="Several People", description="Whom to take of several", items=_PEOPLE, options=set())
     lens: FloatProperty(
         name="Lens",
-        description="The focal length in mm on a full-frame camera. At 0 it comes from EXIF, or else is 43 mm",
+        description="The focal length in mm on a full-frame camera. At 0 it comes from the photo, or else is 43 mm",
         min=0,
         soft_max=300,
         step=100,
@@ -55,7 +55,7 @@ class KINEMIME_PG_photo(PropertyGroup):
         options=set(),
     )
     use_selected: BoolProperty(
-        name="Onto Selected Character",
+        name="Onto Character",
         description="With a character of yours selected, pose that one in a new take, and make no body",
         default=True,
         options=set(),
@@ -67,7 +67,7 @@ class KINEMIME_PG_photo(PropertyGroup):
         poll=is_armature,
     )
     use_parts: BoolProperty(
-        name="Only Some Parts", description="Pose only the chosen parts, over her whole action", options=set()
+        name="Only Some Parts", description="Pose only the chosen parts, over the whole action", options=set()
     )
     camera: PointerProperty(type=Object, description="The camera of the latest photo")
     own_camera: PointerProperty(type=Object, description="In older files, the scene's camera that a photo's replaced")
@@ -78,7 +78,7 @@ class KINEMIME_PG_photo_person(PropertyGroup):
     armature: PointerProperty(type=Object, description="The body that was made, or the character that was posed")
     mesh: PointerProperty(type=Object, description="The body's mesh")
     is_body: BoolProperty(description="Whether the armature was made from the photo")
-    take: StringProperty(description="A checksum of the take that holds the pose on her own character")
+    take: StringProperty(description="A checksum of the take that holds the pose on the user's character")
     solved: StringProperty(description="The box, the joints' pixels and those that were dragged, as JSON")
     posed: StringProperty(description="The bones as they were solved, before any posing by hand, as JSON")
 
@@ -101,7 +101,7 @@ def record(camera: Object | None) -> Any:
 
 
 def people(scene: Scene) -> list[tuple[Object, Any]]:
-    """Each person with her camera, the latest photo's first. One that was deleted lingers in the record."""
+    """Each person with the camera, the latest photo's first. One that was deleted lingers in the record."""
     cameras = sorted(filter(record, scene.objects), key=lambda camera: camera != scene.kinemime_photo.camera)
     pairs = ((camera, person) for camera in cameras for person in record(camera).people)
     return [(camera, person) for camera, person in pairs if person.armature and person.armature.users_scene]
@@ -118,7 +118,7 @@ def is_body(scene: Scene, armature: Object) -> bool:
 
 
 def character(context: Context) -> Object | None:
-    """Her own rig, which takes a body's pose."""
+    """The user's rig, which takes a body's pose."""
     scene = context.scene
     if (named := scene.kinemime_photo.character) and named.users_scene:
         return named

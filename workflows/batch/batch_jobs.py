@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...engine.devices import Compute
+from ...options import OUTPUT, to_keywords
 from ...scene.files.output import Output
 from .keys import KEYS, Source
 
-FILE_KEYS = ("rig", "map", "armature", "for", "fps", "keep_animations", "animation_only")  # Alike in a collection.
-TARGET_KEYS = (*FILE_KEYS, "in_place", "reduce")
+TARGET_KEYS = tuple(OUTPUT)
+FILE_KEYS = tuple(key for key in OUTPUT if key not in ("in_place", "reduce"))  # Alike in a collection.
 
 
 @dataclass
@@ -26,11 +27,8 @@ class OutputFile:
     is_forced: bool = False  # It may replace a file of the user's.
 
     def output(self) -> Output:
-        get = self.values.get
-        rig, bone_map = (Path(file) if file else None for file in (get("rig"), get("map")))
-        options = {"in_place": get("in_place", False), "reduce": get("reduce"), "engine": get("for")}
-        options |= {key: self.values[key] for key in ("fps", "keep_animations", "animation_only") if key in self.values}
-        return Output(Path(self.path), rig=rig, bone_map=bone_map, armature=get("armature"), **options)
+        files = {key: Path(self.values[key]) if self.values.get(key) else None for key in ("rig", "map")}
+        return Output(Path(self.path), **to_keywords(OUTPUT, self.values | files))
 
 
 @dataclass(eq=False)
@@ -49,8 +47,7 @@ class BatchJob:
     refused: list[str] = field(default_factory=list)  # Keys that it lacks since they were mistakes.
 
     def compute(self, threads: int | None = None) -> Compute:
-        get = self.values.get
-        return Compute(get("device", "auto"), get("precision", "auto"), get("threads", threads))
+        return Compute.from_options({"threads": threads} | self.values)
 
 
 class Member(NamedTuple):

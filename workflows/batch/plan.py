@@ -17,13 +17,14 @@ from ...scene.files.output import CHARACTER_ENDINGS, has_own_rate
 from . import merging, names
 from .batch_jobs import FILE_KEYS, BatchJob, Collection, Member, OutputFile, files_in, targets_of
 from .entries import MOST_OUTPUTS, JobEntry, Mistakes, Sheet
+from .keys import KEYS
 from .receipts import FOLDER, parts
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _FIELDS = ("name", "seed", "rig", "format")
 _NOT_OF_THE_CLIP = {"name", "note", "output", "collect", "format", "takes", "map", "rig", "armature", "reduce", "for"}
 _NOT_OF_THE_CLIP |= {"keep_animations", "animation_only"}
-_CLIP_KEYS = ("clip", "after", "redo", "layer", "stance", "hands", "left_hand", "right_hand")
+_CLIP_KEYS = [key for key, option in KEYS.items() if option.metavar == "CLIP" or option.may_be_file]
 
 
 class BatchPlan:
