@@ -7,6 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..errors import COMMAND_LINE
 from ..options import JOB_DEFAULTS, ONE_JOB, only
 from ..workflows.batch.report import log_line, summary
 from ..workflows.batch.run import Batch
@@ -42,7 +43,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _tell(path: str, error: str) -> None:
     """A failure shows at once, above the bar. A log has no bar, and gets a line for each file."""
-    if (line := log_line(path, error)) and (error or not sys.stderr.isatty()):
+    if (line := log_line(path, COMMAND_LINE.text(error))) and (error or not sys.stderr.isatty()):
         tqdm.write(line, sys.stderr)
 
 

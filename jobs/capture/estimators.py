@@ -8,6 +8,7 @@ from ...body.capture.picture import Picture
 from ...body.person import Body, Box, Camera, Pixel
 from ...engine.devices import Compute
 from ...engine.mediapipe.draft import Landmarks
+from ...errors import concerning
 from ...models.catalogue import DRAFT
 from ...motion.clip import Origin
 from ...motion.rotations import Array
@@ -50,6 +51,7 @@ class PoseEstimator(Protocol):
         """The frames added so far, not yet smoothed."""
 
 
+@concerning("model")
 def estimator_for(model: choose.Choice, compute: Compute) -> PoseEstimator:
     """Check that the model is installed. It is not loaded yet."""
     chosen = choose.photo_model(model)
