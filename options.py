@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Kind = Literal["text", "word", "integer", "number", "switch", "input", "output", "model"]
 Values = Mapping[str, Any]  # By option name. One that is missing or None is not set.
 Function = TypeVar("Function", bound=Callable[..., Any])
+_FRAMES = ("FIRST", "LAST")
 _CASTS: dict[Kind, Callable[[Any], Any]] = {"integer": int, "number": float, "switch": bool}
 
 
@@ -63,7 +64,8 @@ class Option:
         if self.count == "+":
             return listed(value)
         if len(values := listed(value)) != self.count:
-            raise refusal("{:option} takes {}, not {}.", self.name, " and ".join(self.metavar).lower(), repr(value))
+            wanted = "its first and its last frame" if self.metavar == _FRAMES else f"{self.count} numbers"
+            raise refusal("{:option} takes {}, not {}.", self.name, wanted, repr(value))
         return tuple(map(cast, values))
 
     def check(self, value: Any) -> None:
@@ -149,7 +151,7 @@ Frames: TypeAlias = tuple[int, int] | None
 
 
 def _frames(help: str) -> Option:
-    return Option("integer", help, ("FIRST", "LAST"), count=2)
+    return Option("integer", help, _FRAMES, count=2)
 
 
 def _shape(help: str) -> Option:

@@ -90,7 +90,8 @@ def test_the_table_names_the_choices_that_the_code_has():
         ({"seeds": "1 two"}, "seeds takes whole numbers"),
         ({"sampler": "euler"}, 'sampler cannot be "euler". Choose from ddim, dpm.'),
         ({"threads": 999}, "threads must be from 1 to 256"),
-        ({"hands_range": (1, 2, 3)}, "hands_range takes first and last"),
+        ({"hands_range": (1, 2, 3)}, "hands_range takes its first and its last frame"),
+        ({"guidance": 3}, "guidance takes 2 numbers, not 3"),
     ],
 )
 def test_a_value_that_the_table_does_not_allow_is_refused(given, message):
