@@ -4,13 +4,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from ..motion.rotations import Array, about, blend, inverse, rotate, twist_angles
-from ..motion.splicing import LEVEL
-from ..retarget.figure import HumanoidRig
-from ..retarget.fitting import part
+from ..motion.rotations import Array, about, blend, inverse, rotate
 from ..retarget.pose import Pose
 from ..retarget.rig import UP
-from . import parts
 
 Span = tuple[int, int]  # A first and a last frame.
 
@@ -54,20 +50,3 @@ def turned(pose: Pose, hips: int, angle: float) -> Pose:
     found.turns = {bone: turn @ each for bone, each in pose.turns.items()}
     found.heads[hips] = rotate(turn, pose.head(hips))
     return found
-
-
-def layer(pose: Pose, figure: HumanoidRig, other: Pose, chosen: Collection[str], span: Span, ease: float) -> None:
-    """Play `other` on the chosen parts from the span's first frame. If its ends meet it repeats, and else it holds."""
-    hips, times = figure.bones["hips"], np.arange(pose.frames) - span[0]
-    bones, shares = parts.bones_of(chosen, figure.bones, pose.parents), weights(pose.frames, span, ease)
-    ends = np.array([turn[[0, -1]] for turn in other.turns.values()])
-    repeats = other.frames > 2 and np.allclose(ends[:, 0], ends[:, 1], atol=5e-3)
-    laps, rows = np.divmod(times, other.frames - 1) if repeats else (0 * times, times.clip(0, other.frames - 1))
-    if hips in bones:  # They carry the travel, which sets off from where she is, and the way that she faces.
-        facing = twist_angles(pose.turn(hips)[span[0]] @ inverse(other.turn(hips)[0]), UP)
-        other = turned(other, hips, float(facing))
-        path, own = other.head(hips), pose.head(hips)
-        misses = path[rows] + np.outer(laps, path[-1] - path[0]) - own
-        steps = np.diff(misses, axis=0, prepend=misses[:1]) * shares[:, None]
-        pose.heads[hips] = own + np.cumsum(steps * LEVEL, axis=0) + misses * UP * shares[:, None]
-    towards(pose, locals_of(part(other, rows), pose, bones), shares)

@@ -1,24 +1,26 @@
-"""Shapes the fingers of any body, and pins its hands."""
+"""Shapes the fingers of any body."""
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from ..errors import KinemimeError
+from ..errors import KinemimeError, Problem
 from ..motion.clip import Clip, with_fingers
-from ..motion.rotations import Array, blend, from_rotation_vectors, inverse, rotate
+from ..motion.rotations import Array, from_rotation_vectors
 from ..motion.skeleton import built_in
 from ..motion.splicing import part
-from ..retarget import fitting
+from ..retarget import source
 from ..retarget.figure import HumanoidRig
 from ..retarget.pose import Pose
 from ..retarget.solve import hand_turns
 from ..retarget.source import SourceMotion
-from . import blending
+from . import blending, parts
+from .blending import Span
+from .editable import Editable, EditableClip, rows
+from .settings import Edits, check_span
 
-SHAPE_EASE, PIN_EASE = 0.2, 0.4  # s, before and after the range.
-_STRAIGHTEST = 0.998  # How much of the bend that is left in an elbow a pin may use up.
+_EASE = 0.2  # s, before and after the range.
 
 # On SOMA's left hand, which points along +X with its palm down and its thumb to +Z. For each finger, in degrees: its
 # spread towards the little finger, and the curl of its three joints. For the thumb: three rotation vectors.
@@ -39,8 +41,43 @@ _THUMBS = {
 }
 
 
+def label(edits: Edits) -> str | None:
+    names = (each if isinstance(each, str) else "posed hand" for each in edits.hands.values())
+    return ", ".join(dict.fromkeys(name.replace(parts.UNKEYED, "free fingers") for name in names)) or None
+
+
+def check(edits: Edits, frames: Span) -> None:
+    check_span("hands_range", edits.hands_range, frames, None if edits.hands else Problem("{--hands}"))
+    for shape in edits.hands.values():
+        if isinstance(shape, Clip):
+            source.check(shape)
+        elif shape not in (*parts.SHAPES, parts.UNKEYED):
+            raise KinemimeError(f'"{shape}" is no hand shape. Choose from {", ".join(parts.SHAPES)}, or none.')
+        elif shape == parts.UNKEYED and edits.hands_range:
+            raise KinemimeError("Fingers are left unkeyed for the whole take. Leave the range out.")
+
+
+def apply(take: Editable, edits: Edits) -> None:
+    take.commit()
+    if isinstance(take, EditableClip):
+        take.clip = with_fingers(take.clip)
+    shapes = {side: shape for side, shape in edits.hands.items() if shape != parts.UNKEYED}
+    for side in edits.hands.keys() - shapes.keys():
+        take.free_fingers(side)
+    for side, shape in shapes.items():
+        pose, figure = take.pose, take.figure
+        if isinstance(shape, Clip) and (exact := take.recorded(shape)):  # The rig's own palms can cup too.
+            arm, hand = parts.bones_of([f"{side}_arm"], figure.bones, pose.parents), figure.bones[f"{side}.hand"]
+            below = {bone for bone in arm if figure.rig.holds[hand, pose.parents[bone]]}
+            wanted = blending.locals_of(exact, pose, {*below, *fingers(figure, side)})
+        else:
+            wanted = _shaped_like(_named(shape) if isinstance(shape, str) else shape, pose, figure, side)
+        blending.towards(pose, wanted, blending.weights(pose.frames, rows(take, edits.hands_range), _EASE * take.fps))
+    take.commit(always=[bone for side in shapes for bone in fingers(take.figure, side)])
+
+
 @cache
-def shape(name: str) -> Clip:
+def _named(name: str) -> Clip:
     """One frame of SOMA with both hands in one of `parts.SHAPES`."""
     body = built_in("soma30")
     standing = Clip(body, np.tile(np.eye(3), (1, len(body), 1, 1)), np.array([[0, 1.0, 0]]), np.ones((1, 4), bool))
@@ -71,39 +108,11 @@ def fingers(figure: HumanoidRig, side: str) -> list[int]:
     return found
 
 
-def shaped_like(model: Clip, pose: Pose, figure: HumanoidRig, side: str) -> dict[int, Array]:
+def _shaped_like(model: Clip, pose: Pose, figure: HumanoidRig, side: str) -> dict[int, Array]:
     """The turns from their parents that give the fingers the shape of those in the first frame of `model`."""
-    bones, source = fingers(figure, side), SourceMotion(with_fingers(part(model, slice(1))))
-    fingers(source.figure, side)
+    bones, shown = fingers(figure, side), SourceMotion(with_fingers(part(model, slice(1))))
+    fingers(shown.figure, side)
     other = Pose(pose.rest, pose.parents, 1)
-    other.turns = {figure.bones[role]: turn for role, turn in hand_turns(source, figure, side).items()}
+    other.turns = {figure.bones[role]: turn for role, turn in hand_turns(shown, figure, side).items()}
     # What lies between the wrist and the knuckles keeps its motion, since it may be the rig's own.
     return {bone: blending.local(other, bone) for bone in bones}
-
-
-def wrist(pose: Pose, figure: HumanoidRig, side: str) -> tuple[Array, Array]:
-    """A hand's turn [frames, 3, 3] and place [frames, 3]."""
-    if not figure.has(f"{side}.hand") or not fitting.can_reach(figure, f"{side}.hand"):
-        raise KinemimeError(
-            f'"{figure.rig.name}" has no {side} arm with a hand, so that cannot be pinned. Choose its bones in the '
-            "bone map."
-        )
-    return pose.turn(figure.bones[f"{side}.hand"]), fitting.tip(pose, figure, f"{side}.hand")
-
-
-def carried(hand: tuple[Array, Array], carrier: tuple[Array, Array], frame: int) -> tuple[Array, Array]:
-    """A hand's turns and places if it rides on the carrier, just as it lies to it at one frame."""
-    change = carrier[0] @ inverse(carrier[0][frame])
-    return change @ hand[0][frame], carrier[1] + rotate(change, hand[1][frame] - carrier[1][frame])
-
-
-def pin(pose: Pose, figure: HumanoidRig, side: str, turns: Array | None, places: Array, shares: Array) -> Array:
-    """Bring a wrist a share [frames] of the way to its places. Return by how far each is out of the arm's reach."""
-    now_turns, now = wrist(pose, figure, side)
-    arm = fitting.PosedLimb(pose, figure, f"{side}.hand")
-    beyond = arm.shortfall(places, _STRAIGHTEST)
-    arm.reach(now + shares[:, None] * (places - beyond - now), _STRAIGHTEST, shares > 0)
-    if turns is not None:
-        hand = figure.bones[f"{side}.hand"]
-        pose.rotate(hand, blend(now_turns, turns, shares) @ inverse(pose.turn(hand)))
-    return np.linalg.norm(beyond, axis=-1)

@@ -5,17 +5,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..motion.clip import Clip
+from ..motion.clip import Clip, noted
 from ..motion.rotations import Array, angles_between, inverse
 from ..retarget.figure import HumanoidRig
 from ..retarget.roles.anatomy import LIMBS, SIDES
+from .blending import Span
 from .clip_pose import ClipPose
+from .editable import EditableClip
+from .settings import Edits
 
 FLIP = np.diag([-1.0, 1, 1])  # On the stage.
 _PAIRS = (("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT"), ("L", "R"), ("l", "r"), ("左", "右"))
 _OTHER = {word: other for pair in _PAIRS for word, other in (pair, pair[::-1])}
 _SIDE = re.compile(r"left|right|Left|Right|LEFT|RIGHT|左|右|(?<![A-Za-z])[lr](?![a-z])|(?<![A-Z])[LR](?![a-z])")
 _LOPSIDED = np.radians(1.0)
+
+
+def label(edits: Edits) -> str | None:
+    return "mirrored" if edits.mirror else None
+
+
+def check(edits: Edits, frames: Span) -> None:
+    """Any take can be mirrored."""
+
+
+def apply(take: EditableClip, edits: Edits) -> None:
+    take.clip = mirrored(take.clip)
+    if waiting := Edits.from_entry(
+        take.clip.origin.settings.get("on_rig")
+    ):  # What is left to the rig changes sides too.
+        hands = {_OTHER[side]: mirrored(x) if isinstance(x, Clip) else x for side, x in waiting.hands.items()}
+        pins = {_OTHER[side]: x if isinstance(x, str) else (-x[0], *x[1:]) for side, x in waiting.pins.items()}
+        stance = waiting.stance and mirrored(waiting.stance)
+        take.clip = noted(take.clip, on_rig=replace(waiting, hands=hands, pins=pins, stance=stance).entry())
 
 
 def twins(figure: HumanoidRig) -> list[int]:
@@ -66,8 +88,8 @@ def corrections(figure: HumanoidRig) -> Array:
 
 def mirrored(clip: Clip) -> Clip:
     """The mirror stands through the origin, between the body's left and right at rest. Twice gives the clip again."""
-    puppet = ClipPose(clip)
-    figure, pose = puppet.figure, puppet.pose
+    posed = ClipPose(clip)
+    figure, pose = posed.figure, posed.pose
     old, fixes, hips = dict(pose.turns), corrections(figure), figure.bones["hips"]
     for bone, twin in enumerate(twins(figure)):
         if twin >= 0:
@@ -75,4 +97,4 @@ def mirrored(clip: Clip) -> Clip:
         elif (parent := figure.rig.parents[bone]) >= 0:
             pose.turns[bone] = pose.turns[parent] @ inverse(old[parent]) @ old[bone]
     pose.heads[hips] = pose.heads[hips] @ FLIP
-    return replace(puppet.clip(), contacts=clip.contacts[:, [2, 3, 0, 1]])
+    return replace(posed.clip(), contacts=clip.contacts[:, [2, 3, 0, 1]])

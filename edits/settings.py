@@ -1,4 +1,4 @@
-"""What can be asked of a finished take, the checks of that, and its form in a clip's origin."""
+"""What can be asked of a finished take, how that is read from options, and its form in a clip's origin."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,6 @@ import numpy as np
 
 from ..errors import KinemimeError, Problem, refusal
 from ..motion.clip import Clip
-from ..motion.retime import frames_at
 from ..motion.rotations import from_rotation_vectors, to_rotation_vectors
 from ..motion.skeleton import Skeleton, built_in
 from ..motion.splicing import part
@@ -20,13 +19,12 @@ from ..retarget import source
 from ..retarget.placing import RootMotion
 from ..retarget.roles.anatomy import SIDES
 from ..retarget.source import MappedSkeleton
-from . import parts as body_parts
 from .blending import Span
 
 OTHER, STILL = "other", "still"
-MOST_FRAMES = 100_000
 _VERSION = 1
-_FARTHEST = 1e5  # m
+_READ_TOGETHER = ("stance_frame", "left_hand", "right_hand", "pin_left", "pin_right", "in_place")  # Into other fields.
+FARTHEST = 1e5  # m
 
 Load = Callable[[Path], Clip]
 PinTarget = str | tuple[float, ...]  # OTHER, STILL, an object's name, or a point in metres with Y up.
@@ -34,14 +32,14 @@ PinTarget = str | tuple[float, ...]  # OTHER, STILL, an object's name, or a poin
 
 @dataclass(frozen=True, eq=False)
 class Edits:
-    """They are made in this order. `range` counts the take's frames, and the other ranges those of the result."""
+    """`range` counts the take's frames, and the other ranges those of the result."""
 
     range: Span | None = None  # The frames to keep.
     speed: float = 1.0
     mirror: bool = False
     loop: bool = False
     loop_speed: float | None = None  # m/s
-    direction: float | None = None  # Of the loop, in degrees to her left.
+    direction: float | None = None  # Of the loop, in degrees to the left.
     layer: Clip | None = None  # Plays on the `parts`.
     parts: tuple[str, ...] = ()
     layer_range: Span | None = None
@@ -52,53 +50,17 @@ class Edits:
     pins: dict[str, PinTarget] = field(default_factory=dict)  # By side.
     pin_range: Span | None = None
     keep_offset: bool = False  # A hand rides on its object as it lies to it at first, rather than go to its origin.
+    plain: dict[str, Any] = field(default_factory=dict)  # By name, the options that are set and need no field.
     for_rig: bool = False  # The clip is bound for a rig, where it gets its hands and its loop speed.
 
     def __bool__(self) -> bool:
-        timing = self.range or self.speed != 1 or self.loop
-        return bool(timing or self.mirror or self.layer or self.stance or self.travel or self.hands or self.pins)
+        timing, body = self.range or self.speed != 1 or self.loop, self.mirror or self.layer or self.stance
+        return bool(timing or body or self.travel or self.hands or self.pins or self.plain)
 
     def check(self, first: int, last: int) -> None:
-        """Refuse what cannot be done to a take with these frames."""
-        if not 0 < self.speed < math.inf:
-            raise refusal("{--speed} must be more than 0, not {:g}. 2 plays twice as fast.", self.speed)
-        check_gait("loop_speed", self.loop_speed, self.direction, self.loop)
-        _check_span("range", self.range, first, last)
-        count = self.range[1] - self.range[0] + 1 if self.range else last - first + 1
-        if self.speed < 1 and count > self.speed * MOST_FRAMES:
-            raise refusal("{--speed} {:g} would make over {:,} frames. Choose a higher one.", self.speed, MOST_FRAMES)
-        last = first + frames_at(count, self.speed) - 1
-        for option, span, given, needed in (
-            ("layer_range", self.layer_range, self.layer, Problem("{--layer}")),
-            ("hands_range", self.hands_range, self.hands, Problem("{--hands}")),
-            ("pin_range", self.pin_range, self.pins, Problem("{--pin-left} or {--pin-right}")),
-        ):
-            _check_span(option, span, first, last)
-            if span and not given:
-                raise refusal("{:option} does nothing alone. Add {}, or leave it out.", option, needed)
-        if (self.layer is None) != (not self.parts):
-            raise refusal("A layer needs both a clip and the parts that it moves: {--layer} CLIP {--parts} PART.")
-        body_parts.expanded(self.parts)
-        for clip in (self.layer, self.stance, *self.hands.values()):
-            if isinstance(clip, Clip):
-                source.check(clip)
-        if self.stance and last - first < 3:
-            raise KinemimeError("A take needs at least 4 frames to begin and end in a stance. Use a longer one.")
-        self._check_hands()
-
-    def _check_hands(self) -> None:
-        for shape in self.hands.values():
-            if isinstance(shape, str) and shape not in (*body_parts.SHAPES, body_parts.UNKEYED):
-                raise KinemimeError(f'"{shape}" is no hand shape. Choose from {", ".join(body_parts.SHAPES)}, or none.')
-            if shape == body_parts.UNKEYED and self.hands_range:
-                raise KinemimeError("Fingers are left unkeyed for the whole take. Leave the range out.")
-        if list(self.pins.values()) == [OTHER, OTHER]:
-            raise KinemimeError("Each hand is pinned to the other, so neither leads. Pin only one of them.")
-        for side, target in self.pins.items():
-            if not isinstance(target, str) and not (len(target) == 3 and all(abs(x) < _FARTHEST for x in target)):
-                raise refusal(
-                    "{:option}: a place is three numbers, X Y Z in metres, not {}.", f"pin_{side}", list(target)
-                )
+        """Refuse early the ranges that do not fit a retake. `pipeline.check` refuses everything else."""
+        check_span("hands_range", self.hands_range, (first, last))
+        check_span("pin_range", self.pin_range, (first, last))
 
     def entry(self) -> dict[str, Any]:
         """What is asked of generation or left to a rig, as JSON."""
@@ -113,7 +75,7 @@ class Edits:
             "pins": {side: each if isinstance(each, str) else list(each) for side, each in self.pins.items()},
             "pin_range": self.pin_range and list(self.pin_range),
             "keep_offset": self.keep_offset,
-        }
+        } | ({"plain": self.plain} if self.plain else {})
 
     @classmethod
     def from_entry(cls, entry: Any) -> "Edits":
@@ -133,6 +95,7 @@ class Edits:
                 pins={side: x if isinstance(x, str) else tuple(map(float, x)) for side, x in entry["pins"].items()},
                 pin_range=entry["pin_range"] and tuple(entry["pin_range"]),
                 keep_offset=bool(entry["keep_offset"]),
+                plain=dict(entry.get("plain", {})),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise KinemimeError("The clip's record of its edits is damaged. Make or export the clip again.") from error
@@ -155,6 +118,8 @@ def edits_from(values: Values, load: Load, options: Table = CONVERT) -> Edits:
     found["hands"] = {side: _hand_shape(shape, load) for side, shape in shapes.items() if shape is not None}
     found["pins"] = {side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given}
     found["travel"] = _travel(given.get("travel"), bool(given.get("in_place")))
+    unread = (name for name in given if name not in (*found, *_READ_TOGETHER) and given[name] is not False)
+    found["plain"] = {name: options[name].typed(given[name]) for name in unread}
     return Edits(**found, for_rig=bool(values.get("rig")))
 
 
@@ -221,7 +186,7 @@ def _travel(travel: Any, in_place: bool) -> RootMotion | None:
 
 def check_gait(option: str, speed: float | None, direction: float | None, is_loop: bool) -> None:
     """`option` is the one that gives the speed."""
-    if speed is not None and not 0 < speed < _FARTHEST:
+    if speed is not None and not 0 < speed < FARTHEST:
         raise refusal("{:option} must be more than 0, not {:g}. A walk is about 1.3 metres a second.", option, speed)
     if not math.isfinite(direction or 0):
         raise refusal("{--direction} must be a number of degrees, not {}.", direction)
@@ -229,17 +194,18 @@ def check_gait(option: str, speed: float | None, direction: float | None, is_loo
         raise refusal("{:option} is for loops. Add {--loop}, or leave it out.", option if speed else "direction")
 
 
-def _check_span(option: str, span: Span | None, first: int, last: int) -> None:
-    if span and not first <= span[0] <= span[1] <= last:
+def check_span(option: str, span: Span | None, frames: Span, missing: Problem | None = None) -> None:
+    """`missing` names the option that the range is for, if that was not given."""
+    if span and not frames[0] <= span[0] <= span[1] <= frames[1]:
         raise refusal(
             "{:option} {} {} does not fit the take, whose frames are {} to {}. Give a first and a last frame among "
             "those, in that order.",
             option,
-            span[0],
-            span[1],
-            first,
-            last,
+            *span,
+            *frames,
         )
+    if span and missing:
+        raise refusal("{:option} does nothing alone. Add {}, or leave it out.", option, missing)
 
 
 def _pose_entry(pose: Clip) -> dict[str, Any]:

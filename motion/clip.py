@@ -73,6 +73,7 @@ class Clip:
         arrays = (each[frames].copy() for each in (self.rotations, self.root_positions, self.contacts))
         rotations, root_positions, contacts = arrays
         part = Clip(self.skeleton, rotations, root_positions, contacts, self.fps / abs(kept.step), self.origin)
+        part = noted(part, on_rig=left_to_rig(self, np.array(kept), is_cut={kept[0], kept[-1]} != {0, self.frames - 1}))
         travel = self.origin.settings.get("travel")  # An in-place clip records its travel for each frame.
         if isinstance(travel, dict) and isinstance(travel.get("offsets"), list):
             return noted(part, travel=travel | {"offsets": travel["offsets"][frames]})
@@ -98,6 +99,20 @@ def noted(clip: Clip, **settings: Any) -> Clip:
     kept = {name: value for name, value in clip.origin.settings.items() if name not in settings}
     given = {name: value for name, value in settings.items() if value is not None}
     return replace(clip, origin=replace(clip.origin, settings=kept | given))
+
+
+def left_to_rig(clip: Clip, times: Array, is_cut: bool = False) -> Any:
+    """The record of the edits that wait for a rig, for a clip made of these evenly spaced frames of this one."""
+    entry = clip.origin.settings.get("on_rig")
+    if not isinstance(entry, dict):
+        return entry
+    reach = abs(times[1] - times[0]) / 2 if len(times) > 1 else 0
+    for edit, key in (("hands", "hands_range"), ("pins", "pin_range")):
+        match entry.get(key):
+            case [int(first), int(last)]:
+                inside = np.flatnonzero((first - reach <= times) & (times <= last + reach))
+                entry = entry | ({key: inside[[0, -1]].tolist()} if len(inside) else {key: None, edit: {}})
+    return entry | {"stance": None, "loop_speed": None} if is_cut else entry  # Both need the clip's own ends.
 
 
 def rested(clip: Clip, pose: Array) -> Clip:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .clip import Clip
+from .clip import Clip, left_to_rig, noted
 from .rotations import blend
 from .splicing import sampled
 
@@ -18,7 +18,7 @@ def resample(clip: Clip, fps: float) -> Clip:
     before = times.astype(int)
     after, share = np.minimum(before + 1, clip.frames - 1), (times - before)[:, None]
     return replace(
-        clip,
+        noted(clip, on_rig=left_to_rig(clip, times)),
         rotations=blend(clip.rotations[before], clip.rotations[after], share),
         root_positions=clip.root_positions[before] * (1 - share) + clip.root_positions[after] * share,
         contacts=clip.contacts[np.rint(times).astype(int)],
@@ -33,4 +33,5 @@ def frames_at(frames: int, speed: float) -> int:
 
 def retimed(clip: Clip, speed: float) -> Clip:
     """The first and the last pose stay, so a loop is still one."""
-    return sampled(clip, np.linspace(0, clip.frames - 1, frames_at(clip.frames, speed)), clip.fps)
+    times = np.linspace(0, clip.frames - 1, frames_at(clip.frames, speed))
+    return noted(sampled(clip, times, clip.fps), on_rig=left_to_rig(clip, times))

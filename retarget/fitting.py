@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..motion.ik import two_bone
-from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors, unit
+from ..motion.ik import Limb
+from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to_rotation_vectors
 from ..motion.warp import Warp
 from .curves import cover
 from .figure import HumanoidRig
@@ -212,33 +212,24 @@ def _turn_ends(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Array) 
         keys.rotate(figure.bones[role], wanted @ inverse(now))
 
 
-class PosedLimb:
-    """An arm or a leg as the pose has it now. `slack` is how much of the bend that is left in it may be used up."""
+class PosedLimb(Limb):
+    """An arm or a leg as the pose has it now."""
 
     def __init__(self, pose: Pose, figure: HumanoidRig, role: str) -> None:
         side, _, end = role.partition(".")
         roles = [f"{side}.{each}" for each in _CHAINS[end]]
         self.pose, (self.upper, self.lower) = pose, (figure.bones[each] for each in roles)
-        self.top, self.middle, self.end = pose.head(self.upper), pose.head(self.lower), tip(pose, figure, role)
+        super().__init__(pose.head(self.upper), pose.head(self.lower), tip(pose, figure, role))
         self.foot = figure.bones.get(role) if end == "foot" else None
         # A bent limb shows its own plane. A straight one is bent the way that its joint is made for.
-        usual = rotate(pose.turn(self.lower), figure.limb_axes(roles[1])[:, 1])
-        seen = np.cross(unit(self.middle - self.top), unit(self.end - self.middle))
+        usual, seen = rotate(pose.turn(self.lower), figure.limb_axes(roles[1])[:, 1]), self.normal()
         lacking = (0.3 - np.linalg.norm(seen, axis=-1, keepdims=True)).clip(min=0)
         self.hinge = seen + 2 * lacking * usual
-
-    def shortfall(self, goal: Array, slack: float) -> Array:
-        """[frames, 3]: how the top would have to move for the goal to be within reach."""
-        upper, lower, span = np.linalg.norm(
-            [self.middle - self.top, self.end - self.middle, self.end - self.top], axis=-1
-        )
-        excess = np.linalg.norm(goal - self.top, axis=-1) - span - slack * (upper + lower - span)
-        return unit(goal - self.top) * excess.clip(min=0)[:, None]
 
     def reach(self, goal: Array, slack: float, wanted: Array | None = None) -> None:
         """A foot keeps its turn in the world, and a hand its angle to the forearm."""
         pose = self.pose
-        upper, lower = two_bone(self.top, self.middle, self.end, self.hinge, goal - self.shortfall(goal, slack))
+        upper, lower = self.turns_to(goal, self.hinge, slack)
         if wanted is not None:
             upper, lower = (np.where(wanted[:, None, None], turn, np.eye(3)) for turn in (upper, lower))
         pose.rotate(self.upper, upper)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..motion.ik import two_bone
+from ..motion.ik import Limb
 from ..motion.rotations import Array, about, from_rotation_vectors, rotate, unit
 from .curves import cover, smooth
 from .figure import HumanoidRig
@@ -116,7 +116,7 @@ def stand(pose: Pose, source: SourceMotion, figure: HumanoidRig) -> None:
         _bend_toe(pose, figure, foot, source.fps)
         if foot.sole:  # The shin and the toes have turned since, and have taken skin along.
             leg = _Leg(pose, figure, foot)
-            leg.reach(leg.ankle - UP * foot.clearance(pose).clip(max=0)[:, None])
+            leg.reach(leg.end - UP * foot.clearance(pose).clip(max=0)[:, None])
 
 
 def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
@@ -214,33 +214,30 @@ def _pile(steps: Array, held: Array, fps: float) -> Array:
     return piled - smooth(totals[:, :3] / totals[:, 3:], 0.5 * _EASE * fps)[free_time]
 
 
-class _Leg:
+class _Leg(Limb):
     """A leg as the pose has it before IK."""
 
     def __init__(self, pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
         self.pose = pose
         self.thigh, self.shin = (figure.bones[f"{foot.side}.{part}"] for part in ("thigh", "shin"))
-        self.hip, self.knee, self.ankle = pose.head(self.thigh), pose.head(self.shin), pose.carry(self.shin, foot.ankle)
+        super().__init__(pose.head(self.thigh), pose.head(self.shin), pose.carry(self.shin, foot.ankle))
         self.hinge = pose.turn(self.thigh) @ figure.limb_axes(f"{foot.side}.thigh")[:, 1]
-        upper, lower, span = np.linalg.norm(
-            [self.knee - self.hip, self.ankle - self.knee, self.ankle - self.hip], axis=-1
-        )
-        self.limit = span + _SLACK * (upper + lower - span)
-        folded = np.abs(upper - lower)  # Near this span, a thigh that is much shorter than its shin would whip round.
-        self.least = np.minimum(span - _SLACK * (span - folded), 2 * folded)
+        # Near this span, a thigh that is much shorter than its shin would whip round.
+        folded = np.abs(self.upper_length - self.lower_length)
+        self.least = np.minimum(self.span - _SLACK * (self.span - folded), 2 * folded)
         if foot.bone != self.shin:
             pose.turns[foot.bone] = pose.turn(foot.bone)
 
     def drop_to_reach(self, goal: Array) -> Array:
         """How far the hips must come down for the ankle to get there. That helps only if the leg points down."""
-        down = self.hip - goal
+        down = self.top - goal
         distance = np.linalg.norm(down, axis=-1)
         upright = down[:, 1] / distance.clip(min=1e-9)
-        return (distance - self.limit).clip(min=0) / upright.clip(min=0.5) * (2 * upright).clip(0, 1)
+        return (distance - self.limit(_SLACK)).clip(min=0) / upright.clip(min=0.5) * (2 * upright).clip(0, 1)
 
     def reach(self, goal: Array) -> None:
-        distance = np.linalg.norm(goal - self.hip, axis=-1).clip(min=1e-9)
-        goal = self.hip + (goal - self.hip) * (distance.clip(self.least, self.limit) / distance)[:, None]
-        upper, lower = two_bone(self.hip, self.knee, self.ankle, self.hinge, goal)
+        distance = np.linalg.norm(goal - self.top, axis=-1).clip(min=1e-9)
+        goal = self.top + (goal - self.top) * (distance.clip(min=self.least) / distance)[:, None]
+        upper, lower = self.turns_to(goal, self.hinge, _SLACK)
         thigh, shin = self.pose.turn(self.thigh), self.pose.turn(self.shin)
         self.pose.turns |= {self.thigh: upper @ thigh, self.shin: lower @ shin}

@@ -130,7 +130,7 @@ class Generation:
         frames = sum(beat.frames for beat in self.beats)
         if self._retake:
             frames = (request.redo or self._retake.clip).frames
-        edits.check(0, frames - 1)
+        pipeline.check(edits, (0, frames - 1))
         if edits.hands or edits.pins or request.parts:
             pose = part(self._kept, slice(1)) if self._kept else transfer.at_rest(self.skeleton)
             pipeline.edited(pose, Edits(hands=edits.hands, pins=edits.pins, for_rig=edits.for_rig))

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...edits import blending, parts
-from ...edits.pipeline import LAYER_EASE
+from ...edits import blending, layer, parts
 from ...motion.clip import Clip
 from ...motion.rotations import blend
 from ...motion.splicing import joined, part
@@ -17,7 +16,7 @@ def stretch(request: Request, clip: Clip, first: int, last: int) -> tuple[Clip, 
     """What the model retakes. Made to join a walk at both ends it would walk, so for a wave it is shown none of it."""
     above = request.parts and parts.expanded(request.parts).isdisjoint(parts.PARTS["lower_body"])
     has_text = request.embedding is not None or any(prompt.strip() for prompt in request.prompts)
-    if above and has_text and not request.constraints and last - first > LAYER_EASE * clip.fps:
+    if above and has_text and not request.constraints and last - first > layer.EASE * clip.fps:
         return part(clip, slice(first, last + 1)), 0, last - first
     return clip, first, last
 
@@ -34,7 +33,7 @@ def merged(request: Request, made: Clip) -> Clip:
     if made.frames == clip.frames:
         made, shares = part(made, rows), np.ones(len(rows))
     else:  # It knows nothing of the frames around it, so it fades in and out.
-        ease = min(round(LAYER_EASE * clip.fps), len(rows) // 3)
+        ease = min(round(layer.EASE * clip.fps), len(rows) // 3)
         shares = blending.weights(
             len(rows), (ease * (first > 0), len(rows) - 1 - ease * (last < clip.frames - 1)), ease
         )

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...edits import stances
 from ...edits.clip_pose import ClipPose
+from ...edits.stance import home, placed
 from ...motion.cleanup import hinges
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, held
@@ -15,15 +15,15 @@ from ...progress import Job
 from ...retarget import transfer
 from .runner import ModelRunner, MotionPlan
 
-_HELD = 3  # Frames at either end, which show the model that she is at rest there.
-_STOPPING = 8  # Frames' worth of travel that she loses by coming to a halt.
+_HELD = 3  # Frames at either end, which show the model that the body is at rest there.
+_STOPPING = 8  # Frames' worth of travel lost by coming to a halt.
 
 
 def framed(performer: ModelRunner, scene: MotionPlan, stance: Clip, is_loop: bool) -> Job[MotionPlan]:
     """The scene with the stance as key poses at both ends. A draft shows where the motion leads."""
-    frames, home = sum(scene.lengths), ClipPose(transfer.poses_onto(stance, performer.denoiser.model.layout.skeleton))
-    home.pose = stances.home(home.pose, home.figure, np.zeros(3))
-    first = shifted(turned(home.clip(), scene.heading), np.insert(scene.start, 1, 0))
+    frames, posed = sum(scene.lengths), ClipPose(transfer.poses_onto(stance, performer.denoiser.model.layout.skeleton))
+    posed.pose = home(posed.pose, posed.figure, np.zeros(3))
+    first = shifted(turned(posed.clip(), scene.heading), np.insert(scene.start, 1, 0))
     rows, (x, _, z) = np.arange(min(_HELD, frames // 2)), first.root_positions[0].tolist()
     constraints = [*scene.constraints, *_keys(first, rows)]
     opened = replace(scene, constraints=constraints, start=(x, z), heading=float(headings(first)[0]))
@@ -33,7 +33,7 @@ def framed(performer: ModelRunner, scene: MotionPlan, stance: Clip, is_loop: boo
     if is_loop:  # It ends facing as it begins.
         end = replace(first, root_positions=end.root_positions)
     last = ClipPose(first)
-    last.pose = stances.placed(last.pose, last.figure, last.playing(end))
+    last.pose = placed(last.pose, last.figure, last.playing(end))
     return replace(opened, constraints=[*constraints, *_keys(hinges.limited(last.clip()), frames - len(rows) + rows)])
 
 

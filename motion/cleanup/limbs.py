@@ -7,8 +7,8 @@ import numpy as np
 
 from ..clip import Clip
 from ..constraints import joints_of
-from ..ik import two_bone
-from ..rotations import Array, inverse, unit
+from ..ik import Limb
+from ..rotations import Array, inverse
 from ..skeleton import Skeleton, built_in
 from . import hinges
 
@@ -26,11 +26,12 @@ class SkeletonLimb:
     def end(self) -> int:
         return self.joints[-1]
 
+    def _posed(self, clip: Clip) -> Limb:
+        return Limb(*(clip.positions[:, joint] for joint in (self.top, self.middle, self.end)))
+
     def span(self, clip: Clip) -> Array:
         """How far from its top the limb may reach in each frame."""
-        top, middle, end = (clip.positions[:, joint] for joint in (self.top, self.middle, self.end))
-        upper, lower, now = np.linalg.norm([middle - top, end - middle, end - top], axis=-1)
-        return now + _SLACK * (upper + lower - now)
+        return self._posed(clip).limit(_SLACK)
 
     def shortfall(self, clip: Clip, goals: Array) -> Array:
         """By how far the goals [frames, 3] are out of reach; negative if they are within it."""
@@ -38,17 +39,17 @@ class SkeletonLimb:
 
     def reach(self, clip: Clip, goals: Array, turns: Array) -> Clip:
         """Bring the end to `goals` [frames, 3], or as near as it gets, and give it the world rotations `turns`."""
-        top, middle, end = (clip.positions[:, joint] for joint in (self.top, self.middle, self.end))
-        goals = goals - unit(goals - top) * self.shortfall(clip, goals).clip(min=0)[:, None]
+        posed = self._posed(clip)
         rotations, world = np.array(clip.rotations, float), clip.world_rotations
         if clip.skeleton is built_in("g1"):
+            goals = goals - posed.shortfall(goals, _SLACK)
             rotations[:, self.joints] = hinges.chains()[self.end].fit(clip, {self.end: goals}, turns)
             return replace(clip, rotations=rotations)
         # A bent limb shows its own plane. A straight one is bent the way that the joint is made for.
-        usual, seen = world[:, self.top] @ self.bend_axis, np.cross(unit(middle - top), unit(end - middle))
+        usual, seen = world[:, self.top] @ self.bend_axis, posed.normal()
         agreement = (usual * seen).sum(-1, keepdims=True)
         axis = seen + usual * (0.3 - agreement).clip(min=0)
-        upper, lower = two_bone(top, middle, end, axis, goals)
+        upper, lower = posed.turns_to(goals, axis, _SLACK)
         above, thigh, shin = (world[:, clip.skeleton.parents[joint]] for joint in self.joints)
         rotations[:, self.top] = inverse(above) @ upper @ world[:, self.top]
         rotations[:, self.middle] = inverse(upper @ thigh) @ lower @ world[:, self.middle]

@@ -1,24 +1,16 @@
-"""Shapes and pins the hands in the action that an armature plays."""
+"""What hand shapes and pins need from the scene: checks, the fingers' keys, and the objects that hands follow."""
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...edits import blending, hands, parts, pipeline
-from ...edits.pipeline import Track
+from ...edits import hands, parts, pins
 from ...edits.settings import OTHER, STILL, Edits
 from ...errors import KinemimeError
-from ...motion.clip import Clip
 from ...motion.rotations import Array
-from ...retarget.roles.anatomy import SIDES
 from ..actions import fcurves, original_state, writer
-from ..actions.rekeying import rekey
-from ..actions.sampling import SampledAction
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
-
-_ROUNDS = 3
-_CLOSE, _NEAR_ENOUGH = 0.002, 0.01  # m, from a pin.
 
 
 def check(armature: Object, space: CharacterSpace, edits: Edits) -> None:
@@ -26,9 +18,8 @@ def check(armature: Object, space: CharacterSpace, edits: Edits) -> None:
     for side, shape in edits.hands.items():
         if shape != parts.UNKEYED:
             hands.fingers(space.figure, side)
+    pins.check_arms(space.figure, edits)
     for side, target in edits.pins.items():
-        for each in SIDES if target == OTHER else (side,):
-            hands.wrist(space.pose({}, np.zeros((1, 3))), space.figure, each)
         if isinstance(target, str) and target not in (OTHER, STILL):
             _check_object(armature, space, side, target)
 
@@ -44,29 +35,8 @@ def _check_object(armature: Object, space: CharacterSpace, side: str, name: str)
         item = item.parent
 
 
-def apply(armature: Object, space: CharacterSpace, edits: Edits) -> list[str]:
-    shapes = {side: shape for side, shape in edits.hands.items() if shape != parts.UNKEYED}
-    for side in edits.hands.keys() - shapes.keys():
-        _unkey(armature, space, side)
-    if shapes:
-        recording, figure = SampledAction.whole(armature, space), space.figure
-        pose, span, fps = recording.pose(space), recording.rows(edits.hands_range), recording.clip.fps
-        for side, shape in shapes.items():
-            if isinstance(shape, Clip) and shape.skeleton.names == space.skeleton.names:  # Her palms can cup too.
-                below = parts.bones_of([f"{side}_arm"], figure.bones, pose.parents)
-                below = {bone for bone in below if figure.rig.holds[figure.bones[f"{side}.hand"], pose.parents[bone]]}
-                wanted = blending.locals_of(space.pose_of(shape), pose, {*below, *hands.fingers(figure, side)})
-                blending.towards(pose, wanted, blending.weights(pose.frames, span, hands.SHAPE_EASE * fps))
-            else:
-                pipeline.shape_hand(pose, figure, side, shape, span, fps)
-        rekey(
-            armature, space, recording, pose, always=[bone for side in shapes for bone in hands.fingers(figure, side)]
-        )
-    return [warning for side in pipeline.pinning_order(edits) for warning in _pin(armature, space, side, edits)]
-
-
-def _unkey(armature: Object, space: CharacterSpace, side: str) -> None:
-    """The fingers go back to the pose that she gave them herself."""
+def unkey(armature: Object, space: CharacterSpace, side: str) -> None:
+    """The fingers go back to the pose that the user gave them."""
     figure, controls = space.figure, space.bone_map.controls
     if not figure.has(f"{side}.hand"):
         return
@@ -84,46 +54,9 @@ def _unkey(armature: Object, space: CharacterSpace, side: str) -> None:
     )
 
 
-def _pin(armature: Object, space: CharacterSpace, side: str, edits: Edits) -> list[str]:
-    """A rig may stretch or move its bones in ways of its own, so the wrist is measured on it and corrected."""
-    recording, warnings = SampledAction.whole(armature, space), list[str]()
-    span, (turns, places) = recording.rows(edits.pin_range), _goal(space, recording, side, edits)
-    for _ in range(_ROUNDS):
-        pose, fps = recording.pose(space), recording.clip.fps
-        slack = recording.place(space, f"{side}.hand")[1] - hands.wrist(pose, space.figure, side)[1]
-        warnings.clear()
-        goal = turns, places - slack
-        reached = pipeline.pin_hand(pose, space.figure, side, goal, span, fps, warnings.append, recording.start)
-        rekey(armature, space, recording, pose)
-        recording = SampledAction.whole(armature, space)
-        miss = np.linalg.norm(recording.place(space, f"{side}.hand")[1] - places, axis=-1)[reached].max(initial=0)
-        if miss < _CLOSE:
-            break
-    if miss > _NEAR_ENOUGH:
-        warnings.append(
-            f"The {side} hand ends up to {100 * miss:.0f} cm from its pin. If a constraint or a driver holds that arm, "
-            "switch it off over the range."
-        )
-    return warnings
-
-
-def _goal(space: CharacterSpace, recording: SampledAction, side: str, edits: Edits) -> Track:
-    target, frames, hand = edits.pins[side], recording.clip.frames, recording.place(space, f"{side}.hand")
-    if not isinstance(target, str):
-        return None, np.broadcast_to(space.footing + target, (frames, 3))
-    if target == OTHER:
-        carrier = recording.place(space, f"{SIDES[side == 'left']}.hand")
-    elif target == STILL:
-        carrier = np.broadcast_to(np.eye(3), (frames, 3, 3)), np.zeros((frames, 3))
-    else:
-        carrier = _followed(bpy.context.scene.objects[target], space, recording.start + np.arange(frames))
-        if not edits.keep_offset:
-            return None, carrier[1]
-    return hands.carried(hand, carrier, (recording.rows(edits.pin_range) or (0,))[0])
-
-
-def _followed(item: Object, space: CharacterSpace, frames: Array) -> tuple[Array, Array]:
+def followed(name: str, space: CharacterSpace, frames: Array) -> tuple[Array, Array]:
     """An object's axes and place on the stage, on each of these frames."""
+    item = bpy.context.scene.objects[name]
     with armatures.evaluated(item):
         matrices = np.array([_matrix_at(item, frame) for frame in frames.tolist()])
     if not np.isfinite(matrices).all():

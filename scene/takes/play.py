@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from bpy.types import Object
 
-from ...edits import cycling
 from ...edits.blending import Span
+from ...edits.loop import looped
 from ...edits.settings import Edits, pose_at
 from ...motion import loops, travel
 from ...motion.clip import Clip, noted
@@ -46,7 +46,7 @@ def play(
         hands.check(armature, space, edits)
         if edits.loop_speed:
             speed = edits.loop_speed * SourceMotion(clip).figure.leg_length / space.figure.leg_length
-            clip = cycling.looped(clip, speed, None, warnings.append)
+            clip = looped(clip, speed, None, warnings.append)
     loop = bool(clip.origin.settings.get("loop")) and loops.ends_meet(clip)
     goals = goals and goals.repeated([(-first, np.zeros(3))])
     take = add(armature, clip, bone_map=bone_map, root_motion=root_motion, name=name, goals=goals, loop=loop)

@@ -17,11 +17,12 @@ from ...retarget.placing import Place, RootMotion
 from ...retarget.roles.anatomy import parent_roles
 from ...retarget.solve import Solution
 from ...retarget.source import SourceMotion
-from ..actions import fcurves, keying, original_state, writer
+from ..actions import fcurves, keying, writer
 from ..actions.sampling import SampledAction, extent
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
 from . import add, take_list
+from .copying import copied
 
 _OVERLAP = 2  # Kept frames at each seam, which settle both place and speed.
 _FADE = 0.33  # s
@@ -50,22 +51,23 @@ def splice(
     take_list.assign(armature, action)
     collector = _Collector()
     add.key_body(collector, armature, solution, places, keyed)
-    ends = (*extent(armature), *action.curve_frame_range)  # Keys may lie beyond a frame range that she has set.
+    ends = (*extent(armature), *action.curve_frame_range)  # Keys may lie beyond a frame range that the user has set.
     span = min(ends), max(ends)
-    copy = _copy(armature, action, clip, made)
-    for (name, path), values in collector.values.items():
-        if figure.rig.index[name] not in carriers:
-            values = np.broadcast_to(values, (len(frames), values.shape[1]))
-            _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, span)
-    copy.update_tag()
-    measured = report.measure(solution, in_place=root_motion == "in_place")
-    measured = replace(measured, warnings=tuple(_overridden(armature, space, places, frames)))
-    writer.remember(copy, clip.origin, measured.as_dict())
+    with copied(armature, " / ".join(filter(None, clip.origin.prompts)) or action.name) as copy:
+        _open_ends(armature, copy, made)
+        for (name, path), values in collector.values.items():
+            if figure.rig.index[name] not in carriers:
+                values = np.broadcast_to(values, (len(frames), values.shape[1]))
+                _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, span)
+        copy.update_tag()
+        measured = report.measure(solution, in_place=root_motion == "in_place")
+        measured = replace(measured, warnings=tuple(_overridden(armature, space, places, frames)))
+        writer.remember(copy, clip.origin, measured.as_dict())
     return add.Take(copy, measured)
 
 
 def _solution(space: CharacterSpace, clip: Clip, old: Clip) -> Solution:
-    """The clip is on the rig's own skeleton. Bones that it leaves alone, such as fingers and hair, stay hers."""
+    """The clip is on the rig's own skeleton. Bones that it leaves alone, such as fingers and hair, keep their keys."""
     figure = space.figure
     roles = [role for role in ("hips", *parent_roles(figure.bones)) if role.count(".") < 2]
     changed = np.abs(clip.rotations - old.rotations).max((0, 2, 3)) > 1e-4
@@ -112,30 +114,21 @@ class _Collector(writer.Writer):
         self.values[bone.name, path] = values
 
 
-def _copy(armature: Object, action: Action, clip: Clip, made: range) -> Action:
+def _open_ends(armature: Object, copy: Action, made: range) -> None:
     """A cycle stays one only if both its ends are kept."""
     start, end = extent(armature)
-    copy = action.copy()
-    original_state.store(copy, original_state.of(armature))
-    if copy.asset_data:
-        copy.asset_clear()
-    copy.name, copy.use_fake_user = " / ".join(filter(None, clip.origin.prompts)) or action.name, True
-    take_list.assign(armature, copy)
     for curve in fcurves.curves_of(armature):
-        if len(curve.sampled_points):
-            curve.convert_to_keyframes(*map(round, curve.range()))
         if len(curve.modifiers) and not curve.range()[0] < made[0] <= made[-1] < curve.range()[1]:
             fcurves.unroll(curve, start, end)
             copy.use_cyclic = False
     if made[-1] > end and copy.use_frame_range:
         copy.frame_end = made[-1]
-    return copy
 
 
 def _splice_channel(
     armature: Object, bone: PoseBone, path: str, values: Array, frames: Array, kept: Array, span: tuple[float, float]
 ) -> None:
-    """Whatever the new values miss at the seams, where she may pose with other controls, fades inside the range.
+    """Whatever the new values miss at the seams, where the user may pose with other controls, fades inside the range.
 
     `span` is the first and the last frame that the old action has anything on.
     """
@@ -157,7 +150,7 @@ def _splice_channel(
 
 
 def _joined_turns(values: Array, old: Array, kept: Array, mode: str, fps: float, backwards: bool) -> Array:
-    """One turn has several sets of numbers. Carry on from those that she has at the seam."""
+    """One turn has several sets of numbers. Carry on from those that the action has at the seam."""
     new, wanted = (np.array([keying.quaternion(row, mode) for row in each]) for each in (values, old[kept]))
     new[1:] *= np.cumprod(np.where((new[1:] * new[:-1]).sum(-1, keepdims=True) < 0, -1, 1), axis=0)
     if len(kept):
@@ -171,7 +164,7 @@ def _joined_turns(values: Array, old: Array, kept: Array, mode: str, fps: float,
 
 
 def _overridden(armature: Object, space: CharacterSpace, places: dict[int, Place], frames: Array) -> list[str]:
-    """A retake leaves her constraints and switches alone, so one of them may hold a limb where it was."""
+    """A retake leaves the rig's constraints and switches alone, so one of them may hold a limb where it was."""
     figure, rows = space.figure, np.unique(np.linspace(0, len(frames) - 1, 5).astype(int))
     heads = armatures.sample(armature, figure.rig, frames[rows].tolist(), with_object=False)[1]
     gaps = {

@@ -157,7 +157,7 @@ def test_a_hand_rides_on_the_other_and_says_when_it_cannot_reach():
 
     offsets = rotate(inverse(both.turn("right.hand")), both.position("left.hand") - both.position("right.hand"))
     assert np.ptp(offsets[23:34], axis=0).max() < 0.01 < np.ptp(offsets, axis=0).max()
-    with pytest.warns(UserWarning, match=r"right hand's pin is up to \d+ cm out of her reach at frames \d+ to 89"):
+    with pytest.warns(UserWarning, match=r"right hand's pin is up to \d+ cm out of reach at frames \d+ to 89"):
         edit(WALK, pin_right="still")
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...edits.pipeline import edited
+from ...edits import pipeline
 from ...edits.settings import edits_from
 from ...errors import KinemimeError, concerning
 from ...jobs.generate import Generation, Request, history
@@ -130,7 +130,8 @@ class _Converted(Maker):
         if path:
             with concerning("clip"):
                 sources.check_character_file(path)
-        replace(self._edits, range=None, layer_range=None, hands_range=None, pin_range=None).check(0, _SOME_FRAMES)
+        spanless = replace(self._edits, range=None, layer_range=None, hands_range=None, pin_range=None)
+        pipeline.check(spanless, (0, _SOME_FRAMES))
 
     def run(self) -> Job[Clip]:
         yield Progress("Reading", 0, 0)
@@ -138,7 +139,7 @@ class _Converted(Maker):
 
     def _edited(self) -> Clip:
         clip = self._load(self._values["clip"], self._values.get("animation"), self._values.get("source_armature"))
-        return edited(clip, self._edits, self.warnings.append)
+        return pipeline.edited(clip, self._edits, self.warnings.append)
 
 
 class _Photographed(Maker):

@@ -1,7 +1,6 @@
-"""Makes a loop of any humanoid's clip, and finds the travel of one that steps on the spot."""
+"""Makes a loop of any humanoid's clip."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,36 +9,34 @@ from ..errors import KinemimeError, refusal
 from ..motion import gaits, loops
 from ..motion.clip import Clip, noted
 from ..motion.retime import retimed
-from ..motion.rotations import Array, about
+from ..motion.rotations import about
 from ..motion.skeleton import built_in
-from ..motion.splicing import LEVEL, UP, part, shifted, wrapped
-from ..motion.warp import blurred
+from ..motion.splicing import UP, part, shifted, wrapped
 from ..retarget import transfer
 from ..retarget.source import SourceMotion
+from .blending import Span
+from .editable import EditableClip, Warn
+from .settings import Edits, check_gait
+from .travel import STANDING, stepped
 
-_STANDING = 0.15  # Legs' lengths a second.
 _MOST_FASTER, _MOST_SLANT = 1.8, math.radians(50)
 
 
-def stepped(clip: Clip) -> Array | None:
-    """[frames, 3]: the travel that would hold the standing foot still, if the clip walks on the spot."""
-    body = SourceMotion(clip)
-    leg, seconds = body.figure.leg_length, (clip.frames - 1) / clip.fps
-    if not body.has_feet or clip.frames < 4 or np.ptp(body.pelvis * LEVEL, axis=0).max() > 0.3 * leg:
-        return None
-    heights = body.feet[..., 1] - np.tile(body.feet[..., 1].reshape(-1, 2).min(0), 2)
-    heights = np.maximum(heights[1:], heights[:-1])
-    rows, lowest = np.arange(clip.frames - 1), heights.argmin(1)
-    steps = -np.diff(body.feet, axis=0)[rows, lowest] * LEVEL
-    down = np.exp(-heights[rows, lowest, None] / (0.01 * leg)) + 1e-12
-    width = 1e3 if loops.ends_meet(clip) else 0.4 * clip.fps  # A cycle goes at one speed.
-    steps = blurred(steps * down, min(width, len(steps))) / blurred(down, min(width, len(steps)))
-    way = np.cumsum([np.zeros(3), *steps], axis=0) @ body.figure.to_world.T
-    return way if np.linalg.norm(way[-1]) > _STANDING * leg * seconds else None
+def label(edits: Edits) -> str | None:
+    return "loop" if edits.loop else None
 
 
-def looped(clip: Clip, speed: float | None, direction: float | None, warn: Callable[[str], object]) -> Clip:
-    """The stretch that repeats best, or all of a clip whose ends meet. `direction` is in degrees to her left."""
+def check(edits: Edits, frames: Span) -> None:
+    check_gait("loop_speed", edits.loop_speed, edits.direction, edits.loop)
+
+
+def apply(take: EditableClip, edits: Edits) -> None:
+    """A speed is in metres, so a clip that is bound for a rig gets it there."""
+    take.clip = looped(take.clip, None if edits.for_rig else edits.loop_speed, edits.direction, take.warn)
+
+
+def looped(clip: Clip, speed: float | None, direction: float | None, warn: Warn) -> Clip:
+    """The stretch that repeats best, or all of a clip whose ends meet. `direction` is in degrees to the left."""
     if clip.frames < loops.FEWEST_FRAMES:
         raise refusal("{--loop} needs at least {} frames. Use a longer take or range.", loops.FEWEST_FRAMES)
     if (way := stepped(clip)) is not None:
@@ -57,16 +54,16 @@ def looped(clip: Clip, speed: float | None, direction: float | None, warn: Calla
     return noted(cycle if skeleton is clip.skeleton else _moved_back(cycle, clip), loop=True)
 
 
-def _paced(cycle: Clip, speed: float | None, direction: float | None, warn: Callable[[str], object]) -> Clip:
-    """As a person does, she takes both quicker and longer steps to go faster."""
+def _paced(cycle: Clip, speed: float | None, direction: float | None, warn: Warn) -> Clip:
+    """To go faster, a person takes both quicker and longer steps."""
     x, _, z = gaits.velocity_of(cycle)
     now, angle = math.hypot(x, z), math.atan2(x, z)
-    if now < _STANDING:
+    if now < STANDING:
         raise KinemimeError("This take takes no steps, so it cannot have a speed or a direction. Generate a loop.")
     speed, wanted = speed or now, angle if direction is None else math.radians(direction)
     if abs(math.log(speed / now)) > math.log(_MOST_FASTER) or abs(wrapped(wanted - angle)) > _MOST_SLANT:
         warn(
-            "That speed or direction is far from the take's own, so her steps are strained. Generate a loop with it, "
+            "That speed or direction is far from the take's own, so the steps are strained. Generate a loop with it, "
             "for steps that suit it."
         )
     quicker = float(np.clip(math.sqrt(speed / now), 0.5, min(2, (cycle.frames - 1) / (loops.FEWEST_FRAMES - 1))))

@@ -1,23 +1,61 @@
 """Makes a motion begin and end at rest in a stance, so that any two that share it join without a pop."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..errors import KinemimeError
+from ..motion.clip import noted
 from ..motion.rotations import Array, blend, inverse, twist_angles
 from ..motion.splicing import LEVEL, wrapped
 from ..motion.warp import runs
-from ..retarget import fitting
+from ..retarget import fitting, source
 from ..retarget.figure import HumanoidRig
 from ..retarget.fitting import part
 from ..retarget.pose import Pose
 from ..retarget.rig import UP
 from ..retarget.roles.anatomy import SIDES, main_roles
 from . import blending
+from .blending import Span
+from .editable import Editable, EditableClip
+from .settings import Edits
 
 _SAME_SPOT = 0.35  # Legs' lengths. A motion that ends as near as this to where it began is meant to stay there.
 _EIGHTH = np.pi / 4
 _SHORTEST, _LONGEST = 0.3, 1.0  # s that it takes to leave the stance.
 _STEP = 0.02  # Legs' lengths. A planted foot that must go further is lifted.
 _STRIDE = 0.15  # One that must go further still cannot wait for its next step, or the body would leave it behind.
+_ROUNDS, _CLOSE = 4, 0.001  # The second is in legs' lengths.
+
+
+def label(edits: Edits) -> str | None:
+    return "stance" if edits.stance else None
+
+
+def check(edits: Edits, frames: Span) -> None:
+    if edits.stance:
+        source.check(edits.stance)
+        if frames[1] - frames[0] < 3:
+            raise KinemimeError("A take needs at least 4 frames to begin and end in a stance. Use a longer one.")
+
+
+def apply(take: Editable, edits: Edits) -> None:
+    assert edits.stance
+    shown, figure = take.playing(edits.stance), take.figure
+    stance = home(shown, figure, take.origin)
+    take.restore_travel()
+    follow = edits.for_rig and not isinstance(take, EditableClip)  # The clip's ends were put in their places already.
+    contacts = _settle(take.pose, figure, stance, take.contacts(), take.fps, follow)
+    if isinstance(take, EditableClip):
+        contacts[[0, -1]] = edits.stance.contacts  # They say where the floor is, so it stands alike in every clip.
+        take.clip = noted(replace(take.clip, contacts=contacts), stance=True)
+    # A rig's own IK bends a limb in its own way, so both ends are measured on it and corrected.
+    for _ in range(_ROUNDS * bool(figure.rig.links)):
+        take.commit()
+        seen = {role: take.place(role)[1] for role in fitting.ends_of(figure)}
+        if _correct(take.pose, figure, stance, seen, take.fps) < _CLOSE:
+            take.discard()
+            break
 
 
 def home(stance: Pose, figure: HumanoidRig, origin: Array) -> Pose:
@@ -37,7 +75,7 @@ def placed(stance: Pose, figure: HumanoidRig, end: Pose) -> Pose:
         float(wrapped(twist_angles(end.turn(bone)[0], UP) - twist_angles(stance.turn(bone)[0], UP)))
         for bone in (hips, figure.bones.get("head", hips))
     )
-    turn *= abs(look) > abs(turn) / 2  # In a kick or a punch the hips swing round, but she still faces her target.
+    turn *= abs(look) > abs(turn) / 2  # In a kick or a punch the hips swing round, but the head still faces the target.
     found = blending.turned(stance, hips, round(turn / _EIGHTH) * _EIGHTH * (abs(turn) > 0.9 * _EIGHTH))
     found.heads[hips] = stance.head(hips)
     feet = [figure.bones[f"{side}.foot"] for side in figure.sides_with("foot")]
@@ -47,9 +85,7 @@ def placed(stance: Pose, figure: HumanoidRig, end: Pose) -> Pose:
     return found
 
 
-def settle(
-    pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps: float, *, follow: bool = False
-) -> Array:
+def _settle(pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps: float, follow: bool) -> Array:
     """Change both ends of the motion, and return its new contacts. With `follow`, each end stays on its own spot."""
     contacts, hips, half = np.array(contacts, bool), figure.bones["hips"], (pose.frames + 1) // 2
     for rows in (np.arange(half), pose.frames - 1 - np.arange(half)):
@@ -66,7 +102,7 @@ def settle(
     return contacts
 
 
-def correct(pose: Pose, figure: HumanoidRig, stance: Pose, seen: dict[str, Array], fps: float) -> float:
+def _correct(pose: Pose, figure: HumanoidRig, stance: Pose, seen: dict[str, Array], fps: float) -> float:
     """Take out the little by which settled ends miss the stance. Return how much that was, in legs' lengths.
 
     `seen` is where wrists and ankles really are, by role: a rig's IK may squash a limb where the pose would bend it.

@@ -1,0 +1,140 @@
+"""What an edit works on. A clip is one kind, and the action that an armature plays is the other (`scene/edits/`)."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from ..errors import refusal
+from ..motion.cleanup import hinges
+from ..motion.clip import Clip, with_fingers
+from ..motion.rotations import Array
+from ..retarget import fitting
+from ..retarget.figure import HumanoidRig
+from ..retarget.pose import Pose
+from ..retarget.source import SourceMotion
+from . import blending, parts
+from .clip_pose import ClipPose
+
+Warn = Callable[[str], object]
+
+
+class Editable(Protocol):
+    """An edit changes `pose` in place. Places are in metres on the figure's stage."""
+
+    warn: Warn
+    fps: float
+    start: int  # The number that the user knows the pose's first frame by.
+    origin: Array  # Where the body stands at rest.
+
+    @property
+    def pose(self) -> Pose: ...
+    @property
+    def figure(self) -> HumanoidRig: ...
+
+    def commit(self, always: Collection[int] = ()) -> None:
+        """Store the changes now, with keys for the bones in `always`. `pose` is then a new one."""
+
+    def discard(self) -> None:
+        """Drop the changes since the last commit."""
+
+    def playing(self, clip: Clip) -> Pose:
+        """Any humanoid's clip on this body. The body may gain fingers, so read `pose` and `figure` afterwards."""
+
+    def contacts(self) -> Array:
+        """[frames, 4]: when each heel and toe is planted."""
+
+    def recorded(self, clip: Clip) -> Pose | None:
+        """The exact pose of a clip that has this rig's own bones."""
+
+    def place(self, role: str) -> tuple[Array, Array]:
+        """The turns and places that a wrist or an ankle really has, as of the last commit."""
+
+    def target(self, side: str, target: str | tuple[float, ...]) -> tuple[Array | None, Array]:
+        """The turns and places of an object, by its name, or the place of a point."""
+
+    def restore_travel(self) -> None:
+        """Call this before moving the hips, so that a take in place has its travel while it is edited."""
+
+    def free_fingers(self, side: str) -> None:
+        """Stop animating the fingers of one hand."""
+
+
+class EditableClip:
+    """Read or set `clip` at any time. The pipeline has put its travel back already."""
+
+    start, origin = 0, np.zeros(3)
+
+    def __init__(self, clip: Clip, warn: Warn) -> None:
+        self._clip, self.fps, self.warn = clip, clip.fps, warn
+
+    @property
+    def clip(self) -> Clip:
+        self.commit()
+        return self._clip
+
+    @clip.setter
+    def clip(self, clip: Clip) -> None:
+        self.discard()
+        self._clip = clip
+
+    @cached_property
+    def posed(self) -> ClipPose:
+        return ClipPose(self._clip)
+
+    @property
+    def pose(self) -> Pose:
+        return self.posed.pose
+
+    @property
+    def figure(self) -> HumanoidRig:
+        return self.posed.figure
+
+    def commit(self, always: Collection[int] = ()) -> None:
+        if "posed" in vars(self):
+            self.clip = hinges.fitted(self.posed.clip())
+
+    def discard(self) -> None:
+        vars(self).pop("posed", None)
+
+    def playing(self, clip: Clip) -> Pose:
+        if any(role.count(".") == 2 for role in SourceMotion(clip).figure.bones):
+            self.clip = with_fingers(self.clip)
+        return self.posed.playing(clip)
+
+    def contacts(self) -> Array:
+        return self.posed.contacts
+
+    def recorded(self, clip: Clip) -> None:
+        """A clip is no rig."""
+
+    def place(self, role: str) -> tuple[Array, Array]:
+        return self.pose.turn(self.figure.bones[role]), fitting.tip(self.pose, self.figure, role)
+
+    def target(self, side: str, target: str | tuple[float, ...]) -> tuple[None, Array]:
+        if isinstance(target, str):
+            raise refusal(
+                '{option:option}: a clip has no object "{name}". Give other, still or X Y Z, or add a {--rig} whose '
+                "file holds that object.",
+                option=f"pin_{side}",
+                name=target,
+            )
+        return None, np.array(target) @ self.figure.to_world
+
+    def restore_travel(self) -> None:
+        pass
+
+    def free_fingers(self, side: str) -> None:
+        """They go to rest."""
+        pose, figure = self.pose, self.figure
+        hand = figure.bones.get(f"{side}.palm", figure.bones.get(f"{side}.hand", -1))
+        arm = parts.bones_of([f"{side}_arm"], figure.bones, pose.parents)
+        blending.towards(
+            pose, {bone: np.eye(3) for bone in arm - {hand} if figure.rig.holds[hand, bone]}, np.ones(pose.frames)
+        )
+
+
+def rows(take: Editable, span: blending.Span | None) -> blending.Span:
+    """A range of the user's frames as the pose counts them. No range stands for all frames."""
+    return (span[0] - take.start, span[1] - take.start) if span else (0, take.pose.frames - 1)
