@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from .motion.clip import Clip
 
 T = TypeVar("T")
 
@@ -16,6 +19,8 @@ class Progress:
     done: int
     total: int  # 0 if it is not known.
     in_bytes: bool = False
+    # While a motion model samples: its rough result so far, on its own skeleton. Call it before the job continues.
+    preview: "Callable[[], Clip] | None" = field(default=None, compare=False, repr=False)
 
     @property
     def fraction(self) -> float:

@@ -7,7 +7,6 @@ from typing import Any
 from ..errors import KinemimeError
 from ..jobs.generate import given_constraints
 from ..jobs.models import choose, loaded
-from ..models import store
 from ..motion.constraints import LIMBS, write_constraints
 from ..options import RIG, SOURCE, only
 from ..scene.files.sources import load_clip
@@ -41,10 +40,10 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     keys = {parts: frames for name, parts in _KEYS.items() if (frames := getattr(arguments, name))}
     if not (keys or arguments.path or arguments.waypoints):
         raise KinemimeError("Nothing is kept. Give --poses, --waypoints or --path, or the frames of a hand or a foot.")
-    model = store.best_motion_model() if arguments.model is None else choose.resolve(arguments.model, "motion")
-    layout, warnings = loaded.motion_model(choose.path_of(model)).layout, list[str]()
+    model = choose.motion_model(arguments.model)
+    network, warnings = loaded.motion_model(choose.path_of(model)), list[str]()
     clip = load_clip(arguments.clip, warnings.append, arguments.animation, arguments.armature)
-    constraints = given_constraints.taken_from(clip, layout, arguments.path, arguments.waypoints, keys)
+    constraints = given_constraints.taken_from(clip, network, arguments.path, arguments.waypoints, keys)
     write_constraints(arguments.output, constraints)
     frames = 1 + max(int(each.frames.max()) for each in constraints)
     return {"output": str(arguments.output), "model": model.name, "frames": frames, "warnings": warnings}

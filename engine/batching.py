@@ -1,39 +1,36 @@
-"""Lets several jobs share the denoiser's steps, though none knows of the others.
+"""Runs the sampling steps of several independent jobs in one batch.
 
 Before a job samples, it offers its run along with its progress. Most callers see only the progress, and the job then
 samples alone. `together` collects the offers, and fills in the results of those that fit in one batch.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ..motion.clip import Clip
 from ..motion.rotations import Array
 from ..progress import Job, Progress
-from .kimodo.network import Denoiser
-from .kimodo.sampler import Conditions, Guidance, passes, sample_together
 
 T = TypeVar("T")
 
 
 @dataclass(eq=False)
 class Run:
-    denoiser: Denoiser
-    noise: Array
-    conditions: Conditions
-    guidance: Guidance
-    steps: int
-    sampler: str
-    result: Array | None = None
+    """One run of a model's sampler. Its inputs and states are whatever the model's family makes them."""
 
-    @property
-    def kind(self) -> Hashable:
-        """Runs of one kind can share a batch."""
-        count = len(passes(self.denoiser.model, self.conditions, self.guidance))
-        return self.denoiser, len(self.noise), count, self.guidance, self.steps, self.sampler
+    kind: Hashable  # Runs of one kind can share a batch.
+    inputs: Any
+    steps: int
+    sample: Callable[
+        [Sequence[Any]], Iterator[Any]
+    ]  # From several runs' inputs to an array-like state after each step.
+    preview: Callable[[Any], Clip]  # From the state of a run that is alone.
+    result: Array | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +39,17 @@ class Offer(Progress):
 
 
 def sampled(run: Run, label: str, done: int, total: int) -> Job[Array]:
-    """Return the run's normalised motion. Its steps count from `done`."""
+    """Return the run's last state. Its steps count from `done`."""
     yield Offer(label, done, total, run=run)
     return (yield from _sample([run], label, done, total))[0] if run.result is None else run.result
 
 
 def _sample(runs: Sequence[Run], label: str, done: int, total: int) -> Job[Array]:
-    first, inputs = runs[0], [(run.noise, run.conditions) for run in runs]
-    states = sample_together(first.denoiser, inputs, first.guidance, first.steps, first.sampler)
+    first = runs[0]
+    states = first.sample([run.inputs for run in runs])
     state = next(states)
     for step in range(1, first.steps):
-        yield Progress(label, done + step, total)
+        yield Progress(label, done + step, total, preview=partial(first.preview, state) if len(runs) == 1 else None)
         state = next(states)
     return np.asarray(state)
 
@@ -74,7 +71,7 @@ def together(jobs: Sequence[Job[T]]) -> Job[list[T | Exception]]:
         for runs in [runs for runs in by_kind.values() if len(runs) > 1]:
             try:
                 motions = yield from _sample(runs, "Generating", 0, runs[0].steps)
-            except Exception:  # Each then samples alone, and only the one that is to blame fails.
+            except Exception:  # Each then samples alone, and only the faulty one fails.
                 continue
             for run, motion in zip(runs, motions, strict=True):
                 run.result = motion

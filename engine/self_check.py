@@ -1,4 +1,4 @@
-"""Measures whether a model bears the `fast` arithmetic, and remembers the answer.
+"""Measures whether the `fast` arithmetic is accurate enough for a model, and stores the answer.
 
 Rounding that is harmless in one pass can grow from step to step, so the check is a whole run in each precision.
 """
@@ -13,11 +13,11 @@ import numpy as np
 
 from ..errors import KinemimeError
 from ..files import written_whole
-from ..motion.rotations import Array
-from ..progress import Job, Progress
-from .kimodo.network import MINILM_WIDTH, Denoiser, KimodoNetwork
-from .kimodo.sampler import Conditions, Guidance, sample
+from ..motion.clip import Clip
+from ..progress import Job, Progress, map_progress
+from .families import MotionModel
 from .ops import Backend
+from .sampling import Guidance, SamplerSettings, Segment
 
 LIMIT_MM = 2.0
 _FRAMES, _STEPS = 41, 20
@@ -25,28 +25,29 @@ _FORMAT = 1
 _unsaved: dict[Path, float] = {}  # What a read-only store could not take.
 
 
-def measure_drift(model: KimodoNetwork, exact: Backend, fast: Backend) -> Job[float]:
-    """Return the mean distance between the joints of the two runs, in millimetres."""
+def trial(model: MotionModel, backend: Backend, frames: int, settings: SamplerSettings) -> Job[Clip]:
+    """Sample a made-up prompt, always the same one."""
     random = np.random.RandomState(0)
-    noise = random.standard_normal((_FRAMES, model.layout.width))
-    embedding = random.standard_normal(model.text_width)
+    noise, embedding = random.standard_normal((frames, model.noise_width)), random.standard_normal(model.text_width)
     # As large as real ones: LLM2Vec's entries spread by 2, and MiniLM's vectors have length 1.
-    embedding *= 1 / np.linalg.norm(embedding) if model.text_width == MINILM_WIDTH else 2
-    conditions = Conditions(embedding, np.zeros_like(noise), np.zeros(noise.shape, bool))
-
-    def joints(backend: Backend, done: int) -> Job[Array]:
-        states = sample(Denoiser(model, backend), noise, conditions, Guidance(), _STEPS)
-        for step in range(_STEPS):
-            yield Progress("Checking precision, once for this model", done + step, 2 * _STEPS)
-            x = next(states)
-        return model.layout.decode(model.scaling.restore(np.asarray(x))).positions
-
-    reference = yield from joints(exact, 0)
-    rounded = yield from joints(fast, _STEPS)
-    return 1000 * float(np.linalg.norm(rounded - reference, axis=-1).mean())
+    embedding *= 1 / np.linalg.norm(embedding) if model.text_encoder == "minilm" else 2
+    return model.prepare(backend).sample([Segment(embedding, noise)], [], settings)
 
 
-def drift(model: KimodoNetwork, exact: Backend, fast: Backend, folders: Sequence[Path]) -> Job[float]:
+def measure_drift(model: MotionModel, exact: Backend, fast: Backend) -> Job[float]:
+    """Return the mean distance between the joints of the two runs, in millimetres."""
+    clips: list[Clip] = []
+
+    def of_both(progress: Progress) -> Progress:
+        return Progress("Checking precision, once for this model", len(clips) * _STEPS + progress.done, 2 * _STEPS)
+
+    for backend in (exact, fast):
+        run = trial(model, backend, _FRAMES, SamplerSettings(Guidance(), _STEPS))
+        clips.append((yield from map_progress(run, of_both)))
+    return 1000 * float(np.linalg.norm(clips[1].positions - clips[0].positions, axis=-1).mean())
+
+
+def drift(model: MotionModel, exact: Backend, fast: Backend, folders: Sequence[Path]) -> Job[float]:
     return remembered(model.fingerprint, model.name, fast, folders, measure_drift(model, exact, fast))
 
 
@@ -63,8 +64,8 @@ def remembered(fingerprint: str, name: str, fast: Backend, folders: Sequence[Pat
     if not fast.fast:  # The GPU failed on the way, and the CPU's exact arithmetic was measured.
         return math.inf
     try:
-        with written_whole(path) as draft:
-            draft.write_text(json.dumps({"format": _FORMAT, "model": name, "drift_mm": measured}), "utf-8")
+        with written_whole(path) as temp_path:
+            temp_path.write_text(json.dumps({"format": _FORMAT, "model": name, "drift_mm": measured}), "utf-8")
     except KinemimeError:
         _unsaved[path] = measured
     return measured

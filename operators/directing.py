@@ -240,7 +240,7 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
         shot = ToCharacter(context, request, TakeSettings(first=context.scene.kinemime_directing.start_frame))
         shot.direct(context)
         generation = Generation(shot.request)
-        constraints = targets.standing(generation.constraints, generation.model.layout.skeleton)
+        constraints = targets.standing(generation.constraints, generation.model.skeleton)
         write_constraints(absolute(self.filepath), constraints)
         self.report({"INFO"}, f"Wrote {self.filepath}")
 

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -61,6 +62,22 @@ def test_no_module_imports_itself_by_way_of_others():
     graph = {path: set(modules_used(path)) for folder in ALLOWED for path in (ROOT / folder).rglob("*.py")}
 
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph) > 100
+
+
+def test_only_the_list_of_families_imports_kimodo():
+    kimodo = ROOT / "engine" / "kimodo"
+    paths = [*ROOT.glob("*.py"), *(path for folder in ALLOWED for path in (ROOT / folder).rglob("*.py"))]
+    users = {path for path in paths for used in modules_used(path) if used.parent == kimodo != path.parent}
+
+    assert users == {ROOT / "engine" / "families.py"}
+
+
+def test_nothing_outside_the_engine_compares_a_text_width_with_a_constant():
+    paths = [path for folder in ALLOWED.keys() - {"engine"} for path in (ROOT / folder).rglob("*.py")]
+    nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_bytes())))
+    tests = [ast.unparse(node) for node in nodes if isinstance(node, ast.Compare)]
+
+    assert tests and not [test for test in tests if re.search(r"MINILM_WIDTH|text_width \S+ \d", test)]
 
 
 def test_no_class_name_has_two_meanings():

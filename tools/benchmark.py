@@ -21,10 +21,11 @@ import numpy as np
 from ..engine.cpu.cores import physical_cores
 from ..engine.cpu.ggml_backend import GgmlBackend
 from ..engine.devices import Compute
-from ..engine.kimodo.loading import load_motion_model
+from ..engine.kimodo.loading import load_kimodo
 from ..engine.kimodo.network import Denoiser
-from ..engine.kimodo.sampler import Conditions, Guidance, sample
+from ..engine.kimodo.sampler import Conditions, sample
 from ..engine.ops import Backend
+from ..engine.sampling import Guidance
 from ..files import written_whole
 from ..motion.rotations import Array
 from . import synthetic
@@ -58,7 +59,7 @@ def denoiser(options: argparse.Namespace) -> None:
     from .peer import Peer, peak_gigaflops
 
     path, device, steps = weights(options.folder, "motion"), "cuda" if options.gpu else "cpu", options.steps
-    model, random = load_motion_model(path), np.random.default_rng(0)
+    model, random = load_kimodo(path), np.random.default_rng(0)
     x = random.standard_normal((FRAMES, model.layout.width), np.float32)
     conditions = Conditions(2 * random.standard_normal(model.text_width, np.float32), x, np.zeros(x.shape, bool))
 

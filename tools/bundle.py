@@ -12,7 +12,7 @@ from pathlib import Path
 from ..cli.common import with_progress
 from ..engine import self_check
 from ..engine.devices import Compute
-from ..engine.kimodo.loading import load_motion_model
+from ..engine.families import load_motion_model
 from ..engine.text.minilm import ARCHITECTURE
 from ..engine.weights.gguf_file import read_gguf
 from ..errors import KinemimeError

@@ -63,8 +63,8 @@ def slate_of(action: Action | None) -> TakeSettings | None:
 
 def model_of(request: Request) -> tuple[Skeleton, float]:
     """The skeleton and the frame rate of the model that will run."""
-    layout = loaded.motion_model(choose.path_of(choose.motion_model(request.model))).layout
-    return layout.skeleton, layout.fps
+    network = loaded.motion_model(choose.path_of(choose.motion_model(request.model)))
+    return network.skeleton, network.fps
 
 
 class ToCharacter:

@@ -8,14 +8,14 @@ from ...motion.clip import RESEARCH_LICENCE
 from ...progress import Job, Progress
 from .checkpoint import Checkpoint
 from .features import ROOT
-from .loading import load_motion_model
+from .loading import ARCHITECTURE, load_kimodo
 
 
-def convert_checkpoint(checkpoint: Path, target: Path, title: str | None = None) -> Job[None]:
+def write_gguf(checkpoint: Path, target: Path, title: str | None = None) -> Job[None]:
     """Copy one tensor at a time, so that little memory is needed."""
     import gguf
 
-    model, source = load_motion_model(checkpoint), Checkpoint(checkpoint)  # The first refuses all that is amiss.
+    model, source = load_kimodo(checkpoint), Checkpoint(checkpoint)  # Loading checks the whole file.
     columns = model.layout.width
     settings = dict(source.metadata) | {
         "general.name": title or model.name,
@@ -34,7 +34,7 @@ def convert_checkpoint(checkpoint: Path, target: Path, title: str | None = None)
     }
     weights = sorted(source.weights, key=lambda weight: weight.name)
 
-    writer = gguf.GGUFWriter(target, "kimodo-motion")
+    writer = gguf.GGUFWriter(target, ARCHITECTURE)
     try:
         types = {str: gguf.GGUFValueType.STRING, int: gguf.GGUFValueType.UINT64, float: gguf.GGUFValueType.FLOAT32}
         for key, value in settings.items():

@@ -1,17 +1,16 @@
-"""The numbers that Kimodo describes a frame with, and the way between them and a clip. See docs/engine.md."""
+"""The numbers that Kimodo describes a frame with, and the way between them and a clip. See docs/internals/engine.md."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...motion.clip import Clip
+from ...motion.root_path import smooth_path
 from ...motion.rotations import Array, from_two_columns
 from ...motion.skeleton import Skeleton, table
 
 ROOT = 5  # Columns of the smoothed root's position, and the heading's cosine and sine.
 FLOOR = slice(0, 3, 2)  # x and z, of the smoothed root or of any point.
-_PATH_MARGIN = 0.06  # Metres between the smoothed path and the root.
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,33 +71,3 @@ class Layout:
         parts = [root, np.cos(heading), np.sin(heading), joints - root[:, None] * (1, 0, 1)]
         parts += [clip.world_rotations[..., :2].swapaxes(-1, -2), speeds, contacts]
         return np.hstack([part.reshape(clip.frames, -1) for part in parts]).astype(np.float32)
-
-
-def smooth_path(track: Array) -> Array:
-    """Follow a root's track [frames, 2] with the least acceleration, from coarse to fine, as upstream does."""
-    if len(track) < 5:
-        return track
-    path = np.tile(track.mean(0), (len(track), 1))
-    stride = 2 ** max(int(math.log2(len(track))) - 4, 1)
-    while stride:
-        path[::stride] = coarse = _relax(path[::stride], track[::stride])
-        between = path[stride // 2 :: stride]  # At stride 1 these are the frames themselves, which move half a frame.
-        if len(between) == len(coarse):
-            between[-1] = coarse[-1] + (coarse[-1] - coarse[-2]) / 2
-        between[: len(coarse) - 1] = (path[::stride][:-1] + path[::stride][1:]) / 2
-        stride //= 2
-    return path
-
-
-def _relax(path: Array, track: Array) -> Array:
-    """500 over-relaxed ADMM steps towards the least squared second differences within the margin."""
-    second = np.diff(np.eye(len(path)), 2, axis=0)
-    energy = second.T @ second
-    rho = 0.25 * math.sqrt(energy.diagonal().max())
-    solve, dual = rho * np.linalg.inv(energy + rho * np.eye(len(path))), np.zeros_like(path)
-    for _ in range(500):
-        away: Array = path + dual - track
-        inside = track + away * _PATH_MARGIN / np.maximum(np.hypot(away[:, :1], away[:, 1:]), _PATH_MARGIN)
-        dual += 1.8 * (path - inside)
-        path = solve @ (inside - dual)
-    return path

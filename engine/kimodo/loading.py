@@ -13,18 +13,26 @@ from ..weights.tensors import WeightFile, damaged
 from .features import ROOT, Layout, Scaling
 from .network import KimodoNetwork, Stage
 
+ARCHITECTURE = "kimodo-motion"
 _OPEN_LICENCE = "nvidia-open-model-license"
 _SKELETONS = {"soma30": "soma30", "g1skel34": "g1", "smplx22": "smplx"}
 
 
-def load_motion_model(path: Path) -> KimodoNetwork:
-    """Open a .gguf file, a .safetensors file, or the folder of one."""
-    if path.is_dir() or path.suffix.lower() == ".safetensors":
-        from .checkpoint import Checkpoint  # Spares the others the import of yaml.
+def is_checkpoint(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".safetensors"
 
-        file: WeightFile = Checkpoint(path)
-    else:
-        file = read_gguf(path, "kimodo-motion")
+
+def load_kimodo(path: Path) -> KimodoNetwork:
+    """Open a .gguf file, a .safetensors file, or the folder of one."""
+    if is_checkpoint(path):
+        from .checkpoint import Checkpoint  # Imports yaml, which is slow.
+
+        return from_file(Checkpoint(path))
+    return from_file(read_gguf(path, ARCHITECTURE))
+
+
+def from_file(file: WeightFile) -> KimodoNetwork:
+    path = file.path
     file.check_version("kimodo.format_version", 1)
 
     skeleton = file.setting("kimodo.skeleton", str)

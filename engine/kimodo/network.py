@@ -11,8 +11,6 @@ from ..layers import Linear, PostNormBlock
 from ..ops import Backend, Network, Ops, Resident, Tensor
 from .features import ROOT, Layout, Scaling
 
-MINILM_WIDTH = 384  # The `text_width` of a model that takes MiniLM's vectors, as the starter does.
-
 
 def sinusoids(positions: Array, width: int) -> Array:
     """Encode positions or timesteps [n] as [n, width]. The angles are rounded to F32, as upstream's are."""

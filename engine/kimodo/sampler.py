@@ -14,20 +14,10 @@ import numpy as np
 from ...errors import KinemimeError
 from ...motion.rotations import Array
 from ..ops import Ops, Resident, Tensor
+from ..sampling import Guidance
 from .network import Denoiser, KimodoNetwork
 
-SAMPLERS = ("ddim", "dpm")
-QUICK = {"sampler": "dpm", "steps": 13}  # As close as the default in the median: see docs/engine.md.
-TRANSITION_FRAMES = 5  # That a prompt shares with the one before.
 Pass = tuple[float, Array, Array]  # Its weight, and the text and mask that it sees.
-
-
-@dataclass(frozen=True)
-class Guidance:
-    """How strongly the prompt and the constraints each pull, away from a pass that sees neither."""
-
-    text: float = 2.0
-    constraints: float = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +120,10 @@ class State:
                 " again. If you gave an embedding, noise or constraints, check their sizes."
             )
         return motion
+
+    def predicted(self) -> Array:
+        """The network's latest guess at the first run's result, with no noise in it."""
+        return np.asarray(self.values)[0, :, self.model.layout.width :]
 
 
 def sample_together(

@@ -1,29 +1,22 @@
 """Samples one prompt after another, each starting from the last frames of the one before."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from ...motion.clip import Clip
 from ...motion.constraints import Constraint, held, within
 from ...motion.rotations import Array
 from ...progress import Job
 from ..batching import Run, sampled
+from ..sampling import Guidance, Segment
 from .features import FLOOR
 from .network import Denoiser
 from .observations import observe
-from .sampler import TRANSITION_FRAMES, Conditions, Guidance
+from .sampler import Conditions, State, passes, sample_together
 
-
-@dataclass(frozen=True, eq=False)
-class Segment:
-    embedding: Array
-    noise: Array  # With as many rows as `sampled_frames` says.
-
-
-def sampled_frames(lengths: Sequence[int]) -> list[int]:
-    """Add to each segment's length the frames that it shares with the one before."""
-    return [length + min(before, TRANSITION_FRAMES) for before, length in zip([0, *lengths], lengths, strict=False)]
+OVERLAP_FRAMES = 5
 
 
 def sample_sequence(
@@ -44,6 +37,18 @@ def sample_sequence(
     layout, scaling = denoiser.model.layout, denoiser.model.scaling
     finished: list[Array] = []
     tail, origin, done = np.zeros((0, layout.width), np.float32), np.array(start, np.float32), 0
+    sample = partial(sample_together, denoiser, guidance=guidance, steps=steps, sampler=sampler)
+
+    def restored(motion: Array) -> Array:
+        """The present segment's features, in the world, and faded in from the segment before."""
+        new, kept = scaling.restore(motion), np.linspace(1, 0, len(tail))[:, None]
+        new[:, FLOOR] += origin
+        new[: len(tail)] = kept * tail + (1 - kept) * new[: len(tail)]
+        return new
+
+    def preview(state: State) -> Clip:
+        return layout.decode(np.concatenate([*finished, restored(state.predicted())]))
+
     for number, segment in enumerate(segments):
         shared, frames = len(tail), len(segment.noise)
         observed, mask = observe(layout, within(constraints, done, done + frames), frames)
@@ -54,12 +59,10 @@ def sample_sequence(
         observed[:, FLOOR] -= origin
 
         conditions = Conditions(segment.embedding, scaling.normalise(observed), mask, heading)
-        run = Run(denoiser, segment.noise, conditions, guidance, steps, sampler)
-        new = scaling.restore((yield from sampled(run, label, number * steps, len(segments) * steps)))
-        new[:, FLOOR] += origin
-        kept = np.linspace(1, 0, shared)[:, None]
-        new[:shared] = kept * tail + (1 - kept) * new[:shared]
-        settled = frames - min(frames - shared, TRANSITION_FRAMES)
+        kind = denoiser, frames, len(passes(denoiser.model, conditions, guidance)), guidance, steps, sampler
+        run = Run(kind, (segment.noise, conditions), steps, sample, preview)
+        new = restored((yield from sampled(run, label, number * steps, len(segments) * steps)))
+        settled = frames - min(frames - shared, OVERLAP_FRAMES)
         finished.append(new[:settled])
         tail, done = new[settled:], done + settled
     return np.concatenate([*finished, tail])

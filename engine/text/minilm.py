@@ -12,6 +12,7 @@ from ..weights.tensors import I8, Weight, WeightFile, damaged
 from .tokens import Tokens, WordPieceTokenizer
 
 ARCHITECTURE = "kinemime-minilm"
+MINILM_WIDTH = 384
 _EPSILON = 1e-12
 _DIGITS = ".digits"
 

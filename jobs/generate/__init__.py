@@ -9,9 +9,8 @@ import numpy as np
 from ...edits import mirror, pipeline
 from ...edits.settings import Edits
 from ...engine import self_check
-from ...engine.kimodo.network import MINILM_WIDTH
-from ...engine.kimodo.sequence import sampled_frames
 from ...engine.ops import Backend
+from ...engine.sampling import SamplerSettings, sampled_frames
 from ...errors import KinemimeError, Problem, concerning, refusal
 from ...models import store
 from ...models.catalogue import STARTER, Model
@@ -60,11 +59,11 @@ class Generation:
             request = replace(request, range=(0, request.redo.frames - 1))
         self.request = request
         check(request)
-        chosen = store.best_motion_model() if request.model is None else choose.resolve(request.model, "motion")
+        chosen = choose.motion_model(request.model)
         self.model = loaded.motion_model(choose.path_of(chosen))
         self.model_name = chosen.name
         self._kept = request.redo or request.after
-        self.skeleton = (self._kept or self.model.layout).skeleton
+        self.skeleton = (self._kept or self.model).skeleton
         self.warnings = request.compute.warnings() + Origin(self.model_name, self.model.licence).warnings()
         about = Problem("Made by the starter. {}.", STARTER.about, code="starter")
         self.notes: list[str] = [about] if chosen is STARTER else []
@@ -73,15 +72,19 @@ class Generation:
             self._keep_prompt(self._kept)
         self._given = self._given_embeddings()
         self._retake: Retake | None = None
-        self.beats = self._plan()
+        self.beats = self._split()
         self.constraints = self._read_constraints()
         self._gait = self._read_gait()
         self._rehearse_edits()
         has_text = any(prompt.strip() for prompt in self.request.prompts)
         if not (has_text or self._given is not None or self.constraints or self._kept):
             raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
-        self._scene = self._set_scene()
+        self._plan = self._set_plan()
         self._encoding = self._prepare_encoder() if has_text and self._given is None else None
+
+    @property
+    def encoder(self) -> Model | Path:
+        return choose.encoder(self.request.encoder, self.model.text_encoder)
 
     def run(self) -> Job[Clip]:
         request, rows = self.request, [beat.row for beat in self.beats]
@@ -94,30 +97,31 @@ class Generation:
         fast = yield from self._choose_precision()
 
         by_beat = {(beat.row, beat.prompt): each for beat, each in zip(self.beats, embeddings, strict=True)}
-        denoiser = loaded.denoiser(self.model, request.compute, fast)
-        performer = ModelRunner(denoiser, by_beat, request.guidance, request.steps, request.cleanup, request.sampler)
-        scene = yield from performer.with_poses(self._scene)
+        sampler = loaded.sampler(self.model, request.compute, fast)
+        settings = SamplerSettings(request.guidance, request.steps, request.sampler)
+        runner = ModelRunner(self.model, sampler, by_beat, settings, request.cleanup)
+        plan = yield from runner.with_poses(self._plan)
         if (held := request.edits.stance) and not self._retake:
             held = mirror.mirrored(held) if request.edits.mirror else held
-            scene = yield from stance.framed(performer, scene, held, request.loop)
+            plan = yield from stance.framed(runner, plan, held, request.loop)
         if self._retake:
-            clip = yield from self._retake.run(performer, scene)
+            clip = yield from self._retake.run(runner, plan)
             clip = retake_parts.merged(request, clip) if request.parts else clip
         elif request.loop:
-            clip = yield from looping.looped(performer, scene, self._gait)
+            clip = yield from looping.looped(runner, plan, self._gait)
             self.warnings += looping.missed(clip, self._gait)
         else:
-            clip = yield from performer.take(scene)
+            clip = yield from runner.take(plan)
         if request.cleanup and not self._retake:
             self.warnings += missed(clip, self.constraints)
         self.warnings += [each for each in request.compute.warnings() if each not in self.warnings]
-        clip = replace(clip, origin=self._origin(denoiser.backend))
+        clip = replace(clip, origin=self._origin(sampler.backend))
         return pipeline.edited(travel.in_place(clip) if request.in_place else clip, request.edits, self.warnings.append)
 
     def _read_gait(self) -> looping.WantedGait:
         request, speed = self.request, self.request.speed
         if speed and request.leg_length:
-            speed *= transfer.leg_length(self.model.layout.skeleton) / request.leg_length
+            speed *= transfer.leg_length(self.model.skeleton) / request.leg_length
         if speed and speed > looping.FASTEST:
             most = looping.FASTEST * (request.speed or 0) / speed
             raise refusal("{--speed} {:g} is beyond a body of this size. Stay under {:.1f} m/s.", request.speed, most)
@@ -138,7 +142,7 @@ class Generation:
                 retake_parts.joints(pose, request.parts)
 
     def _origin(self, backend: Backend) -> Origin:
-        request = replace(self.request, start=self._scene.start, heading=self._scene.heading)
+        request = replace(self.request, start=self._plan.start, heading=self._plan.heading)
         settings = history.record(request, self.beats, self.constraints, self._retake) | {
             "encoder": self._encoding.name if self._encoding else None,
             "precision": "fast" if backend.fast else "exact",
@@ -146,19 +150,15 @@ class Generation:
         }
         return Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
 
-    def _chosen_encoder(self) -> Model | Path:
-        named = self.request.encoder
-        return choose.best_encoder(self.model.text_width) if named is None else choose.resolve(named, "encoder")
-
     def _keep_prompt(self, kept: Clip) -> None:
         """With no prompt at all, not even an empty one, only the seed is new."""
         frame = sum(self.request.range) / 2 if self.request.range else kept.frames - 1
-        if prompt := history.prompt_at(kept, frame, self._chosen_encoder().name):
+        if prompt := history.prompt_at(kept, frame, self.encoder.name):
             self.request = replace(self.request, prompts=[prompt])
             self.notes.append(f'The clip\'s own prompt was used: "{prompt}". For none, give an empty one.')
 
     def _choose_precision(self) -> Job[bool]:
-        compute, work = self.request.compute, self.model.gigaflop()
+        compute, work = self.request.compute, self.model.gigaflop
         fast = compute.backend(fast=True, gigaflop=work)
         if compute.precision != "auto" or not fast.fast:
             return compute.precision == "fast" and fast.fast
@@ -171,7 +171,7 @@ class Generation:
     @concerning("encoder")
     def _prepare_encoder(self) -> Encoding:
         request, width = self.request, self.model.text_width
-        encoding = Encoding([beat.prompt for beat in self.beats], self._chosen_encoder(), request.compute)
+        encoding = Encoding([beat.prompt for beat in self.beats], self.encoder, request.compute)
         if encoding.width != width:
             raise refusal(
                 "The encoder {} does not fit the model {}: it gives {} numbers, and the model takes {}. Use "
@@ -180,7 +180,7 @@ class Generation:
                 self.model_name,
                 encoding.width,
                 width,
-                choose.best_encoder(width).name,
+                choose.best_encoder(self.model.text_encoder).name,
             )
         return encoding
 
@@ -192,26 +192,22 @@ class Generation:
         _check_array(given, "embedding", (count, width), f"{width} numbers for each prompt")
         return given
 
-    def _plan(self) -> list[split_prompts.Beat]:
-        request, layout = self.request, self.model.layout
+    def _split(self) -> list[split_prompts.Beat]:
+        request, model = self.request, self.model
         for prompt in request.prompts:
             check_prompt(prompt)
         if self._kept:
             source.check(self._kept)
         if request.redo and request.range:
-            self._retake = Retake(
-                *retake_parts.stretch(request, request.redo, *request.range), layout.skeleton, layout.fps
-            )
+            self._retake = Retake(*retake_parts.stretch(request, request.redo, *request.range), model)
         count = max(len(request.prompts), 1) if self._given is None else len(self._given)
         cut = self._cut()
-        beats = split_prompts.beats(request, count, layout.fps, self._retake.frames if self._retake else None, cut)
+        beats = split_prompts.beats(request, count, model, self._retake.frames if self._retake else None, cut)
         if kept := request.after:
-            more = max(round(sum(beat.frames for beat in beats) * kept.fps / layout.fps), 1)
-            self._retake = Retake(
-                extended(kept, more), kept.frames, kept.frames + more - 1, layout.skeleton, layout.fps
-            )
+            more = max(round(sum(beat.frames for beat in beats) * kept.fps / model.fps), 1)
+            self._retake = Retake(extended(kept, more), kept.frames, kept.frames + more - 1, model)
             spare = self._retake.frames - sum(beat.frames for beat in beats)  # From rounding between frame rates.
-            beats = split_prompts.beats(request, count, layout.fps, self._retake.frames, cut) if spare else beats
+            beats = split_prompts.beats(request, count, model, self._retake.frames, cut) if spare else beats
         if cut and {beat.prompt for beat in beats} - {*request.prompts, ""}:
             actions = ", ".join(f'"{beat.prompt}"' for beat in beats[:8]) + ", ..." * (len(beats) > 8)
             self.notes.append(f"{cut.reason}, so it made a sequence: {actions}.")
@@ -223,13 +219,13 @@ class Generation:
         request = self.request
         if self._given is not None or request.noise is not None:  # They are given for whole prompts.
             return None
-        if self.model.text_width == MINILM_WIDTH:
+        if self.model.one_action_at_a_time:
             return split_prompts.BY_ACTION
         is_one_gait = request.speed is not None or request.direction is not None
         return None if is_one_gait else split_prompts.BY_SENTENCE
 
     def _read_constraints(self) -> list[Constraint]:
-        given, skeleton = self.request.constraints, self.model.layout.skeleton
+        given, skeleton = self.request.constraints, self.model.skeleton
         first, last = 0, sum(beat.frames for beat in self.beats) - 1
         if self._retake:
             first, last = self._retake.first, self._retake.last
@@ -241,11 +237,11 @@ class Generation:
             )
         return constraints
 
-    def _set_scene(self) -> MotionPlan:
-        request, fps = self.request, self.model.layout.fps
+    def _set_plan(self) -> MotionPlan:
+        request, fps = self.request, self.model.fps
         if self._retake:
             constraints = [scaled(each, self._retake.scale) for each in self.constraints]
-            scene = self._retake.scene(self.beats, constraints, request.noise)
+            plan = self._retake.plan(self.beats, constraints, request.noise)
             self.warnings += feasibility_warnings(constraints, self._retake.clip.fps, self._retake.ends())
         else:
             # A file with no clean-up gives just what upstream would, and that starts at zero whatever frame 0 says.
@@ -253,16 +249,16 @@ class Generation:
             opening = FrameGoals([] if as_upstream else self.constraints, sum(beat.frames for beat in self.beats))
             x, z = np.nan_to_num(opening.points[0]) if request.start is None else request.start
             heading = np.nan_to_num(opening.headings[0]) if request.heading is None else request.heading
-            scene = MotionPlan(self.beats, self.constraints, (float(x), float(z)), float(heading), request.noise)
-            self.warnings += feasibility_warnings(self.constraints, fps, {0: np.array(scene.start)})
-            if request.loop and math.cos(np.nan_to_num(opening.headings[-1] - scene.heading)) < 0.87:
+            plan = MotionPlan(self.beats, self.constraints, (float(x), float(z)), float(heading), request.noise)
+            self.warnings += feasibility_warnings(self.constraints, fps, {0: np.array(plan.start)})
+            if request.loop and math.cos(np.nan_to_num(opening.headings[-1] - plan.heading)) < 0.87:
                 self.warnings.append(
                     "A loop ends facing as it begins, but the constraints ask for another heading there."
                 )
         if request.noise is not None:
-            rows, width = sum(sampled_frames(scene.lengths)), self.model.layout.width
+            rows, width = sum(sampled_frames(plan.lengths, self.model.overlap_frames)), self.model.noise_width
             _check_array(request.noise, "noise", (rows, width), f"{width} numbers for each of {rows} frames")
-        return scene
+        return plan
 
 
 def _check_array(values: Array, option: str, shape: tuple[int, int], wanted: str) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from ...engine.cpu.ggml_backend import GgmlBackend
 from ...engine.cpu.numpy_backend import NumpyBackend
 from ...engine.devices import Compute
-from ...engine.kimodo.network import MINILM_WIDTH
 from ...engine.ops import Backend
 from ...engine.text.encoders import TextEncoder, fingerprint
+from ...engine.text.minilm import MINILM_WIDTH
 from ...engine.text.tokens import in_runs
 from ...errors import KinemimeError
 from ...models import store
@@ -132,5 +132,5 @@ def encoding(prompt: str, encoder: choose.Choice, compute: Compute, chat_header:
         raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
     if encoder is not None:
         return Encoding([prompt], choose.resolve(encoder, "encoder"), compute, chat_header)
-    width = loaded.motion_model(choose.path_of(choose.motion_model(None))).text_width
-    return Encoding([prompt], choose.best_encoder(width), compute, chat_header)
+    kind = loaded.motion_model(choose.path_of(choose.motion_model(None))).text_encoder
+    return Encoding([prompt], choose.best_encoder(kind), compute, chat_header)

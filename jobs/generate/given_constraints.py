@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...engine.kimodo.features import Layout, smooth_path
+from ...engine.families import MotionModel
 from ...errors import KinemimeError, concerning, refusal
 from ...motion.cleanup import clean_up, targets
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, KeyPoses, RootPath, from_entries, listed, read_constraints, to_entries
+from ...motion.root_path import smooth_path
 from ...motion.skeleton import Skeleton, built_in, table
 from ...motion.splicing import headings, part, sampled
 from ...retarget import source, transfer
@@ -38,7 +39,7 @@ def checked(given: Given, skeleton: Skeleton, first: int, last: int, cure: str) 
 
 def taken_from(
     clip: Clip,
-    layout: Layout,
+    model: MotionModel,
     path: Sequence[int] | None,
     waypoints: Sequence[int],
     keys: Mapping[tuple[str, ...] | None, Sequence[int]],
@@ -53,11 +54,11 @@ def taken_from(
         raise KinemimeError(f"The clip has no frame {outside[0]}. Choose from 0 to {clip.frames - 1}.")
     if path and path[0] >= path[1]:
         raise refusal("{--path} {} {} must end after it starts. Give its first and its last frame.", path[0], path[1])
-    moved, rate = transfer.moved_onto(clip, layout.skeleton), layout.fps / clip.fps
+    moved, rate = transfer.moved_onto(clip, model.skeleton), model.fps / clip.fps
     constraints: list[Constraint] = []
     if path:
         frames = np.arange(round(path[0] * rate), round(path[1] * rate) + 1)
-        track = sampled(moved, frames / rate, layout.fps).root_positions[:, ::2]
+        track = sampled(moved, frames / rate, model.fps).root_positions[:, ::2]
         constraints.append(RootPath(frames, smooth_path(track)))
 
     def at(chosen: Sequence[int]) -> KeyPoses:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...edits.settings import Edits
 from ...engine.devices import Compute
-from ...engine.kimodo.sampler import Guidance
+from ...engine.sampling import Guidance
 from ...motion.clip import Clip, Origin
 from ...motion.constraints import Constraint, from_entries, to_entries
 from ...motion.skeleton import built_in

@@ -10,7 +10,7 @@ from typing import Any
 from ...edits import parts
 from ...edits.settings import Edits, Load, check_gait, clip_from, degrees_from, edits_from, parts_from
 from ...engine.devices import Compute
-from ...engine.kimodo.sampler import Guidance
+from ...engine.sampling import Guidance
 from ...errors import KinemimeError, refusal
 from ...motion import formats
 from ...motion.clip import Clip

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.kimodo.features import smooth_path
-from ...engine.kimodo.sampler import TRANSITION_FRAMES
+from ...engine.families import MotionModel
 from ...motion.cleanup import feet, hinges
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, RootPath, Target, displaced, held, within
+from ...motion.root_path import smooth_path
 from ...motion.rotations import Array
-from ...motion.skeleton import Skeleton
 from ...motion.splicing import UP, bent, calmed, edges, headings, joined, part, sampled, shifted
 from ...progress import Job
 from ...retarget import transfer
@@ -30,7 +29,8 @@ def extended(clip: Clip, frames: int) -> Clip:
 class Retake:
     """The model works on a window of its own frames: the new ones, and a few kept ones on either side."""
 
-    def __init__(self, clip: Clip, first: int, last: int, skeleton: Skeleton, fps: float) -> None:
+    def __init__(self, clip: Clip, first: int, last: int, model: MotionModel) -> None:
+        skeleton, fps = model.skeleton, model.fps
         self.clip, self.first, self.last, self.fps = clip, first, last, fps
         # The two nearest kept frames fall on frames of the model, whatever the clip's rate.
         left, right = max(first - 1, 0), min(last + 1, clip.frames - 1)
@@ -38,8 +38,8 @@ class Retake:
         self._step = (right - left) / steps
         before = min(int(left / self._step + 1e-9), _SURROUNDINGS)
         after = min(int((clip.frames - 1 - right) / self._step + 1e-9), _SURROUNDINGS)
-        self._lead = min(before + 1, TRANSITION_FRAMES) * (first > 0)
-        self._trail = min(after + 1, TRANSITION_FRAMES) * (right > last)
+        self._lead = min(before + 1, model.overlap_frames) * (first > 0)
+        self._trail = min(after + 1, model.overlap_frames) * (right > last)
         self._window = slice(before - max(self._lead - 1, 0), before + steps + max(self._trail, 1))
         self._time = left - max(self._lead - 1, 0) * self._step  # Of the window's first frame, in the clip's frames.
         self._length = self._window.stop - self._window.start
@@ -57,7 +57,7 @@ class Retake:
         frames = [frame for frame in (self.first - 1, self.last + 1) if 0 <= frame < self.clip.frames]
         return {frame: self.clip.root_positions[frame, ::2] * self.scale for frame in frames}
 
-    def scene(self, beats: Sequence[Beat], constraints: Sequence[Constraint], noise: Array | None = None) -> MotionPlan:
+    def plan(self, beats: Sequence[Beat], constraints: Sequence[Constraint], noise: Array | None = None) -> MotionPlan:
         """The constraints are on the model's skeleton, but count the clip's frames."""
         window = shifted(part(self._moved, self._window), -self._floor)
         points, frames = np.array(window.root_positions[:, ::2]), np.arange(self._length)
@@ -73,15 +73,15 @@ class Retake:
         start, heading = (float(points[0, 0]), float(points[0, 1])), float(headings(window)[0])
         return MotionPlan(beats, shown, start, heading, noise).padded(self._lead, self._trail)
 
-    def run(self, performer: ModelRunner, scene: MotionPlan, label: str = "Generating") -> Job[Clip]:
-        new = shifted((yield from performer.take(scene, label)), self._floor)
+    def run(self, runner: ModelRunner, plan: MotionPlan, label: str = "Generating") -> Job[Clip]:
+        new = shifted((yield from runner.take(plan, label)), self._floor)
         kept = np.r_[: self._lead, self._length - self._trail : self._length]
-        if len(kept) and not performer.cleanup:  # Clean-up meets the kept frames itself, as key poses.
+        if len(kept) and not runner.cleanup:  # Clean-up meets the kept frames itself, as key poses.
             new = bent(new, kept, part(self._moved, self._window.start + kept))
             new = calmed(new, edges(np.isin(np.arange(self._length), kept)), kept)
         around = part(self._moved, slice(self._window.start)), part(self._moved, slice(self._window.stop, None))
         back, moving = transfer.moved_back(joined([around[0], new, around[1]]), self._around)
-        return self._spliced(back, moving, performer.cleanup)
+        return self._spliced(back, moving, runner.cleanup)
 
     def _retimed(self, constraint: Constraint) -> Constraint:
         frames = np.rint((constraint.frames - self._time) / self._step).astype(int)

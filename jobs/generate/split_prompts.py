@@ -8,12 +8,13 @@ from itertools import accumulate
 
 import numpy as np
 
+from ...engine.families import MotionModel
 from ...errors import KinemimeError, refusal
 from ...options import DEFAULT_SECONDS, SEEDS
 from .request import Request
 from .sentences import sentences
 
-FEWEST_FRAMES, MOST_FRAMES = 2, 300  # For one prompt. Kimodo jitters beyond 10 s, and falls apart at 20 s.
+FEWEST_FRAMES = 2  # For one prompt.
 MOST_PARTS = 100  # Of one prompt.
 _SHORTEST_ACTION = 0.8  # s
 
@@ -63,17 +64,18 @@ class Cut:
 
 
 BY_ACTION = Cut(actions, 2.5, "This model follows one action at a time")
-BY_SENTENCE = Cut(sentences, DEFAULT_SECONDS, "Kimodo takes one sentence at a time")
+BY_SENTENCE = Cut(sentences, DEFAULT_SECONDS, "This model takes one sentence at a time")
 
 
-def beats(request: Request, count: int, fps: float, total: int | None, cut: Cut | None) -> list[Beat]:
+def beats(request: Request, count: int, model: MotionModel, total: int | None, cut: Cut | None) -> list[Beat]:
     """`count` is the number of prompts. With a `total` of frames to fill, their lengths are only shares of it."""
+    fps, most = model.fps, model.max_frames
     seeds = [0] * count if request.seeds is None else list(request.seeds)
     if len(seeds) != count:
         raise refusal("{--seeds} has {} values for {} prompts. Give one for each.", len(seeds), count)
     prompts = request.prompts or [""] * count
     parts = [request.cuts.get(prompt) or cut.parts(prompt) if cut else [prompt] for prompt in prompts]
-    stated = _lengths(request, [len(each) for each in parts], fps)
+    stated = _lengths(request, [len(each) for each in parts], fps, most)
     lengths = [sum(each) for each in stated]
     if total is not None:
         lengths = _shared(total, lengths)
@@ -93,7 +95,7 @@ def beats(request: Request, count: int, fps: float, total: int | None, cut: Cut 
             raise KinemimeError(f"The range is too short for {len(texts)} sentences. Widen it, or give fewer.")
         for text, length in zip(texts, _shared(frames, shares), strict=True):
             beat = Beat(text, length, (request.seed + seeds[row]) % SEEDS, row)
-            found += [replace(beat, frames=each) for each in _shared(length, [1] * math.ceil(length / MOST_FRAMES))]
+            found += [replace(beat, frames=each) for each in _shared(length, [1] * math.ceil(length / most))]
     return found
 
 
@@ -101,24 +103,24 @@ def _shared(total: int, shares: Sequence[int]) -> list[int]:
     return np.diff(np.rint(np.cumsum([0, *shares]) * total / sum(shares)).astype(int)).tolist()
 
 
-def _lengths(request: Request, parts: list[int], fps: float) -> list[list[int]]:
+def _lengths(request: Request, parts: list[int], fps: float, most: int) -> list[list[int]]:
     """For each prompt, its one length, or one for each of its `parts`."""
     given: Sequence[float]
     count = len(parts)
     if request.frames is not None:
         option, given, lengths = "frames", request.frames, list(request.frames)
-        allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES}"
+        allowed = f"from {FEWEST_FRAMES} to {most}"
     elif request.seconds is None and request.noise is not None and np.ndim(request.noise) == 2 and count == 1:
         option, given, lengths = "noise", [len(request.noise)], [len(request.noise)]
-        allowed = f"from {FEWEST_FRAMES} to {MOST_FRAMES} frames long"
+        allowed = f"from {FEWEST_FRAMES} to {most} frames long"
     else:
         option, given = "seconds", request.seconds or [DEFAULT_SECONDS]
         lengths = [round(seconds * fps) if math.isfinite(seconds * fps) else 0 for seconds in given]
-        allowed = f"from {FEWEST_FRAMES / fps:.2f} to {MOST_FRAMES / fps:g}"
+        allowed = f"from {FEWEST_FRAMES / fps:.2f} to {most / fps:g}"
     sharers = {sum(parts): [1] * sum(parts), count: parts, 1: [min(parts)]}.get(len(lengths))
     for value, length, sharing in zip(given, lengths, sharers or [1] * len(lengths), strict=True):
-        if not FEWEST_FRAMES <= length <= MOST_FRAMES * sharing:
-            cure = " For a longer clip, give several prompts." if length > MOST_FRAMES else ""
+        if not FEWEST_FRAMES <= length <= most * sharing:
+            cure = " For a longer clip, give several prompts." if length > most else ""
             unit = "one prompt" if sharing == 1 else f"each of the prompt's {sharing} parts"
             raise refusal("{:option} must be {} for {}, not {}.{}", option, allowed, unit, value, cure)
     if sharers is None:

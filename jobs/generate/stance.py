@@ -19,17 +19,17 @@ _HELD = 3  # Frames at either end, which show the model that the body is at rest
 _STOPPING = 8  # Frames' worth of travel lost by coming to a halt.
 
 
-def framed(performer: ModelRunner, scene: MotionPlan, stance: Clip, is_loop: bool) -> Job[MotionPlan]:
-    """The scene with the stance as key poses at both ends. A draft shows where the motion leads."""
-    frames, posed = sum(scene.lengths), ClipPose(transfer.poses_onto(stance, performer.denoiser.model.layout.skeleton))
+def framed(runner: ModelRunner, plan: MotionPlan, stance: Clip, is_loop: bool) -> Job[MotionPlan]:
+    """The plan with the stance as key poses at both ends. A first pass shows where the motion leads."""
+    frames, posed = sum(plan.lengths), ClipPose(transfer.poses_onto(stance, runner.model.skeleton))
     posed.pose = home(posed.pose, posed.figure, np.zeros(3))
-    first = shifted(turned(posed.clip(), scene.heading), np.insert(scene.start, 1, 0))
+    first = shifted(turned(posed.clip(), plan.heading), np.insert(plan.start, 1, 0))
     rows, (x, _, z) = np.arange(min(_HELD, frames // 2)), first.root_positions[0].tolist()
-    constraints = [*scene.constraints, *_keys(first, rows)]
-    opened = replace(scene, constraints=constraints, start=(x, z), heading=float(headings(first)[0]))
+    constraints = [*plan.constraints, *_keys(first, rows)]
+    opened = replace(plan, constraints=constraints, start=(x, z), heading=float(headings(first)[0]))
 
-    draft = yield from performer.raw(opened, "Drafting")
-    end = part(draft, np.array([frames - 1 if scene.constraints else max(frames - 1 - _STOPPING, 0)]))
+    first_pass = yield from runner.raw(opened, "First pass")
+    end = part(first_pass, np.array([frames - 1 if plan.constraints else max(frames - 1 - _STOPPING, 0)]))
     if is_loop:  # It ends facing as it begins.
         end = replace(first, root_positions=end.root_positions)
     last = ClipPose(first)

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from ...engine.kimodo.network import MINILM_WIDTH
 from ...errors import KinemimeError, refusal
 from ...models import catalogue, store
 from ...models.catalogue import DRAFT, LLAMA_ENCODERS, MINILM, SAM3D_BODY, SAM_FOLDER, STARTER, Kind, Model, size_text
@@ -17,13 +16,13 @@ def motion_model(choice: Choice) -> Model | Path:
     return store.best_motion_model() if choice is None else resolve(choice, "motion")
 
 
-def encoder(choice: Choice, width: int) -> Model | Path:
-    return best_encoder(width) if choice is None else resolve(choice, "encoder")
+def encoder(choice: Choice, kind: str) -> Model | Path:
+    return best_encoder(kind) if choice is None else resolve(choice, "encoder")
 
 
-def best_encoder(width: int) -> Model:
-    """For a motion model that takes embeddings of this width. It may not be installed."""
-    if width == MINILM_WIDTH:
+def best_encoder(kind: str) -> Model:
+    """For a motion model with this `text_encoder`. It may not be installed."""
+    if kind == "minilm":
         return MINILM
     return next(filter(store.locate, LLAMA_ENCODERS), None) or store.fitting_encoder()
 

@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from ... import version
+from ...engine import self_check
 from ...engine.cpu import native
 from ...engine.cpu.cores import processors
 from ...engine.cpu.numpy_backend import NumpyBackend
 from ...engine.devices import WORTH_A_GPU, Compute
+from ...engine.families import load_motion_model
 from ...engine.gpu import shared
-from ...engine.kimodo.loading import load_motion_model
-from ...engine.kimodo.network import Denoiser
+from ...engine.sampling import Guidance, SamplerSettings
 from ...errors import KinemimeError
 from ...models import store
 from ...models.catalogue import LLAMA_ENCODERS, MODELS, Model, size_text
-from ...progress import Job, Progress
+from ...progress import Job, Progress, map_progress
 from ..capture import loaded_networks
 from ..generate.encode import Encoding
 
@@ -54,7 +55,7 @@ def examine(compute: Compute) -> Job[dict[str, Any]]:
     report["models"] = {}
     for model, path in installed.items():
         try:
-            test = {"motion": _test_denoiser, "encoder": _test_encoder, "photo": loaded_networks.probe}[model.kind]
+            test = {"motion": _test_motion_model, "encoder": _test_encoder, "photo": loaded_networks.probe}[model.kind]
             report["models"][model.name] = yield from test(model, path, compute)
         except KinemimeError as error:
             report["models"][model.name] = f"FAILED: {error}"
@@ -114,14 +115,13 @@ def _disk_speed(installed: dict[Model, Path]) -> Job[str]:
     )
 
 
-def _test_denoiser(model: Model, path: Path, compute: Compute) -> Job[str]:
+def _test_motion_model(model: Model, path: Path, compute: Compute) -> Job[str]:
     """One short pass on the device in use, against the numpy back end."""
-    yield Progress(f"Testing {model.name}", 0, 0)
-    network, random = load_motion_model(path), np.random.default_rng(0)
-    x, text = random.normal(size=(1, 8, network.layout.width)), random.normal(size=(1, network.text_width))
-    inputs = (x, text / np.linalg.norm(text), np.zeros_like(x), network.base_steps // 2, 0.0)
-    backends = compute.backend(fast=False, gigaflop=network.gigaflop()), NumpyBackend()
-    ours, reference = (Denoiser(network, each)(*inputs) for each in backends)
+    network, one_pass, joints = load_motion_model(path), SamplerSettings(Guidance(text=1), steps=1), []
+    for backend in (compute.backend(fast=False, gigaflop=network.gigaflop), NumpyBackend()):
+        trial = self_check.trial(network, backend, 8, one_pass)
+        joints.append((yield from map_progress(trial, lambda _: Progress(f"Testing {model.name}", 0, 0))).positions)
+    ours, reference = joints
     difference = np.abs(ours - reference).max() / np.abs(reference).max()
     verdict = "ok" if difference < 1e-2 else "FAILED"
     return f"{verdict}: one pass differs from numpy's by {difference:.0e} ({path})"

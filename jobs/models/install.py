@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from ...engine.kimodo.conversion import convert_checkpoint
-from ...engine.kimodo.loading import load_motion_model
+from ...engine.families import convert_checkpoint, load_motion_model
 from ...engine.mediapipe.draft import load_draft
 from ...engine.sam3d.loading import load_body_model
 from ...engine.text.encoders import load_encoder
@@ -34,7 +33,7 @@ def open_strictly(model: Model, path: Path, companions: Iterable[Path] = ()) -> 
         load_draft(path)
     elif model.kind == "photo":
         load_body_model(path, companions)
-    elif not model.is_for(skeleton := load_motion_model(path).layout.skeleton.name):
+    elif not model.is_for(skeleton := load_motion_model(path).skeleton.name):
         raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Give it its own name back.")
 
 
@@ -121,7 +120,7 @@ def convert_to_file(checkpoint: Path, target: Path) -> Job[Path]:
 
 def convert(checkpoint: Path, model: Model | None = None) -> Job[Model]:
     """Install NVIDIA's checkpoint under a name, by default the one that its folder or its skeleton suggests."""
-    skeleton = load_motion_model(checkpoint).layout.skeleton.name
+    skeleton = load_motion_model(checkpoint).skeleton.name
     fitting = [m for m in MODELS.values() if m.release and m.is_for(skeleton)]
     named = [m for m in fitting if m.release.lower() in str(checkpoint.absolute()).lower()] or fitting
     if model is None and len(named) == 1:

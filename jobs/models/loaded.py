@@ -4,8 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...engine.devices import Compute
-from ...engine.kimodo.loading import load_motion_model
-from ...engine.kimodo.network import Denoiser, KimodoNetwork
+from ...engine.families import MotionModel, MotionSampler, load_motion_model
 from ...engine.text.encoders import TextEncoder, load_encoder
 from ...errors import concerning
 
@@ -22,7 +21,7 @@ def _stamp(path: Path) -> Stamp:
 
 
 @lru_cache(1)
-def _motion_model(path: Path, stamp: Stamp) -> KimodoNetwork:
+def _motion_model(path: Path, stamp: Stamp) -> MotionModel:
     return load_motion_model(path)
 
 
@@ -32,7 +31,7 @@ def _encoder(path: Path, stamp: Stamp) -> TextEncoder:
 
 
 @concerning("model")
-def motion_model(path: Path) -> KimodoNetwork:
+def motion_model(path: Path) -> MotionModel:
     return _motion_model(path.absolute(), _stamp(path))
 
 
@@ -41,22 +40,22 @@ def encoder(path: Path) -> TextEncoder:
 
 
 @lru_cache(1)
-def _denoiser(model: KimodoNetwork, compute: Compute, fast: bool, backend: str) -> Denoiser:
-    return Denoiser(model, compute.backend(fast, model.gigaflop()))
+def _sampler(model: MotionModel, compute: Compute, fast: bool, backend: str) -> MotionSampler:
+    return model.prepare(compute.backend(fast, model.gigaflop))
 
 
-def denoiser(model: KimodoNetwork, compute: Compute, fast: bool) -> Denoiser:
-    backend = compute.backend(fast, model.gigaflop()).name
-    if _denoiser(model, compute, fast, backend).backend.name != backend:
-        _denoiser.cache_clear()  # It fell back to the CPU. The video memory that it lacked may be free now.
-    return _denoiser(model, compute, fast, backend)
+def sampler(model: MotionModel, compute: Compute, fast: bool) -> MotionSampler:
+    backend = compute.backend(fast, model.gigaflop).name
+    if _sampler(model, compute, fast, backend).backend.name != backend:
+        _sampler.cache_clear()  # It fell back to the CPU. The video memory that it lacked may be free now.
+    return _sampler(model, compute, fast, backend)
 
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
     from ..capture import detection, loaded_networks, sam_estimator  # Slow to import, and generating needs none.
 
-    for cache in (_motion_model, _encoder, _denoiser):
+    for cache in (_motion_model, _encoder, _sampler):
         cache.cache_clear()
     for module in (loaded_networks, detection, sam_estimator):
         module.free()

@@ -14,9 +14,10 @@ from kinemime.engine.cpu.numpy_backend import NumpyBackend
 from kinemime.engine.gpu import adapters, shared, vulkan
 from kinemime.engine.gpu.backend import GpuBackend
 from kinemime.engine.gpu.device import COMPILED_SHADERS, Device
-from kinemime.engine.kimodo.loading import load_motion_model
+from kinemime.engine.kimodo.loading import load_kimodo
 from kinemime.engine.kimodo.network import Denoiser
-from kinemime.engine.kimodo.sampler import Conditions, Guidance, sample, sample_together
+from kinemime.engine.kimodo.sampler import Conditions, sample, sample_together
+from kinemime.engine.sampling import Guidance
 from kinemime.engine.weights.gguf_file import read_gguf
 from kinemime.engine.weights.tensors import STORAGES, MappedFile, Weight
 from kinemime.jobs.models import doctor
@@ -152,7 +153,7 @@ def test_group_matrices_agree_with_subgroup_ones(tmp_path, adapter, matrix_cores
 
 @pytest.mark.parametrize(("fast", "metres"), [(False, 5e-5), (True, 2e-3)])
 def test_a_run_on_matrix_cores_matches_upstream(tiny_model, matrix_cores, fast, metres):
-    model = load_motion_model(tiny_model)
+    model = load_kimodo(tiny_model)
 
     *_, last = text_run(model, strictly_on(matrix_cores, fast))
 
@@ -160,7 +161,7 @@ def test_a_run_on_matrix_cores_matches_upstream(tiny_model, matrix_cores, fast, 
 
 
 def test_a_run_is_the_same_alone_and_in_a_batch(tiny_model, device):
-    denoiser, random = Denoiser(load_motion_model(tiny_model), strictly_on(device, fast=True)), np.random.default_rng(0)
+    denoiser, random = Denoiser(load_kimodo(tiny_model), strictly_on(device, fast=True)), np.random.default_rng(0)
     noises = random.normal(size=(3, *GOLDEN["noise"].shape))
     runs = [(noise, Conditions(random.normal(size=4096), noise, noise > 9, random.normal())) for noise in noises]
 
@@ -181,7 +182,7 @@ def test_values_that_are_not_numbers_are_not_hidden(tmp_path, device):
 
 @pytest.mark.parametrize("submission", [1, 30, 45, "the last"])
 def test_a_device_that_is_lost_in_mid_job_leaves_the_same_motion(tiny_model, gpu, monkeypatch, submission):
-    model, causes, calls = load_motion_model(tiny_model), [], []
+    model, causes, calls = load_kimodo(tiny_model), [], []
     backend = GpuBackend(Device(gpu.adapter), False, NumpyBackend(), causes.append)
     submit, lost = vulkan.library().vkQueueSubmit, []
 
@@ -198,7 +199,7 @@ def test_a_device_that_is_lost_in_mid_job_leaves_the_same_motion(tiny_model, gpu
 
 
 def test_too_little_video_memory_is_given_back_and_the_cpu_runs(tiny_model, gpu):
-    model, causes, small = load_motion_model(tiny_model), [], Device(gpu.adapter, most_bytes=2e6)
+    model, causes, small = load_kimodo(tiny_model), [], Device(gpu.adapter, most_bytes=2e6)
 
     *_, last = text_run(model, GpuBackend(small, False, NumpyBackend(), causes.append))
 

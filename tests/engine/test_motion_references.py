@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 from conftest import KERNELS, PORTABLE, strictly_on
 from kinemime.engine.kimodo import sampler
-from kinemime.engine.kimodo.features import Layout, smooth_path
-from kinemime.engine.kimodo.loading import load_motion_model
+from kinemime.engine.kimodo.features import Layout
+from kinemime.engine.kimodo.loading import load_kimodo
 from kinemime.engine.kimodo.network import Denoiser, sinusoids
 from kinemime.engine.kimodo.observations import observe
-from kinemime.engine.kimodo.sequence import Segment, sample_sequence
+from kinemime.engine.kimodo.sequence import sample_sequence
+from kinemime.engine.sampling import Guidance, Segment
 from kinemime.engine.text.prompts import sanitise
 from kinemime.motion.clip import Clip, with_fingers
 from kinemime.motion.constraints import read_constraints
+from kinemime.motion.root_path import smooth_path
 from kinemime.motion.skeleton import built_in
 from kinemime.progress import finish
 from numpy.testing import assert_array_equal
@@ -48,11 +50,11 @@ def run(references, synthesise):
     def repeat(name, backend):
         settings = json.loads((references / "runs" / "index.json").read_text())[name]
         golden = np.load(references / "runs" / f"{name}.npz")
-        model = load_motion_model(synthesise(references / settings["model"]))
+        model = load_kimodo(synthesise(references / settings["model"]))
         file = settings["constraints"]
         constraints = read_constraints(references / "runs" / file, model.layout.skeleton) if file else []
         segments = [Segment(text, golden[f"noise_{n}"]) for n, text in enumerate(golden["embeddings"])]
-        guidance = sampler.Guidance(settings["text_weight"], settings["constraint_weight"])
+        guidance = Guidance(settings["text_weight"], settings["constraint_weight"])
         job = sample_sequence(
             Denoiser(model, backend), segments, constraints, guidance, settings["steps"], settings["heading"]
         )
@@ -106,9 +108,7 @@ def test_the_full_size_model_matches(run, references, synthesise, backend):
 
     assert_same_motion(clip, golden)
     assert_within(features, golden["sample_0"], 3e-4)
-    assert_one_pass(
-        load_motion_model(synthesise(references / "full_soma.json")), backend, references / "pass_full_soma.npz"
-    )
+    assert_one_pass(load_kimodo(synthesise(references / "full_soma.json")), backend, references / "pass_full_soma.npz")
 
 
 def assert_one_pass(model, backend, path):
@@ -122,7 +122,7 @@ def assert_one_pass(model, backend, path):
 
 def test_one_pass_matches_layer_by_layer(references, synthesise, backend):
     model, golden = (
-        load_motion_model(synthesise(references / "tiny_soma.json")),
+        load_kimodo(synthesise(references / "tiny_soma.json")),
         np.load(references / "pass_tiny_soma.npz"),
     )
     frames = np.hstack([np.where(golden["mask"], golden["observed"], golden["x"]), golden["mask"]])

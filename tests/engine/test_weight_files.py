@@ -9,7 +9,7 @@ import kinemime
 import numpy as np
 import pytest
 from kinemime import KinemimeError
-from kinemime.engine.kimodo.loading import load_motion_model
+from kinemime.engine.kimodo.loading import load_kimodo
 from kinemime.engine.weights.gguf_file import read_gguf
 from kinemime.jobs.models import install
 from kinemime.motion.clip import RESEARCH_LICENCE
@@ -53,7 +53,7 @@ def test_a_tensor_that_has_no_place_is_refused_by_name(tmp_path, change, message
     change(inventory["tensors"], next(tensor for tensor in inventory["tensors"] if tensor["name"] == WEIGHT))
 
     with pytest.raises(KinemimeError, match=re.escape(message)):
-        load_motion_model(synthetic.write(inventory, tmp_path / "model.gguf"))
+        load_kimodo(synthetic.write(inventory, tmp_path / "model.gguf"))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_settings_that_do_not_fit_are_refused(tmp_path, key, value, message):
     inventory["metadata"][key] = value
 
     with pytest.raises(KinemimeError, match=re.escape(message)):
-        load_motion_model(synthetic.write(inventory, tmp_path / "model.gguf"))
+        load_kimodo(synthetic.write(inventory, tmp_path / "model.gguf"))
 
 
 def test_overlapping_tensors_are_refused(tmp_path):
@@ -84,7 +84,7 @@ def test_overlapping_tensors_are_refused(tmp_path):
     path.write_bytes(data)
 
     with pytest.raises(KinemimeError, match=f"{WEIGHT} and .* overlapping"):
-        load_motion_model(path)
+        load_kimodo(path)
 
 
 @pytest.mark.parametrize("kept", [0, 3, 20, 1000, 10_000, -100])
@@ -93,7 +93,7 @@ def test_a_cut_file_is_refused(tmp_path, kept):
     path.write_bytes(path.read_bytes()[:kept])
 
     with pytest.raises(KinemimeError, match=r"model\.gguf is (empty|cut short).*download it again"):
-        load_motion_model(path)
+        load_kimodo(path)
 
 
 @pytest.mark.parametrize("form", ["gguf", "safetensors"])
@@ -134,7 +134,7 @@ def test_a_checkpoint_and_its_conversion_move_as_the_gguf_file_does(tmp_path, sk
 
     for model in (folder, folder / "model.safetensors", converted):
         assert_array_equal(joints(model), expected)
-        assert (load_motion_model(model).licence == RESEARCH_LICENCE) == (skeleton == "smplx22")
+        assert (load_kimodo(model).licence == RESEARCH_LICENCE) == (skeleton == "smplx22")
 
 
 def test_nvidias_own_configuration_is_read(shared, tmp_path):
@@ -142,7 +142,7 @@ def test_nvidias_own_configuration_is_read(shared, tmp_path):
     shutil.copyfile(shared / "reference" / "motion" / "config.yaml", folder / "config.yaml")
 
     with pytest.raises(KinemimeError, match=re.escape("where [1024, 4096] belongs")):
-        load_motion_model(folder)
+        load_kimodo(folder)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_nvidias_own_configuration_is_read(shared, tmp_path):
 )
 def test_a_checkpoint_of_another_design_is_refused(tmp_path, changes, message):
     with pytest.raises(KinemimeError, match=message):
-        load_motion_model(write_checkpoint(small(), tmp_path / "model", **changes))
+        load_kimodo(write_checkpoint(small(), tmp_path / "model", **changes))
 
 
 @pytest.mark.parametrize("name", ["config.yaml", "stats/motion/body/std.npy", "model.safetensors"])
@@ -164,4 +164,4 @@ def test_an_incomplete_checkpoint_is_refused_by_the_files_name(tmp_path, name, f
         (folder / name).write_bytes(data[: len(data) // 2])
 
     with pytest.raises(KinemimeError, match=re.escape(name)):
-        load_motion_model(folder)
+        load_kimodo(folder)

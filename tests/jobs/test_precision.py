@@ -8,7 +8,7 @@ import pytest
 from conftest import KERNELS, PORTABLE
 from kinemime.engine import self_check
 from kinemime.engine.cpu.ggml_backend import GgmlBackend
-from kinemime.engine.kimodo.loading import load_motion_model
+from kinemime.engine.families import load_motion_model
 from kinemime.models.store import BUNDLED
 from kinemime.progress import finish
 from numpy.testing import assert_array_equal

@@ -141,7 +141,7 @@ def test_the_encoder_on_offer_fits_the_machine(store, monkeypatch, gibibytes, di
     monkeypatch.setattr(model_store, "memory_bytes", lambda: gibibytes * 2**30)
     monkeypatch.setattr(model_store, "free_bytes", lambda: disk * 1e9)
 
-    assert model_store.fitting_encoder().name == choose.best_encoder(4096).name == f"llama-{offered}"
+    assert model_store.fitting_encoder().name == choose.best_encoder("llama").name == f"llama-{offered}"
 
 
 def test_doctor_names_the_blender_that_it_runs_in(store):

@@ -14,9 +14,9 @@ import kinemime
 import numpy as np
 import pytest
 from kinemime import cli
-from kinemime.engine import batching
 from kinemime.engine.cpu.ggml_backend import GgmlBackend
 from kinemime.engine.cpu.numpy_backend import NumpyBackend
+from kinemime.engine.kimodo import sequence
 from kinemime.engine.text.minilm import MiniLMEncoder
 from kinemime.jobs.models import loaded
 from kinemime.motion import formats
@@ -69,8 +69,10 @@ def assert_same(path, clip):
 @pytest.mark.parametrize("precision", ["exact", "fast"])
 def test_jobs_share_the_encoder_and_the_denoiser_and_give_what_they_give_alone(jobs, store, monkeypatch, precision):
     loaded.free()
-    batches, passes, sample, encode = [], [], batching.sample_together, MiniLMEncoder.encode
-    monkeypatch.setattr(batching, "sample_together", lambda *given: batches.append(len(given[1])) or sample(*given))
+    batches, passes, sample, encode = [], [], sequence.sample_together, MiniLMEncoder.encode
+    monkeypatch.setattr(
+        sequence, "sample_together", lambda *given, **more: batches.append(len(given[1])) or sample(*given, **more)
+    )
     monkeypatch.setattr(
         MiniLMEncoder, "encode", lambda *given, **more: passes.append(len(given[2])) or encode(*given, **more)
     )

@@ -11,7 +11,6 @@ from ...edits import pipeline
 from ...edits.settings import edits_from
 from ...errors import KinemimeError, concerning
 from ...jobs.generate import Generation, Request, history
-from ...jobs.models import choose
 from ...motion import formats
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
@@ -93,13 +92,12 @@ class _Prompted(Maker):
         model, beats = self._generation.model, self._generation.beats
         self.skeleton = self._generation.skeleton
 
-        named, lengths = request.encoder, tuple(beat.frames for beat in beats)
-        encoder = choose.best_encoder(model.text_width) if named is None else choose.resolve(named, "encoder")
+        lengths, encoder = tuple(beat.frames for beat in beats), self._generation.encoder
         prompts = [beat.prompt for beat in beats if beat.prompt.strip() and request.embedding is None]
-        tokens = 2 * (max(lengths) + model.root.text_tokens + 2)
+        tokens = model.tokens(max(lengths))
         self.needs = Needs(
             kind=(lengths, request.steps, request.guidance, request.loop, bool(request.constraints)),
-            at_a_time=min(compute.backend(False, model.gigaflop()).batch_tokens // tokens, _MOST_AT_A_TIME),
+            at_a_time=min(compute.backend(False, model.gigaflop).batch_tokens // tokens, _MOST_AT_A_TIME),
             texts=tuple(Text(prompt, encoder, compute) for prompt in prompts),
         )
 
