@@ -9,7 +9,7 @@ from typing import Any
 
 import bpy
 
-# Each has CLASSES, and perhaps `register` and `unregister`. Sub-panels show in this order.
+# Each has CLASSES, and perhaps `register` and `unregister`. Panels show in this order.
 MODULES = (
     "scene.properties.settings",
     "scene.properties.directions",
@@ -34,14 +34,15 @@ MODULES = (
     "operators.photo.solve",
     "operators.photo.points",
     "operators.batch",
-    "panels.motion",
-    "panels.takes",
+    "scene.takes.thumbnails",
+    "panels.character",
+    "panels.generate",
     "panels.directing",
-    "panels.editing",
-    "panels.delivery",
-    "panels.photo",
-    "panels.settings",
-    "panels.rig",
+    "panels.capture",
+    "panels.retarget",
+    "panels.takes",
+    "panels.polish",
+    "panels.export",
     "panels.preferences",
 )
 _commands: list[Any] = []

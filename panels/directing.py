@@ -1,4 +1,4 @@
-"""The sub-panels for directing: directions, the sequence, retakes and loops."""
+"""Generate's sub-panels that direct the next take: directions, the sequence and the loop."""
 
 from typing import Any
 
@@ -7,7 +7,11 @@ from bpy.types import Context, Object, Panel, UILayout, UIList
 from ..scene.directions import objects
 from ..scene.properties import settings
 from ..scene.takes import take_list
-from .widgets import SubPanel, as_form, paragraph
+from .widgets import ClosedPanel, as_form, note, ticks
+
+
+class _UnderGenerate(ClosedPanel):
+    bl_parent_id = "KINEMIME_PT_generate"
 
 
 class KINEMIME_UL_directions(UIList):
@@ -35,7 +39,7 @@ class KINEMIME_UL_directions(UIList):
         return [self.bitflag_filter_item * (place in frames) for place in places], [ranks[place] for place in places]
 
 
-class KINEMIME_PT_directions(SubPanel, Panel):
+class KINEMIME_PT_directions(_UnderGenerate, Panel):
     bl_label = "Directions"
     bl_description = "Paths, waypoints, key poses and targets that the next take meets"
 
@@ -79,7 +83,7 @@ class KINEMIME_UL_beats(UIList):
         row.label(text=f"{item.seconds:.1f} s")
 
 
-class KINEMIME_PT_sequence(SubPanel, Panel):
+class KINEMIME_PT_sequence(_UnderGenerate, Panel):
     bl_label = "Sequence"
     bl_description = "Several prompts, played one after another"
 
@@ -88,7 +92,7 @@ class KINEMIME_PT_sequence(SubPanel, Panel):
 
     def draw(self, context: Context) -> None:
         if settings.uses_sequence(context.scene):
-            paragraph(self.layout, context, "The list is at the top, in place of the prompt.", "INFO")
+            note(self.layout, context, "The list is above, in place of the prompt.")
         else:
             beats(self.layout, context)
 
@@ -111,22 +115,7 @@ def beats(layout: UILayout, context: Context) -> None:
         row.prop(beat, "keep_seed", text="", icon="PINNED" if beat.keep_seed else "UNPINNED")
 
 
-class KINEMIME_PT_retake(SubPanel, Panel):
-    bl_label = "Retake or Continue"
-    bl_description = "Change some frames of the character's action, or add to its end"
-
-    def draw(self, context: Context) -> None:
-        layout, directing = as_form(self.layout), context.scene.kinemime_directing
-        column = layout.column(align=True)
-        column.prop(directing, "retake_first")
-        column.prop(directing, "retake_last")
-        layout.operator("kinemime.retake", icon="FILE_REFRESH")
-        layout.operator("kinemime.continue_take", icon="FORWARD")
-        source = "the sequence" if settings.uses_sequence(context.scene) else "the prompt above"
-        paragraph(layout, context, f"Both follow {source}. With no prompt, a retake fills the gap by itself.", "INFO")
-
-
-class KINEMIME_PT_loop(SubPanel, Panel):
+class KINEMIME_PT_loop(_UnderGenerate, Panel):
     bl_label = "Loop"
     bl_description = "Make the next take a seamless cycle"
 
@@ -134,9 +123,12 @@ class KINEMIME_PT_loop(SubPanel, Panel):
         self.layout.prop(context.scene.kinemime_directing, "loop", text="")
 
     def draw(self, context: Context) -> None:
-        layout = as_form(self.layout)
-        layout.active = context.scene.kinemime_directing.loop
-        layout.prop(context.scene.kinemime, "root_motion")
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        ticks(layout).prop(options, "use_gait")
+        column = layout.column()
+        column.active = options.use_gait
+        column.prop(options, "loop_speed")
+        column.prop(options, "loop_direction")
 
 
 CLASSES = (
@@ -144,6 +136,5 @@ CLASSES = (
     KINEMIME_UL_beats,
     KINEMIME_PT_directions,
     KINEMIME_PT_sequence,
-    KINEMIME_PT_retake,
     KINEMIME_PT_loop,
 )

@@ -14,7 +14,7 @@ from subprocess import PIPE, STDOUT
 
 from .package import copy_sources
 
-_SCREEN = 1280, 1024
+_SCREEN = 1600, 1080
 _SECONDS = 600
 
 

@@ -1,7 +1,7 @@
 """Works Blender's window as a user does. tools/window.py starts it inside Blender, with a script such as this:
 
     def steps(window):
-        yield from window.open_sidebar("Motion", "Takes")
+        yield from window.open_sidebar("Generate", "Takes")
         yield from window.press("Generate")
         yield from window.until_done()
         yield from window.screenshot("generated")

@@ -105,8 +105,12 @@ def remember(action: Action, origin: Origin, report: dict[str, Any] | None) -> N
 
 def origin(action: Action | None) -> Origin:
     """How a take's motion was made. Other actions have an empty origin."""
+    return stored_origin(str(action.get(TAKE_KEY, "")) if action else "")
+
+
+def stored_origin(text: str) -> Origin:
     try:
-        return Origin.from_entry(_remembered(action).get("origin"))
+        return Origin.from_entry(_parsed(text).get("origin"))
     except ValueError:
         return Origin()
 

@@ -13,7 +13,7 @@ def test_a_prompt_far_from_the_starters_training_gets_a_note_about_kimodo():
 
 
 def test_the_example_prompts_get_none():
-    from kinemime.panels.motion import EXAMPLES
+    from kinemime.panels.generate import EXAMPLES
 
     prompts = ["", "jump", *(prompt for some in EXAMPLES.values() for prompt in some)]
 

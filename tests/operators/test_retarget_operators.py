@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 import pytest
 from kinemime.motion import formats
-from kinemime.panels import rig as panels
+from kinemime.panels import retarget as panels
 from kinemime.retarget.roles import bone_map
 from kinemime.scene.rigs import bone_maps
 from kinemime.scene.takes import add
@@ -130,7 +130,7 @@ def test_a_rig_that_is_no_humanoid_is_mapped_in_the_panel(settings, clip):
 
 
 def test_the_map_panel_shows_every_part(settings):
-    assert "Select a character" in draw(panels.KINEMIME_PT_bone_map)
+    assert "Choose a character" in draw(panels.KINEMIME_PT_retarget)
     armature = BODY.armature()
     assert "Detect them" in draw(panels.KINEMIME_PT_bone_map)
     bpy.ops.kinemime.detect_map()
@@ -149,7 +149,7 @@ def test_the_map_panel_shows_every_part(settings):
 
 def test_the_report_shows_and_saves(settings, clip, tmp_path):
     BODY.armature()
-    assert "[kinemime.retarget]" in draw(panels.KINEMIME_PT_transfer)
+    assert "[kinemime.retarget]" in draw(panels.KINEMIME_PT_retarget)
     assert "to see how" in draw(panels.KINEMIME_PT_report)
 
     bpy.ops.kinemime.retarget(clip=clip)

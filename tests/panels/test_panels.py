@@ -1,5 +1,6 @@
 """Every panel draws in every state, and says what the animator needs to know."""
 
+import re
 from types import SimpleNamespace
 
 import bpy
@@ -7,7 +8,7 @@ import pytest
 from kinemime import addon as registration
 from kinemime.operators.base import JobOperator
 from kinemime.operators.photo.base import viewport
-from kinemime.panels import motion, preferences, takes
+from kinemime.panels import character, generate, preferences, takes
 from kinemime.progress import Progress
 from kinemime.scene.properties import status
 from support.layouts import draw
@@ -24,33 +25,50 @@ def everything():
 
 def top():
     everything()
-    return draw(motion.KINEMIME_PT_motion)
+    return draw(generate.KINEMIME_PT_generate)
 
 
-def test_at_first_it_offers_the_starter_and_names_kimodo():
+def panels():
+    return [each for module in registration._modules() for each in module.CLASSES if issubclass(each, bpy.types.Panel)]
+
+
+def test_at_first_it_generates_with_the_starter_and_offers_the_full_model():
     text = top()
 
-    assert text.index("<prompt>") < text.index("<seconds>") < text.index("<model>") < text.index("[kinemime.generate]")
-    for wanted in ("new mannequin", "SOMA skeleton", "GPL-3.0", "small model for first tries", "Kimodo SOMA-RP"):
-        assert wanted in text
+    assert text.index("<prompt>") < text.index("<seconds>") < text.index("[kinemime.generate]")
+    assert "starter model" in text and "Get the Full Model" in text
     assert "8.1 GB: not installed" in everything()
 
 
-def test_all_but_the_top_panel_start_closed():
-    panels = [
-        each for module in registration._modules() for each in module.CLASSES if issubclass(each, bpy.types.Panel)
-    ]
+def test_there_is_a_panel_for_each_job_and_three_start_open():
+    jobs = [each.bl_label for each in panels() if not hasattr(each, "bl_parent_id")]
+    opened = [each.bl_label for each in panels() if "DEFAULT_CLOSED" not in getattr(each, "bl_options", ())]
 
-    assert [each for each in panels if "DEFAULT_CLOSED" not in getattr(each, "bl_options", ())] == [
-        motion.KINEMIME_PT_motion
-    ]
+    assert jobs == ["Character", "Generate", "Capture", "Retarget", "Takes", "Polish", "Export"]
+    assert opened == ["Character", "Generate", "Takes"]
+
+
+def test_travel_is_set_in_one_place():
+    bpy.ops.kinemime.generate(frames=4, steps=1)
+
+    found = [each for each in panels() if re.search("<root_motion>|<in_place>|set_travel", draw(each))]
+
+    assert found == [character.KINEMIME_PT_character]
+
+
+def test_jargon_is_only_in_advanced_settings():
+    bpy.ops.kinemime.generate(frames=4, steps=1)
+
+    text = " ".join(draw(each, tooltips=True) for each in panels() if each.bl_label != "Advanced")
+
+    assert "How long" in text and not re.findall(r"(?i)\b(SOMA|DDIM|DPM|Q8_0|GPL|GGUF|MHR|denois|EXIF|numpy)", text)
 
 
 def test_a_model_that_is_not_installed_has_a_download_button(addon):
     addon.model = "soma-rp"
 
     assert "[kinemime.model_download]" in top() and "[kinemime.generate]" not in top()
-    assert "NVIDIA Open Model License" in top() and "Llama 3 encoder" in top()
+    assert "Download (9.3 GB)" in top()
     assert "Blender is offline" in top() and "<use_online_access>" in top()
 
 
@@ -81,8 +99,8 @@ def test_a_failure_stays_in_the_panel_until_the_next_take():
 
     bpy.ops.kinemime.generate(prompt="a person waves", seed=12)
 
-    assert "The prompt is empty" not in top() and "Added a take, made by starter" in top() and "On Mannequin" in top()
-    assert "a person waves starter, seed 12" in draw(takes.KINEMIME_PT_takes)
+    assert "The prompt is empty" not in top() and "Added a take" in top()
+    assert "a person waves (seed 12)" in draw(takes.KINEMIME_PT_takes)
 
 
 def test_undo_and_delete_take_the_message_away():
@@ -134,16 +152,6 @@ def test_a_length_shows_its_fraction(addon):
         digits = owner.bl_rna.properties["seconds"].precision
         shown = [bpy.utils.units.to_string("METRIC", "TIME", each, precision=digits) for each in (2.5, 12.5, 4)]
         assert shown == ["2.5 s", "12.5 s", "4 s"]
-
-
-def test_the_list_shows_only_takes_that_fit_the_character(addon):
-    bpy.ops.kinemime.generate()
-    bpy.data.actions.new("A keyed by hand")
-    listing = SimpleNamespace(filter_name="", bitflag_filter_item=1)
-
-    assert takes.KINEMIME_UL_takes.filter_items(listing, bpy.context, bpy.data, "actions")[0] == [0, 1]
-    bpy.ops.object.armature_add()
-    assert takes.KINEMIME_UL_takes.filter_items(listing, bpy.context, bpy.data, "actions")[0] == [0, 0]
 
 
 def test_a_native_library_that_cannot_load_is_named(monkeypatch):

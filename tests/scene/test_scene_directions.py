@@ -8,7 +8,8 @@ import pytest
 from conftest import PORTABLE
 from kinemime.motion.constraints import read_constraints
 from kinemime.motion.skeleton import built_in
-from kinemime.panels import directing, motion
+from kinemime.panels import directing
+from kinemime.panels.generate import KINEMIME_PT_generate
 from kinemime.scene.actions import writer
 from kinemime.scene.directions import objects
 from kinemime.scene.directions.markers import follow
@@ -226,7 +227,7 @@ def test_each_character_has_its_own_directions_which_survive_reopening(tmp_path)
 
     scene, (hero, extra, route) = bpy.context.scene, map(bpy.data.objects.get, names)
     assert objects.of(scene, hero) == [route] and len(objects.of(scene, extra)) == 1
-    assert "<last_frame>" in draw(directing.KINEMIME_PT_directions) and "1 direction" in draw(motion.KINEMIME_PT_motion)
+    assert "<last_frame>" in draw(directing.KINEMIME_PT_directions) and "1 direction" in draw(KINEMIME_PT_generate)
     ops.direction_remove()
     assert route.users_scene and markers() == [(5, "Waypoint")]
     bpy.data.objects.remove(objects.of(scene, extra)[0])
@@ -357,7 +358,7 @@ def test_upstreams_examples_become_directions_that_generate(shared, name):
 def test_a_sequence_shows_as_markers_and_keeps_the_seeds_that_are_pinned(addon):
     scene, addon.seconds = bpy.context.scene, 14
     scene.timeline_markers.new("Hers", frame=3)
-    assert "[kinemime.beat_add]" in draw(motion.KINEMIME_PT_motion)
+    assert "[kinemime.beat_add]" in draw(KINEMIME_PT_generate)
     ops.beat_add()
     walk, wave = scene.kinemime_directing.beats
     assert (walk.seconds, wave.prompt) == (7, addon.prompt)
@@ -369,19 +370,19 @@ def test_a_sequence_shows_as_markers_and_keeps_the_seeds_that_are_pinned(addon):
     settings = writer.origin(take_list.active(bpy.context)).settings
     assert settings["frames"] == [45, 30] and settings["seeds"] == [7, wave.seed] and wave.seed != 2_000_000
     assert markers() == [(1, addon.prompt), (3, "Hers"), (37, "a person waves")]
-    assert "Generate 2.5 s" in draw(motion.KINEMIME_PT_motion)
+    assert "Generate 2.5 s" in draw(KINEMIME_PT_generate)
     ops.take_again(same_seed=True)
     assert writer.origin(take_list.active(bpy.context)).settings == settings
     ops.beat_move(by=-1)
     assert markers() == [(1, "a person waves"), (3, "Hers"), (25, addon.prompt)]
     ops.beat_remove(), ops.beat_remove()
-    assert markers() == [(3, "Hers")] and "<seconds>" in draw(motion.KINEMIME_PT_motion)
+    assert markers() == [(3, "Hers")] and "<seconds>" in draw(KINEMIME_PT_generate)
 
 
 def test_the_panel_says_that_the_starter_made_a_sequence():
     ops.generate(prompt="a person walks forward, then waves", seconds=2, steps=1)
 
-    assert "made a sequence" in draw(motion.KINEMIME_PT_motion)
+    assert "made a sequence" in draw(KINEMIME_PT_generate)
 
 
 @pytest.mark.parametrize("on_robot", [True, False])

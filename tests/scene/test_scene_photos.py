@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from kinemime.operators.photo.base import viewport
 from kinemime.operators.photo.picking import Question
-from kinemime.panels.photo import KINEMIME_PT_photo
+from kinemime.panels.capture import KINEMIME_PT_capture
 from kinemime.scene.capture import views
 from kinemime.scene.directions import objects
 from kinemime.scene.rigs import lookup
@@ -61,7 +61,7 @@ def test_the_body_stands_on_the_floor_and_covers_the_photo(skier, metres):
         < (photo_camera().location - armature.location).length
         < photo_camera().data.clip_end
     )
-    assert "skier (draft)" in draw(KINEMIME_PT_photo) and "[kinemime.photo_joints]" in draw(KINEMIME_PT_photo)
+    assert "skier (draft)" in draw(KINEMIME_PT_capture) and "[kinemime.photo_joints]" in draw(KINEMIME_PT_capture)
 
 
 def test_the_body_covers_mediapipes_landmarks_on_a_real_photo(shared):
@@ -184,7 +184,7 @@ def test_bad_input_leaves_nothing_and_nobody_offers_the_box(tmp_path):
 
     ops.photo(filepath=str(wall), box=(50, 20, 250, 380))
 
-    assert len(of_kind("ARMATURE")) == 1 and "the pose is a guess" in draw(KINEMIME_PT_photo)
+    assert len(of_kind("ARMATURE")) == 1 and "the pose is a guess" in draw(KINEMIME_PT_capture)
 
 
 def test_of_several_people_she_takes_one_or_all(skier, tmp_path):

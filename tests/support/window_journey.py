@@ -64,7 +64,7 @@ def photo(window):
         yield from window.until_done()
 
     bpy.data.batch_remove([*bpy.data.objects, *bpy.data.armatures])
-    yield from window.open_sidebar("Photo and Video")
+    yield from window.open_sidebar("Capture")
     yield from window.drop(Path("person.png"), "Body from Photo or Video")
     yield from window.until_done()
     yield from window.screenshot("photo")
@@ -103,4 +103,4 @@ def every_panel(window):
         bpy.ops.preferences.addon_expand(module=window.module("addon").__package__)
     yield from window.screenshot("preferences")
     window.area.type = "VIEW_3D"
-    yield from window.open_sidebar(titles[0])
+    yield from window.open_sidebar("Generate")

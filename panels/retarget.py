@@ -1,4 +1,4 @@
-"""The sub-panels for retargeting: transfer, bone map and report."""
+"""The Retarget panel: existing motion onto the character, with the bone map and the report."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ..errors import KinemimeError
 from ..scene.properties.bone_map import ROLES, field_name, label
 from ..scene.rigs import bone_maps
 from ..scene.takes import take_list
-from .widgets import SubPanel, as_form, paragraph
+from .widgets import ClosedPanel, as_form, has_character, large, note, paragraph
 
 _FIGURES = (
     ("Rest Correction", "rest_correction_deg", "{:.0f}°"),
@@ -26,21 +26,25 @@ def _report(context: Context) -> dict[str, Any] | None:
     return writer.report(take_list.character(context))
 
 
-class KINEMIME_PT_transfer(SubPanel, Panel):
-    bl_label = "Transfer a Clip"
-    bl_description = "Put existing motion on the selected character"
+class KINEMIME_PT_retarget(ClosedPanel, Panel):
+    bl_label = "Retarget"
+    bl_description = "Put the motion of a file or of another armature on the character"
 
     def draw(self, context: Context) -> None:
-        layout, settings = as_form(self.layout), context.scene.kinemime_transfer
+        layout, settings = self.layout, context.scene.kinemime_transfer
         layout.row().prop(settings, "source_kind", expand=True)
-        layout.prop(settings, "clip" if settings.source_kind == "FILE" else "source")
-        layout.prop(context.scene.kinemime, "root_motion")
-        layout.operator("kinemime.retarget", icon="ARMATURE_DATA")
+        if settings.source_kind == "FILE":
+            layout.prop(settings, "clip", text="", placeholder="FBX, BVH, GLB and more")
+        else:
+            layout.prop(settings, "source", text="", placeholder="An animated armature")
+        large(layout).operator("kinemime.retarget", text="Retarget", icon="ARMATURE_DATA")
+        has_character(layout, context)
 
 
-class KINEMIME_PT_bone_map(SubPanel, Panel):
+class KINEMIME_PT_bone_map(ClosedPanel, Panel):
     bl_label = "Bone Map"
-    bl_description = "Which bone of the selected character plays which role"
+    bl_description = "Which bone of the character plays which role"
+    bl_parent_id = "KINEMIME_PT_retarget"
 
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.kinemime_transfer
@@ -51,7 +55,6 @@ class KINEMIME_PT_bone_map(SubPanel, Panel):
         row.operator("kinemime.clear_map", text="", icon="X")
         armature = take_list.character(context)
         if armature is None:
-            paragraph(layout, context, "Select a character's armature or its mesh.")
             return
         try:
             bone_map = bone_maps.stored(armature)
@@ -59,7 +62,7 @@ class KINEMIME_PT_bone_map(SubPanel, Panel):
             paragraph(layout, context, str(error), "ERROR")
             return
         if bone_map is None:
-            paragraph(layout, context, "Bones are found by themselves. Detect them to see and change the map.")
+            note(layout, context, "Bones are found automatically. Detect them to see and change the map.")
             return
 
         column = as_form(layout.column())
@@ -87,9 +90,10 @@ class KINEMIME_PT_bone_map(SubPanel, Panel):
                 row.prop_search(settings, field_name(table, role), armature.data, "bones", text=label(role))
 
 
-class KINEMIME_PT_report(SubPanel, Panel):
-    bl_label = "Transfer Report"
-    bl_description = "How the selected character's take fits its rig"
+class KINEMIME_PT_report(ClosedPanel, Panel):
+    bl_label = "Report"
+    bl_description = "How well the take fits the character's rig"
+    bl_parent_id = "KINEMIME_PT_retarget"
 
     def draw_header(self, context: Context) -> None:
         if (_report(context) or {}).get("warnings"):
@@ -98,7 +102,7 @@ class KINEMIME_PT_report(SubPanel, Panel):
     def draw(self, context: Context) -> None:
         layout, report = self.layout, _report(context)
         if report is None:
-            paragraph(layout, context, "Generate or transfer a take to see how it fits the rig.")
+            note(layout, context, "Generate or retarget a take to see how it fits the rig.")
             return
         for warning in report["warnings"]:
             paragraph(layout, context, warning, "ERROR")
@@ -108,10 +112,10 @@ class KINEMIME_PT_report(SubPanel, Panel):
                 row = column.row()
                 row.label(text=name)
                 row.label(text=form.format(report[key]))
-        paragraph(layout, context, f"Mapped: {', '.join(report['mapped'])}.")
+        note(layout, context, f"Mapped: {', '.join(report['mapped'])}.")
         if report["at_rest"]:
-            paragraph(layout, context, f"Left at rest: {', '.join(report['at_rest'])}.")
+            note(layout, context, f"Left at rest: {', '.join(report['at_rest'])}.")
         layout.operator("kinemime.save_report", icon="FILE_TICK")
 
 
-CLASSES = (KINEMIME_PT_transfer, KINEMIME_PT_bone_map, KINEMIME_PT_report)
+CLASSES = (KINEMIME_PT_retarget, KINEMIME_PT_bone_map, KINEMIME_PT_report)

@@ -1,8 +1,8 @@
-"""The top of the sidebar: prompt, length, model and the Generate button."""
+"""The Generate panel: a prompt, a length and the button, and the settings that most takes leave alone."""
 
 from bpy.types import Context, Menu, Panel, UILayout
 
-from ..models.catalogue import RECOMMENDED, STARTER, size_text
+from ..models.catalogue import MODELS, RECOMMENDED, STARTER
 from ..scene.directions import objects
 from ..scene.properties import settings, status
 from ..scene.takes import take_list
@@ -44,8 +44,8 @@ class KINEMIME_MT_examples(Menu):
                 column.operator("kinemime.use_example", text=prompt, translate=False).prompt = prompt
 
 
-class KINEMIME_PT_motion(widgets.SidebarPanel, Panel):
-    bl_label = "Motion"
+class KINEMIME_PT_generate(widgets.SidebarPanel, Panel):
+    bl_label = "Generate"
 
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime
@@ -56,27 +56,23 @@ class KINEMIME_PT_motion(widgets.SidebarPanel, Panel):
             row.prop(options, "prompt", text="")
             row.menu("KINEMIME_MT_examples", text="", icon="DOWNARROW_HLT")
             layout.prop(options, "seconds")
-        layout.prop(options, "model")
-
-        button = layout.column()
-        button.scale_y = 1.6
+        button = widgets.large(layout)
         if not widgets.progress(button, "motion"):
             _generate_button(layout, button, context)
         widgets.messages(layout, context, "motion")
-        _about(layout.box().column(align=True), context)
+        _reminders(layout, context)
+        _model(layout, context)
 
 
 def _generate_button(layout: UILayout, button: UILayout, context: Context) -> None:
     if missing := settings.missing_models(context):
         if not widgets.progress(button, "models"):
             if all(model.repository for model in missing):
-                text = f"Download ({size_text(sum(model.size for model in missing))})"
-                names = " ".join(model.name for model in missing)
-                button.operator("kinemime.model_download", text=text, icon="IMPORT").model = names
+                widgets.download(button, "Download", *missing)
                 widgets.offline(layout, context)
             else:
                 button.operator("kinemime.model_convert", icon="FILE_FOLDER").model = missing[0].name
-        widgets.paragraph(layout, context, f"Not installed: {', '.join(model.title for model in missing)}.", "INFO")
+        widgets.paragraph(layout, context, "The chosen model is not installed.", "INFO")
         widgets.messages(layout, context, "models")
     elif settings.uses_sequence(context.scene):
         button.operator("kinemime.generate", text=f"Generate {settings.seconds(context.scene):.1f} s", icon="PLAY")
@@ -88,27 +84,60 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
         button.operator("kinemime.generate", icon="PLAY")
 
 
-def _about(layout: UILayout, context: Context) -> None:
-    model, armature = settings.chosen_model(context.scene), take_list.character(context)
-    widgets.paragraph(layout, context, f"On {armature.name if armature else 'a new mannequin'}", "ARMATURE_DATA")
-    if count := len(objects.in_use(context.scene, armature)):
+def _reminders(layout: UILayout, context: Context) -> None:
+    """What shapes the next take from a panel that may be closed."""
+    editing = context.scene.kinemime_editing
+    if count := len(objects.in_use(context.scene, take_list.character(context))):
         widgets.paragraph(layout, context, f"Following {count} direction{'s' * (count > 1)}", "CURVE_BEZCURVE")
-    if context.scene.kinemime_directing.loop:
-        widgets.paragraph(layout, context, "As a loop", "FILE_REFRESH")
-    if (editing := context.scene.kinemime_editing).use_stance and editing.stance:
+    if editing.use_stance and editing.stance:
         widgets.paragraph(layout, context, f"From and to the stance in {editing.stance.name}", "POSE_HLT")
     if parts := editing.chosen_parts():
         widgets.paragraph(layout, context, f"Only on: {', '.join(parts).replace('_', ' ')}", "BONE_DATA")
-    widgets.paragraph(layout, context, f"{model.title}, {model.skeleton} skeleton. {model.licence.name}", "FILE_3D")
-    if model is STARTER:
-        text = f"The starter is a small model for first tries. {RECOMMENDED.title} is recommended."
-        widgets.paragraph(layout, context, text, "INFO")
+
+
+def _model(layout: UILayout, context: Context) -> None:
+    model = settings.chosen_model(context.scene)
+    if model is STARTER and context.scene.kinemime.model == "auto":
+        widgets.note(layout, context, "Using the small starter model.")
+        widgets.offer(layout, context, RECOMMENDED, MODELS[status.shelf.encoder_to_offer])
     if not model.licence.commercial:
         warning = layout.column()
         warning.alert = True
         widgets.paragraph(warning, context, "For research only. Do not use its takes in a production.", "ERROR")
     if status.shelf.engine_problem:
-        widgets.paragraph(layout, context, f"{status.shelf.engine_problem} numpy runs instead, more slowly.", "ERROR")
+        widgets.paragraph(layout, context, f"{status.shelf.engine_problem} Generating is slower without it.", "ERROR")
 
 
-CLASSES = (KINEMIME_MT_examples, KINEMIME_PT_motion)
+class KINEMIME_PT_generate_advanced(widgets.ClosedPanel, Panel):
+    bl_label = "Advanced"
+    bl_parent_id = "KINEMIME_PT_generate"
+    bl_order = 1
+
+    def draw(self, context: Context) -> None:
+        layout, options = widgets.as_form(self.layout), context.scene.kinemime
+        layout.prop(options, "model", text="")
+        if options.model == "auto":
+            widgets.note(layout, context, f"Now: {settings.chosen_model(context.scene).title}")
+        layout.prop(options, "variations")
+        layout.prop(context.scene.kinemime_editing, "new_hands")
+        layout.prop(options, "cleanup")
+        column = layout.column(align=True)
+        seed = column.row()
+        seed.active = not options.new_seed
+        seed.prop(options, "seed")
+        column.prop(options, "new_seed")
+        layout.prop(options, "quick")
+        column = layout.column()
+        column.active = not options.quick
+        column.prop(options, "steps")
+        column.prop(options, "sampler")
+        column = layout.column(align=True)
+        column.prop(options, "text_guidance", text="Follow Prompt")
+        column.prop(options, "constraint_guidance", text="Directions")
+
+        row = layout.row(align=True)
+        row.operator("preferences.addon_show", text="Models", icon="PREFERENCES").module = settings.ADDON
+        row.operator("kinemime.free_memory")
+
+
+CLASSES = (KINEMIME_MT_examples, KINEMIME_PT_generate, KINEMIME_PT_generate_advanced)

@@ -1,4 +1,4 @@
-"""What becomes of a finished take: few keys for an animator, or a file for a game."""
+"""The Export panel: takes for a game engine, or one as a clip file."""
 
 from typing import Any
 
@@ -6,17 +6,10 @@ import bpy
 from bpy.types import Action, Context, Panel, UILayout, UIList
 
 from ..scene.export import game_export
-from ..scene.takes import take_list
+from ..scene.takes import outline, take_list
 from . import widgets
 
-
-class KINEMIME_PT_reduce(widgets.SubPanel, Panel):
-    bl_label = "Editable Keys"
-
-    def draw(self, context: Context) -> None:
-        layout = widgets.as_form(self.layout)
-        layout.prop(context.scene.kinemime_delivery, "reduce")
-        layout.operator("kinemime.reduce", icon="IPO_BEZIER")
+_titles: dict[str, str] = {}  # Blender filters a list just before it draws the rows.
 
 
 class KINEMIME_UL_exports(UIList):
@@ -24,30 +17,34 @@ class KINEMIME_UL_exports(UIList):
         self, context: Context, layout: UILayout, data: Any, item: Action, icon: int, owner: Any, name: str
     ) -> None:
         layout.prop(item, game_export.TICK, text="")
-        layout.prop(item, "name", text="", emboss=False, icon="FILE_REFRESH" if item.use_cyclic else "ACTION")
+        layout.label(text=_titles.get(item.name_full, item.name), translate=False)
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
         armature, wanted = take_list.character(context), self.filter_name.lower()
+        rows = outline.rows(armature) if armature else {}
+        _titles.clear()
+        _titles.update({name: "    " * row.is_edit + row.title for name, row in rows.items()})
         shown = (
             armature and wanted in each.name.lower() and game_export.plays(armature, each) for each in data.actions
         )
-        return [self.bitflag_filter_item if each else 0 for each in shown], []
+        return [self.bitflag_filter_item if each else 0 for each in shown], outline.order(rows)
 
 
-class KINEMIME_PT_game(widgets.SubPanel, Panel):
-    bl_label = "Game Export"
+class KINEMIME_PT_export(widgets.ClosedPanel, Panel):
+    bl_label = "Export"
+    bl_description = "Write takes for a game engine, or as a clip file"
 
     def draw(self, context: Context) -> None:
         layout, options, armature = self.layout, context.scene.kinemime_delivery, take_list.character(context)
-        if armature is None:
-            widgets.paragraph(layout, context, "Select a character to export.", "INFO")
+        if not widgets.has_character(layout, context):
             return
         layout.row().prop(options, "engine", expand=True)
         layout.template_list("KINEMIME_UL_exports", "", bpy.data, "actions", options, "row", rows=3)
-        layout.prop(options, "in_place")
         count = len(game_export.ticked(armature))
         text = f"Export {count} Ticked" if count else "Export Active Take"
-        layout.operator("kinemime.export_game", text=text, icon="EXPORT")
+        button = widgets.large(layout).operator("kinemime.export_game", text=text, icon="EXPORT")
+        button.in_place = options.in_place or context.scene.kinemime.root_motion == "in_place"
+        layout.operator("kinemime.export_clip", icon="FILE")
 
 
-CLASSES = (KINEMIME_PT_reduce, KINEMIME_UL_exports, KINEMIME_PT_game)
+CLASSES = (KINEMIME_UL_exports, KINEMIME_PT_export)

@@ -1,61 +1,55 @@
-"""The Photo panel: the picture, the model, and what to do with the body."""
+"""The Capture panel: a photo or a video, and what to do with the body that it gives."""
 
 from pathlib import Path
 
 from bpy.types import Context, Panel, UILayout
 
-from ..models.catalogue import DRAFT, SAM3D_BODY, Model, size_text
+from ..models.catalogue import DRAFT, SAM3D_BODY
 from ..scene.capture import views
 from ..scene.properties import photo, status
-from . import editing, widgets
+from . import widgets
 
 
-class KINEMIME_PT_photo(widgets.SidebarPanel, Panel):
-    bl_label = "Photo and Video"
-    bl_options = {"DEFAULT_CLOSED"}
+class KINEMIME_PT_capture(widgets.ClosedPanel, Panel):
+    bl_label = "Capture"
+    bl_description = "Take a pose from a photo, or motion from a video"
 
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime_photo
         model = photo.chosen_model(context.scene)
-        button = layout.column()
-        button.scale_y = 1.6
+        button = widgets.large(layout)
         if model is not DRAFT and model.name not in status.shelf.installed:
-            _download(button, model)
+            if not widgets.progress(button, "models"):
+                widgets.download(button, "Download", model)
             widgets.offline(layout, context)
             widgets.messages(layout, context, "models")
         elif not widgets.progress(button, "motion"):
             button.operator("kinemime.photo_open", text="Open Photo or Video", icon="FILE_IMAGE")
-        layout.prop(options, "image")
+        widgets.note(layout, context, "Or drop a file on the viewport.")
+        widgets.ticks(layout).prop(options, "use_selected", text="Onto Character")
         if name := options.image.name if options.image else Path(options.filepath).name:
+            widgets.note(layout, context, name)
             column = layout.column(align=True)
-            column.operator("kinemime.photo_open", text=f"Use {name}", icon="PLAY", translate=False).again = True
+            column.operator("kinemime.photo_open", text="Use This Picture", icon="PLAY").again = True
             choose = column.operator("kinemime.photo_open", text="Pick a Person or Draw a Box", icon="SELECT_SET")
             choose.again = choose.pick = True
-        else:
-            widgets.paragraph(layout, context, "Or drop one on the viewport.", "INFO")
-        layout.prop(options, "model")
-        if model is DRAFT and not status.messages["photo"]:  # Those say it too.
-            text = f"The draft gives a rough pose, and no shape. {SAM3D_BODY.title} is recommended."
-            widgets.paragraph(layout, context, text, "INFO")
         widgets.messages(layout, context, "photo")
         if photo.chosen(context):
             _person(layout.box(), context)
+        if model is DRAFT and options.model == "auto":
+            widgets.note(layout, context, "Using the small draft model.")
+            widgets.offer(layout, context, SAM3D_BODY)
 
 
-class KINEMIME_PT_photo_settings(widgets.SubPanel, Panel):
-    bl_label = "Settings"
-    bl_parent_id = "KINEMIME_PT_photo"
+class KINEMIME_PT_capture_advanced(widgets.ClosedPanel, Panel):
+    bl_label = "Advanced"
+    bl_parent_id = "KINEMIME_PT_capture"
 
     def draw(self, context: Context) -> None:
-        layout = widgets.as_form(self.layout)
-        for name in ("people", "lens", "level", "use_selected"):
-            layout.prop(context.scene.kinemime_photo, name)
-
-
-def _download(layout: UILayout, model: Model) -> None:
-    if not widgets.progress(layout, "models"):
-        text = f"Download ({size_text(model.size)})"
-        layout.operator("kinemime.model_download", text=text, icon="IMPORT").model = model.name
+        layout, options = widgets.as_form(self.layout), context.scene.kinemime_photo
+        layout.prop(options, "model", text="")
+        for name in ("image", "people", "lens", "level"):
+            layout.prop(options, name)
 
 
 def _person(layout: UILayout, context: Context) -> None:
@@ -80,7 +74,7 @@ def _person(layout: UILayout, context: Context) -> None:
         column.use_property_split = False
         column.prop(options, "use_parts")
         if options.use_parts:
-            editing.part_buttons(column, context)
+            widgets.part_buttons(column, context)
     column = layout.column(align=True)
     column.operator("kinemime.photo_key_pose", icon="KEYFRAME_HLT")
     column.operator("kinemime.photo_library", icon="ASSET_MANAGER")
@@ -89,4 +83,4 @@ def _person(layout: UILayout, context: Context) -> None:
         row.operator("kinemime.photo_export", text=ending[1:].upper(), icon="EXPORT").format = ending
 
 
-CLASSES = (KINEMIME_PT_photo, KINEMIME_PT_photo_settings)
+CLASSES = (KINEMIME_PT_capture, KINEMIME_PT_capture_advanced)

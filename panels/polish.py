@@ -1,0 +1,131 @@
+"""The Polish panel: edits of the action that the character plays. Each makes a new take."""
+
+from bpy.types import Context, Panel, UILayout
+
+from ..scene.properties import settings
+from .widgets import ClosedPanel, as_form, has_character, note, part_buttons, ticks
+
+
+class _UnderPolish(ClosedPanel):
+    bl_parent_id = "KINEMIME_PT_polish"
+
+
+def _range(layout: UILayout, context: Context) -> None:
+    options = context.scene.kinemime_editing
+    ticks(layout).prop(options, "use_range")
+    if options.use_range:
+        _frames(layout, context)
+
+
+def _frames(layout: UILayout, context: Context) -> None:
+    column = layout.column(align=True)
+    column.prop(context.scene.kinemime_editing, "first")
+    column.prop(context.scene.kinemime_editing, "last")
+
+
+class KINEMIME_PT_polish(ClosedPanel, Panel):
+    bl_label = "Polish"
+    bl_description = "Edit the action that the character plays. Each edit makes a new take, and keeps the old one"
+
+    def draw(self, context: Context) -> None:
+        has_character(self.layout, context)
+        row = self.layout.split(factor=0.4, align=True)
+        row.operator("kinemime.mirror", icon="MOD_MIRROR")
+        row.operator("kinemime.make_loop", icon="FILE_REFRESH")
+
+
+class KINEMIME_PT_timing(_UnderPolish, Panel):
+    bl_label = "Trim and Retime"
+    bl_description = "Keep only some frames, or play faster or slower"
+
+    def draw(self, context: Context) -> None:
+        layout = as_form(self.layout)
+        _frames(layout, context)
+        layout.operator("kinemime.trim", icon="PREVIEW_RANGE")
+        layout.separator()
+        layout.prop(context.scene.kinemime_editing, "speed")
+        layout.operator("kinemime.retime", icon="TIME")
+
+
+class KINEMIME_PT_retake(_UnderPolish, Panel):
+    bl_label = "Retake or Continue"
+    bl_description = "Generate some frames again, or add to the end"
+
+    def draw(self, context: Context) -> None:
+        layout, directing = as_form(self.layout), context.scene.kinemime_directing
+        column = layout.column(align=True)
+        column.prop(directing, "retake_first")
+        column.prop(directing, "retake_last")
+        layout.operator("kinemime.retake", icon="FILE_REFRESH")
+        layout.operator("kinemime.continue_take", icon="FORWARD")
+        source = "sequence" if settings.uses_sequence(context.scene) else "prompt"
+        note(layout, context, f"Both follow the {source} under Generate. With none, a retake fills the gap by itself.")
+
+
+class KINEMIME_PT_parts(_UnderPolish, Panel):
+    bl_label = "Body Parts"
+    bl_description = "Change only some parts of the body"
+
+    def draw(self, context: Context) -> None:
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        part_buttons(layout, context)
+        ticks(layout).prop(options, "use_parts", text="Generate Only These Parts")
+        layout.separator()
+        layout.prop(options, "layer")
+        _range(layout, context)
+        layout.operator("kinemime.layer", icon="NLA")
+
+
+class KINEMIME_PT_hands(_UnderPolish, Panel):
+    bl_label = "Hands"
+    bl_description = "Shape the fingers, and pin a hand"
+
+    def draw(self, context: Context) -> None:
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        _range(layout, context)
+        box = layout.box()
+        ticks(box).row().prop(options, "hand", expand=True)
+        box.prop(options, "shape")
+        if options.shape == "action":
+            box.prop(options, "shape_action")
+        box.operator("kinemime.shape_hands", icon="VIEW_PAN")
+        box = layout.box()
+        ticks(box).row().prop(options, "pinned", expand=True)
+        box.prop(options, "target")
+        if options.target == "object":
+            box.prop(options, "target_object")
+            box.prop(options, "keep_offset")
+        box.operator("kinemime.pin_hand", icon="PINNED")
+
+
+class KINEMIME_PT_stance(_UnderPolish, Panel):
+    bl_label = "Stance"
+    bl_description = "Begin and end in a pose that several takes share"
+
+    def draw(self, context: Context) -> None:
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        layout.prop(options, "stance")
+        layout.prop(options, "stance_frame")
+        ticks(layout).prop(options, "use_stance", text="Use in New Takes")
+        layout.operator("kinemime.apply_stance", icon="POSE_HLT")
+
+
+class KINEMIME_PT_reduce(_UnderPolish, Panel):
+    bl_label = "Editable Keys"
+    bl_description = "Replace a key on every frame by a few that you can edit"
+
+    def draw(self, context: Context) -> None:
+        layout = as_form(self.layout)
+        layout.prop(context.scene.kinemime_delivery, "reduce")
+        layout.operator("kinemime.reduce", icon="IPO_BEZIER")
+
+
+CLASSES = (
+    KINEMIME_PT_polish,
+    KINEMIME_PT_timing,
+    KINEMIME_PT_retake,
+    KINEMIME_PT_parts,
+    KINEMIME_PT_hands,
+    KINEMIME_PT_stance,
+    KINEMIME_PT_reduce,
+)
