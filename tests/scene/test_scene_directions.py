@@ -217,6 +217,7 @@ def test_each_character_has_its_own_directions_which_survive_reopening(tmp_path)
     hero, extra = Character(), Character(Matrix())
     add("waypoint", 5)
     route = her_curve([(0, 0), (1, 0)])
+    bpy.context.scene.kinemime_character = "NEW_MANNEQUIN"
     with pytest.raises(RuntimeError, match="several characters"):
         ops.direction_use(kind="path")
     hero.armature.select_set(True)
