@@ -155,6 +155,16 @@ def test_all_mistakes_are_listed_at_once_with_their_lines(refusal, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["jobs.toml", "path.json"]
 
 
+def test_a_mistake_is_blamed_on_its_key_whatever_the_users_words_say(refusal, tmp_path):
+    (tmp_path / "a --steps {x}.json").write_text("[")
+    text = '[[job]]\nprompt = "walk"\nsteps = 2\nconstraints = "a --steps {x}.json"\nleft_hand = "--loop"\nloop = false'
+
+    constraints, hand = refusal(text).splitlines()[1:]
+
+    assert constraints.startswith("  line 4: ") and "a --steps {x}.json" in constraints
+    assert hand.startswith('  line 5: "--loop" is no hand shape')
+
+
 @pytest.mark.parametrize(
     ("text", "ending", "words"),
     [
