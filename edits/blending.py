@@ -23,13 +23,9 @@ def weights(frames: int, span: Span | None, ease: float) -> Array:
     return eased(1 - np.maximum(first - times, times - last) / (ease + 1))
 
 
-def local(pose: Pose, bone: int) -> Array:
-    return inverse(pose.turn(pose.parents[bone])) @ pose.turn(bone)
-
-
 def towards(pose: Pose, wanted: Mapping[int, Array], shares: Array) -> None:
     """Turn bones a share [frames] of the way to the `wanted` turns from their parents. The others go along."""
-    turns = {bone: local(pose, bone) for bone in {*pose.turns, *wanted}}
+    turns = {bone: pose.local(bone) for bone in {*pose.turns, *wanted}}
     for bone in sorted(turns, key=pose.depth):
         turn = blend(turns[bone], wanted[bone], shares) if bone in wanted else turns[bone]
         pose.turns[bone] = pose.turn(pose.parents[bone]) @ turn

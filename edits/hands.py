@@ -115,4 +115,4 @@ def _shaped_like(model: Clip, pose: Pose, figure: HumanoidRig, side: str) -> dic
     other = Pose(pose.rest, pose.parents, 1)
     other.turns = {figure.bones[role]: turn for role, turn in hand_turns(shown, figure, side).items()}
     # What lies between the wrist and the knuckles keeps its motion, since it may be the rig's own.
-    return {bone: blending.local(other, bone) for bone in bones}
+    return {bone: other.local(bone) for bone in bones}

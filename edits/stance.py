@@ -109,7 +109,7 @@ def _correct(pose: Pose, figure: HumanoidRig, stance: Pose, seen: dict[str, Arra
     """
     hips, joints = figure.bones["hips"], [figure.bones[role] for role in main_roles(figure.bones)]
     ends = np.array([0, pose.frames - 1])
-    before, wanted = part(pose, ends), {bone: blending.local(pose, bone) for bone in joints}
+    before, wanted = part(pose, ends), {bone: pose.local(bone) for bone in joints}
     goals = {role: fitting.tip(pose, figure, role) for role in seen}
     for frame in ends.tolist():
         aim = placed(stance, figure, part(pose, np.array([frame])))

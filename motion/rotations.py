@@ -95,6 +95,12 @@ def blend(start: Array, end: Array, share: ArrayLike) -> Array:
     return start @ from_rotation_vectors(to_rotation_vectors(inverse(start) @ end) * np.asarray(share)[..., None])
 
 
+def continuous(quaternions: Array) -> Array:
+    """The same turns [frames, ..., 4], with no change of sign from one frame to the next."""
+    flips = (quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0
+    return np.concatenate([quaternions[:1], np.where(np.cumsum(flips, axis=0) % 2, -quaternions[1:], quaternions[1:])])
+
+
 def twist_angles(rotations: Array, axis: Array) -> Array:
     """Return the part of each rotation that is about the unit `axis`, from -pi to pi."""
     quaternions = to_quaternions(rotations)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .clip import Clip
-from .rotations import Array, about, angles_of, from_quaternions, to_quaternions
+from .rotations import Array, about, angles_of, continuous, from_quaternions, to_quaternions
 from .skeleton import table
 from .warp import Warp, calming
 
@@ -135,8 +135,7 @@ def edges(flags: Array) -> Array:
 
 def _curves(clip: Clip) -> Array:
     """[frames, n]: the root's position, then each joint's quaternion with no change of sign between frames."""
-    quaternions = to_quaternions(clip.rotations)
-    quaternions[1:] *= np.cumprod(np.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0, -1, 1), 0)
+    quaternions = continuous(to_quaternions(clip.rotations))
     return np.hstack([clip.root_positions, quaternions.reshape(clip.frames, -1)])
 
 

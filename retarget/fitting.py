@@ -138,12 +138,9 @@ def _meet(pose: Pose, hips: int, keys: Pose, frames: Array, fps: float, fingers:
     def spread(misses: Array, at: Array, reach: float) -> Array:
         return Warp(pose.frames, misses.shape[1], fps, reach).pin(at, misses).solve()
 
-    def local(of: Pose, bone: int) -> Array:
-        return inverse(of.turn(of.parents[bone])) @ of.turn(bone)
-
-    before = {bone: local(pose, bone) for bone in pose.turns}
+    before = {bone: pose.local(bone) for bone in pose.turns}
     for bone in sorted(before, key=pose.depth):
-        misses = to_rotation_vectors(local(keys, bone) @ inverse(before[bone][frames]))
+        misses = to_rotation_vectors(keys.local(bone) @ inverse(before[bone][frames]))
         rows, reach = (shaped, _FOR_EVER) if bone in fingers else (slice(None), _FADE)
         change = from_rotation_vectors(spread(misses[rows], frames[rows], reach))
         pose.turns[bone] = pose.turn(pose.parents[bone]) @ change @ before[bone]

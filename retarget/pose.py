@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ..motion.rotations import Array
+from ..motion.rotations import Array, inverse
 from .figure import HumanoidRig
 from .roles.anatomy import parent_roles
 
@@ -26,6 +26,10 @@ class Pose:
         while bone >= 0 and bone not in self.turns:
             bone = self.parents[bone]
         return self.turns[bone] if bone >= 0 else np.broadcast_to(np.eye(3), (self.frames, 3, 3))
+
+    def local(self, bone: int) -> Array:
+        """A bone's turn from its parent."""
+        return inverse(self.turn(self.parents[bone])) @ self.turn(bone)
 
     def depth(self, bone: int) -> int:
         """Sorted by this, parents come before their children."""

@@ -12,7 +12,7 @@ import numpy as np
 from ..clip import Clip
 from ..limits import MOST_FRAMES
 from ..retime import resample
-from ..rotations import Array, about, from_quaternions, inverse, to_quaternions, twist_angles
+from ..rotations import Array, about, continuous, from_quaternions, inverse, to_quaternions, twist_angles
 from ..skeleton import built_in, table
 from . import quaternion_order
 from .parts import FPS, Unreadable, assemble, check_counts, finite, frame_rate, is_number, text_lines, unit_rotations
@@ -38,8 +38,7 @@ def write(clip: Clip, path: Path) -> None:
     clip = resample(clip, FPS)
     joints, axes, rests, to_ours = _hinges()
     angles = twist_angles(inverse(rests) @ clip.rotations[:, joints], axes)
-    root = np.roll(to_quaternions(to_ours.T @ clip.rotations[:, 0] @ to_ours), 1, -1)
-    root[1:] *= np.cumprod(np.where((root[1:] * root[:-1]).sum(-1) < 0, -1, 1))[:, None]
+    root = continuous(np.roll(to_quaternions(to_ours.T @ clip.rotations[:, 0] @ to_ours), 1, -1))
     np.savetxt(path, np.concatenate([clip.root_positions @ to_ours, root, angles], 1), "%.8f", ",")
 
 

@@ -7,7 +7,7 @@ from bpy.types import FCurve, Object, PoseBone
 
 from ...edits.beziers import BezierKeys
 from ...edits.reduction import ReducedChannel
-from ...motion.rotations import Array, about, from_quaternions, inverse, unit
+from ...motion.rotations import Array, about, continuous, from_quaternions, inverse, unit
 from ...retarget.rig import Rig
 from . import fcurves, keying
 
@@ -32,7 +32,7 @@ def read(armature: Object, rig: Rig, matrices: Array, frames: range) -> list[tup
         ]
         is_whole = all(curve and _spans(curve, frames) for curve in own[0])
         if bone.rotation_mode == "QUATERNION" and is_whole:  # A change of sign is no motion.
-            values[0][1:] *= np.cumprod(1 - 2 * ((values[0][1:] * values[0][:-1]).sum(-1) < 0))[:, None]
+            values[0][:] = continuous(values[0])
         motions = _motions(bone, matrices[:, number, :3, :3], values[0], values[2])
         for kind, each, columns, moves in zip(kinds, own, values, motions, strict=True):
             found += [

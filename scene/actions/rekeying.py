@@ -9,7 +9,6 @@ from collections.abc import Collection
 import numpy as np
 from bpy.types import Object
 
-from ...edits import blending
 from ...motion.rotations import Array, angles_between, inverse, rotate
 from ...retarget import placing
 from ...retarget.channels import Hierarchy, influences
@@ -81,8 +80,7 @@ def _places(
     turned = {
         bone
         for bone in free.intersection(pose.turns)
-        if rig.holds[bone, body].any()
-        or np.abs(blending.local(pose, bone) - blending.local(recorded, bone)).max() > _NOISE
+        if rig.holds[bone, body].any() or np.abs(pose.local(bone) - recorded.local(bone)).max() > _NOISE
     }
     was, source = recording.root_motion(space), SourceMotion(recording.clip)
 

@@ -5,7 +5,7 @@ import numpy as np
 from bpy.types import Action, FCurve, Object
 from mathutils import Matrix
 
-from ...motion.rotations import Array
+from ...motion.rotations import Array, continuous
 from ..actions import fcurves
 from ..actions.writer import Writer
 from ..takes import take_list
@@ -145,8 +145,7 @@ class BakedRig:
 
     def _object_channels(self, places: Array) -> dict[str, Array]:
         item, found = self.armature, [Matrix(each).decompose() for each in places.tolist()]
-        turns = np.array([item.delta_rotation_quaternion.inverted() @ turn for _, turn, _ in found])
-        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(-1) < 0, -1, 1))[:, None]
+        turns = continuous(np.array([item.delta_rotation_quaternion.inverted() @ turn for _, turn, _ in found]))
         return {
             "location": np.array([place - item.delta_location for place, _, _ in found]),
             "rotation_quaternion": turns,

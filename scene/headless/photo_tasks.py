@@ -10,7 +10,7 @@ from bpy.types import Object, Scene
 
 from ...body.capture import files
 from ...motion.clip import Origin
-from ...retarget.roles import bone_map as bone_maps
+from ...retarget.roles.bone_map import load
 from ..actions import writer
 from ..capture import body_rigs, photos, views
 from ..capture.backdrops import Backdrop
@@ -36,7 +36,7 @@ def write(
     bodies, footage = files.read(Path(source)), behind["footage"]
     footage = footage and Footage(**footage | {"path": Path(footage["path"]), "files": (*map(Path, footage["files"]),)})
     backdrop = Backdrop(behind["name"], Path(behind["photo"]).read_bytes(), footage, behind["first"])
-    clip, chosen = bodies[0].clip, bone_maps.load(Path(bone_map)) if bone_map else None
+    clip, chosen = bodies[0].clip, load(Path(bone_map)) if bone_map else None
     with _registered(), importing.writing(output):
         onto = importing.open_armature(Path(rig), clip.fps, armature_name, chosen) if rig else None
         scene = bpy.context.scene if onto else importing.start_empty(clip.fps)

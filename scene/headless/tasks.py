@@ -13,8 +13,7 @@ from ...motion.clip import Clip
 from ...progress import Progress
 from ...retarget import gait
 from ...retarget.figure import HumanoidRig
-from ...retarget.roles import bone_map as bone_maps
-from ...retarget.roles.bone_map import BoneMap
+from ...retarget.roles.bone_map import BoneMap, load
 from ..actions import writer
 from ..edits import hands, reducing
 from ..export import exporters, own_animations, played_takes, saving, stage, textures
@@ -33,7 +32,7 @@ def check(output: str, rig: str | None, bone_map: str | None, armature_name: str
     importing.enable_add_on(Path(output))
     if not rig:
         return None
-    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    chosen = load(Path(bone_map)) if bone_map else None
     armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
     with importing.naming(rig):
         read, chosen = lookup.target(armature, chosen)
@@ -41,7 +40,7 @@ def check(output: str, rig: str | None, bone_map: str | None, armature_name: str
 
 
 def check_hands(rig: str, bone_map: str | None, armature_name: str | None, edits: dict[str, Any]) -> None:
-    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    chosen = load(Path(bone_map)) if bone_map else None
     armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
     with importing.naming(rig):
         hands.check(armature, CharacterSpace.of(armature, chosen), Edits.from_entry(edits))
@@ -61,7 +60,7 @@ def write(
 ) -> dict[str, Any]:
     """Play the clips on the rig or the mannequin, and write `draft`, which is to become `output`."""
     first, blend = _clip(clips[0]), output.lower().endswith(".blend")
-    chosen = bone_maps.load(Path(bone_map)) if bone_map else None
+    chosen = load(Path(bone_map)) if bone_map else None
     fps, own, warnings = fps or first.fps, [], []
     if rig:
         armature = importing.open_armature(Path(rig), fps, armature_name, chosen)

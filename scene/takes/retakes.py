@@ -7,7 +7,7 @@ from bpy.types import Action, Object, PoseBone
 from mathutils import Quaternion
 
 from ...motion.clip import Clip
-from ...motion.rotations import Array, from_rotation_vectors, inverse, to_rotation_vectors
+from ...motion.rotations import Array, continuous, from_rotation_vectors, inverse, to_rotation_vectors
 from ...motion.splicing import part
 from ...motion.warp import Warp
 from ...retarget import fitting, placing, report, source
@@ -152,7 +152,7 @@ def _splice_channel(
 def _joined_turns(values: Array, old: Array, kept: Array, mode: str, fps: float, backwards: bool) -> Array:
     """One turn has several sets of numbers. Carry on from those that the action has at the seam."""
     new, wanted = (np.array([keying.quaternion(row, mode) for row in each]) for each in (values, old[kept]))
-    new[1:] *= np.cumprod(np.where((new[1:] * new[:-1]).sum(-1, keepdims=True) < 0, -1, 1), axis=0)
+    new = continuous(new)
     if len(kept):
         wanted *= np.where((wanted * new[kept]).sum(-1, keepdims=True) < 0, -1, 1)
         new += Warp(len(new), 4, fps, _FADE).pin(kept, wanted - new[kept]).solve()

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from kinemime.body import mannequin
-from kinemime.body.preview import gif as preview
-from kinemime.body.preview import raster
+from kinemime.body.preview import gif, raster
 from kinemime.motion.rotations import from_rotation_vectors, rotate
 from kinemime.motion.skeleton import BUILT_IN, Skeleton, built_in
 from numpy.testing import assert_allclose
@@ -84,13 +83,13 @@ def test_the_nearest_triangle_wins_each_pixel(seed):
 def test_the_preview_lasts_as_long_as_the_clip_and_keeps_the_figure_in_view(tmp_path, name, fps, frames):
     clip = sway(name, frames, fps)
 
-    preview.write(replace(clip, root_positions=clip.root_positions * [1, 1, 5]), tmp_path / "clip.gif")
+    gif.write(replace(clip, root_positions=clip.root_positions * [1, 1, 5]), tmp_path / "clip.gif")
 
-    with Image.open(tmp_path / "clip.gif") as gif:
-        pictures = [(np.array(one.convert("RGB"), int), one.info["duration"]) for one in ImageSequence.Iterator(gif)]
+    with Image.open(tmp_path / "clip.gif") as opened:
+        pictures = [(np.array(one.convert("RGB"), int), one.info["duration"]) for one in ImageSequence.Iterator(opened)]
     assert sum(duration for _, duration in pictures) / 1000 == pytest.approx(frames / fps, abs=0.025)
-    assert len(pictures) == round(frames / fps * preview.FPS)  # Pillow would merge frames that are alike.
+    assert len(pictures) == round(frames / fps * gif.FPS)  # Pillow would merge frames that are alike.
     for picture, _ in pictures:
         rows, columns = np.nonzero(picture[..., 0] > picture[..., 2])  # Only the figure is warm.
-        assert np.ptp(rows) > 0.6 * preview.SIZE
-        assert 0 < min(rows.min(), columns.min()) < max(rows.max(), columns.max()) < preview.SIZE - 1
+        assert np.ptp(rows) > 0.6 * gif.SIZE
+        assert 0 < min(rows.min(), columns.min()) < max(rows.max(), columns.max()) < gif.SIZE - 1

@@ -159,7 +159,7 @@ def test_a_full_cache_drops_what_was_used_longest_ago(encoder, monkeypatch):
 def test_two_processes_share_the_cache_while_both_fill_and_trim_it(store):
     script = """
 import numpy as np
-from kinemime.jobs import embedding_cache as cache
+from kinemime.jobs.generate import embedding_cache as cache
 cache._MOST_ENTRIES = 10
 print(flush=True)
 input()

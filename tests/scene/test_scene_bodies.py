@@ -10,7 +10,7 @@ from kinemime.body.capture.picture import Picture
 from kinemime.body.person import Camera
 from kinemime.engine.sam3d.loading import load_body_model
 from kinemime.engine.sam3d.network import Estimator
-from kinemime.jobs.capture import bodies as photo_bodies
+from kinemime.jobs.capture.bodies import body
 from kinemime.jobs.capture.photo import Posing
 from kinemime.jobs.capture.request import CaptureRequest
 from kinemime.motion.clip import Origin
@@ -45,9 +45,7 @@ def real(shared, tmp_path_factory):
     )
     estimates = [dict(np.load(shared / "bodies" / "estimates" / f"person-{number}.npz")) for number in range(4)]
     camera = Camera((1920, 890), 2535.266)
-    bodies = [
-        photo_bodies.body(mhr, each, camera, tuple(each["bbox"].tolist()), Origin("sam3d-body")) for each in estimates
-    ]
+    bodies = [body(mhr, each, camera, tuple(each["bbox"].tolist()), Origin("sam3d-body")) for each in estimates]
     return estimates, [body.moved(gravity.levelling(0.2), np.array([1, 1.5, 4])) for body in bodies]
 
 
