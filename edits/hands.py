@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ..errors import KinemimeError, Problem
+from ..errors import KinemimeError, Problem, concerning
 from ..motion.clip import Clip, with_fingers
 from ..motion.rotations import Array, from_rotation_vectors
 from ..motion.skeleton import built_in
@@ -48,11 +48,12 @@ def label(edits: Edits) -> str | None:
 
 def check(edits: Edits, frames: Span) -> None:
     check_span("hands_range", edits.hands_range, frames, None if edits.hands else Problem("{--hands}"))
-    for shape in edits.hands.values():
+    for side, shape in edits.hands.items():
         if isinstance(shape, Clip):
             source.check(shape)
         elif shape not in (*parts.SHAPES, parts.UNKEYED):
-            raise KinemimeError(f'"{shape}" is no hand shape. Choose from {", ".join(parts.SHAPES)}, or none.')
+            with concerning(f"{side}_hand", "hands"):
+                raise KinemimeError(f'"{shape}" is no hand shape. Choose from {", ".join(parts.SHAPES)}, or none.')
         elif shape == parts.UNKEYED and edits.hands_range:
             raise KinemimeError("Fingers are left unkeyed for the whole take. Leave the range out.")
 

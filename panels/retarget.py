@@ -6,6 +6,7 @@ from bpy.types import Context, Panel
 
 from ..errors import KinemimeError
 from ..scene.properties.bone_map import ROLES, field_name, label
+from ..scene.properties.from_options import BLENDER
 from ..scene.rigs import bone_maps
 from ..scene.takes import take_list
 from .widgets import ClosedPanel, as_form, has_character, large, note, paragraph
@@ -59,7 +60,7 @@ class KINEMIME_PT_bone_map(ClosedPanel, Panel):
         try:
             bone_map = bone_maps.stored(armature)
         except KinemimeError as error:
-            paragraph(layout, context, str(error), "ERROR")
+            paragraph(layout, context, BLENDER.text(error), "ERROR")
             return
         if bone_map is None:
             note(layout, context, "Bones are found automatically. Detect them to see and change the map.")
