@@ -7,13 +7,13 @@ from bpy import props
 from bpy.types import Scene
 
 from ...errors import Wording
-from ...options import GENERATE, Option, Table
+from ...options import CONVERT, GENERATE, Option, Table
 
 Class = TypeVar("Class", bound=type)
 ONCE = {"SKIP_SAVE", "HIDDEN"}  # For an argument that scripts give, which holds for one call.
 _SINGLE = {"switch": props.BoolProperty, "integer": props.IntProperty, "number": props.FloatProperty}
 _VECTOR = {"integer": props.IntVectorProperty, "number": props.FloatVectorProperty}
-_LABELS = {name: option.panel for name, option in GENERATE.items() if option.panel} | {
+_LABELS = {name: option.panel for name, option in (CONVERT | GENERATE).items() if option.panel} | {
     **dict.fromkeys(("layer_range", "hands_range", "pin_range"), '"Only Some Frames"'),
     "seconds": "Length",
     "loop_speed": "Speed",

@@ -8,7 +8,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, Po
 from bpy.types import Context, PropertyGroup, Scene
 
 from ...models.catalogue import LLAMA_ENCODERS, MODELS, MOTION_MODELS, Model
-from ...options import GENERATE
+from ...options import CONVERT, GENERATE
 from ..takes import take_list
 from . import status
 from .from_options import with_panel_fields
@@ -32,7 +32,7 @@ ROOT_MOTION_ITEMS = [
 ]
 
 
-@with_panel_fields(GENERATE)
+@with_panel_fields(CONVERT | GENERATE)
 class KINEMIME_PG_motion(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
     prompt: StringProperty(
