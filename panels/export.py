@@ -39,7 +39,7 @@ class KINEMIME_PT_export(widgets.ClosedPanel, Panel):
         if not widgets.has_character(layout, context):
             return
         layout.row().prop(options, "engine", expand=True)
-        layout.template_list("KINEMIME_UL_exports", "", bpy.data, "actions", options, "row", rows=3)
+        layout.template_list("KINEMIME_UL_exports", "", bpy.data, "actions", context.scene.kinemime, "take", rows=3)
         count = len(game_export.ticked(armature))
         text = f"Export {count} Ticked" if count else "Export Active Take"
         button = widgets.large(layout).operator("kinemime.export_game", text=text, icon="EXPORT")

@@ -3,7 +3,7 @@
 from bpy.types import Context, Panel, UILayout
 
 from ..scene.properties import settings
-from .widgets import ClosedPanel, as_form, has_character, note, part_buttons, ticks
+from .widgets import ClosedPanel, as_form, has_character, note, part_buttons, progress, ticks
 
 
 class _UnderPolish(ClosedPanel):
@@ -56,8 +56,9 @@ class KINEMIME_PT_retake(_UnderPolish, Panel):
         column = layout.column(align=True)
         column.prop(directing, "retake_first")
         column.prop(directing, "retake_last")
-        layout.operator("kinemime.retake", icon="FILE_REFRESH")
-        layout.operator("kinemime.continue_take", icon="FORWARD")
+        if not progress(layout, "motion"):
+            layout.operator("kinemime.retake", icon="FILE_REFRESH")
+            layout.operator("kinemime.continue_take", icon="FORWARD")
         source = "sequence" if settings.uses_sequence(context.scene) else "prompt"
         note(layout, context, f"Both follow the {source} under Generate. With none, a retake fills the gap by itself.")
 

@@ -20,9 +20,11 @@ _OPEN = {
     "generate": ("Generate",),
     "directions": ("Generate", "Directions"),
     "retarget": ("Retarget", "Report"),
+    "bone-map": ("Retarget", "Bone Map"),
     "takes": ("Takes",),
     "polish": ("Polish", "Trim and Retime"),
     "export": ("Export",),
+    "sequence": ("Generate",),
 }
 
 
@@ -80,6 +82,14 @@ def prepare(window: Any, name: str) -> Steps:
         if name == "directions":
             bpy.ops.kinemime.direction_add(kind="right.hand")
             bpy.ops.kinemime.direction_add(kind="path")
+        elif name == "bone-map":
+            bpy.ops.kinemime.detect_map()
+            bpy.context.scene.kinemime_transfer.part = "ARMS"
+        elif name == "sequence":
+            directing = bpy.context.scene.kinemime_directing
+            for prompt in ("a person runs forward", "a person jumps", "a person waves hello"):
+                directing.beats.add().prompt = prompt
+            directing.use_sequence = True
         elif name == "export":
             for prompt in _PROMPTS[1:]:
                 bpy.data.actions[prompt].kinemime_export = True

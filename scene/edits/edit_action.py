@@ -15,6 +15,7 @@ from ...motion.splicing import joined
 from ..actions import sampling, writer
 from ..actions.rekeying import rekey
 from ..actions.sampling import SampledAction
+from ..actions.slots import SOURCE_KEY
 from ..rigs import lookup
 from ..rigs.spaces import CharacterSpace
 from ..takes import take_list
@@ -58,6 +59,7 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     clip = lookup.read_clip(armature, span=sampling.extent(armature))
     clip = pipeline.edited(clip, replace(edits, **counted, for_rig=True), warnings.append)
     take = play(armature, clip, root_motion, name=_name(source, pipeline.label(edits)), first=start)
+    take.action[SOURCE_KEY] = source.name if source else ""
     return Edited(take.action, [*warnings, *take.report.warnings])
 
 

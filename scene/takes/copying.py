@@ -8,7 +8,7 @@ from bpy.types import Action, Object
 
 from ..actions import fcurves, original_state, writer
 from ..actions.keying import Channel, rotation_name
-from ..actions.slots import TAKE_KEY
+from ..actions.slots import SOURCE_KEY, TAKE_KEY
 from ..rigs import lookup
 from . import take_list
 
@@ -23,6 +23,8 @@ def copied(armature: Object, name: str) -> Iterator[Action]:
         if action.asset_data:
             action.asset_clear()
         action.name, action.use_fake_user = name, True
+        if source:
+            action[SOURCE_KEY] = source.name
         if TAKE_KEY not in action:
             writer.remember(action, writer.origin(source), None)
         take_list.assign(armature, action)

@@ -15,7 +15,7 @@ from bpy.types import Action, Object
 from ..actions.slots import SOURCE_KEY, TAKE_KEY
 from . import take_list
 
-_WIDTH = 24  # Characters that fit beside a thumbnail in a sidebar of the default width.
+_WIDTH, _INDENT = 23, 3  # Characters that fit beside a thumbnail at the sidebar's default width; fewer for an edit.
 _CUT_NAME = 56  # Bytes. An edit's name this long may hold only the start of its source's.
 _SUBJECT = re.compile(r"(^|(?<=[/,] ))((an?|the) (person|man|woman|character|human)|someone) (is )?", re.IGNORECASE)
 
@@ -50,7 +50,7 @@ def order(listed: dict[str, ListRow]) -> list[int]:
 
 def rename(action: Action, name: str) -> None:
     """Its edits stay under it."""
-    edits = [each for each in bpy.data.actions if each.get(SOURCE_KEY) == action.name and not each.library]
+    edits = take_list.edits_of(action)
     action.name = name
     for edit in edits:
         edit[SOURCE_KEY] = action.name
@@ -69,11 +69,11 @@ def _arranged(texts: tuple[tuple[str, str, str], ...]) -> list[ListRow]:
     lines = [_line(entry, sources) for entry in entries]
     places = sorted(lines, key=lambda line: (not line[0].is_take, line[0].name.lower(), [each.name for each in line]))
     rows: dict[int, ListRow] = {}
-    seen = Counter[object]()
+    seen = Counter[object]()  # Long names that differ only at their ends need numbers too.
     for place, line in enumerate(places):
-        text, number = _title(line)
-        seen[twins := (line[0] if line[1:] else None, _wrapped(text, number))] += 1  # Long names lose their ends.
-        rows[id(line)] = ListRow(place, *_wrapped(text, max(number, seen[twins])), len(line) > 1)
+        (text, number), width = _title(line), _WIDTH - _INDENT * (len(line) > 1)
+        seen[twins := (line[0] if line[1:] else None, _wrapped(text, number, width))] += 1
+        rows[id(line)] = ListRow(place, *_wrapped(text, max(number, seen[twins]), width), len(line) > 1)
     return [rows[id(line)] for line in lines]
 
 
@@ -119,7 +119,8 @@ def _title(line: list[_Listed]) -> tuple[str, int]:
     return re.sub(r"\.\d{3},", ",", text[:1].upper() + text[1:]).rstrip("."), number
 
 
-def _wrapped(text: str, number: int) -> tuple[str, str]:
+def _wrapped(text: str, number: int, width: int) -> tuple[str, str]:
     ending = f" {number}" * (number > 1)
-    first, rest, *_ = *textwrap.wrap(text, _WIDTH - len(ending), max_lines=2, placeholder="…"), "", ""
+    text = text.replace("_", " ") if len(text) > width else text
+    first, rest, *_ = *textwrap.wrap(text, width - len(ending), max_lines=2, placeholder="…"), "", ""
     return first.rstrip(",") + ending, rest

@@ -6,7 +6,7 @@ from bpy.utils import unescape_identifier
 
 from ...errors import KinemimeError
 from ..actions import original_state, switching
-from ..actions.slots import HAS_SLOTS, TAKE_KEY, Played, channel_bags, make_way, playing
+from ..actions.slots import HAS_SLOTS, SOURCE_KEY, TAKE_KEY, Played, channel_bags, make_way, playing
 from ..rigs import selection
 
 _SAMPLED = 16  # Curves of an action. The list is drawn often.
@@ -93,7 +93,13 @@ def delete(armature: Object, action: Action) -> None:
         assign(armature, takes[min(place, len(takes) - 1)] if takes else before.action)
         if not takes:
             animation.action_blend_type, animation.action_influence = before.blending
+    for edit in edits_of(action):  # Or they would pass for edits of the next take with this name.
+        edit[SOURCE_KEY] = action.get(SOURCE_KEY, "")
     bpy.data.actions.remove(action)
+
+
+def edits_of(action: Action) -> list[Action]:
+    return [each for each in bpy.data.actions if each.get(SOURCE_KEY) == action.name and not each.library]
 
 
 def _is_free(action: Action) -> bool:

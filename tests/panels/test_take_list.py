@@ -57,6 +57,25 @@ def test_edits_stand_under_their_take_with_short_titles(is_recorded):
     assert titles[4:] == ["Waves", "Waves, then bows", "Waves 2", "> Mirrored", "hero_idle.001", "> Mirrored"]
 
 
+def test_a_retake_stands_under_its_take_also_after_renaming():
+    take = generate("a person waves")
+    bpy.ops.kinemime.continue_take(prompt="a person bows", frames=6, steps=1)
+
+    take.kinemime_title = "Hello"
+
+    assert shown() == ["Hello", "> Bows"] and take.name == "Hello"
+
+
+def test_an_edit_of_a_deleted_take_does_not_join_the_next_of_that_name():
+    take = generate("a person waves")
+    bpy.ops.kinemime.mirror()
+    take_list.delete(take_list.character(bpy.context), take)
+
+    generate("a person waves", seed=2)
+
+    assert shown() == ["Waves", "Waves, mirrored"]
+
+
 def test_a_thumbnail_is_drawn_after_the_list_and_again_after_a_change(tmp_path):
     def picture():
         pair = take_list.character(bpy.context), take_list.active(bpy.context)
