@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -28,12 +29,8 @@ from .options import (
     JobOptions,
     OutputOptions,
     PhotoOptions,
-    Table,
-    Values,
-    fields_from,
     from_keywords,
     takes,
-    to_keywords,
 )
 
 if TYPE_CHECKING:
@@ -43,6 +40,7 @@ if TYPE_CHECKING:
     from .motion.rotations import Array
     from .progress import Progress
     from .retarget.placing import RootMotion
+    from .scene.files.output import NamedClip
 else:
 
     def __getattr__(name: str) -> type[Clip]:
@@ -85,15 +83,14 @@ def generate(
     `rig` is the armature object or the file that the clip is bound for. A loop's speed is then that character's, and
     hands are shaped and pinned when the clip is put on it.
     """
-    from .jobs.generate import Generation, Request
-    from .progress import finish
+    from .workflows.base import ToCaller
+    from .workflows.generate import Generate
 
     values = _resolved(from_keywords(GENERATE, options, "generate")) | {"prompt": prompt, "rig": rig}
-    leg_length = _leg_length(rig, armature) if values.get("speed") and rig else None
-    request = Request.from_options(values, load, leg_length)
-    generation = Generation(request)
-    clip = finish(generation.run(), on_progress)
-    _warn(generation.warnings)
+    to = ToCaller(_armature(rig) if _is_in_blender(rig) else rig, armature)
+    result = Generate(values, to).complete(on_progress)
+    _warn(result.warnings)
+    clip: Clip = result.made[0]
     return clip
 
 
@@ -144,26 +141,27 @@ def save(
     clip: Clip | str | Path | Mapping[str, Clip | str | Path], path: str | Path, **options: Unpack[OutputOptions]
 ) -> dict[str, Any]:
     """Write a clip, or several by name, in the format that the path's ending names, and return the report."""
-    from .scene.files.output import NamedClip, Output
+    from .workflows.retarget import Retarget
+    from .workflows.to_file import ToFile
 
-    output = Output(Path(path), **_output(OUTPUT, from_keywords(OUTPUT, options, "save")))
-    for source in clip.values() if isinstance(clip, Mapping) else [clip]:
-        if isinstance(source, str | Path):
-            output.check_paths(source=Path(source))
-    if isinstance(clip, Mapping):
-        return output.write_all([NamedClip(name, load(each)) for name, each in clip.items()])
-    return output.write(load(clip))
+    to = ToFile.from_options(path, from_keywords(OUTPUT, options, "save"))
+    sources = [_source(each, name) for name, each in clip.items()] if isinstance(clip, Mapping) else [_source(clip)]
+    workflow = Retarget(sources, {}, to)
+    report = workflow.complete().report
+    _warn(workflow.warnings)  # Those from reading. The report has the others.
+    return report
 
 
 def animate(
     armature: Any, clip: Clip | str | Path, *, root_motion: RootMotion = "hips", name: str | None = None
 ) -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
-    from .scene.takes.play import play
+    from .workflows.retarget import Retarget
+    from .workflows.to_character import ToCharacter
 
-    take = play(_armature(armature), load(clip), root_motion, name=name)
-    _warn(take.report.warnings)
-    return take.action
+    result = Retarget([_source(clip)], {}, ToCharacter(_armature(armature), root_motion, name=name)).complete()
+    _warn(result.warnings)
+    return result.made[0]
 
 
 @takes(CONVERT)
@@ -173,21 +171,19 @@ def edit(take: Any, *, rig: Any = None, **options: Unpack[ConvertOptions]) -> An
     Given an armature object, assign an edited copy of its action and return that. Ranges then count the scene's
     frames. For both, a stance, layer or hand shape may be an action, and a pin's target an object.
     """
-    from .edits.pipeline import edited
-    from .edits.settings import edits_from
-
     values = from_keywords(CONVERT, options, "edit")
-    if not _is_in_blender(take, "Object"):
-        found: list[str] = []
-        clip = edited(load(take), edits_from(_resolved(values) | {"rig": rig}, load), found.append)
-        _warn(found)
-        return clip
-    from .scene.edits import arguments, edit_action
+    if _is_in_blender(take, "Object"):
+        from .workflows.edit import EditAction
+        from .workflows.to_character import ToCharacter
 
-    armature = _armature(take)
-    done = edit_action.edit(armature, arguments.edits_for(armature, values))
-    _warn(done.warnings)
-    return done.action
+        result = EditAction(values, ToCharacter(_armature(take))).complete()
+    else:
+        from .workflows.base import ToCaller
+        from .workflows.retarget import Retarget
+
+        result = Retarget([_source(take)], _resolved(values) | {"rig": rig}, ToCaller()).complete()
+    _warn(result.warnings)
+    return result.made[0]
 
 
 def reduce(armature: Any, centimetres: float = 1.0) -> Any:
@@ -226,23 +222,16 @@ def photo(
 
     Each body has a `clip` for `save` and `animate`, its posed `vertices`, and its `camera`.
     """
-    from .engine.devices import Compute
-    from .progress import finish
-    from .scene.files.output import Output
-    from .workflows.photo import Capture, CaptureRequest
+    from .workflows.base import ToCaller
+    from .workflows.photo import Photo
+    from .workflows.to_file import ToFile
 
     values = from_keywords(PHOTO, options, "photo")
+    to = ToCaller() if output is None else ToFile.from_options(output, values, RIG)
     with stopping.tidily(), inputs.guarded():
-        same = fields_from(PHOTO, values, CaptureRequest) | {"everyone": bool(values.get("all"))}
-        capture = Capture(CaptureRequest(Path(source), compute=Compute.from_options(values), **same))
-        file = None
-        if output is not None:
-            file = Output(Path(output), **_output(RIG, values))
-            capture.check(file)
-        bodies = finish(capture.run(), on_progress)
-        found = capture.write(bodies, file)["warnings"] if file else capture.warnings
-    _warn(found)
-    return bodies
+        result = Photo(Path(source), values, to).complete(on_progress)
+    _warn(result.warnings)
+    return result.made
 
 
 @takes(JOB_DEFAULTS)
@@ -266,7 +255,8 @@ def bake(
     known = {option.keyword for option in JOB_DEFAULTS.values()}
     keys = from_keywords(JOB_DEFAULTS, {key: each for key, each in defaults.items() if key in known}, "bake")
     keys |= {key: each for key, each in defaults.items() if key not in known}
-    batch = Batch(Path(jobs), _path(output), keys, workers=workers, shard=shard, scheduler=scheduler, force=force)
+    folder = None if output is None else Path(output)
+    batch = Batch(Path(jobs), folder, keys, workers=workers, shard=shard, scheduler=scheduler, force=force)
     return finish(batch.run(), on_progress)
 
 
@@ -284,8 +274,10 @@ def _resolved(values: dict[str, Any]) -> dict[str, Any]:
     return resolved(None, values)
 
 
-def _output(options: Table, values: Values) -> dict[str, Any]:
-    return to_keywords(options, values) | {"rig": _path(values.get("rig")), "bone_map": _path(values.get("map"))}
+def _source(thing: Any, name: str | None = None) -> NamedClip:
+    from .scene.files.output import NamedClip
+
+    return NamedClip(name, Path(thing) if isinstance(thing, str | PathLike) else load(thing))
 
 
 def _is_in_blender(thing: object, kind: str = "ID") -> bool:
@@ -301,20 +293,6 @@ def _armature(thing: object) -> Any:
 def _warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, stacklevel=3)  # At the line that called our function.
-
-
-def _leg_length(rig: Any, armature: str | None) -> float:
-    if isinstance(rig, str | Path):
-        from .scene.files.sources import leg_length
-
-        return leg_length(Path(rig), armature=armature)
-    from .scene.rigs.spaces import CharacterSpace
-
-    return CharacterSpace.of(_armature(rig)).figure.leg_length
-
-
-def _path(path: str | Path | None) -> Path | None:
-    return None if path is None else Path(path)
 
 
 def register() -> None:

@@ -4,14 +4,11 @@ import argparse
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from .. import options
 from ..engine.devices import Compute
 from ..progress import Job, Progress, finish
-
-if TYPE_CHECKING:
-    from ..scene.files.output import Output
 
 T = TypeVar("T")
 CLIP_HELP = "a .npz, .bvh, .csv, .fbx, .glb, .gltf, .vrma or .blend file, or kimodo.cpp's folder of two .f32 files"
@@ -30,20 +27,6 @@ def add_flags(parser: "argparse._ActionsContainer", table: options.Table, *, as_
                 how |= {"type": kind, "choices": option.choices or None, "default": option.default}
         default = "" if option.default is None else f" (default: {option.shown_default})"
         parser.add_argument(option.flag, help=option.help + default, **how)
-
-
-def output_of(arguments: argparse.Namespace) -> "Output":
-    from ..scene.files.output import Output
-
-    return Output(arguments.output, **options.to_keywords(options.OUTPUT, vars(arguments)))
-
-
-def share_armature(arguments: argparse.Namespace, source: Path) -> None:
-    """Hand --armature over to the clip's file, unless it is meant for the rig's."""
-    from ..scene.files.sources import is_in_rig
-
-    if arguments.armature and not (arguments.source_armature or is_in_rig(arguments.armature, arguments.rig, source)):
-        arguments.armature, arguments.source_armature = None, arguments.armature
 
 
 def compute_of(arguments: argparse.Namespace) -> Compute:

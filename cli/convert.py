@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import options
-from ..edits.pipeline import edited
-from ..edits.settings import edits_from
 from ..scene.files.output import ENDINGS
-from .common import CLIP_HELP, add_flags, output_of, share_armature
-from .flags import describe, loader
+from .clips import describe, retarget
+from .common import CLIP_HELP, add_flags
 
 __all__ = ["add_arguments", "describe", "run"]
 
@@ -21,10 +19,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    share_armature(arguments, arguments.clip)
-    output = output_of(arguments)
-    warnings: list[str] = []
-    edits = edits_from(vars(arguments), loader(output, warnings))
-    clip = loader(output, warnings, arguments.animation, arguments.source_armature)(arguments.clip)
-    written = output.write(edited(clip, edits, warnings.append))
-    return {"input": str(arguments.clip), **written, "warnings": warnings + written["warnings"]}
+    return retarget([arguments.clip], arguments)

@@ -2,15 +2,14 @@
 
 import argparse
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from .. import options
-from ..jobs.generate import Generation, Request
-from ..jobs.generate.history import BULKY
-from .common import add_flags, output_of, with_progress
-from .flags import delivered, loader
+from ..workflows.generate import Generate, facts
+from ..workflows.to_file import ToFile
+from .clips import delivered
+from .common import add_flags, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,26 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    started, output = time.perf_counter(), output_of(arguments)
-    leg_length = output.leg_length() if arguments.speed and arguments.rig else None
-    warnings: list[str] = []
-    generation = Generation(Request.from_options(vars(arguments), loader(output, warnings), leg_length))
-    output.check(generation.skeleton, generation.request.edits)
-
-    clip = with_progress(generation.run())
-    written = output.write(clip)
-    origin = asdict(clip.origin)
-    settings = {key: value for key, value in origin.pop("settings").items() if key not in BULKY}
+    started, values = time.perf_counter(), vars(arguments)
+    workflow = Generate(values, ToFile.from_options(arguments.output, values))
+    result = workflow.finish(with_progress(workflow.run()))
+    (clip,) = result.made
+    origin = facts(clip)
     return {
-        **settings,
+        **origin.pop("settings"),
         **origin,
-        **written,
+        **result.report,
         "frames": clip.frames,
         "skeleton": clip.skeleton.name,
         "elapsed_seconds": round(time.perf_counter() - started, 2),
-        "notes": generation.notes,
-        # Two of these name a research licence.
-        "warnings": list(dict.fromkeys(warnings + generation.warnings + written["warnings"])),
+        "notes": result.notes,
     }
 
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..options import PHOTO, RIG, to_keywords
-from ..scene.files.output import Output
-from ..workflows.photo import Capture, CaptureRequest
-from .common import add_flags, compute_of, with_progress
+from ..options import PHOTO, RIG
+from ..workflows.photo import Photo
+from ..workflows.to_file import ToFile
+from .common import add_flags, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,30 +23,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    started = time.perf_counter()
-    same = {name: getattr(arguments, name) for name in ("model", "box", "person", "lens", "step")}
-    same |= {"everyone": bool(arguments.all), "level": not arguments.no_level}
-    frames = arguments.range and tuple(arguments.range)
-    capture = Capture(
-        CaptureRequest(arguments.source, range=frames, fps=arguments.fps, compute=compute_of(arguments), **same)
-    )
-    output = Output(arguments.output, **to_keywords(RIG, vars(arguments)))
-    capture.check(output)
-    with _keeping_what_is_done(capture):
-        bodies = with_progress(capture.run())
-    report = capture.write(bodies, output)
+    started, values = time.perf_counter(), vars(arguments)
+    workflow = Photo(arguments.source, values, ToFile.from_options(arguments.output, values, RIG))
+    with _keeping_what_is_done(workflow):
+        captured = with_progress(workflow.run())
+    report = workflow.finish(captured).report
     return {"input": str(arguments.source), **report, "elapsed_seconds": round(time.perf_counter() - started, 2)}
 
 
 @contextmanager
-def _keeping_what_is_done(capture: Capture) -> Iterator[None]:
+def _keeping_what_is_done(workflow: Photo) -> Iterator[None]:
     """The first Ctrl+C ends a video early, and the second gives it up."""
-    if not capture.footage or threading.current_thread() is not threading.main_thread():
+    if not workflow.footage or threading.current_thread() is not threading.main_thread():
         yield
         return
 
     def wind_up(*_: object) -> None:
-        capture.wind_up()
+        workflow.wind_up()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     before = signal.signal(signal.SIGINT, wind_up)

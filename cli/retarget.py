@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from .. import options
-from ..edits.pipeline import edited
-from ..edits.settings import edits_from
 from ..errors import KinemimeError
-from ..scene.files.output import CHARACTER_ENDINGS, NamedClip
-from .common import CLIP_HELP, add_flags, output_of, share_armature
-from .flags import describe, loader
+from ..scene.files.output import CHARACTER_ENDINGS
+from .clips import describe, retarget
+from .common import CLIP_HELP, add_flags
 
 __all__ = ["add_arguments", "describe", "run"]
 
@@ -25,15 +23,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.rig is None:
         raise KinemimeError("the following arguments are required: --rig. See: kinemime retarget --help")
-    share_armature(arguments, arguments.clips[0])
-    output, paths = output_of(arguments), arguments.clips
-    warnings: list[str] = []
-    edits = edits_from(vars(arguments), loader(output, warnings))
-    load = loader(output, warnings, arguments.animation, arguments.source_armature)
-    clips = [edited(load(path), edits, warnings.append) for path in paths]
-    if len(clips) > 1:
-        entries = [NamedClip(path.stem, clip) for path, clip in zip(paths, clips, strict=True)]
-        report = {"inputs": list(map(str, paths)), **output.write_all(entries)}
-    else:
-        report = {"input": str(paths[0]), **output.write(clips[0])}
-    return report | {"warnings": warnings + report["warnings"]}
+    return retarget(arguments.clips, arguments)

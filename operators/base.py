@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import bpy
-from bpy.types import Context, Event, Operator
+from bpy.types import Action, Context, Event, Operator
 
 from ..errors import KinemimeError, printable
+from ..options import COMPUTE, Values
 from ..progress import Job, Progress
 from ..scene.properties import from_options, settings, status
 from ..scene.properties.from_options import BLENDER
@@ -31,6 +32,12 @@ def given(operator: Operator) -> dict[str, Any]:
         for name in names
         if name != "rna_type" and operator.properties.is_property_set(name)
     }
+
+
+def compute_values(context: Context, arguments: Values) -> dict[str, Any]:
+    """Where the networks run: as the preferences have it, except where the arguments say otherwise."""
+    values = {name: arguments.get(name, getattr(settings.preferences(context), name)) for name in COMPUTE}
+    return values | {"threads": values["threads"] or None}
 
 
 def compute(context: Context, arguments: dict[str, Any]) -> "Compute":
@@ -58,6 +65,14 @@ def conclude(operator: Operator, done: str, warnings: Iterable[str] = (), board:
     status.messages[board] = [("INFO", done), *(("WARNING", BLENDER.text(each)) for each in dict.fromkeys(warnings))]
     for level, text in status.messages[board]:
         operator.report({level}, text)
+
+
+def show(context: Context, actions: Iterable[Action]) -> None:
+    """Make the scene long enough for them."""
+    from ..scene.rigs.characters import show_until
+
+    for action in actions:
+        show_until(context, action.frame_range[1])
 
 
 def describe(error: Exception) -> str:

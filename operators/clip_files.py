@@ -12,7 +12,7 @@ from ..scene.files.paths import RELATIVE, absolute
 from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
 from ..workflows.batch import names as file_names
-from .base import Result, conclude, reporting
+from .base import Result, conclude, reporting, show
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32", ".vrma")
 _FORMATS = [
@@ -57,24 +57,22 @@ class KINEMIME_OT_import_clip(Operator):
         return {"RUNNING_MODAL"}
 
     def execute(self, context: Context) -> Result:
-        from ..scene.files.sources import load_clip
-        from ..scene.rigs.characters import Character
+        from ..scene.files.output import NamedClip
+        from ..workflows.retarget import Retarget
+        from ..workflows.to_character import ToCharacter
 
         names = [Path(self.directory, file.name) for file in self.files if file.name] or [self.filepath]
         paths = [absolute(name) for name in names]
         paths = [path.parent if path.suffix.lower() == ".f32" and path.is_file() else path for path in paths]
-        added, warnings = 0, list[str]()
+        to, warnings = ToCharacter(take_list.character(context), context.scene.kinemime.root_motion), list[str]()
         with reporting(self):
-            character = Character.selected(context)
-            warn = warnings.append
-            clips = {path: load_clip(path, warn, self.animation or None, self.armature or None) for path in paths}
-            for path, clip in clips.items():  # All are read before any is added.
-                name = None if clip.origin.prompts else self.animation or path.stem
-                warnings += character.add_take(context, clip, context.scene.kinemime.root_motion, name)
-                added += 1
-        if added:
-            conclude(self, "Added a take." if added == 1 else f"Added {added} takes.", warnings)
-        return {"FINISHED"} if added else {"CANCELLED"}
+            sources = [NamedClip(self.animation or path.stem, path) for path in paths]
+            values = {"animation": self.animation, "source_armature": self.armature}
+            warnings = Retarget(sources, values, to).complete().warnings
+        if to.added:
+            show(context, to.added)
+            conclude(self, "Added a take." if len(to.added) == 1 else f"Added {len(to.added)} takes.", warnings)
+        return {"FINISHED"} if to.added else {"CANCELLED"}
 
 
 class KINEMIME_OT_export_clip(Operator):

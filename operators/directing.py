@@ -13,7 +13,7 @@ from ..scene.files.paths import absolute
 from ..scene.properties import settings
 from ..scene.takes import take_list
 from .base import Result, reporting
-from .generate import panel_request
+from .generate import from_panel
 
 _STRIDE = 1.3  # Leg lengths a second: a new path is as long as a walk.
 
@@ -200,12 +200,13 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
     filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     def act(self, context: Context) -> None:
+        from ..jobs.models import choose, loaded
         from ..motion.constraints import read_constraints
         from ..scene.directions import from_constraints, read
         from ..scene.rigs import armatures, spaces
-        from ..workflows import to_character
 
-        scene, (skeleton, fps) = context.scene, to_character.model_of(panel_request(context, {}))
+        model = loaded.motion_model(choose.path_of(choose.motion_model(from_panel(context, {})["model"])))
+        scene, skeleton, fps = context.scene, model.skeleton, model.fps
         constraints = read_constraints(absolute(self.filepath), skeleton)
         armature = _character(context)
         space = spaces.CharacterSpace.of(armature)
@@ -231,15 +232,14 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
         return bool(objects.in_use(context.scene, take_list.character(context)))
 
     def act(self, context: Context) -> None:
-        from ..jobs.generate import Generation
         from ..motion.cleanup import targets
         from ..motion.constraints import write_constraints
-        from ..workflows.to_character import TakeSettings, ToCharacter
+        from ..scene.takes.take_settings import TakeSettings
+        from ..workflows.generate import Generate
+        from ..workflows.to_character import ToTake
 
-        request = panel_request(context, {"as_sequence": True})
-        shot = ToCharacter(context, request, TakeSettings(first=context.scene.kinemime_directing.start_frame))
-        shot.direct(context)
-        generation = Generation(shot.request)
+        to = ToTake(take_list.character(context), TakeSettings(first=context.scene.kinemime_directing.start_frame))
+        generation = Generate(from_panel(context, {"as_sequence": True}), to).generation
         constraints = targets.standing(generation.constraints, generation.model.skeleton)
         write_constraints(absolute(self.filepath), constraints)
         self.report({"INFO"}, f"Wrote {self.filepath}")

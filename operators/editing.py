@@ -10,7 +10,7 @@ from ..options import CONVERT
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.takes import take_list
-from .base import ONCE, NeedsArmature, Result, conclude, given, reporting
+from .base import ONCE, NeedsArmature, Result, conclude, given, reporting, show
 
 
 def chosen(thing: Any, wanted: str) -> Any:
@@ -32,16 +32,15 @@ class _Edits(NeedsArmature):
         return given(self) or self.from_panel(options)
 
     def execute(self, context: Context) -> Result:
-        from ..scene.edits import edit_action
-        from ..scene.edits.arguments import edits_for
-        from ..scene.rigs.characters import show_until
+        from ..workflows.edit import EditAction
+        from ..workflows.to_character import ToCharacter
 
         with reporting(self):
-            armature, options = take_list.character(context), context.scene.kinemime_editing
-            done = edit_action.edit(armature, edits_for(armature, self.arguments(options)))
+            options = context.scene.kinemime_editing
+            result = EditAction(self.arguments(options), ToCharacter(take_list.character(context))).complete()
             options.format_version = 1  # A default is not saved until it is set.
-            show_until(context, done.action.frame_range[1])
-            conclude(self, f'Added "{done.action.name}".', done.warnings)
+            show(context, result.made)
+            conclude(self, f'Added "{result.made[0].name}".', result.warnings)
             return {"FINISHED"}
         return {"CANCELLED"}
 

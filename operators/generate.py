@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import math
 import random
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from bpy.props import (
-    BoolProperty,
-    IntProperty,
-    StringProperty,
-)
-from bpy.types import Context, Object, Operator
+from bpy.props import BoolProperty, IntProperty, StringProperty
+from bpy.types import Context, Operator
 
-from ..errors import KinemimeError
+from ..errors import code_of
 from ..models.catalogue import STARTER
-from ..options import COMPUTE, EDITS, GENERATE, ONE_JOB, OUTPUT, QUICK
+from ..options import COMPUTE, GENERATE, ONE_JOB, OUTPUT, QUICK
 from ..progress import Job
 from ..scene.files.paths import absolute, name_or_path
 from ..scene.properties import settings as properties
@@ -24,62 +19,59 @@ from ..scene.properties import status
 from ..scene.properties.from_options import panel_values, with_options
 from ..scene.takes import take_list
 from . import editing
-from .base import ONCE, JobOperator, Result, given
+from .base import ONCE, JobOperator, Result, compute_values, given, show
 
 if TYPE_CHECKING:
-    from ..edits.settings import Edits
-    from ..jobs.generate import Request
-    from ..jobs.generate.variations import Variations
-    from ..workflows.to_character import TakeSettings, ToCharacter
+    from ..motion.clip import Clip
+    from ..scene.takes.take_settings import TakeSettings
+    from ..workflows.to_character import ToTake
 
 
 def new_seed() -> int:
     return random.randrange(1_000_000)
 
 
-def panel_request(context: Context, arguments: dict[str, Any]) -> Request:
+def from_panel(context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
-    from ..jobs.generate import Request
-    from ..scene.files.sources import load_clip
-
-    options, preferred = context.scene.kinemime, properties.preferences(context)
+    scene, options, encoder = context.scene, context.scene.kinemime, properties.preferences(context).encoder
     status.look_at_store()
-    values = panel_values(context.scene, GENERATE) | {name: getattr(preferred, name) for name in COMPUTE}
+    values = panel_values(scene, GENERATE)
     values["quick"] &= arguments.keys().isdisjoint(QUICK)
     values |= {"prompt": options.prompt, "seconds": None if "frames" in arguments else options.seconds}
-    values |= {"model": properties.chosen_model(context.scene).name, "no_cleanup": not options.cleanup}
+    values |= {"model": properties.chosen_model(scene).name, "no_cleanup": not options.cleanup}
     values |= {"seed": 0 if "seeds" in arguments else new_seed() if options.new_seed else options.seed}
     values |= {"guidance": (options.text_guidance, options.constraint_guidance)}
-    values |= {"loop": context.scene.kinemime_directing.loop and not arguments.get("after")}
-    later = {*EDITS, "speed", "direction", "in_place", "redo", "range", "parts"}
-    values |= {name: value for name, value in arguments.items() if name not in later}
-    if "encoder" not in arguments and values["model"] != STARTER.name and preferred.encoder != "auto":
-        values["encoder"] = preferred.encoder
-    values |= {name: name_or_path(values.get(name, "")) or None for name in ("model", "encoder")}
-    files = ("constraints", "embedding", "noise", "after")
-    values |= {name: absolute(values[name]) if values.get(name) else None for name in files}
-    seconds = values["seconds"] = values["seconds"] and round(values["seconds"], 5)
-    values["threads"] = values["threads"] or None
-    request = Request.from_options(values, load_clip)
+    values |= {"loop": scene.kinemime_directing.loop and not arguments.get("after")}
+    values |= arguments | compute_values(context, arguments)
+    if "encoder" not in arguments and values["model"] != STARTER.name and encoder != "auto":
+        values["encoder"] = encoder
+    values |= {name: name_or_path(values.get(name, "")) for name in ("model", "encoder")}
+    values |= {name: absolute(values[name]) for name in ("constraints", "embedding", "noise") if values.get(name)}
+    return values | _prompts(context, arguments, values["prompt"], values["seconds"] and round(values["seconds"], 5))
+
+
+def _prompts(context: Context, arguments: dict[str, Any], prompt: str, seconds: float | None) -> dict[str, Any]:
+    """The panel's sequence, or else the prompt, which may be repeated to fill a long take."""
     if properties.uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
-        beats, draws = context.scene.kinemime_directing.beats, options.new_seed and "seed" not in arguments
-        return replace(
-            request,
-            prompts=[beat.prompt for beat in beats],
-            seconds=[round(beat.seconds, 5) for beat in beats],
-            seed=arguments.get("seed", 0),
-            seeds=request.seeds or [new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats],
-        )
+        beats = context.scene.kinemime_directing.beats
+        draws = context.scene.kinemime.new_seed and "seed" not in arguments
+        seeds = [new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats]
+        return {
+            "prompt": [beat.prompt for beat in beats],
+            "seconds": [round(beat.seconds, 5) for beat in beats],
+            "seed": arguments.get("seed", 0),
+            "seeds": arguments.get("seeds") or seeds,
+        }
     longest = properties.LONGEST_PROMPT_SECONDS
-    if (arguments.get("as_sequence") or not request.prompts[0].strip()) and seconds and longest < seconds < 1e4:
+    if (arguments.get("as_sequence") or not prompt.strip()) and seconds and longest < seconds < 1e4:
         parts = math.ceil(seconds / longest)
         lengths = [(round(30 * seconds) + part) // parts / 30 for part in range(parts)]
-        return replace(request, prompts=list(request.prompts) * parts, seconds=lengths)
-    return request
+        return {"prompt": [prompt] * parts, "seconds": lengths}
+    return {"prompt": [prompt], "seconds": seconds}
 
 
 class MakesTakes(JobOperator):
-    """A mixin that runs a shot and puts its results on the character."""
+    """A mixin that generates takes and puts them on the character."""
 
     bl_options = {"UNDO"}
 
@@ -88,26 +80,22 @@ class MakesTakes(JobOperator):
         cls.poll_message_set("Kinemime is generating. Wait, or press Esc")
         return "motion" not in status.running
 
-    def run(self, shot: ToCharacter, count: int) -> Job[Variations]:
-        from ..jobs.generate.variations import variations
+    def generate(self, values: dict[str, Any], to: ToTake, variations: int) -> Job[list[Clip]]:
+        from ..workflows.generate import Generate
 
-        self._shot = shot
-        return variations(shot.request, count)
+        self.workflow = Generate(values, to, variations)
+        return self.workflow.run()
 
-    def landed(self) -> list[str]:
-        """Do more to the take that has just been added, and return warnings."""
-        return []
-
-    def finish(self, context: Context, made: Variations) -> None:
-        warnings = list(map(self._shot.reworded, made.warnings))
-        for clip in made.clips:
-            warnings += self._shot.land(context, clip)
-            warnings += self.landed()
+    def finish(self, context: Context, clips: list[Clip]) -> None:
+        # The panel describes the starter itself.
+        self.workflow.notes = [note for note in self.workflow.notes if code_of(note) != "starter"]
+        result = self.workflow.finish(clips)
+        show(context, result.made)
         context.scene.kinemime.format_version = 1  # A default is not saved until it is set.
         context.scene.kinemime_directing.format_version = 1
-        count = "a take" if len(made.clips) == 1 else f"{len(made.clips)} takes"
-        self.tell("INFO", f"Added {count}, made by {made.clips[-1].origin.model}.")
-        self.tell_all(map(self._shot.reworded, made.notes), warnings)
+        count = "a take" if len(clips) == 1 else f"{len(clips)} takes"
+        self.tell("INFO", f"Added {count}, made by {clips[-1].origin.model}.")
+        self.tell_all(result.notes, result.warnings)
 
 
 @with_options(GENERATE | ONE_JOB, "prompt", "seconds", "frames", "model", "encoder", "seed", "guidance", "no_cleanup")
@@ -118,82 +106,40 @@ class _FromPanel(MakesTakes):
     properties: Any
     variations: IntProperty(options=ONCE, min=1, description="How many takes to make, each from the next seed")
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
+    def plan(self, context: Context, arguments: dict[str, Any]) -> tuple[dict[str, Any], TakeSettings]:
+        """What to generate, and where in the scene's frames it goes."""
         raise NotImplementedError
 
-    def start(self, context: Context) -> Job[Variations]:
-        from ..workflows.to_character import ToCharacter
+    def start(self, context: Context) -> Job[list[Clip]]:
+        from ..workflows.to_character import ToTake
 
         arguments = given(self)
-        request, slate = self.plan(context, panel_request(context, arguments), arguments)
-        shot, self._is_seeded = ToCharacter(context, request, slate), "seed" in arguments
-        if not (request.constraints or request.redo or request.after):
-            shot.direct(context)
-        return self.run(shot, arguments.get("variations", context.scene.kinemime.variations))
+        values, settings = self.plan(context, arguments)
+        to, self._is_seeded = ToTake(take_list.character(context), settings, values.get("reduce")), "seed" in arguments
+        return self.generate(values, to, arguments.get("variations", context.scene.kinemime.variations))
 
-    def finish(self, context: Context, made: Variations) -> None:
-        super().finish(context, made)
-        request, beats = self._shot.request, context.scene.kinemime_directing.beats
+    def finish(self, context: Context, clips: list[Clip]) -> None:
+        super().finish(context, clips)
+        request, beats = self.workflow.request, context.scene.kinemime_directing.beats
         if request.seeds is None and not self._is_seeded:
             context.scene.kinemime.seed = request.seed
-        elif request.seeds and [beat.prompt for beat in beats] == request.prompts:  # She may have edited meanwhile.
+        elif request.seeds and [beat.prompt for beat in beats] == request.prompts:  # They may have been edited.
             for beat, seed in zip(beats, request.seeds, strict=True):
                 beat.seed = seed
 
 
-def _parts(context: Context, arguments: dict[str, Any]) -> tuple[str, ...]:
-    from ..edits.settings import parts_from
-
-    return parts_from(arguments.get("parts", context.scene.kinemime_editing.chosen_parts()))
+def _with_parts(context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
+    return from_panel(context, {"parts": context.scene.kinemime_editing.chosen_parts()} | arguments)
 
 
-def _edits(armature: Object | None, arguments: dict[str, Any]) -> Edits:
-    from ..scene.edits.arguments import edits_for
-
-    return edits_for(armature, {name: value for name, value in arguments.items() if name in EDITS})
-
-
-def _with_edits(context: Context, request: Request, arguments: dict[str, Any]) -> Request:
-    """Add the gait, the stance and the hands of a new take."""
-    from ..edits.settings import degrees_from
-    from ..scene.edits import hands
-    from ..scene.rigs.spaces import CharacterSpace
-
-    options, armature, values = context.scene.kinemime_editing, take_list.character(context), dict(arguments)
-    if options.use_gait and request.loop:
+def _with_edits(context: Context, values: dict[str, Any]) -> dict[str, Any]:
+    """Add the panel's gait, stance and hands for a new take."""
+    options = context.scene.kinemime_editing
+    if options.use_gait and values["loop"]:
         values = dict(zip(("speed", "direction"), options.gait(), strict=True)) | values
     if options.use_stance and values.keys().isdisjoint({"stance", "speed", "direction", "redo"}):
         values = editing.stance_of(options) | values
-    if options.new_hands != "relaxed":
-        values.setdefault("hands", options.new_hands)
-    edits = _edits(armature, values)
-    if armature and (edits or "speed" in values):
-        hands.check(armature, space := CharacterSpace.of(armature), edits)
-        request, edits = replace(request, leg_length=space.figure.leg_length), replace(edits, for_rig=True)
-    direction = degrees_from(values["direction"]) if "direction" in values else None
-    return replace(request, edits=edits, speed=values.get("speed"), direction=direction)
-
-
-def _checked_on_action(armature: Object | None, arguments: dict[str, Any]) -> Edits:
-    """The edits of a retake, which are made to her whole action once the new frames are in it."""
-    from ..scene.actions import sampling
-    from ..scene.edits import hands
-    from ..scene.rigs.spaces import CharacterSpace
-
-    if (edits := _edits(armature, arguments)) and armature:
-        edits.check(*sampling.extent(armature))
-        hands.check(armature, CharacterSpace.of(armature), edits)
-    return edits
-
-
-def _retaking(request: Request, first: int, last: int, parts: tuple[str, ...]) -> tuple[Request, TakeSettings]:
-    from ..workflows.to_character import TakeSettings
-
-    if request.constraints:
-        raise KinemimeError("A file of constraints is for a whole new take. For a retake, import it as directions.")
-    if request.seeds is None:  # The range gives the length, which only the parts of a sequence share out.
-        request = replace(request, prompts=request.prompts[:1], seconds=None, frames=None)
-    return replace(request, parts=parts), TakeSettings("retake", first, last)
+    return values if options.new_hands == "relaxed" else {"hands": options.new_hands} | values
 
 
 @with_options(GENERATE)
@@ -207,40 +153,23 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
     seeds: StringProperty(options=ONCE, description="One for each prompt, separated by spaces")
     as_sequence: BoolProperty(options=ONCE, description="Repeat the prompt to fill a length beyond 10 seconds")
 
-    def landed(self) -> list[str]:
-        from ..scene.edits import apply, reducing
-
-        armature = self._shot.character.armature()
-        warnings = apply.apply(armature, self._afterwards) if self._afterwards else []
-        if self.properties.is_property_set("reduce"):
-            reducing.reduce(armature, self.reduce)
-        return warnings
-
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
+    def plan(self, context: Context, arguments: dict[str, Any]) -> tuple[dict[str, Any], TakeSettings]:
+        from ..edits.settings import parts_from
         from ..scene.actions import sampling
-        from ..scene.export import game_engines
-        from ..scene.files.sources import load_clip
-        from ..workflows.to_character import TakeSettings
+        from ..scene.takes.take_settings import TakeSettings
 
-        if "reduce" in arguments:
-            game_engines.checked_error(self.reduce)
-        self._afterwards = None
-        frames = (self.range[0], self.range[1]) if "range" in arguments else None
-        parts = _parts(context, arguments)
-        if parts and not (frames or self.redo):
+        values, frames = _with_parts(context, arguments) | {"in_place": None}, arguments.get("range")
+        if parts_from(values["parts"]) and not (frames or self.redo):
             frames = sampling.extent(editing.chosen(take_list.character(context), "a character to move parts of"))
         if frames or self.redo:
-            request = replace(request, loop=self.loop)
-        if self.redo:
-            request = replace(request, redo=load_clip(absolute(self.redo)), range=frames, parts=parts)
-        elif frames:
-            self._afterwards = _checked_on_action(take_list.character(context), arguments)
-            return _retaking(replace(request, speed=arguments.get("speed")), *frames, parts)
-        request = _with_edits(context, request, arguments)
+            values["loop"] = self.loop
+        if frames and not self.redo:
+            return values | {"range": None, "direction": None}, TakeSettings("retake", frames[0], frames[1])
         root_motion = context.scene.kinemime.root_motion
         if "in_place" in arguments:
             root_motion = "in_place" if self.in_place else root_motion.replace("in_place", "hips")
-        return request, TakeSettings(first=context.scene.kinemime_directing.start_frame, root_motion=root_motion)
+        first = context.scene.kinemime_directing.start_frame
+        return _with_edits(context, values), TakeSettings(first=first, root_motion=root_motion)
 
 
 class _ChangesAction(_FromPanel):
@@ -260,10 +189,12 @@ class KINEMIME_OT_retake(_ChangesAction, Operator):
     bl_idname = "kinemime.retake"
     bl_label = "Retake"
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
+    def plan(self, context: Context, arguments: dict[str, Any]) -> tuple[dict[str, Any], TakeSettings]:
+        from ..scene.takes.take_settings import TakeSettings
+
         directing = context.scene.kinemime_directing
-        frames = directing.retake_first, directing.retake_last
-        return _retaking(replace(request, loop=False), *frames, _parts(context, arguments))
+        settings = TakeSettings("retake", directing.retake_first, directing.retake_last)
+        return _with_parts(context, arguments | {"loop": False}), settings
 
 
 class KINEMIME_OT_continue_take(_ChangesAction, Operator):
@@ -272,12 +203,12 @@ class KINEMIME_OT_continue_take(_ChangesAction, Operator):
     bl_idname = "kinemime.continue_take"
     bl_label = "Continue from End"
 
-    def plan(self, context: Context, request: Request, arguments: dict[str, Any]) -> tuple[Request, TakeSettings]:
+    def plan(self, context: Context, arguments: dict[str, Any]) -> tuple[dict[str, Any], TakeSettings]:
         from ..scene.actions import sampling
-        from ..workflows.to_character import TakeSettings
+        from ..scene.takes.take_settings import TakeSettings
 
-        request = replace(panel_request(context, arguments | {"as_sequence": True}), loop=False)
-        return request, TakeSettings("continuation", sampling.extent(take_list.character(context))[1] + 1)
+        settings = TakeSettings("continuation", sampling.extent(take_list.character(context))[1] + 1)
+        return from_panel(context, arguments | {"as_sequence": True, "loop": False}), settings
 
 
 class KINEMIME_OT_use_example(Operator):

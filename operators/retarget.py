@@ -1,7 +1,6 @@
 """Puts a clip, or another armature's motion, on the selected character."""
 
 import json
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bpy.props import EnumProperty, StringProperty
@@ -17,11 +16,11 @@ from ..scene.files.paths import absolute
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.takes import take_list
-from .base import NeedsArmature, Result, conclude, given, reporting
+from .base import NeedsArmature, Result, conclude, given, reporting, show
 
 if TYPE_CHECKING:
-    from ..motion.clip import Clip
     from ..retarget.placing import RootMotion
+    from ..scene.files.output import NamedClip
 
 
 @with_options(CONVERT)
@@ -45,36 +44,24 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
     )
 
     def execute(self, context: Context) -> Result:
-        from ..edits.pipeline import edited
-        from ..scene.edits import reducing
-        from ..scene.edits.arguments import edits_for
-        from ..scene.export import game_engines
-        from ..scene.rigs import characters, lookup
-        from ..scene.takes.play import play
+        from ..workflows.retarget import Retarget
+        from ..workflows.to_character import ToCharacter
 
         with reporting(self):
-            armature, arguments = take_list.character(context), given(self)
+            armature, values = take_list.character(context), given(self)
             chosen = bone_map.load(absolute(self.map)) if self.map else None
-            lookup.check(armature, chosen)
-            if "reduce" in arguments:
-                game_engines.checked_error(self.reduce)
-            edits = edits_for(armature, arguments | {"rig": armature, "in_place": None})
-            warnings: list[str] = []
-            clip, name = self._motion(context, warnings.append)
-            clip = edited(clip, edits, warnings.append)
-            name = " / ".join(clip.origin.prompts) or name
-            take = play(armature, clip, self._root_motion(context), chosen, name)
-            if "reduce" in arguments:
-                reducing.reduce(armature, self.reduce, bone_map=chosen)
-            characters.show_until(context, take.action.frame_range[1])
-            done = f'Added "{take.action.name}", frames 1 to {take.report.frames}.'
-            conclude(self, done, [*warnings, *take.report.warnings])
+            to = ToCharacter(armature, self._root_motion(context), bone_map=chosen, reduce=values.get("reduce"))
+            values |= {"rig": armature, "in_place": None, "source_armature": self.armature}
+            result = Retarget([self._source(context)], values, to).complete()
+            show(context, result.made)
+            (action,) = result.made
+            conclude(self, f'Added "{action.name}", frames 1 to {round(action.frame_range[1])}.', result.warnings)
             return {"FINISHED"}
         return {"CANCELLED"}
 
-    def _motion(self, context: Context, warn: Callable[[str], None]) -> tuple["Clip", str]:
+    def _source(self, context: Context) -> "NamedClip":
         from ..scene.actions import writer
-        from ..scene.files import sources
+        from ..scene.files.output import NamedClip
         from ..scene.rigs import lookup
 
         settings, path, source = context.scene.kinemime_transfer, self.clip, None
@@ -87,11 +74,10 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
         elif not path:
             path, source = (settings.clip, None) if settings.source_kind == "FILE" else ("", settings.source)
         if source:
-            return lookup.read_clip(source), (writer.assigned(source) or source).name
+            return NamedClip((writer.assigned(source) or source).name, lookup.read_clip(source))
         if not path:
             raise KinemimeError("There is no motion to transfer. Choose a clip file or a source armature.")
-        clip = sources.load_clip(absolute(path), warn, self.animation or None, self.armature or None)
-        return clip, absolute(path).stem
+        return NamedClip(absolute(path).stem, absolute(path))
 
     def _root_motion(self, context: Context) -> "RootMotion":
         if self.in_place:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bpy.props import BoolProperty
@@ -12,10 +11,10 @@ from ..progress import Job
 from ..scene.properties import settings, status
 from ..scene.takes import take_list
 from .base import Result, reporting
-from .generate import MakesTakes, new_seed, panel_request
+from .generate import MakesTakes, from_panel, new_seed
 
 if TYPE_CHECKING:
-    from ..jobs.generate.variations import Variations
+    from ..motion.clip import Clip
 
 
 class KINEMIME_OT_take_again(MakesTakes, Operator):
@@ -37,16 +36,16 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
             return False
         return super().poll(context)
 
-    def start(self, context: Context) -> Job[Variations]:
-        from ..workflows.to_character import ToCharacter
+    def start(self, context: Context) -> Job[list[Clip]]:
+        from ..workflows.to_character import ToTakeAgain
 
-        plain = replace(panel_request(context, {}), seed=new_seed(), loop=False)
-        shot = ToCharacter.again(context, take_list.character(context), plain, self.same_seed)
-        return self.run(shot, 1 if self.same_seed else context.scene.kinemime.variations)
+        to = ToTakeAgain(take_list.character(context), self.same_seed)
+        values = from_panel(context, {"seed": new_seed(), "loop": False})
+        return self.generate(values, to, 1 if self.same_seed else context.scene.kinemime.variations)
 
-    def finish(self, context: Context, made: Variations) -> None:
-        super().finish(context, made)
-        request, options = self._shot.request, context.scene.kinemime
+    def finish(self, context: Context, clips: list[Clip]) -> None:
+        super().finish(context, clips)
+        request, options = self.workflow.request, context.scene.kinemime
         options.steps, options.cleanup, options.seed = request.steps, request.cleanup, request.seed % 2**31
         options.sampler, options.quick = request.sampler, False
         options.text_guidance, options.constraint_guidance = request.guidance.text, request.guidance.constraints
@@ -55,7 +54,7 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
         if len(set(request.prompts)) == 1:
             options.prompt = request.prompts[0]
             if not request.redo:
-                options.seconds = sum(made.clips[0].origin.settings["frames"]) / 30
+                options.seconds = sum(clips[0].origin.settings["frames"]) / 30
 
 
 class KINEMIME_OT_take_delete(Operator):

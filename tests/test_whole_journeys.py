@@ -11,8 +11,8 @@ import addon_utils
 import kinemime
 import numpy as np
 import pytest
+from kinemime.jobs.generate import Generation
 from kinemime.jobs.generate.request import Request
-from kinemime.jobs.generate.variations import variations
 from kinemime.motion.clip import Origin
 from kinemime.operators import workers
 from kinemime.scene.actions import writer
@@ -59,7 +59,7 @@ def test_a_jump_right_after_a_cancelled_walk_is_the_only_take_and_as_if_made_alo
         ops.generate(prompt="a person jumps", frames=10, steps=2, seed=4)
         return lookup.read_clip(bpy.context.object).positions
 
-    workers.Worker("motion", variations(Request(["a person walks"], steps=1000), 1), threaded=True)
+    workers.Worker("motion", Generation(Request(["a person walks"], steps=1000)).run(), threaded=True)
     ops.cancel(lane="motion")
     at_once = jump()
 

@@ -17,18 +17,19 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from .. import addon
-from ..jobs.generate import Generation
 from ..motion import formats
 from ..motion.clip import Clip
 from ..motion.rotations import Array
 from ..motion.splicing import part
-from ..operators.generate import panel_request
+from ..operators.generate import from_panel
 from ..progress import finish
 from ..scene.actions import writer
 from ..scene.directions import objects
 from ..scene.rigs import lookup
 from ..scene.takes import add
-from ..workflows import to_character
+from ..scene.takes.take_settings import TakeSettings
+from ..workflows.generate import Generate
+from ..workflows.to_character import ToTake
 
 _CASES = 4  # Of each kind, for each character.
 _JOINTS = ("hips", "head", "upper_arm", "forearm", "hand", "thigh", "shin", "foot", "toe")
@@ -90,13 +91,12 @@ def case(armature: Object, clip: Clip, kind: str, seed: int) -> tuple[float, flo
         gaps = np.linalg.norm(joints(armature, names, frames) - wanted, axis=-1)
         return 100 * float(gaps[asked].mean())
 
-    request = panel_request(bpy.context, {"prompt": "", "frames": clip.frames, "seed": seed, "threads": 1})
-    shot = to_character.ToCharacter(bpy.context, request, to_character.TakeSettings())
-    shot.direct(bpy.context)
-    made = finish(Generation(shot.request).run())
-    add.add(armature, made)
+    values = from_panel(bpy.context, {"prompt": "", "frames": clip.frames, "seed": seed, "threads": 1})
+    workflow = Generate(values, ToTake(armature, TakeSettings()))
+    made = finish(workflow.run())
+    add.add(armature, made[0])
     before = miss()
-    for warning in shot.land(bpy.context, made):
+    for warning in workflow.finish(made).warnings:
         print("   ", warning)
     report = writer.report(armature) or {}
     return before, miss(), report["foot_slide_cm_s"] or 0.0

@@ -1,110 +1,94 @@
-"""From a photo or a video to bodies, and those to files. The command line, job files and the operator share it."""
+"""From a photo, a video or an image sequence to bodies."""
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ..body.capture.picture import Picture
-from ..body.person import Body, Box
+from ..body.person import Box
 from ..errors import KinemimeError
 from ..jobs.capture import video
 from ..jobs.capture.photo import Posing
 from ..jobs.capture.request import CaptureRequest
+from ..options import Values
 from ..progress import Job, Progress
 from ..scene.capture import footage
 from ..scene.capture.backdrops import Backdrop
-from ..scene.files import photo_output
-from ..scene.files.output import Output
+from ..scene.files.photo_output import Captured
+from .base import Destination, Result, Workflow
+
+Probe = Callable[[str], tuple[int, float]]
 
 
-class Capture:
-    """Making one checks the order and opens its source. `run` does the work."""
-
-    def __init__(self, order: CaptureRequest, probe: Callable[[str], tuple[int, float]] | None = None) -> None:
-        self.order, self._stopped, source = order, threading.Event(), order.source
+class Photo(Workflow[Captured]):
+    def __init__(self, source: Path | Picture, values: Values, to: Destination, probe: Probe | None = None) -> None:
+        """`values` are those of `options.PHOTO`. `probe` measures a video in this Blender, not a headless one."""
+        super().__init__(to)
+        self._stopped = threading.Event()
         self.footage: footage.Footage | None = None
-        self._job: Posing | video.Tracking
+        with to.visit():
+            self.request = request = CaptureRequest.from_options(source, values)
         if isinstance(source, Path) and footage.is_footage(source):
-            if order.everyone:
+            if request.everyone:
                 raise KinemimeError(f"One person is followed through {source.name}. Choose one by number or box.")
-            self.footage = footage.open_footage(source, order.fps, probe)
-            self._numbers = video.frame_numbers(self.footage.frames, order.range, order.step)
-            frames, fps = len(self._numbers), self.footage.fps
-            self._job = video.Tracking(replace(order, fps=fps), frames)
-        elif order.range or order.step != 1:
+            self.footage = footage.open_footage(source, request.fps, probe)
+            self._frames = video.frame_numbers(self.footage.frames, request.range, request.step)
+        elif request.range or request.step != 1:
             raise KinemimeError(f"{source.name} is one photo, and has no frames. Leave the range and the step out.")
-        else:
-            self._job = Posing(order)
-
-    @property
-    def model(self) -> str:
-        """What finds the same model again, from any folder."""
-        chosen = self.order.model
-        return str(Path(chosen).absolute()) if chosen and os.path.exists(chosen) else self._job.model_name
-
-    @property
-    def notes(self) -> list[str]:
-        return self._job.notes
-
-    @property
-    def warnings(self) -> list[str]:
-        return self._job.warnings
 
     @cached_property
-    def backdrop(self) -> Backdrop:
-        if isinstance(self._job, Posing):
-            return Backdrop.of(self._job.picture)
-        assert self.footage
-        return Backdrop(self.footage.name, footage=self.footage, first=self._numbers[0])
+    def job(self) -> Posing | video.Tracking:
+        """Making it checks the model and reads the photo, which takes a while if that is large."""
+        if self.footage:
+            return video.Tracking(replace(self.request, fps=self.footage.fps), len(self._frames))
+        return Posing(self.request)
+
+    def check(self, to: Destination) -> None:
+        path = self.request.source if isinstance(self.request.source, Path) else None
+        to.check_bodies(path, is_video=bool(self.footage), everyone=self.request.everyone)
 
     def people(self) -> Job[tuple[Picture, list[Box]]]:
         """The photo or the first frame, and everybody in it from left to right."""
-        posing = self._job
+        posing = self.job
         if not isinstance(posing, Posing):
             assert self.footage
             yield Progress("Reading the first frame", 0, 0)
-            (first,) = self.footage.read(self._numbers[:1])
-            posing = Posing(CaptureRequest(first, model="draft", compute=self.order.compute))
+            (first,) = self.footage.read(self._frames[:1])
+            posing = Posing(CaptureRequest(first, model="draft", compute=self.request.compute))
         return posing.picture, (yield from posing.people())
 
-    def run(self) -> Job[list[Body]]:
-        if isinstance(self._job, Posing):
-            return (yield from self._job.run())
-        assert self.footage
-        return [(yield from self._job.run(self.footage.read(self._numbers, self._stopped.is_set)))]
+    def run(self) -> Job[Captured]:
+        job, model = self.job, self.request.model
+        self.check(self.to)
+        behind: Picture | Backdrop
+        if isinstance(job, Posing):
+            bodies, behind = (yield from job.run()), job.picture
+        else:
+            assert self.footage
+            bodies = [(yield from job.run(self.footage.read(self._frames, self._stopped.is_set)))]
+            behind = Backdrop(self.footage.name, footage=self.footage, first=self._frames[0])
+        self.notes, self.warnings = job.notes, job.warnings
+        model = str(Path(model).absolute()) if model and os.path.exists(model) else job.model_name
+        return Captured(bodies, behind, model, self.request.level)
 
     def wind_up(self) -> None:
         """End a video after the frame that is being worked on. Any thread may call this."""
         self._stopped.set()
 
-    def check(self, output: Output) -> None:
-        source = self.order.source
-        if (
-            isinstance(source, Path)
-            and os.path.exists(output.path)
-            and source.exists()
-            and source.samefile(output.path)
-        ):
-            raise KinemimeError(f"Cannot write {output.path}: it is the photo's own file. Choose another name.")
-        photo_output.check(output, is_video=bool(self.footage), everyone=self.order.everyone)
-
-    def write(self, bodies: Sequence[Body], output: Output) -> dict[str, Any]:
-        """Return the report. A result can be written any number of times."""
-        written = photo_output.write(output, bodies, self.backdrop, self.model, self.order.level)
-        origin, camera = bodies[0].clip.origin, bodies[0].camera
-        return {
+    def deliver(self, made: Captured, to: Destination) -> Result:
+        result, origin, camera = to.deliver_bodies(made), made.bodies[0].clip.origin, made.bodies[0].camera
+        result.report = {
             **{key: origin.settings[key] for key in ("precision", "backend") if key in origin.settings},
             "model": origin.model,
             "licence": origin.licence,
-            "people": len(bodies),
-            "boxes": [[round(float(edge), 1) for edge in body.box] for body in bodies],
+            "people": len(made.bodies),
+            "boxes": [[round(float(edge), 1) for edge in body.box] for body in made.bodies],
             "image_size": list(camera.size),
             "focal_length": round(float(camera.focal), 2),
-            **written,
+            **result.report,
             "notes": list(self.notes),
-            "warnings": list(dict.fromkeys([*self.warnings, *written["warnings"]])),
         }
+        return result

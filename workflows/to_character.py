@@ -1,257 +1,297 @@
-"""All that Blender adds to a request: the directions, the action to change, and how the result goes onto the rig."""
+"""The destination that puts a result on a character of the open Blender file."""
 
-import json
 import math
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import bpy
-import numpy as np
-from bpy.types import Action, Context, Object
+from bpy.types import Action, Object
 
-from ..errors import KinemimeError, Wording, code_of
+from ..edits import pipeline
+from ..edits.settings import Edits
+from ..errors import KinemimeError, code_of
 from ..jobs.generate import Request, request_of
 from ..jobs.models import choose, loaded
 from ..motion.clip import Clip
-from ..motion.constraints import listed
-from ..motion.skeleton import Skeleton
+from ..options import Values
 from ..retarget.fitting import RigGoals
 from ..retarget.placing import RootMotion
-from ..retarget.report import RetargetReport
+from ..retarget.roles.bone_map import BoneMap
 from ..scene.actions import fcurves, sampling, travel, writer
 from ..scene.actions.sampling import SampledAction
-from ..scene.directions import objects, read
+from ..scene.directions import misses, objects, read
 from ..scene.directions.read import FrameMap, SceneConstraints
-from ..scene.edits import edit_action
-from ..scene.rigs import armatures
-from ..scene.rigs.characters import Character, show_until
+from ..scene.edits import apply, arguments, edit_action, hands, reducing
+from ..scene.export import game_engines
+from ..scene.files.output import NamedClip
+from ..scene.files.paths import absolute
+from ..scene.rigs import armatures, lookup, mapping
+from ..scene.rigs.characters import Character
 from ..scene.rigs.spaces import CharacterSpace, Proportions
 from ..scene.takes import add, retakes
 from ..scene.takes.play import play
+from ..scene.takes.take_settings import TakeSettings
+from .base import Destination, Result, Warn
 
-_KEY, _VERSION = edit_action.SLATE_KEY, 1
-_NEAR_ENOUGH = 0.05  # m, from a target.
-_GLIDING = 10.0  # cm/s of planted feet.
-_NOT_THE_SAME = "The action that this take was made from has been edited or deleted, so the motion may differ."
-_FINGERS = "The model does not move fingers, so they go from one key pose's shape to the next."
-
-
-@dataclass(frozen=True)
-class TakeSettings:
-    """What a take remembers besides its origin, so that it can be run again. Frames are the scene's."""
-
-    kind: Literal["new", "retake", "continuation"] = "new"
-    first: int = 1
-    last: int = 0  # Of a retake.
-    root_motion: RootMotion = "hips"
-    goals: RigGoals = field(default_factory=RigGoals)
-    fps: float = 0.0
-    source: int = 0  # The fingerprint of the action that was changed.
-    model: str | None = None  # As they were asked for: an origin has only the names of files.
-    encoder: str | None = None
-    precision: str = "auto"
+if TYPE_CHECKING:
+    from ..scene.files.photo_output import Captured
 
 
-def slate_of(action: Action | None) -> TakeSettings | None:
-    try:
-        stored = json.loads(action[_KEY] if action else "")
-        slate = TakeSettings(**{each.name: stored[each.name] for each in fields(TakeSettings)})
-        return replace(slate, goals=RigGoals(**stored["goals"])) if stored["version"] == _VERSION else None
-    except (KeyError, TypeError, ValueError):
-        return None
+class ToCharacter(Destination):
+    """With no armature, a clip goes onto a new mannequin and a photo makes new bodies.
 
+    It reads the rig once before the long work, and once more after it, since the user may have changed it meanwhile.
+    """
 
-def model_of(request: Request) -> tuple[Skeleton, float]:
-    """The skeleton and the frame rate of the model that will run."""
-    network = loaded.motion_model(choose.path_of(choose.motion_model(request.model)))
-    return network.skeleton, network.fps
+    def __init__(
+        self,
+        armature: Object | None,
+        root_motion: RootMotion = "hips",
+        *,
+        bone_map: BoneMap | None = None,
+        name: str | None = None,
+        reduce: float | None = None,
+    ) -> None:
+        self.character, self.root_motion = Character.of(armature), root_motion
+        self._bone_map, self._name = bone_map, name
+        self._reduce = None if reduce is None else game_engines.checked_error(reduce)
+        self.added: list[Action] = []  # Its takes so far, also where a later one failed.
 
+    @contextmanager
+    def visit(self) -> Iterator[None]:
+        with mapping.read_once():
+            if armature := self.character.armature():
+                lookup.check(armature, self._bone_map)
+            yield
 
-class ToCharacter:
-    """Made before the job, and used again after it. It keeps nothing of Blender's, which undo would invalidate."""
+    def plain(self, values: Values) -> Values:
+        return arguments.resolved(self.character.armature(), values)
 
-    def __init__(self, context: Context, request: Request, slate: TakeSettings) -> None:
-        self.character, self.request = Character.selected(context), request
-        self.slate = replace(
-            slate,
-            fps=armatures.frame_rate(),
-            model=str(request.model) if request.model else None,
-            encoder=str(request.encoder) if request.encoder else None,
-            precision=request.compute.precision,
+    def load(self, path: Path, warn: Warn, animation: str | None = None, armature: str | None = None) -> Clip:
+        return super().load(absolute(path), warn, animation, armature)
+
+    def leg_length(self) -> float | None:
+        armature = self.character.armature()
+        return CharacterSpace.of(armature, self._bone_map).figure.leg_length if armature else None
+
+    @mapping.read_once()
+    def deliver_clips(self, clips: Sequence[NamedClip]) -> Result:
+        """Add each as a take. A clip's own name is used only if it has no prompt."""
+        result = Result(self.added)
+        for each in clips:
+            assert isinstance(each.clip, Clip)
+            name = self._name or " / ".join(each.clip.origin.prompts) or each.name
+            self.added.append(self._add(each.clip, name, result.warnings))
+            if self._reduce is not None:
+                reducing.reduce(self.character.armature(), self._reduce, bone_map=self._bone_map)
+        return result
+
+    def _add(self, clip: Clip, name: str | None, warnings: list[str]) -> Action:
+        armature, clip, found = self.character.ready_for(bpy.context, clip)
+        take = play(armature, clip, self.root_motion, self._bone_map, name)
+        warnings += [*found, *take.report.warnings]
+        return take.action
+
+    @mapping.read_once()
+    def deliver_bodies(self, captured: "Captured") -> Result:
+        from ..scene.capture import photos  # It takes a while to load, and clips do not need it.
+
+        scene, onto = bpy.context.scene, self.character.armature()
+        camera, warnings = photos.build(
+            scene, captured.bodies, captured.backdrop, captured.model, level=captured.level, onto=onto
         )
-        self._brief = SceneConstraints(FrameMap(slate.first))
-        self._recording: SampledAction | None = None
-        self._space: CharacterSpace | None = None
-        self._warnings: list[str] = []
-        self._source = 0  # The session number of the action to change.
-        if slate.kind != "new":
-            self._record(self.character.armature())
+        return Result([camera], warnings)
 
-    @classmethod
-    def again(cls, context: Context, armature: Object, plain: Request, same: bool) -> "ToCharacter":
-        """`plain` gives the seed and where to compute. A retake is the `same` only from the action that it changed."""
+    @mapping.read_once()
+    def edit(self, edits: Edits) -> Result:
+        done = edit_action.edit(self.character.armature(), edits)
+        return Result([done.action], done.warnings)
+
+
+class ToTake(ToCharacter):
+    """For generated motion, which follows the character's directions. It is a new take, or goes into the action."""
+
+    def __init__(self, armature: Object | None, settings: TakeSettings, reduce: float | None = None) -> None:
+        super().__init__(armature, settings.root_motion, reduce=reduce)
+        self._settings = replace(settings, fps=armatures.frame_rate())
+        self._directions = SceneConstraints(FrameMap(settings.first))
+        self._kept: _Kept | None = None
+        self._afterwards = Edits()  # A retake's edits are made to the whole action, once the new frames are in it.
+
+    def prepare(self, request: Request) -> Request:
+        armature, is_given = self.character.armature(), bool(request.constraints or request.redo or request.after)
+        if armature and (request.edits or request.speed is not None):
+            hands.check(armature, CharacterSpace.of(armature), request.edits)
+            if self._settings.kind == "new":
+                request = replace(request, edits=replace(request.edits, for_rig=True))
+            else:
+                pipeline.check(request.edits, sampling.extent(armature))
+                request, self._afterwards = replace(request, edits=Edits()), request.edits
+        if self._settings.kind == "retake":
+            if request.constraints:
+                raise KinemimeError("A file of constraints is for a new take. For a retake, import it as directions.")
+            if request.seeds is None:  # The range gives the length, which only the parts of a sequence share out.
+                request = replace(request, prompts=request.prompts[:1], seconds=None, frames=None)
+        request = self._with_action(request)
+        self._request = request if is_given else self._with_directions(request)
+        return self._request
+
+    def _with_action(self, request: Request) -> Request:
+        """Add the frames that a retake or a continuation starts from."""
+        settings, armature = self._settings, self.character.armature()
+        if settings.kind == "new":
+            return request
+        if armature is None:
+            raise KinemimeError("There is no action to change. Select an animated character.")
+        is_retake, (start, end) = settings.kind == "retake", sampling.extent(armature)
+        if request.loop:
+            raise KinemimeError("A loop is a whole new take. Switch Loop off to retake or continue an action.")
+        if is_retake and not (start <= settings.first <= settings.last <= end and start < end):
+            raise KinemimeError(
+                f"Frames {settings.first} to {settings.last} cannot be retaken: the action has frames {start} to {end}."
+                " Choose a first and a last frame among those, or use Continue."
+            )
+        action, space = armature.animation_data.action, CharacterSpace.of(armature)
+        sampled = SampledAction.of(armature, space, settings.first, settings.last if is_retake else None)
+        self._kept = _Kept(action.session_uid, space, sampled)
+        self._directions = SceneConstraints(FrameMap(sampled.start))
+        earlier = TakeSettings.of(action)
+        root_motion = earlier.root_motion if earlier else sampled.root_motion(space)
+        self.root_motion = "in_place" if travel.stored(action) else root_motion
+        self._settings = replace(settings, source=fcurves.fingerprint(action), root_motion=self.root_motion)
+        if is_retake:
+            frames = settings.first - sampled.start, settings.last - sampled.start
+            return replace(request, redo=sampled.clip, range=frames)
+        return replace(request, after=sampled.clip)
+
+    def _with_directions(self, request: Request) -> Request:
+        """A retake or a continuation follows those that fall on its own frames."""
+        armature, settings, scene = self.character.armature(), self._settings, bpy.context.scene
+        if armature is None or not (items := objects.in_use(scene, armature)):
+            return request
+        model = loaded.motion_model(choose.path_of(choose.motion_model(request.model)))
+        skeleton, fps = model.skeleton, model.fps
+        lengths = request.frames or [round(seconds * fps) for seconds in request.seconds or () if 0 < seconds < 1e4]
+        frames = sum(lengths) * (len(request.prompts) if len(lengths) == 1 else 1)
+        is_new, is_retake = settings.kind == "new", settings.kind == "retake"
+        if frames < 2 and not is_retake:
+            return request  # The job refuses that length.
+        count = add.loop_frames(frames, fps) if request.loop else max(round(frames * settings.fps / fps), 1)
+        made = range(settings.first, settings.last + 1 if is_retake else settings.first + count)
+        read.check(items, made[0] if is_new else -math.inf, math.inf if is_retake else made[-1])
+        space, clock = CharacterSpace.of(armature), self._directions.clock
+        sizes = Proportions(space, skeleton)
+        if is_new:
+            rate = (frames - 1) / (count - 1) if request.loop else fps / settings.fps
+            clock = FrameMap(settings.first, rate, frames - 1)
+        self._directions = read.read(scene, items, space, sizes, clock, made, 1.0 if is_new else 1 / sizes.ratio)
+        # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
+        if request.cleanup and not (request.edits.mirror or request.parts) and space.skeleton.name != "g1":
+            self._settings = replace(settings, goals=self._directions.goals)
+        return replace(request, constraints=self._directions.constraints)
+
+    def worded(self, message: str) -> str:
+        if code_of(message) == "fingers" and self._settings.goals.poses:
+            return "The model does not move fingers, so they go from one key pose's shape to the next."
+        return self._directions.wording().text(message)
+
+    def _add(self, clip: Clip, name: str | None, warnings: list[str]) -> Action:
+        action = self._key(clip, name, warnings)
+        if self._afterwards:
+            warnings += apply.apply(self.character.armature(), self._afterwards)
+        return action
+
+    def _key(self, clip: Clip, name: str | None, warnings: list[str]) -> Action:
+        armature, kept, request = self.character.armature(), self._kept, self._request
+        model, encoder = (str(each) if each else None for each in (request.model, request.encoder))
+        settings = replace(self._settings, model=model, encoder=encoder, precision=request.compute.precision)
+        if kept is None:
+            settings = settings if armature else replace(settings, goals=RigGoals())
+            armature, clip, found = self.character.ready_for(bpy.context, clip)
+            warnings += found
+            goals = settings.goals if request.loop or settings.fps == armatures.frame_rate() else None
+            take = play(armature, clip, self.root_motion, goals=goals, first=settings.first)
+        elif not (armature and (source := kept.action_on(armature))):
+            warnings.append("The action or the rig was changed meanwhile, so the new frames are a take of their own.")
+            return super()._add(clip, name, warnings)
+        elif request.parts:
+            settings.store(action := edit_action.retaken(armature, kept.space, source, kept.sampled, clip))
+            return action
+        else:
+            last = settings.last if settings.kind == "retake" else kept.sampled.start + clip.frames - 1
+            made = range(settings.first, last + 1)
+            take = retakes.splice(
+                armature, kept.space, source, kept.sampled, clip, made, settings.goals, self.root_motion
+            )
+        warnings += take.report.warnings
+        if self.root_motion == "in_place" and request.constraints:
+            warnings.append("Travel is set to In Place, so the character does not go to where the directions are.")
+        else:
+            warnings += misses.targets(armature, settings.goals)
+        if (request.constraints or kept) and self.root_motion != "in_place":
+            warnings += misses.sliding(take.report)
+        settings.store(take.action)
+        return take.action
+
+
+class ToTakeAgain(ToTake):
+    """Swaps the request for that of the take that is playing. Only its seed and where to compute are used."""
+
+    def __init__(self, armature: Object, same_seed: bool) -> None:
         take = armature.animation_data.action
-        origin = writer.origin(take)
-        slate = slate_of(take) or TakeSettings(
-            precision="exact" if origin.settings.get("precision") == "exact" else "auto"
-        )
-        if slate.kind == "new" and slate.fps != armatures.frame_rate():
-            slate = replace(slate, goals=RigGoals())  # They are on frames that now mean other times.
-        compute = replace(plain.compute, precision=slate.precision) if same else plain.compute
-        animation, warnings = armature.animation_data, []
-        if same and slate.kind != "new":
+        is_exact = writer.origin(take).settings.get("precision") == "exact"
+        settings = TakeSettings.of(take) or TakeSettings(precision="exact" if is_exact else "auto")
+        if settings.kind == "new" and settings.fps != armatures.frame_rate():
+            settings = replace(settings, goals=RigGoals())  # They are on frames that now mean other times.
+        super().__init__(armature, settings)
+        self._is_same, self._is_source_lost = same_seed, False
+
+    def prepare(self, request: Request) -> Request:
+        armature, settings = self.character.armature(), self._settings
+        assert armature
+        animation, take = armature.animation_data, armature.animation_data.action
+        if self._is_same and settings.kind != "new":  # It is the same only from the action that it changed.
             sampling.extent(armature)  # It refuses Tweak Mode, in which no other action can be assigned.
-            sources = (each for each in bpy.data.actions if fcurves.fingerprint(each) == slate.source)
+            sources = (each for each in bpy.data.actions if fcurves.fingerprint(each) == settings.source)
             animation.action = next(sources, take)
-            warnings = [_NOT_THE_SAME] if animation.action == take else []
+            self._is_source_lost = animation.action == take
         try:
-            shot = cls(context, replace(plain, model=slate.model, encoder=slate.encoder, compute=compute), slate)
+            request = self._with_action(request)
         finally:
             if animation.action != take:
                 animation.action = take
                 writer.bind_slot(animation)
-        shot._warnings = warnings
-        request = request_of(origin, shot._recording.clip if shot._recording else None)
-        shot.request = replace(
-            request,
-            model=slate.model or request.model,
-            encoder=slate.encoder or request.encoder,
-            seed=request.seed if same else plain.seed,
-            range=shot.request.range,
-            edits=replace(request.edits, for_rig=True),
-            compute=compute,
+        earlier = request_of(writer.origin(take), request.redo or request.after)
+        self._request = replace(
+            earlier,
+            model=settings.model or earlier.model,
+            encoder=settings.encoder or earlier.encoder,
+            seed=earlier.seed if self._is_same else request.seed,
+            range=request.range,
+            edits=replace(earlier.edits, for_rig=True),
+            compute=replace(request.compute, precision=settings.precision) if self._is_same else request.compute,
         )
-        return shot
+        return self._request
 
-    def _record(self, armature: Object | None) -> None:
-        if armature is None:
-            raise KinemimeError("There is no action to change. Select an animated character.")
-        slate, (start, end) = self.slate, sampling.extent(armature)
-        if self.request.loop:
-            raise KinemimeError("A loop is a whole new take. Switch Loop off to retake or continue an action.")
-        if slate.kind == "retake" and not (start <= slate.first <= slate.last <= end and start < end):
-            raise KinemimeError(
-                f"Frames {slate.first} to {slate.last} cannot be retaken: the action has frames {start} to {end}. "
-                "Choose a first and a last frame among those, or use Continue."
-            )
-        action, self._space = armature.animation_data.action, CharacterSpace.of(armature)
-        found = SampledAction.of(armature, self._space, slate.first, slate.last if slate.kind == "retake" else None)
-        self._recording, self._source, self._brief = found, action.session_uid, SceneConstraints(FrameMap(found.start))
-        earlier = slate_of(action)
-        root_motion = earlier.root_motion if earlier else found.root_motion(self._space)
-        root_motion = "in_place" if travel.stored(action) else root_motion
-        self.slate = replace(slate, source=fcurves.fingerprint(action), root_motion=root_motion)
-        if slate.kind == "retake":
-            frames = slate.first - found.start, slate.last - found.start
-            self.request = replace(self.request, redo=found.clip, range=frames)
-        else:
-            self.request = replace(self.request, after=found.clip)
-
-    def direct(self, context: Context) -> None:
-        """Add the character's directions. A retake or a continuation heeds those that fall on its own frames."""
-        armature, slate, request = self.character.armature(), self.slate, self.request
-        if armature is None or not (items := objects.in_use(context.scene, armature)):
-            return
-        skeleton, fps = model_of(request)
-        lengths = request.frames or [round(seconds * fps) for seconds in request.seconds or () if 0 < seconds < 1e4]
-        frames = sum(lengths) * (len(request.prompts) if len(lengths) == 1 else 1)
-        if frames < 2 and slate.kind != "retake":
-            return  # The job refuses that length.
-        space, clock = self._space or CharacterSpace.of(armature), self._brief.clock
-        count = add.loop_frames(frames, fps) if request.loop else max(round(frames * slate.fps / fps), 1)
-        made = range(slate.first, slate.last + 1 if slate.kind == "retake" else slate.first + count)
-        read.check(
-            items, made[0] if slate.kind == "new" else -math.inf, math.inf if slate.kind == "retake" else made[-1]
-        )
-        sizes = Proportions(space, skeleton)
-        if slate.kind == "new":
-            clock = FrameMap(slate.first, (frames - 1) / (count - 1) if request.loop else fps / slate.fps, frames - 1)
-        scale = 1.0 if slate.kind == "new" else 1 / sizes.ratio
-        self._brief = read.read(context.scene, items, space, sizes, clock, made, scale)
-        self.request = replace(request, constraints=self._brief.constraints)
-        # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
-        if request.cleanup and not (request.edits.mirror or request.parts) and space.skeleton.name != "g1":
-            self.slate = replace(slate, goals=self._brief.goals)
-
-    def reworded(self, message: str) -> str:
-        if code_of(message) == "fingers" and self.slate.goals.poses:
-            return _FINGERS
-        return self._brief.wording(Wording()).text(message)
-
-    def land(self, context: Context, clip: Clip) -> list[str]:
-        """Put a result on the character as a take, and return warnings."""
-        return self._warnings + self._land(context, clip)
-
-    def _land(self, context: Context, clip: Clip) -> list[str]:
-        armature, slate = self.character.armature(), self.slate
-        source = next((each for each in bpy.data.actions if self._source and each.session_uid == self._source), None)
-        if self._recording and self._space and armature and source and _has_bones(armature, self._space):
-            last = slate.last if slate.kind == "retake" else self._recording.start + clip.frames - 1
-            made = range(slate.first, last + 1)
-            if self.request.parts:
-                action = edit_action.retaken(armature, self._space, source, self._recording, clip)
-                action[_KEY] = _stored(slate)
-                return []
-            take = retakes.splice(
-                armature, self._space, source, self._recording, clip, made, slate.goals, slate.root_motion
-            )
-            warnings = list(take.report.warnings)
-        elif self._recording:
-            warnings = ["The action or the rig was changed meanwhile, so the new frames are a take of their own."]
-            return warnings + self.character.add_take(context, clip, slate.root_motion)
-        else:
-            if armature is None:
-                slate = replace(slate, goals=RigGoals())
-            armature, clip, warnings = self.character.ready_for(context, clip)
-            goals = slate.goals if self.request.loop or slate.fps == armatures.frame_rate() else None
-            take = play(armature, clip, slate.root_motion, goals=goals, first=slate.first)
-            warnings += take.report.warnings
-        if slate.root_motion == "in_place" and self.request.constraints:
-            warnings.append("Travel is set to In Place, so she does not go to where the directions are.")
-        else:
-            warnings += _missed(armature, slate.goals)
-        if (self.request.constraints or self._recording) and slate.root_motion != "in_place":
-            warnings += _sliding(take.report)
-        take.action[_KEY] = _stored(slate)
-        show_until(context, take.action.frame_range[1])
-        return warnings
+    def _add(self, clip: Clip, name: str | None, warnings: list[str]) -> Action:
+        if self._is_source_lost:
+            warnings.append("The action that this take was made from was edited or deleted, so the motion may differ.")
+        return super()._add(clip, name, warnings)
 
 
-def _stored(slate: TakeSettings) -> str:
-    return json.dumps({"version": _VERSION} | asdict(slate), ensure_ascii=False)
+@dataclass(frozen=True)
+class _Kept:
+    """The action that a retake or a continuation goes into, as it was when the job began."""
 
+    session_uid: int
+    space: CharacterSpace
+    sampled: SampledAction
 
-def _missed(armature: Object, goals: RigGoals) -> list[str]:
-    """Look at the rig itself, since its limbs may be too short or its constraints in the way."""
-    if not goals.targets:
-        return []
-    space = CharacterSpace.of(armature)
-    figure, warnings = space.figure, []
-    frames = sorted({frame for frame, _, _ in goals.targets})
-    frames = frames[:: math.ceil(len(frames) / 24)]
-    heads = armatures.sample(armature, figure.rig, frames, with_object=True)[1] @ figure.to_world
-    for role in filter(figure.has, objects.LIMBS):
-        gaps = {
-            frame: np.linalg.norm(heads[frames.index(frame), figure.bones[role]] - place)
-            for frame, part, place in goals.targets
-            if part == role and frame in frames
-        }
-        if far := [frame for frame, gap in gaps.items() if gap > _NEAR_ENOUGH]:
-            warnings.append(
-                f"The {objects.LABELS[role].lower()} stays {100 * max(gaps.values()):.0f} cm from its target at "
-                f"{listed(np.array(far))}. Move the target within her reach, or give her time to get there."
-            )
-    return warnings
-
-
-def _sliding(report: RetargetReport) -> list[str]:
-    if (report.foot_slide_cm_s or 0) < _GLIDING:
-        return []
-    return [
-        f"Her feet slide {report.foot_slide_cm_s:.0f} cm/s to get there. Say how she moves in the prompt, give her "
-        "more time, or try another seed."
-    ]
-
-
-def _has_bones(armature: Object, space: CharacterSpace) -> bool:
-    return armature.mode != "EDIT" and tuple(armature.data.bones.keys()) == space.figure.rig.names
+    def action_on(self, armature: Object) -> Action | None:
+        """None if the action is gone, or if the rig has other bones now."""
+        if armature.mode == "EDIT" or tuple(armature.data.bones.keys()) != self.space.figure.rig.names:
+            return None
+        return next((each for each in bpy.data.actions if each.session_uid == self.session_uid), None)

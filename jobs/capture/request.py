@@ -9,6 +9,7 @@ from ...body.capture.picture import LENSES, Picture
 from ...body.person import POINTS, Camera, Pixel
 from ...engine.devices import Compute
 from ...errors import KinemimeError, refusal
+from ...options import PHOTO, Values, fields_from
 from ..models import choose
 
 
@@ -36,6 +37,11 @@ class CaptureRequest:
     focal: float | None = None  # The lens in pixels.
     moved: Mapping[str, Pixel] = field(default_factory=dict)  # Where some of POINTS really are.
     camera: Camera | None = None
+
+    @classmethod
+    def from_options(cls, source: Path | Picture, values: Values) -> "CaptureRequest":
+        found = fields_from(PHOTO, values, cls)
+        return cls(source, **found, everyone=bool(values.get("all")), compute=Compute.from_options(values))
 
     def __post_init__(self) -> None:
         box, person, lens = self.box, self.person, self.lens

@@ -8,20 +8,12 @@ import bpy
 from bpy.types import Action, Object
 
 from ...edits.parts import SHAPES, UNKEYED
-from ...edits.settings import Edits, edits_from
 from ...errors import KinemimeError
 from ...motion.clip import Clip
 from ..actions import action_to_clip
-from ..files.paths import absolute
-from ..files.sources import load_clip
 from ..rigs import lookup
 
 SHOWN = "pose"  # As a hand's shape: the pose that the character shows now.
-
-
-def edits_for(armature: Object | None, values: Mapping[str, Any]) -> Edits:
-    """`values` are the options of `kinemime convert`. An action's frames are the scene's."""
-    return edits_from(resolved(armature, values), lambda path: load_clip(absolute(path)))
 
 
 def resolved(armature: Object | None, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...body.capture import files
+from ...body.capture.picture import Picture
 from ...body.person import Body
 from ...errors import KinemimeError, refusal
 from ...files import check_writable
@@ -15,6 +17,21 @@ from ..capture.backdrops import Backdrop
 from ..export import game_engines
 from ..headless import client
 from .output import CHARACTER_ENDINGS, ENDINGS, Output, described
+
+
+@dataclass(frozen=True)
+class Captured:
+    """The bodies that were found in a photo or a video."""
+
+    bodies: Sequence[Body]
+    behind: Picture | Backdrop
+    model: str  # Its name or folder, which finds the same model again.
+    level: bool
+
+    @cached_property
+    def backdrop(self) -> Backdrop:
+        """A photo's takes a while to make."""
+        return self.behind if isinstance(self.behind, Backdrop) else Backdrop.of(self.behind)
 
 
 def check(output: Output, *, is_video: bool, everyone: bool) -> None:
@@ -36,8 +53,9 @@ def check(output: Output, *, is_video: bool, everyone: bool) -> None:
         output.check_paths()
 
 
-def write(output: Output, bodies: Sequence[Body], backdrop: Backdrop, model: str, level: bool) -> dict[str, Any]:
-    """Write the file whole or not at all, and return a report that fits in JSON. `model` is its name or folder."""
+def write(output: Output, captured: Captured) -> dict[str, Any]:
+    """Write the file whole or not at all, and return a report that fits in JSON."""
+    bodies, backdrop = captured.bodies, captured.backdrop
     ending, clip = formats.ending(output.path), bodies[0].clip
     is_changed = bool(output.in_place or output.reduce is not None or output.engine)
     report = {"output": str(output.path), **described(clip)}
@@ -69,8 +87,8 @@ def write(output: Output, bodies: Sequence[Body], backdrop: Backdrop, model: str
                 subject,
                 source=source,
                 behind=behind,
-                model=model,
-                level=level,
+                model=captured.model,
+                level=captured.level,
                 **places,
             )
     return report

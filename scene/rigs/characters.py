@@ -9,10 +9,7 @@ from ...body import figures
 from ...body.mannequin.anatomy import Anatomy
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
-from ...retarget.placing import RootMotion
-from ..takes import take_list
-from ..takes.play import play
-from . import lookup, mannequin
+from . import mannequin
 
 
 @dataclass
@@ -20,19 +17,15 @@ class Character:
     """Undo invalidates a kept object, but not its session number."""
 
     session_uid: int | None
+    was_in_scene: bool = True  # Leaving all scenes then counts as being deleted.
 
     @classmethod
-    def selected(cls, context: Context) -> "Character":
-        """Refuses, before any long work, an armature that takes cannot go onto."""
-        armature = take_list.character(context)
-        if armature:
-            lookup.check(armature)
-        return cls(armature.session_uid if armature else None)
+    def of(cls, armature: Object | None) -> "Character":
+        return cls(armature.session_uid, bool(armature.users_scene)) if armature else cls(None)
 
     def armature(self) -> Object | None:
-        return next(
-            (item for item in bpy.data.objects if item.session_uid == self.session_uid and item.users_scene), None
-        )
+        found = next((item for item in bpy.data.objects if item.session_uid == self.session_uid), None)
+        return found if found and (found.users_scene or not self.was_in_scene) else None
 
     def ready_for(self, context: Context, clip: Clip) -> tuple[Object, Clip, list[str]]:
         """Return the armature, the clip as it fits a new mannequin if one had to be made, and warnings."""
@@ -43,13 +36,6 @@ class Character:
         armature = new_mannequin(context, clip.skeleton, anatomy)
         self.session_uid = armature.session_uid
         return armature, clip, warnings
-
-    def add_take(self, context: Context, clip: Clip, root_motion: RootMotion, name: str | None = None) -> list[str]:
-        """Play the clip, make the scene long enough to show it, and return warnings."""
-        armature, clip, warnings = self.ready_for(context, clip)
-        take = play(armature, clip, root_motion, name=name)
-        show_until(context, take.action.frame_range[1])
-        return [*warnings, *take.report.warnings]
 
 
 def show_until(context: Context, frame: float) -> None:

@@ -8,17 +8,18 @@ import kinemime
 import numpy as np
 import pytest
 from kinemime.cli import main
-from kinemime.jobs.generate import Request
-from kinemime.jobs.generate.variations import variations
 from kinemime.jobs.models import loaded
 from kinemime.motion.skeleton import built_in
 from kinemime.operators import lifetime, workers
 from kinemime.progress import Progress
 from kinemime.scene.actions import writer
+from kinemime.scene.files.output import NamedClip
 from kinemime.scene.properties import status
 from kinemime.scene.rigs import mannequin
-from kinemime.scene.rigs.characters import Character
 from kinemime.scene.takes import take_list
+from kinemime.workflows.base import ToCaller
+from kinemime.workflows.generate import Generate
+from kinemime.workflows.to_character import ToCharacter
 from numpy.testing import assert_allclose
 
 pytestmark = pytest.mark.usefixtures("addon")
@@ -217,12 +218,12 @@ def test_a_cancelled_job_frees_the_panel_at_once_and_leaves_the_next_one_alone()
         try:
             yield Progress("Generating", 0, 2)
             release.wait()  # In the midst of a long step.
-            yield from variations(Request(prompts=["a person walks"], frames=[10], steps=50), 1)
+            yield from Generate({"prompt": "a person walks", "frames": 10, "steps": 50}, ToCaller()).run()
         finally:
             closed.append(True)
 
     def jump():
-        return variations(Request(prompts=["a person jumps"], frames=[10], steps=2), 1)
+        return Generate({"prompt": "a person jumps", "frames": 10, "steps": 2}, ToCaller()).run()
 
     walk = workers.Worker("motion", slow_walk(), threaded=True)
     assert not ops.generate.poll()
@@ -235,7 +236,7 @@ def test_a_cancelled_job_frees_the_panel_at_once_and_leaves_the_next_one_alone()
 
     assert closed and walk.collect() is None
     alone = workers.Worker("motion", jump(), threaded=False).collect()
-    assert np.array_equal(after.collect().clips[0].positions, alone.clips[0].positions)
+    assert np.array_equal(after.collect()[0].positions, alone[0].positions)
 
 
 @pytest.mark.parametrize("event", ["load", "disable"])
@@ -263,13 +264,13 @@ def test_the_take_is_not_lost_when_the_rig_changes_during_the_job(event):
     bpy.ops.ed.undo_push()
     armature.location.x = 1
     bpy.ops.ed.undo_push()
-    chosen = Character.selected(bpy.context)
+    to = ToCharacter(armature)
 
     bpy.ops.ed.undo() if event == "undo" else bpy.data.objects.remove(armature)
-    warnings = chosen.add_take(bpy.context, clip, "hips")
+    warnings = to.deliver_clips([NamedClip(None, clip)]).warnings
 
-    assert chosen.armature().animation_data.action
-    assert (chosen.armature().name == "Hero") == (event == "undo")
+    assert to.character.armature().animation_data.action
+    assert (to.character.armature().name == "Hero") == (event == "undo")
     assert any("deleted" in warning for warning in warnings) == (event == "delete")
 
 

@@ -3,13 +3,14 @@
 import struct
 
 import bpy
+import kinemime
 import numpy as np
 import pytest
 from kinemime.errors import KinemimeError
 from kinemime.operators import workers
-from kinemime.progress import finish
 from kinemime.scene.capture import decoding, footage, orientation
-from kinemime.workflows.photo import Capture, CaptureRequest
+from kinemime.workflows.base import ToCaller
+from kinemime.workflows.photo import Photo
 from PIL import Image
 from support.photo_scenes import joints, of_kind, photo_camera, seen, sequence, video
 
@@ -53,7 +54,7 @@ def test_an_error_about_a_frame_names_the_video(frames, tmp_path):
     path = video(frames[:3], tmp_path / "run.mp4")
 
     with pytest.raises(KinemimeError, match=r"Only .* found in run\.mp4 \(frame 1\)"):
-        finish(Capture(CaptureRequest(path, person=3, range=(1, 2)), decoding.probe).run())
+        Photo(path, {"person": 3, "range": (1, 2)}, ToCaller(), decoding.probe).complete()
 
 
 def test_a_damaged_header_asks_for_no_turn(frames, tmp_path):
@@ -116,7 +117,7 @@ def test_several_dropped_files_are_that_range_of_their_sequence(frames):
 def test_sam_3d_body_gives_one_body_that_plays_the_clip_exactly(tiny_body_model, frames):
     model, box = tiny_body_model, (60, 43, 275, 390)
     bpy.ops.kinemime.photo(filepath=str(frames[0].parent), model=str(model), box=box, range=(0, 2))
-    (body,) = finish(Capture(CaptureRequest(frames[0].parent, model=model, box=box, range=(0, 2), fps=24)).run())
+    (body,) = kinemime.photo(frames[0].parent, model=model, box=box, range=(0, 2), fps=24)
 
     bpy.context.scene.frame_set(3)
     bones = of_kind("ARMATURE")[0].pose.bones
@@ -125,7 +126,7 @@ def test_sam_3d_body_gives_one_body_that_plays_the_clip_exactly(tiny_body_model,
 
 
 def test_cancel_keeps_the_frames_that_are_done(frames):
-    capture = Capture(CaptureRequest(frames[0].parent))
+    capture = Photo(frames[0].parent, {}, ToCaller())
 
     def job():
         steps = capture.run()
@@ -134,6 +135,6 @@ def test_cancel_keeps_the_frames_that_are_done(frames):
         bpy.ops.kinemime.cancel(lane="motion")
         return (yield from steps)
 
-    (body,) = workers.Worker("motion", job(), False, capture.wind_up).collect()
+    (body,) = workers.Worker("motion", job(), False, capture.wind_up).collect().bodies
 
     assert body.clip.frames == 3 and "Stopped after 3 of 8" in capture.warnings[-1]

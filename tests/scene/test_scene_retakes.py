@@ -4,14 +4,15 @@ import bpy  # isort: skip  # It puts addon_utils on the path.
 import addon_utils
 import numpy as np
 import pytest
-from kinemime.jobs.generate import Generation
 from kinemime.motion import formats
-from kinemime.operators.generate import panel_request
+from kinemime.operators.generate import from_panel
 from kinemime.progress import finish
 from kinemime.scene.actions import fcurves, writer
 from kinemime.scene.properties import status
 from kinemime.scene.takes import add, take_list
-from kinemime.workflows import to_character
+from kinemime.scene.takes.take_settings import TakeSettings
+from kinemime.workflows.generate import Generate
+from kinemime.workflows.to_character import ToTake
 from mathutils import Matrix
 from numpy.testing import assert_allclose, assert_array_equal
 from support.rig_builders import humanoid, play, walk
@@ -264,13 +265,11 @@ def test_a_retake_is_not_lost_when_things_change_during_the_job(event):
     bpy.ops.ed.undo_push()
     armature.location.x += 1
     bpy.ops.ed.undo_push()
-    shot = to_character.ToCharacter(
-        bpy.context, panel_request(bpy.context, {"steps": 1}), to_character.TakeSettings("retake", 8, 16)
-    )
-    clip = finish(Generation(shot.request).run())
+    workflow = Generate(from_panel(bpy.context, {"steps": 1}), ToTake(armature, TakeSettings("retake", 8, 16)))
+    clips = finish(workflow.run())
 
     bpy.ops.ed.undo() if event == "undo" else bpy.data.batch_remove([old if event == "action" else armature])
-    warnings = shot.land(bpy.context, clip)
+    warnings = workflow.finish(clips).warnings
 
     assert "redo" in writer.origin(take_list.active(bpy.context)).settings
     assert bool(warnings) == (event != "undo")

@@ -11,6 +11,7 @@ from ...errors import KinemimeError
 from ...motion.clip import Clip
 from ...progress import Job, Progress, finish
 from ...retarget import source
+from ..generate import facts
 from . import making, receipts, texts
 from .batch_jobs import BatchJob, OutputFile
 from .sketch import sketch
@@ -63,8 +64,7 @@ def _write(target: OutputFile, maker: making.Maker, clip: Clip, figure: dict[str
         if target.is_kept:
             source.check(clip)  # Or it would fail its whole collection.
         with receipts.writing(target) as receipt:
-            report = making.facts(clip) | maker.write(clip, target)
-            report["warnings"] = list(dict.fromkeys(maker.warnings + report["warnings"]))
+            report = facts(clip) | maker.write(target)
             receipt |= {"report": report, "sketch": figure, "roles": figures.roles_of(clip.skeleton)}
     except Exception as error:
         return explain(error)

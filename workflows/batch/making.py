@@ -2,21 +2,24 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ...edits import pipeline
-from ...edits.settings import edits_from
 from ...errors import KinemimeError, concerning
-from ...jobs.generate import Generation, Request, history
 from ...motion import formats
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
-from ...progress import Job, Progress
+from ...options import Values
+from ...progress import Job
 from ...scene.files import sources
-from ...scene.files.output import CHARACTER_ENDINGS
+from ...scene.files.output import CHARACTER_ENDINGS, NamedClip
+from ..base import Destination, Warn, Workflow
+from ..generate import Generate
+from ..retarget import Retarget
+from ..to_file import ToFile
 from . import receipts
 from .batch_jobs import BatchJob, OutputFile, typed
 from .texts import Text
@@ -50,15 +53,31 @@ class Needs:
     texts: tuple[Text, ...] = ()
 
 
+class _ToBatch(Destination):
+    """Holds a job's result, which `Maker.write` delivers to each of its files."""
+
+    def __init__(self, values: Values) -> None:
+        self._values = values
+
+    def load(self, path: Path, warn: Warn, animation: str | None = None, armature: str | None = None) -> Clip:
+        with _using(*(key for key, value in self._values.items() if str(value) == str(path))):
+            return super().load(path, warn, animation, armature)
+
+    def leg_length(self) -> float | None:
+        rig, bone_map, armature = map(self._values.get, ("rig", "map", "armature"))
+        stamps = tuple(tuple(receipts.status(file)) for file in (rig, bone_map) if file)
+        return _leg_length(rig, bone_map, armature, stamps) if rig else None
+
+
 class Maker:
-    """Making one checks the order's values, which is quick."""
+    """A job's workflow, and what the batch must know before it runs. Making one checks the values, which is quick."""
 
     skeleton: Skeleton | None = None
     needs = Needs()
+    workflow: Workflow[Any]
 
-    def __init__(self, order: BatchJob, threads: int | None) -> None:
-        self.warnings: list[str] = []
-        self._values = typed(order.values)
+    def __init__(self, values: Values) -> None:
+        self._values = values
 
     def check(self) -> None:
         """Check further, what `run` would find for itself."""
@@ -67,44 +86,31 @@ class Maker:
         target.output().check_paths(self.skeleton)
 
     def run(self) -> Job[Clip]:
-        raise NotImplementedError
+        self._made = yield from self.workflow.run()
+        first = self.workflow.finish(self._made).made[0]
+        clip: Clip = first if isinstance(first, Clip) else first.clip  # Or else it is a body.
+        return clip
 
-    def write(self, clip: Clip, target: OutputFile) -> dict[str, Any]:
-        return target.output().write(clip, target.values.get("name"))
-
-    def _load(self, path: Path, animation: str | None = None, armature: str | None = None) -> Clip:
-        with _using(*(key for key, value in self._values.items() if str(value) == str(path))):
-            return sources.load_clip(path, self.warnings.append, animation, armature)
+    def write(self, target: OutputFile) -> dict[str, Any]:
+        return self.workflow.finish(self._made, ToFile(target.output(), target.values.get("name"))).report
 
 
 class _Prompted(Maker):
-    def __init__(self, order: BatchJob, threads: int | None) -> None:
-        super().__init__(order, threads)
-        values = {"threads": threads} | self._values
-        leg_length = None
-        if "rig" in values and "speed" in values:
-            files = values["rig"], values.get("map")
-            stamps = tuple(tuple(receipts.status(file)) for file in files if file)
-            leg_length = _leg_length(*files, values.get("armature"), stamps)
-        request = Request.from_options(values, self._load, leg_length)
-        compute = request.compute
-        self._generation = Generation(request)
-        model, beats = self._generation.model, self._generation.beats
-        self.skeleton = self._generation.skeleton
+    def __init__(self, values: Values) -> None:
+        super().__init__(values)
+        self.workflow = workflow = Generate(values, _ToBatch(values))
+        request, model, beats = workflow.request, workflow.generation.model, workflow.generation.beats
+        self.skeleton = workflow.generation.skeleton
 
-        lengths, encoder = tuple(beat.frames for beat in beats), self._generation.encoder
+        compute, lengths = request.compute, tuple(beat.frames for beat in beats)
+        encoder = workflow.generation.encoder
         prompts = [beat.prompt for beat in beats if beat.prompt.strip() and request.embedding is None]
-        tokens = model.tokens(max(lengths))
+        room = compute.backend(False, model.gigaflop).batch_tokens
         self.needs = Needs(
             kind=(lengths, request.steps, request.guidance, request.loop, bool(request.constraints)),
-            at_a_time=min(compute.backend(False, model.gigaflop).batch_tokens // tokens, _MOST_AT_A_TIME),
+            at_a_time=min(room // model.tokens(max(lengths)), _MOST_AT_A_TIME),
             texts=tuple(Text(prompt, encoder, compute) for prompt in prompts),
         )
-
-    def run(self) -> Job[Clip]:
-        clip = yield from self._generation.run()
-        self.warnings += self._generation.warnings
-        return clip
 
 
 @lru_cache(64)
@@ -115,63 +121,42 @@ def _leg_length(rig: Path, bone_map: Path | None, armature: str | None, stamps: 
 
 
 class _Converted(Maker):
-    def __init__(self, order: BatchJob, threads: int | None) -> None:
-        super().__init__(order, threads)
-        self._edits = edits_from(self._values, self._load)
+    workflow: Retarget
+
+    def __init__(self, values: Values) -> None:
+        super().__init__(values)
+        sources = [NamedClip(None, values["clip"])] if "clip" in values else []
+        self.workflow = Retarget(sources, values, _ToBatch(values))
 
     def check(self) -> None:
         """A file that takes Blender to read is read only once, when it is baked. Another job's may not be there yet."""
-        path = self._values.get("clip")
+        path, edits = self._values.get("clip"), self.workflow.edits
         if path and (formats.ending(path) in formats.ENDINGS or path.is_dir()):
-            self.skeleton = self._edited().skeleton
+            self.skeleton = self.workflow.read(path).skeleton
             return
         if path:
             with concerning("clip"):
                 sources.check_character_file(path)
-        spanless = replace(self._edits, range=None, layer_range=None, hands_range=None, pin_range=None)
+        spanless = replace(edits, range=None, layer_range=None, hands_range=None, pin_range=None)
         pipeline.check(spanless, (0, _SOME_FRAMES))
-
-    def run(self) -> Job[Clip]:
-        yield Progress("Reading", 0, 0)
-        return self._edited()
-
-    def _edited(self) -> Clip:
-        clip = self._load(self._values["clip"], self._values.get("animation"), self._values.get("source_armature"))
-        return pipeline.edited(clip, self._edits, self.warnings.append)
 
 
 class _Photographed(Maker):
-    def __init__(self, order: BatchJob, threads: int | None) -> None:
-        from .. import photo  # It takes a while to load, and most batches do not need it.
+    def __init__(self, values: Values) -> None:
+        from ..photo import Photo  # It takes a while to load, and most batches do not need it.
 
-        super().__init__(order, threads)
-        values = self._values
-        same = {key: each for key, each in values.items() if key in ("model", "box", "person", "lens", "step", "fps")}
-        same |= {"everyone": values.get("all", False), "level": not values.get("no_level")}
-        same |= {"range": tuple(values["range"])} if "range" in values else {}
+        super().__init__(values)
         with _using("photo", code="unreadable"):
-            self._capture = photo.Capture(photo.CaptureRequest(values["photo"], compute=order.compute(threads), **same))
+            self.workflow = self._photo = Photo(values["photo"], values, _ToBatch(values))
+            _ = self._photo.job  # It reads the photo.
 
     def check_paths(self, target: OutputFile) -> None:
         if formats.ending(Path(target.path)) in CHARACTER_ENDINGS and not self._values.get("all"):
             super().check_paths(target)  # The rig itself is tried once for all jobs.
         else:
-            self._capture.check(target.output())
-
-    def run(self) -> Job[Clip]:
-        self._bodies = yield from self._capture.run()
-        return self._bodies[0].clip
-
-    def write(self, clip: Clip, target: OutputFile) -> dict[str, Any]:
-        return self._capture.write(self._bodies, target.output())
+            self._photo.check(ToFile(target.output()))
 
 
 def maker(order: BatchJob, threads: int | None = None) -> Maker:
-    return {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed}[order.source](order, threads)
-
-
-def facts(clip: Clip) -> dict[str, Any]:
-    """How the clip was made, for the report."""
-    origin = asdict(clip.origin)
-    origin["settings"] = {key: value for key, value in origin["settings"].items() if key not in history.BULKY}
-    return origin
+    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed}[order.source]
+    return kind({"threads": threads} | typed(order.values))

@@ -1,24 +1,24 @@
-"""What the commands that edit clips share: reading the clips that their flags name, and a summary."""
+"""What the commands that write clips share."""
 
-from collections.abc import Callable
+import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..motion.clip import Clip
-from ..scene.files.output import Output
-from ..scene.files.sources import load_clip
+from ..scene.files.output import NamedClip
+from ..scene.files.sources import is_in_rig
+from ..workflows.retarget import Retarget
+from ..workflows.to_file import ToFile
 
 
-def loader(
-    output: Output, warnings: list[str], animation: str | None = None, armature: str | None = None
-) -> Callable[[Path], Clip]:
-    """Reads the clips that a command starts from, none of which its output may replace."""
-
-    def load(path: Path) -> Clip:
-        output.check_paths(source=path)
-        return load_clip(path, warnings.append, animation, armature)
-
-    return load
+def retarget(paths: Sequence[Path], arguments: argparse.Namespace) -> dict[str, Any]:
+    """Several clips are named after their files. --armature is for the clip's file unless the rig's has that name."""
+    values = vars(arguments)
+    if arguments.armature and not (arguments.source_armature or is_in_rig(arguments.armature, arguments.rig, paths[0])):
+        values = values | {"armature": None, "source_armature": arguments.armature}
+    sources = [NamedClip(path.stem if len(paths) > 1 else None, path) for path in paths]
+    report = Retarget(sources, values, ToFile.from_options(arguments.output, values)).complete().report
+    return {"inputs": list(map(str, paths)), **report} if len(paths) > 1 else {"input": str(paths[0]), **report}
 
 
 def delivered(report: dict[str, Any]) -> list[str]:

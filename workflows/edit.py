@@ -1,0 +1,23 @@
+"""Edits the action that a character plays, in a copy. To edit a clip, see `retarget`."""
+
+from ..edits.settings import Edits, edits_from
+from ..options import Values
+from ..progress import Job
+from .base import Destination, Result, Workflow
+from .to_character import ToCharacter
+
+
+class EditAction(Workflow[Edits]):
+    def __init__(self, values: Values, to: ToCharacter) -> None:
+        """`values` are those of `options.CONVERT`. Ranges count the scene's frames."""
+        super().__init__(to)
+        self._edits = edits_from(to.plain(values), self.load)  # No visit: any armature can be trimmed.
+
+    def run(self) -> Job[Edits]:
+        """All the work is on Blender's own keys, so it waits for the main thread."""
+        yield from ()
+        return self._edits
+
+    def deliver(self, made: Edits, to: Destination) -> Result:
+        assert isinstance(to, ToCharacter)
+        return to.edit(made)
