@@ -3,7 +3,7 @@
 To add a family, write its package in engine/, list it in FAMILIES, and name its models in models/catalogue.py.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -39,7 +39,7 @@ class MotionSampler(Protocol):
         """
 
 
-class MotionModel(Protocol):
+class MotionModel(Hashable, Protocol):
     """An opened file. Opening is quick, because the weights stay on disk until they are needed."""
 
     name: str

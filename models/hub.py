@@ -29,10 +29,10 @@ class Hub:
         try:
             self.page = f"{model.repository} at {urlsplit(self._endpoint).hostname}"
         except ValueError:
-            raise KinemimeError("HF_ENDPOINT is no web address. Correct it, or unset it.") from None
+            raise KinemimeError("HF_ENDPOINT is not a web address. Correct it, or unset it.") from None
         self._token = os.environ.get("HF_TOKEN", "").strip()
         if not (self._token.isascii() and self._token.isprintable()):
-            raise KinemimeError("HF_TOKEN holds characters that no token has. Copy it again.")
+            raise KinemimeError("HF_TOKEN has characters that are not valid in a token. Copy it again.")
         self._token_refusal: requests.Response | None = None  # Once there is one, the token is left out.
 
     def check_allowed(self) -> None:

@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -187,6 +187,15 @@ def best_motion_model() -> Model:
 
 def best_photo_model() -> Model:
     return next(filter(locate, PHOTO_MODELS), DRAFT)
+
+
+def stamp(path: Path, pattern: str = "*") -> Hashable:
+    """A cache key that changes when a model is replaced. Of a folder, only the files that match `pattern` count."""
+    try:
+        files = sorted(path.glob(pattern)) if path.is_dir() else [path]
+        return tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    except OSError:
+        return ()  # The loader will name the cause.
 
 
 def memory_bytes() -> int | None:

@@ -1,6 +1,6 @@
 """Reads NVIDIA's own layout of a Kimodo model: model.safetensors, config.yaml and the statistics beside them.
 
-The safetensors package copies what it reads and tells no offsets, so the header is read here and the data is mapped.
+The safetensors package copies what it reads and gives no offsets, so the header is read here and the data is mapped.
 """
 
 import json
@@ -98,7 +98,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     try:
         text = read_bytes(path, _MOST_CONFIG_BYTES)
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            raise ValueError("Kimodo's files have no aliases, with which a few lines can stand for gigabytes.")
+            raise ValueError("YAML aliases can expand to gigabytes, and Kimodo's files use none.")
         config = yaml.safe_load(text)
         denoiser, features = config["denoiser"], config["denoiser"]["motion_rep"]
         layout, skeleton = (part["_target_"].rpartition(".")[2] for part in (features, features["skeleton"]))

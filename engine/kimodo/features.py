@@ -1,4 +1,4 @@
-"""The numbers that Kimodo describes a frame with, and the way between them and a clip. See docs/internals/engine.md."""
+"""Kimodo's features for each frame, and their conversion to and from a clip. See docs/internals/engine.md."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Places the tensors of a GGUF file, or of NVIDIA's checkpoint, into Kimodo's network."""
+"""Loads Kimodo's network from a GGUF file or from NVIDIA's checkpoint."""
 
 from pathlib import Path
 

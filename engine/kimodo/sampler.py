@@ -22,7 +22,7 @@ Pass = tuple[float, Array, Array]  # Its weight, and the text and mask that it s
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """What one run of the sampler is asked for."""
+    """The prompt and the constraints of one run."""
 
     embedding: Array  # All zero for no prompt.
     observed: Array  # [frames, width], normalised.
@@ -63,7 +63,7 @@ def step_factors(shares: Array, sampler: str) -> Array:
 
 
 def passes(model: KimodoNetwork, conditions: Conditions, guidance: Guidance) -> list[Pass]:
-    """Of upstream's three passes, those that could not change the result are left out.
+    """Upstream's three guidance passes, without those that cannot change the result.
 
     Upstream never shows one pass both the prompt and the constraints, and its sum overshoots the keys. A model with
     `joint_guidance` has learned from both at once. Its prompt pulls between two passes that both see the constraints,

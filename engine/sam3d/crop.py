@@ -60,7 +60,7 @@ class Crop:
     def around(cls, box: Sequence[float], camera: Intrinsics) -> Self:
         x0, y0, x1, y1 = map(float, box)
         if not (-_FARTHEST < x0 < x1 < _FARTHEST and -_FARTHEST < y0 < y1 < _FARTHEST):
-            raise KinemimeError(f"The box {x0:g} {y0:g} {x1:g} {y1:g} is no area. Give left, top, right and bottom.")
+            raise KinemimeError(f"The box {x0:g} {y0:g} {x1:g} {y1:g} has no area. Give left, top, right and bottom.")
         return cls((x0 + x1) / 2, (y0 + y1) / 2, 1.25 * max(y1 - y0, (x1 - x0) / 0.75), camera)
 
     def pixels(self, image: Array) -> Array:

@@ -43,7 +43,7 @@ def find_files(folder: Path, also: Iterable[Path] = ()) -> dict[str, WeightFile]
     try:
         paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".gguf")
     except NotADirectoryError:
-        raise KinemimeError(f"{folder} is no folder. Give the folder of SAM 3D Body's three .gguf files.") from None
+        raise KinemimeError(f"{folder} is not a folder. Give the folder of SAM 3D Body's three .gguf files.") from None
     except OSError as error:
         raise unreadable(folder, error) from error
     paths += [path for path in also if path.parent != folder]

@@ -92,7 +92,7 @@ class Estimator:
         prompts = []
         for click in clicks:
             if not (0 <= click.keypoint < KEYPOINTS and np.isfinite([click.x, click.y]).all()):
-                raise KinemimeError(f"A click needs a keypoint from 0 to {KEYPOINTS - 1} and a place, unlike {click}.")
+                raise KinemimeError(f"A click needs a keypoint from 0 to {KEYPOINTS - 1} and a position, not {click}.")
             prompts.append([*(view.crop.shares(np.array([click.x, click.y])) + 0.5).clip(0, 1), click.keypoint])
         return self.prompted(view, np.array(prompts or [[0, 0, NO_PROMPT]]), previous.raw if previous else None)
 
@@ -168,7 +168,7 @@ class Estimator:
     def _checked(self, values: Array) -> Array:
         if not np.isfinite(values).all():
             cure = "Try the precision exact, or" if self.backend.fast else "Its weights are damaged:"
-            raise KinemimeError(f"The model in {self.model.folder} gave no numbers. {cure} download it again.")
+            raise KinemimeError(f"The model in {self.model.folder} gave invalid values. {cure} download it again.")
         return values
 
 

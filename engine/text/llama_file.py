@@ -21,7 +21,7 @@ def load_bundle(folder: Path) -> LlamaEncoder:
     """Only the files' names give the order of the layers, and nothing gives their count."""
     if not (folder / "embedding.gguf").exists():
         raise KinemimeError(
-            f"{folder} has no embedding.gguf, so it is no split text encoder. Give the encoder's .gguf file instead."
+            f"{folder} has no embedding.gguf, so it is not a split text encoder. Give the encoder's .gguf file instead."
         )
     table, last = (read_gguf(folder / f"{name}.gguf", PART) for name in ("embedding", "final-norm"))
     numbers = [int(path.stem[-2:]) for path in folder.glob("layer-[0-9][0-9].gguf")]

@@ -1,5 +1,6 @@
 """Keeps the photo networks loaded for the next picture, and chooses their precision."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,26 +17,14 @@ from ...models.catalogue import DRAFT, SAM3D_BODY, Model
 from ...progress import Job, Progress
 from ..models import choose
 
-Stamp = tuple[tuple[str, int, int], ...]
-
 
 @lru_cache(1)
 def draft() -> Draft:
     return load_draft(choose.path_of(DRAFT))
 
 
-def _stamp(folder: Path) -> Stamp:
-    """Changes when the model is replaced, but not when a result is written beside it."""
-    try:
-        return tuple(
-            (path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.glob("*.gguf"))
-        )
-    except OSError:
-        return ()  # The loader will name the cause.
-
-
 @lru_cache(1)
-def _model(folder: Path, stamp: Stamp) -> BodyModel:
+def _model(folder: Path, stamp: Hashable) -> BodyModel:
     return load_body_model(folder, store.companions(SAM3D_BODY, folder))
 
 
@@ -48,7 +37,7 @@ def _estimators(model: BodyModel, compute: Compute) -> list[Estimator]:
 def estimator(folder: Path, compute: Compute) -> Job[Estimator]:
     """With the precision `auto`, a model's first use measures whether `fast` is accurate enough."""
     yield Progress("Loading SAM 3D Body", 0, 0)
-    model = _model(folder.absolute(), _stamp(folder))
+    model = _model(folder.absolute(), store.stamp(folder, "*.gguf"))  # Results may be written beside it.
     if kept := _estimators(model, compute):
         return kept[0]
     chosen = Estimator(model, compute.backend(compute.precision != "exact", model.backbone.gigaflop))

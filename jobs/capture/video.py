@@ -121,7 +121,7 @@ class Tracking:
         frame = picture.read(frame) if isinstance(frame, Path) else frame
         self._camera = self._camera or detection.camera_for(frame, self.request.lens)
         if frame.size != self._camera.size:
-            raise KinemimeError(f"{frame.name} has another size than the frames before it. Give frames of one size.")
+            raise KinemimeError(f"{frame.name} differs in size from the frames before it. Give frames of one size.")
         return frame
 
     def _solve(self, frame: Picture) -> Job[None]:

@@ -54,7 +54,7 @@ class Request:
     parts: Sequence[str] = ()  # Redo only these parts of the body. With no range, that is on all frames.
     loop: bool = False  # The last frame repeats the first, moved by one cycle's travel.
     speed: float | None = None  # Of a loop, in metres a second.
-    direction: float | None = None  # Of its travel, in degrees to the left of the way that she faces.
+    direction: float | None = None  # Of its travel, in degrees to the left of the character's facing.
     leg_length: float | None = None  # Of the character that the speed is meant for, if that is not the model's own.
     in_place: bool = False  # Take that travel out of the loop.
     edits: Edits = field(default_factory=Edits)  # Made to the result.

@@ -72,7 +72,7 @@ def as_text(report: dict[str, Any]) -> str:
 
 
 def _blender() -> str:
-    """The one that this runs in, which is no package; or else the bpy module that would be started."""
+    """The version of the running Blender, or else of the installed bpy module."""
     return str(bpy.app.version_string) if (bpy := sys.modules.get("bpy")) else _version_of("bpy")
 
 

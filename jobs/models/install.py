@@ -34,7 +34,7 @@ def open_strictly(model: Model, path: Path, companions: Iterable[Path] = ()) -> 
     elif model.kind == "photo":
         load_body_model(path, companions)
     elif not model.is_for(skeleton := load_motion_model(path).skeleton.name):
-        raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Give it its own name back.")
+        raise KinemimeError(f"{path} is a model for {skeleton}, so it is not {model.title}. Restore its original name.")
 
 
 def download(model: Model) -> Job[Path]:

@@ -1,5 +1,6 @@
 """Keeps the last motion model and text encoder ready for the next prompt."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 from pathlib import Path
 
@@ -7,36 +8,26 @@ from ...engine.devices import Compute
 from ...engine.families import MotionModel, MotionSampler, load_motion_model
 from ...engine.text.encoders import TextEncoder, load_encoder
 from ...errors import concerning
-
-Stamp = tuple[tuple[int, int], ...]
-
-
-def _stamp(path: Path) -> Stamp:
-    """Changes when the model is replaced. A checkpoint or a split bundle is all the files in its folder."""
-    try:
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        return tuple((status.st_size, status.st_mtime_ns) for status in map(Path.stat, files))
-    except OSError:
-        return ()  # The loader will name the cause.
+from ...models import store
 
 
 @lru_cache(1)
-def _motion_model(path: Path, stamp: Stamp) -> MotionModel:
+def _motion_model(path: Path, stamp: Hashable) -> MotionModel:
     return load_motion_model(path)
 
 
 @lru_cache(1)
-def _encoder(path: Path, stamp: Stamp) -> TextEncoder:
+def _encoder(path: Path, stamp: Hashable) -> TextEncoder:
     return load_encoder(path)
 
 
 @concerning("model")
 def motion_model(path: Path) -> MotionModel:
-    return _motion_model(path.absolute(), _stamp(path))
+    return _motion_model(path.absolute(), store.stamp(path))
 
 
 def encoder(path: Path) -> TextEncoder:
-    return _encoder(path.absolute(), _stamp(path))
+    return _encoder(path.absolute(), store.stamp(path))
 
 
 @lru_cache(1)

@@ -122,7 +122,7 @@ def test_a_crop_at_full_size_is_the_image_with_black_around_it():
 
 @pytest.mark.parametrize("box", [(5, 5, 5, 9), (9, 5, 5, 9), (0, 0, np.nan, 9), (0, 0, 9, np.inf)])
 def test_a_box_must_be_an_area(box):
-    with pytest.raises(KinemimeError, match="is no area"):
+    with pytest.raises(KinemimeError, match="has no area"):
         Crop.around(box, CAMERA)
 
 
@@ -132,7 +132,7 @@ def test_a_box_must_be_an_area(box):
         (BACKBONE, "blocks.1.ls2.gamma", None, "lacks the tensor blocks.1.ls2.gamma"),
         (BACKBONE, "blocks.1.mlp.w3.weight", {"shape": [64, 128]}, "w3.weight in the shape"),
         (BACKBONE, "norm.bias", {"type": "I32", "values": [0] * 64}, "stores norm.bias as I32"),
-        (BACKBONE, "blocks.0.mlp.w1.weight", {"mean": np.nan}, "gave no numbers"),
+        (BACKBONE, "blocks.0.mlp.w1.weight", {"mean": np.nan}, "gave invalid values"),
         (BACKBONE, "sam3d.source.checkpoint_sha256", ["STRING", "other"], "was not made for body-dinov3"),
         (BRANCH, "sam3d.schema_version", ["UINT32", 2], "Update Kinemime"),
         (BRANCH, "sam3d.decoder", ["STRING", "depth=2;heads=0;repeat_pe=1;twoway=0;norm_eps=1e-6"], "0 heads"),
