@@ -1,4 +1,4 @@
-"""How large a motion may be, wherever it comes from. docs/limits.md states these."""
+"""How large a motion may be, wherever it comes from. docs/reference/limits.md states these."""
 
 from ..errors import KinemimeError
 

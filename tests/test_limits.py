@@ -1,4 +1,4 @@
-"""What lies past a limit of docs/limits.md is refused in little memory, and no file can run code."""
+"""What lies past a limit of docs/reference/limits.md is refused in little memory, and no file can run code."""
 
 import io
 import json

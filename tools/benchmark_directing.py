@@ -1,4 +1,4 @@
-"""Measures how well motion follows its direction: the table of docs/directing.md.
+"""Measures how well motion follows its direction: the table of docs/internals/benchmarks.md.
 
 python -m kinemime.tools.benchmark_directing [--model NAME] [--clips FOLDER] [--only GROUP ...] [--each]
 

@@ -43,7 +43,9 @@ def built_wheel(platform: str) -> Path | None:
 
 def native_wheel(platform: str) -> Path:
     if platform == "macos-arm64" and not MOLTENVK.exists():
-        print(f"{platform}: without {MOLTENVK} this zip cannot use the GPU. See docs/install.md.", file=sys.stderr)
+        print(
+            f"{platform}: the GPU needs {MOLTENVK}, which is missing. See docs/internals/packaging.md.", file=sys.stderr
+        )
     if wheel := built_wheel(platform):
         return wheel
     print(f"{platform}: building the native engine (a few minutes, once)", file=sys.stderr)

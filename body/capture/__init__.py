@@ -1,1 +1,1 @@
-"""From what the networks see in a picture to bodies on a floor. See docs/photos.md."""
+"""From what the networks see in a picture to bodies on a floor. See docs/reference/capture.md."""

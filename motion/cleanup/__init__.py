@@ -1,4 +1,4 @@
-"""Makes a model's motion fit to use: constraints met, seams smooth, feet planted. See docs/directing.md."""
+"""Makes a model's motion fit to use: constraints met, seams smooth, feet planted. See docs/reference/directing.md."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -97,7 +97,7 @@ def test_the_zip_holds_the_whole_product(archive):
 
     assert {path.relative_to(package.ROOT).as_posix() for path in paths if path.suffix != ".pyc"} <= set(names)
     assert {f"models/bundled/{name}.gguf" for name in ("starter", "minilm", "draft")} <= set(names)
-    assert {"LICENSE", "NOTICE.md", "engine/gpu/shaders.npz", "examples/jobs.toml", "docs/install.md"} <= set(names)
+    assert {"LICENSE", "NOTICE.md", "engine/gpu/shaders.npz", "examples/jobs.toml", "docs/README.md"} <= set(names)
     assert not [name for name in names if name.startswith(("tests/", "tools/", "wheels/numpy")) or "pycache" in name]
     for python in ("cp311", "cp313"):
         assert {Path(name).name.split("-")[0] for name in names if f"-{python}-{python}-" in name} == {

@@ -1,1 +1,1 @@
-"""Train and measure the starter model. docs/starter.md describes the method."""
+"""Train and measure the starter model. docs/internals/starter.md describes the method."""
