@@ -1,4 +1,4 @@
-"""Measures key poses and targets on real rigs: the table of docs/directing-in-blender.md.
+"""Measures key poses and targets on real rigs: the table of docs/internals/benchmarks.md.
 
 python -m kinemime.tools.benchmark_rig_directions CLIPS CHARACTER ...
 
