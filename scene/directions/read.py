@@ -43,9 +43,9 @@ class SceneConstraints:
     names: list[str] = field(default_factory=list)  # The object of each constraint.
     goals: RigGoals = field(default_factory=RigGoals)
 
-    def wording(self, plain: Wording = BLENDER) -> Wording:
+    def wording(self) -> Wording:
         """Show scene frame numbers and object names in a warning."""
-        return replace(plain, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
+        return replace(BLENDER, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
 
 
 def check(items: Sequence[Object], first: float, last: float) -> None:
