@@ -57,11 +57,6 @@ class Edits:
         timing, body = self.range or self.speed != 1 or self.loop, self.mirror or self.layer or self.stance
         return bool(timing or body or self.travel or self.hands or self.pins or self.plain)
 
-    def check(self, first: int, last: int) -> None:
-        """Refuse early the ranges that do not fit a retake. `pipeline.check` refuses everything else."""
-        check_span("hands_range", self.hands_range, (first, last))
-        check_span("pin_range", self.pin_range, (first, last))
-
     def entry(self) -> dict[str, Any]:
         """What is asked of generation or left to a rig, as JSON."""
         return {
@@ -120,6 +115,8 @@ def edits_from(values: Values, load: Load, options: Table = CONVERT) -> Edits:
     found["travel"] = _travel(given.get("travel"), bool(given.get("in_place")))
     unread = (name for name in given if name not in (*found, *_READ_TOGETHER) and given[name] is not False)
     found["plain"] = {name: options[name].typed(given[name]) for name in unread}
+    for name, value in found["plain"].items():
+        options[name].check(value)
     return Edits(**found, for_rig=bool(values.get("rig")))
 
 

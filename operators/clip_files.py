@@ -11,7 +11,7 @@ from ..scene.actions.slots import TAKE_KEY
 from ..scene.files.paths import RELATIVE, absolute
 from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
-from ..workflows.batch import names as file_names
+from ..workflows.batch.names import safe
 from .base import Result, conclude, reporting, show
 
 _DROPPED = (".npz", ".bvh", ".csv", ".f32", ".vrma")
@@ -94,7 +94,7 @@ class KINEMIME_OT_export_clip(Operator):
 
     def invoke(self, context: Context, event: Event) -> Result:
         action = take_list.active(context)
-        self.filepath = file_names.safe(action.name if action else "clip") + self.format
+        self.filepath = safe(action.name if action else "clip") + self.format
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 

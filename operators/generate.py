@@ -14,9 +14,9 @@ from ..models.catalogue import STARTER
 from ..options import COMPUTE, GENERATE, ONE_JOB, OUTPUT, QUICK
 from ..progress import Job
 from ..scene.files.paths import absolute, name_or_path
-from ..scene.properties import settings as properties
 from ..scene.properties import status
 from ..scene.properties.from_options import panel_values, with_options
+from ..scene.properties.settings import LONGEST_PROMPT_SECONDS, chosen_model, preferences, uses_sequence
 from ..scene.takes import take_list
 from . import editing
 from .base import ONCE, JobOperator, Result, compute_values, given, show
@@ -33,12 +33,12 @@ def new_seed() -> int:
 
 def from_panel(context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
-    scene, options, encoder = context.scene, context.scene.kinemime, properties.preferences(context).encoder
+    scene, options, encoder = context.scene, context.scene.kinemime, preferences(context).encoder
     status.look_at_store()
     values = panel_values(scene, GENERATE)
     values["quick"] &= arguments.keys().isdisjoint(QUICK)
     values |= {"prompt": options.prompt, "seconds": None if "frames" in arguments else options.seconds}
-    values |= {"model": properties.chosen_model(scene).name, "no_cleanup": not options.cleanup}
+    values |= {"model": chosen_model(scene).name, "no_cleanup": not options.cleanup}
     values |= {"seed": 0 if "seeds" in arguments else new_seed() if options.new_seed else options.seed}
     values |= {"guidance": (options.text_guidance, options.constraint_guidance)}
     values |= {"loop": scene.kinemime_directing.loop and not arguments.get("after")}
@@ -52,7 +52,7 @@ def from_panel(context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _prompts(context: Context, arguments: dict[str, Any], prompt: str, seconds: float | None) -> dict[str, Any]:
     """The panel's sequence, or else the prompt, which may be repeated to fill a long take."""
-    if properties.uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
+    if uses_sequence(context.scene) and arguments.keys().isdisjoint({"prompt", "seconds", "frames"}):
         beats = context.scene.kinemime_directing.beats
         draws = context.scene.kinemime.new_seed and "seed" not in arguments
         seeds = [new_seed() if draws and not beat.keep_seed else beat.seed for beat in beats]
@@ -62,7 +62,7 @@ def _prompts(context: Context, arguments: dict[str, Any], prompt: str, seconds: 
             "seed": arguments.get("seed", 0),
             "seeds": arguments.get("seeds") or seeds,
         }
-    longest = properties.LONGEST_PROMPT_SECONDS
+    longest = LONGEST_PROMPT_SECONDS
     if (arguments.get("as_sequence") or not prompt.strip()) and seconds and longest < seconds < 1e4:
         parts = math.ceil(seconds / longest)
         lengths = [(round(30 * seconds) + part) // parts / 30 for part in range(parts)]

@@ -11,7 +11,7 @@ from ...edits.parts import SHAPES, UNKEYED
 from ...errors import KinemimeError
 from ...motion.clip import Clip
 from ..actions import action_to_clip
-from ..rigs import lookup
+from ..rigs import lookup, selection
 
 SHOWN = "pose"  # As a hand's shape: the pose that the character shows now.
 
@@ -40,7 +40,7 @@ def armature_of(thing: object) -> Object:
         thing = bpy.data.objects[thing]
     if not isinstance(thing, Object):
         raise TypeError(f"expected a character's armature object, not {type(thing).__name__}")
-    return lookup.armature_of(thing) or thing
+    return selection.armature_of(thing) or thing
 
 
 def clip_of(thing: object) -> Clip:

@@ -9,7 +9,6 @@ from bpy.types import Action, Object
 from ...edits import pipeline
 from ...edits.settings import Edits
 from ...motion.clip import Clip
-from ...motion.names import cut
 from ...motion.rotations import inverse
 from ...motion.splicing import joined
 from ..actions import sampling, writer
@@ -19,7 +18,7 @@ from ..actions.slots import SOURCE_KEY
 from ..rigs import lookup
 from ..rigs.spaces import CharacterSpace
 from ..takes import take_list
-from ..takes.copying import copied
+from ..takes.copying import copied, name_after
 from ..takes.play import play
 from . import apply
 
@@ -42,7 +41,7 @@ def edit(armature: Object, edits: Edits) -> Edited:
         pipeline.check(edits, sampling.extent(armature))
     if edits.loop:
         return _looped(armature, edits)
-    with copied(armature, _name(writer.assigned(armature), pipeline.label(edits))) as action:
+    with copied(armature, name_after(writer.assigned(armature), pipeline.label(edits))) as action:
         warnings = apply.apply(armature, edits)
         if edits.range or edits.speed != 1 or edits.mirror or edits.travel:
             action.pop(SLATE_KEY, None)  # Its frames and places no longer hold.
@@ -58,7 +57,7 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     counted: dict[str, Any] = {name: (span[0] - start, span[1] - start) for name, span in spans.items() if span}
     clip = lookup.read_clip(armature, span=sampling.extent(armature))
     clip = pipeline.edited(clip, replace(edits, **counted, for_rig=True), warnings.append)
-    take = play(armature, clip, root_motion, name=_name(source, pipeline.label(edits)), first=start)
+    take = play(armature, clip, root_motion, name=name_after(source, pipeline.label(edits)), first=start)
     take.action[SOURCE_KEY] = source.name if source else ""
     return Edited(take.action, [*warnings, *take.report.warnings])
 
@@ -66,7 +65,7 @@ def _looped(armature: Object, edits: Edits) -> Edited:
 def retaken(armature: Object, space: CharacterSpace, source: Action, recording: SampledAction, clip: Clip) -> Action:
     """Assign a copy of `source` that plays `clip`, which is a stretch of its `recording` with some parts made anew."""
     take_list.assign(armature, source)
-    with copied(armature, _name(source, " / ".join(filter(None, clip.origin.prompts)) or "retake")) as action:
+    with copied(armature, name_after(source, " / ".join(filter(None, clip.origin.prompts)) or "retake")) as action:
         whole = SampledAction.whole(armature, space)
         made = joined([whole.clip])
         rows = (recording.start - whole.start + np.arange(clip.frames)).clip(0, made.frames - 1)
@@ -75,9 +74,3 @@ def retaken(armature: Object, space: CharacterSpace, source: Action, recording: 
         rekey(armature, space, whole, space.pose_of(made))
         writer.remember(action, clip.origin, writer.report(armature))
     return action
-
-
-def _name(source: Action | None, label: str) -> str:
-    """A name holds 63 bytes, and its end tells the copies apart."""
-    ending = cut(f", {label}", 36)
-    return cut(source.name if source else "Pose", 59 - len(ending.encode())) + ending

@@ -21,6 +21,7 @@ from ..actions import curve_channels, fcurves, writer
 from ..directions import objects
 from ..export import game_engines
 from ..rigs import armatures, lookup, poses
+from ..takes.copying import copied, name_after
 from . import edit_action
 
 _ROUNDS = 3  # Of tighter limits, before a frame that is still too far off gets a key.
@@ -55,7 +56,7 @@ def reduce(
         raise KinemimeError(f'"{source.name}" holds NaN or infinity. Remove the broken keys.')
     exact, keys_before = {frame - frames[0] for frame in _key_poses(armature, source, frames)}, _count(armature)
 
-    with edit_action.copied(armature, f"{centimetres:g} cm") as copy:
+    with copied(armature, name_after(source, f"{centimetres:g} cm")) as copy:
         pairs = curve_channels.read(armature, rig, matrices, frames) if len(frames) > 2 else []
         moving = [(curve, channel) for curve, channel in pairs if np.ptp(channel.values) > _STILL]
         for curve, channel in pairs:

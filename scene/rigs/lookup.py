@@ -16,7 +16,6 @@ from ..actions import travel, writer
 from ..actions.slots import TAKE_KEY
 from ..export import credits
 from . import armatures, bone_maps, mapping, playback
-from .selection import armature_of as armature_of
 
 
 def check(armature: Object, bone_map: BoneMap | None = None) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import bpy
 from bpy.types import Action, Object
 
+from ...motion.names import cut
 from ..actions import fcurves, original_state, writer
 from ..actions.keying import Channel, rotation_name
 from ..actions.slots import SOURCE_KEY, TAKE_KEY
@@ -36,6 +37,12 @@ def copied(armature: Object, name: str) -> Iterator[Action]:
         take_list.assign(armature, source)
         bpy.data.actions.remove(action)
         raise
+
+
+def name_after(source: Action | None, label: str) -> str:
+    """A name holds 63 bytes, and its end tells the copies apart."""
+    ending = cut(f", {label}", 36)
+    return cut(source.name if source else "Pose", 59 - len(ending.encode())) + ending
 
 
 def _of_pose(armature: Object) -> Action:

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 import pytest
 from kinemime.motion import formats
-from kinemime.panels import retarget as panels
+from kinemime.panels.retarget import KINEMIME_PT_bone_map, KINEMIME_PT_report, KINEMIME_PT_retarget
 from kinemime.retarget.roles import bone_map
 from kinemime.scene.rigs import bone_maps
 from kinemime.scene.takes import add
@@ -121,40 +121,40 @@ def test_a_rig_that_is_no_humanoid_is_mapped_in_the_panel(settings, clip):
         bpy.ops.kinemime.retarget(clip=clip)
 
     bpy.ops.kinemime.detect_map()
-    assert "<bones_hips>" in draw(panels.KINEMIME_PT_bone_map)
+    assert "<bones_hips>" in draw(KINEMIME_PT_bone_map)
     settings.bones_hips, settings.bones_spine_1, settings.bones_head = list(carrot.names.values())[:3]
     bpy.ops.kinemime.retarget(clip=clip)
 
     assert play(armature, carrot.names).head["spine.1"][-1, 2] > 0.5
-    assert "is not mapped" in draw(panels.KINEMIME_PT_report)
+    assert "is not mapped" in draw(KINEMIME_PT_report)
 
 
 def test_the_map_panel_shows_every_part(settings):
-    assert "Choose a character" in draw(panels.KINEMIME_PT_retarget)
+    assert "Choose a character" in draw(KINEMIME_PT_retarget)
     armature = BODY.armature()
-    assert "Detect them" in draw(panels.KINEMIME_PT_bone_map)
+    assert "Detect them" in draw(KINEMIME_PT_bone_map)
     bpy.ops.kinemime.detect_map()
 
     text = ""
     for settings.part in ("TRUNK", "ARMS", "LEGS", "FINGERS", "CONTROLS"):
         for settings.table in ("bones", "controls", "offsets"):
-            text += draw(panels.KINEMIME_PT_bone_map)
+            text += draw(KINEMIME_PT_bone_map)
 
     for field in ("bones_spine_4", "offsets_right_toe", "controls_left_thumb_3", "bones_left_knee_pole", "arm_spacing"):
         assert f"<{field}>" in text
     assert "<bones_spine_5>" not in text
     armature["kinemime_bone_map"] = "{"
-    assert "Cannot read" in draw(panels.KINEMIME_PT_bone_map)
+    assert "Cannot read" in draw(KINEMIME_PT_bone_map)
 
 
 def test_the_report_shows_and_saves(settings, clip, tmp_path):
     BODY.armature()
-    assert "[kinemime.retarget]" in draw(panels.KINEMIME_PT_retarget)
-    assert "to see how" in draw(panels.KINEMIME_PT_report)
+    assert "[kinemime.retarget]" in draw(KINEMIME_PT_retarget)
+    assert "to see how" in draw(KINEMIME_PT_report)
 
     bpy.ops.kinemime.retarget(clip=clip)
     bpy.ops.kinemime.save_report(filepath=str(tmp_path / "report.json"))
 
-    assert "Rest Correction 45°" in draw(panels.KINEMIME_PT_report)
+    assert "Rest Correction 45°" in draw(KINEMIME_PT_report)
     report = json.loads((tmp_path / "report.json").read_bytes())
     assert (report["version"], report["frames"], report["warnings"]) == (1, 45, [])

@@ -15,7 +15,7 @@ from kinemime import cli
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.motion.skeleton import built_in
-from kinemime.panels import export as panels
+from kinemime.panels.export import KINEMIME_PT_export
 from kinemime.scene.export import game_engines
 from kinemime.scene.files import animations, importing
 from kinemime.scene.files.output import NamedClip, Output
@@ -254,9 +254,9 @@ def test_the_button_exports_what_is_ticked(tmp_path, addon):
     for name in ("Idle", "Walk", "Run"):
         kinemime.animate(armature, walk(20)).name = name
     bpy.context.scene.kinemime_delivery.engine = "godot"
-    assert "Export Active Take" in draw(panels.KINEMIME_PT_export)
+    assert "Export Active Take" in draw(KINEMIME_PT_export)
     bpy.data.actions["Idle"].kinemime_export = bpy.data.actions["Walk"].kinemime_export = True
-    assert "Export 2 Ticked" in draw(panels.KINEMIME_PT_export)
+    assert "Export 2 Ticked" in draw(KINEMIME_PT_export)
 
     bpy.ops.kinemime.export_game(filepath=str(tmp_path / "hero.glb"), in_place=True)
 

@@ -20,7 +20,7 @@ from kinemime.engine.kimodo import sequence
 from kinemime.engine.text.minilm import MiniLMEncoder
 from kinemime.jobs.models import loaded
 from kinemime.motion import formats
-from kinemime.scene.headless import client as offstage
+from kinemime.scene.headless import client
 from kinemime.workflows.batch import workers
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -164,13 +164,13 @@ def test_a_blend_file_that_the_disk_cut_short_is_not_taken_for_done(jobs, tmp_pa
     shutil.rmtree(tmp_path / "out")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
-    offstage.stop()  # The next Blender inherits the limit.
+    client.stop()  # The next Blender inherits the limit.
     resource.setrlimit(resource.RLIMIT_FSIZE, (size * 9 // 10, limits[1]))
     try:
         report = kinemime.bake(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        offstage.stop()
+        client.stop()
 
     assert report["failed"] == 1 and "walk.blend" in report["jobs"][0]["error"]
     assert not [*(tmp_path / "out").rglob("*.blend*")]
