@@ -106,12 +106,10 @@ def encode(
     prompt: str, *, encoder: str | Path | None = None, chat_header: bool = True, **options: Unpack[ComputeOptions]
 ) -> Array:
     """Return a prompt's text embedding, which `generate` takes as `embedding`."""
-    from .engine.devices import Compute
     from .jobs.generate.encode import encoding
     from .progress import finish
 
-    compute = Compute.from_options(from_keywords(COMPUTE, options, "encode"))
-    return finish(encoding(prompt, encoder, compute, chat_header).run())[0]
+    return finish(encoding(prompt, encoder, from_keywords(COMPUTE, options, "encode"), chat_header).run())[0]
 
 
 def load(source: Any, *, animation: str | None = None, armature: str | None = None) -> Clip:

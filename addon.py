@@ -9,6 +9,9 @@ from typing import Any
 
 import bpy
 
+from .engine.cpu import native
+from .scene.properties import status
+
 # Each has CLASSES, and perhaps `register` and `unregister`. Panels show in this order.
 MODULES = (
     "scene.properties.settings",
@@ -59,6 +62,7 @@ def _command(argv: list[str]) -> int:
 
 
 def register() -> None:
+    status.shelf.engine_problem = native.problem()
     for module in _modules():
         for each in module.CLASSES:
             bpy.utils.register_class(each)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .. import options
-from ..engine.devices import Compute
 from ..progress import Job, Progress, finish
 
 T = TypeVar("T")
@@ -27,10 +26,6 @@ def add_flags(parser: "argparse._ActionsContainer", table: options.Table, *, as_
                 how |= {"type": kind, "choices": option.choices or None, "default": option.default}
         default = "" if option.default is None else f" (default: {option.shown_default})"
         parser.add_argument(option.flag, help=option.help + default, **how)
-
-
-def compute_of(arguments: argparse.Namespace) -> Compute:
-    return Compute(arguments.device, arguments.precision, arguments.threads)
 
 
 def with_progress(job: Job[T]) -> T:

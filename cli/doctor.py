@@ -5,7 +5,7 @@ from typing import Any
 
 from ..jobs.models import doctor
 from ..options import COMPUTE
-from .common import add_flags, compute_of, with_progress
+from .common import add_flags, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    return with_progress(doctor.examine(compute_of(arguments)))
+    return with_progress(doctor.examine(vars(arguments)))
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..jobs.generate.encode import encoding
 from ..options import COMPUTE
-from .common import add_flags, compute_of, with_progress
+from .common import add_flags, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.output.suffix.lower() != ".npy":
         raise KinemimeError(f"Cannot write {arguments.output}: give a name that ends in .npy.")
-    compute = compute_of(arguments)
-    job = encoding(arguments.prompt, arguments.encoder, compute, arguments.chat_header)
+    job = encoding(arguments.prompt, arguments.encoder, vars(arguments), arguments.chat_header)
     check_writable(arguments.output)
     vector = with_progress(job.run())[0]
     with written_whole(arguments.output) as draft, draft.open("wb") as file:
@@ -37,5 +36,5 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         "encoder": job.name,
         "width": job.width,
         "backend": job.ran_on or "cache",
-        "warnings": compute.warnings() + job.warnings,
+        "warnings": job.compute.warnings() + job.warnings,
     }

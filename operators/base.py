@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bpy
 from bpy.types import Action, Context, Event, Operator
@@ -15,9 +15,6 @@ from ..scene.properties import from_options, settings, status
 from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
 from . import workers
-
-if TYPE_CHECKING:
-    from ..engine.devices import Compute
 
 Result = set[str]
 ONCE = from_options.ONCE
@@ -38,17 +35,6 @@ def compute_values(context: Context, arguments: Values) -> dict[str, Any]:
     """Where the networks run: as the preferences have it, except where the arguments say otherwise."""
     values = {name: arguments.get(name, getattr(settings.preferences(context), name)) for name in COMPUTE}
     return values | {"threads": values["threads"] or None}
-
-
-def compute(context: Context, arguments: dict[str, Any]) -> "Compute":
-    """Where the networks run: as the preferences have it, except where the arguments say otherwise."""
-    from ..engine.devices import Compute
-
-    preferred = settings.preferences(context)
-    device, precision, threads = (
-        arguments.get(key, getattr(preferred, key)) for key in ("device", "precision", "threads")
-    )
-    return Compute(device, precision, threads or None)
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from bpy.app.handlers import persistent
 from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
-from ..engine.cpu import native
 from ..scene.capture import views
 from ..scene.headless import client
 from ..scene.properties import settings, status
@@ -81,7 +80,6 @@ CLASSES = (KINEMIME_OT_cancel, KINEMIME_OT_free_memory)
 
 
 def register() -> None:
-    status.shelf.engine_problem = native.problem()
     bpy.app.handlers.load_pre.append(_before_loading)
     bpy.app.handlers.undo_post.append(_after_undo)
     bpy.app.handlers.depsgraph_update_post.append(_after_update)

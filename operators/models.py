@@ -17,7 +17,7 @@ from ..progress import Job
 from ..scene.files.paths import absolute
 from ..scene.properties import status
 from . import lifetime, workers
-from .base import Result, compute, describe, reporting
+from .base import Result, compute_values, describe, reporting
 
 _POLL_SECONDS = 0.2
 _DIALOG_WIDTH, _DIALOG_CHARACTERS = 420, 66
@@ -235,7 +235,7 @@ class KINEMIME_OT_doctor(_ModelJob, Operator):
     def job(self, context: Context) -> Job[dict[str, Any]]:
         from ..jobs.models import doctor
 
-        return doctor.examine(compute(context, {}))
+        return doctor.examine(compute_values(context, {}))
 
     @staticmethod
     def conclude(result: dict[str, Any]) -> str:

@@ -13,8 +13,8 @@ BLENDER = {"bpy", "bmesh", "mathutils", "bpy_extras"}
 PLAIN = {"edits", "body", "retarget", "models", "motion"}
 ALLOWED = {
     "panels": {"scene", "models", *BLENDER},
-    "operators": {"workflows", "scene", "jobs", "engine", *PLAIN, *BLENDER},
-    "cli": {"workflows", "scene", "jobs", "engine", *PLAIN},
+    "operators": {"workflows", "scene", "jobs", *PLAIN, *BLENDER},
+    "cli": {"workflows", "scene", "jobs", *PLAIN},
     "workflows": {"scene", "jobs", "engine", *PLAIN},
     "scene": {*PLAIN, *BLENDER},
     "jobs": {"engine", *PLAIN},

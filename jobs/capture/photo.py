@@ -10,7 +10,6 @@ from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
 from ...errors import KinemimeError
 from ...progress import Job, Progress, map_progress
 from . import detection
-from .detection import NobodyFound as NobodyFound
 from .estimators import estimator_for
 from .request import CaptureRequest
 

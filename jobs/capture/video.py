@@ -14,6 +14,7 @@ from ...body.person import Body, Box, Camera
 from ...engine.devices import Compute
 from ...errors import KinemimeError, refusal
 from ...motion.rotations import Array
+from ...options import Values
 from ...progress import Job, Progress, map_progress
 from ..models import choose
 from . import detection
@@ -41,9 +42,9 @@ def frame_numbers(count: int, chosen: Sequence[int] | None, step: int) -> range:
     return range(first, last + 1, step)
 
 
-def seconds_for(frames: int, model: choose.Choice, compute: Compute) -> float:
+def seconds_for(frames: int, model: choose.Choice, values: Values) -> float:
     """About how long this many frames take: at the pace of the last video, or else by a rough guess."""
-    estimator = estimator_for(model, compute)
+    estimator = estimator_for(model, compute := Compute.from_options(values))
     return frames * _paces.get((estimator.path, compute), estimator.frame_seconds)
 
 

@@ -18,6 +18,7 @@ from ...errors import KinemimeError
 from ...models import store
 from ...models.catalogue import MINILM, Model
 from ...motion.rotations import Array
+from ...options import Values
 from ...progress import Job
 from ..models import choose, loaded
 from . import embedding_cache
@@ -50,7 +51,7 @@ class Encoding:
         """Without `cached`, the encoder runs even on prompts that it has read before, and nothing is kept."""
         for prompt in prompts:
             check_prompt(prompt)
-        self._prompts, self._chosen, self._compute, self._chat_header = prompts, encoder, compute, chat_header
+        self._prompts, self._chosen, self.compute, self._chat_header = prompts, encoder, compute, chat_header
         self._cached = cached
         self.warnings: list[str] = []
         self.ran_on: str | None = None  # The back end's name, unless the cache had every prompt.
@@ -94,7 +95,7 @@ class Encoding:
 
     def _keys(self) -> dict[str, str]:
         """The device is part of a key too, so that a result never depends on what ran before it on another."""
-        encoder, compute = fingerprint(choose.path_of(self._chosen)), self._compute
+        encoder, compute = fingerprint(choose.path_of(self._chosen)), self.compute
         settings = (encoder, self._chat_header, compute.precision, compute.device)
         return {text: embedding_cache.key_of(text, *settings) for text in self._prompts if text.strip()}
 
@@ -119,15 +120,16 @@ class Encoding:
 
     def _backend(self, encoder: TextEncoder, tokens: int) -> Backend:
         """No self-check covers the encoder, so `auto` is only fast where that stays close whatever the weights."""
-        compute = self._compute
+        compute = self.compute
         backend = compute.backend(compute.precision == "fast", encoder.gigaflop(tokens), encoder.streamed_gigabytes)
         if compute.precision == "auto" and encoder.stays_close_when_fast and isinstance(backend, GgmlBackend):
             return replace(compute, device="cpu").backend(fast=True)
         return backend
 
 
-def encoding(prompt: str, encoder: choose.Choice, compute: Compute, chat_header: bool = True) -> Encoding:
+def encoding(prompt: str, encoder: choose.Choice, values: Values, chat_header: bool = True) -> Encoding:
     """For one prompt on its own; by default with the encoder of the default motion model."""
+    compute = Compute.from_options(values)
     if not prompt.strip():
         raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
     if encoder is not None:

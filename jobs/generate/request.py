@@ -66,7 +66,7 @@ class Request:
     cuts: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The parts of prompts not to be cut afresh.
 
     @classmethod
-    def from_options(cls, values: Values, load: Load = formats.read, leg_length: float | None = None) -> "Request":
+    def from_options(cls, values: Values, load: Load = formats.read) -> "Request":
         """Besides the options of GENERATE, `values` has the "prompt", and a "rig" if the clip is bound for one."""
         values = {**values, **QUICK} if values.get("quick") else values
         readers: dict[str, Callable[[Any], Any]] = {
@@ -85,7 +85,7 @@ class Request:
         if not found.get("loop") and found.pop("in_place", False):  # Only a loop's travel is taken out as it is made.
             edits = replace(edits, travel="in_place")
         prompts = () if values.get("prompt") is None else listed(values["prompt"])
-        return cls(prompts, **found, edits=edits, compute=Compute.from_options(values), leg_length=leg_length)
+        return cls(prompts, **found, edits=edits, compute=Compute.from_options(values))
 
 
 def check(request: Request) -> None:

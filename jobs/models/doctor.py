@@ -22,6 +22,7 @@ from ...engine.sampling import Guidance, SamplerSettings
 from ...errors import KinemimeError
 from ...models import store
 from ...models.catalogue import LLAMA_ENCODERS, MODELS, Model, size_text
+from ...options import Values
 from ...progress import Job, Progress, map_progress
 from ..capture import loaded_networks
 from ..generate.encode import Encoding
@@ -31,7 +32,9 @@ _MOST_READ = 1 << 29
 _PROBES = ("a person walks forward", "someone is walking ahead", "a person lies down and sleeps")
 
 
-def examine(compute: Compute) -> Job[dict[str, Any]]:
+def examine(values: Values) -> Job[dict[str, Any]]:
+    """`values` are those of `options.COMPUTE`."""
+    compute = Compute.from_options(values)
     installed = {model: path for model in MODELS.values() if (path := store.locate(model))}
     memory, problem = store.memory_bytes(), native.problem()
     report: dict[str, Any] = {

@@ -12,7 +12,7 @@ from ...errors import KinemimeError
 from ...scene.capture import footage
 from ...scene.files.paths import RELATIVE, absolute
 from ...scene.properties import photo, status
-from ..base import ONCE, Result, compute, reporting
+from ..base import ONCE, Result, compute_values, reporting
 from .base import hand_over, source_of
 
 _ENDINGS = (*footage.PHOTO_ENDINGS, *footage.VIDEO_ENDINGS)
@@ -102,7 +102,8 @@ class KINEMIME_OT_photo_video(Operator):
             assert isinstance(source, Path)
             self.frames = footage.open_footage(source, 1, decoding.probe).frames
             self.last = self.last if self.properties.is_property_set("last") else self.frames
-            self.model, self.pace = model.title, math.ceil(video.seconds_for(1000, model.name, compute(context, {})))
+            self.model = model.title
+            self.pace = math.ceil(video.seconds_for(1000, model.name, compute_values(context, {})))
             return context.window_manager.invoke_props_dialog(self)
         return {"CANCELLED"}
 

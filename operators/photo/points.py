@@ -13,7 +13,7 @@ from ...errors import KinemimeError
 from ...progress import Job
 from ...scene.capture import views
 from ...scene.properties import photo, status
-from ..base import ONCE, Result, compute, reporting
+from ..base import ONCE, Result, compute_values, reporting
 from . import overlay, use
 from .base import PhotoJob, hand_over, inside, look_through
 from .overlay import Frame, Overlay, Point
@@ -72,15 +72,14 @@ class KINEMIME_OT_photo_solve(PhotoJob, Operator):
             self._moved.pop(self.joint, None)  # The latest goes last.
             self._moved[self.joint] = self.pixel[0], self.pixel[1]
         self._who = camera.session_uid, list(kept.people).index(person)
-        request = CaptureRequest(
-            cameras.read(kept.image),
+        request = replace(
+            CaptureRequest.from_options(cameras.read(kept.image), compute_values(context, {})),
             model=kept.model,
             box=solved.box,
             focal=solved.focal,
             moved=self._moved,
             camera=solved.camera(kept.size) if len(kept.people) > 1 else None,
             level=kept.level,
-            compute=compute(context, {}),
         )
         self._posing = Posing(request)
         is_older = person.is_body and not person.posed

@@ -292,7 +292,7 @@ def test_doctor_names_the_gpu_that_large_models_would_take(gpu, monkeypatch):
     monkeypatch.setattr(shared, "finding", lambda: found)
     monkeypatch.setattr(doctor, "MODELS", {})
 
-    report = finish(doctor.examine(devices.Compute()))["devices"]
+    report = finish(doctor.examine({}))["devices"]
 
     assert report["for large models"].startswith("vulkan") and not report["in use"].startswith("vulkan")
 

@@ -147,7 +147,7 @@ def test_the_encoder_on_offer_fits_the_machine(store, monkeypatch, gibibytes, di
 def test_doctor_names_the_blender_that_it_runs_in(store):
     import bpy
 
-    assert finish(doctor.examine(Compute("cpu", threads=1)))["versions"]["blender"] == bpy.app.version_string
+    assert finish(doctor.examine({"device": "cpu", "threads": 1}))["versions"]["blender"] == bpy.app.version_string
 
 
 def test_each_model_has_its_own_number_in_its_menu():

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...engine.devices import Compute
 from ...options import OUTPUT, to_keywords
 from ...scene.files.output import Output
 from .keys import KEYS, Source
@@ -45,9 +44,6 @@ class BatchJob:
     needs: list[str] = field(default_factory=list)  # Other orders' files.
     stage: int = 0  # It runs after those of lower stages.
     refused: list[str] = field(default_factory=list)  # Keys that it lacks since they were mistakes.
-
-    def compute(self, threads: int | None = None) -> Compute:
-        return Compute.from_options({"threads": threads} | self.values)
 
 
 class Member(NamedTuple):
