@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ... import inputs
-from ...body.capture.picture import unreadable
-from ...errors import KinemimeError
+from ...errors import KinemimeError, refusal
 from ..headless import client
 from . import orientation
 
@@ -108,7 +107,7 @@ def open_footage(path: Path, fps: float, probe: Callable[[str], tuple[int, float
     try:
         path.open("rb").close()
     except OSError as error:
-        raise unreadable(path, f"{error.strerror}. Check the path") from error
+        raise refusal("Cannot read {}: {}. Check the path.", path, error.strerror, code="unreadable") from error
     inputs.note(path, "the video's own file")
     source = str(path.absolute())
     return Footage(
@@ -121,7 +120,7 @@ def _sequence(path: Path) -> tuple[Path, ...]:
         is_folder = path.is_dir()
         beside = list((path if is_folder else path.parent).iterdir())
     except OSError as error:
-        raise unreadable(path, f"{error.strerror}. Check the path") from error
+        raise refusal("Cannot read {}: {}. Check the path.", path, error.strerror, code="unreadable") from error
     sequences: dict[str, dict[int, Path]] = {}
     for file in beside:
         is_picture = file.suffix.lower() in PHOTO_ENDINGS + _ONLY_FOR_BLENDER and not file.name.startswith(".")
