@@ -1,4 +1,4 @@
-"""Imports run one way, as docs/development.md lays out."""
+"""Imports run one way, as docs/internals/architecture.md lays out."""
 
 import ast
 import graphlib
