@@ -17,8 +17,8 @@ from typing import Any
 from . import inputs, stopping
 from .errors import KinemimeError
 
-open_drafts: set[Path] = set()  # Their folders, for whoever must remove them in this process's stead.
-# Hears of a file and its finished draft, and may refuse it.
+temp_folders: set[Path] = set()  # In use now. The second Blender removes them if this process dies.
+# Called with a file and its finished replacement, which it may refuse by raising.
 before_replacing: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("before_replacing", default=None)
 
 
@@ -81,16 +81,16 @@ def backups(path: Path) -> list[Path]:
     return [real.with_name(f"{real.name}1")] if real.suffix.lower() == ".blend" and os.path.exists(real) else []
 
 
-def _draft_prefix(path: Path) -> str:
+def _temp_prefix(path: Path) -> str:
     return f".kinemime-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}"
 
 
-def beside_draft(draft: Path) -> Path:
-    """A name in the folder that the draft is bound for. What is left there goes with the draft."""
-    return draft.parent.with_name(f"{draft.parent.name}.blend")
+def temp_blend(temp_path: Path) -> Path:
+    """A temporary .blend name in the output's own folder. It is removed along with the temporary folder."""
+    return temp_path.parent.with_name(f"{temp_path.parent.name}.blend")
 
 
-def remove_drafts(folder: Path) -> None:
+def remove_temp_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     for ending in (".blend", ".blend@"):  # Blender saves under the second name first.
         with suppress(OSError):
@@ -98,7 +98,7 @@ def remove_drafts(folder: Path) -> None:
 
 
 @contextmanager
-def _draft(path: Path) -> Iterator[Path]:
+def _temporary(path: Path) -> Iterator[Path]:
     """Give the file's name in a hidden folder beside it, so that the final move stays on one disk."""
     if path.name in ("", ".."):
         raise KinemimeError(f"Cannot write {path}: it is a folder. Give a file name.")
@@ -108,7 +108,7 @@ def _draft(path: Path) -> Iterator[Path]:
         inputs.announce(file)
     real = _real(path)
     # Not tempfile: on Windows it tries a forbidden folder for ever, and its files keep owner-only rights.
-    folder = real.absolute().parent / f"{_draft_prefix(real)}-{uuid.uuid4().hex[:8]}"
+    folder = real.absolute().parent / f"{_temp_prefix(real)}-{uuid.uuid4().hex[:8]}"
     try:
         with suppress(FileNotFoundError, NotADirectoryError):
             if not stat.S_ISREG(mode := real.stat().st_mode):
@@ -117,12 +117,12 @@ def _draft(path: Path) -> Iterator[Path]:
         real.parent.mkdir(parents=True, exist_ok=True)
         with stopping.tidily():
             try:
-                open_drafts.add(folder)
+                temp_folders.add(folder)
                 folder.mkdir(0o700 if os.name == "posix" else 0o777)
                 yield folder / path.name
             finally:
-                remove_drafts(folder)
-                open_drafts.discard(folder)
+                remove_temp_folder(folder)
+                temp_folders.discard(folder)
     except OSError as error:
         cause = "part of that path is a file" if isinstance(error, FileExistsError) else error.strerror or error
         raise KinemimeError(f"Cannot write {path}: {cause}. Choose another place, or make room there.") from error
@@ -130,8 +130,8 @@ def _draft(path: Path) -> Iterator[Path]:
 
 def check_writable(path: Path) -> None:
     """Refuse, before any long work, a path that `written_whole` would fail on. Missing folders are made."""
-    with _draft(path) as draft:
-        draft.touch()
+    with _temporary(path) as temp_path:
+        temp_path.touch()
         if path.exists() and not os.access(path, os.W_OK):
             raise KinemimeError(f"Cannot write {path}: it is read-only. Choose another name.")
 
@@ -139,23 +139,23 @@ def check_writable(path: Path) -> None:
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` only if the block ends without an error."""
-    with inputs.guarded(), _draft(path) as draft:
-        yield draft
+    with inputs.guarded(), _temporary(path) as temp_path:
+        yield temp_path
         # Or a power cut could leave the name without its bytes. A network disk may only now say that it is full.
-        with draft.open("r+b") as file:
+        with temp_path.open("r+b") as file:
             os.fsync(file.fileno())
         if watcher := before_replacing.get():
-            watcher(path, draft)
+            watcher(path, temp_path)
         if (real := _real(path)).exists():
-            _copy_rights(real, draft)
+            _copy_rights(real, temp_path)
         for backup in backups(path):
-            _keep(real, draft.with_name(f"{draft.name}1"), backup)
-        draft.replace(real)
+            _keep(real, temp_path.with_name(f"{temp_path.name}1"), backup)
+        temp_path.replace(real)
         inputs.withdraw(path)
 
 
 def _copy_rights(old: Path, new: Path) -> None:
-    """As far as we may, and the disk has any. On Windows they come from the folder."""
+    """Copy owner and permissions, as far as allowed. On Windows they come from the folder."""
     if sys.platform == "win32":
         return
     facts = old.stat()
@@ -170,23 +170,23 @@ def _copy_rights(old: Path, new: Path) -> None:
         new.chmod(facts.st_mode & (0o777 if is_same_group else 0o707 | (facts.st_mode & 0o7) << 3))
 
 
-def _keep(file: Path, draft: Path, backup: Path) -> None:
-    """The file never leaves its place, so a kill cannot lose it."""
+def _keep(file: Path, temp_path: Path, backup: Path) -> None:
+    """Make the backup. The file never leaves its place, so a kill cannot lose it."""
     try:
-        draft.hardlink_to(file)
+        temp_path.hardlink_to(file)
     except OSError:  # Not every disk has them.
-        shutil.copy2(file, draft)
-    draft.replace(backup)
+        shutil.copy2(file, temp_path)
+    temp_path.replace(backup)
 
 
 def sweep(paths: Iterable[Path]) -> None:
-    """Remove the drafts of these files that a killed process left. Those of other files may be another's at work."""
+    """Remove what a killed process left while writing these files. Other files' folders may be in use."""
     prefixes: dict[Path, set[str]] = {}
     for path in map(_real, paths):
-        prefixes.setdefault(path.parent, set()).add(_draft_prefix(path))
+        prefixes.setdefault(path.parent, set()).add(_temp_prefix(path))
     for folder, ours in prefixes.items():
         with suppress(OSError):
-            for left in [left for left in folder.glob(".kinemime-*") if left.name.rpartition("-")[0] in ours]:
+            for left in [each for each in folder.glob(".kinemime-*") if each.name.rpartition("-")[0] in ours]:
                 if left.is_dir():
                     shutil.rmtree(left, ignore_errors=True)
                 else:

@@ -25,23 +25,23 @@ class FileTable(Generic[T]):
 
     def add(self, path: Path, value: T) -> None:
         self.entries.setdefault(path := path.absolute(), value)
-        self._names |= {mark: path for mark in _marks(path) if mark not in self._names}
+        self._names |= {each: path for each in _identities(path) if each not in self._names}
 
     def find(self, path: Path) -> T | None:
-        for mark in _marks(path):
+        for identity in _identities(path):
             # A deleted file's number is given to the next.
-            if (known := self._names.get(mark)) in self.entries and mark in _marks(known):
+            if (known := self._names.get(identity)) in self.entries and identity in _identities(known):
                 return self.entries[known]
         return None
 
 
-def _marks(path: Path) -> list[Hashable]:
-    marks: list[Hashable] = []
+def _identities(path: Path) -> list[Hashable]:
+    identities: list[Hashable] = []
     with suppress(OSError, ValueError):
-        marks.append(os.path.normcase(os.path.realpath(path)))
+        identities.append(os.path.normcase(os.path.realpath(path)))
         if (facts := path.stat()).st_ino:  # Some network disks number no files.
-            marks.append((facts.st_dev, facts.st_ino))
-    return marks
+            identities.append((facts.st_dev, facts.st_ino))
+    return identities
 
 
 _guard: ContextVar[tuple[FileTable[str], FileTable[Path]] | None] = ContextVar("guard", default=None)
@@ -76,7 +76,7 @@ def announce(output: Path) -> None:
 
 
 def withdraw(output: Path) -> None:
-    """It is written, and may now be read."""
+    """The output has been written, and may now be read."""
     if guard := _guard.get():
         guard[1].entries.pop(output.absolute(), None)
 

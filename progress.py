@@ -42,12 +42,11 @@ def map_progress(job: Job[T], tell: Callable[[Progress], Progress]) -> Job[T]:
 
 def finish(job: Job[T], on_progress: Callable[[Progress], None] | None = None) -> T:
     """Run a job to its end and return its result."""
-    try:
-        while True:
-            progress = next(job)
-            if on_progress:
-                on_progress(progress)
-    except StopIteration as stop:
-        return stop.value
-    finally:
-        job.close()
+    with closing(job):
+        try:
+            while True:
+                progress = next(job)
+                if on_progress:
+                    on_progress(progress)
+        except StopIteration as stop:
+            return stop.value

@@ -1,4 +1,4 @@
-"""SIGTERM and SIGHUP unwind the stack as Ctrl+C does, so that no draft and no child process is left."""
+"""SIGTERM and SIGHUP unwind the stack as Ctrl+C does, so that no temporary file and no child process is left."""
 
 import signal
 import threading
@@ -18,11 +18,11 @@ def unwinding() -> Iterator[None]:
     """Raise `Terminated` in the block. A signal that the program handles itself, or ignores, is left to it."""
     is_main = threading.current_thread() is threading.main_thread()
     ours = [number for number in SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    heard = []
+    received = []
 
     def stop(number: int, _: object) -> None:
-        heard.append(number)
-        if len(heard) == 1:  # A second one must not cut the tidying short.
+        received.append(number)
+        if len(received) == 1:  # A second one must not cut the tidying short.
             raise Terminated(number)
 
     try:
@@ -36,7 +36,7 @@ def unwinding() -> Iterator[None]:
 
 @contextmanager
 def tidily() -> Iterator[None]:
-    """For code that runs in somebody else's program: once the block is unwound, the signal ends that as it would."""
+    """For code that runs inside another program: unwind the block, then let the signal end the program as usual."""
     try:
         with unwinding():
             yield

@@ -120,12 +120,12 @@ def test_a_replaced_file_keeps_its_mode_its_link_and_its_blend1(project):
 
 
 @posix
-def test_sigterm_leaves_the_old_file_and_no_draft(tmp_path):
+def test_sigterm_leaves_the_old_file_and_no_temporary_file(tmp_path):
     (path := tmp_path / "a.blend").write_bytes(b"earlier")
     script = (
         "import pathlib, signal, sys; from kinemime import files\n"
-        "with files.written_whole(pathlib.Path(sys.argv[1])) as draft:\n"
-        "    draft.touch(); files.beside_draft(draft).touch(); signal.raise_signal(signal.SIGTERM)"
+        "with files.written_whole(pathlib.Path(sys.argv[1])) as temp_path:\n"
+        "    temp_path.touch(); files.temp_blend(temp_path).touch(); signal.raise_signal(signal.SIGTERM)"
     )
 
     assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == -signal.SIGTERM
@@ -212,7 +212,7 @@ def test_a_collection_goes_into_the_output_folder_and_shows_its_progress(project
     assert statuses(bake(*jobs, output="moves", collect="moves/a.glb", rig="hero.blend")) == ["skipped"] * 2
     with pytest.raises(KinemimeError, match="leads out of moves"):
         bake(*jobs, output="moves", collect="../a.glb")
-    assert not files.open_drafts
+    assert not files.temp_folders
 
 
 def test_a_job_keeps_its_model_when_others_come_and_go(project, monkeypatch):

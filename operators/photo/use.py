@@ -201,11 +201,10 @@ class KINEMIME_OT_photo_export(_UsesPerson, Operator):
         path, kept = absolute(self.filepath), photo.record(camera)
         if path.suffix.lower() not in (endings := [ending for ending, *_ in FORMATS]):
             raise KinemimeError(f"Cannot write {path}: give a name that ends in one of {', '.join(endings)}.")
-        with game_engines.drafted(path, None) as draft, game_export.saved_copy() as source:
-            files, origin = {"source": source, "draft": draft, "output": path}, [Path(kept.model).name, kept.licence]
-            warnings = client.call(
-                "scene.headless.photo_tasks:export", path, name=armature.name, origin=origin, **files
-            )
+        with game_engines.written_together(path, None) as temp_path, game_export.saved_copy() as source:
+            files = {"source": source, "temp_path": temp_path, "output": path}
+            task, origin = "scene.headless.photo_tasks:export", [Path(kept.model).name, kept.licence]
+            warnings = client.call(task, path, name=armature.name, origin=origin, **files)
         self.report({"INFO"}, f"Wrote {path}")
         return list(warnings)
 

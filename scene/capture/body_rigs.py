@@ -1,13 +1,12 @@
 """A body from a photo as an armature at rest with a skinned mesh, posed as in the photo."""
 
-from typing import Any
-
 import numpy as np
 from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
 from ...body.person import Body
 from ...motion.rotations import Array, angles_between
+from ..export.shown_meshes import points
 from ..rigs import mannequin, twist_bones
 from ..rigs.mannequin import TO_BLENDER
 
@@ -29,34 +28,32 @@ def add(scene: Scene, collection: Collection, body: Body, name: str) -> tuple[Ob
 
 
 def can_become(armature: Object, mesh: Object | None, body: Body) -> bool:
-    """Whether these are still the bones and the vertices of such a body. She may have edited either."""
+    """Whether these are still the bones and the vertices of such a body. The user may have edited either."""
     has_bones = all(name in armature.data.bones for name in body.clip.skeleton.names)
     return has_bones and mesh is not None and len(mesh.data.vertices) == len(body.figure.vertices)
 
 
 def reshape(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
-    """Give the same objects another estimate's proportions, so that her materials, modifiers and names stay."""
+    """Give the same objects another estimate's proportions, so that materials, modifiers and names stay."""
     rig, to_scene = twist_bones.as_rig(body.clip.skeleton), TO_BLENDER.T / scene.unit_settings.scale_length
     tails = twist_bones.tails(rig, body.figure.joints)
     mannequin.set_bones(armature, rig, body.figure.joints @ to_scene, tails @ to_scene)
-    change = body.figure.vertices @ to_scene - _places(mesh.data.vertices)
+    change = body.figure.vertices @ to_scene - points(mesh.data.vertices)
     keys = mesh.data.shape_keys.key_blocks if mesh.data.shape_keys else ()
-    for points in (mesh.data.vertices, *(key.data for key in keys)):
-        points.foreach_set("co", (_places(points) + change).astype(np.float32).ravel())
+    for vertices in (mesh.data.vertices, *(key.data for key in keys)):
+        vertices.foreach_set("co", (points(vertices) + change).astype(np.float32).ravel())
     mesh.data.update()
 
 
 def pose(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
-    """Show the first frame, with no keys, so that she can go on posing."""
+    """Show the first frame, with no keys, so that the user can go on posing."""
     rig, metres = twist_bones.as_rig(body.clip.skeleton), scene.unit_settings.scale_length
     turns, heads = twist_bones.followed(rig, body.clip.world_rotations[0]), body.clip.positions[0]
     bones = [armature.pose.bones[name] for name in rig.names]
     rest = np.array([bone.bone.matrix_local for bone in bones])
     posed = rest.copy()
-    posed[:, :3, :3], posed[:, :3, 3] = (
-        TO_BLENDER @ turns @ TO_BLENDER.T @ rest[:, :3, :3],
-        heads @ TO_BLENDER.T / metres,
-    )
+    posed[:, :3, :3] = TO_BLENDER @ turns @ TO_BLENDER.T @ rest[:, :3, :3]
+    posed[:, :3, 3] = heads @ TO_BLENDER.T / metres
     followers = twist_bones.followers(rig)
     for joint, (bone, parent) in enumerate(zip(bones, rig.parents, strict=True)):
         carried = posed[parent] @ np.linalg.inv(rest[parent]) @ rest[joint] if parent >= 0 else rest[joint]
@@ -74,12 +71,6 @@ def pose(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
             _fade(armature, mesh, dict(zip(rig.names, posed[:, :3, :3], strict=True)))
 
 
-def _places(points: Any) -> Array:
-    places = np.empty((len(points), 3), np.float32)
-    points.foreach_get("co", places.ravel())
-    return places
-
-
 def _correct(mesh: Object, vertices: Array) -> None:
     if not mesh.data.shape_keys:
         mesh.shape_key_add(name="Basis")
@@ -90,7 +81,7 @@ def _correct(mesh: Object, vertices: Array) -> None:
 
 
 def _fade(armature: Object, mesh: Object, axes: dict[str, Array]) -> None:
-    """The correctives suit one pose, so they go as she leaves it. The expression is simple enough to need no Python."""
+    """The correctives suit one pose, so they fade as the body leaves it. The expression needs no Python."""
     key = mesh.data.shape_keys.key_blocks[CORRECTIVES]
     key.driver_remove("value")
     driver, terms = key.driver_add("value").driver, []

@@ -62,7 +62,7 @@ def matrix(scene: Scene, view: Camera) -> Array:
 def aim(camera: Object, axes: Array, rays: Array, points: Array) -> None:
     """Turn it to `axes`, and put it where its `rays` [n, 3] come nearest to their `points` [n, 3] in the scene.
 
-    The eye goes to the worst miss, so that one is made least, by Lawson's reweighting.
+    The worst miss is the one that shows, so it is minimised, by Lawson's reweighting.
     """
     rays = rays @ axes.T
     across = np.eye(3) - rays[:, :, None] * rays[:, None, :]

@@ -6,6 +6,7 @@ from pathlib import Path
 import bpy
 
 from ...errors import KinemimeError
+from ..files.importing import set_rate
 from . import footage, orientation
 
 _TURNS_VIDEO = bpy.app.version >= (4, 4)  # Before that, a phone's portrait video lies on its side.
@@ -13,7 +14,7 @@ _TURNS_VIDEO = bpy.app.version >= (4, 4)  # Before that, a phone's portrait vide
 
 def probe(source: str) -> tuple[int, float]:
     """Return a video's frames and frame rate."""
-    frames, fps, _ = _facts(source)
+    frames, fps, _ = _measure(source)
     return frames, fps
 
 
@@ -33,10 +34,9 @@ def write(sources: list[str], frames: list[int], folder: str) -> None:
     scene, source = bpy.context.scene, Path(sources[0])
     render, editor = scene.render, scene.sequence_editor_create()
     strips = editor.strips if hasattr(editor, "strips") else editor.sequences
-    _, fps, size = _facts(sources[0])
+    _, fps, size = _measure(sources[0])
     if source.suffix.lower() in footage.VIDEO_ENDINGS:
-        render.fps = max(round(fps), 1)  # Or the strip would be retimed to the scene's rate.
-        render.fps_base = render.fps / fps
+        set_rate(scene, fps)  # Or the strip would be retimed to the scene's rate.
         strip = strips.new_movie("Video", sources[0], 1, 0)
     else:
         strip = strips.new_image("Sequence", sources[0], 1, 0)
@@ -53,7 +53,7 @@ def write(sources: list[str], frames: list[int], folder: str) -> None:
     bpy.ops.render.render(animation=True)
 
 
-def _facts(source: str) -> tuple[int, float, tuple[int, int]]:
+def _measure(source: str) -> tuple[int, float, tuple[int, int]]:
     refusal = KinemimeError(f"Blender cannot decode {source}. Copy it again, or convert it to H.264 in an .mp4 file.")
     try:
         clip = bpy.data.movieclips.load(source)

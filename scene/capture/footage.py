@@ -21,7 +21,7 @@ VIDEO_ENDINGS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg
 PHOTO_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".avif", ".tga")
 _ONLY_FOR_BLENDER = (".exr", ".dpx", ".cin", ".hdr")
 _NUMBER = re.compile(r"\d+(?=\D*$)")
-_BATCHES = 12, 200  # Frames that are decoded at once. The first are few, so that the work soon shows.
+_FIRST_BATCH, _BATCH = 12, 200  # Frames that are decoded at once. The first are few, so that the work soon shows.
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,10 @@ class Footage:
 
     def read(self, numbers: range, stopped: Callable[[], bool] = lambda: False) -> "Iterator[Picture | Path]":
         """Yield an upright picture of each frame, or its own file where that can be read as a photo."""
-        count, is_first = _BATCHES[0], True
+        is_first = True
         while numbers and not stopped():
-            batch, numbers, count = numbers[:count], numbers[count:], _BATCHES[1]
+            count = _FIRST_BATCH if is_first else _BATCH
+            batch, numbers = numbers[:count], numbers[count:]
             with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
                 try:
                     files = self._pictures(batch, Path(folder))
@@ -110,9 +111,8 @@ def open_footage(path: Path, fps: float, probe: Callable[[str], tuple[int, float
         raise refusal("Cannot read {}: {}. Check the path.", path, error.strerror, code="unreadable") from error
     inputs.note(path, "the video's own file")
     source = str(path.absolute())
-    return Footage(
-        path, *(probe(source) if probe else client.call("scene.capture.decoding:probe", path, source=source))
-    )
+    frames, fps = probe(source) if probe else client.call("scene.capture.decoding:probe", path, source=source)
+    return Footage(path, frames, fps)
 
 
 def _sequence(path: Path) -> tuple[Path, ...]:

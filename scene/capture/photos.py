@@ -61,7 +61,7 @@ def build(
     onto: Object | None = None,
     bone_map: BoneMap | None = None,
 ) -> tuple[Object, list[str]]:
-    """Return the camera, and warnings. The first body stands at the cursor; `onto` takes its pose in its stead."""
+    """Return the camera, and warnings. The first body stands at the cursor; `onto` takes its pose instead."""
     first, view = bodies[0], bodies[0].camera
     title = backdrop.title(first.clip.origin)
     # Before anything else, since this can be refused.
@@ -196,11 +196,11 @@ def _remember(person: Any, body: Body, moved: Mapping[str, Pixel]) -> None:
 def _line_up(
     camera: Object, armature: Object, body: Body, moved: Mapping[str, Pixel], bone_map: BoneMap | None
 ) -> None:
-    """Her character has its own size and place, so the camera goes to where its limbs cover the person's best."""
+    """The character has its own size and place, so the camera goes to where its limbs cover the person's best."""
     space, theirs, view = CharacterSpace.of(armature, bone_map), SourceMotion(body.clip).figure.bones, body.camera
     roles = [role for role in _POINTS if role in space.figure.bones and role in theirs]
     pixels = view.project(body.clip.positions[0, [theirs[role] for role in roles]])
-    # The mannequin is a compromise with its own proportions, which would add to hers.
+    # The mannequin is a compromise with its own proportions, whose error would add to the character's.
     sure = {**body.landmarks, **moved}
     pixels = np.array([sure.get(_POINTS[role], pixel) for role, pixel in zip(roles, pixels, strict=True)])
     shown = ((pixels >= 0) & (pixels <= view.size)).all(1)

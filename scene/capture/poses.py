@@ -13,11 +13,9 @@ from ..directions import key_poses
 from ..rigs.spaces import CharacterSpace
 from ..takes import add, take_list
 
-Values = dict[tuple[str, int], float]  # By data path and index.
-
 
 def shown_by(armature: Object, origin: Origin) -> Clip:
-    """One frame, over the origin, with whatever she has changed since the photo."""
+    """One frame, over the origin, with whatever the user has changed since the photo."""
     space = CharacterSpace.of(armature)
     clip = space.clip(key_poses.present(armature, space))
     return replace(clip, root_positions=clip.root_positions * [0, 1, 0], origin=origin)
@@ -25,17 +23,22 @@ def shown_by(armature: Object, origin: Origin) -> Clip:
 
 def put(armature: Object, clip: Clip, *, key: bool) -> list[str]:
     """Pose the character where it is now, as the pose library would. Its action stays. Returns warnings."""
-    values, warnings = _values(armature, _where_she_is(CharacterSpace.of(armature), armature, clip))
-    original_state.restore(armature, original_state.OriginalState(armature.name, values=_by_path(values)), set(values))
-    if key:
-        for path in _by_path(values):
-            armature.keyframe_insert(path, group=_bone(armature, path).name)
+    action, warnings = _unassigned(armature, _at_character(CharacterSpace.of(armature), armature, clip), "Pose")
+    curves = {(curve.data_path, curve.array_index): curve.evaluate(1) for curve in fcurves.all_curves(action)}
+    bpy.data.actions.remove(action)
+    values: dict[str, list[float]] = {}
+    for (path, _), value in sorted(curves.items()):
+        values.setdefault(path, []).append(value)
+    original_state.restore(armature, original_state.OriginalState(armature.name, values=values), set(curves))
+    for path in values if key else ():
+        bone = next(bone for bone in armature.pose.bones if path.startswith(bone.path_from_id()))
+        armature.keyframe_insert(path, group=bone.name)
     return warnings
 
 
 def add_key_pose(scene: Scene, armature: Object, clip: Clip) -> Object:
     space = CharacterSpace.of(armature)
-    solution = solve(SourceMotion(with_fingers(_where_she_is(space, armature, clip))), space.figure, space.bone_map)
+    solution = solve(SourceMotion(with_fingers(_at_character(space, armature, clip))), space.figure, space.bone_map)
     return key_poses.add(scene, armature, space, solution.pose, scene.frame_current)
 
 
@@ -50,27 +53,18 @@ def add_to_library(armature: Object, clip: Clip, name: str) -> tuple[Action, lis
     return action, warnings
 
 
-def _where_she_is(space: CharacterSpace, armature: Object, clip: Clip) -> Clip:
+def _at_character(space: CharacterSpace, armature: Object, clip: Clip) -> Clip:
     hips = space.figure.bones["hips"]
     travel = (key_poses.present(armature, space).head(hips)[0] - space.figure.heads[hips]) * [1, 0, 1]
     ratio = SourceMotion(clip).figure.leg_length / space.figure.leg_length
     return replace(clip, root_positions=clip.root_positions + ratio * travel)
 
 
-def _values(armature: Object, clip: Clip) -> tuple[Values, list[str]]:
-    action, warnings = _unassigned(armature, clip, "Pose")
-    values = {(curve.data_path, curve.array_index): curve.evaluate(1) for curve in fcurves.all_curves(action)}
-    bpy.data.actions.remove(action)
-    return values, warnings
-
-
 def _unassigned(armature: Object, clip: Clip, name: str) -> tuple[Action, list[str]]:
-    """Make the take, so that control rigs and their switches are treated as always, and go back to what she had."""
+    """Make the take, so that control rigs and their switches are treated as always, and restore what was there."""
     before, had_animation = writer.assigned(armature), bool(armature.animation_data)
-    was_kept, shown = (
-        before and before.use_fake_user,
-        original_state.OriginalState(armature.name, values=dict(original_state.pose_values(armature))),
-    )
+    was_kept = before and before.use_fake_user
+    shown = original_state.OriginalState(armature.name, values=dict(original_state.pose_values(armature)))
     blending = had_animation and (armature.animation_data.action_blend_type, armature.animation_data.action_influence)
     take = add.add(armature, clip, name=name)
     channels = original_state.played(armature)
@@ -81,17 +75,6 @@ def _unassigned(armature: Object, clip: Clip, name: str) -> tuple[Action, list[s
         armature.animation_data.action_blend_type, armature.animation_data.action_influence = blending
     else:
         armature.animation_data_clear()
-    bpy.context.view_layer.update()  # Her action is evaluated anew, which would undo any posing before this.
+    bpy.context.view_layer.update()  # The action is evaluated anew, which would undo any posing before this.
     original_state.restore(armature, shown, channels)
     return take.action, list(take.report.warnings)
-
-
-def _by_path(values: Values) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = {}
-    for (path, _), value in sorted(values.items()):
-        found.setdefault(path, []).append(value)
-    return found
-
-
-def _bone(armature: Object, path: str) -> bpy.types.PoseBone:
-    return next(bone for bone in armature.pose.bones if path.startswith(bone.path_from_id()))

@@ -18,7 +18,7 @@ _CLOCK = "color"  # Of the armature. No exporter writes it, and it rests at 1.
 
 
 class BakedRig:
-    """Takes the place of all other objects of the file. The original is in Rest Position."""
+    """Replaces all other objects of the file. The original character must be in Rest Position."""
 
     def __init__(self, skeleton: ExportedBones, parts: list[Object], motions: dict[str, Motion]) -> None:
         self.skeleton = skeleton
@@ -40,7 +40,7 @@ class BakedRig:
             for (name, motion), start in zip(motions.items(), starts[:-1].tolist(), strict=True)
         }
         self.parts = list(copies.values())
-        self._take_over({self.armature: skeleton.armature} | {copy: item for item, copy in copies.items()})
+        self._replace_originals({self.armature: skeleton.armature} | {copy: item for item, copy in copies.items()})
 
     def _add_armature(self, motions: list[Motion]) -> Object:
         skeleton = self.skeleton
@@ -119,7 +119,7 @@ class BakedRig:
                     target.id, target.data_path = self.armature, f"{_CLOCK}[0]"
                     for modifier in list(curve.modifiers):
                         curve.modifiers.remove(modifier)
-                    _fill(curve, np.array([key.value, *column]), first=1)
+                    _fill(curve, np.array([key.value, *column]))
         return is_timed
 
     def _key(self, motion: Motion, start: int | None) -> Action:
@@ -139,7 +139,7 @@ class BakedRig:
             channels |= self._object_channels(motion.place)
         for path, values in channels.items():
             for index, column in enumerate(values.T):
-                _fill(fcurves.channels_of(self.armature).fcurves.new(path, index=index), column, first=1)
+                _fill(fcurves.channels_of(self.armature).fcurves.new(path, index=index), column)
         take_list.assign(self.armature, None)
         return writer.action
 
@@ -152,7 +152,7 @@ class BakedRig:
             "scale": np.array([size for _, _, size in found]) / item.delta_scale,
         }
 
-    def _take_over(self, originals: dict[Object, Object]) -> None:
+    def _replace_originals(self, originals: dict[Object, Object]) -> None:
         """Remove all else, and give the copies their names."""
         names = {copy: (item.name, self._data_names.get(item)) for copy, item in originals.items()}
         names[self.armature] = self.skeleton.name, names[self.armature][1]
@@ -175,9 +175,9 @@ class BakedRig:
         units.system, units.scale_length = "METRIC", self.skeleton.unit
 
 
-def _fill(curve: FCurve, values: Array, first: int) -> None:
+def _fill(curve: FCurve, values: Array) -> None:
     curve.keyframe_points.clear()
     curve.keyframe_points.add(len(values))
-    keys = np.column_stack([first + np.arange(len(values)), values])
+    keys = np.column_stack([1 + np.arange(len(values)), values])
     curve.keyframe_points.foreach_set("co", keys.astype(np.float32).ravel())
     curve.update()

@@ -90,7 +90,7 @@ class ExportedBones:
         self.rest[-1][:3, :3] = armatures.turns_of(rest[:3, :3]) * [np.sign(np.linalg.det(rest)), 1, 1]
 
     def add_prop(self, item: Object, motions: Collection[Motion]) -> None:
-        """Give it a bone, if it leaves the one that carries it. The character is in Rest Position."""
+        """Give a prop its own bone if it moves against the one that carries it. The character is in Rest Position."""
         bind, joint = self.to_data @ np.array(item.matrix_world), character_parts.carrier(item)
         parent = self.joints.index(joint) if joint and joint in self.joints else -1
         if abs(np.linalg.det(bind)) < 1e-12:
@@ -105,7 +105,7 @@ class ExportedBones:
                 motion.bones = np.concatenate([motion.bones, added[:, None]], 1)
 
     def take_names(self, takes: Sequence[ExportedTake]) -> list[str]:
-        """The file's own animations keep theirs."""
+        """Distinct names for the takes. The rig's own animations keep theirs."""
         order = sorted(range(len(takes)), key=lambda number: not takes[number].from_rest)
         names = dict(zip(order, distinct(takes[number].name for number in order), strict=True))
         return [names[number] for number in range(len(takes))]
@@ -114,8 +114,8 @@ class ExportedBones:
         """The name of the file that holds each take."""
         return [output.name] * len(names)
 
-    def report(self, draft: Path, output: Path, names: list[str]) -> dict[str, Any]:
-        """Once the draft is written."""
+    def report(self, temp_path: Path, output: Path, names: list[str]) -> dict[str, Any]:
+        """What the export's report says of the takes. Call it once the file is written."""
         return {"clips": [{"name": name} for name in names], "warnings": []}
 
     def posed(self, take: ExportedTake, shown: PlayedTake) -> tuple[Array, Array, Array]:
@@ -143,9 +143,7 @@ def without_shear(world: Array, parents: list[int]) -> Array:
     linear[np.abs(np.linalg.det(linear)) < 1e-12] = 1e-4 * np.eye(3)  # Scaled to nothing, to hide something.
 
     def shears(joint: int) -> bool:
-        local = (
-            np.linalg.solve(linear[:, parents[joint]], linear[:, joint]) if parents[joint] >= 0 else linear[:, joint]
-        )
+        local = np.linalg.solve(linear[:, parents[joint]] if parents[joint] >= 0 else np.eye(3), linear[:, joint])
         local = local / np.linalg.norm(local, axis=1, keepdims=True)
         return bool(np.abs(local.swapaxes(1, 2) @ local - np.eye(3)).max() > 1e-3)
 

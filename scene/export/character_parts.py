@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import bpy
-from bpy.types import Constraint, FCurve, NodeTree, Object
+from bpy.types import ID, Constraint, FCurve, NodeTree, Object
 
+from ...motion.names import listed
 from ...retarget.rig import Rig
 from ...retarget.roles.detect import is_rigify
 
 Joint = tuple[Object, str]  # An armature, and the name of one of its bones.
 _WRITTEN = ("MESH", "CURVE", "SURFACE", "FONT", "META", "EMPTY")
 _SHOWN = (*_WRITTEN, "CURVES", "GPENCIL", "GREASEPENCIL", "POINTCLOUD")
-_LISTED = 5
 _FASTENINGS = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")
-_MACHINERY = ("ORG-", "MCH-", "VIS_")
+_HELPER_PREFIXES = ("ORG-", "MCH-", "VIS_")
 
 
 def gather(armature: Object) -> tuple[list[Object], list[Object]]:
@@ -50,7 +50,8 @@ def left_out(armature: Object, *, is_imported: bool) -> list[str]:
     armatures, parts = _find(armature)
     strands = [item for item in parts if item.type not in _WRITTEN or item.particle_systems]
     apart = [item for item in bpy.context.scene.objects if is_imported and item.type == "MESH" and item not in parts]
-    scripted = [item for item in (*armatures, *parts) if any(map(_needs_script, _drivers(item)))]
+    owners = {item: (item, item.data, getattr(item.data, "shape_keys", None)) for item in (*armatures, *parts)}
+    scripted = [item for item in owners if scripted_drivers(*owners[item])]
     return [
         text.format(listed([item.name for item in items]))
         for items, text in (
@@ -62,18 +63,10 @@ def left_out(armature: Object, *, is_imported: bool) -> list[str]:
     ]
 
 
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" * (len(names) > _LISTED)
-    return ", ".join(f'"{name}"' for name in names[:_LISTED]) + more
-
-
-def _drivers(item: Object) -> list[FCurve]:
-    owners = (item, item.data, getattr(item.data, "shape_keys", None))
-    return [curve for owner in owners if owner and owner.animation_data for curve in owner.animation_data.drivers]
-
-
-def _needs_script(curve: FCurve) -> bool:
-    return bool(curve.driver.type == "SCRIPTED" and not curve.mute and not curve.driver.is_simple_expression)
+def scripted_drivers(*owners: ID | None) -> list[FCurve]:
+    """The live drivers that need Python."""
+    curves = (curve for owner in owners if owner and owner.animation_data for curve in owner.animation_data.drivers)
+    return [c for c in curves if c.driver.type == "SCRIPTED" and not (c.mute or c.driver.is_simple_expression)]
 
 
 def _find(armature: Object) -> tuple[list[Object], list[Object]]:
@@ -110,7 +103,7 @@ def cage(item: Object) -> Object | None:
 
 
 def carrier(item: Object, bone: str = "") -> Joint | None:
-    """The bone of another armature that an object, or a topmost bone of it, hangs from at first or second hand."""
+    """The bone of another armature that an object, or its topmost `bone`, hangs from, directly or not."""
     line = [item]
     for link in line:
         constraints = [*(item.pose.bones[bone].constraints if bone and link == item else ()), *link.constraints]
@@ -137,13 +130,13 @@ def is_control_rig(rig: Rig) -> bool:
 
 
 def sockets(armature: Object, rig: Rig, others: list[Object]) -> set[int]:
-    """The bones that deform nothing and are no machinery either. `others` are the character's other objects."""
+    """The bones that deform nothing and are not helpers either. `others` are the character's other objects."""
     found = [carrier(item) for item in others]
     found += [carrier(item, bone.name) for item in others if item.pose for bone in item.pose.bones if not bone.parent]
     kept = {rig.index[joint[1]] for joint in found if joint and joint[0] == armature}
     used = {bone for links in rig.links.values() for link in links for bone in (link.target, link.pole)}
     used |= {rig.index[bone.name] for bone in armature.pose.bones if bone.custom_shape}
-    used |= {bone for bone, name in enumerate(rig.names) if name.startswith(_MACHINERY)}
+    used |= {bone for bone, name in enumerate(rig.names) if name.startswith(_HELPER_PREFIXES)}
     for bone in rig.controls:
         family = {bone, *rig.below(bone)}
         if (family <= rig.controls and not family & used) or re.search("socket|attach", rig.names[bone], re.IGNORECASE):

@@ -1,6 +1,7 @@
 """Reads an exported file back, and compares it with what the user's scene showed. Only `headless` may use it."""
 
 from dataclasses import dataclass
+from heapq import nlargest
 from pathlib import Path
 
 import bpy
@@ -11,7 +12,7 @@ from ...motion.rotations import Array
 from ..files import animations, importing
 from . import character_parts, played_takes
 from .bones import ExportedBones
-from .played_takes import PlayedTake
+from .played_takes import ExportedTake, PlayedTake
 
 _TOLERANCE = 0.01  # Metres that a joint or a vertex may be off before we warn.
 _VERTICES = 2000  # Of each mesh, spread over all of it.
@@ -19,7 +20,7 @@ _LISTED = 5
 
 
 @dataclass(frozen=True)
-class Sight:
+class Snapshot:
     """One frame of a take, in the file's world and in metres."""
 
     frame: int  # From 0.
@@ -27,9 +28,11 @@ class Sight:
     meshes: dict[str, Array]
 
 
-def watch(skeleton: ExportedBones, parts: list[Object], shown: PlayedTake, outward: Array, count: int) -> list[Sight]:
-    """Look at `count` frames of the take that is playing. `outward` [frames, 4, 4] leads from the scene to the file."""
-    sights = []
+def sample(
+    skeleton: ExportedBones, parts: list[Object], shown: PlayedTake, outward: Array, count: int
+) -> list[Snapshot]:
+    """Sample `count` frames of the take that is playing. `outward` [frames, 4, 4] leads from the scene to the file."""
+    samples = []
     for frame in np.unique(np.linspace(0, len(outward) - 1, count).astype(int)).tolist():
         played_takes.show(shown.frames[frame])
         matrix = outward[frame, :3] * skeleton.unit
@@ -40,10 +43,9 @@ def watch(skeleton: ExportedBones, parts: list[Object], shown: PlayedTake, outwa
         }
         meshes = {item.name: played_takes.vertices(item) for item in parts if item.type != "EMPTY"}
         meshes = {name: each[:: len(each) // _VERTICES + 1] for name, each in meshes.items() if len(each)}
-        sights.append(
-            Sight(frame, joints, {name: each @ matrix[:, :3].T + matrix[:, 3] for name, each in meshes.items()})
-        )
-    return sights
+        meshes = {name: each @ matrix[:, :3].T + matrix[:, 3] for name, each in meshes.items()}
+        samples.append(Snapshot(frame, joints, meshes))
+    return samples
 
 
 def causes(parts: list[Object]) -> dict[str, str]:
@@ -63,38 +65,36 @@ def causes(parts: list[Object]) -> dict[str, str]:
 
 
 def compare(
-    draft: Path, fps: float, sights: dict[str, list[Sight]], causes: dict[str, str], *, with_meshes: bool
+    temp_path: Path, fps: float, samples: dict[str, list[Snapshot]], causes: dict[str, str], *, with_meshes: bool
 ) -> tuple[float, list[str]]:
     """Return how far the file is from the scene at worst, in metres, and warnings. It replaces the open file."""
     from scipy.spatial import KDTree  # It takes a while to load.
 
-    armature, joints, meshes = importing.open_armature(draft, fps), {"": 0.0}, {"": 0.0}
+    armature, joints, meshes = importing.open_armature(temp_path, fps), dict[str, float](), dict[str, float]()
     player, parts = played_takes.Player(armature), [item for item in bpy.data.objects if item.type == "MESH"]
-    for name, seen in sights.items():
-        animations.choose(draft, armature, name if len(sights) > 1 else "1")
+    for name, seen in samples.items():
+        animations.choose(temp_path, armature, name if len(samples) > 1 else "1")
         action = armature.animation_data.action
-        player.play(
-            played_takes.ExportedTake(action, name, along=played_takes.companions(armature, action), from_rest=True)
-        )
-        for sight in seen:
-            played_takes.show(action.frame_range[0] + sight.frame)
-            for bone, wanted in sight.joints.items():
+        player.play(ExportedTake(action, name, along=played_takes.companions(armature, action), from_rest=True))
+        for expected in seen:
+            played_takes.show(action.frame_range[0] + expected.frame)
+            for bone, wanted in expected.joints.items():
                 if found := armature.pose.bones.get(bone):
                     error = float(np.linalg.norm(wanted - armature.matrix_world @ found.head))
                     joints[bone] = max(joints.get(bone, 0), error)
-            if with_meshes and sight.meshes:
+            if with_meshes and expected.meshes:
                 cloud = np.concatenate([[armature.location], *map(played_takes.vertices, parts)])
                 tree = KDTree(cloud, balanced_tree=False)
-                for mesh, wanted in sight.meshes.items():
+                for mesh, wanted in expected.meshes.items():
                     meshes[mesh] = max(meshes.get(mesh, 0), float(tree.query(wanted)[0].max()))
-    lost = {bone for seen in sights.values() for bone in seen[0].joints} - {*joints}
-    warnings = [f"{draft.name} lacks these bones when it is read back: {', '.join(sorted(lost))}."] * bool(lost)
-    worst = [(max(joints, key=joints.__getitem__), joints)]
-    worst += [(mesh, meshes) for mesh in sorted(meshes, key=meshes.__getitem__, reverse=True)[:_LISTED]]
+    lost = {bone for seen in samples.values() for bone in seen[0].joints} - {*joints}
+    warnings = [f"{temp_path.name} lacks these bones when it is read back: {', '.join(sorted(lost))}."] * bool(lost)
+    worst = [(name, joints[name], "") for name in nlargest(1, joints, joints.__getitem__)]
+    worst += [(name, meshes[name], causes[name]) for name in nlargest(_LISTED, meshes, meshes.__getitem__)]
     warnings += [
-        f'In {draft.name}, "{name}" is up to {100 * errors[name]:.1f} cm from where Blender shows it. The format '
-        f"cannot hold {(errors is meshes and causes[name]) or 'bones that stretch or shear'}. A .blend file is exact."
-        for name, errors in worst
-        if errors[name] > _TOLERANCE
+        f'In {temp_path.name}, "{name}" is up to {100 * error:.1f} cm from where Blender shows it. The format '
+        f"cannot hold {cause or 'bones that stretch or shear'}. A .blend file is exact."
+        for name, error, cause in worst
+        if error > _TOLERANCE
     ]
-    return max([*joints.values(), *meshes.values()]), warnings
+    return max([0.0, *joints.values(), *meshes.values()]), warnings

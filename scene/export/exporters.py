@@ -1,7 +1,6 @@
-"""Writes the open file's character as GLB or FBX. It uses the file up, so only `headless` may call it."""
+"""Writes the open file's character as GLB or FBX. It destroys the open file, so only `headless` may call it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from mathutils import Matrix
 from ...errors import KinemimeError
 from ...motion.clip import Origin
 from ...retarget.roles.bone_map import BoneMap
-from ..files import importing
+from ..files import gltf_files, importing
 from ..rigs import armatures
 from ..takes import take_list
 from . import character_parts, check, credits, extras, played_takes, shown_meshes, textures
@@ -22,23 +21,25 @@ from .game_clips import Preset
 from .played_takes import ExportedTake
 
 
-@dataclass(frozen=True)
-class Options:
-    engine: str | None = None
-    fps: float | None = None  # The scene's, if None.
-    animation_only: bool = False
-    bone_map: BoneMap | None = None
-    rig: Path | None = None  # The file that the character was imported from.
-
-
 def export(
-    armature: Object, takes: Sequence[ExportedTake], draft: Path, output: Path, options: Options
+    armature: Object,
+    takes: Sequence[ExportedTake],
+    temp_path: Path,
+    output: Path,
+    engine: str | None = None,
+    fps: float | None = None,
+    animation_only: bool = False,
+    bone_map: BoneMap | None = None,
+    rig: Path | None = None,
 ) -> dict[str, Any]:
-    """Bake the takes onto a plain copy of the character, write that, and compare the file with the scene."""
+    """Bake the takes onto a plain copy of the character, write that, and compare the file with the scene.
+
+    `fps` is the scene's by default. `rig` is the file that the character was imported from.
+    """
     owners, parts = character_parts.gather(armature)
-    warnings = [] if options.animation_only else character_parts.left_out(armature, is_imported=not bpy.data.filepath)
-    fps, player = options.fps or armatures.frame_rate(), played_takes.Player(armature)
-    origin, source = credits.of([take.action for take in takes]), extras.of_file(options.rig)
+    warnings = [] if animation_only else character_parts.left_out(armature, is_imported=not bpy.data.filepath)
+    fps, player = fps or armatures.frame_rate(), played_takes.Player(armature)
+    origin, source = credits.of([take.action for take in takes]), extras.of_file(rig)
 
     def rest() -> None:
         """The object rests where the first take starts."""
@@ -48,47 +49,45 @@ def export(
 
     positions = {item: item.data.pose_position for item in owners} | {armature: "POSE"}
     rest()
-    body = owners, parts, options.bone_map, draft.suffix == ".fbx"
-    skeleton = Preset(*body, options.engine, fps) if options.engine else ExportedBones(*body)
+    body = owners, parts, bone_map, temp_path.suffix == ".fbx"
+    skeleton = Preset(*body, engine, fps) if engine else ExportedBones(*body)
     for item, position in positions.items():
         item.data.pose_position = position
-    motions, sights, meshes = {}, {}, [] if options.animation_only else parts
+    motions, samples, meshes = {}, {}, [] if animation_only else parts
     names = skeleton.take_names(takes)
     files: dict[Path, list[str]] = {}
     for take, name, holder in zip(takes, names, skeleton.files(output, names), strict=True):
-        files.setdefault(draft.with_name(holder).with_suffix(draft.suffix), []).append(name)
+        files.setdefault(temp_path.with_name(holder).with_suffix(temp_path.suffix), []).append(name)
         player.play(take)
         frames = played_takes.frames_of(take.action, fps / armatures.frame_rate())
         shown = played_takes.record(take, frames, owners, parts)
         bones, place, inward = skeleton.posed(take, shown)
-        motions[name] = Motion(
-            bones, place, shown.shapes, {item: inward @ each for item, each in shown.objects.items()}
-        )
-        sights[name] = check.watch(skeleton, meshes, shown, place @ inward, max(24 // len(takes), 3))
+        props = {item: inward @ each for item, each in shown.objects.items()}
+        motions[name] = Motion(bones, place, shown.shapes, props)
+        samples[name] = check.sample(skeleton, meshes, shown, place @ inward, max(24 // len(takes), 3))
     causes = check.causes(meshes)
     rest()
     copy = BakedRig(skeleton, meshes, motions)
     importing.set_rate(bpy.context.scene, fps)
 
     warnings += _prepare(copy.parts)
-    if draft.suffix == ".fbx" and "copyright" in source.get("asset", {}):
+    if temp_path.suffix == ".fbx" and "copyright" in source.get("asset", {}):
         copy.armature["copyright"] = str(source["asset"]["copyright"])
-    how: dict[str, Any] = {"z_up": skeleton.z_up, "source": source, "for_engine": bool(options.engine)}
-    held = {file: copy.parts if file == draft or copy.moves_shapes else [] for file in files}
+    held = {file: copy.parts if file == temp_path or copy.moves_shapes else [] for file in files}
     for file, contents in files.items():
         _line_up(copy, contents)
-        write([copy.armature], held[file], file, origin, **how)
-    report, errors = skeleton.report(draft, output, names), []
-    warnings += report.pop("warnings") + extras.lost_extensions(source if meshes else {}, draft)
+        write([copy.armature], held[file], file, origin, z_up=skeleton.z_up, source=source, for_engine=bool(engine))
+    report, errors = skeleton.report(temp_path, output, names), []
+    warnings += report.pop("warnings") + extras.lost_extensions(source if meshes else {}, temp_path)
     for file, contents in files.items():
-        seen = {name: sights[name] for name in contents}
+        seen = {name: samples[name] for name in contents}
         error, found = check.compare(file, fps, seen, causes, with_meshes=bool(held[file]))
         errors.append(error)
         warnings += found
     return report | {"reimport_error_cm": round(100 * max(errors), 3), "warnings": warnings}
 
 
-def export_still(characters: Sequence[Object], draft: Path, origin: Origin) -> list[str]:
+def export_still(characters: Sequence[Object], temp_path: Path, origin: Origin) -> list[str]:
     """The pose is the file's own, so that any viewer shows it. The skin keeps its rest pose. Return warnings."""
     found, units = [character_parts.gather(armature) for armature in characters], bpy.context.scene.unit_settings
     owners, parts = (list(dict.fromkeys(item for each in found for item in each[kind])) for kind in (0, 1))
@@ -96,7 +95,7 @@ def export_still(characters: Sequence[Object], draft: Path, origin: Origin) -> l
         if item.parent not in (*owners, *parts):  # All three formats are written in metres.
             item.matrix_world = Matrix.Scale(units.scale_length, 4) @ item.matrix_world
     units.scale_length = 1
-    for item in parts if draft.suffix != ".obj" else ():
+    for item in parts if temp_path.suffix != ".obj" else ():
         if item.type == "MESH":
             shown = [each.show_viewport and each.type == "ARMATURE" for each in item.modifiers]
             old, name, item.data = item.data, item.data.name, shown_meshes.applied(item)
@@ -106,7 +105,7 @@ def export_still(characters: Sequence[Object], draft: Path, origin: Origin) -> l
                 modifier.show_viewport = modifier.show_render = is_skin
     extras.tidy([*owners, *parts, *(item.data for item in owners)])
     warnings = _prepare(parts)
-    write(owners, parts, draft, origin, is_still=True)
+    write(owners, parts, temp_path, origin, is_still=True)
     return warnings
 
 
@@ -131,7 +130,7 @@ def _line_up(copy: BakedRig, names: list[str]) -> None:
 def write(
     owners: list[Object],
     parts: list[Object],
-    draft: Path,
+    temp_path: Path,
     origin: Origin,
     *,
     is_still: bool = False,
@@ -140,20 +139,20 @@ def write(
     for_engine: bool = False,
 ) -> None:
     """Run Blender's exporter on these armatures and parts. A still has the present pose, and no animation."""
-    importing.enable_add_on(draft)
+    importing.enable_add_on(temp_path)
     for item in owners:
         item.hide_select = False
         item.hide_set(False)
     for item in bpy.context.view_layer.objects:
         item.select_set(item in owners or item in parts)
-    if draft.suffix == ".obj":
-        bpy.ops.wm.obj_export(filepath=str(draft), export_selected_objects=True, export_materials=False)
-    elif draft.suffix == ".fbx":
+    if temp_path.suffix == ".obj":
+        bpy.ops.wm.obj_export(filepath=str(temp_path), export_selected_objects=True, export_materials=False)
+    elif temp_path.suffix == ".fbx":
         for item in owners:
-            credits.mark_armature(item, origin)
+            item.id_properties_ensure().update(credits.properties(origin))
         metres = owners[0].matrix_world.median_scale * bpy.context.scene.unit_settings.scale_length
         bpy.ops.export_scene.fbx(
-            filepath=str(draft),
+            filepath=str(temp_path),
             use_selection=True,
             apply_scale_options="FBX_SCALE_NONE" if abs(metres - 0.01) < 1e-4 else "FBX_SCALE_ALL",  # None on nodes.
             axis_forward="Y" if z_up else "-Z",
@@ -169,7 +168,7 @@ def write(
         )
     else:
         bpy.ops.export_scene.gltf(
-            filepath=str(draft),
+            filepath=str(temp_path),
             export_format="GLB",
             use_selection=True,
             use_active_scene=True,
@@ -181,9 +180,10 @@ def write(
             export_anim_single_armature=False,
             export_anim_slide_to_zero=True,
         )
-    if not draft.is_file():
-        raise KinemimeError(f"Blender's exporter wrote nothing for {draft.name}. Write a .blend file instead.")
-    if draft.suffix == ".glb":
-        with credits.glb_document(draft) as document:
-            extras.carry_over(source or {}, document)
-            credits.mark_document(document, origin)
+    if not temp_path.is_file():
+        raise KinemimeError(f"Blender's exporter wrote nothing for {temp_path.name}. Write a .blend file instead.")
+    if temp_path.suffix == ".glb":
+        document, chunks = gltf_files.split(temp_path.read_bytes())
+        extras.carry_over(source or {}, document)
+        credits.mark_document(document, origin)
+        temp_path.write_bytes(gltf_files.joined(document, chunks))

@@ -7,7 +7,6 @@ import bpy
 from bpy.types import ID
 
 from ..files import gltf_files
-from . import credits
 
 # Blender's importer unpacks these, so a file is no poorer without them.
 _UNPACKED = ("KHR_draco_mesh_compression", "KHR_mesh_quantization", "EXT_meshopt_compression", "EXT_texture_webp")
@@ -37,7 +36,7 @@ def _is_users(name: str, value: object) -> bool:
 
 def of_file(rig: Path | None) -> dict[str, Any]:
     """The JSON of the rig's file. It is empty unless that is glTF."""
-    return credits.document_of(rig) if rig and rig.suffix.lower() in gltf_files.ENDINGS else {}
+    return gltf_files.document_of(rig) if rig and rig.suffix.lower() in gltf_files.ENDINGS else {}
 
 
 def carry_over(source: dict[str, Any], document: dict[str, Any]) -> None:
@@ -47,14 +46,13 @@ def carry_over(source: dict[str, Any], document: dict[str, Any]) -> None:
     pairs += [(animations.get(each.get("name"), {}), each) for each in document.get("animations", ())]
     for old, new in pairs:
         new |= {key: old[key] for key in ("copyright", "extras") if key in old}
-    if isinstance(extras := document["asset"].get("extras"), dict):  # They tell of another motion.
+    if isinstance(extras := document["asset"].get("extras"), dict):  # Our old credits are for another motion.
         document["asset"]["extras"] = {key: value for key, value in extras.items() if not key.startswith("kinemime")}
 
 
-def lost_extensions(source: dict[str, Any], draft: Path) -> list[str]:
-    """Warnings."""
-    kept = of_file(draft).get("extensionsUsed", [])
+def lost_extensions(source: dict[str, Any], temp_path: Path) -> list[str]:
+    """A warning of the glTF extensions that the rig's file has and the written one lacks."""
+    kept = of_file(temp_path).get("extensionsUsed", [])
     lost = [str(name) for name in source.get("extensionsUsed", ()) if name not in (*kept, *_UNPACKED)]
-    return [f"{draft.name} lacks what the rig's file holds in {', '.join(lost)}, which Blender does not write."] * bool(
-        lost
-    )
+    warning = f"{temp_path.name} lacks what the rig's file holds in {', '.join(lost)}, which Blender does not write."
+    return [warning] if lost else []

@@ -93,10 +93,10 @@ class Preset(ExportedBones):
         bones[:, : len(game.bones)] = posed
         return bones, np.broadcast_to(self.place, inward.shape), inward
 
-    def report(self, draft: Path, output: Path, names: list[str]) -> dict[str, Any]:
+    def report(self, temp_path: Path, output: Path, names: list[str]) -> dict[str, Any]:
         rows = zip(self._names, names, self.files(output, names), self._clips, strict=True)
         clips = [{"name": name, "name_in_file": written, "file": file} | clip for name, written, file, clip in rows]
-        warnings = game_engines.write_list(draft, output, self._preset, self._fps, self.names[0], clips)
+        warnings = game_engines.write_list(temp_path, output, self._preset, self._fps, self.names[0], clips)
         listing = str(game_engines.clips_file(output))
         return {"engine": self._preset, "clips_file": listing, "clips": clips, "warnings": warnings}
 

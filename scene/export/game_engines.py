@@ -1,4 +1,4 @@
-"""What each game engine expects of a file, and the checks of a delivery that need no Blender."""
+"""What each game engine expects of a file, and the checks of an export that need no Blender."""
 
 import json
 import math
@@ -62,13 +62,13 @@ def clips_file(path: Path) -> Path:
 def check_clips_file(path: Path) -> None:
     """The user did not name that file, so it may be another one, such as the rig's bone map."""
     check_writable(listing := clips_file(path))
-    if listing.is_file() and not _listed(path):
+    if listing.is_file() and not _read_list(path):
         raise KinemimeError(
             f"Cannot write the list of clips to {listing}: that is another kind of file. Give the output another name."
         )
 
 
-def _listed(path: Path) -> dict[str, Any]:
+def _read_list(path: Path) -> dict[str, Any]:
     """The list of clips beside this file. It is empty if there is none."""
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         listing = json.loads(read_bytes(clips_file(path), _LIST_BYTES))
@@ -92,36 +92,38 @@ def animation_files(engine: Engine, output: Path, names: list[str]) -> list[str]
 
 
 def _animation_files(path: Path) -> list[str]:
-    files = _listed(path).get("animation_files")
+    files = _read_list(path).get("animation_files")
     return [str(file) for file in files] if isinstance(files, list) else []
 
 
-def write_list(draft: Path, output: Path, preset: str, fps: float, root: str, clips: list[dict[str, Any]]) -> list[str]:
-    """Put the list of clips beside the draft, and any import settings. Return warnings."""
-    engine, earlier = ENGINES[preset], _listed(output)
+def write_list(
+    temp_path: Path, output: Path, preset: str, fps: float, root: str, clips: list[dict[str, Any]]
+) -> list[str]:
+    """Put the list of clips beside `temp_path`, and any import settings. Return warnings."""
+    engine, earlier = ENGINES[preset], _read_list(output)
     files = {clip["file"] for clip in clips} - {output.name}
     files |= {file for file in _animation_files(output) if (output.parent / file).exists()}
     listing = {"format": FORMAT, "version": VERSION, "file": output.name, "engine": preset, "fps": round(fps, 3)}
     listing |= {"root_bone": re.sub("[:/]", "_", root) if engine.loop_suffix else root, "clips": clips}
     listing |= {"animation_files": sorted(files)} if files else {}
-    clips_file(draft).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    if not (engine.has_meta and draft.suffix == ".fbx"):
+    clips_file(temp_path).write_text(json.dumps(listing, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    if not (engine.has_meta and temp_path.suffix == ".fbx"):
         return []
     before = []
     with suppress(LookupError, TypeError, ValueError, OverflowError):  # The list is open to editing.
         before = [unity_meta.UnityClip.of(clip) for clip in earlier["clips"]]
-    return unity_meta.write(draft, output, root, [unity_meta.UnityClip.of(clip) for clip in clips], before)
+    return unity_meta.write(temp_path, output, root, [unity_meta.UnityClip.of(clip) for clip in clips], before)
 
 
 @contextmanager
-def drafted(path: Path, engine: str | None) -> Iterator[Path]:
+def written_together(path: Path, engine: str | None) -> Iterator[Path]:
     """Yield where to write the character, and the engine's other files beside it. They appear only if all goes well."""
     with ExitStack() as stack:
         listing = stack.enter_context(written_whole(clips_file(path))) if engine else None
-        draft = stack.enter_context(written_whole(path))
+        temp_path = stack.enter_context(written_whole(path))
         # Blender adds its own ending to a name whose ending is in capitals.
-        yield (plain := draft.absolute().with_suffix(path.suffix.lower()))
-        moves = {plain: draft}
+        yield (plain := temp_path.absolute().with_suffix(path.suffix.lower()))
+        moves = {plain: temp_path}
         if listing:
             others = {name: plain.with_name(name).with_suffix(plain.suffix) for name in _animation_files(plain)}
             others[unity_meta.file_of(path).name] = unity_meta.file_of(plain)

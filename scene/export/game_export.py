@@ -10,7 +10,6 @@ import bpy
 from bpy.types import Action, Object
 
 from ...errors import KinemimeError
-from ...files import check_writable
 from ..actions.slots import TAKE_KEY, channel_bags
 from ..headless import client
 from ..takes import take_list
@@ -30,23 +29,20 @@ def export(
 ) -> dict[str, Any]:
     """Write the takes, or else the action that is playing, as GLB or FBX. With no engine, the rig stays as it is."""
     from ..actions import writer
-    from ..files.output import check_rate
+    from ..files.output import Output
     from ..rigs import armatures, lookup
 
     game_engines.check(engine, path)
-    check_rate(fps)
     if in_place and not engine:
         raise KinemimeError("In Place needs an engine's preset. Choose one, or switch the take itself to In Place.")
     (lookup.check if engine else armatures.read)(armature)
     chosen = _chosen(armature, takes)
-    check_writable(path)
-    if engine:
-        game_engines.check_clips_file(path)
-    with game_engines.drafted(path, engine) as draft, _kept(chosen), saved_copy() as source:
+    Output(path, engine=engine, fps=fps).check_paths()
+    with game_engines.written_together(path, engine) as temp_path, _kept(chosen), saved_copy() as source:
         names = {"name": armature.name_full, "takes": [take.name_full for take in chosen]}
-        options: dict[str, Any] = {"draft": draft, "output": path, "engine": engine, "in_place": in_place}
+        options: dict[str, Any] = {"temp_path": temp_path, "output": path, "engine": engine, "in_place": in_place}
         options |= {"fps": fps, "animation_only": animation_only, "layered": takes is None and _is_layered(armature)}
-        report = client.call("scene.headless.tasks:deliver", path, source=source, **names, **options)
+        report = client.call("scene.headless.tasks:export", path, source=source, **names, **options)
     warnings = [warning for take in chosen for warning in writer.origin(take).warnings()]
     return {"output": str(path), **report, "warnings": list(dict.fromkeys(warnings + report["warnings"]))}
 
@@ -69,12 +65,12 @@ def saved_copy() -> Iterator[Path]:
 
 
 def plays(armature: Object, action: Action) -> bool:
-    """Whether it is an action for its bones, a take or not. A panel may ask, so only one curve is looked at."""
+    """Whether the action moves the armature's bones. Panels call this, so it checks only one curve."""
     curves = (curve for bag in channel_bags(action) for curve in bag.fcurves)
     first = next((curve for curve in curves if curve.data_path.startswith("pose.bones[")), None)
     with suppress(ValueError):
-        is_its = first is not None and armature.path_resolve(first.data_path) is not None
-        return is_its and (TAKE_KEY not in action or take_list.fits(action, armature))
+        fits = first is not None and armature.path_resolve(first.data_path) is not None
+        return fits and (TAKE_KEY not in action or take_list.fits(action, armature))
     return False
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from bpy.types import ID, Key, Object
 
 from ...errors import Problem
+from ...motion.names import listed
 from ..actions import fcurves
 from ..files import animations, importing
 from ..rigs import armatures
 from . import played_takes
-from .character_parts import listed
 from .played_takes import ExportedTake
 
 
@@ -30,11 +30,11 @@ def change_rate(fps: float) -> None:
 
 
 def set_aside(path: Path, armature: Object) -> list[ExportedTake]:
-    """Return them as takes. From now on they hold no name that a new take may want, and do not play along with one."""
+    """Return the file's animations as takes. They give up their names, and no longer play along with a new take."""
     is_imported = path.suffix.lower() != ".blend"
     takes = [
         ExportedTake(action, name, along=played_takes.companions(armature, action), from_rest=is_imported)
-        for action, name in animations.listed(path, armature).items()
+        for action, name in animations.names_of(path, armature).items()
     ]
     along = {playing[0] for take in takes for playing in take.along.values()}
     for holder in played_takes.animated(armature):
@@ -46,7 +46,7 @@ def set_aside(path: Path, armature: Object) -> list[ExportedTake]:
 
 
 def _stop(holder: ID) -> None:
-    """A shape key that was on its way keeps no half smile."""
+    """Unassign its action. Animated shape keys go back to neutral, so that no half smile stays."""
     for curve in fcurves.curves_of(holder) if isinstance(holder, Key) else ():
         values = fcurves.column(curve, "co")[:, 1]
         if curve.data_path.endswith(".value") and len(values):
@@ -56,7 +56,7 @@ def _stop(holder: ID) -> None:
 
 
 def left_out(takes: list[ExportedTake], output: Path) -> list[str]:
-    """Warnings."""
+    """A warning that names these animations, if there are any."""
     names = listed([take.name for take in takes])
     counted = f"{len(takes)} animations" if takes[1:] else "animation"
     text = "{} leaves out the rig's own {}: {}. Add {--keep-animations}."

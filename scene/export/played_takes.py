@@ -17,7 +17,7 @@ from ..actions.slots import HAS_SLOTS, make_way
 from ..rigs import poses
 from ..takes import take_list
 from . import character_parts
-from .shown_meshes import points, shape_keys
+from .shown_meshes import corners, points, shape_keys
 
 Playing = tuple[Action | None, Any]  # With its slot, where Blender has those.
 
@@ -26,7 +26,7 @@ Playing = tuple[Action | None, Any]  # With its slot, where Blender has those.
 class ExportedTake:
     action: Action
     name: str
-    gait: MeasuredGait | None = None  # That of its clip, which knows more than the keys do.
+    gait: MeasuredGait | None = None  # Measured on its clip, which has foot contacts.
     in_place: bool = False  # Whether its travel is yet to be taken out.
     along: dict[ID, Playing] = field(default_factory=dict)  # What shape keys and other objects play with it.
     from_rest: bool = False  # Whether the bones that it does not key rest, as in an imported animation.
@@ -151,10 +151,7 @@ def record(take: ExportedTake, frames: Array, armatures: list[Object], parts: li
 def vertices(item: Object) -> Array:
     """Where Blender shows them now, in the world. Those of no face are left out, as nothing is drawn of them."""
     shown = item.evaluated_get(bpy.context.evaluated_depsgraph_get())
-    mesh, used = shown.to_mesh(), np.empty(0, np.int32)
-    if mesh:
-        mesh.loops.foreach_get("vertex_index", used := np.empty(len(mesh.loops), np.int32))
-    found = points(mesh)[np.unique(used)] if mesh else np.empty((0, 3))
+    found = points(mesh.vertices)[np.unique(corners(mesh))] if (mesh := shown.to_mesh()) else np.empty((0, 3))
     matrix = np.array(shown.matrix_world)
     shown.to_mesh_clear()
     return found @ matrix[:3, :3].T + matrix[:3, 3]

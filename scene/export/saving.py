@@ -8,23 +8,23 @@ from pathlib import Path
 import bpy
 
 from ...errors import KinemimeError
-from ...files import beside_draft
+from ...files import temp_blend
 
 _SEEK_TABLE = 0x8F92EAB1
 
 
-def save_blend(draft: Path, path: Path) -> None:
+def save_blend(temp_path: Path, path: Path) -> None:
     """Paths to textures and libraries are relative to the file, so it is first saved in the folder it is bound for."""
-    beside = beside_draft(draft)
+    beside = temp_blend(temp_path)
     if bpy.data.filepath and not beside.parent.samefile(path.parent):  # By a symbolic link, it lies in two folders.
         bpy.ops.file.make_paths_absolute()
-    draft.touch()
+    temp_path.touch()
     mask = os.umask(0o077)  # Others can look into that folder.
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(beside), copy=True, compress=True)
         if not _is_whole(beside):
             raise KinemimeError(f"Blender wrote only a part of {path}. Make room on its disk, and try again.")
-        shutil.copyfile(beside, draft)
+        shutil.copyfile(beside, temp_path)
     finally:
         os.umask(mask)
         beside.unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """A mesh as Blender shows it: its modifiers applied, and its shape keys kept. Only `headless` may use it."""
 
+from typing import Any
+
 import bpy
 import numpy as np
 from bpy.types import Mesh, Object, ShapeKey
@@ -7,7 +9,7 @@ from bpy.types import Mesh, Object, ShapeKey
 from ...motion.rotations import Array
 from . import character_parts
 
-_SLIGHTLY = 1 / 64
+_SMALL_VALUE = 1 / 64
 
 
 def shape_keys(item: Object) -> list[ShapeKey]:
@@ -16,14 +18,14 @@ def shape_keys(item: Object) -> list[ShapeKey]:
     return list(keys.key_blocks)[1:] if keys and keys.use_relative else []
 
 
-def points(mesh: Mesh | ShapeKey) -> Array:
-    vertices = mesh.vertices if isinstance(mesh, Mesh) else mesh.data
+def points(vertices: Any) -> Array:
+    """The places of a mesh's `vertices` or of a shape key's `data`."""
     vertices.foreach_get("co", (found := np.empty((len(vertices), 3), np.float32)).ravel())
     return found
 
 
 def applied(item: Object) -> Mesh:
-    """A new mesh, in the object's space, which no armature has moved. The object's own is not fit for use after."""
+    """A new mesh in the object's space, not moved by any armature. It changes the object's own mesh and modifiers."""
     for modifier in item.modifiers:
         modifier.show_viewport &= modifier.type != "ARMATURE"
     if cage := character_parts.cage(item):
@@ -68,7 +70,7 @@ def _with_keys(item: Object) -> Mesh:
     holder.shape_key_add(name=item.data.shape_keys.reference_key.name, from_mix=False)
     for key, setting in zip(keys, settings, strict=True):
         made = holder.shape_key_add(name=key.name, from_mix=False)
-        made.data.foreach_set("co", (points(mesh) + _offsets(item, key, mesh)).ravel())
+        made.data.foreach_set("co", (points(mesh.vertices) + _offsets(item, key, mesh)).ravel())
         made.slider_min, made.slider_max, made.value = setting
     bpy.data.objects.remove(holder)
     return mesh
@@ -76,18 +78,18 @@ def _with_keys(item: Object) -> Mesh:
 
 def _offsets(item: Object, key: ShapeKey, basis: Mesh) -> Array:
     # A key may part vertices that Mirror or Weld joins. A little of it does not, and shows where it leads.
-    for share in (1.0, _SLIGHTLY):
+    for share in (1.0, _SMALL_VALUE):
         key.value = share
         shaped, key.value = _evaluated(item), 0
-        fits, moved = np.array_equal(_corners(shaped), _corners(basis)), points(shaped)
+        fits, moved = np.array_equal(corners(shaped), corners(basis)), points(shaped.vertices)
         bpy.data.meshes.remove(shaped)
         if fits and len(moved) == len(basis.vertices):
-            return (moved - points(basis)) / share
+            return (moved - points(basis.vertices)) / share
     # Decimate answers any change with other faces, but it carries attributes over.
     name = (carried := item.data.attributes.new("Offsets", "FLOAT_VECTOR", "POINT")).name
-    carried.data.foreach_set("vector", (points(key) - points(key.relative_key)).ravel())
+    carried.data.foreach_set("vector", (points(key.data) - points(key.relative_key.data)).ravel())
     item.data.update()
-    shaped, found = _evaluated(item), np.zeros_like(points(basis))
+    shaped, found = _evaluated(item), np.zeros_like(points(basis.vertices))
     if name in shaped.attributes and len(shaped.attributes[name].data) == len(found):
         shaped.attributes[name].data.foreach_get("vector", found.ravel())
     item.data.attributes.remove(item.data.attributes[name])
@@ -95,6 +97,6 @@ def _offsets(item: Object, key: ShapeKey, basis: Mesh) -> Array:
     return found
 
 
-def _corners(mesh: Mesh) -> Array:
+def corners(mesh: Mesh) -> Array:
     mesh.loops.foreach_get("vertex_index", found := np.empty(len(mesh.loops), np.int32))
     return found

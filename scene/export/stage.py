@@ -2,7 +2,7 @@
 
 import bpy
 import numpy as np
-from bpy.types import Object, Scene
+from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
 from ...body.preview import camera
@@ -16,20 +16,16 @@ def add(scene: Scene, armature: Object, clip: Clip) -> None:
     stage = bpy.data.collections.new("Stage")
     scene.collection.children.link(stage)
     view = camera.follow(clip, figure(clip.skeleton))
-    axes = TO_BLENDER @ view.axes
-    for item in (_floor(), _sun(Matrix(axes.tolist())), _camera(view, armature, clip)):
-        stage.objects.link(item)
-    scene.camera = item
-    scene.world = bpy.data.worlds.new("Backdrop")
-    scene.world.color = _BACKDROP
-    if scene.world.node_tree:
-        scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (*_BACKDROP, 1)
-    scene.view_settings.view_transform = "Standard"
+    axes = Matrix((TO_BLENDER @ view.axes).tolist())
+    stage.objects.link(_floor())
+    light(scene, stage, "Backdrop", _BACKDROP, axes.to_euler().z).data.color = 1.0, 0.92, 0.8
+    stage.objects.link(item := _camera(view, armature, clip))
+    scene.camera, item.rotation_euler = item, axes.to_euler()
 
     for area in (area for screen in bpy.data.screens for area in screen.areas if area.type == "VIEW_3D"):
         region = area.spaces.active.region_3d
         region.view_location = TO_BLENDER @ clip.root_positions[0]
-        region.view_rotation, region.view_distance = Matrix(axes.tolist()).to_quaternion(), 5
+        region.view_rotation, region.view_distance = axes.to_quaternion(), 5
 
 
 def _floor() -> Object:
@@ -49,18 +45,21 @@ def _floor() -> Object:
     return floor
 
 
-def _sun(view: Matrix) -> Object:
+def light(scene: Scene, collection: Collection, sky: str, color: tuple[float, ...], heading: float = 0) -> Object:
+    """Add a world named `sky`, and return a sun that shines from above the left of a camera with that heading."""
     sun = bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN"))
-    sun.data.energy, sun.data.angle, sun.data.color = 3.0, 0.15, (1.0, 0.92, 0.8)
-    sun.location.z = 4
-    sun.rotation_euler = (0.85, 0, view.to_euler().z - 0.7)  # From above the camera's left.
+    sun.data.energy, sun.data.angle, sun.location.z, sun.rotation_euler = 3.0, 0.15, 4, (0.85, 0, heading - 0.7)
+    collection.objects.link(sun)
+    scene.world = bpy.data.worlds.new(sky)
+    scene.world.color, scene.view_settings.view_transform = color, "Standard"
+    if scene.world.node_tree:
+        scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (*color, 1)
     return sun
 
 
 def _camera(view: camera.FollowCamera, armature: Object, clip: Clip) -> Object:
     item = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     item.data.sensor_fit, item.data.lens = "VERTICAL", camera.FOCAL * item.data.sensor_height
-    item.rotation_euler = Matrix((TO_BLENDER @ view.axes).tolist()).to_euler()
     place = view.positions.mean(0)
     if np.ptp(clip.root_positions[:, [0, 2]], axis=0).max() > 1.0:
         # A constraint, unlike keys, adds no action and goes on working with the next take.

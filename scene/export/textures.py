@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 from bpy.types import Image, Material, Node, NodeTree
 
-from .character_parts import listed
+from ...motion.names import listed
 
 _PROCEDURAL = ("BRICK", "CHECKER", "GABOR", "GRADIENT", "MAGIC", "NOISE", "VORONOI", "WAVE", "WHITE_NOISE")
 
@@ -22,7 +22,7 @@ def save_painted(blend: Path) -> None:
 
 
 def load_painted(blend: Path) -> None:
-    """Once that copy is open."""
+    """Put the painted pixels back, once that copy is open."""
     images = {image.name_full: image for image in bpy.data.images}
     for file in blend.parent.glob("painted-*"):
         with np.load(file) as saved:
@@ -40,7 +40,7 @@ def load_painted(blend: Path) -> None:
 
 
 def prepare(materials: list[Material]) -> list[str]:
-    """Pack those that have no file. Return warnings for those that no file can get."""
+    """Pack the textures that have no file. Return warnings for those that cannot be exported."""
     nodes = {material.name: list(_nodes(material.node_tree)) for material in materials}
     procedural = [name for name in nodes if any(node.type.removeprefix("TEX_") in _PROCEDURAL for node in nodes[name])]
     images = {node.image for each in nodes.values() for node in each if node.type == "TEX_IMAGE" and node.image}
@@ -69,7 +69,7 @@ def _make_ready(image: Image, number: int) -> bool:
 
 
 def _nodes(tree: NodeTree | None) -> Iterator[Node]:
-    """Those that lead somewhere."""
+    """The nodes whose output is used, in groups too."""
     for node in {link.from_node for link in tree.links} if tree else ():
         yield node
         yield from _nodes(getattr(node, "node_tree", None))

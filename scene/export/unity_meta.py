@@ -74,12 +74,14 @@ def file_of(model: Path) -> Path:
     return model.with_name(f"{model.name}.meta")
 
 
-def write(draft: Path, output: Path, root: str, clips: Sequence[UnityClip], earlier: Sequence[UnityClip]) -> list[str]:
-    """Put the settings beside the draft, unless those beside the output are to stay. Return warnings."""
+def write(
+    temp_path: Path, output: Path, root: str, clips: Sequence[UnityClip], earlier: Sequence[UnityClip]
+) -> list[str]:
+    """Put the settings beside `temp_path`, unless those beside the output are to stay. Return warnings."""
     if not (meta := file_of(output)).exists():
         guid = uuid.uuid5(uuid.NAMESPACE_URL, output.absolute().as_uri()).hex  # References survive a clean export.
         text = _SETTINGS.format(guid=guid, clips="".join(map(_entry, clips)), root=_quoted(root))
-        file_of(draft).write_bytes(text.encode())
+        file_of(temp_path).write_bytes(text.encode())
         return []
     old = read_bytes(meta, _MOST).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
     found = _ENTRIES.search(old)
@@ -89,7 +91,7 @@ def write(draft: Path, output: Path, root: str, clips: Sequence[UnityClip], earl
         return []
     if found and _OURS.search(old):
         text = f"{old[: found.start()]}    clipAnimations:\n{''.join(wanted)}{old[found.end() :]}"
-        file_of(draft).write_bytes(text.encode("utf-8", "surrogateescape"))
+        file_of(temp_path).write_bytes(text.encode("utf-8", "surrogateescape"))
         return []
     if not entries and not any(clip.loop for clip in clips):  # Unity then makes a clip of each take.
         return []

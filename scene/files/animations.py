@@ -7,21 +7,19 @@ from bpy.types import Action, NlaStrip, Object
 from mathutils import Matrix
 
 from ...errors import KinemimeError, Problem
-from ...motion.names import cut
+from ...motion.names import cut, listed
 from ..actions import fcurves, writer
 from ..actions.slots import HAS_SLOTS
 from ..rigs import playback
 from ..takes import take_list
 from . import empties, gltf_files
 
-_LISTED = 100
-
 
 def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
     """Play the animation of that name, or of that number from 1, alone. With none wanted, warn of any choice."""
     lead, found = _lead(path, armature)
     names = [_plain_name(path, lead, action) for action in found]
-    listed = ", ".join(f'"{name}"' for name in names[:_LISTED]) + ", ..." * (len(names) > _LISTED)
+    choices = listed(names, 100)
     if wanted is None:
         if found and path.suffix.lower() != ".blend" and not playback.layers(lead):
             _play(path, lead, found[0])  # The importer plays the file's first, which may be another object's.
@@ -31,7 +29,7 @@ def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
             return []
         _bring_along(path, armature, lead, played[0])
         text = '{} has {} animations, and "{}" was taken. Choose with {--animation} from {}.'
-        return [Problem(text, path.name, len(found), names[found.index(played[0])], listed)]
+        return [Problem(text, path.name, len(found), names[found.index(played[0])], choices)]
     for spellings in (
         names,
         [action.name for action in found],
@@ -44,11 +42,11 @@ def choose(path: Path, armature: Object, wanted: str | None) -> list[str]:
                 _play(path, lead, action := found[spellings.index(spelling)])
                 _bring_along(path, armature, lead, action)
                 return []
-    cure = f"Choose from {listed}" if found else "It has none at all, so choose another file"
+    cure = f"Choose from {choices}" if found else "It has none at all, so choose another file"
     raise KinemimeError(f'{path} has no animation "{wanted}". {cure}.')
 
 
-def listed(path: Path, armature: Object) -> dict[Action, str]:
+def names_of(path: Path, armature: Object) -> dict[Action, str]:
     """The file's animations of that armature, with their names."""
     lead, found = _lead(path, armature)
     return {action: _plain_name(path, lead, action) for action in found if not action.asset_data}

@@ -17,10 +17,7 @@ Rest = Mapping[str, tuple[Matrix, Matrix]]  # Each object's own matrix and that 
 
 def skeletons() -> list[list[Object]]:
     """Each hierarchy that moves and could be a body, parents first."""
-    found = []
-    for root in (item for item in bpy.context.scene.objects if not item.parent):
-        found += _skeletons(root)
-    return found
+    return [tree for root in bpy.context.scene.objects if not root.parent for tree in _skeletons(root)]
 
 
 def _skeletons(root: Object) -> list[list[Object]]:
@@ -42,7 +39,7 @@ def present_pose() -> Rest:
 
 
 def add_armature(tree: list[Object], rest: Rest) -> None:
-    """Its bones follow the objects."""
+    """Add an armature whose bones follow these objects."""
     name = f"{tree[0].name} skeleton"
     armature = bpy.data.objects.new(name, bpy.data.armatures.new(name))
     bpy.context.scene.collection.objects.link(armature)

@@ -24,6 +24,10 @@ def split(data: bytes) -> tuple[Document, bytes]:
     return json.loads(data[JSON_START:end]), data[end:]
 
 
+def document_of(path: Path) -> Document:
+    return split(path.read_bytes())[0]
+
+
 def joined(document: Document, chunks: bytes) -> bytes:
     """A GLB file."""
     text = json.dumps(document, separators=(",", ":")).encode()
@@ -44,18 +48,22 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
+def targets(document: Document) -> list[dict[str, Any]]:
+    """The node and property of each animation channel."""
+    return [channel["target"] for each in document.get("animations", ()) for channel in each["channels"]]
+
+
 def check_channels(path: Path) -> None:
-    """Blender would skip one that it does not know, and leave that joint still."""
+    """Blender would skip a channel that it does not know, and leave that joint still."""
     with reading(path):
-        animations = split(path.read_bytes())[0].get("animations", ())
-        for target in (channel["target"] for each in animations for channel in each["channels"]):
+        for target in targets(document_of(path)):
             if target["path"] not in ("translation", "rotation", "scale", "weights") and "extensions" not in target:
                 raise KinemimeError(f"{path} animates {target['path'][:30]!r}, which is not glTF. Export it again.")
 
 
 @contextmanager
 def changed_copy(path: Path, document: Document, chunks: bytes) -> Iterator[Path]:
-    """It lies in another folder, so it names the files beside the original by their whole paths."""
+    """A temporary GLB of the document. It lies in another folder, so it names linked files by their whole paths."""
     with reading(path):
         for entry in (*document.get("buffers", ()), *document.get("images", ())):
             if "uri" in entry and not entry["uri"].startswith("data:") and not Path(entry["uri"]).is_absolute():

@@ -64,7 +64,7 @@ def open_armature(
     """Open the file, and return the armature of that name, or else its one humanoid, or the one that the map fits."""
     open_file(path, fps, is_source=is_source)
     may_lack_bones = is_source and path.suffix.lower() not in gltf_files.ENDINGS
-    if may_lack_bones and empties.skeletons() and not pick_armature.has_actor(path):
+    if may_lack_bones and empties.skeletons() and not pick_armature.has_moving_humanoid(path):
         _rig_empties(path, fps)
     return _bring_forward(pick_armature.choose(path, name, bone_map, is_source=is_source))
 
@@ -80,7 +80,7 @@ def note_links(path: str) -> None:
 
 
 def open_file(path: Path, fps: float = 30.0, *, is_source: bool = False, animated: bool = True) -> None:
-    """Its scripts do not run. `fps` is for glTF, which has none."""
+    """The file's scripts do not run. `fps` is for glTF, which has no frame rate."""
     ending = path.suffix.lower()
     try:
         if ending == ".blend":
@@ -115,7 +115,7 @@ def _import_gltf(path: Path, is_source: bool) -> None:
 
 
 def _rig_empties(path: Path, fps: float) -> None:
-    """They rest as the file has them without its animation. A .blend file keeps no such pose, so there as it shows."""
+    """Their rest pose is the file's without its animation. A .blend file has none, so its present pose is used."""
     open_file(path, fps, animated=False)
     rest = empties.present_pose()
     open_file(path, fps)

@@ -49,7 +49,7 @@ def _of_blender() -> list[Path]:
 def _of_gltf(path: Path) -> list[Path]:
     """The importer packs these, and forgets where they were."""
     with suppress(OSError, ValueError):
-        document = gltf_files.split(path.read_bytes())[0]
+        document = gltf_files.document_of(path)
         addresses = (each.get("uri") for kind in ("buffers", "images") for each in document.get(kind, ()))
         return [path.parent / unquote(each) for each in addresses if each and not each.startswith("data:")]
     return []

@@ -2,7 +2,7 @@
 
 import math
 
-from .gltf_files import Document
+from .gltf_files import Document, targets
 
 FEWEST = 9  # Joints, for hips, two arms and two legs.
 _PERSON = 15  # Animated nodes that are too many for one limb with a skirt or a tail beside it.
@@ -32,8 +32,7 @@ class _Nodes:
             raise ValueError("a node has two parents")
         self.roots = [node for node in range(len(self._nodes)) if node not in self._parents]
         self._skinned = {joint for skin in document.get("skins", ()) for joint in skin["joints"]}
-        targets = (channel["target"] for each in document.get("animations", ()) for channel in each["channels"])
-        self._moved = {target.get("node") for target in targets if target["path"] in ("rotation", "translation")}
+        self._moved = {each.get("node") for each in targets(document) if each["path"] in ("rotation", "translation")}
 
     def skeletons(self, root: int) -> list[int]:
         """The node at which each skeleton below this one first forks."""

@@ -48,7 +48,7 @@ class Output:
     armature: str | None = None  # Which one of the rig's file, if that has several.
     in_place: bool = False
     reduce: float | None = None  # Centimetres that a joint may move, for the sake of fewer keys.
-    engine: str | None = None  # One of `engines.ENGINES`.
+    engine: str | None = None  # One of `game_engines.ENGINES`.
     fps: float | None = None  # In place of the clip's.
     keep_animations: bool = False  # Whether those of the rig's file go into a GLB or FBX too.
     animation_only: bool = False  # The skeleton without its meshes.
@@ -68,7 +68,7 @@ class Output:
         if formats.ending(self.path) in CHARACTER_ENDINGS:
             self.leg_length()
         if self.rig and edits and (edits.hands or edits.pins):
-            client.call("scene.headless.tasks:check_hands", self.rig, **self.character, edits=edits.entry())
+            self._check_rig(edits=edits.entry())
 
     def leg_length(self) -> float | None:
         """That of the rig, in metres, or None without one."""
@@ -77,7 +77,11 @@ class Output:
 
     @cached_property
     def _leg_length(self) -> float | None:
-        leg = client.call("scene.headless.tasks:check", self.rig or self.path, output=self.path, **self.character)
+        return self._check_rig()
+
+    def _check_rig(self, **more: Any) -> float | None:
+        task, subject = "scene.headless.tasks:check", self.rig or self.path
+        leg = client.call(task, subject, output=self.path, **self.character, **more)
         return None if leg is None else float(leg)
 
     def write(self, clip: Clip, name: str | None = None) -> dict[str, Any]:
@@ -128,8 +132,8 @@ class Output:
                 reduce = self.reduce if entry.reduce is None else game_engines.checked_error(entry.reduce)
                 options = {"in_place": in_place, "reduce": reduce}
                 clips.append({"name": entry.name, "source": source, "roles": roles} | options)
-            draft = stack.enter_context(game_engines.drafted(self.path, self.engine))
-            files = {"draft": draft, "output": self.path, **self.character}
+            temp_path = stack.enter_context(game_engines.written_together(self.path, self.engine))
+            files = {"temp_path": temp_path, "output": self.path, **self.character}
             settings = {name: getattr(self, name) for name in ("engine", "fps", "keep_animations", "animation_only")}
             report = client.call("scene.headless.tasks:write", self.rig or self.path, clips=clips, **files, **settings)
         return {"output": str(self.path), **report}
@@ -176,7 +180,10 @@ class Output:
             game_engines.check_clips_file(self.path)
 
     def _check_contents(self, ending: str) -> None:
-        check_rate(self.fps)
+        if self.fps is not None and not 1 <= self.fps <= MOST_FPS:
+            raise KinemimeError(
+                f"Cannot write {self.fps:g} frames a second. Give a rate from 1 to {MOST_FPS:,}, such as 30."
+            )
         if self.fps and has_own_rate(ending, self.rig):
             owner = "the rig's scene" if ending == ".blend" else f"a {ending} file"
             raise refusal("Cannot set the frame rate of {}: {} has its own. Leave {--fps} out.", self.path, owner)
@@ -188,11 +195,6 @@ class Output:
 
 def has_own_rate(ending: str, rig: Path | None) -> bool:
     return ending in (".gif", ".csv", ".f32") or bool(rig and ending == rig.suffix.lower() == ".blend")
-
-
-def check_rate(fps: float | None) -> None:
-    if fps is not None and not 1 <= fps <= MOST_FPS:
-        raise KinemimeError(f"Cannot write {fps:g} frames a second. Give a rate from 1 to {MOST_FPS:,}, such as 30.")
 
 
 def described(clip: Clip) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class Captured:
 
     @cached_property
     def backdrop(self) -> Backdrop:
-        """A photo's takes a while to make."""
+        """Cached, since encoding a photo takes a while."""
         return self.behind if isinstance(self.behind, Backdrop) else Backdrop.of(self.behind)
 
 
@@ -69,26 +69,13 @@ def write(output: Output, captured: Captured) -> dict[str, Any]:
         if ending != ".obj" and (is_changed or (ending != ".blend" and (output.rig or clip.frames > 1))):
             if not output.rig:  # The body is a character like any other.
                 output = replace(output, rig=Path(folder, "body.blend"))
-                client.call(
-                    "scene.headless.photo_tasks:write_rig",
-                    output.path,
-                    source=source,
-                    name=backdrop.name,
-                    draft=output.rig,
-                )
+                task = "scene.headless.photo_tasks:write_rig"
+                client.call(task, output.path, source=source, name=backdrop.name, temp_path=output.rig)
             return output.write(clip, backdrop.title(clip.origin))
         (photo := Path(folder, "photo")).write_bytes(backdrop.photo)
         behind = asdict(backdrop) | {"photo": photo}
-        with game_engines.drafted(output.path, None) as draft:
-            places = {"draft": draft, "output": output.path, **output.character}
-            subject = output.rig or output.path
-            report["warnings"] += client.call(
-                "scene.headless.photo_tasks:write",
-                subject,
-                source=source,
-                behind=behind,
-                model=captured.model,
-                level=captured.level,
-                **places,
-            )
+        content = {"source": source, "behind": behind, "model": captured.model, "level": captured.level}
+        with game_engines.written_together(output.path, None) as temp_path:
+            task, places = "scene.headless.photo_tasks:write", {"temp_path": temp_path, "output": output.path}
+            report["warnings"] += client.call(task, output.rig or output.path, **content, **places, **output.character)
     return report

@@ -6,6 +6,7 @@ import bpy
 from bpy.types import Object
 
 from ...errors import KinemimeError, Problem, refusal
+from ...motion.names import listed
 from ...retarget.roles.bone_map import BoneMap
 from ..rigs import lookup
 from . import animations
@@ -14,7 +15,7 @@ _LISTED = 20
 
 
 def candidates() -> list[Object]:
-    """Those that are in a scene, if any is."""
+    """The armatures that are in a scene, or all if none is."""
     armatures = [item for item in bpy.data.objects if item.type == "ARMATURE"]
     return [item for item in armatures if item.users_scene] or armatures
 
@@ -31,7 +32,7 @@ def named(name: str) -> Object | None:
     return None
 
 
-def has_actor(path: Path) -> bool:
+def has_moving_humanoid(path: Path) -> bool:
     return any(animations.is_animated(path, item) and _is_humanoid(item, None) for item in candidates())
 
 
@@ -44,7 +45,8 @@ def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source:
     if name is not None:
         if found := named(name):
             return found
-        raise KinemimeError(f'{path} has no armature "{name}". Choose from {_listed(armatures)}.')
+        names = listed([item.name for item in armatures], _LISTED)
+        raise KinemimeError(f'{path} has no armature "{name}". Choose from {names}.')
     armatures = [item for item in armatures if not any(_is_metarig(item, other) for other in armatures)]
     if len(armatures) == 1:
         return armatures[0]
@@ -58,11 +60,8 @@ def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source:
     cure = Problem("{--armature} NAME")
     if is_source:
         cure = Problem("{} ({--source-armature} beside a rig), or with Armature in the import's options", cure)
-    raise refusal("{} has {} {}: {}. Choose one with {}.", path, len(left), kind, _listed(left), cure)
-
-
-def _listed(armatures: list[Object]) -> str:
-    return ", ".join(f'"{item.name}"' for item in armatures[:_LISTED]) + ", ..." * (len(armatures) > _LISTED)
+    names = listed([item.name for item in left], _LISTED)
+    raise refusal("{} has {} {}: {}. Choose one with {}.", path, len(left), kind, names, cure)
 
 
 def _is_humanoid(armature: Object, bone_map: BoneMap | None) -> bool:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Action
 
 from ...body import figures
 from ...motion import formats
 from ..actions import fcurves, writer
-from ..export import credits
+from ..export import character_parts, credits
 from ..rigs import lookup
 from . import animations, empties, gltf_files, importing
 
@@ -32,19 +32,13 @@ def read(source: str, result: str, animation: str | None, name: str | None) -> d
         clip = lookup.read_clip(armature, *empties.followed(armature))
     if path.suffix.lower() != ".blend":
         clip = replace(clip, origin=credits.read(path, armature))
-    if stopped := _stopped_drivers(armature):
+    if stopped := [each.data_path for each in character_parts.scripted_drivers(armature) if not each.driver.is_valid]:
         warnings.append(
             f"{path.name}: the driver of {stopped[0]} is broken or needs the file's scripts, which do not run here. "
             "Open the file in Blender and use the armature as the source, or bake its action."
         )
     formats.write(clip, Path(result))
     return {"roles": figures.roles_of(clip.skeleton), "warnings": warnings}
-
-
-def _stopped_drivers(armature: Object) -> list[str]:
-    curves = armature.animation_data.drivers if armature.animation_data else ()
-    scripted = (each for each in curves if each.driver.type == "SCRIPTED" and not each.driver.is_simple_expression)
-    return [each.data_path for each in scripted if not (each.mute or each.driver.is_valid)]
 
 
 def _key_spacing(action: Action) -> float:

@@ -43,19 +43,18 @@ def call(task: str, subject: Path, **arguments: Any) -> Any:
     """
     blender = _lent.get() or _take()
     try:
-        try:
-            return blender.call(task, subject, **arguments)
-        except StoppedError:
-            if blender.calls == 1 or blender.is_dismissed:
-                raise
-            return blender.call(task, subject, **arguments)  # An earlier file may have spoilt that one.
+        return blender.call(task, subject, **arguments)
+    except StoppedError:
+        if blender.calls == 1 or blender.is_dismissed:
+            raise
+        return blender.call(task, subject, **arguments)  # An earlier file may have spoilt that Blender.
     finally:
         if not _lent.get():
             _give_back(blender)
 
 
 def tell(progress: Progress) -> None:
-    """For a task, to say how far it has come."""
+    """Send a task's progress to the process that called it."""
     if send := to_parent.get():
         send(progress)
 
@@ -108,7 +107,7 @@ class Blender:
     """A child process that answers one call after another. It starts when it is needed, and ends with this one."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self.calls = 0  # That the latest process has been given.
+        self.calls = 0  # How many the latest process has been given.
         self.listener: Callable[[Progress], None] | None = None
         self.is_dismissed = False
         self._environment = dict(environment or {})
@@ -117,7 +116,7 @@ class Blender:
     def call(self, task: str, subject: Path, **arguments: Any) -> Any:
         """As the module's `call`. A task outside `scene` loads no bpy."""
         request = {"task": task, "arguments": arguments, "path": sys.path, "folder": Path.cwd()}
-        line = json.dumps(request | {"drafts": [*files.open_drafts]}, default=os.fspath).encode() + b"\n"
+        line = json.dumps(request | {"temp_folders": [*files.temp_folders]}, default=os.fspath).encode() + b"\n"
         if self._process and self._process.poll() is not None:
             self.close()
         process = self._process or self._start(subject)
@@ -128,7 +127,7 @@ class Blender:
             answer = _ask(process, line, self.listener)
             if answer is None:
                 raise StoppedError(
-                    f"Blender stopped while working on {subject} ({self._last_words(process)}). "
+                    f"Blender stopped while working on {subject} ({self._last_error(process)}). "
                     "Check that the files open in Blender, and that `kinemime doctor` finds no fault."
                 )
             if "fault" in answer:
@@ -176,7 +175,7 @@ class Blender:
             raise KinemimeError(f"Cannot start a second Blender for {subject}: {error}.") from error
         return self._process
 
-    def _last_words(self, process: subprocess.Popen[bytes]) -> str:
+    def _last_error(self, process: subprocess.Popen[bytes]) -> str:
         status = process.wait()
         with suppress(OSError, IndexError):
             return (self._folder / "errors.txt").read_text("utf-8", "replace").strip().splitlines()[-1]
@@ -215,13 +214,13 @@ def _command() -> list[str]:
     return [sys.executable, "-P", script]
 
 
-def _disown() -> None:
+def _forget_after_fork() -> None:
     """A forked process must neither talk to its parent's Blender nor keep it alive."""
-    files.open_drafts.clear()
+    files.temp_folders.clear()
     while _idle:
         if process := _idle.pop()._process:
             _close_pipes(process)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown)
+    os.register_at_fork(after_in_child=_forget_after_fork)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 REPLY = b"kinemime-reply "  # Blender may have printed before this script began.
-_PATIENCE = 120  # s without a request, after which its memory is worth more than a quick start.
+_IDLE_SECONDS = 120  # Then it ends, since its memory is worth more than a quick start.
 
 
 def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> d
         for name in ("files", "inputs", "errors", "scene.headless.client")
     )
     client.to_parent.set(lambda progress: send({"progress": vars(progress)}))
-    files.open_drafts.update(drafts := [*map(Path, request["drafts"])])  # The parent may end in the midst of the task.
+    files.temp_folders.update(folders := [*map(Path, request["temp_folders"])])  # The parent may end during the task.
     try:
         os.chdir(request["folder"])
         task = getattr(importlib.import_module(f".{module}", "kinemime"), function)
@@ -51,7 +51,7 @@ def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> d
     except Exception:
         return {"fault": traceback.format_exc()}
     finally:
-        files.open_drafts.difference_update(drafts)
+        files.temp_folders.difference_update(folders)
 
 
 def serve(folder: Path) -> NoReturn:
@@ -68,8 +68,8 @@ def serve(folder: Path) -> NoReturn:
 
     def leave() -> NoReturn:
         files: Any = sys.modules.get("kinemime.files")
-        for draft in list(getattr(files, "open_drafts", ())):
-            files.remove_drafts(draft)
+        for temp_folder in list(getattr(files, "temp_folders", ())):
+            files.remove_temp_folder(temp_folder)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)  # bpy can hang while Python shuts down.
 
@@ -85,7 +85,7 @@ def serve(folder: Path) -> NoReturn:
     threading.Thread(target=listen, daemon=True).start()
     with suppress(queue.Empty, BrokenPipeError, KeyboardInterrupt):
         while True:
-            reply = answer(json.loads(requests.get(timeout=_PATIENCE)), send)
+            reply = answer(json.loads(requests.get(timeout=_IDLE_SECONDS)), send)
             os.chdir(folder.parent)  # Windows cannot delete a folder that a process is in.
             send(reply)
     leave()

@@ -27,28 +27,25 @@ from ..takes.play import play
 from . import client
 
 
-def check(output: str, rig: str | None, bone_map: str | None, armature_name: str | None) -> float | None:
-    """Refuse an unfit rig, and return the length of its leg in metres."""
+def check(
+    output: str, rig: str | None, bone_map: str | None, armature_name: str | None, edits: dict[str, Any] | None = None
+) -> float | None:
+    """Refuse an unfit rig, or edits that its hands cannot take. Return the length of its leg in metres."""
     importing.enable_add_on(Path(output))
     if not rig:
         return None
-    chosen = load(Path(bone_map)) if bone_map else None
+    chosen = load(bone_map) if bone_map else None
     armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
     with importing.naming(rig):
-        read, chosen = lookup.target(armature, chosen)
-    return HumanoidRig(read, chosen.bones).leg_length
-
-
-def check_hands(rig: str, bone_map: str | None, armature_name: str | None, edits: dict[str, Any]) -> None:
-    chosen = load(Path(bone_map)) if bone_map else None
-    armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
-    with importing.naming(rig):
-        hands.check(armature, CharacterSpace.of(armature, chosen), Edits.from_entry(edits))
+        read, found = lookup.target(armature, chosen)
+        if edits:
+            hands.check(armature, CharacterSpace.of(armature, chosen), Edits.from_entry(edits))
+    return HumanoidRig(read, found.bones).leg_length
 
 
 def write(
     clips: list[dict[str, Any]],
-    draft: str,
+    temp_path: str,
     output: str,
     rig: str | None,
     bone_map: str | None,
@@ -58,9 +55,9 @@ def write(
     keep_animations: bool = False,
     animation_only: bool = False,
 ) -> dict[str, Any]:
-    """Play the clips on the rig or the mannequin, and write `draft`, which is to become `output`."""
+    """Play the clips on the rig or the mannequin, and write `temp_path`, which is to become `output`."""
     first, blend = _clip(clips[0]), output.lower().endswith(".blend")
-    chosen = load(Path(bone_map)) if bone_map else None
+    chosen = load(bone_map) if bone_map else None
     fps, own, warnings = fps or first.fps, [], []
     if rig:
         armature = importing.open_armature(Path(rig), fps, armature_name, chosen)
@@ -85,9 +82,8 @@ def write(
         with importing.naming(rig or output):
             clip = clip if rig else figures.fitted(clip)[0]
             report |= _play(armature, clip, chosen, name, entry["in_place"], entry["reduce"])
-            takes.append(
-                ExportedTake(writer.assigned(armature), report["action"], gait.of_clip(clip) if engine else None)
-            )
+            steps = gait.of_clip(clip) if engine else None
+        takes.append(ExportedTake(writer.assigned(armature), report["action"], steps))
         reports.append(report)
         warnings += [f"{report['action']}: {warning}" if clips[1:] else warning for warning in report["warnings"]]
     if clips[1:]:
@@ -103,40 +99,40 @@ def write(
                 stage.add(scene, armature, first)
                 armature.select_set(True)
                 bpy.context.view_layer.objects.active = armature
-            saving.save_blend(Path(draft), Path(output))
+            saving.save_blend(Path(temp_path), Path(output))
             return result
         if any("reduced" in report for report in reports):
             warnings.append(
                 f"{Path(output).name} has the reduced motion, but with a key on every frame, as Blender writes GLB "
                 "and FBX. For few keys to edit, write a .blend file."
             )
-        options = exporters.Options(engine, None, animation_only, chosen, Path(rig) if rig else None)
-        exported = exporters.export(armature, takes + own * keep_animations, Path(draft), Path(output), options)
+        takes, rig_file = takes + own * keep_animations, Path(rig) if rig else None
+        exported = exporters.export(
+            armature, takes, Path(temp_path), Path(output), engine, None, animation_only, chosen, rig_file
+        )
     animations = exported.pop("clips")
     if keep_animations:
         result["kept_animations"] = [animation["name"] for animation in animations[len(reports) :]]
     for report, animation in zip(reports, animations, strict=False):
-        report |= {"action": animation.get("name_in_file", animation["name"])} | (
-            {"animation": animation} if engine else {}
-        )
+        report["action"] = animation.get("name_in_file", animation["name"])
+        if engine:
+            report["animation"] = animation
     return result | exported | {"warnings": warnings + exported["warnings"]}
 
 
-def deliver(
-    source: str, name: str, takes: list[str], draft: str, output: str, in_place: bool, layered: bool, **options: Any
+def export(
+    source: str, name: str, takes: list[str], temp_path: str, output: str, in_place: bool, layered: bool, **options: Any
 ) -> dict[str, Any]:
     """Export a character of a copy of the user's open file. The names are the full ones."""
     armature = importing.open_armature(Path(source), name=name)
     textures.load_painted(Path(source))
     found = {action.name_full: action for action in bpy.data.actions}
     chosen = [
-        ExportedTake(
-            action, action.name, in_place=in_place, layered=layered, along=played_takes.companions(armature, action)
-        )
-        for action in map(found.__getitem__, takes)
+        ExportedTake(each, each.name, in_place=in_place, layered=layered, along=played_takes.companions(armature, each))
+        for each in map(found.__getitem__, takes)
     ]
     with importing.writing(output):
-        return exporters.export(armature, chosen, Path(draft), Path(output), exporters.Options(**options))
+        return exporters.export(armature, chosen, Path(temp_path), Path(output), **options)
 
 
 def _clip(entry: dict[str, Any]) -> Clip:

@@ -1,6 +1,7 @@
 """An export holds the character as Blender shows it. Each file is imported again and looked at."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import replace
 
 import bpy
@@ -10,9 +11,9 @@ import pytest
 from kinemime import cli
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
-from kinemime.scene.export import credits, exporters, game_export
+from kinemime.scene.export import exporters, game_export
 from kinemime.scene.export.played_takes import ExportedTake, Player, companions
-from kinemime.scene.files import animations, importing
+from kinemime.scene.files import animations, gltf_files, importing
 from kinemime.scene.files.output import Output
 from kinemime.scene.headless import tasks
 from kinemime.scene.takes import take_list
@@ -25,6 +26,14 @@ KINDS = [(None, ".glb"), (None, ".fbx"), ("godot", ".glb"), ("unreal", ".fbx")]
 @pytest.fixture(autouse=True)
 def scene():
     return empty_scene()
+
+
+@contextmanager
+def glb_document(path):
+    """Changes to it are written back."""
+    document, chunks = gltf_files.split(path.read_bytes())
+    yield document
+    path.write_bytes(gltf_files.joined(document, chunks))
 
 
 def block(name, armature, bone, place, size=0.1):
@@ -67,15 +76,15 @@ def gap(one, other):
 def export_here(armature, path, engine=None, take=None):
     """What `kinemime.export` has a second Blender do. The written file is open afterwards, and starts on frame 0."""
     action = take or armature.animation_data.action
-    return exporters.export(armature, [ExportedTake(action, "Walk")], path, path, exporters.Options(engine))
+    return exporters.export(armature, [ExportedTake(action, "Walk")], path, path, engine)
 
 
 def write_here(clip, path, rig, **options):
     formats.write(clip, source := path.with_name("source.npz"))
     entry = {"name": "New", "source": str(source), "roles": {}, "in_place": False, "reduce": None}
-    (draft := path.parent / "draft" / path.name).parent.mkdir(exist_ok=True)
-    report = tasks.write([entry], str(draft), str(path), str(rig), None, None, None, **options)
-    draft.replace(path)
+    (temp_path := path.parent / "temp" / path.name).parent.mkdir(exist_ok=True)
+    report = tasks.write([entry], str(temp_path), str(path), str(rig), None, None, None, **options)
+    temp_path.replace(path)
     return report
 
 
@@ -218,7 +227,7 @@ def test_an_armature_that_moves_as_an_object_rests_at_its_own_size_and_place(tmp
 
     assert gap(shown("Skin", 4), last) < 2e-3
     if ending == ".glb":
-        with credits.glb_document(path) as document:
+        with glb_document(path) as document:
             del document["animations"]
     importing.open_file(path, animated=False)
     assert gap(shown("Skin", 1), rest) < 2e-3
@@ -308,7 +317,7 @@ def test_weights_copyright_and_custom_properties_come_through(tmp_path, ending):
     options = {"export_extras": True, "export_all_influences": True, "export_copyright": "A Studio"}
     rig = saved(tmp_path / f"rig{ending}", **(options if ending == ".glb" else {"use_custom_props": True}))
     if ending == ".glb":
-        with credits.glb_document(rig) as document:
+        with glb_document(rig) as document:
             document["asset"]["extras"] = {"author": "A Studio"}
 
     write_here(walk(3), path := tmp_path / f"out{ending}", rig)
@@ -317,7 +326,7 @@ def test_weights_copyright_and_custom_properties_come_through(tmp_path, ending):
     assert (armature["team"], skin["lod"], armature.pose.bones[names["head"]]["hit"]) == ("red", 2, 1.5)
     assert {len(vertex.groups) for vertex in skin.data.vertices} == {8}
     if ending == ".glb":
-        asset = credits.document_of(path)["asset"]
+        asset = gltf_files.document_of(path)["asset"]
         assert (asset["copyright"], asset["extras"]["author"]) == ("A Studio", "A Studio")
 
 
@@ -338,7 +347,7 @@ def test_the_rigs_own_animations_are_named_or_kept_and_last_as_long(tmp_path, en
     for file in (path, tmp_path / "both.blend"):
         armature = importing.open_armature(file, 120)
         animations.choose(
-            file, armature, next(name for name in animations.listed(file, armature).values() if "Stroll" in name)
+            file, armature, next(name for name in animations.names_of(file, armature).values() if "Stroll" in name)
         )
         first, last = armature.animation_data.action.frame_range
         assert (len(bpy.data.actions), bpy.context.scene.render.fps, last - first) == (2, 120, pytest.approx(120))
@@ -359,7 +368,7 @@ def test_a_kept_animation_keeps_its_shape_keys_to_itself(tmp_path, ending):
 
     armature, values = importing.open_armature(path), {}
     player = Player(armature)
-    for action, name in animations.listed(path, armature).items():
+    for action, name in animations.names_of(path, armature).items():
         player.play(ExportedTake(action, name, along=companions(armature, action)))
         bpy.context.scene.frame_set(4)
         values[name] = bpy.data.meshes["Skin"].shape_keys.key_blocks["Smile"].value
@@ -392,7 +401,7 @@ def test_the_rate_and_the_animation_alone_from_the_command_line_and_a_job_file(t
     assert cli.main(["convert", str(clip), "-o", str(tmp_path / "fast.bvh"), "--fps", "60"]) == 0
     assert cli.main(["batch", str(jobs), "-o", str(tmp_path / "out")]) == 0
 
-    fast, document = formats.read(tmp_path / "fast.bvh"), credits.document_of(next(tmp_path.rglob("job.glb")))
+    fast, document = formats.read(tmp_path / "fast.bvh"), gltf_files.document_of(next(tmp_path.rglob("job.glb")))
     times = [document["accessors"][sampler["input"]] for sampler in document["animations"][0]["samplers"]]
     assert (fast.frames, fast.fps, "meshes" in document) == (60, pytest.approx(60), False)
     assert max(each["count"] for each in times) == 10

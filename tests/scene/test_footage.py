@@ -100,7 +100,7 @@ def test_the_body_moves_as_in_the_footage_and_the_background_keeps_step(frames, 
         places.append(seen(joints(armature)).mean(0))
         shown.append(frame + photo_camera().data.background_images[0].image_user.frame_offset)
     assert shown == ([2, 8] if kind == "video" else [9, 15])
-    assert 170 < places[0][0] < 215 and 15 < places[1][0] - places[0][0] < 45  # Her feet are locked.
+    assert 170 < places[0][0] < 215 and 15 < places[1][0] - places[0][0] < 45  # The feet are locked.
     with pytest.raises(RuntimeError, match="came from a video"):
         bpy.ops.kinemime.photo_solve()
 

@@ -156,22 +156,22 @@ def test_unity_gets_loop_time_and_the_root_node_with_frames_that_fit_the_file(tm
 
 
 def test_unitys_clips_follow_a_new_export_and_the_users_settings_stay(tmp_path):
-    (drafts := tmp_path / "drafts").mkdir()
-    draft, output, meta = drafts / "hero.fbx", tmp_path / "hero.fbx", tmp_path / "hero.fbx.meta"
+    (temp_folder := tmp_path / "temp_folder").mkdir()
+    temp_path, output, meta = temp_folder / "hero.fbx", tmp_path / "hero.fbx", tmp_path / "hero.fbx.meta"
     before = [UnityClip("é", 30, False), UnityClip("cut", 30, False), UnityClip("gone", 9, False)]
-    unity_meta.write(draft, output, "root", before, [])
-    text = unity_meta.file_of(draft).read_text("utf-8").replace('"é"', r'"\xE9"').replace("Scale: 1", "Scale: 2")
+    unity_meta.write(temp_path, output, "root", before, [])
+    text = unity_meta.file_of(temp_path).read_text("utf-8").replace('"é"', r'"\xE9"').replace("Scale: 1", "Scale: 2")
     trimmed = "name: Jab\n      takeName: cut\n      firstFrame: 0\n      lastFrame: 12\n      loopTime: 1"
     meta.write_text(re.sub(r"name: cut(\n.*){4}", trimmed, text))
     now = [UnityClip("é", 40, True), UnityClip("cut", 40, False), UnityClip("new", 5, False)]
 
-    assert unity_meta.write(draft, output, "root", now, before) == []
+    assert unity_meta.write(temp_path, output, "root", now, before) == []
 
-    text = unity_meta.file_of(draft).read_text("utf-8")
+    text = unity_meta.file_of(temp_path).read_text("utf-8")
     assert settings(text) == [(r'"\xE9"', r'"\xE9"', "40", "1"), ("Jab", "cut", "12", "1"), ("new", "new", "5", "0")]
     assert text.split("  animations:")[0] == meta.read_text().split("  animations:")[0] and "Scale: 2" in text
 
-    unity_meta.file_of(draft).unlink()
+    unity_meta.file_of(temp_path).unlink()
     meta.write_text(text.replace("userData: kinemime", "userData: "))
-    (warning,) = unity_meta.write(draft, output, "root", before, now)
-    assert "your own import settings" in warning and not unity_meta.file_of(draft).exists()
+    (warning,) = unity_meta.write(temp_path, output, "root", before, now)
+    assert "your own import settings" in warning and not unity_meta.file_of(temp_path).exists()

@@ -47,7 +47,7 @@ def loop():
 
 
 def hero(matrix=None):
-    """A rootless rig that is sized in centimetres, with a skin that has a shape key, and a sword in her hand."""
+    """A rootless rig that is sized in centimetres, with a skin that has a shape key, and a sword in its hand."""
     body = humanoid(lacks=("root", "fingers"))
     body.add("ik_foot_root", None, [0, 0, 0], [0, 0.1, 0], role=False)
     body.add("ik_hand_root", None, [0, 0, 0], [0, 0.1, 0], role=False)
@@ -123,7 +123,7 @@ def test_takes_come_back_by_name_with_skin_and_props_and_the_open_file_stays(tmp
     for take in takes:
         take_list.assign(armature, take)
         wanted.append((replayed(armature, body).joints(), vertices()))
-    armature.location.xy, armature.rotation_euler.z = (5, -3), 2  # Where she stands in the scene is no part of her.
+    armature.location.xy, armature.rotation_euler.z = (5, -3), 2  # Its place in the scene is not exported.
     before = list(bpy.data.objects), list(bpy.data.actions), armature.animation_data.action, bpy.data.filepath
 
     report = kinemime.export(armature, path := tmp_path / f"hero{ending}", engine=engine, takes=takes)

@@ -38,10 +38,10 @@ def scene():
 def write_here(clip, path, rig=None, bone_map=None, in_place=False):
     """What `Output.write` has a second Blender do, without the wait for one to start."""
     formats.write(clip, source := path.with_name("source.npz"))
-    (draft := path.parent / "draft" / path.name).parent.mkdir(exist_ok=True)
+    (temp_path := path.parent / "temp" / path.name).parent.mkdir(exist_ok=True)
     entry = {"name": None, "source": str(source), "roles": {}, "in_place": in_place, "reduce": None}
-    report = tasks.write([entry], str(draft), str(path), rig and str(rig), bone_map, None, None)
-    draft.replace(path)
+    report = tasks.write([entry], str(temp_path), str(path), rig and str(rig), bone_map, None, None)
+    temp_path.replace(path)
     return report["clips"][0] | report
 
 
@@ -71,9 +71,9 @@ def saved_rig(path, prepare=lambda armature: None):
 @pytest.mark.parametrize("unit_scale", [1, 0.01])
 def test_the_mannequin_stands_upright_in_the_scenes_units_and_changes_nothing_else(scene, unit_scale):
     scene.unit_settings.scale_length = unit_scale
-    hers = mannequin.add(scene, built_in("g1"))
-    bpy.context.view_layer.objects.active = hers
-    hers.select_set(True)
+    hero = mannequin.add(scene, built_in("g1"))
+    bpy.context.view_layer.objects.active = hero
+    hero.select_set(True)
     bpy.ops.object.mode_set(mode="POSE")
 
     armature = mannequin.add(scene, built_in("soma30"))
@@ -84,7 +84,7 @@ def test_the_mannequin_stands_upright_in_the_scenes_units_and_changes_nothing_el
     heights = np.array([vertex.co.z for vertex in skin(armature).data.vertices]) * unit_scale
     assert (heights.min(), heights.max()) == pytest.approx((0, 1.78), abs=0.01)
     assert not skin(armature).data.validate()
-    assert (bpy.context.object, bpy.context.selected_objects, bpy.context.mode) == (hers, [hers], "POSE")
+    assert (bpy.context.object, bpy.context.selected_objects, bpy.context.mode) == (hero, [hero], "POSE")
     assert (len(bpy.data.scenes), len(bpy.data.materials)) == (1, 2)
 
 
@@ -327,13 +327,13 @@ def test_a_cut_character_file_is_refused_by_name(tmp_path, ending):
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
-    (path := tmp_path / "take.glb").write_text("her last take")
+    (path := tmp_path / "take.glb").write_text("the last take")
     (bone_map := tmp_path / "map.json").write_text("{")
     rig = saved_rig(tmp_path / "hero.blend")
 
     with pytest.raises(KinemimeError, match=r"map\.json"):
         Output(path, rig=rig, bone_map=bone_map).write(sway())
-    assert path.read_text() == "her last take"
+    assert path.read_text() == "the last take"
     assert len(list(tmp_path.iterdir())) == 3
 
 

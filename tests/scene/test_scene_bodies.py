@@ -129,12 +129,12 @@ def test_generated_motion_plays_with_no_warning_and_wrings_no_skin(real):
 
 
 def test_its_pose_goes_onto_her_character(made):
-    hers = humanoid("T").armature(rolls=2)
+    hero = humanoid("T").armature(rolls=2)
     show([made])
 
-    ops.photo_pose(body="four", rig=hers.name)
+    ops.photo_pose(body="four", rig=hero.name)
 
-    assert degrees(limbs(hers), limbs(bpy.data.objects["four"])).max() < 6
+    assert degrees(limbs(hero), limbs(bpy.data.objects["four"])).max() < 6
 
 
 def test_the_model_is_matched_and_solving_again_keeps_her_objects(skier, tiny_body_model):

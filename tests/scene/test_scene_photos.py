@@ -29,8 +29,8 @@ def body(skier, addon, store):
 
 
 @pytest.fixture
-def hers(addon):
-    """A short character in an A-pose, with bones that point anywhere. She is not selected."""
+def hero(addon):
+    """A short character in an A-pose, with bones that point anywhere. It is not selected."""
     armature = humanoid("A", legs=0.9).armature(rolls=1)
     armature.scale = 0.7, 0.7, 0.7
     armature.select_set(False)
@@ -147,8 +147,8 @@ def test_an_older_file_gets_its_own_camera_back(body):
 
 
 @pytest.mark.parametrize("kind", ["body", "older body", "character", "older character", "keyed character"])
-def test_a_drag_keeps_what_was_posed_by_hand_but_for_its_own_limb(hers, skier, kind):
-    ops.photo(filepath=str(skier), rig="" if "body" in kind else hers.name)
+def test_a_drag_keeps_what_was_posed_by_hand_but_for_its_own_limb(hero, skier, kind):
+    ops.photo(filepath=str(skier), rig="" if "body" in kind else hero.name)
     person = photo_camera().data.kinemime_photo.people[0]
     armature, roles = person.armature, lookup.target(person.armature)[1].bones
     head, forearm = (armature.pose.bones[roles[role]] for role in ("head", "right.forearm"))
@@ -217,7 +217,7 @@ def test_a_click_takes_a_person_and_a_drag_gives_a_box_inside_the_picture():
 def test_joints_are_dragged_one_after_another_also_after_reopening(body, tmp_path):
     before = seen(joints(body))
     wrist, ankle = before[5] + [10, -50], before[10] + [30, -10]
-    body.location.x += 1  # She has moved it out of the way.
+    body.location.x += 1  # The user has moved it out of the way.
 
     ops.photo_solve(joint="right_wrist", pixel=wrist)
     reopen(tmp_path)
@@ -232,19 +232,19 @@ def test_joints_are_dragged_one_after_another_also_after_reopening(body, tmp_pat
     assert_allclose(seen(joints(body)), before, atol=0.1)
 
 
-def test_a_selected_character_is_posed_at_once_and_the_camera_finds_her(hers, skier):
-    hers.location, hers.rotation_euler.z = (3, -2, 0), 1
-    hers.pose.bones[0].keyframe_insert("location")
-    own, bpy.context.view_layer.objects.active = hers.animation_data.action, hers
+def test_a_selected_character_is_posed_at_once_and_the_camera_finds_it(hero, skier):
+    hero.location, hero.rotation_euler.z = (3, -2, 0), 1
+    hero.pose.bones[0].keyframe_insert("location")
+    own, bpy.context.view_layer.objects.active = hero.animation_data.action, hero
 
     ops.photo(filepath=str(skier))
 
-    assert of_kind("ARMATURE") == [hers] and miss(hers) < 0.07  # She has her own proportions.
-    wrist = seen(joints(hers))[5]
+    assert of_kind("ARMATURE") == [hero] and miss(hero) < 0.07  # It has its own proportions.
+    wrist = seen(joints(hero))[5]
     ops.photo_solve(joint="right_wrist", pixel=wrist - [0, 60])
-    assert seen(joints(hers))[5, 1] < wrist[1] - 35
+    assert seen(joints(hero))[5, 1] < wrist[1] - 35
     assert {action.name for action in bpy.data.actions} == {own.name, "skier (draft)"} and own.use_fake_user
-    curves(hers.animation_data.action)[0].keyframe_points[0].co.y += 0.1  # Now it is her work, and must stay.
+    curves(hero.animation_data.action)[0].keyframe_points[0].co.y += 0.1  # Now it is the user's work, and must stay.
     ops.photo_solve(reset=True)
     assert len(bpy.data.actions) == 3
     ops.take_delete()
@@ -259,61 +259,61 @@ def test_generate_plays_on_the_body(body):
     assert of_kind("ARMATURE") == [body] and (joints(body) - start)[:, 1].max() < -0.5
 
 
-def test_one_click_puts_the_pose_on_her_character_with_what_she_changed(hers, body):
+def test_one_click_puts_the_pose_on_the_character_with_the_users_changes(hero, body):
     body.pose.bones["LeftArm"].rotation_quaternion = 0.8, 0, 0, 0.6
 
     ops.photo_pose()
 
-    assert degrees(limbs(hers), limbs(body)).max() < 6 and not bpy.data.actions and not hers.animation_data
-    assert 0 < joints(hers, ["left.toe", "right.toe"])[:, 2].min() < 0.04
+    assert degrees(limbs(hero), limbs(body)).max() < 6 and not bpy.data.actions and not hero.animation_data
+    assert 0 < joints(hero, ["left.toe", "right.toe"])[:, 2].min() < 0.04
 
 
-def test_posing_an_animated_character_keeps_her_action_and_her_place(hers, body):
-    ops.photo_key_pose()  # It selects her.
-    objects.remove(objects.of(bpy.context.scene, hers))
+def test_posing_an_animated_character_keeps_its_action_and_its_place(hero, body):
+    ops.photo_key_pose()  # It selects the character.
+    objects.remove(objects.of(bpy.context.scene, hero))
     ops.generate(prompt="a person walks forward", seconds=2, steps=8, seed=1)
     bpy.context.scene.frame_set(40)
-    take, place = hers.animation_data.action, joints(hers, ["hips"])[0]
+    take, place = hero.animation_data.action, joints(hero, ["hips"])[0]
     keys = [[key.co[:] for key in curve.keyframe_points] for curve in curves(take)]
 
     ops.photo_pose()
 
-    assert degrees(limbs(hers), limbs(body)).max() < 6 and np.abs(joints(hers, ["hips"])[0] - place)[:2].max() < 0.06
-    assert bpy.data.actions[:] == [take] == [hers.animation_data.action]
+    assert degrees(limbs(hero), limbs(body)).max() < 6 and np.abs(joints(hero, ["hips"])[0] - place)[:2].max() < 0.06
+    assert bpy.data.actions[:] == [take] == [hero.animation_data.action]
     assert keys == [[key.co[:] for key in curve.keyframe_points] for curve in curves(take)]
     ops.photo_pose(key=True)
     bpy.context.scene.frame_set(1)
     bpy.context.scene.frame_set(40)
-    assert degrees(limbs(hers), limbs(body)).max() < 6
+    assert degrees(limbs(hero), limbs(body)).max() < 6
 
 
 @pytest.mark.parametrize("arguments", [{"parts": "right_arm"}, {}], ids=["script", "panel"])
-def test_only_the_chosen_parts_take_the_pose(hers, body, arguments):
-    rest, scene = limbs(hers), bpy.context.scene
+def test_only_the_chosen_parts_take_the_pose(hero, body, arguments):
+    rest, scene = limbs(hero), bpy.context.scene
     scene.kinemime_photo.use_parts, scene.kinemime_editing.parts = not arguments, {"right_arm"}
 
     ops.photo_pose(**arguments)
 
-    assert (degrees(limbs(hers), rest) > 5).tolist() == [False, True, False, True] + [False] * 4
+    assert (degrees(limbs(hero), rest) > 5).tolist() == [False, True, False, True] + [False] * 4
 
 
-def test_generated_motion_passes_through_the_pose(hers, body):
+def test_generated_motion_passes_through_the_pose(hero, body):
     bpy.context.scene.frame_set(20)
 
     ops.photo_key_pose()
     ops.generate(prompt="a person crouches down", seconds=1.5, steps=8, seed=1)
 
     bpy.context.scene.frame_set(20)
-    assert not body.animation_data and degrees(limbs(hers), limbs(body)).max() < 8
+    assert not body.animation_data and degrees(limbs(hero), limbs(body)).max() < 8
 
 
-def test_the_pose_library_gets_an_asset_for_her_rig(hers, body):
-    rest = limbs(hers)
+def test_the_pose_library_gets_an_asset_for_the_rig(hero, body):
+    rest = limbs(hero)
 
     ops.photo_library()
 
     (asset,) = bpy.data.actions
     assert asset.asset_data and asset.name == "skier (draft)" and max(asset.preview.image_size) == 256
-    assert_allclose(limbs(hers), rest, atol=1e-5)
-    hers.pose.apply_pose_from_action(asset, evaluation_time=1)
-    assert degrees(limbs(hers), limbs(body)).max() < 6
+    assert_allclose(limbs(hero), rest, atol=1e-5)
+    hero.pose.apply_pose_from_action(asset, evaluation_time=1)
+    assert degrees(limbs(hero), limbs(body)).max() < 6
