@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..motion.clip import Clip
+from ..motion.clip import Clip, with_rotations
 from ..motion.rotations import Array, rotate
 from .mannequin import SkinnedMesh
 from .mannequin.anatomy import Side
@@ -96,9 +96,8 @@ class Body:
 
     def moved(self, turn: Array, shift: Array) -> "Body":
         """Turn body and camera together about the origin, then shift them, so that the picture stays the same."""
-        rotations = self.clip.rotations.copy()
-        rotations[:, 0] = turn @ rotations[:, 0]
-        clip = replace(self.clip, rotations=rotations, root_positions=self.clip.root_positions @ turn.T + shift)
+        clip = with_rotations(self.clip, 0, turn @ self.clip.rotations[:, 0])
+        clip = replace(clip, root_positions=clip.root_positions @ turn.T + shift)
         camera = replace(self.camera, axes=turn @ self.camera.axes, position=turn @ self.camera.position + shift)
         return replace(self, clip=clip, camera=camera)
 

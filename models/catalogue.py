@@ -1,7 +1,7 @@
 """The models that have names: what each is, where it comes from, and under which licence."""
 
 import difflib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -42,9 +42,8 @@ class Model:
     revision: str = "main"
     downloads: tuple[RemoteFile, ...] = ()
     converted: bool = False  # The downloads are the makers' own format, and become `file` on installing.
-    companions: tuple[
-        str, ...
-    ] = ()  # Other files that `file` needs. They are beside it, unless the store records another place.
+    # Other files that `file` needs. They are beside it, unless the store records another place.
+    companions: tuple[str, ...] = ()
 
     def entry(self, file: Path) -> Path:
         """What the engine opens, given where `file` lies."""
@@ -144,17 +143,8 @@ RECOMMENDED = _kimodo(
     "65f8b8ab34ee7524161cc87b20ae4cb4f5d3a12d",
     "3bf1229f4c1eff1d28f5196a854113da2df9a11a5e21c60694630903bf948ee4",
 )
-_NEWEST = Model(
-    name="soma-rp-1.2",
-    kind="motion",
-    title="Kimodo SOMA-RP-v1.2",
-    about="NVIDIA's newest, converted on installing",
-    licence=_OPEN,
-    file="kimodo-soma-rp-v1.2-f32.gguf",
-    size=1_133_166_784,
-    skeleton="SOMA",
-    number=3,
-    needs_llama=True,
+_NEWEST = replace(
+    _kimodo(3, "soma-rp-1.2", "SOMA-RP-v1.2", "NVIDIA's newest, converted on installing", revision=""),
     repository="nvidia/Kimodo-SOMA-RP-v1.2",
     revision="0e3c89024d896064b6851201373f7834784a386b",
     downloads=(

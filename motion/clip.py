@@ -70,9 +70,8 @@ class Clip:
             raise TypeError("A clip takes a slice of frames, such as clip[10:40]. For one frame, write clip[10:11].")
         if not (kept := range(self.frames)[frames]):
             raise KinemimeError(f"That slice has no frames: the clip has frames 0 to {self.frames - 1}.")
-        arrays = (each[frames].copy() for each in (self.rotations, self.root_positions, self.contacts))
-        rotations, root_positions, contacts = arrays
-        part = Clip(self.skeleton, rotations, root_positions, contacts, self.fps / abs(kept.step), self.origin)
+        rotations, roots, contacts = (a[frames].copy() for a in (self.rotations, self.root_positions, self.contacts))
+        part = Clip(self.skeleton, rotations, roots, contacts, self.fps / abs(kept.step), self.origin)
         part = noted(part, on_rig=left_to_rig(self, np.array(kept), is_cut={kept[0], kept[-1]} != {0, self.frames - 1}))
         travel = self.origin.settings.get("travel")  # An in-place clip records its travel for each frame.
         if isinstance(travel, dict) and isinstance(travel.get("offsets"), list):
@@ -119,6 +118,17 @@ def rested(clip: Clip, pose: Array) -> Clip:
     """The same motion on a skeleton that rests in this pose, given as world rotations [joints, 3, 3]."""
     skeleton = replace(clip.skeleton, offsets=rotate(pose[list(clip.skeleton.parents)], clip.skeleton.offsets))
     return replace(clip, skeleton=skeleton, rotations=skeleton.local_rotations(clip.world_rotations @ inverse(pose)))
+
+
+def with_rotations(clip: Clip, joints: int | list[int], rotations: Array) -> Clip:
+    """A copy in which these joints have other local rotations."""
+    changed = clip.rotations.copy()
+    changed[:, joints] = rotations
+    return replace(clip, rotations=changed)
+
+
+def with_world_rotation(clip: Clip, joint: int, world: Array) -> Clip:
+    return with_rotations(clip, joint, inverse(clip.world_rotations[:, clip.skeleton.parents[joint]]) @ world)
 
 
 def with_fingers(clip: Clip) -> Clip:

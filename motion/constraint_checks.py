@@ -10,7 +10,7 @@ from .constraints import LIMBS, Constraint, KeyPoses, RootPath, Target, joints_o
 from .rotations import Array
 from .splicing import headings
 
-_FASTEST = 8.0  # m/s. The models have seen little that is faster than a hard run.
+FASTEST = 8.0  # m/s. The models have seen little that is faster than a hard run.
 # How far two demands may differ, in metres. Headings are points on a circle of 1 m, so theirs is 30 degrees.
 TOLERANCES = {"place": 0.15, "heading": 0.52, "pose": 0.05}
 
@@ -79,10 +79,10 @@ def _too_fast(places: Array, fps: float, settled: dict[int, Array]) -> list[str]
     frames = np.flatnonzero(np.isfinite(places[:, 0]))
     distances = np.linalg.norm(np.diff(places[frames], axis=0), axis=-1)
     speeds = distances * fps / np.diff(frames)
-    if not (fast := np.flatnonzero(speeds > _FASTEST)).size:
+    if not (fast := np.flatnonzero(speeds > FASTEST)).size:
         return []
     text = (
         "The path needs a speed of {:.1f} m/s between frames {:frame} and {:frame}, and nobody runs much faster than"
         " {:g} m/s. Give it more time, or shorten it."
     )
-    return [Problem(text, speeds.max(), frames[fast[0]], frames[fast[-1] + 1], _FASTEST)]
+    return [Problem(text, speeds.max(), frames[fast[0]], frames[fast[-1] + 1], FASTEST)]

@@ -51,7 +51,7 @@ class KeyPoses:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Where a wrist or an ankle must be, with no pose given. A draft of the motion turns it into KeyPoses."""
+    """Where a wrist or an ankle must be, with no pose given. A first pass of the model turns it into KeyPoses."""
 
     frames: Array
     part: str  # One of LIMBS.
@@ -101,9 +101,8 @@ def within(constraints: Iterable[Constraint], start: int, stop: int) -> list[Con
         if not len(rows):
             continue
         if isinstance(each, Target):
-            kept.append(
-                Target(frames, each.part, each.positions[rows], None if each.turns is None else each.turns[rows])
-            )
+            turns = None if each.turns is None else each.turns[rows]
+            kept.append(Target(frames, each.part, each.positions[rows], turns))
         elif isinstance(each, KeyPoses):
             kept.append(KeyPoses(frames, part_of(each.poses, rows), each.points[rows], each.parts))
         else:
@@ -149,15 +148,13 @@ def write_constraints(path: Path, constraints: Iterable[Constraint]) -> None:
     Only Kinemime reads a Target. For upstream, put the constraints through `cleanup.targets.standing` first.
     """
     # Upstream saves SOMA's poses with all 77 joints.
-    full = [
-        replace(each, poses=with_fingers(each.poses)) if isinstance(each, KeyPoses) else each for each in constraints
-    ]
+    full = [replace(c, poses=with_fingers(c.poses)) if isinstance(c, KeyPoses) else c for c in constraints]
     try:
         text = json.dumps(to_entries(full), allow_nan=False)
     except ValueError as error:
         raise KinemimeError(f"Cannot write {path}: a constraint holds NaN or infinity. Remove it.") from error
-    with written_whole(path) as draft:
-        draft.write_text(text + "\n", "utf-8")
+    with written_whole(path) as temp_path:
+        temp_path.write_text(text + "\n", "utf-8")
 
 
 def from_entries(entries: Any, skeleton: Skeleton, source: str) -> list[Constraint]:

@@ -1,7 +1,5 @@
 """Gives a cycle of steps its speed and direction, and starts it on a chosen foot."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from . import loops
@@ -66,5 +64,4 @@ def on_foot(cycle: Clip, side: int) -> Clip:
         ankle = cycle.positions[:period, feet.feet_of(cycle.skeleton)[side].leg.end]
         first = int(((ankle - cycle.root_positions[:period]) @ way).argmax())
     rolled = joined([part(cycle, slice(first, period)), shifted(part(cycle, slice(first + 1)), way)])
-    back = (cycle.root_positions[0] - rolled.root_positions[0]) * LEVEL
-    return replace(rolled, root_positions=rolled.root_positions + back)
+    return shifted(rolled, (cycle.root_positions[0] - rolled.root_positions[0]) * LEVEL)

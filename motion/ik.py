@@ -13,9 +13,8 @@ class Limb:
 
     def __init__(self, top: Array, middle: Array, end: Array) -> None:
         self.top, self.middle, self.end = top, middle, end
-        self.upper_length, self.lower_length, self.span = np.linalg.norm(
-            [middle - top, end - middle, end - top], axis=-1
-        )
+        sides = [middle - top, end - middle, end - top]
+        self.upper_length, self.lower_length, self.span = np.linalg.norm(sides, axis=-1)
 
     def normal(self) -> Array:
         """Of the plane that the limb bends in. It shrinks to nothing as the limb straightens."""

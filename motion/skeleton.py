@@ -35,6 +35,13 @@ class Skeleton:
         """[joints, 3], relative to the root."""
         return self.positions(np.broadcast_to(np.eye(3), (len(self), 3, 3)), np.zeros(3))
 
+    def lineage(self, joint: int) -> list[int]:
+        """The joints from the root down to this one."""
+        line = [joint]
+        while self.parents[line[-1]] >= 0:
+            line.append(self.parents[line[-1]])
+        return line[::-1]
+
     def world_rotations(self, local: Array) -> Array:
         """Chain local rotations [..., joints, 3, 3] down the hierarchy."""
         world = np.array(local)

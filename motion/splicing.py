@@ -17,12 +17,8 @@ NO_FRAMES = np.zeros(0, int)
 
 
 def part(clip: Clip, frames: slice | Array) -> Clip:
-    return replace(
-        clip,
-        rotations=clip.rotations[frames],
-        root_positions=clip.root_positions[frames],
-        contacts=clip.contacts[frames],
-    )
+    rotations, root, contacts = clip.rotations[frames], clip.root_positions[frames], clip.contacts[frames]
+    return replace(clip, rotations=rotations, root_positions=root, contacts=contacts)
 
 
 def joined(clips: Sequence[Clip]) -> Clip:
@@ -65,9 +61,8 @@ def sampled(clip: Clip, times: Array, fps: float) -> Clip:
     if np.abs(times - np.rint(times)).max() < 1e-9:
         return replace(nearest, fps=fps)
     first = max(int(times.min()) - 1, 0)
-    curves = np.pad(
-        _curves(part(clip, slice(first, int(times.max()) + 3))), ((1, 2), (0, 0)), "reflect", reflect_type="odd"
-    )
+    near = part(clip, slice(first, int(times.max()) + 3))
+    curves = np.pad(_curves(near), ((1, 2), (0, 0)), "reflect", reflect_type="odd")
     before, share = times.astype(int) - first, (times % 1)[:, None]
     a, b, c, d = (curves[before + step] for step in range(4))
     values = b + share * (c - a + share * (2 * a - 5 * b + 4 * c - d + share * (3 * (b - c) + d - a))) / 2

@@ -13,9 +13,8 @@ def smooth(values: Array, sigma: float, *, keep_ends: bool = False) -> Array:
         np.pad(column, reach, "reflect", reflect_type="odd") if keep_ends else np.pad(column, reach, "edge")
         for column in values.reshape(len(values), -1).T
     ]
-    return np.stack([np.convolve(column, kernel / kernel.sum(), "valid") for column in columns], -1).reshape(
-        values.shape
-    )
+    smoothed = [np.convolve(column, kernel / kernel.sum(), "valid") for column in columns]
+    return np.stack(smoothed, -1).reshape(values.shape)
 
 
 def cover(values: Array, sigma: float) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..motion.rotations import Array, about, from_two_columns, swing, unit
 from .rig import FORWARD, LEFT, UP, Rig
-from .roles.anatomy import LIMBS, SIDES, built_in_roles
+from .roles.anatomy import LIMBS, SIDES, built_in_roles, parent_roles
 
 
 class HumanoidRig:
@@ -47,6 +47,11 @@ class HumanoidRig:
         both = len(self.sides_with(part)) == 2
         return (self.point(f"left.{part}") + self.point(f"right.{part}")) / 2 if both else None
 
+    @property
+    def body(self) -> dict[str, int]:
+        """`bones` without the root and the controls, parents first."""
+        return {role: self.bones[role] for role in ("hips", *parent_roles(self.bones))}
+
     @cached_property
     def pelvis(self) -> Array:
         """The point between the hip joints. Hips bones start anywhere, so bodies are placed by this."""
@@ -56,9 +61,8 @@ class HumanoidRig:
     @cached_property
     def leg_length(self) -> float:
         """Thigh plus shin. A body with no legs counts half its size."""
-        legs = [
-            [self.segment(f"{side}.thigh"), self.segment(f"{side}.shin")] for side in self.sides_with("thigh", "shin")
-        ]
+        sides = self.sides_with("thigh", "shin")
+        legs = [[self.segment(f"{side}.thigh"), self.segment(f"{side}.shin")] for side in sides]
         length = np.linalg.norm(legs, axis=-1).sum(1).mean() if legs else 0
         return float(length or np.ptp([*self.heads, *self.tails], axis=0).max() / 2 or 1)
 
@@ -80,7 +84,7 @@ class HumanoidRig:
             if np.linalg.norm(np.cross(unit(along), across)) > 0.02 * np.linalg.norm(along):
                 return from_two_columns(along, across)
         if not self.has(f"{side}.forearm"):
-            return from_two_columns(_outwards(side), FORWARD)
+            return from_two_columns(outwards(side), FORWARD)
         forearm = self.limb_axes(f"{side}.forearm")
         return from_two_columns(forearm[:, 0], -forearm[:, 2])
 
@@ -100,16 +104,18 @@ class HumanoidRig:
 
     @cached_property
     def _hinges(self) -> dict[tuple[str, bool], Array]:
-        hinges = {}
+        hinges, trust = {}, 0 if self._is_built_in else 12
         for side in SIDES:
             for is_leg, parts in ((False, ("upper_arm", "forearm")), (True, ("thigh", "shin"))):
                 segments = [unit(self.segment(role)) for part in parts if self.has(role := f"{side}.{part}")]
                 if segments:
-                    neutral, front = (-UP, -FORWARD) if is_leg else (_outwards(side), FORWARD)
-                    hinges[side, is_leg] = _hinge(
-                        segments[0], segments[-1], neutral, front, 0 if self._is_built_in else 12
-                    )
+                    neutral, front = (-UP, -FORWARD) if is_leg else (outwards(side), FORWARD)
+                    hinges[side, is_leg] = _hinge(segments[0], segments[-1], neutral, front, trust)
         return hinges
+
+    def _nearest_axis(self, direction: Array) -> Array:
+        axes = np.concatenate([self.rig.object_axes.T, -self.rig.object_axes.T])
+        return axes[np.argmax(axes @ direction)]
 
     def _up(self) -> Array:
         """The world's up, unless the body clearly stands along one of its object's axes instead."""
@@ -118,25 +124,20 @@ class HumanoidRig:
             return UP
         ankles = [self.end(f"{side}.shin") for side in self.sides_with("shin")] or [hips]
         up = unit(shoulders - np.mean(ankles, axis=0))
-        axes = np.concatenate([self.rig.object_axes.T, -self.rig.object_axes.T])
-        nearest = axes[np.argmax(axes @ up)]
+        nearest = self._nearest_axis(up)
         lean, other_lean = np.degrees(np.arccos(np.clip([up @ UP, up @ nearest], -1, 1)))
         return nearest if other_lean < lean - 5 and (other_lean < 20 or lean > 70) else UP
 
     def _left(self, up: Array) -> Array:
         """From the right hip to the left. Within a few degrees of an axis of the object, that axis is meant."""
-        lines = [
-            self.point(f"left.{part}") - self.point(f"right.{part}")
-            for part in ("thigh", "upper_arm")
-            if self.middle(part) is not None
-        ]
+        parts = [part for part in ("thigh", "upper_arm") if self.middle(part) is not None]
+        lines = [self.point(f"left.{part}") - self.point(f"right.{part}") for part in parts]
         left = next(level for line in (*lines, LEFT, FORWARD) if (level := unit(line - up * (line @ up))).any())
-        axes = np.concatenate([self.rig.object_axes.T, -self.rig.object_axes.T])
-        nearest = axes[np.argmax(axes @ left)]
+        nearest = self._nearest_axis(left)
         return unit(nearest - up * (nearest @ up)) if nearest @ left > np.cos(np.radians(4)) else left
 
 
-def _outwards(side: str) -> Array:
+def outwards(side: str) -> Array:
     return LEFT if side == "left" else -LEFT
 
 

@@ -78,10 +78,8 @@ def reach_all(pose: Pose, figure: HumanoidRig, places: dict[str, Array]) -> None
 
 
 def part(pose: Pose, frames: Array) -> Pose:
-    found = Pose(pose.rest, pose.parents, len(frames))
-    found.turns = {bone: turn[frames] for bone, turn in pose.turns.items()}
-    found.heads = {bone: head[frames] for bone, head in pose.heads.items()}
-    return found
+    turns, heads = ({bone: values[frames] for bone, values in each.items()} for each in (pose.turns, pose.heads))
+    return replace(pose, frames=len(frames), turns=turns, heads=heads)
 
 
 def fit(
@@ -118,13 +116,10 @@ def fit(
     _meet(pose, hips, keys, frames, fps, fingers, shaped)
     for foot, ankle in ankles.items():
         planted = contacts.reshape(-1, 2, 2)[:, SIDES.index(foot.partition(".")[0])].any(-1)
-        still = np.zeros((pose.frames - 1, 3))
-        warp = Warp(pose.frames, 3, fps, _FADE).hold(planted[1:] & planted[:-1], still)
+        held, still = planted[1:] & planted[:-1], np.zeros((pose.frames - 1, 3))
         misses = tip(keys, figure, foot) - ankle[frames]
-        change = warp.pin(frames, misses).solve()
-        rise = (
-            Warp(pose.frames, 1, fps, _FADE).hold(planted[1:] & planted[:-1], still[:, :1]).pin(frames, misses[:, 1:2])
-        )
+        change = Warp(pose.frames, 3, fps, _FADE).hold(held, still).pin(frames, misses).solve()
+        rise = Warp(pose.frames, 1, fps, _FADE).hold(held, still[:, :1]).pin(frames, misses[:, 1:2])
         change[:, 1] = rise.solve_between((figure.end(foot.replace("foot", "shin"))[1] - ankle[:, 1]).clip(max=0))
         ankles[foot] = ankle + change
     stand_on(pose, figure, ankles, frames, fps)

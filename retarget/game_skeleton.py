@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from ..motion.formats.upright import FROM_Z_UP
 from ..motion.rotations import Array, about, inverse, rotate, twist_angles, unit
 from ..motion.splicing import LEVEL
 from ..motion.travel import trend
@@ -24,7 +25,6 @@ _FOLLOWERS = {
 }
 # m. Blender's FBX importer ties a bone to a parent that points straight at it, and then drops its location keys.
 _ASIDE = 2e-5
-_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # The axes of a Z-up file, as columns.
 
 
 class GameSkeleton:
@@ -52,7 +52,7 @@ class GameSkeleton:
 
         self.from_rest = _matrices(_squared(figure.to_stage, rig.object_axes), np.zeros(3))
         self._from_pose = _matrices(_squared(figure.to_world.T, rig.object_axes), np.zeros(3))
-        lowest = float(figure.heads[[figure.bones[role] for role in ("hips", *parent_roles(figure.bones))], 1].min())
+        lowest = float(figure.heads[list(figure.body.values()), 1].min())
         # The floor is the scene's if she stands on it, or else under her feet: an origin may be at the hips.
         levels = (lift for lift in (height, 0.0) if -0.03 < (lowest + lift) / figure.leg_length < 0.3)
         self.from_rest[1, 3] = self._from_pose[1, 3] = next(levels, 0.03 * figure.leg_length - lowest)
@@ -60,7 +60,7 @@ class GameSkeleton:
         self.rest = self.from_rest @ _matrices(rig.axes[self.bones] * self._mirror, rig.heads[self.bones])
         self._own_root = self.rest[0].copy()
         if not keeps_root:
-            self.rest[0] = _matrices(_Z_UP if z_up else np.eye(3), np.zeros(3))
+            self.rest[0] = _matrices(FROM_Z_UP if z_up else np.eye(3), np.zeros(3))
         for joint, parent in enumerate(self.parents[1:], 1):
             offset = (np.linalg.inv(self.rest[parent]) @ self.rest[joint])[:3, 3]
             if (is_control_rig or self.bones[joint] == figure.bones["hips"]) and np.abs(offset[::2]).max() < _ASIDE / 2:
@@ -88,7 +88,7 @@ class GameSkeleton:
         ahead = _matrices(about(UP, -heading), np.zeros(3)) @ _matrices(np.eye(3), -start * LEVEL)
         moved, old = ahead @ moved, ahead @ old
         world, new = moved @ [self._own_root, *self.rest[1:]], self._root_motion(moved, old, fps, is_loop)
-        body = figure.rig.holds[[figure.bones[role] for role in ("hips", *parent_roles(figure.bones))]].any(0)
+        body = figure.rig.holds[list(figure.body.values())].any(0)
         on_root = np.linalg.inv(old)[:, None] @ moved
         idle = (np.ptp(on_root, axis=0).max((1, 2)) < 1e-3) & ~body[self.bones]  # These ride along with the root.
         on_root[:, 0] = np.eye(4)

@@ -11,7 +11,7 @@ from .curves import smooth
 from .figure import HumanoidRig
 from .gait import MeasuredGait, stays
 from .rig import UP
-from .roles.anatomy import SIDES, numbered
+from .roles.anatomy import SIDES, trunk_roles
 
 _UPRIGHT, _UPSIDE_DOWN = 0.5, -0.2  # The height of the hips' own up.
 _STRIDE = 1.0  # s, within which sway evens out.
@@ -22,7 +22,7 @@ _TWIST = np.radians(35)  # A body that turns less than this and comes back has o
 
 def bones_of(figure: HumanoidRig) -> dict[str, int]:
     """The parts that tell the facing. The hips stand in for one that the rig lacks."""
-    roles = {"hips": "hips", "chest": ["hips", *numbered(figure.bones, "spine")][-1], "head": "head"}
+    roles = {"hips": "hips", "chest": trunk_roles(figure.bones)[-1], "head": "head"}
     roles |= {side: f"{side}.foot" for side in SIDES}
     return {part: figure.bones.get(role, figure.bones["hips"]) for part, role in roles.items()}
 

@@ -1,6 +1,6 @@
 """Places the hips, and keeps the feet on the floor and as still as the source's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,16 +64,8 @@ def feet_of(source: SourceMotion, figure: HumanoidRig) -> list[RigFoot]:
         toe = figure.point(f"{side}.toe") if figure.has(f"{side}.toe") else toe
         lift = ankle[1] - min(other[1] for other in ankles.values())
         bone = figure.bones.get(f"{side}.foot", figure.bones[f"{side}.shin"])
-        feet.append(
-            RigFoot(
-                side,
-                bone,
-                ankle,
-                toe if figure.has(f"{side}.foot") else ankle,
-                lift * (lift > 0.03 * figure.leg_length),
-                Sole.of(figure, side),
-            )
-        )
+        toe, lift = toe if figure.has(f"{side}.foot") else ankle, lift if lift > 0.03 * figure.leg_length else 0.0
+        feet.append(RigFoot(side, bone, ankle, toe, lift, Sole.of(figure, side)))
     return feet
 
 
@@ -104,10 +96,8 @@ def stand(pose: Pose, source: SourceMotion, figure: HumanoidRig) -> None:
     pose.heads[hips] += UP * rise[:, None]
 
     legs = [_Leg(pose, figure, foot) for foot in feet]
-    needs = [
-        leg.drop_to_reach(goal) * weight
-        for leg, goal, weight in zip(legs, goals, (2 * grounded).clip(max=1), strict=True)
-    ]
+    weights = (2 * grounded).clip(max=1)
+    needs = [leg.drop_to_reach(goal) * weight for leg, goal, weight in zip(legs, goals, weights, strict=True)]
     drop = UP * cover(np.max(needs, axis=0), _EASE * source.fps)[:, None]
     pose.heads[hips] -= drop
     for leg, goal in zip(legs, goals, strict=True):
@@ -141,8 +131,8 @@ def _lift_for_sole(pose: Pose, figure: HumanoidRig, foot: RigFoot, shift: Array,
     """How much further [frames] a foot must rise so that it rocks on its heel, its edge or its tip, and not in them."""
     if not foot.sole:
         return np.zeros(pose.frames)
-    trial = Pose(pose.rest, pose.parents, pose.frames)
-    trial.turns, trial.heads = dict(pose.turns), {bone: head + UP * shift[:, None] for bone, head in pose.heads.items()}
+    heads = {bone: head + UP * shift[:, None] for bone, head in pose.heads.items()}
+    trial = replace(pose, turns=dict(pose.turns), heads=heads)
     _bend_toe(trial, figure, foot, fps)
     lift = needed = -foot.clearance(trial).clip(max=0)
     for _ in range(4):  # Peaks get slopes, or a straight knee would jerk. `cover` would leave a planted foot hovering.

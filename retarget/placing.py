@@ -9,29 +9,25 @@ from .curves import smooth
 from .heading import Facing, bones_of
 from .pose import apply
 from .rig import UP
-from .roles.anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered, parent_roles
+from .roles.anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered
 from .roles.bone_map import BoneMap
 from .solve import Solution
 
 RootMotion = Literal["hips", "root", "in_place"]
 Place = tuple[Array, Array]  # A bone's turn from rest [frames, 3, 3] and its head [frames, 3].
-_INSTEAD = {
-    "toe": ("foot",),
-    "foot": ("shin",),
-    "hand": ("forearm",),
-}  # What an IK target follows if its bone is absent.
+# What an IK target follows if its own bone is absent.
+_INSTEAD = {"toe": "foot", "foot": "shin", "hand": "forearm"}
 
 
 def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tuple[dict[int, Place], set[int]]:
     """Return where bones must be in the rig's world, and which of those bones take keys."""
     figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
     hips = figure.bones["hips"]
-    body = [hips, *(figure.bones[role] for role in parent_roles(figure.bones))]
     # Fingers that the source does not move are left to the animator, and so is the rest, unless it would stay behind.
     keyed = {bone for bone, parent in enumerate(pose.parents) if bone in pose.turns or parent != rig.parents[bone]}
     keyed |= {figure.bones[role] for role in main_roles(figure.bones)}
-    pose = pose.settle({*keyed, *body})
-    found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*keyed, *body}}
+    pose = pose.settle({*keyed, *figure.body.values()})
+    found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*keyed, *figure.body.values()}}
 
     def follow(control: int, bone: int) -> None:
         found[control] = pose.turn(bone), pose.carry(bone, figure.heads[control])
@@ -43,9 +39,9 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
             follow(rig.index[name], bone)
     for side in SIDES:
         for part, leader in IK_CONTROLS.items():
-            leaders = [f"{side}.{each}" for each in (leader, *_INSTEAD.get(leader, ())) if figure.has(f"{side}.{each}")]
-            if figure.has(f"{side}.{part}") and leaders:
-                follow(figure.bones[f"{side}.{part}"], figure.bones[leaders[0]])
+            role = f"{side}.{leader}" if figure.has(f"{side}.{leader}") else f"{side}.{_INSTEAD.get(leader, leader)}"
+            if figure.has(f"{side}.{part}", role):
+                follow(figure.bones[f"{side}.{part}"], figure.bones[role])
         for part, upper in POLES.items():
             if figure.has(f"{side}.{part}", f"{side}.{upper}", f"{side}.{LIMBS[upper]}"):
                 found[figure.bones[f"{side}.{part}"]] = _pole(solution, side, part)
@@ -97,12 +93,10 @@ def plane(solution: Solution, side: str, part: str) -> Array:
 def _torso(solution: Solution, bone_map: BoneMap) -> Place:
     """A control for the whole trunk turns with the hips. Spine controls fan out from a pivot on it, both ways."""
     figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
-    hips, pivot = figure.bones["hips"], figure.bones["hips"]
-    for role in numbered(figure.bones, "spine") if "hips" in bone_map.controls else ():
-        if (
-            role in bone_map.controls
-            and rig.holds[rig.index[bone_map.controls[role]], rig.index[bone_map.controls["hips"]]]
-        ):
+    hips = pivot = figure.bones["hips"]
+    controls = {role: rig.index[name] for role, name in bone_map.controls.items()}
+    for role in numbered(figure.bones, "spine") if "hips" in controls else ():
+        if role in controls and rig.holds[controls[role], controls["hips"]]:
             pivot = figure.bones[role]
     point = figure.tails[pivot]
     return pose.turn(hips), pose.carry(pivot, point) + rotate(pose.turn(hips), figure.point("torso") - point)

@@ -1,6 +1,7 @@
 """A rig in motion."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,13 +15,15 @@ def apply(matrices: Array, right: Array) -> Array:
     return (matrices.reshape(-1, 3) @ right).reshape(matrices.shape[:-1] + right.shape[1:])
 
 
+@dataclass(eq=False)
 class Pose:
     """For every frame, how far some bones have turned from rest. The others follow their parents rigidly."""
 
-    def __init__(self, rest: Array, parents: Sequence[int], frames: int) -> None:
-        self.rest, self.parents, self.frames = rest, parents, frames
-        self.turns: dict[int, Array] = {}  # [frames, 3, 3], about the stage's axes and not the parent's.
-        self.heads: dict[int, Array] = {}  # [frames, 3], of the bones that do not just ride on their parents.
+    rest: Array
+    parents: Sequence[int]
+    frames: int
+    turns: dict[int, Array] = field(default_factory=dict)  # [frames, 3, 3], about the stage's axes, not the parent's.
+    heads: dict[int, Array] = field(default_factory=dict)  # [frames, 3], of the bones that can leave their parents.
 
     def turn(self, bone: int) -> Array:
         while bone >= 0 and bone not in self.turns:
@@ -46,8 +49,7 @@ class Pose:
 
     def settle(self, bones: Collection[int]) -> "Pose":
         """Return a copy that has these bones' heads worked out once. It is for reading only."""
-        settled = Pose(self.rest, self.parents, self.frames)
-        settled.turns, settled.heads = self.turns, dict(self.heads)
+        settled = replace(self, heads=dict(self.heads))
         for bone in sorted(bones):
             settled.heads[bone] = settled.head(bone)
         return settled

@@ -11,7 +11,6 @@ from ..motion.skeleton import BUILT_IN, Skeleton, built_in
 from .figure import HumanoidRig
 from .pose import body_parents
 from .rig import UP, Rig
-from .roles.anatomy import parent_roles
 from .roles.bone_map import BoneMap
 from .roles.detect import detect
 from .roles.find import NoHumanoidError
@@ -50,7 +49,7 @@ def _skeleton(figure: HumanoidRig) -> tuple[Skeleton, list[int]]:
             bones = [rig.index[name] for name in known.names]
             if np.allclose(figure.heads[bones] - figure.heads[bones[0]], known.rest_positions, atol=1e-4, rtol=0):
                 return known, bones
-    roles = {role: figure.bones[role] for role in ("hips", *parent_roles(figure.bones))}
+    roles = figure.body
     parents, body = body_parents(figure), set(roles.values())
     bones, joint_parents = [hips], [-1]
     waiting = [(hips, 0)]

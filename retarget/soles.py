@@ -37,13 +37,8 @@ class Sole:
 
     def heights(self, pose: Pose) -> Array:
         """[frames, points], as the armature deforms them."""
-        return np.sum(
-            [
-                weights * (pose.head(bone)[:, 1:2] + pose.turn(bone)[:, 1] @ (self.points - pose.rest[bone]).T)
-                for bone, weights in zip(self.bones, self.weights.T, strict=True)
-            ],
-            axis=0,
-        )
+        by_bone = [pose.head(b)[:, 1:2] + pose.turn(b)[:, 1] @ (self.points - pose.rest[b]).T for b in self.bones]
+        return (self.weights.T[:, None] * by_bone).sum(0)
 
     def toe_bend(self, pose: Pose, floor: float, ahead: Array) -> Array:
         """The angle [frames] by which the toes, which point along the level `ahead`, must rise to clear the floor."""

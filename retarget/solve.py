@@ -13,7 +13,7 @@ from . import legs, touch, twist
 from .figure import HumanoidRig
 from .pose import Pose, body_parents
 from .rig import FORWARD, LEFT, UP
-from .roles.anatomy import LIMBS, SIDES, numbered, parent_roles
+from .roles.anatomy import LIMBS, SIDES, numbered, trunk_roles
 from .roles.bone_map import BoneMap
 from .roles.names import FINGERS
 from .source import SourceMotion
@@ -61,7 +61,7 @@ def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solut
     pose.turns = {figure.bones[role]: turn for role, turn in turns.items()}
     solution = Solution(source, figure, pose, frozenset(turns))
     if exact := _same_joints(source, figure):  # Every joint does just what the clip says, G1's hinges included.
-        pose.turns = {bone: source.joint_turn(joint) for bone, joint in exact.items()}
+        pose.turns = {bone: source.joint_turns[joint] for bone, joint in exact.items()}
         pose.heads[figure.bones["hips"]] = solution.scale * source.position("hips")
     _add_offsets(pose, figure, bone_map)
     arms = {role: match for role, match in solution.matches().items() if role.endswith("arm")}
@@ -78,7 +78,7 @@ def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solut
 def _trunk(source: SourceMotion, figure: HumanoidRig) -> dict[str, Array]:
     """Spines and necks of any length: each bone turns as the source does at that height."""
     turns = {"hips": source.turn("hips")}
-    theirs, ours = ["hips", *numbered(source.figure.bones, "spine")], numbered(figure.bones, "spine")
+    theirs, ours = trunk_roles(source.figure.bones), numbered(figure.bones, "spine")
     samples = [source.turn(role) for role in theirs]
     heights = _middles(source.figure, theirs)
     for role, height in zip(ours, _middles(figure, ["hips", *ours])[1:], strict=True):
@@ -149,9 +149,8 @@ def _nearest_finger(figure: HumanoidRig, side: str, row: int, place: int) -> str
 
 
 def _add_offsets(pose: Pose, figure: HumanoidRig, bone_map: BoneMap) -> None:
-    for role in ("hips", *parent_roles(figure.bones)):
+    for role, bone in figure.body.items():
         if any(angles := bone_map.offsets.get(role, ())):
-            bone = figure.bones[role]
             axes = figure.to_stage @ figure.rig.axes[bone]
             x, y, z = about(np.eye(3), np.radians(angles))
             pose.rotate(bone, pose.turn(bone) @ axes @ z @ y @ x @ axes.T @ inverse(pose.turn(bone)))
@@ -160,7 +159,7 @@ def _add_offsets(pose: Pose, figure: HumanoidRig, bone_map: BoneMap) -> None:
 def _space_arms(pose: Pose, figure: HumanoidRig, degrees: float) -> None:
     for side in figure.sides_with("upper_arm"):
         role = f"{side}.upper_arm"
-        chest = pose.turn(figure.bones[["hips", *numbered(figure.bones, "spine")][-1]])
+        chest = pose.turn(figure.bones[trunk_roles(figure.bones)[-1]])
         arm = pose.turn(figure.bones[role]) @ unit(figure.segment(role))
         hanging = np.clip(-(arm * (chest @ UP)).sum(-1), 0, 1)
         angles_out = np.radians(degrees) * hanging * (1 if side == "left" else -1)

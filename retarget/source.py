@@ -35,38 +35,32 @@ class SourceMotion:
         check(clip)
         self.is_built_in = clip.skeleton.is_built_in
         clip, self.figure = _with_figure(clip)
+        self._soles = mhr.soles(self.figure.rig.index)
         self.clip, self.frames, self.fps = clip, clip.frames, clip.fps
-        self._positions, self._turns = clip.positions, clip.world_rotations.swapaxes(0, 1)
+        self._positions, self.joint_turns = clip.positions, clip.world_rotations.swapaxes(0, 1)
         if not np.allclose([self.figure.to_world, self.figure.to_stage], np.eye(3), atol=1e-12):
             self._positions = self._positions @ self.figure.to_world
-            self._turns = self.figure.to_world.T @ self._turns @ self.figure.to_stage.T
+            self.joint_turns = self.figure.to_world.T @ self.joint_turns @ self.figure.to_stage.T
 
     def position(self, role: str) -> Array:
         return self._positions[:, self.figure.bones[role]]
 
     def turn(self, role: str) -> Array:
         """[frames, 3, 3], from rest."""
-        return self.joint_turn(self._last_hinges.get(role, self.figure.bones[role]))
-
-    @cached_property
-    def _last_hinges(self) -> dict[str, int]:
-        return mhr.soles(self.figure.rig.index)
-
-    def joint_turn(self, joint: int) -> Array:
-        return self._turns[joint]
+        return self.joint_turns[self._soles.get(role, self.figure.bones[role])]
 
     def carry(self, role: str, point: Array) -> Array:
         return self.position(role) + rotate(self.turn(role), point - self.figure.point(role))
 
     def limb_axes(self, role: str) -> Array:
-        """`Figure.limb_axes` in every frame. Of a chain of hinges or twist bones, only the last has the whole turn."""
+        """`HumanoidRig.limb_axes` in every frame. In a chain of hinges or twist bones, the last has the whole turn."""
         side, _, part = role.partition(".")
         figure, following = self.figure, f"{side}.{LIMBS[part]}"
         joint = figure.bones[role]
         if part in ("upper_arm", "thigh") and figure.rig.holds[joint, figure.bones[following]]:
             joint = figure.rig.parents[figure.bones[following]]
         along = self.position(following) - self.position(role)
-        return from_two_columns(along, self.joint_turn(joint) @ figure.limb_axes(role)[:, 1])
+        return from_two_columns(along, self.joint_turns[joint] @ figure.limb_axes(role)[:, 1])
 
     def has_limb(self, role: str) -> bool:
         side, _, part = role.partition(".")

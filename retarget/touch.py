@@ -19,10 +19,7 @@ def keep(pose: Pose, source: SourceMotion, figure: HumanoidRig, arm_spacing: flo
     if any(len(each.sides_with("upper_arm", "forearm", "hand")) < 2 for each in (figure, source.figure)):
         return
     theirs, ours = ([_to_knuckles(each, side) for side in SIDES] for each in (source.figure, figure))
-    left, right = (
-        source.position(f"{side}.hand") + source.hand_turn(side) @ reach
-        for side, reach in zip(SIDES, theirs, strict=True)
-    )
+    left, right = (source.position(f"{s}.hand") + source.hand_turn(s) @ theirs[n] for n, s in enumerate(SIDES))
     distances = np.linalg.norm(left - right, axis=-1) * HUMAN_LEG / source.figure.leg_length
     if distances.min() >= _APART:
         return
@@ -30,9 +27,7 @@ def keep(pose: Pose, source: SourceMotion, figure: HumanoidRig, arm_spacing: flo
     wanted = (left - right) * np.linalg.norm(ours) / max(float(np.linalg.norm(theirs)), 1e-9)
     roles = [f"{side}.hand" for side in SIDES]
     wrists = [fitting.tip(pose, figure, role) for role in roles]
-    left, right = (
-        wrist + pose.turn(figure.bones[role]) @ reach for role, wrist, reach in zip(roles, wrists, ours, strict=True)
-    )
+    left, right = (wrists[n] + pose.turn(figure.bones[role]) @ ours[n] for n, role in enumerate(roles))
     half = shares[:, None] * (wanted - (left - right)) / 2
     turns, before = dict(pose.turns), _directions(pose, figure)
     most = np.radians(_MOST_TURN + abs(arm_spacing))

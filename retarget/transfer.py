@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..motion.cleanup import feet, hinges
+from ..motion.cleanup.feet import at_rest
 from ..motion.cleanup.limbs import SkeletonLimb
 from ..motion.clip import Clip, with_fingers
 from ..motion.rotations import Array, inverse
@@ -66,9 +67,8 @@ def replanted(clip: Clip, like: Clip, fixed: Array) -> Clip:
         leg = SkeletonLimb(joints, joints[0], joints[1], figure.limb_axes(f"{side}.thigh")[:, 1] @ figure.to_stage)
         both.append(feet.SkeletonFoot(leg, scale * source.toe_offset(side) @ figure.to_stage, scale * floor))
     human = replace(skeleton, offsets=scale * skeleton.offsets)
-    done = feet.planted(
-        replace(clip, skeleton=human, root_positions=scale * clip.root_positions), both, [fixed, fixed], fixed
-    )
+    scaled = replace(clip, skeleton=human, root_positions=scale * clip.root_positions)
+    done = feet.planted(scaled, both, [fixed, fixed], fixed)
     return replace(done, skeleton=skeleton, root_positions=done.root_positions / scale)
 
 
@@ -93,20 +93,12 @@ def same_body(clip: Clip, skeleton: Skeleton) -> Clip | None:
     return with_fingers(clip) if clip.skeleton is built_in("soma30") and skeleton is built_in("soma77") else None
 
 
-def at_rest(skeleton: Skeleton) -> Clip:
-    toe = table(skeleton.name)["contact_joints"][1]
-    root = UP * (feet.feet_of(skeleton)[0].ball_level - skeleton.rest_positions[toe, 1])
-    return Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
-
-
 def _solved(source: SourceMotion, like: Clip) -> tuple[Clip, Array]:
     """Solve for the skeleton of `like`, with its feet at the height at which they stand in that clip."""
     skeleton = like.skeleton
     target = SourceMotion(at_rest(skeleton) if skeleton.name in BUILT_IN else like)
     figure = _standing_figure(target)
-    names = {role: figure.rig.names[bone] for role, bone in figure.bones.items()}
-    pose = solve(source, figure, BoneMap(names)).pose
-
+    pose = solve(source, figure, BoneMap()).pose
     to_world, joints = source.figure.to_world, range(len(skeleton))
     world = to_world @ np.stack([pose.turn(joint) for joint in joints], 1) @ figure.to_stage
     hips = figure.bones["hips"]
@@ -127,6 +119,5 @@ def _standing_figure(target: SourceMotion) -> HumanoidRig:
         toes = [figure.point(f"{side}.foot")[1] + target.toe_offset(side)[1] for side in SIDES]
         lift = target.toe_level - min(toes)
     heads = rig.heads + (lift * UP - figure.pelvis * [1, 0, 1]) @ figure.to_stage
-    return HumanoidRig(
-        replace(rig, heads=heads, tails=heads), {role: rig.names[bone] for role, bone in figure.bones.items()}
-    )
+    names = {role: rig.names[bone] for role, bone in figure.bones.items()}
+    return HumanoidRig(replace(rig, heads=heads, tails=heads), names)

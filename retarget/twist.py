@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from ..motion.rotations import Array, about, inverse, swing, twist_angles, unit
-from .figure import HumanoidRig
+from .figure import HumanoidRig, outwards
 from .pose import Pose
-from .rig import LEFT, UP
+from .rig import UP
 from .roles.anatomy import LIMBS, SIDES
 from .roles.names import hints
 
@@ -20,17 +20,12 @@ def share(pose: Pose, figure: HumanoidRig, given: Collection[int] = ()) -> None:
         # Forearms come before upper arms, since their hinge is found from the upper arm's whole turn.
         for part, end in reversed(LIMBS.items()):
             role, following = f"{side}.{part}", f"{side}.{end}"
-            if (
-                figure.has(role, following)
-                and figure.bones[role] not in figure.rig.links
-                and (bones := _twist_bones(figure, role, following, given))
-            ):
+            is_free = figure.has(role, following) and figure.bones[role] not in figure.rig.links
+            if is_free and (bones := _twist_bones(figure, role, following, given)):
                 last = figure.bones[following]
                 pose.turns[last] = pose.turn(last)
                 if part in ("upper_arm", "thigh"):
-                    _from_the_body(
-                        pose, figure, role, bones, (LEFT if side == "left" else -LEFT) if "arm" in part else -UP
-                    )
+                    _from_the_body(pose, figure, role, bones, outwards(side) if part == "upper_arm" else -UP)
                 else:
                     _towards_the_end(pose, figure, role, bones, last)
 

@@ -41,8 +41,8 @@ _INVENTORIES: dict[str, Callable[[], synthetic.Json]] = {
 def weights(folder: Path, name: str) -> Path:
     path = folder / f"{name}.gguf"
     if not path.exists():
-        with written_whole(path) as draft:
-            synthetic.write(_INVENTORIES[name](), draft)
+        with written_whole(path) as temp_path:
+            synthetic.write(_INVENTORIES[name](), temp_path)
     return path
 
 

@@ -119,8 +119,8 @@ class EncoderBenchmark:
     def _peer_model(self) -> Path:
         path = self.path.with_name("encoder-for-llama-cpp.gguf")
         if not path.exists():
-            with written_whole(path) as draft:
-                _write_for_llama_cpp(self.encoder, draft)
+            with written_whole(path) as temp_path:
+                _write_for_llama_cpp(self.encoder, temp_path)
         return path
 
     def _peer(self) -> float:

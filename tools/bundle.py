@@ -29,17 +29,17 @@ def renew_minilm(path: Path) -> None:
     if file.count("kinemime.format_version") < minilm.FORMAT:
         tensors = {weight.name: weight.rows().reshape(weight.shape) for weight in file.weights}
         vocabulary = [word.encode() for word in file.setting("tokenizer.ggml.tokens", list)]
-        with written_whole(path) as draft:
-            minilm.write(tensors, vocabulary, file.count("kinemime.layers"), file.count("kinemime.heads"), draft)
+        with written_whole(path) as temp_path:
+            minilm.write(tensors, vocabulary, file.count("kinemime.layers"), file.count("kinemime.heads"), temp_path)
 
 
 def main() -> None:
     draft_model.make()
     if not store.is_bundled(MINILM):
-        with tempfile.TemporaryDirectory() as scratch, written_whole(store.BUNDLED / MINILM.file) as draft:
+        with tempfile.TemporaryDirectory() as scratch, written_whole(store.BUNDLED / MINILM.file) as temp_path:
             if not store.locate(MINILM):
                 os.environ["KINEMIME_HOME"] = scratch  # The user's store gets no second copy.
-            shutil.copyfile(with_progress(download(MINILM)), draft)
+            shutil.copyfile(with_progress(download(MINILM)), temp_path)
     renew_minilm(store.BUNDLED / MINILM.file)
 
     exact, fast = (Compute().backend(fast) for fast in (False, True))

@@ -60,8 +60,8 @@ def fitted_wheels(platform: str) -> list[Path]:
 
     def fitted(wheel: Path) -> Path:
         if not (target := folder / repack.fitted_name(wheel.name, PYTHONS)).exists():
-            with written_whole(target) as draft:
-                repack.repack(wheel, draft)
+            with written_whole(target) as temp_path:
+                repack.repack(wheel, temp_path)
         return target
 
     for earlier in set(WHEELS.glob(f"fitted-{platform}-*")) - {folder}:

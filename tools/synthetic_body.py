@@ -173,6 +173,6 @@ def inventories(sizes: Sizes = TINY) -> dict[str, Json]:
 
 def write_body_model(folder: Path, full: bool = False) -> Path:
     for name, inventory in inventories(FULL if full else TINY).items():
-        with written_whole(folder / name) as draft:
-            synthetic.write(inventory, draft)
+        with written_whole(folder / name) as temp_path:
+            synthetic.write(inventory, temp_path)
     return folder

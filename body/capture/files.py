@@ -100,10 +100,8 @@ def _body(arrays: Mapping[str, Array]) -> Body:
         raise Unreadable("its body is damaged. Make it again")
     weights = np.zeros((len(vertices), len(clip.skeleton)), np.float32)
     np.put_along_axis(weights, carriers, numbers(arrays, "skin_weights", carriers.shape), 1)
-    joints, materials = (
-        numbers(arrays, "rest_joints", (len(clip.skeleton), 3)),
-        numbers(arrays, "materials", (len(faces),)),
-    )
+    joints = numbers(arrays, "rest_joints", (len(clip.skeleton), 3))
+    materials = numbers(arrays, "materials", (len(faces),))
     width, height = numbers(arrays, "image_size", (2,)).astype(int).tolist()
     left, top, right, bottom = numbers(arrays, "box", (4,)).tolist()
     camera = Camera((width, height), float(numbers(arrays, "camera_focal", ())))

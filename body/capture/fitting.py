@@ -11,7 +11,7 @@ import numpy as np
 from ...motion.clip import Clip, with_fingers
 from ...motion.rotations import Array, from_rotation_vectors, from_two_columns, swing, to_rotation_vectors, unit
 from ..person import Camera
-from .joint_angles import SIDES, puppet
+from .joint_angles import SIDES, joint_angle_model
 from .landmarks import FACE, HIPS, SHOULDERS, Sighting
 
 # A direction's start landmarks, its end landmarks, and its usual error in radians.
@@ -48,7 +48,7 @@ class Fit:
     """The unknowns are the root's position, its rotation from the first guess, and the joint angles."""
 
     def __init__(self, seen: Sighting) -> None:
-        self.seen, self._zoom, self._puppet = seen, seen.zoom, puppet()
+        self.seen, self._zoom, self._model = seen, seen.zoom, joint_angle_model()
         points = seen.in_camera
         self._directions = unit(_SPANS @ points)
         self._sureness = np.array([seen.trust[start + end].min() / error for start, end, error in _BONES])
@@ -65,12 +65,12 @@ class Fit:
     def clip(self) -> Clip:
         """One frame, seen by a camera at the origin."""
         rotations, position = self._pose(self._values[None])
-        return with_fingers(Clip(self._puppet.skeleton, rotations, position, np.zeros((1, 4), bool)))
+        return with_fingers(Clip(self._model.skeleton, rotations, position, np.zeros((1, 4), bool)))
 
     @property
     def marks(self) -> Array:
         """[33, 3]"""
-        return self._puppet.marks(*self._pose(self._values))
+        return self._model.marks(*self._pose(self._values))
 
     def plant(self, up: Array) -> None:
         """Put soles that are nearly on the same floor exactly on it. The estimated depth is too rough for that."""
@@ -91,7 +91,7 @@ class Fit:
 
     def _first_angles(self) -> Array:
         """Aim and bend each limb. Its roll starts in the middle of its range, so that the fit can reach both ends."""
-        angles, index = self._puppet.rest.copy(), self._puppet.index
+        angles, index = self._model.rest.copy(), self._model.index
         points, trust = self.seen.in_camera @ self._root, self.seen.trust
         for offset, side in enumerate(SIDES):
             mirrored = points * [1 - 2 * offset, 1, 1]
@@ -105,15 +105,15 @@ class Fit:
                     angles[[index[side + name] for name in swings]] = turn[list(swings.values())]
                 if trust[top + 4] > 0.2:
                     angles[index[side + hinge]] = sign * max(np.arccos(np.clip(upper @ lower, -1, 1)), 0.2)
-        return angles.clip(self._puppet.low, self._puppet.high)
+        return angles.clip(self._model.low, self._model.high)
 
     def _pose(self, values: Array) -> tuple[Array, Array]:
         root = self._root @ from_rotation_vectors(values[..., 3:6])
-        return self._puppet.rotations(values[..., 6:], root), values[..., :3]
+        return self._model.rotations(values[..., 6:], root), values[..., :3]
 
     def _misses(self, values: Array) -> Array:
         """[trials, unknowns] to [trials, misses], each in units of its usual error."""
-        angles, joints = values[:, 6:], self._puppet
+        angles, joints = values[:, 6:], self._model
         marks = joints.marks(*self._pose(values))
         off = _projected(self.seen.camera, marks) - self.seen.pixels
         face = (off[:, FACE] - off[:, FACE].mean(1, keepdims=True)) * self.seen.trust[FACE].min()

@@ -8,7 +8,7 @@ from ...motion import contacts
 from ...motion.cleanup import feet
 from ...motion.cleanup.limbs import SkeletonLimb
 from ...motion.clip import Clip
-from ...motion.rotations import Array, angles_between, blend, from_two_columns, rotate, unit
+from ...motion.rotations import Array, angles_between, blend, from_two_columns, unit
 from ...motion.splicing import LEVEL, UP, shifted
 from ...motion.warp import Warp, blurred, runs
 from ..person import Body
@@ -67,7 +67,7 @@ def _orthonormal(matrices: Array) -> Array:
 def on_floor(body: Body, level: bool) -> Body:
     """Level a moving body, keep it on the floor, and lock its planted feet. It starts above the origin."""
     body = _with_plain_feet(body)
-    outline = _outline(body)
+    outline = body.figure.outline(body.clip, 600)
     turn = gravity.levelling(_pitch(body, outline) if level else 0.0)
     ground = _ground((outline @ turn[1]).min(1), body.clip.fps)
     start = turn @ body.clip.root_positions[0]
@@ -78,20 +78,6 @@ def on_floor(body: Body, level: bool) -> Body:
         free = np.zeros(clip.frames, bool)
         clip = feet.planted(_walked(feet.grounded(clip, both), both), both, [free, free], free)
     return replace(body, clip=clip)
-
-
-def _outline(body: Body) -> Array:
-    """[frames, some, 3]: points all over the skin."""
-    figure, clip = body.figure, body.clip
-    some = slice(None, None, len(figure.vertices) // 600 + 1)
-    joints = figure.weights[some].argmax(1)
-    offsets = figure.vertices[some] - figure.joints[joints]
-    return np.array(
-        [
-            at[joints] + rotate(turns[joints], offsets)
-            for at, turns in zip(clip.positions, clip.world_rotations, strict=True)
-        ]
-    )
 
 
 def _pitch(body: Body, outline: Array) -> float:

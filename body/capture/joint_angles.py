@@ -107,5 +107,5 @@ class JointAngleModel:
 
 
 @cache
-def puppet() -> JointAngleModel:
+def joint_angle_model() -> JointAngleModel:
     return JointAngleModel()

@@ -115,13 +115,7 @@ def _decoded(file: io.BufferedIOBase, name: str, place: str) -> Picture:
         raise unreadable(
             place, f"it is empty, damaged, or in a format that Kinemime cannot read. Save it as {_NAMES}"
         ) from error
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        EOFError,
-        RuntimeError,
-    ) as error:  # Each decoder raises its own kinds of error.
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # Each decoder has its own kinds.
         raise unreadable(place, "it is cut short or damaged. Copy or export it again") from error
 
 

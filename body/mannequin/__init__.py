@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...motion.clip import Clip
 from ...motion.rotations import Array, from_two_columns, rotate
 from ...motion.skeleton import Skeleton
 from .anatomy import Anatomy, known
@@ -30,6 +31,14 @@ class SkinnedMesh:
         """[triangles, 3]: the faces, with each quadrilateral split."""
         quads = self.faces[self.faces[:, 2] != self.faces[:, 3]]
         return np.concatenate([self.faces[:, :3], quads[:, [0, 2, 3]]])
+
+    def outline(self, clip: Clip, count: int) -> Array:
+        """[frames, about `count`, 3]: points all over the skin, each fixed to the joint that moves it most."""
+        some = slice(None, None, len(self.vertices) // count + 1)
+        joints = self.weights[some].argmax(1)
+        offsets = self.vertices[some] - self.joints[joints]
+        poses = zip(clip.positions, clip.world_rotations, strict=True)
+        return np.array([at[joints] + rotate(turns[joints], offsets) for at, turns in poses])
 
     def skinning(self, world_rotations: Array, positions: Array) -> Array:
         """Return each vertex's transform [vertices, 3, 4] in one pose of the joints."""

@@ -57,11 +57,3 @@ def known(skeleton: Skeleton) -> Anatomy | None:
         for side in ("left", "right")
     )
     return Anatomy(left, right, skeleton.names.index(head) if head else None, ankle_height)
-
-
-def lineage(skeleton: Skeleton, joint: int) -> list[int]:
-    """List the joints from the root down to this one."""
-    line = [joint]
-    while skeleton.parents[line[-1]] >= 0:
-        line.append(skeleton.parents[line[-1]])
-    return line[::-1]

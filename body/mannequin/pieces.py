@@ -9,7 +9,7 @@ import numpy as np
 from ...motion.rotations import Array, unit
 from ...motion.skeleton import Skeleton
 from . import sections
-from .anatomy import Anatomy, Side, lineage
+from .anatomy import Anatomy, Side
 from .shapes import CORE, SHELL, Lathe, Piece, Section, blend, smoothstep
 
 LEFT, UP, FORWARD = np.eye(3)
@@ -33,7 +33,7 @@ class MannequinPieces:
         breadth = _distance(joints[left.shoulder], joints[right.shoulder]) / sections.SHOULDER_WIDTH
         self.breadth = float(np.clip(breadth, 0.85 * self.size, 1.12 * self.size))
 
-        arms = lineage(skeleton, left.shoulder), lineage(skeleton, right.shoulder)
+        arms = skeleton.lineage(left.shoulder), skeleton.lineage(right.shoulder)
         self.spine = [a for a, b in zip(*arms, strict=False) if a == b]
         ankle = float(joints[[left.ankle, right.ankle], 1].mean())
         if anatomy.ankle_height is not None:
@@ -91,7 +91,7 @@ class MannequinPieces:
             joint, place = self.spine[-1], self.shoulders + size * np.array([0, 0.16, 0.025])
         else:
             place = self.joints[joint]
-        chain = lineage(self.skeleton, joint)
+        chain = self.skeleton.lineage(joint)
         chain = chain[chain.index(self.spine[-1]) :] if self.spine[-1] in chain else [joint]
         vertices, faces = self.lathe.loft(self.shoulders, place, FORWARD, sections.NECK, size)
         yield Piece(vertices, faces, CORE, self._along(chain, vertices, 0.03))
@@ -105,7 +105,7 @@ class MannequinPieces:
 
     def _limb(self, first: int, last: int, start: Array, front: Array, drawing: Sequence[Section]) -> Piece:
         """A rigid shell. Where hinges or twist bones divide it, it follows the longest link."""
-        chain = lineage(self.skeleton, last)
+        chain = self.skeleton.lineage(last)
         links = chain[chain.index(first) + 1 :] if first in chain else []
         longest = max(links, key=lambda joint: float(np.linalg.norm(self.skeleton.offsets[joint])), default=None)
         joint = first if longest is None else self.skeleton.parents[longest]
@@ -139,7 +139,7 @@ class MannequinPieces:
     def _fingers(self, wrist: int, front: Array) -> list[list[int]]:
         """List each finger's joints, from the thumb outwards; none unless there is a thumb and two more."""
         tips = set(range(len(self.skeleton))) - set(self.skeleton.parents)
-        chains = [lineage(self.skeleton, tip) for tip in sorted(tips)]
+        chains = [self.skeleton.lineage(tip) for tip in sorted(tips)]
         chains = [chain[chain.index(wrist) + 1 :] for chain in chains if wrist in chain[:-3]]
         if not 3 <= len(chains) <= 5:
             return []
@@ -163,7 +163,7 @@ class MannequinPieces:
         """A relaxed hand in one piece."""
         start, size = self.joints[wrist], self.size
         # It follows the last of the wrist's hinges: the parent of the one joint beyond them, if there are any.
-        beyond = [joint for joint in range(len(self.skeleton)) if wrist in lineage(self.skeleton, joint)[:-1]]
+        beyond = [joint for joint in range(len(self.skeleton)) if wrist in self.skeleton.lineage(joint)[:-1]]
         joint = beyond[0] if self.skeleton.name == "g1" else wrist
         inward = sign * np.cross(along, front)
         palm = self.lathe.loft(start, start + 0.092 * size * along, front, sections.PALM, size, 2.6)

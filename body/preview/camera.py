@@ -7,10 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...motion.clip import Clip
 from ...motion.rotations import Array, from_two_columns, rotate, unit
+from ...motion.splicing import LEVEL, UP
 from ..mannequin import SkinnedMesh
 
 FOCAL = 2.4  # The focal length, in heights of the picture.
-_UP = np.array([0.0, 1.0, 0.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +30,11 @@ class FollowCamera:
 
 def follow(clip: Clip, figure: SkinnedMesh) -> FollowCamera:
     """Take a three-quarter view of the figure's usual facing, from just far enough to keep it in the picture."""
-    ahead = unit((rotate(clip.world_rotations[:, 0], figure.forward).mean(0) + 1e-3) * (1 - _UP))
-    back = unit(0.75 * ahead + 0.66 * np.cross(_UP, ahead) + 0.22 * _UP)
-    axes = np.roll(from_two_columns(back, np.cross(_UP, back)), -1, 1)
+    ahead = unit((rotate(clip.world_rotations[:, 0], figure.forward).mean(0) + 1e-3) * LEVEL)
+    back = unit(0.75 * ahead + 0.66 * np.cross(UP, ahead) + 0.22 * UP)
+    axes = np.roll(from_two_columns(back, np.cross(UP, back)), -1, 1)
 
-    some = slice(None, None, len(figure.vertices) // 400 + 1)
-    joints = figure.weights[some].argmax(1)
-    points = clip.positions[:, joints]
-    points += rotate(clip.world_rotations[:, joints], figure.vertices[some] - figure.joints[joints])
-
+    points = figure.outline(clip, 400)
     # The camera rises with the figure on stairs, but not in a jump.
     reach = round(0.7 * clip.fps) + 1
     lowest = sliding_window_view(np.pad(points[..., 1].min(1), reach, "edge"), 2 * reach + 1).min(1)

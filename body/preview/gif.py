@@ -11,6 +11,7 @@ from ...files import written_whole
 from ...motion.clip import Clip, with_fingers
 from ...motion.retime import resample
 from ...motion.rotations import Array, rotate, unit
+from ...motion.splicing import LEVEL, UP
 from .. import mannequin
 from ..mannequin.anatomy import Anatomy
 from . import raster
@@ -21,7 +22,6 @@ FPS = 20  # A GIF counts in hundredths of a second, so this rate is exact.
 MOST_SECONDS = 600  # Pillow holds every picture until the end: 3 MB for each second.
 _FINER = 2  # The figure is drawn this much larger, and scaled down for smooth edges.
 _SHADES = 256
-_UP = np.array([0.0, 1.0, 0.0])
 _BACKDROP, _GRID, _SHADOW = (132, 153, 172), (176, 193, 207), (66, 84, 106)
 
 
@@ -54,7 +54,7 @@ def _pictures(clip: Clip, anatomy: Anatomy | None) -> Iterator[Image.Image]:
     ramps[figure.faces] = figure.materials[:, None] * _SHADES
     floor, colours = _Floor(camera), _colours()
     palette = _palette(colours)
-    sun = unit(camera.axes @ np.array([-0.45, 0.0, 0.4]) * (1 - _UP) + _UP)
+    sun = unit(camera.axes @ np.array([-0.45, 0.0, 0.4]) * LEVEL + UP)
 
     for frame in range(clip.frames):
         skinning = figure.skinning(clip.world_rotations[frame], clip.positions[frame])
@@ -67,12 +67,9 @@ def _pictures(clip: Clip, anatomy: Anatomy | None) -> Iterator[Image.Image]:
         soft = Image.fromarray(shadow * np.uint8(140)).resize(picture.size, Image.Resampling.BILINEAR)
         picture.paste(_SHADOW, mask=soft.filter(ImageFilter.BoxBlur(1)))
 
-        drawn = raster.draw(
-            camera.project(vertices, frame, _FINER * SIZE), ramps + shades, triangles, (_FINER * SIZE,) * 2
-        )
-        body = Image.frombytes("RGBa", (len(drawn), len(drawn)), colours.view(np.uint32)[:, 0][drawn].tobytes()).reduce(
-            _FINER
-        )
+        size = _FINER * SIZE
+        drawn = raster.draw(camera.project(vertices, frame, size), ramps + shades, triangles, (size, size))
+        body = Image.frombytes("RGBa", (size, size), colours.view(np.uint32)[:, 0][drawn].tobytes()).reduce(_FINER)
         picture.paste(body := body.convert("RGBA"), mask=body)
         yield picture.quantize(palette=palette, dither=Image.Dither.NONE)
 

@@ -14,10 +14,11 @@ from ...engine.sampling import SamplerSettings, sampled_frames
 from ...errors import KinemimeError, Problem, concerning, refusal
 from ...models import store
 from ...models.catalogue import STARTER, Model
-from ...motion import travel
+from ...motion import loops, travel
+from ...motion.cleanup.feet import at_rest
 from ...motion.cleanup.keys import FrameGoals
 from ...motion.clip import Clip, Origin
-from ...motion.constraint_checks import feasibility_warnings, missed
+from ...motion.constraint_checks import FASTEST, feasibility_warnings, missed
 from ...motion.constraints import Constraint, KeyPoses
 from ...motion.rotations import Array
 from ...motion.splicing import part
@@ -75,7 +76,7 @@ class Generation:
         self.beats = self._split()
         self.constraints = self._read_constraints()
         self._gait = self._read_gait()
-        self._rehearse_edits()
+        self._check_edits()
         has_text = any(prompt.strip() for prompt in self.request.prompts)
         if not (has_text or self._given is not None or self.constraints or self._kept):
             raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
@@ -122,13 +123,13 @@ class Generation:
         request, speed = self.request, self.request.speed
         if speed and request.leg_length:
             speed *= transfer.leg_length(self.model.skeleton) / request.leg_length
-        if speed and speed > looping.FASTEST:
-            most = looping.FASTEST * (request.speed or 0) / speed
+        if speed and speed > FASTEST:
+            most = FASTEST * (request.speed or 0) / speed
             raise refusal("{--speed} {:g} is beyond a body of this size. Stay under {:.1f} m/s.", request.speed, most)
         direction = None if request.direction is None else math.radians(request.direction)
         return looping.WantedGait(speed, direction, foot=int(request.edits.mirror))
 
-    def _rehearse_edits(self) -> None:
+    def _check_edits(self) -> None:
         """Refuse now what would be refused after the long work."""
         request, edits = self.request, self.request.edits
         frames = sum(beat.frames for beat in self.beats)
@@ -136,7 +137,7 @@ class Generation:
             frames = (request.redo or self._retake.clip).frames
         pipeline.check(edits, (0, frames - 1))
         if edits.hands or edits.pins or request.parts:
-            pose = part(self._kept, slice(1)) if self._kept else transfer.at_rest(self.skeleton)
+            pose = part(self._kept, slice(1)) if self._kept else at_rest(self.skeleton)
             pipeline.edited(pose, Edits(hands=edits.hands, pins=edits.pins, for_rig=edits.for_rig))
             if request.parts:
                 retake_parts.joints(pose, request.parts)
@@ -211,8 +212,8 @@ class Generation:
         if cut and {beat.prompt for beat in beats} - {*request.prompts, ""}:
             actions = ", ".join(f'"{beat.prompt}"' for beat in beats[:8]) + ", ..." * (len(beats) > 8)
             self.notes.append(f"{cut.reason}, so it made a sequence: {actions}.")
-        if request.loop and sum(beat.frames for beat in beats) < looping.FEWEST_FRAMES:
-            raise refusal("{--loop} needs at least {} frames. Make the clip longer.", looping.FEWEST_FRAMES)
+        if request.loop and sum(beat.frames for beat in beats) < loops.FEWEST_FRAMES:
+            raise refusal("{--loop} needs at least {} frames. Make the clip longer.", loops.FEWEST_FRAMES)
         return beats
 
     def _cut(self) -> split_prompts.Cut | None:
@@ -232,9 +233,8 @@ class Generation:
         cure = "Widen the range" if self.request.redo else "Make the clip longer"
         constraints = given_constraints.checked(given, skeleton, first, last, cure)
         if any(isinstance(each, KeyPoses) and each.parts is None for each in constraints):
-            self.notes.append(
-                Problem("The model does not move fingers, so those of the key poses are not used.", code="fingers")
-            )
+            text = "The model does not move fingers, so those of the key poses are not used."
+            self.notes.append(Problem(text, code="fingers"))
         return constraints
 
     def _set_plan(self) -> MotionPlan:

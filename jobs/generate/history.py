@@ -1,6 +1,7 @@
 """What a clip's origin records of its making, and the ways back from that record."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -82,19 +83,15 @@ def _cuts(origin: Origin) -> dict[str, list[str]]:
 
 def prompt_at(clip: Clip, frame: float, encoder: str) -> str:
     """The prompt that made a frame, if this encoder read it; else nothing."""
-    try:
-        for settings in (
-            clip.origin.settings,
-            *(each["settings"] for each in clip.origin.settings.get("earlier", [])[::-1]),
-        ):
+    with suppress(LookupError, TypeError, ValueError, AttributeError):  # Not generated, or by another program.
+        earlier = [each["settings"] for each in clip.origin.settings.get("earlier", [])]
+        for settings in (clip.origin.settings, *reversed(earlier)):
             first, last = settings.get("redo") or settings.get("after") or (0, clip.frames - 1)
             if first <= frame <= last:
                 lengths = settings["frames"]
                 left = (frame - first) * (sum(lengths) / (last + 1 - first) if "earlier" in settings else 30 / clip.fps)
                 begun = [prompt for n, prompt in enumerate(settings["beats"]) if sum(lengths[:n]) <= left]
                 return str(begun[-1]) if settings["encoder"] == encoder else ""
-    except (LookupError, TypeError, ValueError, AttributeError):  # Not generated, or by something else.
-        pass
     return ""
 
 

@@ -14,8 +14,6 @@ from ...progress import Job
 from .retake import Retake
 from .runner import ModelRunner, MotionPlan
 
-FEWEST_FRAMES = loops.FEWEST_FRAMES
-FASTEST = 8.0  # m/s, at the model's size.
 _RUN_UP = 45  # Frames that a model may take to get going.
 _SMALL_GAP = 0.10  # m. Ends that are this alike are blended, which spoils less than new motion would.
 _LONGEST_BRIDGE = 90
@@ -69,12 +67,10 @@ def missed(cycle: Clip, gait: WantedGait) -> list[str]:
 def _cut(runner: ModelRunner, plan: MotionPlan, velocity: Array | None = None) -> Job[Clip]:
     """The best cycle in a longer first pass, which is led along a straight path if it has a `velocity`."""
     frames = sum(plan.lengths)
-    longer = plan.padded(
-        0, max(min(math.ceil(frames * loops.MOST_STRETCH) + _RUN_UP, runner.model.max_frames) - frames, 0)
-    )
+    wanted = min(math.ceil(frames * loops.MOST_STRETCH) + _RUN_UP, runner.model.max_frames)
+    longer = plan.padded(0, max(wanted - frames, 0))
     if velocity is not None:
-        fps = runner.model.fps
-        path = gaits.straight(sum(longer.lengths), fps, np.array(plan.start), plan.heading, velocity)
+        path = gaits.straight(sum(longer.lengths), runner.model.fps, np.array(plan.start), plan.heading, velocity)
         longer = replace(longer, constraints=[path])
     return loops.best_cycle((yield from runner.raw(longer)), frames)
 

@@ -127,23 +127,17 @@ def _check_retake(request: Request) -> None:
     if request.redo and request.range:
         (first, last), end = request.range, request.redo.frames - 1
         if not 0 <= first <= last <= end:
-            raise refusal(
-                "{--range} {} {} does not fit the clip, whose frames are 0 to {}. Give the first and the last frame to"
-                " redo, in that order.",
-                first,
-                last,
-                end,
-            )
+            cure = "Give the first and the last frame to redo, in that order."
+            raise refusal("{--range} {} {} does not fit the clip, whose frames are 0 to {}. {}", first, last, end, cure)
         if not end:
             raise refusal("{--redo}: the clip has only one frame. Continue it with {--after} instead.")
 
 
 def _seeds(seeds: list[Any]) -> list[int]:
     """An operator gives them as one text."""
+    texts = (re.findall(r"[^\s,]+", seed) if isinstance(seed, str) else [seed] for seed in seeds)
     try:
-        return [
-            int(each) for seed in seeds for each in (re.findall(r"[^\s,]+", seed) if isinstance(seed, str) else [seed])
-        ]
+        return [int(each) for words in texts for each in words]
     except ValueError as error:
         raise refusal("{--seeds} takes whole numbers, not {}.", ", ".join(map(repr, seeds))) from error
 

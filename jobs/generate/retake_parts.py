@@ -34,9 +34,8 @@ def merged(request: Request, made: Clip) -> Clip:
         made, shares = part(made, rows), np.ones(len(rows))
     else:  # It knows nothing of the frames around it, so it fades in and out.
         ease = min(round(layer.EASE * clip.fps), len(rows) // 3)
-        shares = blending.weights(
-            len(rows), (ease * (first > 0), len(rows) - 1 - ease * (last < clip.frames - 1)), ease
-        )
+        full = ease * (first > 0), len(rows) - 1 - ease * (last < clip.frames - 1)
+        shares = blending.weights(len(rows), full, ease)
     cells = np.ix_(rows, np.array(chosen))
     clip.rotations[cells] = blend(clip.rotations[cells], made.rotations[:, chosen], shares[:, None])
     single = parts.expanded(request.parts)

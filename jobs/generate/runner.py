@@ -62,10 +62,8 @@ class ModelRunner:
             ]
         else:
             noises = np.split(plan.noise, np.cumsum(rows)[:-1])
-        segments = [
-            Segment(self.embeddings[beat.row, beat.prompt], noise)
-            for beat, noise in zip(plan.beats, noises, strict=True)
-        ]
+        embeddings = [self.embeddings[beat.row, beat.prompt] for beat in plan.beats]
+        segments = list(map(Segment, embeddings, noises))
         return self.sampler.sample(segments, plan.constraints, self.settings, plan.start, plan.heading, label)
 
     def with_poses(self, plan: MotionPlan) -> Job[MotionPlan]:

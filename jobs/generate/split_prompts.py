@@ -45,10 +45,9 @@ def actions(prompt: str) -> list[str]:
     subject, found = "", []
     for part in filter(None, parts):
         if named := _SUBJECT.match(part):
-            subject, part = (
-                subject if named[0].lower() in ("he", "she", "they") and subject else named[0],
-                part[named.end() :],
-            )
+            if not subject or named[0].lower() not in ("he", "she", "they"):
+                subject = named[0]
+            part = part[named.end() :]
         if part.strip():
             found.append(f"{subject} {part.strip()}".strip())
     return found if len(found) > 1 else [prompt]

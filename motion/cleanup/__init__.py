@@ -14,7 +14,8 @@ from . import feet, floor, hinges, keys, steps
 
 def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = NO_FRAMES) -> Clip:
     """For a clip on a built-in skeleton. `seams` are the frames at which separate runs of the model meet."""
-    goals = keys.FrameGoals([_on_hinges(each) for each in constraints], clip.frames)
+    possible = [replace(c, poses=hinges.fitted(c.poses)) if isinstance(c, KeyPoses) else c for c in constraints]
+    goals = keys.FrameGoals(possible, clip.frames)
     breaks = keys.breaks(goals)
     both = feet.feet_of(clip.skeleton)
     clip = hinges.fitted(replace(clip, rotations=clip.rotations.astype(float)))
@@ -27,9 +28,3 @@ def clean_up(clip: Clip, constraints: Sequence[Constraint] = (), seams: Array = 
     for hand in LIMBS[:2]:
         clip = floor.arm_raised(clip, hand, goals.rows[hand] >= 0)
     return hinges.limited(keys.on_goals(clip, goals, LIMBS[:2]))
-
-
-def _on_hinges(constraint: Constraint) -> Constraint:
-    return (
-        replace(constraint, poses=hinges.fitted(constraint.poses)) if isinstance(constraint, KeyPoses) else constraint
-    )

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..clip import Clip
-from ..rotations import Array, about, inverse, rotate, swing, unit
+from ..clip import Clip, with_world_rotation
+from ..rotations import Array, about, rotate, swing, unit
 from ..skeleton import Skeleton, built_in, table
 from ..splicing import LEVEL, UP, shifted
 from ..warp import Warp, runs
@@ -51,6 +51,13 @@ def feet_of(skeleton: Skeleton) -> list[SkeletonFoot]:
         SkeletonFoot(limb(skeleton, name), skeleton.offsets[toe], 0.007 if robot else 0.02, None if robot else toe)
         for name, toe in zip(FEET, toes, strict=True)
     ]
+
+
+def at_rest(skeleton: Skeleton) -> Clip:
+    """One frame of a built-in skeleton, standing on the floor in its rest pose."""
+    toe = table(skeleton.name)["contact_joints"][1]
+    root = UP * (feet_of(skeleton)[0].ball_level - skeleton.rest_positions[toe, 1])
+    return Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
 
 
 def clearances(clip: Clip, feet: Sequence[SkeletonFoot]) -> Array:
@@ -117,9 +124,8 @@ def placed(
             miss = goals + turns @ foot.ball - foot.joints(result)[:, 1]
             share = (miss[:, 1:2] / 0.004).clip(0, 1) * ~fixed[:, None]
             if share.max() > 0.1:
-                result = foot.leg.reach(
-                    result, foot.joints(result)[:, 0] + share * miss, result.world_rotations[:, foot.leg.end]
-                )
+                ankles = foot.joints(result)[:, 0] + share * miss
+                result = foot.leg.reach(result, ankles, result.world_rotations[:, foot.leg.end])
         else:
             result = _with_toe_up(result, foot.toe, clip.world_rotations[:, foot.toe], fixed)
     return result
@@ -197,6 +203,4 @@ def _with_toe_up(clip: Clip, toe: int, world: Array, fixed: Array) -> Clip:
     tips, length = world @ _TOE_TIP, np.linalg.norm(_TOE_TIP)
     height = np.maximum(tips[:, 1], np.where(fixed, -np.inf, -np.maximum(clip.positions[:, toe, 1], 0.0)))
     raised = unit(tips * LEVEL) * np.sqrt((length**2 - height**2).clip(min=0))[:, None] + height[:, None] * UP
-    rotations = clip.rotations.copy()
-    rotations[:, toe] = inverse(clip.world_rotations[:, clip.skeleton.parents[toe]]) @ swing(tips, raised) @ world
-    return replace(clip, rotations=rotations)
+    return with_world_rotation(clip, toe, swing(tips, raised) @ world)

@@ -1,12 +1,10 @@
 """Keeps the trunk, the knees and the arms out of the floor. A motion that is clear of it stays as it is."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ..clip import Clip, with_fingers
+from ..clip import Clip, with_fingers, with_world_rotation
 from ..constraints import LIMBS
-from ..rotations import Array, about, inverse, rotate, unit
+from ..rotations import Array, about, rotate, unit
 from ..skeleton import Skeleton, built_in
 from ..splicing import LEVEL, UP, shifted
 from ..warp import Warp, runs
@@ -25,13 +23,11 @@ def body_raised(clip: Clip, fixed: Array) -> Clip:
     ends = [limb(skeleton, name).end if name in FEET or is_robot else limb(skeleton, name).middle for name in LIMBS]
     body = sorted({*range(len(skeleton))}.difference(*(_below(skeleton, end) for end in ends)))
     if not is_robot:
-        waist = next(joint for joint in body[1:] if ends[0] in _below(skeleton, joint))
+        waist = next(joint for joint in body[1:] if joint in skeleton.lineage(ends[0]))
         upper = [joint for joint in _below(skeleton, waist) if joint in body]
         lift = (_TRUNK - clip.positions[:, [0, waist], 1].min(1)).clip(min=0)
-        lean = (clip.positions[:, upper].mean(1) - clip.positions[:, waist]) * LEVEL
-        clip = _turned(
-            clip, waist, unit(np.cross(lean, UP)), clip.positions[:, upper], _TRUNK - lift, _MOST_ARCH, fixed
-        )
+        axes = unit(np.cross((clip.positions[:, upper].mean(1) - clip.positions[:, waist]) * LEVEL, UP))
+        clip = _turned(clip, waist, axes, clip.positions[:, upper], _TRUNK - lift, _MOST_ARCH, fixed)
     lift = _least(_TRUNK - clip.positions[:, body, 1].min(1), fixed, clip.fps)
     return shifted(clip, lift[:, None] * UP) if lift.any() else clip
 
@@ -55,7 +51,7 @@ def arm_raised(clip: Clip, hand: str, fixed: Array) -> Clip:
         return clip
     axes, elbow = unit(clip.positions[:, arm.end] - clip.positions[:, arm.top]), clip.positions[:, [arm.middle]]
     swung = _turned(clip, arm.top, axes, elbow, np.full(clip.frames, _ARM), np.pi, fixed)
-    return clip if swung is clip else _with_turn(swung, arm.end, turns)
+    return clip if swung is clip else with_world_rotation(swung, arm.end, turns)
 
 
 def _fingers(clip: Clip, wrist: int) -> Array:
@@ -66,10 +62,7 @@ def _fingers(clip: Clip, wrist: int) -> Array:
 
 def _below(skeleton: Skeleton, top: int) -> list[int]:
     """A joint, and all that it carries."""
-    found = [top]
-    for joint in range(top + 1, len(skeleton)):
-        found += [joint] * (skeleton.parents[joint] in found)
-    return found
+    return [joint for joint in range(top, len(skeleton)) if top in skeleton.lineage(joint)]
 
 
 def _least(needed: Array, fixed: Array, fps: float) -> Array:
@@ -93,10 +86,5 @@ def _turned(clip: Clip, pivot: int, axes: Array, points: Array, levels: Array, m
     angles = np.arcsin(((heights + depths) / radii).clip(-1, 1)) - np.arctan2(heights, signs[:, None] * rises)
     needed = np.where(depths > 0, angles * (radii / 0.05).clip(max=1), 0).max(1).clip(0, most)
     change = _least(needed * (signs > 0), fixed, clip.fps) - _least(needed * (signs < 0), fixed, clip.fps)
-    return _with_turn(clip, pivot, about(axes, change) @ clip.world_rotations[:, pivot]) if change.any() else clip
-
-
-def _with_turn(clip: Clip, joint: int, world: Array) -> Clip:
-    rotations = clip.rotations.copy()
-    rotations[:, joint] = inverse(clip.world_rotations[:, clip.skeleton.parents[joint]]) @ world
-    return replace(clip, rotations=rotations)
+    turn = about(axes, change) @ clip.world_rotations[:, pivot]
+    return with_world_rotation(clip, pivot, turn) if change.any() else clip

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ..clip import Clip
+from ..clip import Clip, with_rotations
 from ..rotations import Array, about, from_quaternions, inverse, rotate, to_rotation_vectors, twist_angles
 from ..skeleton import built_in, table
 
@@ -100,7 +100,5 @@ def fitted(clip: Clip) -> Clip:
         return clip
     for end, chain in chains().items():
         places = {joint: clip.positions[:, joint] for joint in {chain.joints[len(chain.joints) // 2], end}}
-        rotations = result.rotations.copy()
-        rotations[:, chain.joints] = chain.fit(result, places, clip.world_rotations[:, end])
-        result = replace(result, rotations=rotations)
+        result = with_rotations(result, chain.joints, chain.fit(result, places, clip.world_rotations[:, end]))
     return result

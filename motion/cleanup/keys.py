@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..clip import Clip
+from ..clip import Clip, with_rotations
 from ..constraint_checks import TOLERANCES
 from ..constraints import LIMBS, Constraint, KeyPoses, RootPath
 from ..rotations import Array, angles_of, blend
@@ -109,19 +109,14 @@ def _towards(now: Clip, keys: Clip, name: str, whole: Array) -> Clip:
     if name == "Body":
         return keys
     if name == "Hips":
-        rotations = now.rotations.copy()
-        rotations[:, 0] = keys.rotations[:, 0]
-        return replace(now, rotations=rotations, root_positions=keys.root_positions)
+        return replace(with_rotations(now, 0, keys.rotations[:, 0]), root_positions=keys.root_positions)
     reaching = limb(now.skeleton, name)
-    line = [reaching.end]
-    while line[-1]:
-        line.append(now.skeleton.parents[line[-1]])
+    line = now.skeleton.lineage(reaching.end)
 
     def blended(shares: Array) -> Clip:
-        rotations = now.rotations.copy()
-        rotations[:, line] = blend(rotations[:, line], keys.rotations[:, line], shares[:, None])
+        posed = with_rotations(now, line, blend(now.rotations[:, line], keys.rotations[:, line], shares[:, None]))
         root = now.root_positions + shares[:, None] * (keys.root_positions - now.root_positions)
-        return replace(now, rotations=rotations, root_positions=root)
+        return replace(posed, root_positions=root)
 
     shares = np.ones(now.frames)
     for share in np.linspace(0.875, 0, 8):

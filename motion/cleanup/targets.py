@@ -11,15 +11,15 @@ from ..rotations import Array, from_rotation_vectors, inverse, unit
 from ..skeleton import Skeleton
 from ..splicing import LEVEL, UP, part, shifted, turned
 from . import hinges, keys
-from .feet import FEET, feet_of
+from .feet import FEET, at_rest, feet_of
 from .limbs import SkeletonLimb, limb
 
 _ROUNDS = 25
 _COMFORT = 0.03  # m of reach that is left over.
 
 
-def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
-    """Put key poses in the place of the targets: the draft's own poses, which step, bend and reach for them."""
+def posed(first_pass: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
+    """Replace the targets with key poses: the first pass's poses, made to step, bend and reach."""
     goals: dict[int, dict[str, Array]] = {}  # A place, then a rotation or NaN, as [4, 3].
     placed: set[int] = set()
     others: list[Constraint] = []
@@ -37,28 +37,26 @@ def posed(draft: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
     for names in sorted({tuple(sorted(each)) for each in goals.values() if each}):
         frames = np.array([frame for frame in sorted(goals) if tuple(sorted(goals[frame])) == names])
         asked = {name: np.array([goals[frame][name] for frame in frames]) for name in names}
-        poses = _reaching(part(draft, frames), asked, ~np.isin(frames, list(placed)))
+        poses = _reaching(part(first_pass, frames), asked, ~np.isin(frames, list(placed)))
         others.append(KeyPoses(frames, poses, poses.root_positions[:, ::2], names))
     return others
 
 
 def standing(constraints: Sequence[Constraint], skeleton: Skeleton) -> list[Constraint]:
-    """As `posed`, with no model: the draft is a figure that stands wherever the other constraints have it."""
+    """As `posed`, with no model: the first pass is a body that stands where the other constraints put it."""
     frames = np.arange(2 + max((int(each.frames.max()) for each in constraints), default=0))
-    foot, goals = feet_of(skeleton)[0], keys.FrameGoals(constraints, len(frames))
-    root = UP * (foot.levels[0] - skeleton.rest_positions[foot.leg.end, 1])
-    pose = Clip(skeleton, np.tile(np.eye(3), (1, len(skeleton), 1, 1)), root[None], np.ones((1, 4), bool))
+    pose, goals = at_rest(skeleton), keys.FrameGoals(constraints, len(frames))
     for arm in (limb(skeleton, name) for name in LIMBS[:2]):
         hanging = pose.positions[:, arm.top] + arm.span(pose)[:, None] * [0, -0.85, 0.3]
         pose = arm.reach(pose, hanging, pose.world_rotations[:, arm.end])
         pose.rotations[:, arm.end] = np.eye(3)
-    draft = part(hinges.limited(pose), 0 * frames)
+    first_pass = part(hinges.limited(pose), 0 * frames)
     if len(at := frames[np.isfinite(goals.points[:, 0])]):
         x, z = (np.interp(frames, at, values) for values in goals.points[at].T)
-        draft = shifted(draft, np.column_stack([x, 0 * x, z]))
+        first_pass = shifted(first_pass, np.column_stack([x, 0 * x, z]))
     if len(at := frames[np.isfinite(goals.headings)]):
-        draft = turned(draft, np.interp(frames, at, np.unwrap(goals.headings[at])))
-    return posed(keys.on_keys(draft, goals), constraints)
+        first_pass = turned(first_pass, np.interp(frames, at, np.unwrap(goals.headings[at])))
+    return posed(keys.on_keys(first_pass, goals), constraints)
 
 
 def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:
@@ -66,7 +64,7 @@ def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:
     places = {name: each[:, 0] for name, each in asked.items()}
     limbs = {name: limb(poses.skeleton, name) for name in places}
     ends = np.mean([places[name] - poses.positions[:, limbs[name].end] for name in places], axis=0) * LEVEL
-    # A target that is far off is walked to, until the limb is about where the draft has it.
+    # A target that is far off is walked to, until the limb is about where the first pass has it.
     far = (np.linalg.norm(ends, axis=-1) - 0.35).clip(min=0) * free
     poses = upright = shifted(poses, unit(ends) * far[:, None])
     for _ in range(_ROUNDS):

@@ -112,5 +112,5 @@ def write(clip: Clip, path: Path) -> None:
         raw.write(clip, path)
         return
     writers = {".npz": npz.write, ".amass.npz": amass.write, ".bvh": bvh.write, ".csv": mujoco.write}
-    with written_whole(path) as draft:
-        writers[ending(path)](clip, draft)
+    with written_whole(path) as temp_path:
+        writers[ending(path)](clip, temp_path)

@@ -46,9 +46,8 @@ def _fingers_move(arrays: Mapping[str, Array]) -> bool:
     if poses.dtype.kind != "f" or poses.ndim < 2 or not poses.size:
         return False
     poses = poses.reshape(len(poses), -1)
-    return poses.shape[1] in (90, 156, 165) and bool(
-        np.ptp(np.nan_to_num(poses[:, -90:]).clip(-7, 7), axis=0).max() > 0.2
-    )
+    movement = np.ptp(np.nan_to_num(poses[:, -90:]).clip(-7, 7), axis=0).max()
+    return poses.shape[1] in (90, 156, 165) and bool(movement > 0.2)
 
 
 def write(clip: Clip, path: Path) -> None:

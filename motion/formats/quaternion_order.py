@@ -3,13 +3,12 @@
 Read the wrong way, a robot that faces along X is upside down or turned round, so being upright proves nothing.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from ..clip import Clip
+from ..clip import Clip, with_rotations
 from ..rotations import Array
 from ..skeleton import table
+from ..splicing import part
 from .parts import Unreadable
 
 _OFF_FLOOR, _SLIDING, _TILT = 0.02, 0.1, np.radians(3)  # m, m/s and radians: about what real motion shows of each.
@@ -34,7 +33,8 @@ def chosen(clip: Clip, w_first: Array, w_last: Array, looks_like_ours: bool) -> 
 def _misfit(clip: Clip, root: Array) -> float:
     """Something touches the floor and stays put there, and mostly it is a flat foot."""
     starts = np.arange(0, max(clip.frames - 1, 1), clip.frames // _MOST_FRAMES + 1)
-    now, then = (_posed(clip, root, frames) for frames in (starts, np.minimum(starts + 1, clip.frames - 1)))
+    ends = np.minimum(starts + 1, clip.frames - 1)
+    now, then = (with_rotations(part(clip, frames), 0, root[frames]) for frames in (starts, ends))
     heights, feet = now.positions[..., 1], table("g1")["contact_joints"]
     lowest = heights.min(1, keepdims=True)
     speeds = np.linalg.norm(then.positions - now.positions, axis=-1) * clip.fps
@@ -43,11 +43,3 @@ def _misfit(clip: Clip, root: Array) -> float:
     stands = heights[:, 0] > 0.45  # The feet of a robot that lies or crawls point anywhere.
     off_floor = np.maximum(-lowest[:, 0], lowest[:, 0] - ~stands * _TRUNK).clip(min=0)
     return float(np.mean(off_floor / _OFF_FLOOR + sliding / _SLIDING + stands * tilt / _TILT))
-
-
-def _posed(clip: Clip, root: Array, frames: Array) -> Clip:
-    rotations = clip.rotations[frames]
-    rotations[:, 0] = root[frames]
-    return replace(
-        clip, rotations=rotations, root_positions=clip.root_positions[frames], contacts=clip.contacts[frames]
-    )

@@ -42,6 +42,6 @@ def write(clip: Clip, path: Path) -> None:
     if clip.skeleton is built_in("soma77"):  # kimodo.cpp knows only the 30.
         rotations = rotations[:, table("soma30")["to_soma77"]]
     turns, places = files(path)
-    with written_whole(turns) as turns_draft, written_whole(places) as places_draft:
-        turns_draft.write_bytes(to_quaternions(rotations).astype("<f4").tobytes())
-        places_draft.write_bytes(clip.root_positions.astype("<f4").tobytes())
+    with written_whole(turns) as temp_turns, written_whole(places) as temp_places:
+        temp_turns.write_bytes(to_quaternions(rotations).astype("<f4").tobytes())
+        temp_places.write_bytes(clip.root_positions.astype("<f4").tobytes())

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..clip import Clip
+from ..clip import Clip, with_rotations
 from ..rotations import Array
 
 FROM_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -45,9 +45,8 @@ def _rests_along_z(joints: Array) -> bool:
 def turned(clip: Clip, turn: Array) -> Clip:
     """The same clip, rest pose and all, in other axes."""
     skeleton = replace(clip.skeleton, offsets=clip.skeleton.offsets @ turn.T)
-    return replace(
-        clip, skeleton=skeleton, rotations=turn @ clip.rotations @ turn.T, root_positions=clip.root_positions @ turn.T
-    )
+    rotations, root = turn @ clip.rotations @ turn.T, clip.root_positions @ turn.T
+    return replace(clip, skeleton=skeleton, rotations=rotations, root_positions=root)
 
 
 def scaled(clip: Clip, scale: float) -> Clip:
@@ -59,9 +58,8 @@ def level(clip: Clip) -> Clip:
     """Turn the world, where the rest pose has Y up but the root's rotation stands the body along Z."""
     for turn in (FROM_Z_UP, FROM_Z_UP.T):
         if stands_along(turn[1], np.array([0, 1, 0]), clip):
-            rotations = clip.rotations.copy()
-            rotations[:, 0] = turn @ rotations[:, 0]
-            return replace(clip, rotations=rotations, root_positions=clip.root_positions @ turn.T)
+            clip = with_rotations(clip, 0, turn @ clip.rotations[:, 0])
+            return replace(clip, root_positions=clip.root_positions @ turn.T)
     return clip
 
 

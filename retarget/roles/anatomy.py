@@ -76,6 +76,11 @@ def chains(roles: Collection[str]) -> dict[str, list[str]]:
     return {name: [role for role in group if role in roles] for name, group in groups.items()}
 
 
+def trunk_roles(roles: Collection[str]) -> list[str]:
+    """The hips and the spine, from the bottom up. The last is the chest."""
+    return ["hips", *numbered(roles, "spine")]
+
+
 def main_roles(roles: Collection[str]) -> list[str]:
     """The body's roles without the fingers, parents first."""
     return [role for role in ("hips", *parent_roles(roles)) if role.count(".") < 2]
@@ -83,7 +88,7 @@ def main_roles(roles: Collection[str]) -> list[str]:
 
 def parent_roles(roles: Collection[str]) -> dict[str, str]:
     """Say which role each of the body's hangs from, parents first. The hips hang from none and are left out."""
-    trunk = ["hips", *numbered(roles, "spine")]
+    trunk = trunk_roles(roles)
     lines = [[*trunk, *numbered(roles, "neck"), "head"]]
     for side in SIDES:
         arm = [trunk[-1], *(f"{side}.{part}" for part in ARM)]

@@ -33,16 +33,8 @@ class BoneMap:
 
     def check(self, rig: "Rig") -> None:
         """Refuse a map that does not fit the rig."""
-        missing = [
-            (role, name)
-            for role, name in (
-                *self.bones.items(),
-                *self.controls.items(),
-                *(("switch", name) for name in self.switches),
-            )
-            if name not in rig.index
-        ]
-        if missing:
+        named = [*self.bones.items(), *self.controls.items(), *(("switch", name) for name in self.switches)]
+        if missing := [(role, name) for role, name in named if name not in rig.index]:
             shown = [f'"{name}" ({role}{_look_alike(name, rig)})' for role, name in missing[:5]]
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
             raise KinemimeError(
@@ -90,8 +82,8 @@ def load(path: Path | str) -> BoneMap:
 
 
 def save(bone_map: BoneMap, path: Path | str) -> None:
-    with written_whole(Path(path)) as draft:
-        draft.write_text(to_text(bone_map) + "\n", encoding="utf-8")
+    with written_whole(Path(path)) as temp_path:
+        temp_path.write_text(to_text(bone_map) + "\n", encoding="utf-8")
 
 
 def _parse(data: Any) -> BoneMap:

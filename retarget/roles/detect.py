@@ -6,15 +6,12 @@ from collections.abc import Collection
 import numpy as np
 
 from ..rig import Link, Rig
-from .anatomy import SIDES, numbered
+from .anatomy import SIDES, numbered, trunk_roles
 from .bone_map import BoneMap
 from .find import find_roles
 
 _SUFFIX = re.compile(r"([._-][LR])?(\.\d+)?$")
-_LIMBS = (
-    ("upper_arm", "forearm", "hand", "elbow_pole"),
-    ("thigh", "shin", "foot", "knee_pole"),
-)
+_LIMBS = (("upper_arm", "forearm", "hand", "elbow_pole"), ("thigh", "shin", "foot", "knee_pole"))
 
 
 def detect(rig: Rig) -> BoneMap:
@@ -37,9 +34,8 @@ def detect(rig: Rig) -> BoneMap:
 
 def is_rigify(rig: Rig) -> bool:
     """Whether Rigify generated it. Its deform bones alone, as they come back from a game engine, do not count."""
-    return any(
-        name.startswith("DEF-") and f"ORG-{name[4:]}" in rig.index for name in map(rig.names.__getitem__, rig.links)
-    )
+    constrained = (rig.names[bone] for bone in rig.links)
+    return any(name.startswith("DEF-") and f"ORG-{name[4:]}" in rig.index for name in constrained)
 
 
 def _copied(rig: Rig, name: str) -> list[int]:
@@ -85,7 +81,7 @@ def _rigify(rig: Rig) -> BoneMap:
 
     # One control bends the whole neck.
     bones = {role: name for role, name in bones.items() if role not in numbered(bones, "neck")[1:]}
-    chest = ["hips", *numbered(bones, "spine")][-1]
+    chest = trunk_roles(bones)[-1]
     fixed = {"hips": "hips", chest: "chest", "neck.1": "neck", "head": "head"}
     controls = {role: named(role, "_fk", "") or fixed.get(role) for role in bones}
     extra: dict[str, str | None] = {"root": "root", "torso": "torso"}
@@ -100,9 +96,8 @@ def _rigify(rig: Rig) -> BoneMap:
                 switches[holder] = {"IK_FK": 1.0}
     found = {role: name for role, name in controls.items() if name and name in rig.index}
     bones = {role: name for role, name in bones.items() if role in found or role == "hips"}
-    return BoneMap(
-        bones | {role: name for role, name in extra.items() if name and name in rig.index}, found, switches=switches
-    )
+    bones |= {role: name for role, name in extra.items() if name and name in rig.index}
+    return BoneMap(bones, found, switches=switches)
 
 
 def deform_parents(rig: Rig) -> dict[int, int]:

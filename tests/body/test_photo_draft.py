@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from kinemime.body.capture import draft, gravity
 from kinemime.body.capture.fitting import Fit
-from kinemime.body.capture.joint_angles import puppet
+from kinemime.body.capture.joint_angles import joint_angle_model
 from kinemime.body.capture.landmarks import Sighting
 from kinemime.body.person import FLIP, Body, Camera
 from kinemime.motion.rotations import about, angles_between, swing, to_rotation_vectors
@@ -17,7 +17,7 @@ CAMERA = Camera((1200, 1200), 1200.0)
 
 def sighted(seed, shake=0.0, hidden=()):
     """A random pose, any way up, as a faultless network would see it."""
-    random, joints = np.random.default_rng(seed), puppet()
+    random, joints = np.random.default_rng(seed), joint_angle_model()
     angles = (joints.rest + 0.7 * joints.usual * random.normal(size=len(joints.rest))).clip(joints.low, joints.high)
     root = about([0, 0, 1.0], random.uniform(-3, 3)) @ about([0, 1.0, 0], random.uniform(-3, 3))
     place = np.array([random.uniform(-0.5, 0.5), 0, -4])
@@ -38,7 +38,7 @@ def test_a_pose_is_found_again_with_its_head_hands_and_feet(seed):
     assert np.linalg.norm(fit.marks - fit.marks[23] - (marks - marks[23]), axis=1).max() < 0.08
     for name, degrees in (("Head", 15), ("LeftFoot", 30), ("RightFoot", 30), ("LeftHand", 50), ("RightHand", 50)):
         found = fit.clip.world_rotations[0, studio.SOMA.names.index(name)]
-        assert np.degrees(angles_between(found, turns[puppet().skeleton.names.index(name)])) < degrees
+        assert np.degrees(angles_between(found, turns[joint_angle_model().skeleton.names.index(name)])) < degrees
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -83,7 +83,7 @@ SEATED = {"LeftLeg": (-88, 0, 0), "RightLeg": (-88, 0, 0), "LeftShin": (88, 0, 0
         pytest.param(0, 90, {"Hips": (-90, 0, 0), **POINTED}, id="lying, from the side"),
         pytest.param(40, 70, {"Hips": (-90, 0, 0), **POINTED}, id="lying, from above"),
         pytest.param(35, 0, {"Hips": (-90, 0, 0), **POINTED}, id="lying, from the feet"),
-        pytest.param(0, 0, {"Hips": (0, 0, 180)}, id="on her head"),
+        pytest.param(0, 0, {"Hips": (0, 0, 180)}, id="upside down"),
     ],
 )
 def test_the_camera_is_tilted_and_the_person_stays_as_she_was(pitch, turn, joints):
