@@ -1,4 +1,4 @@
-"""The clip: what every part of Kinemime passes to the next."""
+"""The clip: motion on a skeleton, as every part of Kinemime exchanges it."""
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -36,7 +36,7 @@ class Origin:
         for text in (origin.model, origin.licence, *origin.prompts):
             if not isinstance(text, str):
                 raise ValueError("a name or a prompt is no text")
-            text.encode()  # Half of a surrogate pair is JSON, but Blender cannot keep it.
+            text.encode()  # JSON allows half of a surrogate pair, but Blender cannot store it.
         return replace(origin, prompts=tuple(origin.prompts))
 
     def warnings(self) -> list[str]:
@@ -101,7 +101,7 @@ def noted(clip: Clip, **settings: Any) -> Clip:
 
 
 def left_to_rig(clip: Clip, times: Array, is_cut: bool = False) -> Any:
-    """The record of the edits that wait for a rig, for a clip made of these evenly spaced frames of this one."""
+    """The record of the edits left for the rig, adjusted to a clip made of these evenly spaced frames."""
     entry = clip.origin.settings.get("on_rig")
     if not isinstance(entry, dict):
         return entry

@@ -11,7 +11,7 @@ from .rotations import Array
 from .splicing import headings
 
 FASTEST = 8.0  # m/s. The models have seen little that is faster than a hard run.
-# How far two demands may differ, in metres. Headings are points on a circle of 1 m, so theirs is 30 degrees.
+# How far two constraints may differ, in metres. Headings are points on a circle of 1 m, so 0.52 is 30 degrees.
 TOLERANCES = {"place": 0.15, "heading": 0.52, "pose": 0.05}
 
 

@@ -1,4 +1,4 @@
-"""What a motion must meet at given frames, and upstream's JSON file of such constraints."""
+"""What a motion must meet at given frames, and Kimodo's JSON file of such constraints."""
 
 import difflib
 import json
@@ -79,7 +79,7 @@ def along(curve: Array, first: int, last: int) -> RootPath:
 
 
 def held(frames: Array, poses: Clip, points: Array) -> list[Constraint]:
-    """All that a model can be shown of motion that it must join: every joint's place, and how hands and feet turn."""
+    """Key poses for motion that a model must join: every joint's position, and the rotations of hands and feet."""
     return [KeyPoses(frames, poses, points, parts) for parts in (None, LIMBS)]
 
 
@@ -93,7 +93,7 @@ def displaced(constraint: Constraint, frames: int, offset: Array) -> Constraint:
 
 
 def within(constraints: Iterable[Constraint], start: int, stop: int) -> list[Constraint]:
-    """What they ask of these frames, counted from `start`."""
+    """The parts of the constraints that lie in this range, with frames counted from `start`."""
     kept: list[Constraint] = []
     for each in constraints:
         rows = np.flatnonzero((each.frames >= start) & (each.frames < stop))
@@ -145,9 +145,9 @@ def read_constraints(path: Path, skeleton: Skeleton) -> list[Constraint]:
 def write_constraints(path: Path, constraints: Iterable[Constraint]) -> None:
     """Write Kimodo's JSON, whole or not at all. Poses must be on a model's skeleton.
 
-    Only Kinemime reads a Target. For upstream, put the constraints through `cleanup.targets.standing` first.
+    Only Kinemime reads a Target. For Kimodo, put the constraints through `cleanup.targets.standing` first.
     """
-    # Upstream saves SOMA's poses with all 77 joints.
+    # Kimodo saves SOMA's poses with all 77 joints.
     full = [replace(c, poses=with_fingers(c.poses)) if isinstance(c, KeyPoses) else c for c in constraints]
     try:
         text = json.dumps(to_entries(full), allow_nan=False)
@@ -186,7 +186,7 @@ def _entries(constraint: Constraint) -> list[dict[str, Any]]:
     fields["root_positions"] = constraint.poses.root_positions
     if constraint.parts is None:
         return [{"type": "fullbody", **fields}]
-    # Upstream's clean-up passes over the general type, so each hand and foot gets its own.
+    # Kimodo's clean-up ignores the general type, so each hand and foot gets its own.
     types = {name: kind for kind, name in _LIMB_TYPES.items()}
     if constraint.parts and set(constraint.parts) <= set(types):
         return [{"type": types[name], **fields} for name in constraint.parts]
@@ -194,7 +194,7 @@ def _entries(constraint: Constraint) -> list[dict[str, Any]]:
 
 
 def _among(known: Iterable[str], word: Any) -> str:
-    """The known word that is meant, in whatever letter case; or an empty one."""
+    """The known word that matches in any letter case, or ""."""
     return next((each for each in known if isinstance(word, str) and each.lower() == word.strip().lower()), "")
 
 
@@ -205,7 +205,7 @@ class _Entry:
 
     @classmethod
     def of(cls, entry: dict[str, Any], place: str) -> "_Entry":
-        """Other keys may hold notes. But one that is nearly ours is a slip, and its demand would be lost unseen."""
+        """Unknown keys may hold notes. One that is close to a known key is a typo, and must not be ignored."""
         try:
             fields = by_plain_keys(entry)
         except ValueError as error:

@@ -1,4 +1,4 @@
-"""Which feet are planted, for clips that do not say."""
+"""Estimates which feet are planted, for clips that store no contacts."""
 
 import numpy as np
 

@@ -10,11 +10,11 @@ from .rotations import Array
 from .splicing import LEVEL, headings, joined, part, shifted, wrapped
 from .warp import runs
 
-_SHORTEST_SWING = 0.12  # s. A foot that is let go for less has not stepped.
+_SHORTEST_SWING = 0.12  # s. A foot that is lifted for less has not stepped.
 
 
 def straight(frames: int, fps: float, start: Array, heading: float, velocity: Array) -> RootPath:
-    """A path from `start` (x, z) at a steady `velocity` [3], on which she faces `heading` all the way."""
+    """A path from `start` (x, z) at a steady `velocity` [3], facing `heading` all the way."""
     times = np.arange(frames)
     facing = np.tile([np.cos(heading), np.sin(heading)], (frames, 1))
     return RootPath(times, start + np.outer(times / fps, velocity[::2]), facing)
@@ -45,7 +45,7 @@ def paced(cycle: Clip, velocity: Array) -> Clip:
         return result
     for foot in feet.feet_of(cycle.skeleton):
         ankle = cycle.positions[:, foot.leg.end]
-        reached = ankle @ now / (now @ now)  # When the body passes the foot. That stands still while the foot does.
+        reached = ankle @ now / (now @ now)  # When the body passes the foot. It is constant while that is planted.
         goals = ankle + np.outer(reached - (reached - seconds).mean(), velocity - now)
         result = foot.leg.reach(result, goals, cycle.world_rotations[:, foot.leg.end])
     return hinges.limited(result)

@@ -22,7 +22,7 @@ def part(clip: Clip, frames: slice | Array) -> Clip:
 
 
 def joined(clips: Sequence[Clip]) -> Clip:
-    """One after another, just as they are."""
+    """Concatenate clips, with no blending."""
     return replace(
         clips[0],
         rotations=np.concatenate([clip.rotations for clip in clips]),
@@ -104,8 +104,8 @@ def bent(clip: Clip, frames: Array, poses: Clip, reach: float = 0.5) -> Clip:
     present, wanted = curves[frames, 3:].reshape(len(frames), -1, 4), to_quaternions(poses.rotations)
     wanted *= np.where((wanted * present).sum(-1, keepdims=True) < 0, -1, 1)
     goals = np.hstack([poses.root_positions, wanted.reshape(len(frames), -1)])
-    # Frames that are close together also fix a speed, and a slow change would carry its error far beyond them. So the
-    # slow change meets only some, and a quick one the little that is left.
+    # Keys that are close together also fix a speed, and a slow change would carry its error far beyond them. So the
+    # slow change meets only spaced keys, and a quick one corrects the rest.
     for rows, times in ((spaced(frames, clip.fps), (reach, 0.2)), (slice(None), (0.12, 0.06))):
         warp = Warp(clip.frames, curves.shape[1], clip.fps, *times)
         curves = curves + warp.pin(frames[rows], goals[rows] - curves[frames[rows]]).solve()

@@ -11,7 +11,7 @@ from .splicing import LEVEL, shifted
 from .warp import blurred
 
 _KEY, _VERSION = "travel", 1
-_SWAY = 0.4  # s. What comes and goes quicker than this is no travel.
+_SWAY = 0.4  # s. Quicker movement is sway, not travel.
 
 
 def trend(path: Array, fps: float, is_cycle: bool) -> Array:
@@ -54,7 +54,7 @@ def entry(offsets: Array) -> dict[str, object]:
 
 
 def from_entry(stored: object) -> Array | None:
-    """The record is open to editing, and a clip plays without it."""
+    """None for a damaged record: users can edit it, and a clip plays without it."""
     with suppress(KeyError, TypeError, ValueError):
         if isinstance(stored, dict) and stored["version"] == _VERSION:
             offsets = np.array(stored["offsets"], float)

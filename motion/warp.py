@@ -1,4 +1,4 @@
-"""The smoothest change to a curve that meets some demands: the one tool of seams, loops and clean-up."""
+"""Finds the smoothest change to a curve that meets some conditions. Seams, loops and clean-up all use it."""
 
 from collections.abc import Callable
 from itertools import combinations_with_replacement

@@ -1,4 +1,4 @@
-"""From where bones must be to the values that put them there, relative to their parents."""
+"""Turns bones' world transforms into the pose channels that put them there, relative to their parents."""
 
 from collections.abc import Collection, Mapping
 

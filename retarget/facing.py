@@ -13,7 +13,7 @@ from .rig import FORWARD, Rig
 from .roles.anatomy import SIDES
 from .roles.names import hints
 
-# What each side's sign is worth. Well bent knees and the names together outweigh a mesh, which may be misplaced.
+# The weight of each clue, for one side. Well bent knees and the names outweigh a mesh, which may be misplaced.
 _TOES, _MESH, _FOOT_BONE, _KNEE, _ELBOW, _NAME = 3.0, 1.8, 1.2, 1.6, 0.15, 0.2
 _CLEAR = 2.0
 
@@ -35,7 +35,7 @@ def is_reversed(figure: HumanoidRig) -> bool:
 
 
 def moves_reversed(figure: HumanoidRig, joints: Array) -> bool:
-    """Whether a body in motion [frames, bones, 3] whose feet show no front bends its knees only the wrong way."""
+    """Whether the knees only bend backwards in a motion [frames, bones, 3], where the feet show no front."""
     if len(figure.sides_with("thigh", "shin", "foot")) < 2 or _votes(figure)[0] > _CLEAR:
         return False
     hips, knees, ankles = (
@@ -52,7 +52,7 @@ def _votes(figure: HumanoidRig) -> tuple[float, float]:
 
 
 def _of_shape(rig: Rig, bones: Mapping[str, int], up: Array, forward: Array) -> tuple[float, float]:
-    """What the feet say, and what the knees and elbows say. Positive if the body faces `forward`."""
+    """The vote of the feet, and that of the knees and elbows. Positive if the body faces `forward`."""
     feet = bends = 0.0
     for side in SIDES:
         thigh, shin, foot, arm, forearm, hand = (

@@ -11,7 +11,7 @@ from .roles.anatomy import LIMBS, SIDES, built_in_roles, parent_roles
 
 
 class HumanoidRig:
-    """Points and directions are on the stage: Y up, the body facing +Z, the object's origin at zero."""
+    """Points and directions are in stage space: Y up, the body facing +Z, the object's origin at zero."""
 
     def __init__(self, rig: Rig, names: Mapping[str, str]) -> None:
         self.rig = rig
@@ -96,7 +96,7 @@ class HumanoidRig:
         onward = [self.bones[following] for following in line[place + 1 :]] or self.rig.children[bone]
         if onward and (step := self.heads[onward[0]] - self.heads[bone]).any():
             return unit(step)
-        if place:  # A last bone's tail counts if the bone before it points along the finger too.
+        if place:  # Trust a last bone's tail only if the bone before it also points along the finger.
             before = self.bones[line[place - 1]]
             if unit(self.tails[before] - self.heads[before]) @ unit(self.heads[bone] - self.heads[before]) > 0.98:
                 return unit(self.tails[bone] - self.heads[bone])
@@ -144,7 +144,7 @@ def outwards(side: str) -> Array:
 def _hinge(upper: Array, lower: Array, neutral: Array, front: Array, trust: float) -> Array:
     """The axis of an elbow or knee that bends towards `front` when its limb points along `neutral`.
 
-    A straight limb tells nothing more. A slight bend may be a modeller's whim, so it moves the axis by `trust` degrees
+    A straight limb tells nothing more. A slight bend may be accidental, so it moves the axis by `trust` degrees
     at most. A strong one leaves no doubt.
     """
     usual = unit(np.cross(upper, front) + (upper @ front) ** 4 * np.cross(neutral, front))

@@ -24,7 +24,7 @@ _CHAINS = {"hand": ("upper_arm", "forearm"), "foot": ("thigh", "shin")}
 
 @dataclass(frozen=True)
 class RigGoals:
-    """On a figure's stage, by frame. All of it fits in JSON."""
+    """Key poses and targets in a rig's stage space, by frame. All of it fits in JSON."""
 
     # The frame, the head of the hips, and by name each bone's turn as a rotation vector.
     poses: list[tuple[int, list[float], dict[str, list[float]]]] = field(default_factory=list)
@@ -128,7 +128,7 @@ def fit(
 
 
 def _meet(pose: Pose, hips: int, keys: Pose, frames: Array, fps: float, fingers: set[int], shaped: Array) -> None:
-    """Fade each joint's difference from the keys into the frames around them. Fingers heed only `shaped` keys."""
+    """Fade each joint's difference from the keys into the frames around them. Fingers use only `shaped` keys."""
 
     def spread(misses: Array, at: Array, reach: float) -> Array:
         return Warp(pose.frames, misses.shape[1], fps, reach).pin(at, misses).solve()
@@ -213,7 +213,7 @@ class PosedLimb(Limb):
         self.pose, (self.upper, self.lower) = pose, (figure.bones[each] for each in roles)
         super().__init__(pose.head(self.upper), pose.head(self.lower), tip(pose, figure, role))
         self.foot = figure.bones.get(role) if end == "foot" else None
-        # A bent limb shows its own plane. A straight one is bent the way that its joint is made for.
+        # A bent limb keeps its plane. A straight one bends about the joint's usual axis.
         usual, seen = rotate(pose.turn(self.lower), figure.limb_axes(roles[1])[:, 1]), self.normal()
         lacking = (0.3 - np.linalg.norm(seen, axis=-1, keepdims=True)).clip(min=0)
         self.hinge = seen + 2 * lacking * usual

@@ -15,7 +15,7 @@ from .roles.anatomy import SIDES
 from .source import HUMAN_LEG, SourceMotion
 
 _SHORTEST = 0.1  # s. A foot that is up or down for less only flickers.
-_ON_THE_SPOT = 0.35  # Legs, that hips sway within.
+_ON_THE_SPOT = 0.35  # Leg lengths. Hips that stay within this only sway.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def of_clip(clip: Clip) -> MeasuredGait:
 
 
 def of_rig(figure: HumanoidRig, heads: Array, fps: float) -> MeasuredGait:
-    """`heads` [frames, bones, 3] are on the stage."""
+    """`heads` [frames, bones, 3] are in stage space."""
     heads = heads / figure.leg_length
     path, bones = heads[:, figure.bones["hips"]] * [1, 0, 1], feet_of(figure)
     if not bones:
@@ -74,7 +74,7 @@ def feet_of(figure: HumanoidRig) -> list[int]:
 
 
 def _on_the_spot(path: Array, feet: Array, contacts: Array, fps: float) -> MeasuredGait:
-    """If she walks as on a treadmill, the lowest part of her feet tells how the ground passes."""
+    """For motion in place, as on a treadmill, the lowest part of the feet gives the speed of the ground."""
     if len(path) < 3:
         return MeasuredGait(path, contacts, fps)
     heights = feet[..., 1] - np.percentile(feet[..., 1], 5, axis=0)

@@ -45,7 +45,7 @@ class GameSkeleton:
             self.bones += [bone for bone, parent in parents.items() if parent == above]
         self.parents = [-1, *(self.bones.index(parents[bone]) for bone in self.bones[1:])]
         self.names = [rig.names[bone] for bone in self.bones]
-        keeps_root = is_root and not is_control_rig  # An engine may know this skeleton already.
+        keeps_root = is_root and not is_control_rig  # The skeleton may be in use in an engine already.
         if not keeps_root:
             taken = {name.casefold() for name in self.names[1:]}
             self.names[0] = next(name for name in ("root", "root_motion", "kinemime_root") if name not in taken)
@@ -53,7 +53,7 @@ class GameSkeleton:
         self.from_rest = _matrices(_squared(figure.to_stage, rig.object_axes), np.zeros(3))
         self._from_pose = _matrices(_squared(figure.to_world.T, rig.object_axes), np.zeros(3))
         lowest = float(figure.heads[list(figure.body.values()), 1].min())
-        # The floor is the scene's if she stands on it, or else under her feet: an origin may be at the hips.
+        # The floor is the scene's if the character stands on it, or else under the feet: an origin may be at the hips.
         levels = (lift for lift in (height, 0.0) if -0.03 < (lowest + lift) / figure.leg_length < 0.3)
         self.from_rest[1, 3] = self._from_pose[1, 3] = next(levels, 0.03 * figure.leg_length - lowest)
         self._mirror = np.array([np.sign(np.linalg.det(rig.object_axes)), 1, 1])
@@ -69,7 +69,7 @@ class GameSkeleton:
         self.lengths = np.array([0.3 * figure.leg_length, *lengths[1:]]).clip(min=0.01 * figure.leg_length)
 
     def heading(self, sampled: Array, metres: float, fps: float, steps: gait.MeasuredGait, *, is_loop: bool) -> float:
-        """The angle by which a take sets out to the left of ahead, as one that was captured from the side does."""
+        """The angle to the left of +Z in which a take starts, as when it was captured from the side."""
         return self._facing(self._moved(sampled, metres), fps).start(steps, is_loop)
 
     def posed(
@@ -84,7 +84,7 @@ class GameSkeleton:
         start = (old[0] @ self._own_root)[:3, 3] - self._own_root[:3, 3]
         if not _travels(old, figure.leg_length):
             start = self._path(moved[:1])[0]
-        start *= not gait.stays(np.stack([0 * start, start]) / figure.leg_length)  # A lean is no place.
+        start *= not gait.stays(np.stack([0 * start, start]) / figure.leg_length)  # Leaning is not an offset.
         ahead = _matrices(about(UP, -heading), np.zeros(3)) @ _matrices(np.eye(3), -start * LEVEL)
         moved, old = ahead @ moved, ahead @ old
         world, new = moved @ [self._own_root, *self.rest[1:]], self._root_motion(moved, old, fps, is_loop)
@@ -170,7 +170,7 @@ def deforming(figure: HumanoidRig, sockets: Collection[int]) -> dict[int, int]:
             parents[bone] = parent
     trunk = [figure.bones["hips"], *body]
     for bone in sorted(kept - {*line(trunk[0]), figure.bones.get("root")}):
-        if parents[bone] < 0 and bone in twins:  # Rigify's face, whose parents are all machinery.
+        if parents[bone] < 0 and bone in twins:  # Rigify's face, whose parents are all mechanism bones.
             gaps = {joint: np.linalg.norm(rig.heads[joint] - rig.heads[bone]) for joint in trunk}
             parents[bone] = min((joint for joint in trunk if bone not in line(joint)), key=gaps.__getitem__)
     return parents
@@ -181,7 +181,7 @@ def _is_low(figure: HumanoidRig, bone: int) -> bool:
 
 
 def _squared(turn: Array, object_axes: Array) -> Array:
-    """A body is never quite even, so its axes give way to the nearest of the world's or of its object's."""
+    """A body is never quite symmetric, so snap its axes to the nearest of the world's or of its object's."""
     for axes in (np.eye(3), object_axes):
         rounded = np.rint(turn @ axes)
         if np.abs(rounded - turn @ axes).max() < 0.1:

@@ -15,13 +15,13 @@ from .roles.anatomy import SIDES, trunk_roles
 
 _UPRIGHT, _UPSIDE_DOWN = 0.5, -0.2  # The height of the hips' own up.
 _STRIDE = 1.0  # s, within which sway evens out.
-_SQUARE = np.radians(3)  # Hips that are this near to ahead were put so.
-_ASKEW = np.radians(15)  # What sway and a careless stance account for.
+_SQUARE = np.radians(3)  # Hips this close to facing +Z were meant to face it.
+_ASKEW = np.radians(15)  # The most that sway and a loose stance explain.
 _TWIST = np.radians(35)  # A body that turns less than this and comes back has only twisted.
 
 
 def bones_of(figure: HumanoidRig) -> dict[str, int]:
-    """The parts that tell the facing. The hips stand in for one that the rig lacks."""
+    """The bones that show the facing. The hips replace any that the rig lacks."""
     roles = {"hips": "hips", "chest": trunk_roles(figure.bones)[-1], "head": "head"}
     roles |= {side: f"{side}.foot" for side in SIDES}
     return {part: figure.bones.get(role, figure.bones["hips"]) for part, role in roles.items()}
@@ -95,7 +95,7 @@ def _across(turns: Array) -> Array:
 
 
 def _bridged(hips: Array) -> Array:
-    """The hips' heading. Where they lie it goes by how they swivel on the floor, and in a roll it holds its course."""
+    """The hips' heading. When lying, it follows how they swivel on the floor; in a roll it does not change."""
     ups = hips[:, 1, 1]
     known = ups > _UPRIGHT
     swivels = to_rotation_vectors(hips[1:] @ inverse(hips[:-1]))[:, 1] if len(hips) > 1 else np.zeros(0)

@@ -17,12 +17,12 @@ from .source import SourceMotion
 _EASE = 0.08  # s, over which corrections come and go.
 _USUAL_SOLE = 0.3  # Legs' lengths.
 _SLIGHT = np.radians(20)
-_SLACK = 0.4  # How much of the bend that is left in a knee IK may use up. At 1 knees snap straight.
+_SLACK = 0.4  # The share of a knee's remaining bend that IK may straighten. At 1 knees snap straight.
 
 
 @dataclass(frozen=True)
 class RigFoot:
-    """One foot of a figure. A foot with no toe gets a point where the source has its own."""
+    """One foot of a rig. A foot with no toe bone gets a point where the source has its toe."""
 
     side: str
     bone: int
@@ -117,7 +117,7 @@ def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
 
 
 def _flatten(pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
-    """A slight tilt that means nothing on a person's foot would prop a big boot up on its edge, so it tilts less."""
+    """Reduce slight tilts of a long foot. They do not show on a person, but would prop a big boot on its edge."""
     if not foot.sole or not figure.has(f"{foot.side}.foot"):
         return
     excess = 1 - _USUAL_SOLE * figure.leg_length / max(np.ptp(foot.sole.points[:, 2]), 1e-9)
@@ -128,7 +128,7 @@ def _flatten(pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
 
 
 def _lift_for_sole(pose: Pose, figure: HumanoidRig, foot: RigFoot, shift: Array, fps: float) -> Array:
-    """How much further [frames] a foot must rise so that it rocks on its heel, its edge or its tip, and not in them."""
+    """How much further [frames] a foot must rise so that its heel, edge and tip stay out of the floor."""
     if not foot.sole:
         return np.zeros(pose.frames)
     heads = {bone: head + UP * shift[:, None] for bone, head in pose.heads.items()}
@@ -196,7 +196,7 @@ def _hold(joints: Array, wanted: Array, contacts: Array, fps: float) -> Array:
 
 
 def _pile(steps: Array, held: Array, fps: float) -> Array:
-    """Add up steps [frames - 1, 3], and let the sum ebb away only between frames that are not held."""
+    """Add up steps [frames - 1, 3], and let the sum decay only between frames that are not held."""
     piled = np.concatenate([np.zeros((1, 3)), np.cumsum(steps, axis=0)])
     free_time = np.concatenate([[0], np.cumsum(~held)])
     totals = np.zeros((free_time[-1] + 1, 4))

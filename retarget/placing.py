@@ -23,7 +23,7 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
     """Return where bones must be in the rig's world, and which of those bones take keys."""
     figure, pose, rig = solution.figure, solution.pose, solution.figure.rig
     hips = figure.bones["hips"]
-    # Fingers that the source does not move are left to the animator, and so is the rest, unless it would stay behind.
+    # Bones that the source does not move, such as fingers, get no keys, unless they would be left behind.
     keyed = {bone for bone, parent in enumerate(pose.parents) if bone in pose.turns or parent != rig.parents[bone]}
     keyed |= {figure.bones[role] for role in main_roles(figure.bones)}
     pose = pose.settle({*keyed, *figure.body.values()})

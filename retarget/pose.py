@@ -89,7 +89,7 @@ def body_parents(figure: HumanoidRig) -> list[int]:
 
 
 def _fingers_on_forearms(figure: HumanoidRig) -> dict[int, int]:
-    """With no bone for the whole hand, one finger plays it and the others must go along."""
+    """If there is no hand bone, one finger acts as the hand and the others must follow it."""
     rig = figure.rig
     found: dict[int, int] = {}
     for side in figure.sides_with("forearm", "hand"):

@@ -30,7 +30,7 @@ def to_clip(
         figure = HumanoidRig(rig, (bone_map or detect(rig)).bones)
         skeleton, bones = _skeleton(figure)
         turns, heads = figure.to_world.T @ turns @ figure.to_stage.T, heads @ figure.to_world
-    except NoHumanoidError:  # The rest pose may be no standing one, and the motion still a person's.
+    except NoHumanoidError:  # The motion may be a person's even if the rest pose does not stand.
         skeleton, bones = _largest_tree(rig)
     rotations, no_contacts = skeleton.local_rotations(turns[:, bones]), np.zeros((len(turns), 4), bool)
     clip = Clip(skeleton, rotations, heads[:, bones[0]] + height * UP, no_contacts, fps, origin)

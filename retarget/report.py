@@ -1,4 +1,4 @@
-"""How a transfer went."""
+"""The report on a retarget: what was mapped, the measured errors, and warnings."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -76,7 +76,7 @@ def measure(solution: Solution, *, in_place: bool) -> RetargetReport:
         slide = _slide(joints, source.contacts[:, columns], source.fps)
         source_slide = _slide(solution.scale * source.feet[:, columns], source.contacts[:, columns], source.fps)
         size = figure.leg_length / HUMAN_LEG
-        if (toe if solution.is_exact else lowest) < -size:  # A clip that plays as it is owes nothing to the map.
+        if (toe if solution.is_exact else lowest) < -size:  # If the clip plays unchanged, the map is not the cause.
             warnings.append(f"A toe goes {-lowest:.1f} cm below the floor. Check the feet in the bone map.")
         if slide is not None and source_slide is not None and slide - source_slide > size:
             warnings.append(

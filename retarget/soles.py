@@ -14,7 +14,7 @@ _DIRECTIONS = unit(_GRID[np.abs(_GRID).max(1) == 3].astype(float))
 
 @dataclass(frozen=True)
 class Sole:
-    bones: tuple[int, int, int]  # The shin, the foot and the toe. One that is absent is stood in for by its parent.
+    bones: tuple[int, int, int]  # The shin, the foot and the toe. An absent one is replaced by its parent.
     points: Array  # [points, 3], on the stage at rest.
     weights: Array  # [points, 3], for those bones.
 

@@ -1,6 +1,6 @@
-"""Puts a source's motion on a figure.
+"""Puts a source's motion on a rig.
 
-Each bone of the figure turns as the same part of the source does, after a correction that lays its rest pose on the
+Each bone of the rig turns as the same part of the source does, after a correction that lays its rest pose on the
 source's. The corrections come from joint positions alone, so bone axes and rolls play no part.
 """
 
@@ -26,7 +26,7 @@ class Solution:
     pose: Pose
     moved: frozenset[str]  # The roles that the source had motion for.
     arms: dict[str, float] = field(default_factory=dict)  # Their `matches` before they are spaced or brought together.
-    is_exact: bool = False  # Whether the figure is the clip's own skeleton, and plays it as it is.
+    is_exact: bool = False  # Whether the rig is the clip's own skeleton, and plays it unchanged.
 
     @property
     def scale(self) -> float:
@@ -142,7 +142,7 @@ def hand_turns(source: SourceMotion, figure: HumanoidRig, side: str) -> dict[str
 
 
 def _nearest_finger(figure: HumanoidRig, side: str, row: int, place: int) -> str | None:
-    """The role that stands for a joint of `FINGERS[row]`. On a hand with few fingers, one does for its neighbours."""
+    """The source's role for a joint of `FINGERS[row]`. A hand with few fingers uses the nearest one."""
     rows = sorted(range(1, len(FINGERS)), key=lambda other: (abs(other - row), -other)) if row else [0]
     finger = next((FINGERS[other] for other in rows if figure.has(f"{side}.{FINGERS[other]}.1")), None)
     return role if figure.has(role := f"{side}.{finger}.{place}") else None
@@ -167,7 +167,7 @@ def _space_arms(pose: Pose, figure: HumanoidRig, degrees: float) -> None:
 
 
 def _same_joints(source: SourceMotion, figure: HumanoidRig) -> dict[int, int]:
-    """Pair bones with joints if the figure is the clip's own skeleton, at any size, standing on its origin."""
+    """Pair bones with joints if the rig is the clip's own skeleton, at any size, standing on its origin."""
     theirs, leg = source.figure, figure.leg_length
     if not all(name in figure.rig.index for name in theirs.rig.names):
         return {}

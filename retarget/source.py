@@ -29,7 +29,7 @@ class MappedSkeleton(Skeleton):
 
 
 class SourceMotion:
-    """All is on the figure's stage. Feet are [frames, 4, 3], in the order of a clip's contacts."""
+    """Everything is in stage space. Feet are [frames, 4, 3], in the order of a clip's contacts."""
 
     def __init__(self, clip: Clip) -> None:
         check(clip)
@@ -145,7 +145,7 @@ def _with_figure(clip: Clip) -> tuple[Clip, HumanoidRig]:
                 f"{error.missing}. Map its bones by hand on its armature in Blender, and use that as the source."
             ) from error
     figure = HumanoidRig(rig, roles)
-    if figure.to_stage[1] @ UP < 0.99:  # What does not stand at rest shows itself better in motion.
+    if figure.to_stage[1] @ UP < 0.99:  # If the rest pose does not stand, find the roles in the motion.
         figure = HumanoidRig(rig, roles := _roles_in_motion(clip) or roles)
     if not clip.skeleton.is_built_in and facing.moves_reversed(figure, clip.positions):
         figure = HumanoidRig(rig, roles := {other_side(role): name for role, name in roles.items()})

@@ -104,7 +104,7 @@ def _solved(source: SourceMotion, like: Clip) -> tuple[Clip, Array]:
     hips = figure.bones["hips"]
     above = [joint for joint in joints if figure.rig.holds[joint, hips]]
     world[:, above] = world[:, [hips]]
-    if target.clip.skeleton is not skeleton:  # It has no standing rest pose, and was solved in a frame of its motion.
+    if target.clip.skeleton is not skeleton:  # It has no standing rest pose, so it was solved in a frame of its motion.
         world = world @ inverse(target.clip.world_rotations[0]) @ like.world_rotations[0]
     root = pose.carry(hips, figure.heads[0]) @ to_world.T
     clip = Clip(skeleton, skeleton.local_rotations(world), root, source.contacts, source.fps, source.clip.origin)

@@ -1,4 +1,4 @@
-"""Spreads the roll of each limb over its twist bones, so that the skin does not wring at one joint."""
+"""Spreads the roll of each limb over its twist bones, so that the skin does not collapse at one joint."""
 
 from collections.abc import Collection
 
@@ -40,7 +40,7 @@ def _twist_bones(figure: HumanoidRig, role: str, following: str, given: Collecti
         said, offset = hints(rig.names[bone]), (figure.heads[bone] - figure.point(role)) / length
         along = float(offset @ segment / length)
         aside = np.linalg.norm(offset - along * segment / length)
-        if bone in rig.links:  # The rig twists by itself.
+        if bone in rig.links:  # The rig's own constraints twist it.
             continue
         if said & {"other", "end"} or bone in figure.bones.values() or bone in given:
             continue

@@ -126,9 +126,8 @@ def kills(options: argparse.Namespace) -> None:
         redone += sum(after[name].stat().st_mtime_ns != written for name, written in before.items())
         litter += len([*path.parent.rglob(".kinemime-*")])
         print(f"Kill {killed}: {len(before)} of {count} were there", file=sys.stderr)
-    print(
-        f"{killed} kills: {broken} broken, {missing} missing, {redone} baked twice, {litter} drafts, {orphans} orphans"
-    )
+    left = f"{litter} temporary files, {orphans} orphans"
+    print(f"{killed} kills: {broken} broken, {missing} missing, {redone} baked twice, {left}")
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ def _median_ms(work: Callable[[], object], rounds: int) -> str:
 
 
 def _apart(work: Callable[..., object], *arguments: object) -> None:
-    """In a process of its own, so that each peak of memory is its own too."""
+    """Run in a separate process, so that its peak memory is measured alone."""
     process = multiprocessing.get_context("spawn").Process(target=work, args=arguments)
     process.start()
     process.join()

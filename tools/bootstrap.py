@@ -104,7 +104,7 @@ def compilers() -> list[str | None]:
 
 
 def build_native() -> bool:
-    """Always counts as done: a build that fails should not cost minutes on every run."""
+    """This is marked as done even if it fails, so that a broken build does not cost minutes on every run."""
     if not all(compilers()):
         say("There is no C and C++ compiler, so Kinemime goes on with its numpy back end, which is slower.")
         return True

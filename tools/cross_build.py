@@ -26,7 +26,7 @@ def _folder(platform: str) -> Path:
 
 
 def _build(platform: str, folder: Path) -> bool:
-    """Zig is installed for good: from pip's passing environments it would build its own libraries anew each time."""
+    """Zig gets a permanent install: in pip's temporary environments it would rebuild its libraries each time."""
     settings = tomllib.loads((ROOT / "native" / "pyproject.toml").read_text("utf-8"))
     tools = settings["build-system"]["requires"] + settings["tool"]["scikit-build"]["overrides"][0]["build"]["requires"]
     pip = [sys.executable, "-m", "pip", "--quiet"]

@@ -14,7 +14,7 @@ def fitted_name(name: str, pythons: Sequence[str]) -> str:
     """`pythons` are those of the supported Blenders, such as "3.11", the oldest first."""
     *package, python, abi, platform = name.split("-")
     tags = [f"cp{each.replace('.', '')}" for each in pythons]
-    if abi == "abi3":  # Blender 4.3.0 skips a wheel that does not name its very Python.
+    if abi == "abi3":  # Blender 4.3.0 skips a wheel that does not name its exact Python version.
         python = ".".join(tags)
     elif (
         python in tags[1:]

@@ -130,7 +130,7 @@ class Generation:
         return looping.WantedGait(speed, direction, foot=int(request.edits.mirror))
 
     def _check_edits(self) -> None:
-        """Refuse now what would be refused after the long work."""
+        """Try the edits on one pose, so that a bad one is refused before the long work."""
         request, edits = self.request, self.request.edits
         frames = sum(beat.frames for beat in self.beats)
         if self._retake:
@@ -152,7 +152,7 @@ class Generation:
         return Origin(self.model_name, self.model.licence, tuple(request.prompts), request.seed, settings)
 
     def _keep_prompt(self, kept: Clip) -> None:
-        """With no prompt at all, not even an empty one, only the seed is new."""
+        """Reuse the clip's own prompt. This is for a request with no prompt at all, not even an empty one."""
         frame = sum(self.request.range) / 2 if self.request.range else kept.frames - 1
         if prompt := history.prompt_at(kept, frame, self.encoder.name):
             self.request = replace(self.request, prompts=[prompt])
@@ -244,9 +244,9 @@ class Generation:
             plan = self._retake.plan(self.beats, constraints, request.noise)
             self.warnings += feasibility_warnings(constraints, self._retake.clip.fps, self._retake.ends())
         else:
-            # A file with no clean-up gives just what upstream would, and that starts at zero whatever frame 0 says.
-            as_upstream = isinstance(request.constraints, Path) and not request.cleanup
-            opening = FrameGoals([] if as_upstream else self.constraints, sum(beat.frames for beat in self.beats))
+            # A file with no clean-up gives just what Kimodo would, and that starts at zero whatever frame 0 says.
+            as_kimodo = isinstance(request.constraints, Path) and not request.cleanup
+            opening = FrameGoals([] if as_kimodo else self.constraints, sum(beat.frames for beat in self.beats))
             x, z = np.nan_to_num(opening.points[0]) if request.start is None else request.start
             heading = np.nan_to_num(opening.headings[0]) if request.heading is None else request.heading
             plan = MotionPlan(self.beats, self.constraints, (float(x), float(z)), float(heading), request.noise)

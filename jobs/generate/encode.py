@@ -119,7 +119,7 @@ class Encoding:
         return made
 
     def _backend(self, encoder: TextEncoder, tokens: int) -> Backend:
-        """No self-check covers the encoder, so `auto` is only fast where that stays close whatever the weights."""
+        """No self-check covers the encoder, so `auto` is fast only where that is accurate for any weights."""
         compute = self.compute
         backend = compute.backend(compute.precision == "fast", encoder.gigaflop(tokens), encoder.streamed_gigabytes)
         if compute.precision == "auto" and encoder.stays_close_when_fast and isinstance(backend, GgmlBackend):

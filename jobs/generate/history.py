@@ -1,4 +1,4 @@
-"""What a clip's origin records of its making, and the ways back from that record."""
+"""Records a request in a clip's origin, and rebuilds the request from that record."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -74,7 +74,7 @@ def recorded_request(origin: Origin, kept: Clip | None) -> Request:
 
 
 def _cuts(origin: Origin) -> dict[str, list[str]]:
-    """How the prompts were cut, as far as the beats tell, so that the take does not depend on today's rules."""
+    """How the prompts were cut, read from the beats, so that a change to the rules does not change the take."""
     prompts, beats = origin.prompts, list(map(str, origin.settings["beats"]))
     if len(prompts) == 1 and "earlier" not in origin.settings:
         return {prompts[0]: beats}
@@ -96,7 +96,7 @@ def prompt_at(clip: Clip, frame: float, encoder: str) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON will give it back."""
+    """The value as it will be read back from JSON."""
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -15,7 +15,7 @@ from .retake import Retake
 from .runner import ModelRunner, MotionPlan
 
 _RUN_UP = 45  # Frames that a model may take to get going.
-_SMALL_GAP = 0.10  # m. Ends that are this alike are blended, which spoils less than new motion would.
+_SMALL_GAP = 0.10  # m. Ends this close are blended, which changes less than new motion would.
 _LONGEST_BRIDGE = 90
 _MOST_STRIDE = 1.12  # Steps are made this much longer or shorter. Beyond it the model tries again.
 _GLIDING = 0.1  # Of the body's speed.
@@ -24,7 +24,7 @@ _USUAL_SPEED, _STANDING = 1.0, 0.3  # m/s
 
 @dataclass(frozen=True)
 class WantedGait:
-    """What is left unset is as the prompt has it."""
+    """A value that is unset follows the prompt."""
 
     speed: float | None = None  # m/s, at the model's size.
     direction: float | None = None  # Radians to the character's left.
@@ -39,7 +39,7 @@ def looped(runner: ModelRunner, plan: MotionPlan, gait: WantedGait) -> Job[Clip]
         cycle = yield from _steered(runner, plan, velocity)
     elif is_cut:
         cycle = loops.placed((yield from _cut(runner, plan)), np.array(plan.start), plan.heading)
-    else:  # What happens when was asked for, so the motion is neither cut nor stretched.
+    else:  # The request fixes the timing, so the motion is neither cut nor stretched.
         cycle = yield from runner.take(plan)
     if loops.gap(cycle) > _SMALL_GAP:
         cycle = yield from _bridged(runner, plan, cycle)
@@ -52,7 +52,7 @@ def looped(runner: ModelRunner, plan: MotionPlan, gait: WantedGait) -> Job[Clip]
 
 
 def missed(cycle: Clip, gait: WantedGait) -> list[str]:
-    """The travel is always the one asked for, so what can go wrong is that the feet do not keep up with it."""
+    """Warn if the feet do not keep up with the travel, which always has the speed and direction asked for."""
     if gait.speed is None and gait.direction is None:
         return []
     speed = np.linalg.norm(gaits.velocity_of(cycle))

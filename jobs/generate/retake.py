@@ -1,4 +1,4 @@
-"""New motion for some frames of a clip, joined to those around them. To continue a clip is to retake its future."""
+"""New motion for some frames of a clip, joined to those around them. A continuation retakes added frames."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -88,7 +88,7 @@ class Retake:
         return replace(constraint, frames=frames.clip(self._lead, self._length - self._trail - 1))
 
     def _spliced(self, back: Clip, moving: Array, cleanup: bool) -> Clip:
-        """The way to the model's skeleton and back is not exact. What it misses at the seams fades inside the range."""
+        """Retargeting to the model and back is not exact, so the error at the seams is faded out inside the range."""
         clip, new = self.clip, slice(self.first, self.last + 1)
         frames = np.arange(max(self.first - 3, 0), min(self.last + 4, clip.frames))
         made = sampled(back, self._window.start + (frames - self._time) / self._step, clip.fps)

@@ -13,7 +13,7 @@ from .request import Request
 
 
 def stretch(request: Request, clip: Clip, first: int, last: int) -> tuple[Clip, int, int]:
-    """What the model retakes. Made to join a walk at both ends it would walk, so for a wave it is shown none of it."""
+    """The clip and range to retake. An upper-body retake gets no context, or it would copy the motion around it."""
     above = request.parts and parts.expanded(request.parts).isdisjoint(parts.PARTS["lower_body"])
     has_text = request.embedding is not None or any(prompt.strip() for prompt in request.prompts)
     if above and has_text and not request.constraints and last - first > layer.EASE * clip.fps:
@@ -32,7 +32,7 @@ def merged(request: Request, made: Clip) -> Clip:
     rows, chosen = np.arange(first, last + 1), joints(clip, request.parts)
     if made.frames == clip.frames:
         made, shares = part(made, rows), np.ones(len(rows))
-    else:  # It knows nothing of the frames around it, so it fades in and out.
+    else:  # It was made without the frames around it, so it fades in and out.
         ease = min(round(layer.EASE * clip.fps), len(rows) // 3)
         full = ease * (first > 0), len(rows) - 1 - ease * (last < clip.frames - 1)
         shares = blending.weights(len(rows), full, ease)

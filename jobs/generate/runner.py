@@ -51,7 +51,7 @@ class ModelRunner:
     cleanup: bool
 
     def raw(self, plan: MotionPlan, label: str = "Generating") -> Job[Clip]:
-        """The model's own motion. It cannot see targets, so `with_poses` comes first."""
+        """The model's motion without clean-up. The model ignores targets, so call `with_poses` first."""
         rows = sampled_frames(plan.lengths, self.model.overlap_frames)
         if plan.noise is None:
             # numpy promises that RandomState's numbers never change, which it does not for its newer generators.

@@ -1,4 +1,4 @@
-"""Has the model itself set off from a stance and come back to it."""
+"""Makes the model start from a stance and return to it, by adding key poses."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Keeps planted feet still, and all feet out of the floor. Distances are for a body of about human size."""
+"""Keeps planted feet still, and all feet out of the floor. Distances are for a body of human size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +15,9 @@ from .limbs import SkeletonLimb, limb
 FEET = ("LeftFoot", "RightFoot")
 _FLOATING = 0.10  # m. If no foot is planted lower than this, the body stands on something.
 _STEP = 0.07  # m above the lowest planted feet, from which a foot is on a step or a box.
-_MOST_SHIFT = 0.35  # m. A foot that glides further than a leg can make up for is let go.
+_MOST_SHIFT = 0.35  # m. A foot that slides further than a leg can correct is released.
 _MOST_DROP = 0.12  # m, of the hips.
-_SINKING = 1.5  # m/s^2, at which they may begin to drop from a key. Faster is a pop, which is worse than a slide.
+_SINKING = 1.5  # m/s^2, of the hips as they drop after a key. Faster would pop, which is worse than a slide.
 _MOST_ROLL, _ROLLING = 0.45, 25.0  # Radians by which a heel may be raised further, and their acceleration.
 _LIFTING, _MOVING = 0.13, 0.2  # s from a key in the air, and the m/s from which a heel or ball has then left the floor.
 _MOST_TILT = 0.3  # The sine of the angle by which a planted foot may be tipped to lie flat.
@@ -100,7 +100,7 @@ def planted(clip: Clip, feet: Sequence[SkeletonFoot], fixed_feet: Sequence[Array
 
 
 def _released(clip: Clip, side: int, foot: SkeletonFoot, fixed: Array) -> Array:
-    """A foot's contacts [frames, 2]. One that is on its way to or from a key in the air is let go, or it would snap."""
+    """A foot's contacts [frames, 2]. One that moves to or from a key in the air is released, or it would snap."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)[:, side]
     near = (_distances(fixed & ~contacts.any(1)) <= _LIFTING * clip.fps) & ~fixed
     joints = foot.joints(clip)
@@ -111,7 +111,7 @@ def _released(clip: Clip, side: int, foot: SkeletonFoot, fixed: Array) -> Array:
 def placed(
     clip: Clip, feet: Sequence[SkeletonFoot], plans: Sequence[Plan], fixed_feet: Sequence[Array], fixed_hips: Array
 ) -> Clip:
-    """Bring the feet to their plans. Where a leg falls short of a contact, its heel rises and then the hips sink."""
+    """Move the feet as planned. Where a leg cannot reach a contact, its heel rises and then the hips sink."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)
     plans = [_with_heel_up(clip, feet[side], *plans[side], contacts[:, side], fixed_feet[side]) for side in range(2)]
     drops = [_drop_to_reach(clip, feet[side].leg, plans[side][0], contacts[:, side].any(1)) for side in range(2)]
@@ -132,7 +132,7 @@ def placed(
 
 
 def _plan(clip: Clip, foot: SkeletonFoot, contacts: Array, floor: Array, fixed: Array) -> Plan:
-    """Where the ankle must go and how it must turn. The turn comes first: it is still while both ends are planted."""
+    """The ankle's positions and rotations. The rotation is solved first: it holds while heel and ball are down."""
     held = contacts[:-1]  # A contact says that the joint stays until the next frame.
     ankles, turns = clip.positions[:, foot.leg.end], clip.world_rotations[:, foot.leg.end]
     was, soles = turns @ unit(foot.ball), floor & (turns[:, 1, 1:2] > 0.7)
@@ -172,7 +172,7 @@ def eased(low: Array, fixed: Array, fps: float) -> Array:
 
 
 def _with_heel_up(clip: Clip, foot: SkeletonFoot, goals: Array, turns: Array, contacts: Array, fixed: Array) -> Plan:
-    """A leg that is left behind rolls further onto its ball, as a person's would, before the hips sink for it."""
+    """A trailing leg rolls further onto its ball, as a person's would, before the hips are lowered."""
     heel, ball = (contacts | np.insert(contacts[:-1], 0, False, 0)).T
     to_ball, axes = turns @ foot.ball, turns @ unit(np.cross(UP, foot.ball))
     gain = (np.cross(to_ball, axes) * unit(clip.positions[:, foot.leg.top] - goals)).sum(-1)  # Metres for a radian.

@@ -18,7 +18,7 @@ _FADE = 0.15  # s
 
 
 def body_raised(clip: Clip, fixed: Array) -> Clip:
-    """The back arches, and the hips rise for what is left. Frames that are `fixed` stay."""
+    """Arch the back, then raise the hips by what is still needed. The `fixed` frames do not change."""
     skeleton, is_robot = clip.skeleton, clip.skeleton is built_in("g1")
     ends = [limb(skeleton, name).end if name in FEET or is_robot else limb(skeleton, name).middle for name in LIMBS]
     body = sorted({*range(len(skeleton))}.difference(*(_below(skeleton, end) for end in ends)))
@@ -55,18 +55,18 @@ def arm_raised(clip: Clip, hand: str, fixed: Array) -> Clip:
 
 
 def _fingers(clip: Clip, wrist: int) -> Array:
-    """[frames, joints, 3], with those that a model's skeleton gets later."""
+    """The finger joints [frames, joints, 3]. SOMA's 30-joint skeleton is given its relaxed fingers first."""
     whole = with_fingers(clip)
     return whole.positions[:, _below(whole.skeleton, whole.skeleton.names.index(clip.skeleton.names[wrist]))[1:]]
 
 
 def _below(skeleton: Skeleton, top: int) -> list[int]:
-    """A joint, and all that it carries."""
+    """A joint and all its descendants."""
     return [joint for joint in range(top, len(skeleton)) if top in skeleton.lineage(joint)]
 
 
 def _least(needed: Array, fixed: Array, fps: float) -> Array:
-    """The least smooth change [frames] that is at least `needed`."""
+    """The smallest smooth change [frames] that is at least `needed`."""
     if needed[~fixed].max(initial=0) <= 0:
         return np.zeros(len(needed))
     low = eased(needed, fixed, fps)

@@ -65,7 +65,7 @@ class Chain:
 
 @cache
 def chains() -> dict[int, Chain]:
-    """By their last joints, with the waist before the arms."""
+    """G1's chains, keyed by their last joint. The waist comes before the arms."""
     parents, lines = built_in("g1").parents, [[table("g1")["hinges"][0]]]
     for hinge in table("g1")["hinges"][1:]:
         if parents[hinge["joint"]] != lines[-1][-1]["joint"] or "shoulder_pitch" in hinge["name"]:
@@ -83,7 +83,7 @@ def chains() -> dict[int, Chain]:
 
 
 def limited(clip: Clip) -> Clip:
-    """Drop all of a G1's rotations that its hinges cannot make. Other skeletons are free."""
+    """Remove the rotations that a G1's hinges cannot make. Other skeletons are returned unchanged."""
     if clip.skeleton is not built_in("g1"):
         return clip
     rotations = np.tile(np.eye(3), (*clip.rotations.shape[:2], 1, 1))
@@ -94,7 +94,7 @@ def limited(clip: Clip) -> Clip:
 
 
 def fitted(clip: Clip) -> Clip:
-    """As `limited`, but each hinge makes up for what the others dropped, so that the limbs stay where they were."""
+    """As `limited`, but the hinges make up for the removed rotations, so that the limbs stay where they were."""
     result = limited(clip)
     if result is clip:
         return clip

@@ -18,7 +18,7 @@ _SWING = 0.2  # Radians, that they may turn from its headings.
 
 
 class FrameGoals:
-    """What holds at each frame, once the later constraints have won. Frames with no demand have NaN or -1."""
+    """The constraints merged for each frame, where later ones win. An unconstrained frame has NaN or -1."""
 
     def __init__(self, constraints: Sequence[Constraint], frames: int) -> None:
         self.points, self.headings = np.full((frames, 2), np.nan), np.full(frames, np.nan)
@@ -42,7 +42,7 @@ class FrameGoals:
         self.keyed = np.max(list(self.rows.values()), axis=0) >= 0
 
     def _overruled(self, poses: Clip, points: Array) -> Clip:
-        """A whole pose gives way to a later constraint that clearly puts the body elsewhere, or turns it."""
+        """Move or turn a full-body pose where a later constraint clearly asks for another place or heading."""
         rows = self.rows["Body"][self.whole]
         offsets, turns = np.zeros((poses.frames, 3)), np.zeros(poses.frames)
         offsets[rows, ::2] = self.points[self.whole] - points[rows]
@@ -57,7 +57,7 @@ class FrameGoals:
 
 
 def on_path(clip: Clip, goals: FrameGoals) -> Clip:
-    """Waypoints are met exactly. About a path, the hips keep their sway."""
+    """Waypoints are met exactly. Along a path, the hips keep their sway."""
     placed = np.isfinite(goals.points[:, 0])
     if not placed.any():
         return clip
@@ -90,7 +90,7 @@ def _within(misses: Array, radii: Array, wanted: Array, fps: float) -> Array:
 
 
 def on_keys(clip: Clip, goals: FrameGoals) -> Clip:
-    """Meet the whole poses. At the key of a hand or a foot, lean towards its pose until the limb can reach."""
+    """Meet the full-body poses. At the key of a hand or a foot, lean towards its pose until the limb can reach."""
     frames = np.flatnonzero(goals.keyed)
     if not len(frames):
         return clip

@@ -12,7 +12,7 @@ from ..rotations import Array, inverse
 from ..skeleton import Skeleton, built_in
 from . import hinges
 
-_SLACK = 0.6  # How much of the bend that is left in a limb may be used up. At 1 knees snap straight.
+_SLACK = 0.6  # The share of a limb's remaining bend that IK may straighten. At 1 knees snap straight.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class SkeletonLimb:
             goals = goals - posed.shortfall(goals, _SLACK)
             rotations[:, self.joints] = hinges.chains()[self.end].fit(clip, {self.end: goals}, turns)
             return replace(clip, rotations=rotations)
-        # A bent limb shows its own plane. A straight one is bent the way that the joint is made for.
+        # A bent limb keeps its plane. A straight one bends about the joint's usual axis.
         usual, seen = world[:, self.top] @ self.bend_axis, posed.normal()
         agreement = (usual * seen).sum(-1, keepdims=True)
         axis = seen + usual * (0.3 - agreement).clip(min=0)

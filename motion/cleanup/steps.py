@@ -1,4 +1,4 @@
-"""Takes steps where a model has carried planted feet from one place to another."""
+"""Adds steps where a model has slid planted feet from one place to another."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,8 @@ from ..splicing import LEVEL, UP, headings, shifted, wrapped
 from ..warp import runs
 from .feet import SkeletonFoot, placed
 
-_LEAST = 0.03  # m between two keys. Less is left to slide.
-_MOST = 0.2  # m that a leg makes up for where no key holds its foot.
+_LEAST = 0.03  # m between two keys. A shorter slide gets no step.
+_MOST = 0.2  # m of slide that the leg corrects without a step, where the foot has no key.
 _LEVER = 0.12  # m: how a radian of a foot's turn counts.
 _STRIDE, _SIDESTEP, _TURN = 0.55, 0.42, 1.1  # The longest single step: metres ahead, metres aside, and radians.
 _SWING, _SHORTEST_SWING = 0.45, 0.13  # s
@@ -107,7 +107,7 @@ def _steps(
         order = [(lead + number) % 2 for number in range(steps)]
         shares = [(n + 1) / (steps - 1) if passing else (n // 2 + 1) / (steps // 2) for n in range(steps)]
     swing = min(_SWING * clip.fps, (last - first) / len(order))
-    # Each step comes when the body has gone its part of the way, if that leaves time for the others.
+    # Time each step by how far the body has travelled, but leave room for the other steps.
     earliest = first + swing * np.arange(len(order))
     wanted = np.interp((np.arange(len(order)) + 0.5) / len(order), progress, frames) - swing / 2 - earliest
     delays = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2

@@ -1,4 +1,4 @@
-"""Finds poses for the targets of hands and feet, since a model cannot be shown a bare point."""
+"""Turns hand and foot targets into key poses, since a model takes poses and not single points."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from .feet import FEET, at_rest, feet_of
 from .limbs import SkeletonLimb, limb
 
 _ROUNDS = 25
-_COMFORT = 0.03  # m of reach that is left over.
+_COMFORT = 0.03  # m of spare reach, so that the limb is not stretched straight.
 
 
 def posed(first_pass: Clip, constraints: Sequence[Constraint]) -> list[Constraint]:
@@ -60,7 +60,7 @@ def standing(constraints: Sequence[Constraint], skeleton: Skeleton) -> list[Cons
 
 
 def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:
-    """Where the hips are `free`, the body goes to its targets. Elsewhere it leans."""
+    """Where the hips are `free`, the body moves to its targets. Elsewhere it only leans."""
     places = {name: each[:, 0] for name, each in asked.items()}
     limbs = {name: limb(poses.skeleton, name) for name in places}
     ends = np.mean([places[name] - poses.positions[:, limbs[name].end] for name in places], axis=0) * LEVEL
@@ -89,7 +89,7 @@ def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:
 def _nearer(poses: Clip, reaching: SkeletonLimb, place: Array, free: Array, lean: bool) -> Clip:
     top = poses.positions[:, reaching.top]
     need = unit(place - top) * (reaching.shortfall(poses, place) + _COMFORT).clip(0, 0.15)[:, None]
-    # Nobody rises above standing for a target, and a path keeps the hips on it.
+    # The hips never rise above standing height for a target, and they stay on a path.
     foot = feet_of(poses.skeleton)[0]
     headroom = foot.levels[0] - poses.skeleton.rest_positions[foot.leg.end, 1] - poses.root_positions[:, 1:2]
     poses = shifted(poses, 0.4 * (need * LEVEL * free[:, None] + UP * np.minimum(need[:, 1:2], headroom.clip(min=0))))

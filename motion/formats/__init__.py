@@ -71,7 +71,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 def _check_unpacked(unpacked: int, packed: int) -> None:
-    """No motion packs to a hundredth, so a small file cannot ask for much memory."""
+    """Real motion never compresses to a hundredth. The limit keeps a small file from using much memory."""
     if unpacked > (most := min(MOST_UNPACKED, max(100 * packed, 100_000_000))):
         raise Unreadable(
             f"it would unpack to {unpacked / 1e6:,.0f} MB, and the limit for it is {most / 1e6:,.0f} MB. "
@@ -87,7 +87,7 @@ def _array(archive: Mapping[str, Array], key: str) -> Array:
         if "pickle" not in str(error):
             raise
         return np.array(None)
-    return array if array.itemsize else np.array(None)  # Of items of no size, a few bytes can claim any number.
+    return array if array.itemsize else np.array(None)  # With items of size 0, a tiny file can claim any length.
 
 
 def check(path: Path, skeleton: Skeleton | None = None) -> None:

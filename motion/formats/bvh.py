@@ -101,7 +101,7 @@ def _rest_poses(skeleton: Skeleton) -> Iterator[Array]:
 
 
 def _on_built_in(clip: Clip) -> Clip | None:
-    """Know a built-in skeleton by its names and the directions of its bones, in any of its rest poses."""
+    """Recognise a built-in skeleton by its names and the directions of its bones, in any of its rest poses."""
     names = clip.skeleton.names
     for known in map(built_in, sorted(BUILT_IN, reverse=True)):
         if set(known.names) != {name for name in names if not name.endswith(END)}:
@@ -127,7 +127,7 @@ def _on_built_in(clip: Clip) -> Clip | None:
 def _zyx_angles(rotations: Array) -> Array:
     """Return angles [frames, joints, 3] that never jump, since programs interpolate between them."""
     z = np.arctan2(rotations[..., 1, 0], rotations[..., 0, 0])
-    rest = inverse(about([0, 0, 1], z)) @ rotations  # Sound in gimbal lock too.
+    rest = inverse(about([0, 0, 1], z)) @ rotations  # This also holds in gimbal lock.
     y, x = np.arctan2(-rest[..., 2, 0], rest[..., 0, 0]), np.arctan2(-rest[..., 1, 2], rest[..., 1, 1])
     angles, twins = np.stack([z, y, x], -1), np.stack([z + np.pi, np.pi - y, x + np.pi], -1)
     swaps = np.cos(twins[1:] - angles[:-1]).sum(-1) > np.cos(angles[1:] - angles[:-1]).sum(-1)

@@ -26,6 +26,6 @@ def mapped(path: Path) -> Array:
 
 
 def write_archive(path: Path, **arrays: Any) -> None:
-    """By way of memory: on a full disk, numpy leaves its archive open, which then prints a traceback."""
+    """Build the archive in memory: on a full disk, numpy leaves its file open and later prints a traceback."""
     np.savez(archive := io.BytesIO(), **arrays)
     path.write_bytes(archive.getbuffer())

@@ -1,4 +1,4 @@
-"""What the readers share: checked arrays in, a checked clip out."""
+"""Checks and helpers that the readers of clip files share."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -76,7 +76,7 @@ def finite(array: Array, what: str = "it") -> Array:
 
 
 def unit_rotations(quaternions: Array) -> Array:
-    """Read quaternions [frames, ..., 4], which give a misplaced column or a wrong file away by their length."""
+    """Read quaternions [frames, ..., 4]. A length other than 1 reveals a misplaced column or a wrong file."""
     if len(faults := np.argwhere(np.abs(np.linalg.norm(quaternions, axis=-1) - 1) > 0.05)):
         raise Unreadable(
             f"a quaternion in frame {faults[0, 0]} does not have length 1, so a column may be missing or misplaced. "

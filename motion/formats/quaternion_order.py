@@ -31,7 +31,7 @@ def chosen(clip: Clip, w_first: Array, w_last: Array, looks_like_ours: bool) -> 
 
 
 def _misfit(clip: Clip, root: Array) -> float:
-    """Something touches the floor and stays put there, and mostly it is a flat foot."""
+    """How implausible the motion is. In real motion something rests on the floor, usually a flat foot."""
     starts = np.arange(0, max(clip.frames - 1, 1), clip.frames // _MOST_FRAMES + 1)
     ends = np.minimum(starts + 1, clip.frames - 1)
     now, then = (with_rotations(part(clip, frames), 0, root[frames]) for frames in (starts, ends))

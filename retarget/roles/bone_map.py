@@ -95,7 +95,7 @@ def _parse(data: Any) -> BoneMap:
     for key in data.keys() - _KEYS:
         nearest = difflib.get_close_matches(key, _KEYS, 1, 0)[0]
         raise ValueError(f'"{key}" is no part of a map (the nearest is "{nearest}")')
-    json.dumps(data, ensure_ascii=False).encode()  # Half of a surrogate pair is JSON, but no name in Blender.
+    json.dumps(data, ensure_ascii=False).encode()  # JSON allows half of a surrogate pair; Blender's names do not.
     offsets = {}
     for role, angles in _by_role(data, "offsets").items():
         if not isinstance(angles, list) or len(angles) != 3:

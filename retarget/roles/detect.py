@@ -15,7 +15,7 @@ _LIMBS = (("upper_arm", "forearm", "hand", "elbow_pole"), ("thigh", "shin", "foo
 
 
 def detect(rig: Rig) -> BoneMap:
-    """Raise NoHumanoidError if the rig is none."""
+    """Raise NoHumanoidError if the rig is not a humanoid."""
     if is_rigify(rig):
         return _rigify(rig)
     bones = find_roles(rig)
@@ -39,7 +39,7 @@ def is_rigify(rig: Rig) -> bool:
 
 
 def _copied(rig: Rig, name: str) -> list[int]:
-    """The bones in the same place whose turn this one takes over, at first or second hand."""
+    """The bones in the same place whose rotation this one copies, directly or through others."""
     found = [rig.index[name]]
     near = 0.2 * np.linalg.norm(rig.tails[found[0]] - rig.heads[found[0]])
     for bone in found:

@@ -57,7 +57,7 @@ def _by_name(rig: Rig, lines: list[list[int]]) -> dict[str, list[int]]:
 
 
 def _nameless(rig: Rig, lines: list[list[int]]) -> list[list[int]]:
-    """The lines that are called a finger, but not which."""
+    """The chains whose names say "finger", but not which one."""
     return [
         line
         for line in lines
@@ -67,7 +67,7 @@ def _nameless(rig: Rig, lines: list[list[int]]) -> list[list[int]]:
 
 
 def _mitten(rig: Rig, named: dict[str, list[int]], lines: list[list[int]]) -> dict[str, list[int]]:
-    """One line for all four fingers. It must have joints to close with: the stubs of capture files are no fingers."""
+    """One chain for all four fingers. It needs joints to close with: the stubs in capture files do not count."""
     found = dict(zip(["middle"], _nameless(rig, lines), strict=False)) | named
     is_jointed = (np.count_nonzero(np.diff(rig.heads[line], axis=0).any(1)) > 1 for line in found.values())
     return found if any(is_jointed) else {}

@@ -39,7 +39,7 @@ FINGERS = ("thumb", "index", "middle", "ring", "little")
 
 @lru_cache(maxsize=4096)
 def hints(name: str) -> frozenset[str]:
-    """Return the roles and the side that the name suggests, or "twist", "end" and "other" for what is no limb."""
+    """Return the roles and the side that the name suggests, or "twist", "end" and "other" for helper bones."""
     plain = unicodedata.normalize("NFKC", name).rpartition(":")[2]
     words = [word.lower() for word in _WORDS.findall(plain)]
     text = f" {' '.join(words)} "

@@ -27,7 +27,7 @@ def walk():
 
 
 def misses(body, clip):
-    """In the picture, for each frame, as a share of her height."""
+    """In the picture, for each frame, as a share of the person's height."""
     found, true = (each.positions[: body.clip.frames, studio.LIMBS] for each in (body.clip, clip))
     height = np.ptp(CAMERA.project(clip.positions[0])[:, 1])
     return np.linalg.norm(body.camera.project(found) - CAMERA.project(true), axis=-1).mean(1) / height
@@ -45,7 +45,7 @@ def test_she_is_followed_past_somebody_nearer_and_her_feet_are_locked(walk):
 
     clip = body.clip
     slides = np.linalg.norm(np.diff(clip.positions[:, FEET], axis=0), axis=-1)[clip.contacts[1:] & clip.contacts[:-1]]
-    assert clip.frames == 49 and misses(body, walk).max() < 0.12  # She is hidden for half a second.
+    assert clip.frames == 49 and misses(body, walk).max() < 0.12  # The person is hidden for half a second.
     assert len(slides) > 30 and slides.max() < 0.001 and clip.positions[:, FEET, 1].min() > 0
     assert np.degrees(np.arcsin(body.camera.axes[1, 2])) == pytest.approx(10, abs=6)
 

@@ -39,7 +39,7 @@ def switches(rig):
 
 @pytest.mark.parametrize("root_motion", ["hips", "root"])
 def test_rigify_follows_through_its_controls_alone(rigify, root_motion):
-    rigify.pose.bones["chest"].rotation_quaternion = (0.9, 0.4, 0, 0)  # Left over from her own posing.
+    rigify.pose.bones["chest"].rotation_quaternion = (0.9, 0.4, 0, 0)  # Left over from the user's own posing.
     rigify.pose.bones["thigh_parent.L"]["FK_limb_follow"] = 1.0
     rigify.update_tag()
 

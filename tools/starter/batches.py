@@ -1,4 +1,4 @@
-"""Draw clips and their prompts from the library. All of it lives on the device, and no draw waits for the host."""
+"""Draw clips and their prompts from the library. All of it is on the device, so no draw waits for the host."""
 
 import math
 from functools import partial

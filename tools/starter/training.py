@@ -21,7 +21,7 @@ from .library import LENGTHS
 from .network import STEPS, TrainedBlock, TrainedDenoiser, signal_shares
 
 RATE, DECAY, WARM_UP = 6e-4, 0.1, 300
-BETWEEN_CHECKS = 25  # Steps that run without a word from the host.
+BETWEEN_CHECKS = 25  # Steps between two synchronisations with the host.
 FREE, PINNED = 0.42, 0.25  # The shares of clips with no keys, and with their own. The rest get random ones.
 AGAIN = 0.1  # The share of a batch that is the model's own earlier guesses.
 
