@@ -205,7 +205,7 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
         from ..scene.directions import from_constraints, read
         from ..scene.rigs import armatures, spaces
 
-        model = loaded.motion_model(choose.path_of(choose.motion_model(from_panel(context, {})["model"])))
+        model = loaded.motion_model(choose.motion_file(from_panel(context, {})["model"]))
         scene, skeleton, fps = context.scene, model.skeleton, model.fps
         constraints = read_constraints(absolute(self.filepath), skeleton)
         armature = _character(context)

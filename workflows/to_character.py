@@ -172,7 +172,7 @@ class ToTake(ToCharacter):
         armature, settings, scene = self.character.armature(), self._settings, bpy.context.scene
         if armature is None or not (items := objects.in_use(scene, armature)):
             return request
-        model = loaded.motion_model(choose.path_of(choose.motion_model(request.model)))
+        model = loaded.motion_model(choose.motion_file(request.model))
         skeleton, fps = model.skeleton, model.fps
         lengths = request.frames or [round(seconds * fps) for seconds in request.seconds or () if 0 < seconds < 1e4]
         frames = sum(lengths) * (len(request.prompts) if len(lengths) == 1 else 1)

@@ -134,5 +134,5 @@ def encoding(prompt: str, encoder: choose.Choice, values: Values, chat_header: b
         raise KinemimeError('The prompt is empty. Describe a motion, such as "a person walks forward".')
     if encoder is not None:
         return Encoding([prompt], choose.resolve(encoder, "encoder"), compute, chat_header)
-    kind = loaded.motion_model(choose.path_of(choose.motion_model(None))).text_encoder
+    kind = loaded.motion_model(choose.motion_file(None)).text_encoder
     return Encoding([prompt], choose.best_encoder(kind), compute, chat_header)

@@ -11,9 +11,17 @@ Choice = str | Path | None
 _KINDS = {"motion": "a motion model", "encoder": "a text encoder", "photo": "a photo model"}
 
 
+def default(kind: Kind) -> Model:
+    """The best motion or photo model that is installed."""
+    return store.best_photo_model() if kind == "photo" else store.best_motion_model()
+
+
 def motion_model(choice: Choice) -> Model | Path:
-    """By default the best that is installed."""
-    return store.best_motion_model() if choice is None else resolve(choice, "motion")
+    return default("motion") if choice is None else resolve(choice, "motion")
+
+
+def motion_file(choice: Choice) -> Path:
+    return path_of(motion_model(choice))
 
 
 def encoder(choice: Choice, kind: str) -> Model | Path:
@@ -49,7 +57,7 @@ def resolve(choice: str | Path, kind: Kind) -> Model | Path:
 
 def photo_model(choice: Choice) -> Model | Path:
     """By default the best that is installed. A path is SAM 3D Body's folder, a file in it, or its two folders' home."""
-    chosen = store.best_photo_model() if choice is None else resolve(choice, "photo")
+    chosen = default("photo") if choice is None else resolve(choice, "photo")
     if not isinstance(chosen, Path):
         return chosen
     folder = chosen.parent if chosen.is_file() and chosen.suffix == ".gguf" else chosen

@@ -1,6 +1,7 @@
 """The model of a job that names none. Installing or removing a model must not replace takes that were approved."""
 
 from ...errors import Problem
+from ...jobs.models import choose
 from ...models import catalogue, store
 from . import receipts
 from .baking import Outcome
@@ -9,7 +10,7 @@ from .plan import BatchPlan
 
 def fill_in(plan: BatchPlan, afresh: bool) -> Outcome:
     """Name each order's model, so that every worker uses the same. Return the errors of those whose model is gone."""
-    best = {"prompt": store.best_motion_model(), "photo": store.best_photo_model()}
+    best = {"prompt": choose.default("motion"), "photo": choose.default("photo")}
     downloaded = {
         name: model for name, model in catalogue.MODELS.items() if model not in (catalogue.STARTER, catalogue.DRAFT)
     }
