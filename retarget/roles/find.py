@@ -200,7 +200,8 @@ class _Body:
         rig = self.rig
         if foot < 0:
             return -1
-        ahead = (rig.heads - rig.heads[foot]) @ forward / self.legs.length
+        ahead, above = np.array([forward, self.up]) @ (rig.heads - rig.heads[foot]).T / self.legs.length
+        ahead[above > 0.2] = 0  # A knee's pole target often hangs from the foot.
 
         def merit(bone: int) -> float:
             merit = 3 * self._says(bone, "toe") - 3 * self._says(bone, "other") - 2 * (bone in rig.controls)

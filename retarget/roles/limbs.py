@@ -178,11 +178,13 @@ class Search:
         width = np.log(np.abs(out) / total + 1e-9)
         forks = [sum(bool(rig.children[child]) for child in children) >= 3 for children in rig.children]
         reach = self._beyond(_norm(self.reaches)) / total
-        cost = self.cost - self._name_bonus(ARM) - 1.5 * np.array([*forks, False])[self.bones[:, 2]]
+        has_fingers = np.array([*forks, False])[self.bones[:, 2]]
+        cost = self.cost - self._name_bonus(ARM) - 1.5 * has_fingers
         cost += np.clip(5 * (reach - 0.55), 0, 0.9) + (reach == 0)  # A hand has something beyond it, but not much.
         parents = np.array(rig.parents)
         step = self._beyond(np.where(parents[self.held] == self.holder, _norm(self.reaches), 0))
-        cost += np.clip(8 * (step / self.lengths[:, 1] - 0.6), 0, 2.5)  # A strand of hair goes on as it began.
+        # A strand of hair goes on as it began. A cartoon's palm may be as long as its forearm, but it has fingers.
+        cost += np.clip(8 * (step / self.lengths[:, 1] - 0.6), 0, 2.5) * ~has_fingers
         cost += 7 * (np.log(0.34) - size).clip(min=0) + 2 * (size - np.log(0.55)).clip(min=0)
         cost += 4 * (np.log(0.22) - width).clip(min=0) + 3 * (width - np.log(0.6)).clip(min=0)
         cost += np.clip(15 * (ahead / (rise + legs.length).clip(min=1e-9) - 0.05), 0, 3)

@@ -149,3 +149,25 @@ def test_a_quadruped_is_refused():
 
     with pytest.raises(KinemimeError, match="four legs"):
         find_roles(dog.rig())
+
+
+def test_a_knees_pole_on_a_foot_without_toes_is_no_toe():
+    body = humanoid(lacks=("toes",))
+    for side in ("left", "right"):
+        knee = body.bones[f"{side}.shin"][1]
+        body.add(f"{side}.pole", f"{side}.foot", knee + (0, 0, 0.6), knee + (0, 0, 0.7), role=False)
+
+    assert find_roles(body.rig()) == wanted(body)
+
+
+def test_an_arm_with_a_huge_hand_beats_its_exported_fk_twin():
+    body = humanoid(arms=0.6, lacks=("shoulders",))
+    for key, (parent, head, tail) in list(body.bones.items()):
+        side, _, part = key.partition(".")
+        if part in ("upper_arm", "forearm", "hand"):
+            body.add(f"{key}.fk", parent if part == "upper_arm" else f"{parent}.fk", head, tail, role=False)
+        elif key.count(".") == 2:
+            wrist = body.bones[f"{side}.hand"][1]
+            body.bones[key] = parent, wrist + 1.6 * (head - wrist), wrist + 1.6 * (tail - wrist)
+
+    assert find_roles(body.rig()) == wanted(body)
