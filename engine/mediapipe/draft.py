@@ -45,6 +45,7 @@ _MOST_SHIFT, _MOST_DISSENT = 0.02, 0.06  # In shares of the longer side of a per
 _SAME_FACE = 0.3  # The overlap of two boxes, as intersection over union.
 _SAME_PERSON = 0.06  # The mean distance between two trunks, in sides of the smaller region.
 _HEAT_RADIUS = 4
+_STEADY = 0.02  # How far landmarks move between two looks, in sides of their region.
 _TURNS = (0, math.pi / 2, -math.pi / 2, math.pi)  # The landmark network knows upright people only.
 
 
@@ -231,19 +232,35 @@ class Draft:
             image, [found for tile in tiles(image) for found in self.detect(image, tile)]
         )
 
-    def in_box(self, image: Array, box: Sequence[float]) -> Landmarks:
-        """The person who fills the box best. With no face in it, the landmarks find their own region."""
+    def in_box(self, image: Array, box: Sequence[float], known: Sequence[Landmarks] = ()) -> Landmarks:
+        """The person who fills the box best, of those `known` in the whole image and those found in the box.
+
+        With no face in the box, the landmarks find their own region. Their first looks see a body that fills the box,
+        however loose that is, so they must not compete with a person who is really there.
+        """
         square = Region.around(box)
 
         def fit(person: Landmarks) -> float:
             return person.score * float(overlaps(np.array(person.box), np.array(box, float)))
 
-        found = self._distinct(image, self.detect(image, square))
-        if not found or max(map(fit, found)) < 0.5:
-            turns = (self.landmarks(image, Region(square.x, square.y, square.side, angle)) for angle in _TURNS)
-            found.append(first := max(turns, key=fit))
-            found.append(self.landmarks(image, first.next_region))
-        return max(found, key=fit)
+        def is_new(person: Landmarks) -> bool:
+            return all(
+                math.dist(person.pixels[0], other.pixels[0]) > _SAME_PERSON * other.region.side for other in known
+            )
+
+        best = max([*known, *filter(is_new, self._distinct(image, self.detect(image, square)))], key=fit, default=None)
+        if best and fit(best) >= 0.5:
+            return best
+        guesses = (self._settled(image, replace(square, angle=angle)) for angle in _TURNS)
+        guess, drift = max(guesses, key=lambda each: fit(each[0]) / (_STEADY / 2 + each[1]))
+        return best if best and fit(best) > fit(guess) / 2 * (drift < _STEADY) else guess
+
+    def _settled(self, image: Array, region: Region) -> tuple[Landmarks, float]:
+        """Look again where the landmarks say, and return how far they still move. Wrong ones never come to rest."""
+        person = self.landmarks(image, region)
+        for _ in range(3):
+            before, person = person, self.landmarks(image, person.next_region)
+        return person, float(np.linalg.norm(person.pixels - before.pixels, axis=1).mean() / max(person.region.side, 1))
 
     def _distinct(self, image: Array, detections: list[Detection]) -> list[Landmarks]:
         people: list[Landmarks] = []

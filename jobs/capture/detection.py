@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
 from ...body.capture import paint_out
 from ...body.capture.landmarks import Sighting
 from ...body.capture.picture import Picture, focal_in_pixels
 from ...body.person import Box, Camera
-from ...engine.mediapipe.draft import Landmarks, Region, overlaps, tiles
+from ...engine.mediapipe.draft import Landmarks, Region, tiles
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
 from . import loaded_networks
@@ -56,9 +54,9 @@ class Finder:
     def in_box(self, box: Box) -> Landmarks:
         """A box that `people` gave means that same person, so that solving again changes only what was dragged."""
         if box not in self._boxed:
-            known = [person for person in self.people if overlaps(np.array(person.box), np.array(box)) > 0.9]
-            small = [side / self._factor for side in box]
-            self._boxed[box] = known[0] if known else self._enlarged(loaded_networks.draft().in_box(self._image, small))
+            known = {_resized(person, 1 / self._factor): person for person in self.people}
+            found = loaded_networks.draft().in_box(self._image, [side / self._factor for side in box], [*known])
+            self._boxed[box] = known.get(found) or self._enlarged(found)
         return self._boxed[box]
 
     def steadied(self, person: Landmarks) -> Landmarks:

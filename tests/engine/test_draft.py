@@ -122,3 +122,12 @@ def test_the_build_refuses_another_wheel_and_a_zip_without_the_model(tmp_path, m
         draft_model.convert(tmp_path / "minilm.gguf", tmp_path / "draft.gguf")
     with pytest.raises(SystemExit, match=r"draft\.gguf is missing"):
         package.build("linux-x64", tmp_path / "dist", None)
+
+
+@pytest.mark.parametrize(("margin", "has_face"), [(0.3, True), (1.5, True), (0.2, False)])
+def test_a_loose_box_gives_the_person_in_it(draft, figure, monkeypatch, margin, has_face):
+    if not has_face:
+        monkeypatch.setattr(Draft, "detect", lambda *_: [])
+    box = BOX + margin * np.outer([-1, 1], np.subtract(BOX[2:], BOX[:2])).ravel()
+
+    assert_allclose(draft.in_box(figure, box, draft.people(figure)).pixels[WHICH], PLACES, atol=NEAR)
