@@ -47,6 +47,9 @@ def new(scene: Scene, name: str, view: Camera, backdrop: Backdrop) -> Object:
             data.driver_add(path).driver.expression = f"{user.frame_offset} + round((frame - 1) * {ratio - 1:.7f})"
         background.use_flip_x, background.use_flip_y, turns = decoding.left_to_do(file)
         background.rotation, background.scale = turns * math.pi / 2, (max(view.size) / min(view.size)) ** (turns % 2)
+        width, height = view.size[::-1] if turns % 2 else view.size
+        if not footage.files and all(stored := background.image.size[:]):  # Its pixels may not be square.
+            background.image.display_aspect = width / height * stored[1] / stored[0], 1
     else:
         background.image = _packed(backdrop)
     return bpy.data.objects.new(name, data)

@@ -64,16 +64,20 @@ class Footage:
                     yield self._decoded(file, number) if file.parent == Path(folder) else file
 
     def _decoded(self, file: Path, number: int) -> "Picture":
-        """Named as the user knows it. Blender has turned it, but never mirrors."""
+        """Named as the user knows it. Blender has turned it, but never mirrors or stretches."""
+        import numpy as np
+        from PIL import Image
+
         from ...body.capture import picture
 
         if self.files:
             return picture.from_bytes(file.read_bytes(), self.files[number].name)
         frame = picture.from_bytes(file.read_bytes(), f"{self.path.name} (frame {number})")
         turns, is_mirrored = self.shown
-        if not is_mirrored:
-            return frame
-        return replace(frame, pixels=(frame.pixels[:, ::-1] if turns % 2 else frame.pixels[::-1]).copy())
+        width, height = frame.size[::-1] if turns % 2 else frame.size
+        width = round(width * orientation.pixel_aspect(self.path, width, height))
+        pixels = np.array(Image.fromarray(frame.pixels).resize((height, width) if turns % 2 else (width, height)))
+        return replace(frame, pixels=np.flip(pixels, turns % 2).copy() if is_mirrored else pixels)
 
     def _pictures(self, numbers: range, folder: Path) -> list[Path]:
         files = [self.files[number] for number in numbers] if self.files else []

@@ -138,3 +138,34 @@ def test_cancel_keeps_the_frames_that_are_done(frames):
     (body,) = workers.Worker("motion", job(), False, capture.wind_up).collect().bodies
 
     assert body.clip.frames == 3 and "Stopped after 3 of 8" in capture.warnings[-1]
+
+
+def element(kind, *contents):
+    data = b"".join(contents)
+    return bytes.fromhex(kind) + (len(data) | 1 << 14).to_bytes(2) + data
+
+
+@pytest.mark.parametrize(("yaw", "roll", "wanted"), [(0, 90, (3, False)), (180, 0, (2, True)), (180, -90, (3, True))])
+def test_matroska_states_its_turn_and_its_pixels_shape(tmp_path, yaw, roll, wanted):
+    angles = element("7670", element("7673", struct.pack(">d", yaw)), element("7675", struct.pack(">f", roll)))
+    picture = element("e0", element("54b0", b"\x10"), element("54ba", b"\x09"), angles)
+    tracks = element("1654ae6b", element("ae", element("e1")), element("ae", picture))
+    data = element("1a45dfa3") + element("18538067", element("ec", bytes(200)), tracks)
+    (path := tmp_path / "a.mkv").write_bytes(data)
+
+    assert orientation.read(path) == wanted and orientation.pixel_aspect(path, 1440, 1080) == pytest.approx(4 / 3)
+    for end in range(len(data) - 60, len(data) - 30):
+        path.write_bytes(data[:end])
+        assert orientation.read(path) == (0, False) and orientation.pixel_aspect(path, 1440, 1080) > 0
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_wide_pixels_are_made_square(frames, tmp_path, turns):
+    data = bytearray((path := video(frames[:1], tmp_path / "a.mp4", clockwise=turns)).read_bytes())
+    struct.pack_into(">II", data, data.rindex(b"pasp") + 4, 2, 1)
+    path.write_bytes(data)
+
+    (frame,) = footage.open_footage(path, 30, decoding.probe).read(range(1))
+
+    width, height = Image.open(frames[0]).size
+    assert frame.size == ((height, 2 * width) if turns else (2 * width, height))
