@@ -10,7 +10,7 @@ from kinemime.motion.skeleton import built_in
 from kinemime.retarget.rig import Rig
 from kinemime.retarget.roles.find import find_roles
 from kinemime.retarget.roles.names import hints
-from support.rig_builders import POSES, Body, X, Y, humanoid
+from support.rig_builders import POSES, Body, X, Y, Z, humanoid
 
 
 def random_body(seed):
@@ -155,7 +155,7 @@ def test_a_knees_pole_on_a_foot_without_toes_is_no_toe():
     body = humanoid(lacks=("toes",))
     for side in ("left", "right"):
         knee = body.bones[f"{side}.shin"][1]
-        body.add(f"{side}.pole", f"{side}.foot", knee + (0, 0, 0.6), knee + (0, 0, 0.7), role=False)
+        body.add(f"{side}.pole", f"{side}.foot", knee + 0.6 * Z, knee + 0.7 * Z, role=False)
 
     assert find_roles(body.rig()) == wanted(body)
 
