@@ -57,7 +57,7 @@ def _stands(rig: Rig, bones: dict[str, int]) -> bool:
 
 
 def _root(rig: Rig, bones: dict[str, int]) -> int | None:
-    """A bone above the hips: best one that holds the feet too, is named so, and lies away from them."""
+    """An ancestor of the hips. Prefer one that holds the most roles, then one named root, then the topmost."""
     hips = bones["hips"]
 
     def merit(bone: int) -> tuple[int, bool, int]:
@@ -168,7 +168,7 @@ class _Body:
         return max(central.tolist(), key=lambda bone: (len(self.rig.path(-1, bone)), heights[bone]))
 
     def _head(self, chest: int, heights: Array) -> int:
-        """`heights` are above the shoulders, in what their own would be for a person. Her head is at about 0.11."""
+        """`heights` are above the shoulders, as shares of a person's shoulder height. A head is at about 0.11."""
         rig = self.rig
         of_arms = rig.holds[:, self.arms.bones[:, 0]].any(1) | rig.holds[self.arms.bones[:, 0]].any(0)
         central = self._off_centre() < 0.2

@@ -1,8 +1,8 @@
 """Finds a rig's legs and arms by their shape.
 
 A limb is three joints: where it starts, where it bends and where it ends. Every such triple of the hierarchy gets a
-cost for being unlike a limb, and the cheapest pair of legs with a pair of arms above it wins. A cost of 1 is a mild
-doubt, and a telling name is worth 1.5.
+cost for being unlike a limb, and the cheapest pair of legs with a pair of arms above it wins. A slight mismatch
+costs 1, and a matching name takes off 1.5.
 """
 
 from collections.abc import Iterator
