@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import bpy
-from bpy.types import ID, Constraint, FCurve, NodeTree, Object
+from bpy.types import ID, Constraint, FCurve, Modifier, NodeTree, Object
 
 from ...motion.names import listed
 from ...retarget.rig import Rig
@@ -15,6 +15,7 @@ Joint = tuple[Object, str]  # An armature, and the name of one of its bones.
 _WRITTEN = ("MESH", "CURVE", "SURFACE", "FONT", "META", "EMPTY")
 _SHOWN = (*_WRITTEN, "CURVES", "GPENCIL", "GREASEPENCIL", "POINTCLOUD")
 _FASTENINGS = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")
+_DEFORMERS = ("HOOK", "LATTICE", "CURVE")
 _HELPER_PREFIXES = ("ORG-", "MCH-", "VIS_")
 
 
@@ -30,6 +31,9 @@ def gather(armature: Object) -> tuple[list[Object], list[Object]]:
         bpy.ops.object.duplicates_make_real(use_base_parent=True)
         armatures, parts = _find(armature)
     for item in parts:
+        item.show_only_shape_key = False
+        for each in _skin_modifiers(item):  # One that is off in the viewport only saves time there.
+            each.show_viewport = each.show_render = True
         if any(each.type == "NODES" and each.show_viewport for each in item.modifiers):
             item.modifiers.new("Realize Instances", "NODES").node_group = _realizer()
     return armatures, [item for item in parts if item.type in _WRITTEN]
@@ -91,8 +95,12 @@ def skins(item: Object) -> list[Object]:
 
 
 def _own_skins(item: Object) -> list[Object]:
-    found = [each.object for each in item.modifiers if each.type == "ARMATURE" and each.object]
+    found = [each.object for each in _skin_modifiers(item)]
     return [*found, item.parent] if item.parent and item.parent_type == "ARMATURE" else found
+
+
+def _skin_modifiers(item: Object) -> list[Modifier]:
+    return [m for m in item.modifiers if m.type == "ARMATURE" and m.object and (m.show_viewport or m.show_render)]
 
 
 def cage(item: Object) -> Object | None:
@@ -120,7 +128,13 @@ def is_loose(item: Object) -> bool:
     """Whether it is a prop that may move otherwise than the bone that carries it."""
     if item.type == "ARMATURE" or skins(item):
         return False
-    return bool(item.animation_data or item.constraints or (item.parent and is_loose(item.parent)))
+    return bool(item.animation_data or item.constraints or rides_skin(item) or (item.parent and is_loose(item.parent)))
+
+
+def rides_skin(item: Object) -> bool:
+    """Whether it follows vertices of a mesh, as a button does."""
+    groups = (name for target, name in _targets(list(item.constraints)) if target and target.type == "MESH")
+    return item.parent_type.startswith("VERTEX") or any(groups)
 
 
 def is_control_rig(rig: Rig) -> bool:
@@ -147,7 +161,8 @@ def sockets(armature: Object, rig: Rig, others: list[Object]) -> set[int]:
 def _holders(item: Object) -> list[Object]:
     tops = [bone for bone in item.pose.bones if not bone.parent] if item.pose else []
     constraints = [each for owner in (item, *tops) for each in owner.constraints]
-    return [item.parent, *skins(item), *(target for target, _ in _targets(constraints))]
+    deformers = [each.object for each in item.modifiers if each.type in _DEFORMERS and each.show_viewport]
+    return [item.parent, *skins(item), *deformers, *(target for target, _ in _targets(constraints))]
 
 
 def _targets(constraints: list[Constraint]) -> Iterator[Joint]:

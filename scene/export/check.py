@@ -9,6 +9,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...motion.rotations import Array
+from ..actions.slots import channel_bags
 from ..files import animations, importing
 from . import character_parts, played_takes
 from .bones import ExportedBones
@@ -41,11 +42,15 @@ def sample(
             for number, joint in enumerate(skeleton.joints)
             if joint and number not in skeleton.unbound
         }
-        meshes = {item.name: played_takes.vertices(item) for item in parts if item.type != "EMPTY"}
-        meshes = {name: each[:: len(each) // _VERTICES + 1] for name, each in meshes.items() if len(each)}
-        meshes = {name: each @ matrix[:, :3].T + matrix[:, 3] for name, each in meshes.items()}
+        meshes = {name: each @ matrix[:, :3].T + matrix[:, 3] for name, each in shown_vertices(parts).items()}
         samples.append(Snapshot(frame, joints, meshes))
     return samples
+
+
+def shown_vertices(parts: list[Object]) -> dict[str, Array]:
+    """Some of each mesh's, in the world."""
+    meshes = {item.name: played_takes.vertices(item) for item in parts if item.type != "EMPTY"}
+    return {name: each[:: len(each) // _VERTICES + 1] for name, each in meshes.items() if len(each)}
 
 
 def causes(parts: list[Object]) -> dict[str, str]:
@@ -60,6 +65,11 @@ def causes(parts: list[Object]) -> dict[str, str]:
         named += ["bendy bones"] * any(bone.bbone_segments > 1 for bone in bones)
         later = live[live.index(skins[0]) :] if skins else live
         named += [f'the modifier "{each.name}" on a moving mesh' for each in later if each.type != "ARMATURE"]
+        keys = getattr(item.data, "shape_keys", None)
+        named += ["absolute shape keys"] * bool(keys and not keys.use_relative)
+        action = item.animation_data and item.animation_data.action
+        paths = [curve.data_path for bag in (channel_bags(action) if action else ()) for curve in bag.fcurves]
+        named += ["keys that hide an object"] * any(path.startswith("hide_") for path in paths)
         found[item.name] = ", ".join(named)
     return found
 
@@ -68,10 +78,10 @@ def compare(
     temp_path: Path, fps: float, samples: dict[str, list[Snapshot]], causes: dict[str, str], *, with_meshes: bool
 ) -> tuple[float, list[str]]:
     """Return how far the file is from the scene at worst, in metres, and warnings. It replaces the open file."""
-    from scipy.spatial import KDTree  # It takes a while to load.
-
     armature, joints, meshes = importing.open_armature(temp_path, fps), dict[str, float](), dict[str, float]()
-    player, parts = played_takes.Player(armature), [item for item in bpy.data.objects if item.type == "MESH"]
+    for key in (key for keys in bpy.data.shape_keys for key in keys.key_blocks):
+        key.slider_min, key.slider_max = -10, 10  # The importer's range would clamp values that the file does hold.
+    player = played_takes.Player(armature)
     for name, seen in samples.items():
         animations.choose(temp_path, armature, name if len(samples) > 1 else "1")
         action = armature.animation_data.action
@@ -83,18 +93,32 @@ def compare(
                     error = float(np.linalg.norm(wanted - armature.matrix_world @ found.head))
                     joints[bone] = max(joints.get(bone, 0), error)
             if with_meshes and expected.meshes:
-                cloud = np.concatenate([[armature.location], *map(played_takes.vertices, parts)])
-                tree = KDTree(cloud, balanced_tree=False)
-                for mesh, wanted in expected.meshes.items():
-                    meshes[mesh] = max(meshes.get(mesh, 0), float(tree.query(wanted)[0].max()))
+                meshes |= {mesh: max(gap, meshes.get(mesh, 0)) for mesh, gap in _gaps(expected.meshes).items()}
     lost = {bone for seen in samples.values() for bone in seen[0].joints} - {*joints}
     warnings = [f"{temp_path.name} lacks these bones when it is read back: {', '.join(sorted(lost))}."] * bool(lost)
-    worst = [(name, joints[name], "") for name in nlargest(1, joints, joints.__getitem__)]
-    worst += [(name, meshes[name], causes[name]) for name in nlargest(_LISTED, meshes, meshes.__getitem__)]
-    warnings += [
-        f'In {temp_path.name}, "{name}" is up to {100 * error:.1f} cm from where Blender shows it. The format '
-        f"cannot hold {cause or 'bones that stretch or shear'}. A .blend file is exact."
-        for name, error, cause in worst
-        if error > _TOLERANCE
-    ]
+    warnings += _warnings(temp_path, joints, {}, 1) + _warnings(temp_path, meshes, causes, _LISTED)
     return max([0.0, *joints.values(), *meshes.values()]), warnings
+
+
+def compare_still(temp_path: Path, wanted: dict[str, Array], causes: dict[str, str]) -> list[str]:
+    """Return warnings for a file that has a pose and no animation. It replaces the open file."""
+    importing.open_file(temp_path)
+    return _warnings(temp_path, _gaps(wanted), causes, _LISTED)
+
+
+def _gaps(wanted: dict[str, Array]) -> dict[str, float]:
+    """How far each mesh's vertices are from the nearest ones of the open file, at worst."""
+    from scipy.spatial import KDTree  # It takes a while to load.
+
+    found = (played_takes.vertices(item) for item in bpy.data.objects if item.type == "MESH")
+    tree = KDTree(np.concatenate([np.zeros((1, 3)), *found]), balanced_tree=False)
+    return {name: float(tree.query(each)[0].max()) for name, each in wanted.items()}
+
+
+def _warnings(temp_path: Path, errors: dict[str, float], causes: dict[str, str], most: int) -> list[str]:
+    return [
+        f'In {temp_path.name}, "{name}" is up to {100 * errors[name]:.1f} cm from where Blender shows it. The format '
+        f"cannot hold {causes.get(name) or 'bones that stretch or shear'}. A .blend file is exact."
+        for name in nlargest(most, errors, errors.__getitem__)
+        if errors[name] > _TOLERANCE
+    ]

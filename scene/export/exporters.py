@@ -70,7 +70,7 @@ def export(
     copy = BakedRig(skeleton, meshes, motions)
     importing.set_rate(bpy.context.scene, fps)
 
-    warnings += _prepare(copy.parts)
+    warnings += _prepare(copy.parts, temp_path)
     if temp_path.suffix == ".fbx" and "copyright" in source.get("asset", {}):
         copy.armature["copyright"] = str(source["asset"]["copyright"])
     held = {file: copy.parts if file == temp_path or copy.moves_shapes else [] for file in files}
@@ -95,6 +95,7 @@ def export_still(characters: Sequence[Object], temp_path: Path, origin: Origin) 
         if item.parent not in (*owners, *parts):  # All three formats are written in metres.
             item.matrix_world = Matrix.Scale(units.scale_length, 4) @ item.matrix_world
     units.scale_length = 1
+    wanted, causes = check.shown_vertices(parts), check.causes(parts)
     for item in parts if temp_path.suffix != ".obj" else ():
         if item.type == "MESH":
             shown = [each.show_viewport and each.type == "ARMATURE" for each in item.modifiers]
@@ -104,17 +105,17 @@ def export_still(characters: Sequence[Object], temp_path: Path, origin: Origin) 
             for modifier, is_skin in zip(item.modifiers, shown, strict=True):
                 modifier.show_viewport = modifier.show_render = is_skin
     extras.tidy([*owners, *parts, *(item.data for item in owners)])
-    warnings = _prepare(parts)
+    warnings = _prepare(parts, temp_path)
     write(owners, parts, temp_path, origin, is_still=True)
-    return warnings
+    return warnings + (check.compare_still(temp_path, wanted, causes) if temp_path.suffix != ".obj" else [])
 
 
-def _prepare(parts: list[Object]) -> list[str]:
+def _prepare(parts: list[Object], temp_path: Path) -> list[str]:
     """Get the meshes' properties and textures ready, and return warnings."""
     meshes = [item.data for item in parts if item.type == "MESH"]
     materials = list(dict.fromkeys(material for mesh in meshes for material in mesh.materials if material))
     extras.tidy([*meshes, *materials])
-    return textures.prepare(materials)
+    return textures.prepare(materials, is_fbx=temp_path.suffix == ".fbx")
 
 
 def _line_up(copy: BakedRig, names: list[str]) -> None:

@@ -1,5 +1,6 @@
 """Plays each take alone on a character, and records what Blender shows. Only `headless` may use it."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -131,7 +132,7 @@ def record(take: ExportedTake, frames: Array, armatures: list[Object], parts: li
     objects = {item: np.empty((len(frames), 4, 4)) for item in (*armatures, *filter(character_parts.is_loose, parts))}
     bones = {item: np.empty((len(frames), len(item.pose.bones), 4, 4), np.float32) for item in armatures}
     shapes = {item: np.empty((len(frames), len(keys[item]))) for item in keys}
-    with poses.without_skin(armatures[0]):
+    with nullcontext() if any(map(character_parts.rides_skin, parts)) else poses.without_skin(armatures[0]):
         for number, frame in enumerate(frames.tolist()):
             show(frame)
             for item, matrices in objects.items():

@@ -31,7 +31,8 @@ def applied(item: Object) -> Mesh:
     if cage := character_parts.cage(item):
         _take_weights(item, cage)
     keys, is_shaped = shape_keys(item), any(modifier.show_viewport for modifier in item.modifiers)
-    if item.type == "MESH" and not is_shaped and not any(key.vertex_group or key.mute for key in keys):
+    is_absolute = item.type == "MESH" and item.data.shape_keys and not keys  # No format has those, so they are applied.
+    if item.type == "MESH" and not (is_shaped or is_absolute) and not any(key.vertex_group or key.mute for key in keys):
         mesh = item.data.copy()
         if mesh.shape_keys:
             mesh.shape_keys.animation_data_clear()
@@ -60,7 +61,7 @@ def _evaluated(item: Object) -> Mesh:
 
 def _with_keys(item: Object) -> Mesh:
     """Blender applies no modifier to a mesh with shape keys, so the modifiers are run once for each key."""
-    item.data, item.show_only_shape_key = item.data.copy(), False
+    item.data = item.data.copy()
     item.data.shape_keys.animation_data_clear()
     keys = shape_keys(item)
     settings = [(key.slider_min, key.slider_max, key.value * (not key.mute)) for key in keys]

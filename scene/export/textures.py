@@ -7,9 +7,11 @@ import bpy
 import numpy as np
 from bpy.types import Image, Material, Node, NodeTree
 
-from ...motion.names import listed
+from ...motion.names import distinct, listed
+from . import shaders
 
 _PROCEDURAL = ("BRICK", "CHECKER", "GABOR", "GRADIENT", "MAGIC", "NOISE", "VORONOI", "WAVE", "WHITE_NOISE")
+_CHANGED = "The file cannot hold the nodes that mix or adjust the colors of {}. Bake them to images."
 
 
 def save_painted(blend: Path) -> None:
@@ -39,17 +41,20 @@ def load_painted(blend: Path) -> None:
             image.pack()
 
 
-def prepare(materials: list[Material]) -> list[str]:
-    """Pack the textures that have no file. Return warnings for those that cannot be exported."""
+def prepare(materials: list[Material], *, is_fbx: bool) -> list[str]:
+    """Get the materials and their textures ready. Return warnings for what cannot be exported."""
     nodes = {material.name: list(_nodes(material.node_tree)) for material in materials}
     procedural = [name for name in nodes if any(node.type.removeprefix("TEX_") in _PROCEDURAL for node in nodes[name])]
     images = {node.image for each in nodes.values() for node in each if node.type == "TEX_IMAGE" and node.image}
-    lost = [image for number, image in enumerate(images) if not _make_ready(image, number)]
+    changed = [each.name for each in materials if not shaders.simplify(each, is_fbx=is_fbx)]
+    lost = [image for image in images if not _make_ready(image)]
+    _name_apart(sorted(images - {*lost}, key=lambda image: image.name_full))
     missing = sorted({PureWindowsPath(image.filepath).name or image.name for image in lost})
     return [
         text.format(listed(names))
         for names, text in (
             (procedural, "GLB and FBX cannot hold the procedural textures of {}. Bake them to images."),
+            ([name for name in changed if name not in procedural], _CHANGED),
             (missing, "The export lacks the missing textures {}. Put them where the character's file looks for them."),
             ([each.name for each in images if each.source == "TILED"], "GLB and FBX cannot hold the UDIM tiles of {}."),
         )
@@ -57,15 +62,25 @@ def prepare(materials: list[Material]) -> list[str]:
     ]
 
 
-def _make_ready(image: Image, number: int) -> bool:
+def _make_ready(image: Image) -> bool:
     if image.source == "GENERATED":
         image.pixels[0] = image.pixels[0]  # Blender packs only one that has been painted on.
         image.pack()
-    if image.packed_file and not Path(image.filepath).suffix:  # FBX tells textures apart by their paths.
+    if image.packed_file and not Path(image.filepath).suffix:
         ending = ".jpg" if image.file_format == "JPEG" else ".exr" if image.file_format == "OPEN_EXR" else ".png"
-        image.filepath_raw = f"//{number}/{bpy.path.clean_name(image.name.removesuffix(ending))}{ending}"
+        image.filepath_raw = f"//{bpy.path.clean_name(image.name.removesuffix(ending))}{ending}"
     path = Path(bpy.path.abspath(image.filepath, library=image.library))
     return bool(image.packed_file or image.source != "FILE" or path.is_file())
+
+
+def _name_apart(images: list[Image]) -> None:
+    """FBX keeps only a texture's file name, so two "color.png" from different folders would become one."""
+    files = {image: PureWindowsPath(image.filepath) for image in images if image.source == "FILE"}
+    for (image, file), stem in zip(files.items(), distinct((f.stem.lower() for f in files.values()), 200), strict=True):
+        if stem != file.stem.lower():
+            if not image.packed_file:
+                image.pack()
+            image.filepath_raw = f"//{stem}{file.suffix}"
 
 
 def _nodes(tree: NodeTree | None) -> Iterator[Node]:

@@ -11,6 +11,7 @@ import pytest
 from kinemime import cli
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
+from kinemime.motion.clip import Origin
 from kinemime.scene.export import exporters, game_export
 from kinemime.scene.export.played_takes import ExportedTake, Player, companions
 from kinemime.scene.files import animations, gltf_files, importing
@@ -18,6 +19,7 @@ from kinemime.scene.files.output import Output
 from kinemime.scene.headless import tasks
 from kinemime.scene.takes import take_list
 from numpy.testing import assert_allclose
+from PIL import Image
 from support.rig_builders import empty_scene, humanoid, walk
 
 KINDS = [(None, ".glb"), (None, ".fbx"), ("godot", ".glb"), ("unreal", ".fbx")]
@@ -420,3 +422,90 @@ def test_the_rate_and_the_animation_alone_from_the_command_line_and_a_job_file(t
 def test_an_option_that_the_file_cannot_follow_is_refused(tmp_path, name, options, cause):
     with pytest.raises(KinemimeError, match=cause):
         Output(tmp_path / name, **options).check_paths()
+
+
+def painted(skin, name, file=None, between=None, shader=None):
+    """Give the next face a material, whose color comes from the file through a node."""
+    skin.data.polygons[len(skin.data.materials)].material_index = len(skin.data.materials)
+    skin.data.materials.append(material := bpy.data.materials.new(name))
+    material.use_nodes = True
+    nodes, links = material.node_tree.nodes, material.node_tree.links
+    source = nodes.new("ShaderNodeTexImage" if file else "ShaderNodeRGB")
+    if file:
+        source.image = bpy.data.images.load(str(file))
+    else:
+        source.outputs[0].default_value = 0, 1, 0, 1
+    if between:
+        links.new(source.outputs[0], (source := nodes.new(between)).inputs[-1])
+    end = nodes.new(shader) if shader else nodes["Principled BSDF"]
+    links.new(source.outputs[0], end.inputs[0])
+    links.new(end.outputs[0], nodes["Material Output"].inputs[0])
+
+
+def color_of(name):
+    socket = bpy.data.materials[name].node_tree.nodes["Principled BSDF"].inputs["Base Color"]
+    return tuple(socket.links[0].from_node.image.pixels[:3] if socket.links else socket.default_value[:3])
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_materials_keep_their_colors_however_they_are_wired_and_their_files_are_named(tmp_path, ending):
+    armature, _, skin = hero()
+    for color in ("red", "blue"):
+        (tmp_path / color).mkdir()
+        Image.new("RGB", (2, 2), color).save(tmp_path / color / "色.png")
+    painted(skin, "Rerouted", tmp_path / "red/色.png", between="NodeReroute")
+    painted(skin, "Diffuse", tmp_path / "blue/色.png", shader="ShaderNodeBsdfDiffuse")
+    painted(skin, "Tinted", tmp_path / "red/色.png", between="ShaderNodeHueSaturation")
+    painted(skin, "Plain")
+    kinemime.animate(armature, walk(3))
+
+    (warning,) = export_here(armature, tmp_path / f"hero{ending}")["warnings"]
+
+    assert 'the colors of "Tinted".' in warning
+    colors = [color_of(name) for name in ("Rerouted", "Diffuse", "Tinted", "Plain")]
+    assert colors == [(1, 0, 0), (0, 0, 1), (1, 0, 0), (0, 1, 0)]
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_vertex_parents_absolute_keys_and_unused_skins_are_as_blender_shows_them(tmp_path, ending):
+    armature, names, skin = hero()
+    button, idle = (block(name, armature, names["hips"], (0, 0, 0.5)) for name in ("Button", "Idle"))
+    button.modifiers.clear()
+    button.parent, button.parent_type, button.parent_vertices = skin, "VERTEX_3", (0, 1, 2)
+    idle.modifiers[0].show_viewport = idle.modifiers[0].show_render = False
+    idle.shape_key_add()
+    idle.shape_key_add().data[0].co.x -= 0.3
+    idle.data.shape_keys.use_relative, idle.data.shape_keys.eval_time = False, 10
+    kinemime.animate(armature, walk(10))
+    wanted = {name: shown(name, 10) for name in ("Button", "Idle", "Skin")}
+    skin.modifiers[0].show_viewport = False  # For speed. It still renders.
+
+    assert export_here(armature, tmp_path / f"hero{ending}")["warnings"] == []
+
+    assert max(gap(shown(name, 9), wanted[name]) for name in wanted) < 1e-3
+
+
+def test_a_mesh_that_only_a_hook_moves_is_exported_and_named(tmp_path):
+    armature, names, _ = hero()
+    cable = block("Cable", armature, names["hips"], (1, 0, 1))
+    cable.modifiers.clear()
+    cable.parent, hook = None, cable.modifiers.new("Pull", "HOOK")
+    hook.object, hook.subtarget = armature, names["hips"]
+    hook.vertex_indices_set([0])
+    kinemime.animate(armature, walk(10))
+
+    (warning,) = export_here(armature, tmp_path / "hero.glb")["warnings"]
+
+    assert ('"Cable"' in warning, 'modifier "Pull"' in warning, "Cable" in bpy.data.meshes) == (True, True, True)
+
+
+@pytest.mark.parametrize("ending", [".glb", ".fbx"])
+def test_a_still_is_read_back_too(tmp_path, ending):
+    armature, names, skin = hero()
+    block("Fine", armature, names["hips"], (0, 0, 2))
+    skin.modifiers.new("Ball", "CAST").object = armature
+    armature.pose.bones[names["hips"]].location.x = 1
+
+    (warning,) = exporters.export_still([armature], tmp_path / f"hero{ending}", Origin())
+
+    assert '"Skin" is up to' in warning
