@@ -40,7 +40,7 @@ class _Edits(NeedsArmature):
             result = EditAction(self.arguments(options), ToCharacter(take_list.character(context))).complete()
             options.format_version = 1  # A default is not saved until it is set.
             show(context, result.made)
-            conclude(self, f'Added "{result.made[0].name}".', result.warnings)
+            conclude(self, f'Added "{result.made[0].name}".', result.warnings, "polish")
             return {"FINISHED"}
         return {"CANCELLED"}
 

@@ -94,7 +94,7 @@ class MakesTakes(JobOperator):
         context.scene.kinemime.format_version = 1  # A default is not saved until it is set.
         context.scene.kinemime_directing.format_version = 1
         count = "a take" if len(clips) == 1 else f"{len(clips)} takes"
-        self.tell("INFO", f"Added {count}, made by {clips[-1].origin.model}.")
+        self.tell("INFO", f"Added {count}.")
         self.tell_all(result.notes, result.warnings)
 
 

@@ -33,6 +33,7 @@ class KINEMIME_OT_reduce(Operator):
                 self,
                 f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}, '
                 f"and no joint is more than {done.error_cm:.2f} cm off.",
+                board="polish",
             )
             return {"FINISHED"}
         return {"CANCELLED"}

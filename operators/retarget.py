@@ -55,7 +55,9 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
             result = Retarget([self._source(context)], values, to).complete()
             show(context, result.made)
             (action,) = result.made
-            conclude(self, f'Added "{action.name}", frames 1 to {round(action.frame_range[1])}.', result.warnings)
+            conclude(
+                self, f'Added "{action.name}", frames 1 to {round(action.frame_range[1])}.', result.warnings, "retarget"
+            )
             return {"FINISHED"}
         return {"CANCELLED"}
 

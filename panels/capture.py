@@ -67,7 +67,7 @@ def _person(layout: UILayout, context: Context) -> None:
         row.operator("kinemime.photo_solve", text="", icon="LOOP_BACK").reset = True
 
     character = photo.character(context)
-    layout.prop(options, "character")
+    layout.prop(options, "character", text="Pose Onto")
     column = layout.column(align=True)
     if character and character != person.armature:
         column.operator("kinemime.photo_pose", text=f"Pose {character.name}", icon="POSE_HLT", translate=False)

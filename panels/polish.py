@@ -3,7 +3,7 @@
 from bpy.types import Context, Panel, UILayout
 
 from ..scene.properties import settings
-from .widgets import ClosedPanel, as_form, has_character, note, part_buttons, progress, ticks
+from .widgets import ClosedPanel, as_form, has_character, messages, note, part_buttons, progress, ticks
 
 
 class _UnderPolish(ClosedPanel):
@@ -32,6 +32,7 @@ class KINEMIME_PT_polish(ClosedPanel, Panel):
         row = self.layout.split(factor=0.4, align=True)
         row.operator("kinemime.mirror", icon="MOD_MIRROR")
         row.operator("kinemime.make_loop", icon="FILE_REFRESH")
+        messages(self.layout, context, "polish")
 
 
 class KINEMIME_PT_timing(_UnderPolish, Panel):

@@ -9,7 +9,7 @@ from ..scene.properties.bone_map import ROLES, field_name, label
 from ..scene.properties.from_options import BLENDER
 from ..scene.rigs import bone_maps
 from ..scene.takes import take_list
-from .widgets import ClosedPanel, as_form, has_character, large, note, paragraph
+from .widgets import ClosedPanel, as_form, has_character, large, messages, note, paragraph
 
 _FIGURES = (
     ("Rest Correction", "rest_correction_deg", "{:.0f}°"),
@@ -40,6 +40,7 @@ class KINEMIME_PT_retarget(ClosedPanel, Panel):
             layout.prop(settings, "source", text="", placeholder="An animated armature")
         large(layout).operator("kinemime.retarget", text="Retarget", icon="ARMATURE_DATA")
         has_character(layout, context)
+        messages(layout, context, "retarget")
 
 
 class KINEMIME_PT_bone_map(ClosedPanel, Panel):
@@ -84,11 +85,17 @@ class KINEMIME_PT_bone_map(ClosedPanel, Panel):
                 continue
             row = column.row(align=True)
             if table == "offsets":
-                row.prop(settings, field_name(table, role), text=label(role))
+                row.prop(settings, field_name(table, role), text=_short(role))
             else:
                 name = getattr(bone_map, table).get(role)
                 row.alert = bool(name) and name not in armature.data.bones
-                row.prop_search(settings, field_name(table, role), armature.data, "bones", text=label(role))
+                row.prop_search(settings, field_name(table, role), armature.data, "bones", text=_short(role))
+
+
+def _short(role: str) -> str:
+    """With the side as a letter, as in "Upper Arm L", to leave room for the bone's name."""
+    side, _, part = role.partition(".")
+    return f"{label(part)} {side[0].upper()}" if side in ("left", "right") else label(role)
 
 
 class KINEMIME_PT_report(ClosedPanel, Panel):

@@ -54,9 +54,13 @@ def _limbs(joints: Mapping[str, Array]) -> tuple[Array, Array, Array, Array]:
 
 
 def _telling_frame(starts: Array, ends: Array) -> int:
-    """The one that is least like standing still, where every limb hangs down and the hips are at their usual height."""
+    """The one that is least like standing still, where every limb hangs down. A jump counts more than its crouch."""
     limbs, hips = ends - starts, ends[:, 0, 2]
-    return int(((np.linalg.norm(limbs, axis=-1) + limbs[..., 2]).sum(1) + 2 * np.abs(hips - hips[0])).argmax())
+    return int(
+        (
+            (np.linalg.norm(limbs, axis=-1) + limbs[..., 2]).sum(1) + np.maximum(8 * (hips - hips[0]), hips[0] - hips)
+        ).argmax()
+    )
 
 
 def _view(points: Array, leftward: Array) -> Array:

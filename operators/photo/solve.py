@@ -79,7 +79,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         clip = bodies[0].clip
         made = f"{len(bodies)} bodies" if len(bodies) > 1 else "a body" if person.is_body else "a take"
         frames = f" with {clip.frames} frames" * (clip.frames > 1)
-        self.tell("INFO", f"Added {made}{frames}, made by {clip.origin.model}.")
+        self.tell("INFO", f"Added {made}{frames}.")
         self.tell_all(result.notes, result.warnings)
 
 

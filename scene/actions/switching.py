@@ -185,7 +185,7 @@ def register() -> None:
     for handlers, handler in _handlers():
         handlers.append(handler)
     _seen.clear()
-    bpy.app.timers.register(_before_update)
+    bpy.app.timers.register(_before_update, persistent=True)  # Dropped by a load, it would hang bpy at exit.
     if isinstance(bpy.data, bpy.types.BlendData):  # Blender hides the open file while it enables an extension.
         _before_update()
 

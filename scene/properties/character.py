@@ -55,7 +55,7 @@ def register() -> None:
     )
     for name in _HANDLERS:
         getattr(bpy.app.handlers, name).append(_follow_selection)
-    bpy.app.timers.register(_follow_selection)
+    bpy.app.timers.register(_follow_selection, persistent=True)
 
 
 def unregister() -> None:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import bpy
 
@@ -11,7 +11,9 @@ from ...models.catalogue import DRAFT, MODELS, STARTER, Model
 from ...progress import Progress
 
 Lane = Literal["motion", "models"]  # A download of an hour should not hold up generating.
-Board = Literal["motion", "models", "photo"]  # Where messages show. Photos run in the lane of motion.
+Board = Literal[
+    "motion", "models", "photo", "retarget", "polish"
+]  # Where messages show. Photos run in the lane of motion.
 Level = Literal["INFO", "WARNING", "ERROR"]
 
 
@@ -55,7 +57,7 @@ class InstalledModels:
 
 
 running: dict[Lane, Running] = {}
-messages: dict[Board, list[tuple[Level, str]]] = {"motion": [], "models": [], "photo": []}  # From the last job.
+messages: dict[Board, list[tuple[Level, str]]] = {board: [] for board in get_args(Board)}  # From the last job.
 shelf = InstalledModels()
 
 
@@ -68,8 +70,8 @@ def look_at_store() -> None:
 
 def forget_results() -> None:
     """The take or the body that the messages speak of may be gone."""
-    messages["motion"].clear()
-    messages["photo"].clear()
+    for board in messages.keys() - {"models"}:
+        messages[board].clear()
 
 
 def redraw() -> None:

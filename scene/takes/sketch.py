@@ -29,7 +29,8 @@ def bones(armature: Object) -> dict[str, str]:
 
 
 def picture(armature: Object, action: Action, roles: dict[str, str]) -> Array:
-    frames = np.linspace(*action.frame_range, _FRAMES + 2)[1:-1]  # A capture often begins in a T-pose.
+    first, last = action.frame_range
+    frames = np.linspace(first, last, _FRAMES + 2)[1:-1]  # A capture often begins in a T-pose.
     world = np.array(armature.matrix_world.to_3x3()).T
     places = heads(armature, action, frames, list(roles.values())) @ world
     floor = (np.array([armature.data.bones[name].head_local for name in roles.values()]) @ world)[:, 2].min()

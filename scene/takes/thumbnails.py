@@ -28,7 +28,7 @@ def preview(armature: Object, action: Action) -> Any:
     if key not in _current and armature.mode != "EDIT":
         _wanted.add(key)
         if not bpy.app.timers.is_registered(draw_wanted):
-            bpy.app.timers.register(draw_wanted, first_interval=_DELAY)
+            bpy.app.timers.register(draw_wanted, first_interval=_DELAY, persistent=True)
     return _previews[0].get(str(key))
 
 

@@ -8,7 +8,7 @@ import pytest
 from kinemime import addon as registration
 from kinemime.operators.base import JobOperator
 from kinemime.operators.photo.base import viewport
-from kinemime.panels import character, generate, preferences, takes
+from kinemime.panels import character, generate, polish, preferences, takes
 from kinemime.progress import Progress
 from kinemime.scene.properties import status
 from support.layouts import draw
@@ -117,7 +117,7 @@ def test_a_pins_warning_reaches_the_panel():
 
     bpy.ops.kinemime.pin_hand(pin_left="5 5 5")
 
-    assert "left hand's pin is up to" in top()
+    assert "left hand's pin is up to" in draw(polish.KINEMIME_PT_polish)
 
 
 @pytest.mark.parametrize(
