@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 
+import bpy
 import kinemime
 import numpy as np
 import pytest
@@ -22,6 +23,20 @@ from support.rig_builders import empty_scene, humanoid, play, walk
 @pytest.fixture(autouse=True)
 def scene():
     return empty_scene()
+
+
+@pytest.fixture
+def rig(scene, tmp_path):
+    """A skinned character with no fingers. Blender's exporters take their time for each bone and frame."""
+    body = humanoid(lacks=("root", "fingers"))
+    body.names["hips"] = "Hips"
+    skin = bpy.data.objects.new("Skin", bpy.data.meshes.new("Skin"))
+    skin.data.from_pydata([(0, 0, 1), (0.1, 0, 1), (0, 0, 1.1)], [], [(0, 1, 2)])
+    skin.vertex_groups.new(name="Hips").add([0, 1, 2], 1, "REPLACE")
+    skin.modifiers.new("Armature", "ARMATURE").object = skin.parent = body.armature()
+    scene.collection.objects.link(skin)
+    bpy.ops.wm.save_as_mainfile(filepath=str(path := tmp_path / "rig.blend"), copy=True)
+    return path
 
 
 def loop():
@@ -56,7 +71,7 @@ def fbx_takes(path):
     return takes, sum(each.id == b"Geometry" for each in sections[b"Objects"].elems)
 
 
-def test_the_root_turns_with_the_body_and_every_clip_sets_out_facing_ahead(tmp_path):
+def test_the_root_turns_with_the_body_and_every_clip_sets_out_facing_ahead(tmp_path, rig):
     turning = np.radians(100) * np.sin(np.linspace(0, np.pi / 2, 60)) ** 2
     sideways = walk(60)
     sideways.root_positions[:] = sideways.root_positions @ about(UP, np.pi / 2).T
@@ -67,7 +82,7 @@ def test_the_root_turns_with_the_body_and_every_clip_sets_out_facing_ahead(tmp_p
         "filmed_strafe": steered(sideways, np.full(60, 2.5)),
     }
 
-    kinemime.save(clips, path := tmp_path / "set.glb", engine="godot")
+    kinemime.save(clips, path := tmp_path / "set.glb", rig=rig, engine="godot")
 
     listed = {clip["name"]: clip for clip in json.loads((tmp_path / "set.json").read_text())["clips"]}
     turn = played(path, "turn")
@@ -108,7 +123,7 @@ def test_godot_shows_each_name_as_listed_and_loops_only_the_cycles():
 
 
 def test_an_action_that_is_named_as_a_cycle_loops_if_its_ends_meet(tmp_path):
-    armature = humanoid().armature()
+    armature = humanoid(lacks=("fingers",)).armature()
     takes = [kinemime.animate(armature, clip) for clip in (loop(), walk(9), walk(9), walk(9))]
     for take, name in zip(takes, ("Walk Cycle", "Walk", "bicycle", "runs a loop"), strict=True):
         take.name, take.use_cyclic = name, False
@@ -123,8 +138,8 @@ def test_an_action_that_is_named_as_a_cycle_loops_if_its_ends_meet(tmp_path):
     ]
 
 
-def test_unreal_gets_one_animation_in_each_file(tmp_path):
-    output = Output(tmp_path / "hero.fbx", engine="unreal")
+def test_unreal_gets_one_animation_in_each_file(tmp_path, rig):
+    output = Output(tmp_path / "hero.fbx", rig=rig, engine="unreal")
     (tmp_path / "hero_mine.fbx").write_text("the user's own")
 
     for names in (("walk", "run"), ("idle", "jog"), ("walk", "run")):
@@ -134,7 +149,8 @@ def test_unreal_gets_one_animation_in_each_file(tmp_path):
     assert report["reimport_error_cm"] < 0.1 and not report["warnings"]
     assert fbx_takes(tmp_path / "hero.fbx") == ({"walk": pytest.approx([0, 0.2])}, 1)
     assert fbx_takes(tmp_path / "hero_run.fbx") == ({"run": pytest.approx([0, 0.1])}, 0)
-    assert played(tmp_path / "hero_run.fbx", "1").head["hips"][-1, 2] == pytest.approx(0.075, abs=0.01)
+    hips = played(tmp_path / "hero_run.fbx", "1").head["hips"]
+    assert hips[-1, 2] - hips[0, 2] == pytest.approx(0.075, abs=0.01)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with pytest.raises(KinemimeError, match=r"hero_mine\.fbx: that file is no part of an earlier export"):
         output.write_all([NamedClip("walk", walk(3)), NamedClip("mine", walk(3))])
