@@ -45,10 +45,11 @@ class SkeletonLimb:
             goals = goals - posed.shortfall(goals, _SLACK)
             rotations[:, self.joints] = hinges.chains()[self.end].fit(clip, {self.end: goals}, turns)
             return replace(clip, rotations=rotations)
-        # A bent limb keeps its plane. A straight one bends about the joint's usual axis.
+        # A bent limb keeps its plane, even a backward one, or it would flip. A straight one bends the usual way.
         usual, seen = world[:, self.top] @ self.bend_axis, posed.normal()
         agreement = (usual * seen).sum(-1, keepdims=True)
-        axis = seen + usual * (0.3 - agreement).clip(min=0)
+        is_slight = np.interp(np.linalg.norm(seen, axis=-1, keepdims=True), [0.3, 0.5], [1, 0])
+        axis = seen + usual * (0.3 - agreement).clip(min=0) * is_slight
         upper, lower = posed.turns_to(goals, axis, _SLACK)
         above, thigh, shin = (world[:, clip.skeleton.parents[joint]] for joint in self.joints)
         rotations[:, self.top] = inverse(above) @ upper @ world[:, self.top]

@@ -124,3 +124,9 @@ def test_she_sets_off_when_told_to_walk_after_standing(seed):
     clip = kinemime.generate(["a person stands still", "a person walks forward"], seconds=[1, 2.5], seed=seed)
 
     assert clip.root_positions[-1, 2] - clip.root_positions[30, 2] > 1.5  # m
+
+
+def test_an_elbow_that_passes_under_its_arm_stays_out_of_the_floor():
+    clip = kinemime.generate("a person falls down", seconds=3, seed=1)
+
+    assert clip.positions[..., 1].min() > -0.005
