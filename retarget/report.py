@@ -82,6 +82,11 @@ def measure(solution: Solution, *, in_place: bool) -> RetargetReport:
             warnings.append(
                 f"Planted feet slide {slide:.1f} cm/s, and {source_slide:.1f} in the source. Check the legs in the map."
             )
+        if (depth := _hands_depth(solution, min(foot.floor for foot in feet))) > 5 * size:
+            warnings.append(
+                f"The arms are so long that the fingers go about {depth:.0f} cm below the floor. "
+                "Raise Arm Spacing in the bone map."
+            )
     steps = np.diff(pose.carry(figure.bones["hips"], figure.pelvis)[:, ::2], axis=0)
     return RetargetReport(
         rig=figure.rig.name,
@@ -98,6 +103,17 @@ def measure(solution: Solution, *, in_place: bool) -> RetargetReport:
         distance_m=0.0 if in_place else round(float(np.linalg.norm(steps, axis=-1).sum()), 3),
         warnings=tuple(warnings),
     )
+
+
+def _hands_depth(solution: Solution, floor: float) -> float:
+    """In cm, over the frames in which the source's hand is well clear of the floor."""
+    source, figure, depth = solution.source, solution.figure, 0.0
+    for side in set(figure.sides_with("hand")) & set(source.figure.sides_with("hand")):
+        is_clear = source.position(f"{side}.hand")[:, 1] > 0.5 * source.figure.leg_length
+        bones = [bone for role, bone in figure.bones.items() if role.startswith(side) and role.count(".") == 2]
+        for bone in (figure.bones[f"{side}.hand"], *bones):
+            depth = max(depth, 100 * (floor - solution.pose.head(bone)[is_clear, 1]).max(initial=0))
+    return depth
 
 
 def _slide(joints: Array, contacts: Array, fps: float) -> float | None:

@@ -125,7 +125,7 @@ def _write(
     original_state.restore(armature, before, {channel for channel in held if channel[0] in before.values})
     key_body(writer, armature, solution, places, keyed)
     warnings = _key_switches(writer, armature, bone_map)
-    warnings += _settle_scales(writer, armature, before) + _uneven_scale(armature)
+    warnings += _settle_scales(writer, armature, before) + _uneven_scale(armature) + _misplaced_parts(armature)
     original_state.restore(armature, before, held - original_state.played(armature))
     writer.action.update_tag()
     if root_motion == "root" and not figure.has("root"):
@@ -187,6 +187,22 @@ def _uneven_scale(armature: Object) -> list[str]:
     return [
         f'"{armature.name}" is scaled {sizes[0] / sizes[-1] - 1:.0%} more along one axis than another, so its limbs '
         "stretch as they turn. Apply the scale, and that of any parent, with Object > Apply > Scale."
+    ]
+
+
+def _misplaced_parts(armature: Object) -> list[str]:
+    """Blender's glTF importer divides bones' lengths by the armature's scale, which shifts the parts on them."""
+    scale = max(armature.scale)
+    parts = [each for each in armature.children if each.type == "MESH" and each.parent_type == "BONE"]
+    if abs(scale - 1) < 0.1 or sum(each.matrix_parent_inverse.is_identity for each in parts) < 2:
+        return []
+    links = [bone for bone in armature.data.bones if len(bone.children) == 1]
+    gaps = [(bone.children[0].head_local - bone.head_local).length / (scale * bone.length) for bone in links]
+    if not gaps or abs(np.median(gaps) - 1) > 0.01:
+        return []
+    return [
+        f'Blender\'s glTF importer has misplaced the rigid parts of "{armature.name}". For a whole character, run '
+        "kinemime retarget CLIP --rig FILE.glb -o FILE.blend, and open that file."
     ]
 
 

@@ -160,6 +160,19 @@ def test_rigid_parts_of_a_scaled_gltf_armature_are_where_the_file_has_them(tmp_p
 
     found = vertices(bpy.data.objects["left"])
     assert_allclose([found.min(0), found.max(0)], [wanted.min(0), wanted.max(0)], atol=1e-4)
+    assert add.add(bpy.data.objects["Rig"], WALK).report.warnings == ()
+    empty_scene()
+    bpy.ops.import_scene.gltf(filepath=str(path))
+    is_misplaced = not np.allclose(vertices(bpy.data.objects["left"]).min(0), wanted.min(0), atol=1e-3)
+    assert ("misplaced" in str(add.add(bpy.data.objects["Rig"], WALK).report.warnings)) == is_misplaced
+
+
+def test_arms_that_reach_under_the_floor_are_reported_and_arm_spacing_lifts_them():
+    armature = humanoid(legs=0.4, arms=2).armature()
+    spaced = replace(mapping.read(armature)[1], arm_spacing=45)
+
+    assert "Arm Spacing" in str(add.add(armature, WALK).report.warnings)
+    assert add.add(armature, WALK, bone_map=spaced).report.warnings == ()
 
 
 def test_the_expressive_robot_walks_forwards_on_the_floor_that_its_file_shows(shared):
@@ -168,7 +181,7 @@ def test_the_expressive_robot_walks_forwards_on_the_floor_that_its_file_shows(sh
 
     report = add.add(armature, formats.read(shared / "clips" / "smplx_walk.npz")).report
 
-    assert report.warnings == ()
+    assert [each[:20] for each in report.warnings] == ["The arms are so long"]
     assert mapping.read(armature)[1].bones["left.foot"] == "Foot.L"
     assert_allclose(lowest([bpy.data.objects[f"Foot.{side}"] for side in "LR"], range(1, 60, 5)), 0, atol=0.03)
     foot = vertices(bpy.data.objects["Foot.L"]).mean(0) - armature.matrix_world @ armature.pose.bones["Foot.L"].head
