@@ -198,7 +198,7 @@ def _misplaced_parts(armature: Object) -> list[str]:
         return []
     links = [bone for bone in armature.data.bones if len(bone.children) == 1]
     gaps = [(bone.children[0].head_local - bone.head_local).length / (scale * bone.length) for bone in links]
-    if not gaps or abs(np.median(gaps) - 1) > 0.01:
+    if not gaps or np.isclose(gaps, 1, atol=0.01).mean() < 0.25:  # It makes many bones end at their child, not all.
         return []
     return [
         f'Blender\'s glTF importer has misplaced the rigid parts of "{armature.name}". For a whole character, run '

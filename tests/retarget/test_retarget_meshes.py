@@ -186,3 +186,7 @@ def test_the_expressive_robot_walks_forwards_on_the_floor_that_its_file_shows(sh
     assert_allclose(lowest([bpy.data.objects[f"Foot.{side}"] for side in "LR"], range(1, 60, 5)), 0, atol=0.03)
     foot = vertices(bpy.data.objects["Foot.L"]).mean(0) - armature.matrix_world @ armature.pose.bones["Foot.L"].head
     assert foot[1] < -0.1
+    empty_scene()
+    bpy.ops.import_scene.gltf(filepath=str(path))
+    armature = bpy.data.objects["RobotArmature"]
+    assert ("misplaced" in str(add.add(armature, WALK).report.warnings)) == (armature.data.bones["Neck"].length < 1e-4)
