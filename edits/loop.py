@@ -43,15 +43,24 @@ def looped(clip: Clip, speed: float | None, direction: float | None, warn: Warn)
         clip = shifted(replace(clip, contacts=np.zeros_like(clip.contacts)), way)
     skeleton = clip.skeleton if clip.skeleton.is_built_in else built_in("soma77")
     body = transfer.moved_onto(replace(clip, contacts=SourceMotion(clip).contacts), skeleton)
-    if loops.ends_meet(clip):
-        cycle = body
-    else:
-        cycle = loops.placed(loops.best_cycle(body, None), body.root_positions[0, ::2], 0)
+    cycle = replace(body, origin=clip.origin)
+    if not loops.ends_meet(clip):
+        cycle = loops.placed(loops.best_cycle(cycle, None), body.root_positions[0, ::2], 0)
     if speed or direction is not None:
         cycle = _paced(gaits.facing(cycle, 0), speed and speed * transfer.size_ratio(clip, skeleton), direction, warn)
-    if loops.jolts_at_ends(cycle := gaits.on_foot(loops.closed(cycle), 0)):  # A hard footfall looks like a seam.
+    if loops.jolts_at_ends(cycle := _on_left_foot(loops.closed(cycle), warn)):  # A hard footfall looks like a seam.
         cycle = loops.closed(cycle)
     return noted(cycle if skeleton is clip.skeleton else _moved_back(cycle, clip), loop=True)
+
+
+def _on_left_foot(cycle: Clip, warn: Warn) -> Clip:
+    """A range that waits for the rig cannot wrap round the loop's ends, so the loop must not begin inside one."""
+    rolled, whole = gaits.on_foot(cycle, 0), (0, cycle.frames - 1)
+    old, new = Edits.left_in(cycle), Edits.left_in(rolled)
+    if new.hands_range == whole != old.hands_range or new.pin_range == whole != old.pin_range:
+        warn("The left foot lands during a pin or a hand shape, so the loop begins elsewhere. Loop the clip first.")
+        return cycle
+    return rolled
 
 
 def _paced(cycle: Clip, speed: float | None, direction: float | None, warn: Warn) -> Clip:
@@ -78,4 +87,4 @@ def _moved_back(cycle: Clip, like: Clip) -> Clip:
     rotations = np.where(moving[:, None, None], back.rotations, like.rotations[0])
     rotations[-1] = rotations[0]
     back.root_positions[-1, 1] = back.root_positions[0, 1]
-    return replace(back, rotations=rotations, origin=like.origin)
+    return replace(back, rotations=rotations, origin=cycle.origin)

@@ -31,9 +31,7 @@ def check(edits: Edits, frames: Span) -> None:
 
 def apply(take: EditableClip, edits: Edits) -> None:
     take.clip = mirrored(take.clip)
-    if waiting := Edits.from_entry(
-        take.clip.origin.settings.get("on_rig")
-    ):  # What is left to the rig changes sides too.
+    if waiting := Edits.left_in(take.clip):  # What is left to the rig changes sides too.
         hands = {_OTHER[side]: mirrored(x) if isinstance(x, Clip) else x for side, x in waiting.hands.items()}
         pins = {_OTHER[side]: x if isinstance(x, str) else (-x[0], *x[1:]) for side, x in waiting.pins.items()}
         stance = waiting.stance and mirrored(waiting.stance)

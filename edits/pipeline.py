@@ -64,7 +64,7 @@ def edited(clip: Clip, edits: Edits, warn: Warn = lambda warning: None) -> Clip:
 
 def _noted_for_rig(clip: Clip, edits: Edits) -> Clip:
     """What earlier edits left to the rig stays, unless these replace it."""
-    earlier = Edits.from_entry(clip.origin.settings.get("on_rig"))
+    earlier = Edits.left_in(clip)
     shaping, pinning = edits if edits.hands else earlier, edits if edits.pins else earlier
     waiting = Edits(
         loop_speed=edits.loop_speed or earlier.loop_speed,

@@ -73,6 +73,11 @@ class Edits:
         } | ({"plain": self.plain} if self.plain else {})
 
     @classmethod
+    def left_in(cls, clip: Clip) -> "Edits":
+        """The edits that wait in a clip for its rig."""
+        return cls.from_entry(clip.origin.settings.get("on_rig"))
+
+    @classmethod
     def from_entry(cls, entry: Any) -> "Edits":
         if entry is None:
             return cls()

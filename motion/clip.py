@@ -101,11 +101,11 @@ def noted(clip: Clip, **settings: Any) -> Clip:
 
 
 def left_to_rig(clip: Clip, times: Array, is_cut: bool = False) -> Any:
-    """The record of the edits left for the rig, adjusted to a clip made of these evenly spaced frames."""
+    """The record of the edits left for the rig, adjusted to a clip made of these frames of it."""
     entry = clip.origin.settings.get("on_rig")
     if not isinstance(entry, dict):
         return entry
-    reach = abs(times[1] - times[0]) / 2 if len(times) > 1 else 0
+    reach = np.abs(np.diff(times)).min() / 2 if len(times) > 1 else 0
     for edit, key in (("hands", "hands_range"), ("pins", "pin_range")):
         match entry.get(key):
             case [int(first), int(last)]:

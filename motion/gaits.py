@@ -4,7 +4,7 @@ import numpy as np
 
 from . import loops
 from .cleanup import feet, hinges
-from .clip import Clip
+from .clip import Clip, left_to_rig, noted
 from .constraints import RootPath
 from .rotations import Array
 from .splicing import LEVEL, headings, joined, part, shifted, wrapped
@@ -64,4 +64,5 @@ def on_foot(cycle: Clip, side: int) -> Clip:
         ankle = cycle.positions[:period, feet.feet_of(cycle.skeleton)[side].leg.end]
         first = int(((ankle - cycle.root_positions[:period]) @ way).argmax())
     rolled = joined([part(cycle, slice(first, period)), shifted(part(cycle, slice(first + 1)), way)])
+    rolled = noted(rolled, on_rig=left_to_rig(cycle, np.r_[first:period, : first + 1])) if first else rolled
     return shifted(rolled, (cycle.root_positions[0] - rolled.root_positions[0]) * LEVEL)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .cleanup import clean_up
-from .clip import Clip
+from .clip import Clip, left_to_rig, noted
 from .constraints import Constraint, displaced
 from .rotations import Array, about, rotate
 from .splicing import LEVEL, NO_FRAMES, UP, calmed, headings, joined, part, sampled, shifted, turned, wrapped
@@ -38,7 +38,8 @@ def best_cycle(clip: Clip, frames: int | None) -> Clip:
         choices.append((costs.min(), int(costs.argmin()), length))
     _, first, length = min(choices)
     frames = frames or length + 1
-    cycle = sampled(clip, np.linspace(first, first + length, frames), clip.fps)
+    times = np.linspace(first, first + length, frames)
+    cycle = noted(sampled(clip, times, clip.fps), on_rig=left_to_rig(clip, times, is_cut=True))
     turn = float(wrapped(facing[first + length] - facing[first]))
     return steered(cycle, np.linspace(0, -turn, frames)) if abs(turn) < _MOST_BEND else cycle
 

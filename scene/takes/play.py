@@ -35,18 +35,18 @@ def play(
     A clip that was made as a loop, and whose ends still meet, stays one. A clip in place is solved with its travel,
     which shows where the feet are planted.
     """
-    edits = Edits.from_entry(clip.origin.settings.get("on_rig"))
+    edits = Edits.left_in(clip)
     if not edits.stance and clip.origin.settings.get("stance") and _ends_alike(clip):
         edits = replace(edits, stance=pose_at(clip, 0, "stance"))
     root_motion = root_motion if travel.removed(clip) is None else "in_place"
-    clip, warnings = noted(travel.restored(clip), on_rig=None), list[str]()
-    frames = clip.frames
+    clip, warnings = travel.restored(clip), list[str]()
     if edits:
         space = CharacterSpace.of(armature, bone_map)
         hands.check(armature, space, edits)
         if edits.loop_speed:
             speed = edits.loop_speed * SourceMotion(clip).figure.leg_length / space.figure.leg_length
             clip = looped(clip, speed, None, warnings.append)
+    moved, clip = Edits.left_in(clip), noted(clip, on_rig=None)  # A loop's new speed moves the ranges.
     loop = bool(clip.origin.settings.get("loop")) and loops.ends_meet(clip)
     goals = goals and goals.repeated([(-first, np.zeros(3))])
     take = add(armature, clip, bone_map=bone_map, root_motion=root_motion, name=name, goals=goals, loop=loop)
@@ -57,11 +57,11 @@ def play(
     extent = sampling.extent(armature)
 
     def shown(span: Span | None) -> Span | None:
-        start, end = np.rint(np.interp(span or (0, 0), (0, frames - 1), extent)).astype(int).tolist()
+        start, end = np.rint(np.interp(span or (0, 0), (0, clip.frames - 1), extent)).astype(int).tolist()
         return span and (start, end)
 
-    edits = replace(edits, hands_range=shown(edits.hands_range), pin_range=shown(edits.pin_range), for_rig=True)
-    warnings += apply.apply(armature, replace(edits, loop=False, loop_speed=None), bone_map)
+    edits = replace(moved, stance=edits.stance, hands_range=shown(moved.hands_range), pin_range=shown(moved.pin_range))
+    warnings += apply.apply(armature, replace(edits, loop=False, loop_speed=None, for_rig=True), bone_map)
     report = replace(take.report, warnings=(*take.report.warnings, *warnings))
     writer.remember(take.action, writer.origin(take.action), report.as_dict())
     return Take(take.action, report)

@@ -16,10 +16,6 @@ WAITING = edited(
 )
 
 
-def waiting(clip):
-    return Edits.from_entry(clip.origin.settings["on_rig"])
-
-
 @pytest.mark.parametrize(
     ("change", "hands", "pins"),
     [
@@ -34,14 +30,30 @@ def waiting(clip):
     ],
 )
 def test_ranges_follow_their_frames_and_go_when_those_are_cut(change, hands, pins):
-    edits = waiting(change(WAITING))
+    edits = Edits.left_in(change(WAITING))
 
     assert (edits.hands_range, edits.pin_range) == (hands, pins)
     assert (bool(edits.hands), bool(edits.pins)) == (bool(hands), bool(pins))
 
 
+def test_a_loop_keeps_a_range_on_the_same_part_of_the_stride():
+    kept = 0
+    for first in range(2, 56, 9):
+        clip = edited(WALK, Edits(hands={"left": "fist"}, hands_range=(first, first + 3), for_rig=True))
+        loop = edited(clip, Edits(loop=True))
+        if span := Edits.left_in(loop).hands_range:
+            kept += 1
+            assert 0 <= span[1] - span[0] <= 3 and span[1] < loop.frames
+            ours, theirs = (
+                each.rotations[frames, each.skeleton.names.index("LeftLeg")]
+                for each, frames in ((loop, span[0]), (WALK, slice(None)))
+            )
+            assert np.abs(theirs[first : first + 4] - ours).max((1, 2)).min() < 0.06
+    assert 0 < kept < 6  # The others lie outside the stretch that repeats.
+
+
 def test_a_mirror_moves_them_to_the_other_hand():
-    edits = waiting(kinemime.edit(WAITING, mirror=True))
+    edits = Edits.left_in(kinemime.edit(WAITING, mirror=True))
 
     assert (edits.hands, edits.pins) == ({"right": "fist"}, {"left": (-0.2, 1, 0)})
 
@@ -49,7 +61,7 @@ def test_a_mirror_moves_them_to_the_other_hand():
 def test_a_clip_that_loses_an_end_is_not_put_back_into_its_stance():
     clip = edited(WALK, Edits(stance=pose_at(WALK, 0, "stance"), for_rig=True))
 
-    assert waiting(clip[:]).stance and not waiting(clip[10:]).stance
+    assert Edits.left_in(clip[:]).stance and not Edits.left_in(clip[10:]).stance
 
 
 def test_the_rig_holds_the_hand_still_on_the_frames_that_were_asked_for():
