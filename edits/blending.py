@@ -5,22 +5,17 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..motion.rotations import Array, about, blend, inverse, rotate
+from ..motion.warp import smoothstep
 from ..retarget.pose import Pose
 from ..retarget.rig import UP
 
 Span = tuple[int, int]  # A first and a last frame.
 
 
-def eased(shares: Array) -> Array:
-    """From 0 to 1, with no speed at either end."""
-    shares = shares.clip(0, 1)
-    return shares**2 * (3 - 2 * shares)
-
-
 def weights(frames: int, span: Span | None, ease: float) -> Array:
     """[frames]: 1 over the span, and falling to 0 over `ease` frames on either side of it."""
     times, (first, last) = np.arange(frames), span or (0, frames)
-    return eased(1 - np.maximum(first - times, times - last) / (ease + 1))
+    return smoothstep(1 - np.maximum(first - times, times - last) / (ease + 1))
 
 
 def towards(pose: Pose, wanted: Mapping[int, Array], shares: Array) -> None:

@@ -193,13 +193,10 @@ def _limbs(rig: Rig, bone_map: BoneMap | None, channels: Sequence[ReducedChannel
         elif above >= 0 and named[above] != "hips":
             limb = named[above]
         else:  # A tail, or any chain of a creature: from one fork to the next.
-            limb = str(next(bone for bone in reversed(line) if bone == line[0] or _starts_chain(rig, bone)))
+            forks = (bone for bone in reversed(line[1:]) if len(rig.children[rig.parents[bone]]) > 1)
+            limb = str(next(forks, line[0]))
         limbs.setdefault(limb, []).append(number)
     return {limb: members for limb, members in limbs.items() if members}
-
-
-def _starts_chain(rig: Rig, bone: int) -> bool:
-    return len(rig.children[rig.parents[bone]]) > 1
 
 
 def _limb_of(role: str) -> str:

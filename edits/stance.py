@@ -8,7 +8,7 @@ from ..errors import KinemimeError
 from ..motion.clip import noted
 from ..motion.rotations import Array, blend, inverse, twist_angles
 from ..motion.splicing import LEVEL, wrapped
-from ..motion.warp import runs
+from ..motion.warp import runs, smoothstep
 from ..retarget import fitting, source
 from ..retarget.figure import HumanoidRig
 from ..retarget.fitting import part
@@ -93,7 +93,7 @@ def _settle(pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps:
         stance = placed(stance, figure, part(side, np.zeros(1, int)))
         if follow:
             stance.heads[hips] = stance.head(hips) * UP + side.head(hips)[:1] * LEVEL
-        side, contacts[rows] = _left(side, figure, stance, contacts[rows], fps)
+        side, contacts[rows] = _leaving(side, figure, stance, contacts[rows], fps)
         for bone, turn in side.turns.items():
             pose.turns[bone] = np.array(pose.turn(bone))
             pose.turns[bone][rows] = turn
@@ -125,7 +125,7 @@ def _correct(pose: Pose, figure: HumanoidRig, stance: Pose, seen: dict[str, Arra
     return max(float(np.abs(pose.head(bone)[ends] - before.head(bone)).max()) for bone in joints) / figure.leg_length
 
 
-def _left(pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps: float) -> tuple[Pose, Array]:
+def _leaving(pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps: float) -> tuple[Pose, Array]:
     """The motion as it sets off from the stance. Its last frame stays as it is."""
     hips, times = figure.bones["hips"], np.arange(pose.frames)
     joints = [figure.bones[role] for role in main_roles(figure.bones)]
@@ -143,7 +143,7 @@ def _left(pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps: f
     soles = {foot: pose.turn(figure.bones[foot]) for foot in feet}
     toes = {side: figure.bones[f"{side}.toe"] for side in figure.sides_with("foot", "toe")}
     floors = {side: pose.head(toe)[: length + 1, 1].clip(max=stance.head(toe)[0, 1]) for side, toe in toes.items()}
-    stays = 1 - blending.eased(shares)
+    stays = 1 - smoothstep(shares)
     blending.towards(pose, blending.locals_of(stance, pose, range(len(pose.parents))), stays)
     pose.heads[hips] = pose.head(hips) + stays[:, None] * (stance.head(hips) - pose.head(hips)[0])
     first, steps = part(pose, np.zeros(1, int)), 0
@@ -160,7 +160,7 @@ def _left(pose: Pose, figure: HumanoidRig, stance: Pose, contacts: Array, fps: f
                 np.sin(np.pi * gone) ** 2, UP * min(far / 3, 0.07) * figure.leg_length
             )
             planted[(gone > 0) & (gone < 1)] = False
-        left = 1 - blending.eased(gone)
+        left = 1 - smoothstep(gone)
         lowest = ankles[foot][:, 1].clip(max=ankles[foot][0, 1] + away[1])
         ankles[foot] = ankles[foot] + np.outer(left, away)
         ankles[foot][:, 1] = ankles[foot][:, 1].clip(min=lowest)

@@ -115,3 +115,9 @@ def runs(flags: Array) -> list[slice]:
     """The stretches over which flags [frames] are set."""
     edges = np.flatnonzero(np.diff(flags.astype(int), prepend=0, append=0)).reshape(-1, 2)
     return [slice(start, stop) for start, stop in edges.tolist()]
+
+
+def smoothstep(shares: Array) -> Array:
+    """From 0 to 1, with no speed at either end."""
+    shares = np.clip(shares, 0, 1)
+    return shares * shares * (3 - 2 * shares)

@@ -8,9 +8,10 @@ import numpy as np
 
 from ...motion.rotations import Array, unit
 from ...motion.skeleton import Skeleton
+from ...motion.warp import smoothstep
 from . import sections
 from .anatomy import Anatomy, Side
-from .shapes import CORE, SHELL, Lathe, Piece, Section, blend, smoothstep
+from .shapes import CORE, SHELL, Lathe, Piece, Section, blend
 
 LEFT, UP, FORWARD = np.eye(3)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...motion.rotations import Array, unit
+from ...motion.warp import smoothstep
 
 SHELL, CORE = 0, 1  # The two materials: the light panels, and the dark joints between them.
 
@@ -88,8 +89,3 @@ def blend(joints: Sequence[int], starts: Sequence[float], places: Array, reach: 
     """Share vertices out along a chain. Each joint but the first takes over within `reach` of its start."""
     passed = smoothstep((places - np.array([-np.inf, *starts, np.inf])[:, None]) / (2 * reach) + 0.5)
     return {joint: np.maximum(passed[link] - passed[link + 1], 0) for link, joint in enumerate(joints)}
-
-
-def smoothstep(values: Array) -> Array:
-    values = np.clip(values, 0, 1)
-    return values * values * (3 - 2 * values)

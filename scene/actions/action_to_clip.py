@@ -26,13 +26,13 @@ def named(name: str) -> Action:
 
 
 def shown(armature: Object) -> Clip:
-    """Her pose as it is now, keyed or not."""
+    """The armature's pose as it is now, keyed or not."""
     space = CharacterSpace.of(armature)
     return space.clip(key_poses.present(armature, space))
 
 
 def read(action: Action, armature: Object | None, frame: int | None = None) -> Clip:
-    """One frame of the scene, or all that the action has. It is played by the `armature` if it fits her."""
+    """One frame of the scene, or all that the action has. It is played by the `armature` if it fits that."""
     first, last = math.floor(action.frame_range[0] + 1e-3), math.ceil(action.frame_range[1] - 1e-3)
     if frame is not None and not first <= frame <= last:
         raise KinemimeError(f'"{action.name}" has frames {first} to {last}, not {frame}. Choose one of those.')
@@ -43,10 +43,10 @@ def read(action: Action, armature: Object | None, frame: int | None = None) -> C
         raise KinemimeError(
             f'No pose can be read from "{action.name}", which moves "{player.name}". {error}'
         ) from error
-    with _stand_in(player, action) as double:
-        turns, heads = armatures.sample(double, space.figure.rig, frames.tolist(), with_object=False)
+    with _playing_copy(player, action) as copy:
+        turns, heads = armatures.sample(copy, space.figure.rig, frames.tolist(), with_object=False)
     pose, figure = space.staged(turns, heads), space.figure
-    # IK squashes and stretches limbs, which a clip cannot. Its wrists and ankles go to where hers are.
+    # IK squashes and stretches limbs, which a clip cannot. Its wrists and ankles go to where the rig's are.
     ends = {role: heads[:, figure.bones[role]] @ figure.to_world for role in fitting.ends_of(figure)}
     fitting.reach_all(pose, figure, ends)
     clip = replace(space.clip(pose, armatures.frame_rate()), origin=writer.origin(action))
@@ -69,19 +69,19 @@ def _player(action: Action, armature: Object | None) -> Object:
 
 
 @contextmanager
-def _stand_in(armature: Object, action: Action) -> Iterator[Object]:
-    """A copy that plays the action alone, with nothing left on it of the one that she plays."""
-    double = armature.copy()
+def _playing_copy(armature: Object, action: Action) -> Iterator[Object]:
+    """A copy that plays the action alone, with nothing left on it of the one that the armature plays."""
+    copy = armature.copy()
     try:
-        bpy.context.scene.collection.objects.link(double)
+        bpy.context.scene.collection.objects.link(copy)
         own = original_state.of(armature) if original_state.held(armature) else original_state.OriginalState()
-        animation = double.animation_data or double.animation_data_create()
+        animation = copy.animation_data or copy.animation_data_create()
         animation.use_tweak_mode = animation.use_nla = False
         if animation.action != action:
-            original_state.restore(double, own, original_state.played(armature))
+            original_state.restore(copy, own, original_state.played(armature))
             animation.action = action
         animation.action_blend_type, animation.action_influence = "REPLACE", 1.0
         writer.bind_slot(animation)
-        yield double
+        yield copy
     finally:
-        bpy.data.objects.remove(double)
+        bpy.data.objects.remove(copy)

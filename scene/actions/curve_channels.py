@@ -9,6 +9,7 @@ from ...edits.beziers import BezierKeys
 from ...edits.reduction import ReducedChannel
 from ...motion.rotations import Array, about, continuous, from_quaternions, inverse, unit
 from ...retarget.rig import Rig
+from ..arrays import read_all
 from . import fcurves, keying
 
 _STEP = 1e-4
@@ -63,8 +64,7 @@ def write(curve: FCurve, first: int, keys: BezierKeys, column: int) -> None:
 
 def marked(curve: FCurve) -> list[int]:
     """The frames of the keys whose type is Extreme."""
-    kinds = np.empty(len(curve.keyframe_points), np.int32)
-    curve.keyframe_points.foreach_get("type", kinds)
+    kinds = read_all(curve.keyframe_points, "type", dtype=np.int32)
     return [round(frame) for frame in fcurves.column(curve, "co")[kinds == _EXTREME, 0].tolist()]
 
 
@@ -108,7 +108,7 @@ def _rotations(values: Array, mode: str) -> Array:
 
 
 def _motions(bone: PoseBone, world: Array, turns: Array, scales: Array) -> Sequence[Array]:
-    """`Channel.motion` [components, frames, 3, 4] for its rotation, its location and its scale."""
+    """`ReducedChannel.motion` [components, frames, 3, 4] for its rotation, its location and its scale."""
     local, sizes = _rotations(turns, bone.rotation_mode), np.linalg.norm(world, axis=1)
     axes, scales = world / sizes[:, None].clip(min=1e-12), np.abs(scales).clip(min=1e-3)
     motions = [np.zeros((count, len(world), 3, 4)) for count in (turns.shape[1], 3, 3)]

@@ -11,6 +11,7 @@ from bpy.types import Action, FCurve, Keyframe, Object
 
 from ...motion.rotations import Array
 from ...motion.warp import runs
+from ..arrays import read_all
 from .slots import HAS_SLOTS, channel_bags
 
 _LINEAR = 1  # CONSTANT is 0, and the kinds that follow make use of handles.
@@ -36,9 +37,7 @@ def all_curves(action: Action) -> list[FCurve]:
 
 def column(curve: FCurve, name: str) -> Array:
     """[keys, 2]: the keys' "co", "handle_left" or "handle_right"."""
-    values = np.empty((len(curve.keyframe_points), 2), np.float32)
-    curve.keyframe_points.foreach_get(name, values.ravel())
-    return values
+    return read_all(curve.keyframe_points, name, 2)
 
 
 def fingerprint(action: Action) -> int:
@@ -150,9 +149,7 @@ def _append(curve: FCurve, frames: Array, values: Array) -> None:
 
 
 def _interpolations(curve: FCurve) -> Array:
-    kinds = np.empty(len(curve.keyframe_points), np.int32)
-    curve.keyframe_points.foreach_get("interpolation", kinds)
-    return kinds
+    return read_all(curve.keyframe_points, "interpolation", dtype=np.int32)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from .slots import TAKE_KEY, Played, playing
 
 _KEY, _ACTION_KEY, _VERSION = "kinemime_earlier", "kinemime_earlier_action", 1
 PLAIN = "REPLACE", 1.0  # The blending of an action that is no layer.
-_REST: dict[str, list[float]] = {
+REST: dict[str, list[float]] = {
     "location": [0, 0, 0],
     "rotation_quaternion": [1, 0, 0, 0],
     "rotation_euler": [0, 0, 0],
@@ -37,7 +37,7 @@ class OriginalState:
 
     def value(self, path: str) -> list[float] | None:
         name = path.rpartition(".")[2]
-        return self.values.get(path, [1] if name == "influence" and self.owner else _REST.get(name))
+        return self.values.get(path, [1] if name == "influence" and self.owner else REST.get(name))
 
 
 def is_take(each: Played) -> bool:
@@ -67,7 +67,7 @@ def uncovered(values: dict[str, list[float]], known: OriginalState, covered: Cha
 def pose_values(armature: Object) -> Iterator[tuple[str, list[float]]]:
     for bone in armature.pose.bones:
         path = bone.path_from_id()
-        for name, rest in _REST.items():
+        for name, rest in REST.items():
             if (value := list(getattr(bone, name))) != rest:
                 yield f"{path}.{name}", value
         for name, switch in bone.items():
@@ -88,15 +88,15 @@ def shown(armature: Object, paths: Iterable[str]) -> dict[str, tuple[float, ...]
     return found
 
 
-def store(take: Action, earlier: OriginalState) -> None:
+def store(take: Action, original: OriginalState) -> None:
     """Other characters that have played the take keep their own values in it."""
     others = {name: values for name, values in _owners(take).items() if name in bpy.data.objects}
-    others.pop(earlier.owner, None)
-    data = {"version": _VERSION, "owner": earlier.owner, "blending": earlier.blending, "values": earlier.values}
+    others.pop(original.owner, None)
+    data = {"version": _VERSION, "owner": original.owner, "blending": original.blending, "values": original.values}
     take[_KEY] = json.dumps(data | {"others": others}, ensure_ascii=False)
     take.pop(_ACTION_KEY, None)
-    if earlier.action:
-        take[_ACTION_KEY] = earlier.action  # The action itself, since it may be renamed.
+    if original.action:
+        take[_ACTION_KEY] = original.action  # The action itself, since it may be renamed.
 
 
 def stored(take: Action, owner: str = "") -> OriginalState:
@@ -150,9 +150,9 @@ def held(armature: Object) -> Channels:
     return played(armature) if action and TAKE_KEY in action else set()
 
 
-def restore(armature: Object, earlier: OriginalState, channels: Channels) -> None:
+def restore(armature: Object, original: OriginalState, channels: Channels) -> None:
     for path, index in channels:
-        if value := earlier.value(path):
+        if value := original.value(path):
             with suppress(ValueError, IndexError, TypeError):  # The rig may have lost that bone or property.
                 _set(armature, path, index, value[index])
     armature.update_tag()

@@ -1,6 +1,6 @@
 """Carries a change of a body's pose over to the action that it plays.
 
-Each control is moved by as much as its part of the body has, from where she had it. So her IK, her tweaks and her
+Each control is moved by as much as its part of the body has, from where it was. So the user's IK, tweaks and
 offsets go on working, and a channel or a frame that the change does not reach keeps its keys.
 """
 
@@ -31,19 +31,19 @@ _NOISE = 2e-5  # Of an entry of a rotation's matrix, and of a place in legs' len
 def rekey(
     armature: Object,
     space: CharacterSpace,
-    recording: SampledAction,
+    sampled: SampledAction,
     pose: Pose,
     *,
     root_motion: RootMotion | None = None,
     always: Collection[int] = (),
 ) -> None:
-    """Change the assigned action, of which `recording` is the whole, so that the body has this pose.
+    """Change the assigned action, all of which is in `sampled`, so that the body has this pose.
 
     With no `root_motion`, what carries the travel stays as it is. Bones in `always` get keys even if they have not
-    moved: she may have posed them without keying them.
+    moved: the user may have posed them without keying them.
     """
-    rig, frames = space.figure.rig, recording.start + np.arange(pose.frames)
-    old, new, keyed = _places(space, recording, pose, root_motion, always)
+    rig, frames = space.figure.rig, sampled.start + np.arange(pose.frames)
+    old, new, keyed = _places(space, sampled, pose, root_motion, always)
     hierarchies = Hierarchy(rig, old, pose.frames), Hierarchy(rig, new, pose.frames)
     roles = {bone: role for role, bone in space.figure.bones.items()}
     controls = {space.bone_map.controls.get(roles.get(bone, ""), rig.names[bone]) for bone in always}
@@ -70,10 +70,10 @@ def rekey(
 
 
 def _places(
-    space: CharacterSpace, recording: SampledAction, pose: Pose, root_motion: RootMotion | None, always: Collection[int]
+    space: CharacterSpace, sampled: SampledAction, pose: Pose, root_motion: RootMotion | None, always: Collection[int]
 ) -> tuple[dict[int, Place], dict[int, Place], set[int]]:
     """Where the bones that matter are, where they must be, and which of them take keys."""
-    figure, rig, recorded = space.figure, space.figure.rig, recording.pose(space)
+    figure, rig, recorded = space.figure, space.figure.rig, sampled.pose(space)
     body = [figure.bones[role] for role in main_roles(figure.bones)]
     # Without a role, a bone that the rig moves by itself is left to do so.
     free = set(figure.bones.values()) | (set() if is_rigify(rig) else set(range(len(rig))) - rig.links.keys())
@@ -82,7 +82,7 @@ def _places(
         for bone in free.intersection(pose.turns)
         if rig.holds[bone, body].any() or np.abs(pose.local(bone) - recorded.local(bone)).max() > _NOISE
     }
-    was, source = recording.root_motion(space), SourceMotion(recording.clip)
+    was, source = sampled.root_motion(space), SourceMotion(sampled.clip)
 
     def places(of: Pose, root_motion: RootMotion) -> tuple[dict[int, Place], set[int]]:
         some = space.pose({bone: of.turn(bone) for bone in {*body, *turned, *always}}, of.head(figure.bones["hips"]))
@@ -90,12 +90,12 @@ def _places(
         found, keyed = placing.places(solution, space.bone_map, root_motion)
         for bone, limb in _swivels(figure).items():
             found[bone] = figure.to_world @ placing.plane(solution, *limb) @ figure.to_stage, found[bone][1]
-        return recording.without_carriage(found, slice(None)), keyed
+        return sampled.without_carriage(found, slice(None)), keyed
 
     before, _ = places(recorded, was)
     after, keyed = places(pose, was if root_motion is None else "root" if root_motion == "root" else "hips")
     poles = {bone for role, bone in figure.bones.items() if role.partition(".")[2] in POLES}
-    old = {bone: (recording.turns[:, bone], recording.heads[:, bone]) for bone in {*before, *after}}
+    old = {bone: (sampled.turns[:, bone], sampled.heads[:, bone]) for bone in {*before, *after}}
     new = {}
     for bone in before.keys() & after.keys():
         change, offset = after[bone][0] @ inverse(before[bone][0]), old[bone][1] - before[bone][1]
@@ -105,7 +105,7 @@ def _places(
         new[root] = after[root] if root_motion == "root" else (old[root][0][first], old[root][1][first])
         keyed.add(root)
     carriers = (bone for bone in influences(rig, keyed) - old.keys() if influences(rig, [bone]).isdisjoint(old))
-    kept = {bone: (recording.turns[:, bone], recording.heads[:, bone]) for bone in carriers}
+    kept = {bone: (sampled.turns[:, bone], sampled.heads[:, bone]) for bone in carriers}
     return old | kept, old | new | kept, keyed
 
 

@@ -94,10 +94,6 @@ class SampledAction:
     def whole(cls, armature: Object, space: CharacterSpace) -> "SampledAction":
         return cls.of(armature, space, *extent(armature))
 
-    def rows(self, frames: tuple[int, int] | None) -> tuple[int, int] | None:
-        """A range of the scene's frames, as the clip counts them."""
-        return frames and (frames[0] - self.start, frames[1] - self.start)
-
     def pose(self, space: CharacterSpace) -> Pose:
         return space.pose_of(self.clip)
 

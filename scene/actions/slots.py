@@ -7,6 +7,7 @@ import bpy
 from bpy.types import Action, AnimData, FCurve, NlaStrip, Object
 
 TAKE_KEY = "kinemime_take"
+SETTINGS_KEY = "kinemime_shot"  # On a generated take: its `TakeSettings`.
 SOURCE_KEY = "kinemime_source"  # On an edit or a retake: the name of the action that it was made from.
 HAS_SLOTS = bpy.app.version >= (4, 4)
 

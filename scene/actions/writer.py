@@ -13,7 +13,7 @@ from mathutils import Quaternion
 
 from ...motion.clip import Origin
 from ...motion.names import one_line
-from ...motion.rotations import Array, to_quaternions, unit
+from ...motion.rotations import Array, continuous, to_quaternions, unit
 from .slots import HAS_SLOTS, TAKE_KEY, make_way
 
 _VERSION = 1
@@ -55,9 +55,7 @@ class Writer:
 
     def key_rotation(self, bone: PoseBone, rotations: Array) -> None:
         """Key rotations [frames, 3, 3] in the bone's own mode, each as near the one before as it can be."""
-        quaternions = np.roll(to_quaternions(rotations), 1, axis=-1)
-        flips = (quaternions[1:] * quaternions[:-1]).sum(-1) < 0
-        quaternions[1:] *= np.cumprod(1 - 2 * flips)[:, None]
+        quaternions = np.roll(continuous(to_quaternions(rotations)), 1, axis=-1)
         if bone.rotation_mode == "QUATERNION":
             self.key(bone, ".rotation_quaternion", quaternions)
         elif bone.rotation_mode == "AXIS_ANGLE":
@@ -77,9 +75,9 @@ def _axis_angles(quaternions: Array) -> Array:
     """Where a bone passes through rest, the angle changes its sign and the axis stays."""
     sines = np.linalg.norm(quaternions[:, 1:], axis=-1)
     axes = np.where(sines[:, None] > 1e-9, unit(quaternions[:, 1:]), [0, 1, 0])
-    signs = np.cumprod([1, *(1 - 2 * ((axes[1:] * axes[:-1]).sum(-1) < 0))])
-    angles = np.unwrap(2 * np.arctan2(signs * sines, quaternions[:, 0]))
-    return np.column_stack([angles, axes * signs[:, None]])
+    steady = continuous(axes)
+    angles = 2 * np.arctan2(np.sign((steady * axes).sum(-1)) * sines, quaternions[:, 0])
+    return np.column_stack([np.unwrap(angles), steady])
 
 
 def still(name: str, values: dict[tuple[str, int], float]) -> Action:
@@ -120,12 +118,8 @@ def assigned(armature: Object | None) -> Action | None:
 
 
 def report(armature: Object | None) -> dict[str, Any] | None:
-    """The report on the armature's present take, as `Report.as_dict` gave it."""
-    return _remembered(assigned(armature)).get("report")
-
-
-def _remembered(action: Action | None) -> dict[str, Any]:
-    return _parsed(str(action.get(TAKE_KEY, ""))) if action else {}
+    """The report on the armature's present take, as `RetargetReport.as_dict` gave it."""
+    return _parsed(str(action.get(TAKE_KEY, ""))).get("report") if (action := assigned(armature)) else None
 
 
 @lru_cache(maxsize=8)

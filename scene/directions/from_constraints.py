@@ -17,7 +17,7 @@ from . import key_poses, objects
 from .read import FrameMap
 
 _SHORTEST_PATH = 8  # Frames in a row.
-_HEADING_EVERY = 10  # Frames, for a path along which she does not face the way that she goes.
+_HEADING_EVERY = 10  # Frames, for a path along which the character does not face the way of travel.
 _KINDS = {name: kind for kind, name in objects.LIMBS.items()}
 
 
@@ -30,7 +30,7 @@ class Importer:
         self._placed: set[int] = set()
 
     def add(self, constraints: Sequence[Constraint]) -> None:
-        """A key of a hand or a foot becomes a turned target, with a waypoint where nothing else places her."""
+        """A key of a hand or a foot becomes a turned target, with a waypoint where nothing else places the body."""
         limbs = [each for each in constraints if isinstance(each, KeyPoses) and each.parts]
         for each in constraints:
             if isinstance(each, Target):

@@ -11,6 +11,7 @@ from ...motion.rotations import Array, from_rotation_vectors, from_two_columns, 
 from ...retarget.pose import Pose
 from ...retarget.roles.anatomy import parent_roles
 from ..actions import fcurves, writer
+from ..arrays import read_all
 from ..rigs import armatures
 from ..rigs.mannequin import TO_BLENDER, material
 from ..rigs.spaces import CharacterSpace
@@ -57,7 +58,7 @@ def add(scene: Scene, armature: Object, space: CharacterSpace, pose: Pose, frame
 
 
 def read(ghost: Object, matrix: Array, space: CharacterSpace) -> tuple[dict[str, list[float]], dict[str, list[float]]]:
-    """Return heads by role and turns by bone on the stage, as `Goals` has them. `matrix` [4, 4] is the ghost's."""
+    """Return heads by role and turns by bone on the stage, as `RigGoals` has them. `matrix` [4, 4] is the ghost's."""
     figure, cure = space.figure, "Pose the character and add the key pose again."
     try:
         stored = json.loads(ghost[_KEY])
@@ -78,17 +79,13 @@ def read(ghost: Object, matrix: Array, space: CharacterSpace) -> tuple[dict[str,
 
 
 def blocked_frames(armature: Object) -> list[int]:
-    """The frames that she has keyed. Of an action with keys on nearly every frame, the selected ones."""
+    """The frames that have keys. Of an action with keys on nearly every frame, the selected ones."""
     curves = [curve for curve in fcurves.curves_of(armature) if not curve.mute]
     action = writer.assigned(armature)
     if not action or not any(len(curve.keyframe_points) for curve in curves):
         raise KinemimeError(f'"{armature.name}" has no keyframes. Pose it and key it first, or use Add > Key Pose.')
-    times, selected = [], []
-    for curve in curves:
-        times.append(np.rint(fcurves.column(curve, "co")[:, 0]).astype(int))
-        selected.append(np.zeros(len(curve.keyframe_points), bool))
-        curve.keyframe_points.foreach_get("select_control_point", selected[-1])
-    every = np.concatenate(times)
+    every = np.rint(np.concatenate([fcurves.column(curve, "co")[:, 0] for curve in curves])).astype(int)
+    selected = [read_all(curve.keyframe_points, "select_control_point", dtype=bool) for curve in curves]
     for frames in (np.unique(every), np.unique(every[np.concatenate(selected)])):
         if 0 < len(frames) <= _MOST_BLOCKED and (len(frames) < 8 or np.median(np.diff(frames)) > 1):
             return frames.tolist()

@@ -1,4 +1,4 @@
-"""Shows the sequence and the directions as markers on the timeline, which can be dragged. Her own are left alone."""
+"""Shows the sequence and the directions as timeline markers that can be dragged. The user's own are left alone."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,7 +9,7 @@ from bpy.types import Scene, TimelineMarker
 from ...motion.names import cut
 from . import objects
 
-_MARK = "» "  # It tells ours from hers, since from Blender 5 on a marker has no custom properties.
+_MARK = "» "  # It tells ours from the user's, since from Blender 5 on a marker has no custom properties.
 _seen: dict[str, tuple[tuple[float, ...], list[int]]] = {}
 
 Setting = tuple[Any, str] | int  # A direction's settings and the name of a frame among them, or the number of a part.

@@ -11,13 +11,13 @@ from mathutils import Euler, Matrix
 # Files store an entry's number, so it never changes.
 KINDS = [
     ("none", "None", "It directs nothing", "BLANK1", 0),
-    ("path", "Path", "A curve that she follows along the floor", "CURVE_BEZCURVE", 1),
-    ("waypoint", "Waypoint", "A mark on the floor that she is over at a frame", "EMPTY_SINGLE_ARROW", 2),
-    ("pose", "Key Pose", "The character's pose as it is now, for her to hit at this frame", "ARMATURE_DATA", 3),
-    ("left.hand", "Left Hand", "Where her left wrist is at a frame", "VIEW_PAN", 4),
-    ("right.hand", "Right Hand", "Where her right wrist is at a frame", "VIEW_PAN", 5),
-    ("left.foot", "Left Foot", "Where her left ankle is at a frame", "MOD_DYNAMICPAINT", 6),
-    ("right.foot", "Right Foot", "Where her right ankle is at a frame", "MOD_DYNAMICPAINT", 7),
+    ("path", "Path", "A curve that the character follows along the floor", "CURVE_BEZCURVE", 1),
+    ("waypoint", "Waypoint", "A mark on the floor that the character is over at a frame", "EMPTY_SINGLE_ARROW", 2),
+    ("pose", "Key Pose", "The character's pose as it is now, to be hit at this frame", "ARMATURE_DATA", 3),
+    ("left.hand", "Left Hand", "Where the left wrist is at a frame", "VIEW_PAN", 4),
+    ("right.hand", "Right Hand", "Where the right wrist is at a frame", "VIEW_PAN", 5),
+    ("left.foot", "Left Foot", "Where the left ankle is at a frame", "MOD_DYNAMICPAINT", 6),
+    ("right.foot", "Right Foot", "Where the right ankle is at a frame", "MOD_DYNAMICPAINT", 7),
 ]
 LABELS = {kind: label for kind, label, *_ in KINDS}
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
@@ -124,7 +124,7 @@ def euler(axes: Any, near: Any = (0, 0, 0)) -> Euler:
 
 
 def remove(items: Iterable[Object]) -> None:
-    """An object of her own stays in the scene, and only stops directing."""
+    """An object that the user made stays in the scene, and only stops directing."""
     for item in list(items):
         if _MADE in item:
             data = item.data

@@ -7,16 +7,16 @@ import bpy
 import numpy as np
 from bpy.types import Object, Scene
 
+from ...edits.settings import FARTHEST
 from ...errors import KinemimeError, Wording
 from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along, listed
 from ...motion.rotations import Array, to_rotation_vectors, unit
 from ...retarget import fitting
 from ...retarget.fitting import RigGoals
 from ..properties.from_options import BLENDER
+from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace, Proportions
 from . import key_poses, objects
-
-_FARTHEST = 1e5  # m
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,14 @@ def read(
     scale: float,
 ) -> SceneConstraints:
     """What is asked of the frames that are `made`. Places are at the model's size, times `scale`."""
-    brief, matrices = SceneConstraints(clock), _matrices(scene, items, made)
+    asked, matrices = SceneConstraints(clock), _matrices(scene, items, made)
     for item in items:
         frames, kind = np.array(list(matrices[item])), item.kinemime_direction.kind
         if not len(frames):
             continue
         placed = np.array(list(matrices[item].values()))
         points = space.to_stage(placed[:, :3, 3])
-        if not (np.isfinite(placed).all() and np.abs(points).max() < _FARTHEST):
+        if not (np.isfinite(placed).all() and np.abs(points).max() < FARTHEST):
             raise KinemimeError(f'"{item.name}" is too far from the character. Move it nearer.')
         counted, rows = _spread(clock, frames)
         constraint: Constraint
@@ -94,8 +94,8 @@ def read(
         elif kind == "pose":
             poses = [key_poses.read(item, matrix, space) for matrix in placed]
             for frame, (heads, named) in zip(frames.tolist(), poses, strict=True):
-                brief.goals.poses.append((frame, heads["hips"], named))
-                brief.goals.targets.extend((frame, role, heads[role]) for role in objects.LIMBS if role in heads)
+                asked.goals.poses.append((frame, heads["hips"], named))
+                asked.goals.targets.extend((frame, role, heads[role]) for role in objects.LIMBS if role in heads)
             turns = [fitting.turns_of(space.figure, poses[row][1]) for row in rows]
             stacked = {bone: np.array([each[bone] for each in turns]) for bone in turns[0]}
             clip = space.clip(space.pose(stacked, np.array([poses[row][0]["hips"] for row in rows])))
@@ -103,14 +103,14 @@ def read(
         else:
             part, when = objects.LIMBS[kind], (frames.tolist(), [kind] * len(frames))
             bone_turns = _turns(item, placed, space)
-            brief.goals.targets.extend(zip(*when, points.tolist(), strict=True))
+            asked.goals.targets.extend(zip(*when, points.tolist(), strict=True))
             constraint = Target(counted, part, scale * sizes.to_model(points[rows], for_hand=kind.endswith("hand")))
             if bone_turns is not None:
-                brief.goals.turns.extend(zip(*when, to_rotation_vectors(bone_turns).tolist(), strict=True))
+                asked.goals.turns.extend(zip(*when, to_rotation_vectors(bone_turns).tolist(), strict=True))
                 constraint = replace(constraint, turns=bone_turns[rows] @ sizes.rest_turn(part))
-        brief.constraints.append(constraint)
-        brief.names.append(item.name)
-    return brief
+        asked.constraints.append(constraint)
+        asked.names.append(item.name)
+    return asked
 
 
 def _spread(clock: FrameMap, frames: Array) -> tuple[Array, Array]:
@@ -131,14 +131,13 @@ def _matrices(scene: Scene, items: Sequence[Object], made: range) -> dict[Object
         for item in items
         if item.kinemime_direction.kind != "path" and (item.parent or item.constraints or item.animation_data)
     ]
-    now = scene.frame_current
-    for frame in sorted({frame for item in moving for frame in found[item]}):
-        scene.frame_set(frame)
-        for item in moving:
-            if frame in found[item]:
-                found[item][frame] = _matrix(item)
-    if moving:
-        scene.frame_set(now)
+    if moving:  # Going to a frame would lose a pose that is not keyed.
+        with armatures.frame_kept():
+            for frame in sorted({frame for item in moving for frame in found[item]}):
+                scene.frame_set(frame)
+                for item in moving:
+                    if frame in found[item]:
+                        found[item][frame] = _matrix(item)
     return found
 
 

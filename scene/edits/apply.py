@@ -1,12 +1,12 @@
 """Makes edits to the action that an armature plays, in that action itself."""
 
-import bpy
 from bpy.types import Object
 
 from ...edits import mirror, pipeline, retime, trim
 from ...edits.settings import Edits
 from ...retarget.roles.bone_map import BoneMap
 from ..actions import sampling
+from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
 from . import hands, mirroring, timing
 from .editable import EditableAction
@@ -21,10 +21,9 @@ def apply(armature: Object, edits: Edits, bone_map: BoneMap | None = None) -> li
         timing.retime(armature, edits.speed)
     if not (remaining := [edit for edit in pipeline.asked(edits) if edit not in (trim, retime)]):
         return []
-    scene, warnings = bpy.context.scene, list[str]()
-    now = scene.frame_current, scene.frame_subframe
-    scene.frame_set(sampling.extent(armature)[0])  # The object may move too: it rests where it starts.
-    try:
+    warnings: list[str] = []
+    with armatures.frame_kept():
+        armatures.go_to(sampling.extent(armature)[0])  # The object may move too: it rests where it starts.
         space = CharacterSpace.of(armature, bone_map)
         hands.check(armature, space, edits)
         if edits.mirror:
@@ -34,6 +33,4 @@ def apply(armature: Object, edits: Edits, bone_map: BoneMap | None = None) -> li
         for edit in remaining:
             edit.apply(take, edits)
         take.commit()
-        return warnings
-    finally:
-        scene.frame_set(now[0], subframe=now[1])
+    return warnings

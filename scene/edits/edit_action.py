@@ -14,15 +14,13 @@ from ...motion.splicing import joined
 from ..actions import sampling, writer
 from ..actions.rekeying import rekey
 from ..actions.sampling import SampledAction
-from ..actions.slots import SOURCE_KEY
+from ..actions.slots import SETTINGS_KEY, SOURCE_KEY
 from ..rigs import lookup
 from ..rigs.spaces import CharacterSpace
 from ..takes import take_list
 from ..takes.copying import copied, name_after
 from ..takes.play import play
 from . import apply
-
-SLATE_KEY = "kinemime_shot"
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def edit(armature: Object, edits: Edits) -> Edited:
     with copied(armature, name_after(writer.assigned(armature), pipeline.label(edits))) as action:
         warnings = apply.apply(armature, edits)
         if edits.range or edits.speed != 1 or edits.mirror or edits.travel:
-            action.pop(SLATE_KEY, None)  # Its frames and places no longer hold.
+            action.pop(SETTINGS_KEY, None)  # Its frames and places no longer hold.
     return Edited(action, warnings)
 
 
@@ -62,15 +60,15 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     return Edited(take.action, [*warnings, *take.report.warnings])
 
 
-def retaken(armature: Object, space: CharacterSpace, source: Action, recording: SampledAction, clip: Clip) -> Action:
-    """Assign a copy of `source` that plays `clip`, which is a stretch of its `recording` with some parts made anew."""
+def retaken(armature: Object, space: CharacterSpace, source: Action, sampled: SampledAction, clip: Clip) -> Action:
+    """Assign a copy of `source` that plays `clip`, which is a stretch of `sampled` with some parts made anew."""
     take_list.assign(armature, source)
     with copied(armature, name_after(source, " / ".join(filter(None, clip.origin.prompts)) or "retake")) as action:
         whole = SampledAction.whole(armature, space)
         made = joined([whole.clip])
-        rows = (recording.start - whole.start + np.arange(clip.frames)).clip(0, made.frames - 1)
-        made.rotations[rows] = made.rotations[rows] @ inverse(recording.clip.rotations) @ clip.rotations
-        made.root_positions[rows] += clip.root_positions - recording.clip.root_positions
+        rows = (sampled.start - whole.start + np.arange(clip.frames)).clip(0, made.frames - 1)
+        made.rotations[rows] = made.rotations[rows] @ inverse(sampled.clip.rotations) @ clip.rotations
+        made.root_positions[rows] += clip.root_positions - sampled.clip.root_positions
         rekey(armature, space, whole, space.pose_of(made))
         writer.remember(action, clip.origin, writer.report(armature))
     return action

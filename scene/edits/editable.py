@@ -39,12 +39,12 @@ class EditableAction:
         self._carried = _stop_object(armature, space) if edits.travel else np.zeros(3)
 
     @cached_property
-    def _recording(self) -> SampledAction:
+    def _sampled(self) -> SampledAction:
         return SampledAction.whole(self._armature, self._space)
 
     @cached_property
     def pose(self) -> Pose:
-        return self._recording.pose(self._space)
+        return self._sampled.pose(self._space)
 
     def restore_travel(self) -> None:
         """The next commit takes it out again, or hands it to the bone that `edits.travel` names."""
@@ -53,14 +53,14 @@ class EditableAction:
         removed, hips = travel.stored(self._armature.animation_data.action), self.figure.bones["hips"]
         way = self._carried + (removed.at(self.start + np.arange(self.pose.frames)) if removed else 0)
         if self._edits.travel in ("hips", "root") and not (removed or way.any()):
-            way = found if (found := found_travel(self._recording.clip, self.warn)) is not None else way
+            way = found if (found := found_travel(self._sampled.clip, self.warn)) is not None else way
         self.pose.heads[hips], self._way, self._travel_is_set = self.pose.head(hips) + way, way, True
 
     def commit(self, always: Collection[int] = ()) -> None:
         if "pose" in vars(self):
             root_motion = None if self._way is None else self._edits.travel
             offsets = self._take_travel_out()
-            rekey(self._armature, self._space, self._recording, self.pose, root_motion=root_motion, always=always)
+            rekey(self._armature, self._space, self._sampled, self.pose, root_motion=root_motion, always=always)
             if self._way is not None:
                 travel.store(self._armature.animation_data.action, self.start, offsets)
             if root_motion == "root" and not self.figure.has("root"):
@@ -69,7 +69,7 @@ class EditableAction:
 
     def discard(self) -> None:
         self._way = None
-        for name in ("pose", "_recording"):
+        for name in ("pose", "_sampled"):
             vars(self).pop(name, None)
 
     def _take_travel_out(self) -> Array | None:
@@ -77,7 +77,7 @@ class EditableAction:
         in_place = edits.travel == "in_place" if edits.travel else travel.stored(self._armature.animation_data.action)
         if self._way is None or not in_place:
             return None
-        is_cycle = loops.ends_meet(shifted(self._recording.clip, self._way)) and not edits.stance
+        is_cycle = loops.ends_meet(shifted(self._sampled.clip, self._way)) and not edits.stance
         offsets = trend(self.pose.head(hips), self.fps, is_cycle)
         self.pose.heads[hips] = self.pose.head(hips) - (offsets - offsets[0])
         return offsets - offsets[0]
@@ -95,7 +95,7 @@ class EditableAction:
         return self._space.pose_of(clip) if clip.skeleton.names == self._space.skeleton.names else None
 
     def place(self, role: str) -> tuple[Array, Array]:
-        return self._recording.place(self._space, role)
+        return self._sampled.place(self._space, role)
 
     def target(self, side: str, target: str | tuple[float, ...]) -> tuple[Array | None, Array]:
         if isinstance(target, str):

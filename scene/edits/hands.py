@@ -49,21 +49,17 @@ def unkey(armature: Object, space: CharacterSpace, side: str) -> None:
     for curve in fcurves.curves_of(armature):
         if curve.data_path.rpartition(".")[0] in paths:
             fcurves.channels_of(armature).fcurves.remove(curve)
-    original_state.restore(
-        armature, original_state.stored(writer.assigned(armature)), held - original_state.played(armature)
-    )
+    original = original_state.stored(writer.assigned(armature))
+    original_state.restore(armature, original, held - original_state.played(armature))
 
 
 def followed(name: str, space: CharacterSpace, frames: Array) -> tuple[Array, Array]:
     """An object's axes and place on the stage, on each of these frames."""
-    item = bpy.context.scene.objects[name]
+    item, matrices = bpy.context.scene.objects[name], np.empty((len(frames), 4, 4))
     with armatures.evaluated(item):
-        matrices = np.array([_matrix_at(item, frame) for frame in frames.tolist()])
+        for row, frame in enumerate(frames.tolist()):
+            armatures.go_to(frame)
+            matrices[row] = item.matrix_world
     if not np.isfinite(matrices).all():
         raise KinemimeError(f'The place of "{item.name}" holds NaN or infinity. Remove its broken keys.')
     return space.axes.T @ armatures.turns_of(matrices[:, :3, :3]), space.to_stage(matrices[:, :3, 3])
-
-
-def _matrix_at(item: Object, frame: int) -> Array:
-    bpy.context.scene.frame_set(frame)
-    return np.array(item.matrix_world)

@@ -35,11 +35,8 @@ class _Swap:
         values = self.source.values(frames)
         if self.turns is None:
             return values if self.matrix is None else values @ self.matrix.T
-        near = (
-            np.array([1.0, 0, 0, 0])
-            if self.target.name == "rotation_quaternion"
-            else np.zeros(len(self.target.present))
-        )
+        near = np.zeros(len(self.target.present))
+        near[0] = self.target.name == "rotation_quaternion"  # No turn is (1, 0, 0, 0) there, and zeros elsewhere.
         return self.target.numbers(self.turns[0] @ self.source.turns(values) @ self.turns[1], near)
 
 
@@ -53,7 +50,7 @@ def flip(armature: Object, space: CharacterSpace) -> None:
     for curve in (curve for swap, own in zip(swaps, curves, strict=True) for curve in own if not swap.keeps_keys):
         fcurves.unroll(curve, start, end)
     baked = [(swap.target, swap.baked(frames)) for swap in swaps if not swap.keeps_keys]
-    baked += _carriage(armature, space, frames)
+    baked += _object_motion(armature, space, frames)
 
     _swap_properties(armature, {figure.rig.names[bone]: figure.rig.names[twin] for bone, twin in twins.items()})
     for swap, own in zip(swaps, curves, strict=True):
@@ -74,7 +71,7 @@ def flip(armature: Object, space: CharacterSpace) -> None:
 
 def _swaps(armature: Object, space: CharacterSpace, twins: dict[int, int]) -> list[_Swap]:
     rig, stage, bones = space.figure.rig, space.figure.to_stage, armature.pose.bones
-    glass, fixes = stage.T @ mirror.FLIP @ stage, stage.T @ mirror.corrections(space.figure) @ stage
+    reflection, fixes = stage.T @ mirror.FLIP @ stage, stage.T @ mirror.corrections(space.figure) @ stage
 
     def location_axes(bone: int) -> Array:
         if bones[rig.names[bone]].bone.use_local_location:
@@ -84,10 +81,10 @@ def _swaps(armature: Object, space: CharacterSpace, twins: dict[int, int]) -> li
     found = []
     for bone, twin in twins.items():
         source, target, axes = bones[rig.names[bone]], bones[rig.names[twin]], rig.axes[twin]
-        across = axes.T @ glass @ rig.axes[bone]
+        across = axes.T @ reflection @ rig.axes[bone]
         is_aligned = np.abs(across - across.round()).max() < _ALIGNED
         for name, matrix in (
-            ("location", location_axes(twin).T @ glass @ location_axes(bone)),
+            ("location", location_axes(twin).T @ reflection @ location_axes(bone)),
             ("scale", np.abs(across) if is_aligned else np.eye(3)),
         ):
             found.append(_Swap(Channel(armature, source, name), Channel(armature, target, name), matrix))
@@ -104,14 +101,17 @@ def _swaps(armature: Object, space: CharacterSpace, twins: dict[int, int]) -> li
     return found
 
 
-def _carriage(armature: Object, space: CharacterSpace, frames: Array) -> list[tuple[Channel, Array]]:
+def _object_motion(armature: Object, space: CharacterSpace, frames: Array) -> list[tuple[Channel, Array]]:
     """The object's own motion, in a mirror that stands where it starts."""
     place, turn = (Channel(armature, armature, name) for name in ("location", rotation_name(armature)))
     axes = space.figure.to_stage @ space.figure.rig.object_axes
     places, numbers, own = place.values(frames), turn.values(frames), axes.T @ mirror.FLIP @ axes
     turns = turn.turns(numbers)
-    glass = turns[0] @ own @ inverse(turns[0])
-    found = [(place, places[0] + (places - places[0]) @ glass), (turn, turn.numbers(glass @ turns @ own, numbers[0]))]
+    reflection = turns[0] @ own @ inverse(turns[0])
+    found = [
+        (place, places[0] + (places - places[0]) @ reflection),
+        (turn, turn.numbers(reflection @ turns @ own, numbers[0])),
+    ]
     return [(channel, values) for channel, values in found if any(channel.curves())]
 
 

@@ -18,11 +18,11 @@ from ...retarget import gait
 from ...retarget.roles.bone_map import BoneMap
 from ...retarget.roles.find import NoHumanoidError
 from ..actions import curve_channels, fcurves, writer
+from ..actions.slots import SETTINGS_KEY
 from ..directions import objects
 from ..export import game_engines
 from ..rigs import armatures, lookup, poses
 from ..takes.copying import copied, name_after
-from . import edit_action
 
 _ROUNDS = 3  # Of tighter limits, before a frame that is still too far off gets a key.
 _STILL = 1e-5  # A channel that changes less than this, in its own units, holds one value.
@@ -114,12 +114,12 @@ def _settle(armature: Object, plan: ReductionPlan, curves: list[FCurve], frames:
 
 
 def _key_poses(armature: Object, action: Action, frames: range) -> Iterator[int]:
-    """The frames of its key poses and targets, and of keys that she has marked as extremes."""
+    """The frames of its key poses and targets, and of keys that the user has marked as extremes."""
     for curve in fcurves.curves_of(armature):
         yield from curve_channels.marked(curve)
     held: list[list[int]] = []
     with suppress(KeyError, TypeError, ValueError):  # The records are open to editing.
-        goals = json.loads(action[edit_action.SLATE_KEY])["goals"]
+        goals = json.loads(action[SETTINGS_KEY])["goals"]
         held += [[int(pose[0]) for pose in goals["poses"]]]
         held += [[int(frame) for frame, part, _ in goals["targets"] if part == role] for role in objects.LIMBS]
     with suppress(KeyError, TypeError, ValueError):

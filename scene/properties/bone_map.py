@@ -5,7 +5,7 @@ from math import degrees, radians
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, FloatVectorProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import EnumProperty, FloatVectorProperty, IntProperty, PointerProperty, StringProperty
 from bpy.types import Object, PropertyGroup, Scene
 
 from ...retarget.roles.anatomy import ARM, IK_CONTROLS, LEG, POLES, SIDES
@@ -15,6 +15,7 @@ from ..directions.objects import is_armature
 from ..files.paths import RELATIVE
 from ..rigs import bone_maps
 from ..takes import take_list
+from . import fields
 
 
 def _on_both_sides(*parts: str) -> tuple[str, ...]:
@@ -101,15 +102,14 @@ class KINEMIME_PG_transfer(PropertyGroup):
         description="What to show for each role",
         items=[(table, table.title(), tip) for table, tip in _TIPS.items()],
     )
-    arm_spacing: FloatProperty(
-        name="Arm Spacing",
-        description="Hold hanging arms further from the body, so that they clear a bulky character",
+    arm_spacing: fields.number(
+        "Arm Spacing",
+        "Hold hanging arms further from the body, so that they clear a bulky character",
         subtype="ANGLE",
         soft_min=radians(-20),
         soft_max=radians(45),
         get=lambda _: radians(_shown().arm_spacing),
         set=lambda _, value: _change(arm_spacing=round(degrees(value), 4)),
-        options=set(),
     )
 
 

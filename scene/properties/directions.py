@@ -2,18 +2,11 @@
 
 import bpy
 from bpy.app.handlers import persistent
-from bpy.props import (
-    BoolProperty,
-    CollectionProperty,
-    EnumProperty,
-    FloatProperty,
-    IntProperty,
-    PointerProperty,
-    StringProperty,
-)
+from bpy.props import CollectionProperty, IntProperty, PointerProperty, StringProperty
 from bpy.types import Context, Object, PropertyGroup, Scene
 
 from ..directions import markers, objects
+from . import fields
 from .settings import LENGTH_DIGITS, LONGEST_PROMPT_SECONDS
 
 _FARTHEST_FRAME = 1_000_000
@@ -26,11 +19,11 @@ def _changed(owner: PropertyGroup, context: Context) -> None:
 
 def _frame(name: str, description: str, default: int = 1) -> object:
     limits = {"min": -_FARTHEST_FRAME, "max": _FARTHEST_FRAME}
-    return IntProperty(name=name, description=description, default=default, update=_changed, options=set(), **limits)
+    return fields.integer(name, description, default=default, update=_changed, **limits)
 
 
 def _switch(name: str, description: str, default: bool = False) -> object:
-    return BoolProperty(name=name, description=description, default=default, update=_changed, options=set())
+    return fields.switch(name, description, default=default, update=_changed)
 
 
 def _show_axes(found: PropertyGroup, _: Context) -> None:
@@ -39,29 +32,26 @@ def _show_axes(found: PropertyGroup, _: Context) -> None:
 
 class KINEMIME_PG_direction(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
-    kind: EnumProperty(name="Kind", description="What the object asks for", items=objects.KINDS, options=set())
+    kind: fields.choice("Kind", "What the object asks for", items=objects.KINDS)
     character: PointerProperty(
         name="Character", description="The armature that it directs", type=Object, poll=objects.is_armature
     )
     enabled: _switch("Use", "Follow this direction in the next take", True)
     frame: _frame("Frame", "When it applies; for a path, when the character sets off")
     last_frame: _frame("End", "When the character reaches the end of the path")
-    hold: IntProperty(name="Hold", description="For how many more frames it applies", min=0, max=10_000, options=set())
+    hold: fields.integer("Hold", "For how many more frames it applies", min=0, max=10_000)
     use_heading: _switch("Heading", "Face along the path, or the way that the waypoint's arrow points", True)
-    use_rotation: BoolProperty(
-        name="Rotation",
-        description="The bone of the hand or foot also takes the axes of this object",
-        options=set(),
-        update=_show_axes,
+    use_rotation: fields.switch(
+        "Rotation", "The bone of the hand or foot also takes the axes of this object", update=_show_axes
     )
     even_speed: _switch("Even Speed", "Go at one speed. When off, each stretch between points takes as long", True)
 
 
 class KINEMIME_PG_beat(PropertyGroup):
     prompt: StringProperty(name="Prompt", description="What the character does in this part", update=_changed)
-    seconds: FloatProperty(
-        name="Length",
-        description="How long this part is. One prompt holds up for 10 seconds",
+    seconds: fields.number(
+        "Length",
+        "How long this part is. One prompt holds up for 10 seconds",
         default=3,
         min=0.2,
         max=LONGEST_PROMPT_SECONDS,
@@ -69,25 +59,23 @@ class KINEMIME_PG_beat(PropertyGroup):
         precision=LENGTH_DIGITS,
         unit="TIME_ABSOLUTE",
         update=_changed,
-        options=set(),
     )
-    seed: IntProperty(name="Seed", description="The seed of this part", min=0, max=2**31 - 1, options=set())
+    seed: fields.integer("Seed", "The seed of this part", min=0, max=2**31 - 1)
     keep_seed: _switch("Keep Seed", "Use this seed again while the others are drawn anew")
 
 
 class KINEMIME_PG_directing(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
-    direction: IntProperty(
-        name="Direction",
-        description="The direction to edit",
+    direction: fields.integer(
+        "Direction",
+        "The direction to edit",
         get=lambda _: objects.active_index(bpy.context),
         set=lambda _, index: objects.activate_index(bpy.context, index),
-        options=set(),
     )
     start_frame: _frame("Take Starts", "The frame of the scene on which a new take begins")
     use_sequence: _switch("Use Sequence", "Generate from this list of prompts, in place of the single prompt")
     beats: CollectionProperty(type=KINEMIME_PG_beat, description="The prompts of the sequence, in their order")
-    beat: IntProperty(name="Part", description="The part to edit", min=0, options=set())
+    beat: fields.integer("Part", "The part to edit", min=0)
     loop: _switch("Loop", "Make a seamless cycle: its last frame repeats its first")
     retake_first: _frame("First", "The first frame to make anew", 25)
     retake_last: _frame("Last", "The last frame to make anew", 60)

@@ -2,8 +2,10 @@
 
 import math
 
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
+from bpy.props import EnumProperty, IntProperty, PointerProperty
 from bpy.types import Action, Object, PropertyGroup, Scene
+
+from . import fields
 
 # Files store an entry's number, so a name keeps its number for ever.
 PART_ITEMS = [
@@ -36,28 +38,16 @@ _TARGETS = [
 ]
 
 
-def _frame(name: str, description: str, default: int = 1) -> object:
-    return IntProperty(name=name, description=description, default=default, options=set())
-
-
-def _switch(name: str, description: str) -> object:
-    return BoolProperty(name=name, description=description, options=set())
-
-
-def _choice(name: str, description: str, items: list[tuple[str, str, str, int]], default: str) -> object:
-    return EnumProperty(name=name, description=description, items=items, default=default, options=set())
-
-
 class KINEMIME_PG_editing(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
-    use_range: _switch("Only Some Frames", "Shape, pin or layer over these frames, with a short fade on either side")
-    first: _frame("First", "The first frame of the range")
-    last: _frame("Last", "The last frame of the range", 30)
-    speed: FloatProperty(
-        name="Speed", description="How many times as fast to play", default=1.5, min=0.01, soft_max=4, options=set()
+    use_range: fields.switch(
+        "Only Some Frames", "Shape, pin or layer over these frames, with a short fade on either side"
     )
+    first: fields.integer("First", "The first frame of the range", default=1)
+    last: fields.integer("Last", "The last frame of the range", default=30)
+    speed: fields.number("Speed", "How many times as fast to play", default=1.5, min=0.01, soft_max=4)
 
-    use_parts: _switch("Only Some Parts", "A new take or a retake changes only these parts of the action")
+    use_parts: fields.switch("Only Some Parts", "A new take or a retake changes only these parts of the action")
     parts: EnumProperty(
         name="Parts",
         description="The parts of the body that change. Hold Shift to choose several",
@@ -67,38 +57,33 @@ class KINEMIME_PG_editing(PropertyGroup):
     )
     layer: PointerProperty(name="From", description="The action that plays on those parts", type=Action)
 
-    hand: _choice("Hand", "Which hand takes the shape", [*_SIDES, ("both", "Both", "Both hands", 2)], "both")
-    shape: _choice("Shape", "The shape of the fingers", _SHAPES + _OWN_SHAPES, "fist")
-    shape_action: PointerProperty(name="Action", description="The action that shows the shape", type=Action)
-    new_hands: _choice("Hands", "The shape of the fingers in new takes", _SHAPES, "relaxed")
-
-    pinned: _choice("Hand", "Which hand to pin", _SIDES, "right")
-    target: _choice("To", "What the hand is pinned to", _TARGETS, "object")
-    target_object: PointerProperty(name="Object", description="The object that the hand follows", type=Object)
-    keep_offset: _switch("Keep Offset", "Ride on the object as on the first frame, rather than go to its origin")
-
-    use_stance: _switch("Stance", "New takes begin and end at rest in this stance")
-    stance: PointerProperty(name="Action", description="The action that the stance is taken from", type=Action)
-    stance_frame: _frame("Frame", "The frame of that action which shows the stance")
-
-    use_gait: _switch("Speed and Direction", "Set how fast and which way the loop travels")
-    loop_speed: FloatProperty(
-        name="Speed",
-        description="How fast this character travels",
-        default=1.3,
-        min=0.01,
-        soft_max=6,
-        unit="VELOCITY",
-        options=set(),
+    hand: fields.choice(
+        "Hand", "Which hand takes the shape", items=[*_SIDES, ("both", "Both", "Both hands", 2)], default="both"
     )
-    loop_direction: FloatProperty(
-        name="Direction",
-        description="Which way the character travels while facing ahead: 90° is to the left, and 180° is backward",
+    shape: fields.choice("Shape", "The shape of the fingers", items=_SHAPES + _OWN_SHAPES, default="fist")
+    shape_action: PointerProperty(name="Action", description="The action that shows the shape", type=Action)
+    new_hands: fields.choice("Hands", "The shape of the fingers in new takes", items=_SHAPES, default="relaxed")
+
+    pinned: fields.choice("Hand", "Which hand to pin", items=_SIDES, default="right")
+    target: fields.choice("To", "What the hand is pinned to", items=_TARGETS, default="object")
+    target_object: PointerProperty(name="Object", description="The object that the hand follows", type=Object)
+    keep_offset: fields.switch("Keep Offset", "Ride on the object as on the first frame, rather than go to its origin")
+
+    use_stance: fields.switch("Stance", "New takes begin and end at rest in this stance")
+    stance: PointerProperty(name="Action", description="The action that the stance is taken from", type=Action)
+    stance_frame: fields.integer("Frame", "The frame of that action which shows the stance", default=1)
+
+    use_gait: fields.switch("Speed and Direction", "Set how fast and which way the loop travels")
+    loop_speed: fields.number(
+        "Speed", "How fast this character travels", default=1.3, min=0.01, soft_max=6, unit="VELOCITY"
+    )
+    loop_direction: fields.number(
+        "Direction",
+        "Which way the character travels while facing ahead: 90° is to the left, and 180° is backward",
         min=-math.tau,
         max=math.tau,
         step=1500,
         subtype="ANGLE",
-        options=set(),
     )
 
     def chosen_parts(self) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
 """The settings for reducing keys and for game export, which are saved with each scene."""
 
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
+from bpy.props import BoolProperty, IntProperty, PointerProperty
 from bpy.types import Action, PropertyGroup, Scene
+
+from . import fields
 
 # Files store an entry's number, so it never changes.
 ENGINE_ITEMS = [
@@ -13,20 +15,17 @@ ENGINE_ITEMS = [
 
 class KINEMIME_PG_delivery(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
-    reduce: FloatProperty(
-        name="Error (cm)",
-        description="How far any joint may stray from the take, in centimetres. More leaves fewer keys",
+    reduce: fields.number(
+        "Error (cm)",
+        "How far any joint may stray from the take, in centimetres. More leaves fewer keys",
         default=1.0,
         min=0.01,
         soft_max=10,
         step=10,
-        options=set(),
     )
-    engine: EnumProperty(name="Engine", description="The game engine", items=ENGINE_ITEMS, options=set())
-    in_place: BoolProperty(
-        name="In Place", description="Take the travel out, rather than put it on the root bone", options=set()
-    )
-    row: IntProperty(name="Action", description="Tick the actions that go into the file", options=set())
+    engine: fields.choice("Engine", "The game engine", items=ENGINE_ITEMS)
+    in_place: fields.switch("In Place", "Take the travel out, rather than put it on the root bone")
+    row: fields.integer("Action", "Tick the actions that go into the file")
 
 
 CLASSES = (KINEMIME_PG_delivery,)

@@ -2,22 +2,13 @@
 
 from typing import Any
 
-from bpy.props import (
-    BoolProperty,
-    CollectionProperty,
-    EnumProperty,
-    FloatProperty,
-    IntProperty,
-    IntVectorProperty,
-    PointerProperty,
-    StringProperty,
-)
+from bpy.props import BoolProperty, CollectionProperty, IntProperty, IntVectorProperty, PointerProperty, StringProperty
 from bpy.types import Camera, Context, Image, Object, PropertyGroup, Scene
 
 from ...models.catalogue import DRAFT, MODELS, SAM3D_BODY, Model
 from ..directions.objects import is_armature
 from ..takes import take_list
-from . import status
+from . import fields, status
 
 VERSION = 1
 # Files store an entry's number, so it never changes.
@@ -37,28 +28,25 @@ class KINEMIME_PG_photo(PropertyGroup):
     format_version: IntProperty(default=VERSION, options={"HIDDEN"}, description="The version of these settings")
     filepath: StringProperty(options={"HIDDEN"}, description="The photo or video that was opened last")
     image: PointerProperty(type=Image, name="Image", description="A photo, video or sequence that is in this file")
-    model: EnumProperty(name="Model", description="The model that finds the pose", items=_MODELS, options=set())
-    people: EnumProperty(name="Several People", description="Whom to take of several", items=_PEOPLE, options=set())
-    lens: FloatProperty(
-        name="Lens",
-        description="The focal length in mm on a full-frame camera. At 0 it comes from the photo, or else is 43 mm",
+    model: fields.choice("Model", "The model that finds the pose", items=_MODELS)
+    people: fields.choice("Several People", "Whom to take when the photo shows several people", items=_PEOPLE)
+    lens: fields.number(
+        "Lens",
+        "The focal length in mm on a full-frame camera. At 0 it comes from the photo, or else is 43 mm",
         min=0,
         soft_max=300,
         step=100,
         precision=0,
-        options=set(),
     )
-    level: BoolProperty(
-        name="Stand Upright",
-        description="Tilt the camera so that who stands is upright. Otherwise the camera is level",
+    level: fields.switch(
+        "Stand Upright",
+        "Tilt the camera so that a standing person is upright. Otherwise the camera is level",
         default=True,
-        options=set(),
     )
-    use_selected: BoolProperty(
-        name="Onto Character",
-        description="With a character of yours selected, pose that one in a new take, and make no body",
+    use_selected: fields.switch(
+        "Onto Character",
+        "With a character of yours selected, pose that one in a new take, and make no body",
         default=True,
-        options=set(),
     )
     character: PointerProperty(
         type=Object,
@@ -66,9 +54,7 @@ class KINEMIME_PG_photo(PropertyGroup):
         description="Who takes the pose. If empty: the selected character of yours, or the scene's only one",
         poll=is_armature,
     )
-    use_parts: BoolProperty(
-        name="Only Some Parts", description="Pose only the chosen parts, over the whole action", options=set()
-    )
+    use_parts: fields.switch("Only Some Parts", "Pose only the chosen parts, over the whole action")
     camera: PointerProperty(type=Object, description="The camera of the latest photo")
     own_camera: PointerProperty(type=Object, description="In older files, the scene's camera that a photo's replaced")
     own_size: IntVectorProperty(size=3, options={"HIDDEN"}, description="Its resolution and percentage")

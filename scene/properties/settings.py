@@ -4,13 +4,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import IntProperty, PointerProperty, StringProperty
 from bpy.types import Context, PropertyGroup, Scene
 
 from ...models.catalogue import LLAMA_ENCODERS, MODELS, MOTION_MODELS, Model
 from ...options import CONVERT, GENERATE
 from ..takes import take_list
-from . import status
+from . import fields, status
 from .from_options import with_panel_fields
 
 ADDON = (__package__ or "").removesuffix(".scene.properties")
@@ -40,9 +40,9 @@ class KINEMIME_PG_motion(PropertyGroup):
         description='What the character does. It works best as "a person ..." with one or two actions',
         default="a person walks forward",
     )
-    seconds: FloatProperty(
-        name="Length",
-        description="How long the take is",
+    seconds: fields.number(
+        "Length",
+        "How long the take is",
         default=4,
         min=0.1,
         soft_min=1,
@@ -51,56 +51,26 @@ class KINEMIME_PG_motion(PropertyGroup):
         step=50,
         precision=LENGTH_DIGITS,
         unit="TIME_ABSOLUTE",
-        options=set(),
     )
-    model: EnumProperty(name="Model", description="The motion model", items=MODEL_ITEMS, options=set())
-    variations: IntProperty(
-        name="Variations",
-        description="How many takes to make, each from the next seed",
-        default=1,
-        min=1,
-        max=16,
-        options=set(),
+    model: fields.choice("Model", "The motion model", items=MODEL_ITEMS)
+    variations: fields.integer(
+        "Variations", "How many takes to make, each from the next seed", default=1, min=1, max=16
     )
-    new_seed: BoolProperty(
-        name="New Each Time",
-        description="Draw a new seed for each run, so that takes differ",
-        default=True,
-        options=set(),
+    new_seed: fields.switch("New Each Time", "Draw a new seed for each run, so that takes differ", default=True)
+    seed: fields.integer("Seed", "The same seed and settings give the same take", min=0, max=2**31 - 1)
+    text_guidance: fields.number(
+        "Prompt Strength", "How closely to follow the prompt", default=2, min=0, max=20, soft_max=5
     )
-    seed: IntProperty(
-        name="Seed", description="The same seed and settings give the same take", min=0, max=2**31 - 1, options=set()
+    constraint_guidance: fields.number(
+        "Constraint Strength", "How closely to follow paths and key poses", default=2, min=0, max=20, soft_max=5
     )
-    text_guidance: FloatProperty(
-        name="Prompt Strength",
-        description="How closely to follow the prompt",
-        default=2,
-        min=0,
-        max=20,
-        soft_max=5,
-        options=set(),
-    )
-    constraint_guidance: FloatProperty(
-        name="Constraint Strength",
-        description="How closely to follow paths and key poses",
-        default=2,
-        min=0,
-        max=20,
-        soft_max=5,
-        options=set(),
-    )
-    cleanup: BoolProperty(
-        name="Clean Up", description="Lock planted feet, and keep them out of the floor", default=True, options=set()
-    )
-    root_motion: EnumProperty(
-        name="Travel", description="What carries the travel", items=ROOT_MOTION_ITEMS, options=set()
-    )
-    take: IntProperty(
-        name="Take",
-        description="The take that the character plays",
+    cleanup: fields.switch("Clean Up", "Lock planted feet, and keep them out of the floor", default=True)
+    root_motion: fields.choice("Travel", "What carries the travel", items=ROOT_MOTION_ITEMS)
+    take: fields.integer(
+        "Take",
+        "The take that the character plays",
         get=lambda _: take_list.active_index(bpy.context),
         set=lambda _, index: take_list.activate_index(bpy.context, index),
-        options=set(),
     )
 
 

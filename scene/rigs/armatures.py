@@ -12,6 +12,7 @@ from ...errors import KinemimeError
 from ...motion.limits import MOST_BONES, check_animation
 from ...motion.rotations import Array, inverse, unit
 from ...retarget.rig import Link, LinkKind, Rig
+from ..arrays import read_all
 
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _KINDS: dict[str, LinkKind] = {
@@ -31,18 +32,18 @@ def read(armature: Object) -> Rig:
     if len(bones) > MOST_BONES:
         raise KinemimeError(
             f'"{armature.name}" has {len(bones):,} bones, and the limit is {MOST_BONES:,}. '
-            "Give her hair and cloth an armature of their own."
+            "Give the hair and cloth an armature of their own."
         )
     bpy.context.view_layer.update()
     index = {name: bone for bone, name in enumerate(bones.keys())}
     object_axes, metres = placement(armature)
-    matrices = _array(bones, "matrix_local", 4, 4).swapaxes(1, 2)
+    matrices = read_all(bones, "matrix_local", 4, 4).astype(float).swapaxes(1, 2)
     return Rig(
         name=armature.name,
         names=tuple(index),
         parents=tuple(index[bone.parent.name] if bone.parent else -1 for bone in bones),
         heads=metres * matrices[:, :3, 3] @ object_axes.T,
-        tails=metres * _array(bones, "tail_local", 3) @ object_axes.T,
+        tails=metres * read_all(bones, "tail_local", 3).astype(float) @ object_axes.T,
         axes=object_axes @ _nearest_orthogonal(matrices[:, :3, :3]),
         object_axes=object_axes,
         controls=frozenset(number for number, bone in enumerate(bones) if not bone.use_deform),
@@ -86,8 +87,8 @@ def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: 
     turns, heads = [], []
     with evaluated(armature):
         for frame in frames:
-            scene.frame_set(int(frame // 1), subframe=frame % 1)
-            matrices = _array(bones, "matrix", 4, 4).swapaxes(1, 2)[order]
+            go_to(frame)
+            matrices = read_all(bones, "matrix", 4, 4).astype(float).swapaxes(1, 2)[order]
             axes, size = placement(armature) if with_object else (rig.object_axes, metres)
             shift = _Y_UP @ (np.array(armature.matrix_world.translation) - origin) if with_object else 0
             turns.append(axes @ matrices[:, :3, :3])
@@ -100,30 +101,38 @@ def turns_of(matrices: Array) -> Array:
     return _nearest_orthogonal(inverse(unit(inverse(matrices))))
 
 
+def go_to(frame: float) -> None:
+    bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
+
+
+@contextmanager
+def frame_kept() -> Iterator[None]:
+    """Go back to the current frame afterwards."""
+    scene = bpy.context.scene
+    frame, subframe = scene.frame_current, scene.frame_subframe
+    try:
+        yield
+    finally:
+        scene.frame_set(frame, subframe=subframe)
+
+
 @contextmanager
 def evaluated(armature: Object) -> Iterator[None]:
     """Blender does not pose an object that is hidden, or whose collection is. Everything is put back afterwards."""
-    scene = bpy.context.scene
-    frame, subframe, hidden = scene.frame_current, scene.frame_subframe, armature.hide_viewport
+    scene, hidden = bpy.context.scene, armature.hide_viewport
     borrowed = not armature.visible_get() and armature not in scene.collection.objects[:]
     if borrowed:
         scene.collection.objects.link(armature)
     if hidden:
         armature.hide_viewport = False
     try:
-        yield
+        with frame_kept():
+            yield
     finally:
-        scene.frame_set(frame, subframe=subframe)
         if hidden:
             armature.hide_viewport = True
         if borrowed:
             scene.collection.objects.unlink(armature)
-
-
-def _array(collection: Any, name: str, *shape: int) -> Array:
-    values = np.empty((len(collection), *shape), np.float32)
-    collection.foreach_get(name, values.ravel())
-    return values.astype(float)
 
 
 def _nearest_orthogonal(matrices: Array) -> Array:

@@ -44,18 +44,13 @@ def show_until(context: Context, frame: float) -> None:
 
 
 def new_mannequin(context: Context, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Object:
-    """At the cursor, and selected."""
+    """At the cursor. It is selected, so that the next take goes onto it too."""
     armature = mannequin.add(context.scene, skeleton, anatomy)
     armature.location.xy = context.scene.cursor.location.xy
-    _select_only(context, armature)
-    return armature
-
-
-def _select_only(context: Context, armature: Object) -> None:
-    """So that the next take goes onto the same mannequin. In the midst of editing something else, that stays active."""
-    if context.mode == "OBJECT":
+    if context.mode == "OBJECT":  # In another mode, what is being edited stays active.
         for item in list(context.view_layer.objects.selected):
             item.select_set(False)
         context.view_layer.objects.active = armature
     armature.select_set(True)
     context.view_layer.update()
+    return armature

@@ -48,12 +48,10 @@ def check_editable(armature: Object) -> None:
 
 def read_clip(armature: Object, *leaders: Object, span: tuple[float, float] | None = None) -> Clip:
     """Sample an armature as Blender plays it: on the frames of `span`, or else all on which it or its leaders move."""
-    scene = bpy.context.scene
     armatures.check_posed(armature)
     first, last = span or playback.frame_range(armature, *leaders)
-    before = scene.frame_current, scene.frame_subframe
-    scene.frame_set(int(first // 1), subframe=first % 1)  # The object may move too: it rests where it starts.
-    try:
+    with armatures.frame_kept():
+        armatures.go_to(first)  # The object may move too: it rests where it starts.
         try:
             rig, bone_map = mapped(armature)
         except NoHumanoidError:  # Its motion may still show one.
@@ -61,9 +59,7 @@ def read_clip(armature: Object, *leaders: Object, span: tuple[float, float] | No
         check_animation(rig.name, count := round(last - first) + 1, len(rig))
         frames = first + np.arange(count)
         turns, heads = armatures.sample(armature, rig, frames.tolist(), with_object=True)
-        height = armature.matrix_world.translation.z * scene.unit_settings.scale_length
-    finally:
-        scene.frame_set(before[0], subframe=before[1])
+        height = armature.matrix_world.translation.z * bpy.context.scene.unit_settings.scale_length
     played = [layer.action for layer in playback.layers(armature) if layer.action]
     takes = list(dict.fromkeys(filter(lambda action: TAKE_KEY in action, played)))
     origin = writer.origin(takes[0]) if len(takes) == 1 else credits.of(takes)

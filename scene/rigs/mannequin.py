@@ -61,13 +61,13 @@ def set_bones(armature: Object, skeleton: Skeleton, heads: Array, tails: Array |
     That needs Edit Mode, and a spare scene keeps it away from what the user has selected.
     """
     mode, tails = armature.mode, tails_of(skeleton, heads) if tails is None else tails
-    workshop = bpy.data.scenes.new("Kinemime")
+    spare = bpy.data.scenes.new("Kinemime")
     try:
-        workshop.collection.objects.link(armature)
-        layer = workshop.view_layers[0]
+        spare.collection.objects.link(armature)
+        layer = spare.view_layers[0]
         layer.update()
         layer.objects.active = armature
-        with bpy.context.temp_override(scene=workshop, view_layer=layer, active_object=armature, object=armature):
+        with bpy.context.temp_override(scene=spare, view_layer=layer, active_object=armature, object=armature):
             bpy.ops.object.mode_set(mode="EDIT")
             present = armature.data.edit_bones
             bones = [present.get(name) or present.new(name) for name in skeleton.names]
@@ -77,7 +77,7 @@ def set_bones(armature: Object, skeleton: Skeleton, heads: Array, tails: Array |
                 bone.align_roll((0, 0, 1) if abs(unit(tail - head)[1]) > 0.7 else (0, -1, 0))
             bpy.ops.object.mode_set(mode=mode)
     finally:
-        bpy.data.scenes.remove(workshop)
+        bpy.data.scenes.remove(spare)
 
 
 def tails_of(skeleton: Skeleton, heads: Array) -> Array:

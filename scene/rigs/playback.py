@@ -8,8 +8,7 @@ from bpy.types import Action, AnimData, NlaStrip, NlaTrack, Object
 
 from ...errors import KinemimeError
 from ..actions import fcurves, writer
-
-Channel = tuple[str, int]
+from ..actions.original_state import Channels
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def layers(item: Object) -> list[Layer]:
     solo = [track for track in tracks if track.is_solo]
     tracks = solo or [track for track in tracks if not track.mute]
     found: list[Layer] = []
-    replaced: set[Channel] = set()
+    replaced: Channels = set()
     if (action := _on_top(animation)) and not solo and (animation.action_influence > 0 or not tracks):
         found.append(Layer(action, *action.frame_range))
         is_whole = animation.action_blend_type == "REPLACE" and animation.action_influence == 1
@@ -73,11 +72,11 @@ def _on_top(animation: AnimData) -> Action | None:
     return animation.action
 
 
-def _keyed(action: Action) -> set[Channel]:
+def _keyed(action: Action) -> Channels:
     return {(curve.data_path, curve.array_index) for curve in fcurves.all_curves(action) if not curve.mute}
 
 
-def _shows(strip: NlaStrip, replaced: set[Channel]) -> bool:
+def _shows(strip: NlaStrip, replaced: Channels) -> bool:
     """Exporters key every channel, so one that stands still does not count against those that are replaced."""
     if not strip.action or replaced.isdisjoint(_keyed(strip.action)):
         return True

@@ -10,6 +10,7 @@ from bpy.types import Action, Object
 from ...motion.limits import check_animation
 from ...motion.rotations import Array
 from ..actions import travel
+from ..arrays import read_all
 from . import armatures
 from .mannequin import TO_BLENDER
 
@@ -28,13 +29,13 @@ def from_scene(origin: Array) -> Array:
 def sample(armature: Object, names: Sequence[str], frames: Sequence[float], origin: Array) -> Array:
     """[frames, bones, 4, 4]. The columns are as long as one of the bone's units is in metres."""
     check_animation(armature.name, len(frames), len(names))
-    scene, bones, found = bpy.context.scene, armature.pose.bones, []
-    order, values = [bones.find(name) for name in names], np.empty((len(bones), 4, 4), np.float32)
+    bones, found = armature.pose.bones, []
+    order = [bones.find(name) for name in names]
     with armatures.evaluated(armature), without_skin(armature):
         for frame in frames:
-            scene.frame_set(int(frame // 1), subframe=frame % 1)
-            bones.foreach_get("matrix", values.ravel())
-            found.append(from_scene(origin) @ np.array(armature.matrix_world) @ values[order].swapaxes(1, 2))
+            armatures.go_to(frame)
+            matrices = read_all(bones, "matrix", 4, 4)[order].swapaxes(1, 2)
+            found.append(from_scene(origin) @ np.array(armature.matrix_world) @ matrices)
     return np.array(found)
 
 
@@ -46,7 +47,7 @@ def travelling(action: Action, frames: range | Array, heads: Array) -> Array:
 
 @contextmanager
 def without_skin(armature: Object) -> Iterator[None]:
-    """Deforming her meshes would take most of the time."""
+    """Deforming the meshes would take most of the time."""
     modifiers = (each for item in bpy.context.scene.objects if not item.library for each in item.modifiers)
     live = [each for each in modifiers if each.type == "ARMATURE" and each.object == armature and each.show_viewport]
     for modifier in live:

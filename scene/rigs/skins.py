@@ -1,7 +1,6 @@
 """Reads the part of a character's meshes that is around the feet, at rest."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import bpy
 import numpy as np
@@ -11,6 +10,7 @@ from mathutils import Matrix
 from ...motion.rotations import Array
 from ...retarget.figure import HumanoidRig
 from ...retarget.rig import Skin
+from ..arrays import read_all
 from . import armatures
 
 _REACH = 1.5  # Legs' lengths from an ankle. A chibi's shoes may be longer than its legs.
@@ -86,17 +86,11 @@ def _parts(armature: Object) -> Iterator[tuple[Object, Array, str]]:
 
 def _vertices(item: Object) -> Array:
     """With its shape keys, which may be what fits the body to its bones."""
-
-    def read(collection: Any) -> Array:
-        values = np.empty((len(collection), 3), np.float32)
-        collection.foreach_get("co", values.ravel())
-        return values.astype(float)
-
     keys = item.data.shape_keys
     if not keys or not keys.use_relative:
-        return read(item.data.vertices)
-    vertices = read(keys.reference_key.data)
+        return read_all(item.data.vertices, "co", 3).astype(float)
+    vertices = read_all(keys.reference_key.data, "co", 3).astype(float)
     for key in keys.key_blocks:
         if key.value and not key.mute and not key.vertex_group:
-            vertices += key.value * (read(key.data) - read(key.relative_key.data))
+            vertices += key.value * (read_all(key.data, "co", 3) - read_all(key.relative_key.data, "co", 3))
     return vertices

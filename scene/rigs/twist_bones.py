@@ -1,6 +1,6 @@
 """What MHR's skeleton needs to be a rig: its limbs carry no skin themselves, and their twist bones must follow them.
 
-Constraints do that, so it holds for her posing and for any take, with or without Kinemime.
+Constraints do that, so it holds for posing by hand and for any take, with or without Kinemime.
 """
 
 import math
@@ -79,7 +79,7 @@ def followed(rig: Skeleton, turns: Array) -> Array:
 
 
 def constrain(armature: Object, rig: Skeleton) -> None:
-    """The bones that she need not touch go into a hidden bone collection."""
+    """The bones that the user need not touch go into a hidden bone collection."""
     if not is_mhr(rig):
         return
     for name, twist in _TWISTS.items():

@@ -32,21 +32,21 @@ def splice(
     armature: Object,
     space: CharacterSpace,
     action: Action,
-    recording: SampledAction,
+    sampled: SampledAction,
     clip: Clip,
     made: range,
     goals: RigGoals,
     root_motion: RootMotion,
 ) -> add.Take:
-    """Assign a copy of `action` in which the frames that were `made` follow `clip`, the recording made anew."""
+    """Assign a copy of `action` in which the frames that were `made` follow `clip`, the sampled action made anew."""
     source.check(clip)
-    figure, fps, first, last = space.figure, clip.fps, made[0] - recording.start, made[-1] - recording.start
+    figure, fps, first, last = space.figure, clip.fps, made[0] - sampled.start, made[-1] - sampled.start
     rows = np.arange(max(first - _OVERLAP, 0), min(last + _OVERLAP + 1, clip.frames))
-    kept, frames = np.flatnonzero((rows < first) | (rows > last)), rows + recording.start
-    solution = _solution(space, part(clip, rows), part(recording.clip, rows.clip(max=recording.clip.frames - 1)))
+    kept, frames = np.flatnonzero((rows < first) | (rows > last)), rows + sampled.start
+    solution = _solution(space, part(clip, rows), part(sampled.clip, rows.clip(max=sampled.clip.frames - 1)))
     goals = goals.repeated([(-int(frames[0]), np.zeros(3))])
     fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps, kept.tolist())
-    places, keyed, carriers = _places(space, solution, recording, rows, kept, root_motion)
+    places, keyed, carriers = _places(space, solution, sampled, rows, kept, root_motion)
 
     take_list.assign(armature, action)
     collector = _Collector()
@@ -84,17 +84,17 @@ def _solution(space: CharacterSpace, clip: Clip, old: Clip) -> Solution:
 def _places(
     space: CharacterSpace,
     solution: Solution,
-    recording: SampledAction,
+    sampled: SampledAction,
     rows: Array,
     kept: Array,
     root_motion: RootMotion,
 ) -> tuple[dict[int, Place], set[int], set[int]]:
     """Also return the bones that carry the whole rig. They and the object keep their motion; the body makes up."""
-    rig, fps = space.figure.rig, recording.clip.fps
-    rows = rows.clip(max=recording.clip.frames - 1)
+    rig, fps = space.figure.rig, sampled.clip.fps
+    rows = rows.clip(max=sampled.clip.frames - 1)
     places, keyed = placing.places(solution, space.bone_map, root_motion)
-    places = recording.without_carriage(places, rows)
-    old_turns, old_heads = recording.turns[rows], recording.heads[rows]
+    places = sampled.without_carriage(places, rows)
+    old_turns, old_heads = sampled.turns[rows], sampled.heads[rows]
     if (root := space.figure.bones.get("root", -1)) in keyed and root_motion == "root":
         turn, head = places[root]
         misses = np.hstack([to_rotation_vectors(old_turns[:, root] @ inverse(turn)), old_heads[:, root] - head])

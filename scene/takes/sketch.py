@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 import numpy as np
 from bpy.types import Action, Bone, FCurve, Object
-from mathutils import Euler, Matrix, Quaternion
+from mathutils import Matrix, Quaternion
 
 from ...body.preview import thumbnail
 from ...motion.rotations import Array
 from ...retarget.roles.detect import detect
-from ..actions.slots import channel_bags
+from ..actions import fcurves, keying
+from ..actions.original_state import REST
 from ..rigs import armatures, bone_maps
 
 _FRAMES = 12
@@ -39,7 +40,7 @@ def picture(armature: Object, action: Action, roles: dict[str, str]) -> Array:
 
 def heads(armature: Object, action: Action, frames: Iterable[float], names: list[str]) -> Array:
     """Of these bones [frames, bones, 3], in the armature's space."""
-    curves = {(each.data_path, each.array_index): each for bag in channel_bags(action) for each in bag.fcurves}
+    curves = {(each.data_path, each.array_index): each for each in fcurves.all_curves(action)}
     return np.array([_heads(armature, curves, frame, names) for frame in frames])
 
 
@@ -58,16 +59,9 @@ def _heads(armature: Object, curves: _Curves, frame: float, names: list[str]) ->
 def _basis(armature: Object, bone: Bone, curves: _Curves, frame: float) -> Matrix:
     posed = armature.pose.bones[bone.name]
 
-    def values(name: str, *rest: float) -> list[float]:
-        path = posed.path_from_id(name)
-        found = (curves.get((path, index)) for index in range(len(rest)))
-        return [curve.evaluate(frame) if curve else value for curve, value in zip(found, rest, strict=True)]
+    def values(name: str) -> Array:
+        found = (curves.get((posed.path_from_id(name), index)) for index in range(len(REST[name])))
+        return np.array([curve.evaluate(frame) if curve else at for curve, at in zip(found, REST[name], strict=True)])
 
-    if posed.rotation_mode == "QUATERNION":
-        rotation = Quaternion(values("rotation_quaternion", 1, 0, 0, 0)).normalized()
-    elif posed.rotation_mode == "AXIS_ANGLE":
-        angle, *axis = values("rotation_axis_angle", 0, 0, 1, 0)
-        rotation = Quaternion(axis, angle)
-    else:
-        rotation = Euler(values("rotation_euler", 0, 0, 0), posed.rotation_mode)
-    return Matrix.LocRotScale(None if bone.use_connect else values("location", 0, 0, 0), rotation, None)
+    rotation = Quaternion(keying.quaternion(values(keying.rotation_name(posed)), posed.rotation_mode))
+    return Matrix.LocRotScale(None if bone.use_connect else values("location"), rotation, None)

@@ -130,10 +130,8 @@ def hold_pose_before(armature: Object, strip: NlaStrip) -> None:
     others = [each for each in playing(armature) if each.action != strip.action]
     if all(map(original_state.is_take, others)):
         return
-    values, channels = (
-        switching.own(armature).values,
-        original_state.channels([Played.by(strip)]) - original_state.keyed(others),
-    )
+    values = switching.own(armature).values
+    channels = original_state.channels([Played.by(strip)]) - original_state.keyed(others)
     lost = {
         (path, index): values[path][index]
         for path, index in sorted(channels)

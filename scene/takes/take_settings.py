@@ -8,7 +8,7 @@ from bpy.types import Action
 
 from ...retarget.fitting import RigGoals
 from ...retarget.placing import RootMotion
-from ..edits.edit_action import SLATE_KEY
+from ..actions.slots import SETTINGS_KEY
 
 _VERSION = 1
 
@@ -31,11 +31,11 @@ class TakeSettings:
     @classmethod
     def of(cls, action: Action | None) -> "TakeSettings | None":
         try:
-            stored = json.loads(action[SLATE_KEY] if action else "")
+            stored = json.loads(action[SETTINGS_KEY] if action else "")
             found = cls(**{each.name: stored[each.name] for each in fields(cls)})
             return replace(found, goals=RigGoals(**stored["goals"])) if stored["version"] == _VERSION else None
         except (KeyError, TypeError, ValueError):
             return None
 
     def store(self, action: Action) -> None:
-        action[SLATE_KEY] = json.dumps({"version": _VERSION} | asdict(self), ensure_ascii=False)
+        action[SETTINGS_KEY] = json.dumps({"version": _VERSION} | asdict(self), ensure_ascii=False)

@@ -172,7 +172,7 @@ def test_a_layer_from_another_skeleton_moves_only_its_parts():
     assert_allclose(result.positions[:24], WALK.positions[:24], atol=1e-9)
 
 
-def test_legs_from_a_loop_repeat_and_carry_her_along():
+def test_legs_from_a_loop_repeat_and_carry_the_body_along():
     standing = part(WALK, np.zeros(100, int))
 
     result = edit(standing, layer=CYCLE, parts="lower_body")
@@ -241,7 +241,7 @@ def test_a_retake_of_an_arm_leaves_all_else_bit_for_bit():
 
 
 @pytest.mark.parametrize(("head_follows", "degrees"), [(True, 45), (False, 0)])
-def test_a_take_ends_turned_only_if_she_looks_that_way_too(head_follows, degrees):
+def test_a_take_ends_turned_only_if_the_head_looks_that_way_too(head_follows, degrees):
     stance = part(WALK, slice(1))
     clip = part(WALK, np.zeros(60, int))
     turns = about(UP, np.linspace(0, np.radians(50), 60))

@@ -34,7 +34,7 @@ def own_action(armature):
     return armature.animation_data.action
 
 
-def test_deleting_the_last_take_gives_back_her_action_and_pose(armature, tmp_path):
+def test_deleting_the_last_take_gives_back_the_users_action_and_pose(armature, tmp_path):
     own, pose = own_action(armature), joints(armature)
     for _ in range(2):
         add.add(armature, WALK)
@@ -53,7 +53,7 @@ def test_deleting_the_last_take_gives_back_her_action_and_pose(armature, tmp_pat
 
 
 @pytest.mark.parametrize("record", [None, "", '{"version": 2}'])
-def test_she_goes_back_to_rest_and_not_to_another_characters_take(armature, record):
+def test_a_character_goes_back_to_rest_and_not_to_another_characters_take(armature, record):
     rest, take = joints(armature), add.add(armature, WALK).action
     add.add(BODY.armature(), WALK)
     if record is not None:
@@ -110,7 +110,7 @@ def test_a_pose_scale_stays_on_end_bones_and_elsewhere_is_named_and_comes_back(a
     assert {role: bone(armature, role).scale.x for role in sizes} == sizes
 
 
-def test_a_scale_that_her_own_action_animates_is_not_kept(armature):
+def test_a_scale_that_the_users_own_action_animates_is_not_kept(armature):
     head = bone(armature, "head")
     head.scale = 2, 2, 2
     head.keyframe_insert("scale", frame=1)

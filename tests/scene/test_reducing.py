@@ -144,12 +144,12 @@ def test_a_creature_with_no_roles_and_flipped_quaternions_is_reduced_too():
         bone.location.x = np.sin(frame / 8)
         for path in ("rotation_quaternion", "location"):
             bone.keyframe_insert(path, frame=frame)
-    hers, wanted = armature.animation_data.action, play(armature, names, range(10, 60))
+    own, wanted = armature.animation_data.action, play(armature, names, range(10, 60))
 
     reduced = kinemime.reduce(armature, 1)
 
     played = play(armature, names, range(10, 60))
-    assert gaps(played, wanted).max() <= 0.01 and count(reduced) < count(hers) / 8
+    assert gaps(played, wanted).max() <= 0.01 and count(reduced) < count(own) / 8
     assert_allclose(played.turn["bone"], wanted.turn["bone"], atol=0.07)
 
 
@@ -159,11 +159,11 @@ def test_keys_that_are_few_already_stay_as_they_are():
     for frame, angle in ((1, 0), (20, 0.8), (40, -0.5), (60, 0)):
         armature.pose.bones[names["hips"]].location.x = angle
         armature.pose.bones[names["hips"]].keyframe_insert("location", index=0, frame=frame)
-    hers = armature.animation_data.action
-    for key in curves(hers)[0].keyframe_points:
+    own = armature.animation_data.action
+    for key in curves(own)[0].keyframe_points:
         key.interpolation = "CONSTANT"
 
-    assert keys(kinemime.reduce(armature, 1)) == keys(hers)
+    assert keys(kinemime.reduce(armature, 1)) == keys(own)
 
 
 def test_a_loop_still_repeats():

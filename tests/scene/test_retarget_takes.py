@@ -51,7 +51,7 @@ def test_rotation_modes_and_the_old_action_survive(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["QUATERNION", "XYZ", "ZXY", "AXIS_ANGLE"])
-def test_nothing_flips_between_keys_while_she_spins(mode):
+def test_nothing_flips_between_keys_in_a_spin(mode):
     rotations = WALK.rotations.copy()
     rotations[:, 0] = about(Y, np.linspace(0, 14, WALK.frames)) @ about(X, 0.1)
     armature = BODY.armature(rolls=1)

@@ -83,67 +83,67 @@ def markers():
 
 
 @pytest.mark.parametrize("way", [(1, 0), (-1, 0), (0, 1), (0, -1)])
-def test_she_faces_the_way_she_goes_along_a_straight_curve(addon, way):
-    she, addon.seconds = Character(), 2
+def test_the_character_faces_the_way_of_travel_along_a_straight_curve(addon, way):
+    hero, addon.seconds = Character(), 2
     her_curve([(0, 0), 2 * np.array(way)]).location = 4, -1, 0
     ops.direction_use(kind="path")
 
     ops.generate(steps=10, seed=1)
 
     for frame in (1, 16, 32, 48):
-        assert np.linalg.norm(she.at(frame, "hips")[:2] - [4, -1] - np.multiply(way, 2 * (frame - 1) / 47)) < 0.07
-        assert she.facing(frame) @ way > 0.9
-    assert take_list.character(bpy.context) == she.armature and len(bpy.data.armatures) == 1
+        assert np.linalg.norm(hero.at(frame, "hips")[:2] - [4, -1] - np.multiply(way, 2 * (frame - 1) / 47)) < 0.07
+        assert hero.facing(frame) @ way > 0.9
+    assert take_list.character(bpy.context) == hero.armature and len(bpy.data.armatures) == 1
 
 
 @pytest.mark.parametrize(("size", "unit", "fps"), [(1, 1, 24), (0.2, 1, 60), (100, 0.01, 25)])
 def test_waypoints_and_targets_are_met_at_any_size_unit_and_frame_rate(addon, size, unit, fps):
     scene, addon.seconds = bpy.context.scene, 2
     scene.unit_settings.scale_length, scene.render.fps = unit, fps
-    she = Character(ELSEWHERE @ Matrix.Scale(size, 4), legs=0.7, arms=0.8)
-    mark, handle, stair = (she.armature.matrix_world @ Vector(at) for at in ((1, -1, 0), (0.5, -0.9, 1), (1, -1, 0.3)))
+    hero = Character(ELSEWHERE @ Matrix.Scale(size, 4), legs=0.7, arms=0.8)
+    mark, handle, stair = (hero.armature.matrix_world @ Vector(at) for at in ((1, -1, 0), (0.5, -0.9, 1), (1, -1, 0.3)))
     add("waypoint", 2 * fps, mark).rotation_euler.z = np.pi / 2  # Its arrow points along +X.
     add("right.hand", fps, handle).kinemime_direction.hold = 3
     add("left.foot", 2 * fps, stair)
 
     ops.generate(steps=10, seed=1)
 
-    assert np.linalg.norm(she.at(2 * fps, "hips")[:2] - mark[:2]) < 0.06 * size and she.facing(2 * fps)[0] > 0.95
-    assert_allclose([she.at(frame, "right.hand") for frame in (fps, fps + 3)], [handle] * 2, atol=0.01 * size)
-    assert_allclose(she.at(2 * fps, "left.foot"), stair, atol=0.01 * size)
-    hand = np.array([she.at(frame, "right.hand") for frame in range(1, 2 * fps)])
+    assert np.linalg.norm(hero.at(2 * fps, "hips")[:2] - mark[:2]) < 0.06 * size and hero.facing(2 * fps)[0] > 0.95
+    assert_allclose([hero.at(frame, "right.hand") for frame in (fps, fps + 3)], [handle] * 2, atol=0.01 * size)
+    assert_allclose(hero.at(2 * fps, "left.foot"), stair, atol=0.01 * size)
+    hand = np.array([hero.at(frame, "right.hand") for frame in range(1, 2 * fps)])
     assert np.linalg.norm(np.diff(hand, axis=0), axis=-1).max() * fps < 5 * size  # m/s: it does not jump there.
 
 
 def test_a_raised_arm_and_a_fist_that_were_never_keyed_show_at_their_frame(addon):
-    she, addon.seconds = Character(twist="in line", legs=1.2), 2
+    hero, addon.seconds = Character(twist="in line", legs=1.2), 2
     bpy.context.scene.frame_set(30)
-    she.turn("left.upper_arm", (0, 1, 0), -2)
+    hero.turn("left.upper_arm", (0, 1, 0), -2)
     for place in "123":
-        she.turn(f"left.index.{place}", (0, 1, 0), 1.2)
-    posed = she.at(None)
-    assert she.at(None, "left.hand")[2] > she.at(None, "head")[2]
+        hero.turn(f"left.index.{place}", (0, 1, 0), 1.2)
+    posed = hero.at(None)
+    assert hero.at(None, "left.hand")[2] > hero.at(None, "head")[2]
 
     ops.direction_add(kind="pose")
     ops.generate(prompt="", steps=10, seed=1)
-    assert_allclose(she.at(30), posed, atol=0.002)
-    assert np.abs(she.at(1) - posed).max() > 0.02 and "fingers" in said()
+    assert_allclose(hero.at(30), posed, atol=0.002)
+    assert np.abs(hero.at(1) - posed).max() > 0.02 and "fingers" in said()
 
-    (ghost,) = objects.of(bpy.context.scene, she.armature)
+    (ghost,) = objects.of(bpy.context.scene, hero.armature)
     ghost.location.x += 0.5
     ops.generate(prompt="", steps=4, seed=1)
-    assert_allclose(she.at(30)[1:] - posed[1:], np.tile([0.5, 0, 0], (len(posed) - 1, 1)), atol=0.002)
+    assert_allclose(hero.at(30)[1:] - posed[1:], np.tile([0.5, 0, 0], (len(posed) - 1, 1)), atol=0.002)
 
 
 def test_one_click_turns_blocking_into_key_poses_and_no_prompt_is_needed(addon):
-    she, posed = Character(Matrix.Rotation(1, 4, "Z") @ Matrix.Scale(0.01, 4)), {}
+    hero, posed = Character(Matrix.Rotation(1, 4, "Z") @ Matrix.Scale(0.01, 4)), {}
     for frame, ahead in ((1001, 0), (1020, 0.6), (1041, 1.0)):
-        she.step((0, -ahead, 0))
-        she.turn("right.upper_arm", (0, 1, 0), 2 * ahead)
-        she.bone("root").keyframe_insert("location", frame=frame)
-        she.bone("right.upper_arm").keyframe_insert("rotation_quaternion", frame=frame)
-        posed[frame] = she.at(frame)[1:]
-    blocking = writer.assigned(she.armature)
+        hero.step((0, -ahead, 0))
+        hero.turn("right.upper_arm", (0, 1, 0), 2 * ahead)
+        hero.bone("root").keyframe_insert("location", frame=frame)
+        hero.bone("right.upper_arm").keyframe_insert("rotation_quaternion", frame=frame)
+        posed[frame] = hero.at(frame)[1:]
+    blocking = writer.assigned(hero.armature)
 
     ops.poses_from_keys()
     ops.generate(steps=10)
@@ -152,28 +152,28 @@ def test_one_click_turns_blocking_into_key_poses_and_no_prompt_is_needed(addon):
     assert take_list.active(bpy.context).frame_range[:] == (1001, 1041)
     assert markers() == [(frame, "Key Pose") for frame in posed]
     for frame, joints in posed.items():
-        assert_allclose(she.at(frame)[1:], joints, atol=2e-5)  # 2 mm at her size.
+        assert_allclose(hero.at(frame)[1:], joints, atol=2e-5)  # 2 mm at this size.
     with pytest.raises(RuntimeError, match="select only those"):
         ops.poses_from_keys()
 
 
 def test_a_directed_take_runs_again_after_its_directions_are_gone():
-    she = Character(arms=0.7)
+    hero = Character(arms=0.7)
     add("left.hand", 12).location.z += 0.3
     ops.generate(seed=1)
-    first = she.at(12)
+    first = hero.at(12)
     ops.direction_remove()
 
     ops.take_again(same_seed=True)
-    assert_allclose(she.at(12), first, atol=1e-4)
+    assert_allclose(hero.at(12), first, atol=1e-4)
     ops.take_again()
 
-    assert_allclose(she.at(12, "left.hand"), first[list(she.names).index("left.hand")], atol=0.01)
+    assert_allclose(hero.at(12, "left.hand"), first[list(hero.names).index("left.hand")], atol=0.01)
     assert len(bpy.data.actions) == 3 and not markers()
 
 
 def test_a_target_rides_on_a_moving_prop():
-    she = Character(Matrix())
+    hero = Character(Matrix())
     target = add("right.hand", 10)
     for frame, height in ((10, 1.0), (20, 1.3)):
         target.location = -0.25, -0.3, height
@@ -183,7 +183,7 @@ def test_a_target_rides_on_a_moving_prop():
     ops.generate(prompt="a person stands still", seed=1)
 
     for frame in (10, 15, 20):
-        assert_allclose(she.at(frame, "right.hand"), target.matrix_world.translation, atol=0.01)
+        assert_allclose(hero.at(frame, "right.hand"), target.matrix_world.translation, atol=0.01)
 
 
 def test_bad_directions_are_refused_or_warned_of_with_their_names_and_the_scenes_frames():
@@ -237,8 +237,8 @@ def test_each_character_has_its_own_directions_which_survive_reopening(tmp_path)
 
 
 def test_constraints_go_out_and_come_back_onto_another_character(addon, tmp_path):
-    she, addon.seconds = Character(legs=0.8), 2
-    she.turn("left.upper_arm", (0, 1, 0), -2)
+    hero, addon.seconds = Character(legs=0.8), 2
+    hero.turn("left.upper_arm", (0, 1, 0), -2)
     add("pose", 1)
     add("path", 1).kinemime_direction.last_frame = 25
     add("waypoint", 41, (4, -1, 0.5)).rotation_euler = Euler((np.pi / 2, 0, 1))
@@ -267,10 +267,10 @@ def test_constraints_go_out_and_come_back_onto_another_character(addon, tmp_path
 
 @pytest.mark.parametrize("kind", ["left.hand", "right.foot"])
 def test_a_target_can_turn_the_bone_too(addon, kind):
-    she, addon.seconds = Character(), 1.5
+    hero, addon.seconds = Character(), 1.5
     target = add(kind, 30)
     assert_allclose(
-        target.matrix_basis.to_3x3(), (she.armature.matrix_world @ she.bone(kind).matrix).to_3x3(), atol=1e-5
+        target.matrix_basis.to_3x3(), (hero.armature.matrix_world @ hero.bone(kind).matrix).to_3x3(), atol=1e-5
     )
     target.rotation_euler.rotate_axis("X", 0.7)
     target.location.z += 0.2
@@ -279,7 +279,7 @@ def test_a_target_can_turn_the_bone_too(addon, kind):
     ops.generate(prompt="", steps=5, seed=1)
 
     bpy.context.scene.frame_set(30)
-    assert_allclose(she.armature.matrix_world @ she.bone(kind).matrix, target.matrix_basis, atol=0.01)
+    assert_allclose(hero.armature.matrix_world @ hero.bone(kind).matrix, target.matrix_basis, atol=0.01)
 
 
 def test_an_imported_hand_key_keeps_its_rotation(tmp_path):
@@ -358,7 +358,7 @@ def test_upstreams_examples_become_directions_that_generate(shared, name):
 
 def test_a_sequence_shows_as_markers_and_keeps_the_seeds_that_are_pinned(addon):
     scene, addon.seconds = bpy.context.scene, 14
-    scene.timeline_markers.new("Hers", frame=3)
+    scene.timeline_markers.new("Mine", frame=3)
     assert "[kinemime.beat_add]" in draw(KINEMIME_PT_generate)
     ops.beat_add()
     walk, wave = scene.kinemime_directing.beats
@@ -370,14 +370,14 @@ def test_a_sequence_shows_as_markers_and_keeps_the_seeds_that_are_pinned(addon):
 
     settings = writer.origin(take_list.active(bpy.context)).settings
     assert settings["frames"] == [45, 30] and settings["seeds"] == [7, wave.seed] and wave.seed != 2_000_000
-    assert markers() == [(1, addon.prompt), (3, "Hers"), (37, "a person waves")]
+    assert markers() == [(1, addon.prompt), (3, "Mine"), (37, "a person waves")]
     assert "Generate 2.5 s" in draw(KINEMIME_PT_generate)
     ops.take_again(same_seed=True)
     assert writer.origin(take_list.active(bpy.context)).settings == settings
     ops.beat_move(by=-1)
-    assert markers() == [(1, "a person waves"), (3, "Hers"), (25, addon.prompt)]
+    assert markers() == [(1, "a person waves"), (3, "Mine"), (25, addon.prompt)]
     ops.beat_remove(), ops.beat_remove()
-    assert markers() == [(3, "Hers")] and "<seconds>" in draw(KINEMIME_PT_generate)
+    assert markers() == [(3, "Mine")] and "<seconds>" in draw(KINEMIME_PT_generate)
 
 
 def test_the_panel_says_that_the_starter_made_a_sequence():
@@ -404,16 +404,16 @@ def test_the_robots_model_is_directed_on_its_own_mannequin_and_on_a_person(tmp_p
 
 
 def test_a_loop_follows_a_path_and_a_target(addon):
-    she, addon.seconds = Character(arms=0.8), 2
+    hero, addon.seconds = Character(arms=0.8), 2
     bpy.context.scene.kinemime_directing.loop = True
     add("path", 1)
-    target = add("left.hand", 24, she.armature.matrix_world @ Vector((0.3, -1.3, 1.3)))
+    target = add("left.hand", 24, hero.armature.matrix_world @ Vector((0.3, -1.3, 1.3)))
 
     ops.generate(seed=1)
 
-    way = she.at(48, "hips") - she.at(1, "hips")
+    way = hero.at(48, "hips") - hero.at(1, "hips")
     assert np.linalg.norm(way) == pytest.approx(1.3 * 0.84 * 2, abs=0.1)
-    assert_allclose([she.at(24, "left.hand"), she.at(71, "left.hand") - way], [target.location] * 2, atol=0.01)
+    assert_allclose([hero.at(24, "left.hand"), hero.at(71, "left.hand") - way], [target.location] * 2, atol=0.01)
 
 
 def test_a_take_from_a_model_file_runs_again(tiny_pair):

@@ -32,7 +32,7 @@ def keys(action):
 
 
 def blocked(body, mode="XYZ", **options):
-    """A rig with a few Bezier keys: she steps aside, turns, and lifts her left arm."""
+    """A rig with a few Bezier keys: it steps aside, turns, and lifts its left arm."""
     armature = body.armature(**options)
     for bone in armature.pose.bones:
         bone.rotation_mode = mode
@@ -93,7 +93,7 @@ def test_the_objects_own_motion_is_mirrored_and_counts_as_travel():
     assert_allclose(play(armature, body.names).joints()[:, 1:], before.joints()[:, 1:], atol=1e-4)
 
 
-def test_trimming_and_retiming_keep_her_keys_and_need_no_roles():
+def test_trimming_and_retiming_keep_the_users_keys_and_need_no_roles():
     body = humanoid()
     armature = blocked(body)
     before = play(armature, body.names)
@@ -133,7 +133,7 @@ def test_travel_is_switched_afterwards(first):
         assert (np.ptp(now.head["root"], axis=0).max() > 0.5) == (travel == "root")
 
 
-def test_an_action_becomes_a_loop_at_her_own_speed():
+def test_an_action_becomes_a_loop_at_the_characters_own_speed():
     body = humanoid(legs=0.7)
     animate(armature := body.armature(), walk(70), root_motion="root")
 
@@ -198,7 +198,7 @@ def test_every_finger_closes_on_a_mitten_and_where_they_hang_from_the_forearm(ke
         assert np.linalg.norm(after.head[f"left.{finger}.3"] - after.head["left.hand"], axis=-1).max() < 0.085
 
 
-def test_fingers_take_her_own_pose_or_stay_unkeyed():
+def test_fingers_take_the_shown_pose_or_stay_unkeyed():
     body = humanoid()
     animate(armature := body.armature(), WALK)
     finger = armature.pose.bones[body.names["left.index.1"]]
@@ -245,7 +245,7 @@ def test_a_hand_follows_a_prop_on_a_turned_and_scaled_rig():
     assert np.ptp(gaps) < 0.002 < 0.1 < gaps[0]
 
 
-def test_rigify_in_ik_is_edited_through_her_own_controls(rigify):  # noqa: F811
+def test_rigify_in_ik_is_edited_through_its_own_controls(rigify):  # noqa: F811
     for frame, amount in ((1, 0.0), (20, 1.0), (45, 0.4)):
         for name, way in (("torso", (0.1, 0, -0.15)), ("hand_ik.L", (-0.3, -0.3, 0)), ("hand_ik.R", (0.3, -0.2, 0))):
             bone = rigify.pose.bones[name]
@@ -294,7 +294,7 @@ def test_takes_on_another_body_share_their_stance_exactly():
     assert_allclose(ends, np.broadcast_to(ends[0], np.shape(ends)), atol=1e-4)
 
 
-def test_scripts_may_give_her_mesh_for_a_character_and_an_action_for_a_clip():
+def test_scripts_may_give_a_mesh_for_a_character_and_an_action_for_a_clip():
     body = humanoid()
     armature = body.armature()
     skin = bpy.data.objects.new("Skin", bpy.data.meshes.new("Skin"))

@@ -136,7 +136,7 @@ def test_two_poses_and_a_gap_are_in_betweened_while_the_object_itself_travels():
     assert_allclose(joints(armature, names, [0, 40]), ends, atol=1e-5)
     played = play(armature, names, range(41))
     assert np.linalg.norm(np.diff(played.joints(), axis=0), axis=-1).max() < 0.25
-    assert max(np.ptp(played.head[f"{side}.foot"][:, 1]) for side in ("left", "right")) > 0.03  # She takes steps.
+    assert max(np.ptp(played.head[f"{side}.foot"][:, 1]) for side in ("left", "right")) > 0.03  # The feet take steps.
     assert take_list.fits(take_list.active(bpy.context), armature)
     assert not writer.report(armature)["warnings"]
 
