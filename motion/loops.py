@@ -1,7 +1,7 @@
 """Makes a cycle of a motion. A loop's last frame repeats its first, moved by one cycle's travel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +14,13 @@ from .splicing import LEVEL, NO_FRAMES, UP, calmed, headings, joined, part, samp
 
 FEWEST_FRAMES = 10
 MOST_STRETCH = 1.42  # With its inverse, this spans a factor of two, so some number of strides always fits.
+_NOTICED_STRETCH = 1.2
 _MOST_BEND = math.radians(45)  # A larger turn is meant, and is not straightened.
 _SHORTEST, _LONGEST = 0.55, 10.0  # s, of a cycle whose length is free. A single step is shorter.
 _SETTLING = 3.0  # s of repeats on either side, after which clean-up no longer feels the ends.
 
 
-def best_cycle(clip: Clip, frames: int | None) -> Clip:
+def best_cycle(clip: Clip, frames: int | None, warn: Callable[[str], None] | None = None) -> Clip:
     """Cut out the stretch whose ends are most alike, straighten it, and play it in `frames` frames, or as it is."""
     states, facing = _states(clip, -headings(clip)), np.unwrap(headings(clip))
     action = np.cumsum(np.linalg.norm(np.diff(states, axis=0, prepend=states[:1]), axis=-1).mean(1)) + 1e-9
@@ -38,6 +39,11 @@ def best_cycle(clip: Clip, frames: int | None) -> Clip:
         choices.append((costs.min(), int(costs.argmin()), length))
     _, first, length = min(choices)
     frames = frames or length + 1
+    if warn and not 1 / _NOTICED_STRETCH < (pace := length / (frames - 1)) < _NOTICED_STRETCH:
+        warn(
+            f"To repeat in this length, the motion plays at {pace:.0%} of its own speed. "
+            f"A length of about {(length + 1) / clip.fps:.1f} s keeps its pace."
+        )
     times = np.linspace(first, first + length, frames)
     cycle = noted(sampled(clip, times, clip.fps), on_rig=left_to_rig(clip, times, is_cut=True))
     turn = float(wrapped(facing[first + length] - facing[first]))

@@ -109,7 +109,7 @@ class Generation:
             clip = yield from self._retake.run(runner, plan)
             clip = retake_parts.merged(request, clip) if request.parts else clip
         elif request.loop:
-            clip = yield from looping.looped(runner, plan, self._gait)
+            clip = yield from looping.looped(runner, plan, self._gait, self.warnings.append)
             self.warnings += looping.missed(clip, self._gait)
         else:
             clip = yield from runner.take(plan)

@@ -1,6 +1,7 @@
 """Generates a loop: finds a cycle in a first pass, has the model bridge its ends if they differ, and closes it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,14 +32,14 @@ class WantedGait:
     foot: int = 0  # Which lands on the first frame: 0 is the left.
 
 
-def looped(runner: ModelRunner, plan: MotionPlan, gait: WantedGait) -> Job[Clip]:
+def looped(runner: ModelRunner, plan: MotionPlan, gait: WantedGait, warn: Callable[[str], None]) -> Job[Clip]:
     is_steered, velocity = gait.speed is not None or gait.direction is not None, None
     is_cut = is_steered or (len(plan.beats) == 1 and not plan.constraints and plan.noise is None)
     if is_steered:
         velocity = yield from _velocity(runner, plan, gait)
         cycle = yield from _steered(runner, plan, velocity)
     elif is_cut:
-        cycle = loops.placed((yield from _cut(runner, plan)), np.array(plan.start), plan.heading)
+        cycle = loops.placed((yield from _cut(runner, plan, warn=warn)), np.array(plan.start), plan.heading)
     else:  # The request fixes the timing, so the motion is neither cut nor stretched.
         cycle = yield from runner.take(plan)
     if loops.gap(cycle) > _SMALL_GAP:
@@ -64,7 +65,9 @@ def missed(cycle: Clip, gait: WantedGait) -> list[str]:
     ]
 
 
-def _cut(runner: ModelRunner, plan: MotionPlan, velocity: Array | None = None) -> Job[Clip]:
+def _cut(
+    runner: ModelRunner, plan: MotionPlan, velocity: Array | None = None, warn: Callable[[str], None] | None = None
+) -> Job[Clip]:
     """The best cycle in a longer first pass, which is led along a straight path if it has a `velocity`."""
     frames = sum(plan.lengths)
     wanted = min(math.ceil(frames * loops.MOST_STRETCH) + _RUN_UP, runner.model.max_frames)
@@ -72,7 +75,7 @@ def _cut(runner: ModelRunner, plan: MotionPlan, velocity: Array | None = None) -
     if velocity is not None:
         path = gaits.straight(sum(longer.lengths), runner.model.fps, np.array(plan.start), plan.heading, velocity)
         longer = replace(longer, constraints=[path])
-    return loops.best_cycle((yield from runner.raw(longer)), frames)
+    return loops.best_cycle((yield from runner.raw(longer)), frames, warn)
 
 
 def _velocity(runner: ModelRunner, plan: MotionPlan, gait: WantedGait) -> Job[Array]:

@@ -340,3 +340,13 @@ def test_a_walk_loops_and_goes_on_smoothly(starter):
     assert loops.travel(loop)[2] > 1 and angles_between(loop.rotations[0], loop.rotations[-1]).max() < 1e-6
     assert max(seam_ratios(repeated(loop), [59])) < 1.1 and slide(repeated(loop)) < 1.5
     assert max(seam_ratios(longer, [60, 100, 105])) < 1.1 and slide(longer) < 1.5
+
+
+def test_a_loop_whose_length_changes_its_pace_names_the_length_that_keeps_it():
+    clip, told = walk(frames=150), []
+    natural = loops.best_cycle(part(clip, slice(55)), None).frames
+
+    loops.best_cycle(clip, natural, told.append)
+    loops.best_cycle(clip, round(1.35 * natural), told.append)
+
+    assert len(told) == 1 and f"about {natural / clip.fps:.1f} s" in told[0]
