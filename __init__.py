@@ -80,7 +80,7 @@ def generate(
 ) -> Clip:
     """Make a clip from a prompt, or a sequence from several. The options are those of `kinemime generate`.
 
-    `rig` is the armature object or the file that the clip is bound for. A loop's speed is then that character's, and
+    `rig` is the armature object or the file that will play the clip. A loop's speed is then that character's, and
     hands are shaped and pinned when the clip is put on it.
     """
     from .workflows.base import ToCaller
@@ -154,10 +154,12 @@ def animate(
     armature: Any, clip: Clip | str | Path, *, root_motion: RootMotion = "hips", name: str | None = None
 ) -> Any:
     """Put a clip on an armature object of the open Blender file, and return the new action."""
+    from .scene.files.paths import absolute
     from .workflows.retarget import Retarget
     from .workflows.to_character import ToCharacter
 
-    result = Retarget([_source(clip)], {}, ToCharacter(_armature(armature), root_motion, name=name)).complete()
+    source = _source(absolute(clip) if isinstance(clip, str | Path) else clip)
+    result = Retarget([source], {}, ToCharacter(_armature(armature), root_motion, name=name)).complete()
     _warn(result.warnings)
     return result.made[0]
 
@@ -249,7 +251,7 @@ def bake(
     from .progress import finish
     from .workflows.batch.run import Batch
 
-    # Any spelling that a job file takes is passed on, and a slip is answered there.
+    # Any spelling that a job file takes is passed on, and a misspelt key is reported there.
     known = {option.keyword for option in JOB_DEFAULTS.values()}
     keys = from_keywords(JOB_DEFAULTS, {key: each for key, each in defaults.items() if key in known}, "bake")
     keys |= {key: each for key, each in defaults.items() if key not in known}

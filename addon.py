@@ -37,6 +37,7 @@ MODULES = (
     "operators.photo.solve",
     "operators.photo.points",
     "operators.batch",
+    "operators.file_menus",
     "scene.takes.thumbnails",
     "panels.character",
     "panels.generate",

@@ -13,7 +13,7 @@ _Part = Sequence[Any]  # A kind and a value, such as ("text", "Raise ") or ("opt
 
 
 def printable(text: str) -> str:
-    """Spell out what would steer a terminal, or what Blender cannot take as text."""
+    """Escape terminal control codes, and characters that Blender cannot store."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -77,13 +77,16 @@ class KinemimeError(Exception):
 
     @property
     def options(self) -> list[str]:
-        """Those that may be to blame, with the likeliest first."""
+        """The options that may have caused it, with the likeliest first."""
         return [*(value for kind, value in self.problem.parts if kind == "option"), *self.concerns]
+
+
+EXPECTED = (KinemimeError, MemoryError, OSError)  # Any other exception is a bug.
 
 
 @contextmanager
 def concerning(*options: str) -> Iterator[None]:
-    """Put the errors of a block or a function down to these options. A batch then shows the line of that key."""
+    """Attribute the errors of a block or a function to these options. A batch then shows the line of that key."""
     try:
         yield
     except KinemimeError as error:
@@ -104,7 +107,11 @@ class Wording:
     frame: Callable[[int], object] = int
     constraints: Sequence[str] = ()  # Their names, where they have any.
 
-    def text(self, message: str | KinemimeError) -> str:
+    def text(self, message: str | KinemimeError | MemoryError | OSError) -> str:
+        if isinstance(message, MemoryError):
+            return "There is not enough memory. Close other programs, or ask for less."
+        if isinstance(message, OSError):  # Such as a full folder for temporary files.
+            return f"{printable(str(message))}. Mend that, and try again."
         if isinstance(message, KinemimeError):
             return printable(self.join(message.problem.parts))
         return self.join(message.parts) if isinstance(message, Problem) else message

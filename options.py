@@ -364,3 +364,4 @@ OUTPUT = table(OutputOptions)
 PHOTO = table(PhotoOptions)
 ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", "PATH", name="output")}
 JOB_DEFAULTS = PHOTO | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)
+CLIP_OPTIONS = [name for name, each in (JOB_DEFAULTS | ONE_JOB).items() if each.metavar == "CLIP" or each.may_be_file]

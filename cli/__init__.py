@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 from .. import inputs, stopping
-from ..errors import COMMAND_LINE, KinemimeError, converted, printable
+from ..errors import COMMAND_LINE, EXPECTED, KinemimeError, converted, printable
 
 # Each is a module here with `add_arguments` and `run`, and perhaps `describe`. Only the one in use is imported.
 COMMANDS = {
@@ -89,14 +89,8 @@ def main(argv: Sequence[str]) -> int:
         return 130
     except stopping.Terminated as stop:
         return 128 + stop.number
-    except KinemimeError as error:
+    except EXPECTED as error:
         print(f"kinemime: {COMMAND_LINE.text(error)}", file=sys.stderr)
-        return 2
-    except MemoryError:
-        print("kinemime: There is not enough memory. Close other programs, or ask for less.", file=sys.stderr)
-        return 2
-    except OSError as error:  # Such as a full folder for temporary files.
-        print(f"kinemime: {printable(str(error))}. Mend that, and try again.", file=sys.stderr)
         return 2
     for warning in report.get("warnings", ()):
         print(f"Warning: {printable(warning)}", file=sys.stderr)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .. import options
+from ..errors import KinemimeError
 from ..progress import Job, Progress, finish
 
 T = TypeVar("T")
@@ -26,6 +27,11 @@ def add_flags(parser: "argparse._ActionsContainer", table: options.Table, *, as_
                 how |= {"type": kind, "choices": option.choices or None, "default": option.default}
         default = "" if option.default is None else f" (default: {option.shown_default})"
         parser.add_argument(option.flag, help=option.help + default, **how)
+
+
+def check_ending(path: Path, ending: str) -> None:
+    if path.suffix.lower() != ending:
+        raise KinemimeError(f"Cannot write {path}: give a name that ends in {ending}.")
 
 
 def with_progress(job: Job[T]) -> T:

@@ -10,7 +10,7 @@ from ..jobs.models import choose, loaded
 from ..motion.constraints import LIMBS, write_constraints
 from ..options import RIG, SOURCE, only
 from ..scene.files.sources import load_clip
-from .common import CLIP_HELP, add_flags
+from .common import CLIP_HELP, add_flags, check_ending
 
 _KEYS: dict[str, tuple[str, ...] | None] = {
     "poses": None,
@@ -27,16 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .json file")
     add_flags(parser, only(SOURCE | RIG, "animation", "armature"))
     add("--model", metavar="NAME|FILE", help="the motion model that the file is for (default: the best installed)")
-    add("--path", type=int, nargs=2, metavar=("FIRST", "LAST"), help="keep the way that she goes. Frames count from 0")
-    add("--waypoints", type=int, nargs="+", default=[], metavar="FRAME", help="keep where she is, and her heading")
+    add("--path", type=int, nargs=2, metavar=("FIRST", "LAST"), help="keep the path. Frames count from 0")
+    add("--waypoints", type=int, nargs="+", default=[], metavar="FRAME", help="keep the position and heading")
     for name, parts in _KEYS.items():
-        what = "her " + name.replace("_", " ") if parts else "her whole pose"
+        what = "the " + name.replace("_", " ") if parts else "the whole pose"
         add("--" + name.replace("_", "-"), type=int, nargs="+", default=[], metavar="FRAME", help=f"keep {what}")
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    if arguments.output.suffix.lower() != ".json":
-        raise KinemimeError(f"Cannot write {arguments.output}: give a file whose name ends in .json.")
+    check_ending(arguments.output, ".json")
     keys = {parts: frames for name, parts in _KEYS.items() if (frames := getattr(arguments, name))}
     if not (keys or arguments.path or arguments.waypoints):
         raise KinemimeError("Nothing is kept. Give --poses, --waypoints or --path, or the frames of a hand or a foot.")

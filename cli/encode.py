@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import KinemimeError
 from ..files import check_writable, written_whole
 from ..jobs.generate.encode import encoding
 from ..options import COMPUTE
-from .common import add_flags, with_progress
+from .common import add_flags, check_ending, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    if arguments.output.suffix.lower() != ".npy":
-        raise KinemimeError(f"Cannot write {arguments.output}: give a name that ends in .npy.")
+    check_ending(arguments.output, ".npy")
     job = encoding(arguments.prompt, arguments.encoder, vars(arguments), arguments.chat_header)
     check_writable(arguments.output)
     vector = with_progress(job.run())[0]
-    with written_whole(arguments.output) as draft, draft.open("wb") as file:
+    with written_whole(arguments.output) as temp_path, temp_path.open("wb") as file:
         np.save(file, vector)
     return {
         "output": str(arguments.output),

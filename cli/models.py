@@ -17,7 +17,7 @@ from ..errors import KinemimeError
 from ..jobs.models import install
 from ..models import store
 from ..models.catalogue import LLAMA_ENCODERS, MODELS, Model, named, size_text
-from .common import with_progress
+from .common import check_ending, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,8 +62,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _convert(checkpoint: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.output:
-        if arguments.output.suffix.lower() != ".gguf":
-            raise KinemimeError(f"Cannot write {arguments.output}: give a name that ends in .gguf.")
+        check_ending(arguments.output, ".gguf")
         path = with_progress(install.convert_to_file(checkpoint, arguments.output))
         return {"output": str(path), "done": [f"Wrote {path}"]}
     model = with_progress(install.convert(checkpoint, named(arguments.name) if arguments.name else None))

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 @contextmanager
 def _keeping_what_is_done(workflow: Photo) -> Iterator[None]:
-    """The first Ctrl+C ends a video early, and the second gives it up."""
+    """The first Ctrl+C ends a video early, and the second cancels it."""
     if not workflow.footage or threading.current_thread() is not threading.main_thread():
         yield
         return

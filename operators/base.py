@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 from bpy.types import Action, Context, Event, Operator
 
-from ..errors import KinemimeError, printable
+from ..errors import EXPECTED
 from ..options import COMPUTE, Values
 from ..progress import Job, Progress
 from ..scene.properties import from_options, settings, status
@@ -18,17 +18,13 @@ from . import workers
 
 Result = set[str]
 ONCE = from_options.ONCE
-_NO_BUGS = (KinemimeError, MemoryError, OSError)
 
 
 def given(operator: Operator) -> dict[str, Any]:
     """The arguments that a script has set."""
     names = operator.properties.bl_rna.properties.keys()
-    return {
-        name: getattr(operator, name)
-        for name in names
-        if name != "rna_type" and operator.properties.is_property_set(name)
-    }
+    is_set = operator.properties.is_property_set
+    return {name: getattr(operator, name) for name in names if name != "rna_type" and is_set(name)}
 
 
 def compute_values(context: Context, arguments: Values) -> dict[str, Any]:
@@ -42,19 +38,25 @@ def reporting(operator: Operator) -> Iterator[None]:
     """Report what the user can put right, and go on after the block. A script that called gets a RuntimeError."""
     try:
         yield
-    except _NO_BUGS as error:
+    except EXPECTED as error:
         operator.report({"ERROR"}, describe(error))
+
+
+def report_done(operator: Operator, done: str, warnings: Iterable[str] = ()) -> list[tuple[status.Level, str]]:
+    messages: list[tuple[status.Level, str]] = [("INFO", done)]
+    messages += [("WARNING", BLENDER.text(each)) for each in dict.fromkeys(warnings)]
+    for level, text in messages:
+        operator.report({level}, text)
+    return messages
 
 
 def conclude(operator: Operator, done: str, warnings: Iterable[str] = (), board: status.Board = "motion") -> None:
     """Report what was done, and keep that in the panel in place of the last messages."""
-    status.messages[board] = [("INFO", done), *(("WARNING", BLENDER.text(each)) for each in dict.fromkeys(warnings))]
-    for level, text in status.messages[board]:
-        operator.report({level}, text)
+    status.messages[board] = report_done(operator, done, warnings)
 
 
 def show(context: Context, actions: Iterable[Action]) -> None:
-    """Make the scene long enough for them."""
+    """Make the scene long enough for these actions."""
     from ..scene.rigs.characters import show_until
 
     for action in actions:
@@ -62,21 +64,39 @@ def show(context: Context, actions: Iterable[Action]) -> None:
 
 
 def describe(error: Exception) -> str:
-    if isinstance(error, KinemimeError):
+    if isinstance(error, EXPECTED):
         return BLENDER.text(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Close other programs, and try again."
-    if isinstance(error, OSError):  # Such as a full folder for temporary files.
-        return f"{printable(str(error))}. Mend that, and try again."
     traceback.print_exception(error)
     return f"Kinemime has a bug: {error!r}. Please report it, with the system console's text and that of Doctor."
 
 
-class NeedsArmature:
-    @classmethod
+def requires(hint: str, test: Callable[[Context], object]) -> Any:
+    """Make a `poll` method. The hint shows in the tooltip while the test fails."""
+
     def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Select a character's armature or its mesh")
-        return take_list.character(context) is not None
+        cls.poll_message_set(hint)
+        return bool(test(context))
+
+    return classmethod(poll)
+
+
+class QuickOperator:
+    """A mixin for an operator that ends at once. An error in `act` is reported, and cancels it."""
+
+    report: Any
+
+    def act(self, context: Context) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> Result:
+        with reporting(self):
+            self.act(context)
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+
+class NeedsArmature(QuickOperator):
+    poll = requires("Select a character's armature or its mesh", take_list.character)
 
 
 def _is_cancel_key(context: Context, event: Event) -> bool:
@@ -148,14 +168,14 @@ class JobOperator:
             status.messages[self.board or self.lane].clear()
             job = self.start(context)
             self._worker = workers.Worker(self.lane, job, threaded, self.wind_up)
-        except _NO_BUGS as error:
+        except EXPECTED as error:
             self.tell("ERROR", describe(error))
             return False
         return True
 
     def _close(self, context: Context) -> None:
         context.window_manager.event_timer_remove(self._timer)
-        for workspace in bpy.data.workspaces:  # She may have changed to another.
+        for workspace in bpy.data.workspaces:  # The user may have changed to another.
             workspace.status_text_set(None)
         status.redraw()
 
@@ -163,7 +183,7 @@ class JobOperator:
         if self._worker.cancelled:
             self.tell("WARNING", "Cancelled. Nothing was changed.")
             return {"CANCELLED"}
-        # She may have gone to another scene, which may have another frame rate.
+        # The user may have gone to another scene, which may have another frame rate.
         scene = next((each for each in bpy.data.scenes if each.name_full == self._scene), context.scene)
         layer = context.view_layer if scene == context.scene else scene.view_layers[0]
         try:

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-from bpy.props import StringProperty
 from bpy.types import Context, Operator
-from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from .. import inputs
 from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
 from ..scene.rigs import bone_maps
 from ..scene.takes import take_list
-from .base import NeedsArmature, Result, describe, reporting
+from .base import NeedsArmature, describe
+from .file_dialogs import OpensJson, SavesJson
 
 
 class KINEMIME_OT_detect_map(NeedsArmature, Operator):
@@ -21,80 +20,64 @@ class KINEMIME_OT_detect_map(NeedsArmature, Operator):
     bl_label = "Detect Bones"
     bl_options = {"UNDO"}
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..retarget.roles.find import NoHumanoidError
         from ..scene.rigs import lookup, mapping
 
-        with reporting(self):
-            armature = take_list.character(context)
-            lookup.check_editable(armature)
-            old = bone_maps.readable(armature)
-            try:
-                found = mapping.read(armature)[1]
-            except NoHumanoidError as error:
-                self.report({"WARNING"}, describe(error))
-                found = old
-            bone_maps.store(armature, replace(found, offsets=old.offsets, arm_spacing=old.arm_spacing))
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        armature = take_list.character(context)
+        lookup.check_editable(armature)
+        old = bone_maps.readable(armature)
+        try:
+            found = mapping.read(armature)[1]
+        except NoHumanoidError as error:
+            self.report({"WARNING"}, describe(error))
+            found = old
+        bone_maps.store(armature, replace(found, offsets=old.offsets, arm_spacing=old.arm_spacing))
 
 
 class KINEMIME_OT_clear_map(NeedsArmature, Operator):
-    """Forget this armature's bone map, so that its roles are found anew at each transfer"""
+    """Forget this armature's bone map, so that its roles are found again each time"""
 
     bl_idname = "kinemime.clear_map"
     bl_label = "Clear Bone Map"
     bl_options = {"UNDO"}
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
 
-        with reporting(self):
-            armature = take_list.character(context)
-            lookup.check_editable(armature)
-            bone_maps.store(armature, None)
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        armature = take_list.character(context)
+        lookup.check_editable(armature)
+        bone_maps.store(armature, None)
 
 
-class KINEMIME_OT_save_map(NeedsArmature, Operator, ExportHelper):
+class KINEMIME_OT_save_map(NeedsArmature, Operator, SavesJson):
     """Save the bone map as a file, for other characters with the same bones and for the command line"""
 
     bl_idname = "kinemime.save_map"
     bl_label = "Save Bone Map"
-    filename_ext = ".json"
 
-    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
-
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.files import links
         from ..scene.rigs import mapping
 
-        with reporting(self), inputs.guarded(links.of_open_file()):
+        with inputs.guarded(links.of_open_file()):
             armature = take_list.character(context)
             bone_map.save(bone_maps.stored(armature) or mapping.read(armature)[1], absolute(self.filepath))
-            return {"FINISHED"}
-        return {"CANCELLED"}
 
 
-class KINEMIME_OT_load_map(NeedsArmature, Operator, ImportHelper):
+class KINEMIME_OT_load_map(NeedsArmature, Operator, OpensJson):
     """Load a bone map from a file, and keep it on the armature"""
 
     bl_idname = "kinemime.load_map"
     bl_label = "Load Bone Map"
     bl_options = {"UNDO"}
 
-    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
-
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
 
-        with reporting(self):
-            armature, loaded = take_list.character(context), bone_map.load(absolute(self.filepath))
-            lookup.check(armature, loaded)
-            bone_maps.store(armature, loaded)
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        armature, loaded = take_list.character(context), bone_map.load(absolute(self.filepath))
+        lookup.check(armature, loaded)
+        bone_maps.store(armature, loaded)
 
 
 CLASSES = (KINEMIME_OT_detect_map, KINEMIME_OT_clear_map, KINEMIME_OT_save_map, KINEMIME_OT_load_map)

@@ -3,16 +3,16 @@
 import math
 
 import bpy
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import EnumProperty
 from bpy.types import Context, Object, Operator
-from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..errors import KinemimeError
 from ..scene.directions import markers, objects
 from ..scene.files.paths import absolute
 from ..scene.properties import settings
 from ..scene.takes import take_list
-from .base import Result, reporting
+from .base import QuickOperator, Result, requires
+from .file_dialogs import OpensJson, SavesJson
 from .generate import from_panel
 
 _STRIDE = 1.3  # Leg lengths a second: a new path is as long as a walk.
@@ -28,15 +28,12 @@ def _character(context: Context) -> Object:
         return armature
     if rigs:
         raise KinemimeError("The scene has several characters. Select the one to direct as well.")
-    return new_mannequin(context, built_in({"G1": "g1", "SMPL-X": "smplx"}.get(_skeleton(context), "soma30")))
-
-
-def _skeleton(context: Context) -> str:
-    return settings.chosen_model(context.scene).skeleton
+    skeleton = settings.chosen_model(context.scene).skeleton
+    return new_mannequin(context, built_in({"G1": "g1", "SMPL-X": "smplx"}.get(skeleton, "soma30")))
 
 
 def _path_frames(context: Context) -> tuple[int, int]:
-    """Those of the next take; or with the playhead beyond them, as many from there."""
+    """The next take's first and last frame. If the playhead is beyond them, the path starts there."""
     scene, fps = context.scene, context.scene.render.fps / context.scene.render.fps_base
     first, count = scene.kinemime_directing.start_frame, round(round(settings.seconds(scene) * 30) * fps / 30)
     first = scene.frame_current if scene.frame_current >= first + count else first
@@ -49,18 +46,13 @@ def _seconds_for(frames: int) -> float:
     return math.ceil((frames - 0.49) * 30 * render.fps_base / render.fps) / 30
 
 
-class _Directs:
+class _Directs(QuickOperator):
     bl_options = {"UNDO"}
 
-    def act(self, context: Context) -> None:
-        raise NotImplementedError
-
     def execute(self, context: Context) -> Result:
-        with reporting(self):
-            self.act(context)
+        if (result := super().execute(context)) == {"FINISHED"}:
             markers.refresh(context.scene)
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        return result
 
 
 class KINEMIME_OT_direction_add(_Directs, Operator):
@@ -79,7 +71,7 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
         scene, armature, now = context.scene, _character(context), context.scene.frame_current
         space = CharacterSpace.of(armature)
         pose, leg = key_poses.present(armature, space), space.figure.leg_length / space.metres
-        if self.kind == "pose":  # She goes on posing, so the character stays selected.
+        if self.kind == "pose":  # The user goes on posing, so the character stays selected.
             key_poses.add(scene, armature, space, pose, now)
             return
         hips = space.figure.bones["hips"]
@@ -122,10 +114,10 @@ class KINEMIME_OT_direction_use(_Directs, Operator):
         default="path",
     )
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Select a curve or an empty")
-        return any(item.type in ("CURVE", "EMPTY") for item in context.view_layer.objects.selected)
+    poll = requires(
+        "Select a curve or an empty",
+        lambda context: any(item.type in ("CURVE", "EMPTY") for item in context.view_layer.objects.selected),
+    )
 
     def act(self, context: Context) -> None:
         wanted, now = "CURVE" if self.kind == "path" else "EMPTY", context.scene.frame_current
@@ -143,11 +135,7 @@ class KINEMIME_OT_direction_remove(_Directs, Operator):
 
     bl_idname = "kinemime.direction_remove"
     bl_label = "Remove Direction"
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Choose a direction in the list")
-        return objects.active(context) is not None
+    poll = requires("Choose a direction in the list", objects.active)
 
     def act(self, context: Context) -> None:
         item = objects.active(context)
@@ -161,12 +149,7 @@ class KINEMIME_OT_poses_from_keys(_Directs, Operator):
 
     bl_idname = "kinemime.poses_from_keys"
     bl_label = "Key Poses from Keyframes"
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Select a character that has keyframes")
-        armature = take_list.character(context)
-        return bool(armature and armature.animation_data and armature.animation_data.action)
+    poll = requires("Select a character that has keyframes", take_list.assigned)
 
     def act(self, context: Context) -> None:
         from ..scene.actions import writer
@@ -186,18 +169,16 @@ class KINEMIME_OT_poses_from_keys(_Directs, Operator):
         if len(frames) > 1 and not settings.uses_sequence(scene):
             scene.kinemime_directing.start_frame = frames[0]
             options.seconds = _seconds_for(frames[-1] + 1 - frames[0])
-        if not options.is_property_set("prompt"):  # The poses say what happens, and she has not asked for a walk.
+        if not options.is_property_set("prompt"):  # The poses say what happens, and the user has not asked for a walk.
             options.prompt = ""
         self.report({"INFO"}, f"Added {len(frames)} key poses. Generate fills the gaps, with or without a prompt")
 
 
-class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
+class KINEMIME_OT_import_constraints(_Directs, Operator, OpensJson):
     """Add Kimodo's constraints as directions for the character, from where it stands"""
 
     bl_idname = "kinemime.import_constraints"
     bl_label = "Import Constraints"
-
-    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     def act(self, context: Context) -> None:
         from ..jobs.models import choose, loaded
@@ -216,20 +197,16 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, ImportHelper):
         scene.kinemime.seconds = max(scene.kinemime.seconds, _seconds_for(round(last / clock.rate) + 1))
 
 
-class KINEMIME_OT_export_constraints(_Directs, Operator, ExportHelper):
+class KINEMIME_OT_export_constraints(_Directs, Operator, SavesJson):
     """Write the character's directions as Kimodo's constraints, for the chosen model"""
 
     bl_idname = "kinemime.export_constraints"
     bl_label = "Export Constraints"
     bl_options: set[str] = set()
-    filename_ext = ".json"
-
-    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Select a character that has directions")
-        return bool(objects.in_use(context.scene, take_list.character(context)))
+    poll = requires(
+        "Select a character that has directions",
+        lambda context: objects.in_use(context.scene, take_list.character(context)),
+    )
 
     def act(self, context: Context) -> None:
         from ..motion.cleanup import targets

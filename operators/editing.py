@@ -10,7 +10,7 @@ from ..options import CONVERT
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.takes import take_list
-from .base import ONCE, NeedsArmature, Result, conclude, given, reporting, show
+from .base import ONCE, NeedsArmature, conclude, given, show
 
 
 def chosen(thing: Any, wanted: str) -> Any:
@@ -23,7 +23,6 @@ class _Edits(NeedsArmature):
     """A mixin. Arguments are the flags of `kinemime convert`. With none, the panel's settings are used."""
 
     bl_options = {"UNDO"}
-    report: Any
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         raise NotImplementedError
@@ -31,18 +30,15 @@ class _Edits(NeedsArmature):
     def arguments(self, options: Any) -> dict[str, Any]:
         return given(self) or self.from_panel(options)
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..workflows.edit import EditAction
         from ..workflows.to_character import ToCharacter
 
-        with reporting(self):
-            options = context.scene.kinemime_editing
-            result = EditAction(self.arguments(options), ToCharacter(take_list.character(context))).complete()
-            options.format_version = 1  # A default is not saved until it is set.
-            show(context, result.made)
-            conclude(self, f'Added "{result.made[0].name}".', result.warnings, "polish")
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        options = context.scene.kinemime_editing
+        result = EditAction(self.arguments(options), ToCharacter(take_list.character(context))).complete()
+        options.format_version = 1  # A default is not saved until it is set.
+        show(context, result.made)
+        conclude(self, f'Added "{result.made[0].name}".', result.warnings, "polish")
 
 
 class KINEMIME_OT_mirror(_Edits, Operator):

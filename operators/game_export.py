@@ -4,16 +4,16 @@ from pathlib import Path
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
-from bpy.types import Context, Event, Menu, Operator
+from bpy.types import Context, Event, Operator
 
 from ..scene.export import game_export
 from ..scene.export.game_engines import ENGINES
 from ..scene.files.paths import RELATIVE, absolute
 from ..scene.properties.export import ENGINE_ITEMS
-from ..scene.properties.from_options import BLENDER
 from ..scene.takes import take_list
 from ..workflows.batch.names import safe
-from .base import NeedsArmature, Result, reporting
+from .base import NeedsArmature, Result, report_done
+from .file_dialogs import browse
 
 _TAKES = [
     ("ticked", "Ticked", "The actions that are ticked in the panel, or with none the one that is playing"),
@@ -41,13 +41,10 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
     def invoke(self, context: Context, event: Event) -> Result:
         self._fill_in(context)
         armature = take_list.character(context)
-        assert armature  # The poll saw to that.
-        name = safe(armature.name)
-        self.filepath = (
-            str(Path(self.filepath).with_name(name) if self.filepath else name) + ENGINES[self.engine].ending
-        )
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        assert armature  # `poll` has checked that.
+        name = safe(armature.name) + ENGINES[self.engine].ending
+        self.filepath = str(Path(self.filepath).with_name(name)) if self.filepath else name
+        return browse(self, context)
 
     def check(self, context: Context) -> bool:
         """A name that is typed without an ending gets the one that the engine prefers."""
@@ -56,22 +53,16 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
             self.filepath += ENGINES[self.engine].ending
         return bool(self.filepath != before)
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         self._fill_in(context)
         armature = take_list.character(context)
         takes = game_export.ticked(armature) or None if self.takes == "ticked" else None
         if self.takes == "all":
             takes = [action for action in bpy.data.actions if game_export.plays(armature, action)]
-        with reporting(self):
-            options = self.in_place, self.fps or None, self.animation_only
-            written = game_export.export(armature, absolute(self.filepath), self.engine, takes, *options)
-            self.report(
-                {"INFO"}, f"Wrote {', '.join(clip['name'] for clip in written['clips'])} to {written['output']}"
-            )
-            for warning in written["warnings"]:
-                self.report({"WARNING"}, BLENDER.text(warning))
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        options = self.in_place, self.fps or None, self.animation_only
+        written = game_export.export(armature, absolute(self.filepath), self.engine, takes, *options)
+        names = ", ".join(clip["name"] for clip in written["clips"])
+        report_done(self, f"Wrote {names} to {written['output']}", written["warnings"])
 
     def _fill_in(self, context: Context) -> None:
         for name in ("engine", "in_place"):
@@ -79,16 +70,4 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
                 setattr(self, name, getattr(context.scene.kinemime_delivery, name))
 
 
-def _export_entry(menu: Menu, context: Context) -> None:
-    menu.layout.operator(KINEMIME_OT_export_game.bl_idname, text="Kinemime for Unity, Unreal, Godot (.fbx, .glb)")
-
-
 CLASSES = (KINEMIME_OT_export_game,)
-
-
-def register() -> None:
-    bpy.types.TOPBAR_MT_file_export.append(_export_entry)
-
-
-def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_export.remove(_export_entry)

@@ -19,7 +19,7 @@ from ..scene.properties.from_options import panel_values, with_options
 from ..scene.properties.settings import LONGEST_PROMPT_SECONDS, chosen_model, preferences, uses_sequence
 from ..scene.takes import take_list
 from . import editing
-from .base import ONCE, JobOperator, Result, compute_values, given, show
+from .base import ONCE, JobOperator, QuickOperator, compute_values, given, requires, show
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip
@@ -74,11 +74,7 @@ class MakesTakes(JobOperator):
     """A mixin that generates takes and puts them on the character."""
 
     bl_options = {"UNDO"}
-
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Kinemime is generating. Wait, or press Esc")
-        return "motion" not in status.running
+    poll = requires("Kinemime is generating. Wait, or press Esc", lambda context: "motion" not in status.running)
 
     def generate(self, values: dict[str, Any], to: ToTake, variations: int) -> Job[list[Clip]]:
         from ..workflows.generate import Generate
@@ -175,8 +171,7 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
 class _ChangesAction(_FromPanel):
     @classmethod
     def poll(cls: type[Operator], context: Context) -> bool:
-        armature = take_list.character(context)
-        if not (armature and armature.animation_data and armature.animation_data.action):
+        if not take_list.assigned(context):
             cls.poll_message_set("Select a character that plays an action")
             return False
         return super().poll(context)
@@ -211,7 +206,7 @@ class KINEMIME_OT_continue_take(_ChangesAction, Operator):
         return from_panel(context, arguments | {"as_sequence": True, "loop": False}), settings
 
 
-class KINEMIME_OT_use_example(Operator):
+class KINEMIME_OT_use_example(QuickOperator, Operator):
     """Put this example into the prompt field"""
 
     bl_idname = "kinemime.use_example"
@@ -220,9 +215,8 @@ class KINEMIME_OT_use_example(Operator):
 
     prompt: StringProperty(description="The example")
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         context.scene.kinemime.prompt = self.prompt
-        return {"FINISHED"}
 
 
 CLASSES = (KINEMIME_OT_generate, KINEMIME_OT_retake, KINEMIME_OT_continue_take, KINEMIME_OT_use_example)

@@ -12,12 +12,12 @@ from ..scene.capture import views
 from ..scene.headless import client
 from ..scene.properties import settings, status
 from . import workers
-from .base import Result
+from .base import QuickOperator
 
 _CHECK_SECONDS = 30.0
 
 
-class KINEMIME_OT_cancel(Operator):
+class KINEMIME_OT_cancel(QuickOperator, Operator):
     """Stop the job. A video keeps the frames that are done, and a download goes on from there the next time"""
 
     bl_idname = "kinemime.cancel"
@@ -29,22 +29,20 @@ class KINEMIME_OT_cancel(Operator):
         description="Which job to stop",
     )
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         workers.stop(self.lane)
         status.redraw()
-        return {"FINISHED"}
 
 
-class KINEMIME_OT_free_memory(Operator):
+class KINEMIME_OT_free_memory(QuickOperator, Operator):
     """Let go of the loaded model. The next prompt loads it again"""
 
     bl_idname = "kinemime.free_memory"
     bl_label = "Free Memory"
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         free_models()
         self.report({"INFO"}, "No model is kept in memory now")
-        return {"FINISHED"}
 
 
 @persistent

@@ -14,10 +14,11 @@ from ..errors import KinemimeError
 from ..models import store
 from ..models.catalogue import Model, named, size_text
 from ..progress import Job
-from ..scene.files.paths import absolute
+from ..scene.files.paths import RELATIVE, absolute
 from ..scene.properties import status
 from . import lifetime, workers
-from .base import Result, compute_values, describe, reporting
+from .base import QuickOperator, Result, compute_values, describe, reporting, requires
+from .file_dialogs import browse
 
 _POLL_SECONDS = 0.2
 _DIALOG_WIDTH, _DIALOG_CHARACTERS = 420, 66
@@ -37,10 +38,10 @@ class _ModelJob:
         """Back on the main thread, say what was done."""
         return str(result)
 
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Another model is being installed or checked. Wait, or cancel that")
-        return "models" not in status.running
+    poll = requires(
+        "Another model is being installed or checked. Wait, or cancel that",
+        lambda context: "models" not in status.running,
+    )
 
     def execute(self, context: Context) -> Result:
         threaded = self.options.is_invoke and not bpy.app.background  # type: ignore[attr-defined]
@@ -137,11 +138,10 @@ class KINEMIME_OT_model_verify(_ModelJob, Operator):
 
 
 class _FromFolder(_ModelJob):
-    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN"}, description="The folder")
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", *RELATIVE}, description="The folder")
 
     def invoke(self, context: Context, event: Event) -> Result:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return browse(self, context)
 
     def folder(self) -> Path:
         if not self.directory:
@@ -188,7 +188,7 @@ class KINEMIME_OT_model_convert(_FromFolder, Operator):
         return f"Installed {result.title}."
 
 
-class KINEMIME_OT_model_remove(Operator):
+class KINEMIME_OT_model_remove(QuickOperator, Operator):
     """Delete the model from the store. A copy in a folder of your own is only forgotten"""
 
     bl_idname = "kinemime.model_remove"
@@ -197,33 +197,26 @@ class KINEMIME_OT_model_remove(Operator):
 
     model: StringProperty(description="The model's name")
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("A job may be using the model. Wait, or cancel it")
-        return not status.running
+    poll = requires("A job may be using the model. Wait, or cancel it", lambda context: not status.running)
 
     def invoke(self, context: Context, event: Event) -> Result:
         return context.window_manager.invoke_confirm(self, event)
 
-    def execute(self, context: Context) -> Result:
-        with reporting(self):
-            lifetime.free_models()  # Windows cannot delete a mapped file.
-            store.remove(named(self.model))
-            status.look_at_store()
-            return {"FINISHED"}
-        return {"CANCELLED"}
+    def act(self, context: Context) -> None:
+        lifetime.free_models()  # Windows cannot delete a mapped file.
+        store.remove(named(self.model))
+        status.look_at_store()
 
 
-class KINEMIME_OT_model_refresh(Operator):
+class KINEMIME_OT_model_refresh(QuickOperator, Operator):
     """Look again at which models are installed"""
 
     bl_idname = "kinemime.model_refresh"
     bl_label = "Refresh"
     bl_options = {"INTERNAL"}
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         status.look_at_store()
-        return {"FINISHED"}
 
 
 class KINEMIME_OT_doctor(_ModelJob, Operator):

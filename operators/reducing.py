@@ -4,10 +4,10 @@ from bpy.props import FloatProperty
 from bpy.types import Context, Operator
 
 from ..scene.takes import take_list
-from .base import Result, conclude, reporting
+from .base import QuickOperator, conclude, requires
 
 
-class KINEMIME_OT_reduce(Operator):
+class KINEMIME_OT_reduce(QuickOperator, Operator):
     """Make a copy of this action with few Bezier keys, to edit by hand. Contacts and key poses stay exact"""
 
     bl_idname = "kinemime.reduce"
@@ -17,26 +17,15 @@ class KINEMIME_OT_reduce(Operator):
     # For scripts. Left unset, the panel's is used.
     reduce: FloatProperty(name="Error", description="Centimetres that a joint may stray", options={"SKIP_SAVE"})
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Select a character that plays an action")
-        armature = take_list.character(context)
-        return bool(armature and armature.animation_data and armature.animation_data.action)
+    poll = requires("Select a character that plays an action", take_list.assigned)
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.edits import reducing
 
         settings = self if self.properties.is_property_set("reduce") else context.scene.kinemime_delivery
-        with reporting(self):
-            done = reducing.reduce(take_list.character(context), round(settings.reduce, 4))
-            conclude(
-                self,
-                f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}, '
-                f"and no joint is more than {done.error_cm:.2f} cm off.",
-                board="polish",
-            )
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        done = reducing.reduce(take_list.character(context), round(settings.reduce, 4))
+        keys = f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}'
+        conclude(self, f"{keys}, and no joint is more than {done.error_cm:.2f} cm off.", board="polish")
 
 
 CLASSES = (KINEMIME_OT_reduce,)

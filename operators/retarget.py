@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Operator
-from bpy_extras.io_utils import ExportHelper
 
 from .. import inputs
 from ..errors import KinemimeError
@@ -16,7 +15,8 @@ from ..scene.files.paths import absolute
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.takes import take_list
-from .base import NeedsArmature, Result, conclude, given, reporting, show
+from .base import NeedsArmature, QuickOperator, conclude, given, show
+from .file_dialogs import SavesJson
 
 if TYPE_CHECKING:
     from ..retarget.placing import RootMotion
@@ -43,23 +43,19 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
         options={"SKIP_SAVE"},
     )
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..workflows.retarget import Retarget
         from ..workflows.to_character import ToCharacter
 
-        with reporting(self):
-            armature, values = take_list.character(context), given(self)
-            chosen = bone_map.load(absolute(self.map)) if self.map else None
-            to = ToCharacter(armature, self._root_motion(context), bone_map=chosen, reduce=values.get("reduce"))
-            values |= {"rig": armature, "in_place": None, "source_armature": self.armature}
-            result = Retarget([self._source(context)], values, to).complete()
-            show(context, result.made)
-            (action,) = result.made
-            conclude(
-                self, f'Added "{action.name}", frames 1 to {round(action.frame_range[1])}.', result.warnings, "retarget"
-            )
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        armature, values = take_list.character(context), given(self)
+        chosen = bone_map.load(absolute(self.map)) if self.map else None
+        to = ToCharacter(armature, self._root_motion(context), bone_map=chosen, reduce=values.get("reduce"))
+        values |= {"rig": armature, "in_place": None, "source_armature": self.armature}
+        result = Retarget([self._source(context)], values, to).complete()
+        show(context, result.made)
+        (action,) = result.made
+        done = f'Added "{action.name}", frames 1 to {round(action.frame_range[1])}.'
+        conclude(self, done, result.warnings, "retarget")
 
     def _source(self, context: Context) -> "NamedClip":
         from ..scene.actions import writer
@@ -90,14 +86,11 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
         return "hips" if in_panel == "in_place" and self.properties.is_property_set("in_place") else in_panel
 
 
-class KINEMIME_OT_save_report(Operator, ExportHelper):
+class KINEMIME_OT_save_report(QuickOperator, Operator, SavesJson):
     """Save the report on the selected character's take as JSON"""
 
     bl_idname = "kinemime.save_report"
     bl_label = "Save Report"
-    filename_ext = ".json"
-
-    filter_glob: StringProperty(default="*.json", description="Show only JSON files", options={"HIDDEN"})
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -106,16 +99,13 @@ class KINEMIME_OT_save_report(Operator, ExportHelper):
         cls.poll_message_set("Select a character whose action Kinemime made")
         return writer.report(take_list.character(context)) is not None
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.actions import writer
         from ..scene.files import links
 
-        with reporting(self), inputs.guarded(links.of_open_file()):
-            with written_whole(absolute(self.filepath)) as draft:
-                report = writer.report(take_list.character(context))
-                draft.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        with inputs.guarded(links.of_open_file()), written_whole(absolute(self.filepath)) as temp_path:
+            report = writer.report(take_list.character(context))
+            temp_path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 CLASSES = (KINEMIME_OT_retarget, KINEMIME_OT_save_report)

@@ -7,18 +7,18 @@ from bpy.types import Context, Operator
 
 from ..scene.directions import markers
 from ..scene.properties import settings
-from .base import Result
+from .base import QuickOperator, requires
 from .generate import new_seed
 
 
-class KINEMIME_OT_beat_add(Operator):
+class KINEMIME_OT_beat_add(QuickOperator, Operator):
     """Add a part to the sequence. An empty list is filled from the prompt, in parts of 10 seconds at most"""
 
     bl_idname = "kinemime.beat_add"
     bl_label = "Add Part"
     bl_options = {"UNDO", "INTERNAL"}
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         options, directing = context.scene.kinemime, context.scene.kinemime_directing
         beats = directing.beats
         if beats:
@@ -30,16 +30,14 @@ class KINEMIME_OT_beat_add(Operator):
             beat = beats.add()
             beat.prompt, beat.seconds, beat.seed = prompt, seconds, new_seed()
         directing.beat, directing.format_version, directing.use_sequence = len(beats) - 1, 1, True
-        return {"FINISHED"}
 
 
-class _OnBeat:
+class _OnBeat(QuickOperator):
     bl_options = {"UNDO", "INTERNAL"}
-
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Choose a part in the list")
-        return context.scene.kinemime_directing.beat < len(context.scene.kinemime_directing.beats)
+    poll = requires(
+        "Choose a part in the list",
+        lambda context: context.scene.kinemime_directing.beat < len(context.scene.kinemime_directing.beats),
+    )
 
 
 class KINEMIME_OT_beat_remove(_OnBeat, Operator):
@@ -48,12 +46,11 @@ class KINEMIME_OT_beat_remove(_OnBeat, Operator):
     bl_idname = "kinemime.beat_remove"
     bl_label = "Remove Part"
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         directing = context.scene.kinemime_directing
         directing.beats.remove(directing.beat)
         directing.beat = min(directing.beat, len(directing.beats) - 1)
         directing.use_sequence = directing.use_sequence and bool(directing.beats)
-        return {"FINISHED"}
 
 
 class KINEMIME_OT_beat_move(_OnBeat, Operator):
@@ -64,13 +61,12 @@ class KINEMIME_OT_beat_move(_OnBeat, Operator):
 
     by: IntProperty(description="How many places down the list", options={"HIDDEN"})
 
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         directing = context.scene.kinemime_directing
         place = min(max(directing.beat + self.by, 0), len(directing.beats) - 1)
         directing.beats.move(directing.beat, place)
         directing.beat = place
         markers.refresh(context.scene)
-        return {"FINISHED"}
 
 
 CLASSES = (KINEMIME_OT_beat_add, KINEMIME_OT_beat_remove, KINEMIME_OT_beat_move)

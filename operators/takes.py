@@ -10,7 +10,7 @@ from bpy.types import Context, Operator
 from ..progress import Job
 from ..scene.properties import settings, status
 from ..scene.takes import take_list
-from .base import Result, reporting
+from .base import QuickOperator, requires
 from .generate import MakesTakes, from_panel, new_seed
 
 if TYPE_CHECKING:
@@ -57,53 +57,39 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
                 options.seconds = sum(clips[0].origin.settings["frames"]) / 30
 
 
-class KINEMIME_OT_take_delete(Operator):
+class KINEMIME_OT_take_delete(QuickOperator, Operator):
     """Delete this take from the file"""
 
     bl_idname = "kinemime.take_delete"
     bl_label = "Delete Take"
     bl_options = {"UNDO"}
+    poll = requires("Select a character that plays a take. Your own actions are never deleted", take_list.active)
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Select a character that plays a take. Kinemime never deletes an action of your own")
-        return take_list.active(context) is not None
-
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
 
-        with reporting(self):
-            lookup.check_editable(take_list.character(context))
-            take_list.delete(take_list.character(context), take_list.active(context))
-            status.forget_results()
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        lookup.check_editable(take_list.character(context))
+        take_list.delete(take_list.character(context), take_list.active(context))
+        status.forget_results()
 
 
-class KINEMIME_OT_take_push(Operator):
+class KINEMIME_OT_take_push(QuickOperator, Operator):
     """Put this action on a new NLA track, starting at the playhead"""
 
     bl_idname = "kinemime.take_push"
     bl_label = "Push to NLA"
     bl_options = {"UNDO"}
+    poll = requires("Select a character that plays an action", take_list.assigned)
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("Select a character that plays an action")
-        return take_list.assigned(context) is not None
-
-    def execute(self, context: Context) -> Result:
+    def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
         from ..scene.rigs.characters import show_until
 
-        with reporting(self):
-            lookup.check_editable(armature := take_list.character(context))
-            strip = take_list.push_to_nla(armature, take_list.assigned(context), context.scene.frame_current)
-            take_list.hold_pose_before(armature, strip)
-            show_until(context, strip.frame_end)
-            self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
-            return {"FINISHED"}
-        return {"CANCELLED"}
+        lookup.check_editable(armature := take_list.character(context))
+        strip = take_list.push_to_nla(armature, take_list.assigned(context), context.scene.frame_current)
+        take_list.hold_pose_before(armature, strip)
+        show_until(context, strip.frame_end)
+        self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
 
 
 CLASSES = (KINEMIME_OT_take_again, KINEMIME_OT_take_delete, KINEMIME_OT_take_push)

@@ -1,4 +1,4 @@
-"""The threads that drain jobs. There is one job at a time in each lane."""
+"""The threads that run jobs. There is one job at a time in each lane."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ _latest: dict[status.Lane, "Worker"] = {}
 
 
 class Worker:
-    """Starts at once. Not `threaded`, it has ended when it is made."""
+    """Starts the job at once. Unless `threaded`, the constructor returns when the job has ended."""
 
     def __init__(
         self, lane: status.Lane, job: Job[Any], threaded: bool, wind_up: Callable[[], None] | None = None
@@ -26,9 +26,9 @@ class Worker:
         self._ended = threading.Event()
         before, _latest[lane] = _latest.get(lane), self
         if threaded:
-            threading.Thread(target=self._drain, args=(job, before), name="Kinemime", daemon=True).start()
+            threading.Thread(target=self._run, args=(job, before), name="Kinemime", daemon=True).start()
         else:
-            self._drain(job, before)
+            self._run(job, before)
 
     @property
     def is_over(self) -> bool:
@@ -59,7 +59,7 @@ class Worker:
         if status.running.get(self.lane) is self.running:
             del status.running[self.lane]
 
-    def _drain(self, job: Job[Any], before: "Worker | None") -> None:
+    def _run(self, job: Job[Any], before: "Worker | None") -> None:
         try:
             if before:
                 before.wait()

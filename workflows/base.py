@@ -39,7 +39,7 @@ class Destination:
     """Subclasses override what they need. Only `load` and the checks may be called from another thread."""
 
     def visit(self) -> AbstractContextManager[None]:
-        """Wrap what a workflow asks before its long work. Refuses a character that cannot take motion."""
+        """Surrounds what a workflow reads before its long work. Refuses a character that cannot take motion."""
         return nullcontext()
 
     def plain(self, values: Values) -> Values:
@@ -50,7 +50,7 @@ class Destination:
         return sources.load_clip(path, warn, animation, armature)
 
     def leg_length(self) -> float | None:
-        """That of the character that will play the motion, in metres, if it is known."""
+        """The leg length of the character that will play the motion, in metres, if it is known."""
         return None
 
     def prepare(self, request: "Request") -> "Request":

@@ -24,7 +24,7 @@ class Generate(Workflow[list[Clip]]):
 
     @cached_property
     def generation(self) -> Generation:
-        """That of the first variation. Making it opens the model and checks the whole request."""
+        """The job of the first variation. Making it opens the model and checks the whole request."""
         return Generation(self.request)
 
     def run(self) -> Job[list[Clip]]:

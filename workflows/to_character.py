@@ -16,7 +16,7 @@ from ..errors import KinemimeError, code_of
 from ..jobs.generate import Request, request_of
 from ..jobs.models import choose, loaded
 from ..motion.clip import Clip
-from ..options import Values
+from ..options import CLIP_OPTIONS, Values
 from ..retarget.fitting import RigGoals
 from ..retarget.placing import RootMotion
 from ..retarget.roles.bone_map import BoneMap
@@ -34,7 +34,7 @@ from ..scene.rigs.spaces import CharacterSpace, Proportions
 from ..scene.takes import add, retakes
 from ..scene.takes.play import play
 from ..scene.takes.take_settings import TakeSettings
-from .base import Destination, Result, Warn
+from .base import Destination, Result
 
 if TYPE_CHECKING:
     from ..scene.files.photo_output import Captured
@@ -68,10 +68,10 @@ class ToCharacter(Destination):
             yield
 
     def plain(self, values: Values) -> Values:
-        return arguments.resolved(self.character.armature(), values)
-
-    def load(self, path: Path, warn: Warn, animation: str | None = None, armature: str | None = None) -> Clip:
-        return super().load(absolute(path), warn, animation, armature)
+        """Resolves "//" too, which `load` cannot do in another thread."""
+        given = arguments.resolved(self.character.armature(), values)
+        paths = [name for name in given.keys() & CLIP_OPTIONS if isinstance(given[name], str | Path)]
+        return given | {name: absolute(given[name]) for name in paths if str(given[name]).startswith(("//", "~"))}
 
     def leg_length(self) -> float | None:
         armature = self.character.armature()

@@ -12,7 +12,7 @@ from ...errors import KinemimeError
 from ...scene.capture import views
 from ...scene.files.paths import absolute
 from ...scene.properties import status
-from ..base import JobOperator, Result
+from ..base import JobOperator, Result, requires
 
 if TYPE_CHECKING:
     from ...body.capture.picture import Picture
@@ -21,11 +21,7 @@ if TYPE_CHECKING:
 class PhotoJob(JobOperator):
     bl_options = {"UNDO"}
     board = "photo"
-
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Kinemime is busy. Wait, or press Esc")
-        return "motion" not in status.running
+    poll = requires("Kinemime is busy. Wait, or press Esc", lambda context: "motion" not in status.running)
 
 
 def source_of(context: Context, arguments: dict[str, Any]) -> Path | Picture:
@@ -46,7 +42,7 @@ def source_of(context: Context, arguments: dict[str, Any]) -> Path | Picture:
 
 
 def viewport(context: Context) -> Area | None:
-    """The one that she works in, or else the largest."""
+    """The viewport that the user works in, or else the largest."""
     areas = [area for area in context.screen.areas if area.type == "VIEW_3D"] if context.screen else []
     return max(areas, key=lambda area: (area == context.area, area.width * area.height), default=None)
 
@@ -57,7 +53,7 @@ def inside(context: Context, area: Area) -> Any:
 
 
 def look_through(context: Context, camera: Object) -> None:
-    """In the viewport alone. If it does so already, its zoom stays."""
+    """Show the camera in the viewport, and leave the scene's camera alone. If it is shown already, the zoom stays."""
     context.scene.kinemime_photo.camera, area = camera, viewport(context)
     if area and views.seen_through(context.scene, area.spaces.active) != camera:
         views.look_through(context.scene, area.spaces.active, camera)

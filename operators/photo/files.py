@@ -1,32 +1,26 @@
-"""The ways in which a photo or a video comes in: dropped, opened, or already in the file."""
+"""Opens a photo or a video, and asks which frames of a video to use."""
 
 import math
 from pathlib import Path
 from typing import Any
 
-import bpy
-from bpy.props import BoolProperty, CollectionProperty, IntProperty, StringProperty
-from bpy.types import Context, Event, FileHandler, Menu, Operator, OperatorFileListElement
+from bpy.props import BoolProperty, IntProperty, StringProperty
+from bpy.types import Context, Event, Operator
 
 from ...errors import KinemimeError
 from ...scene.capture import footage
-from ...scene.files.paths import RELATIVE, absolute
 from ...scene.properties import photo, status
 from ..base import ONCE, Result, compute_values, reporting
+from ..file_dialogs import OpensFiles, browse
 from .base import hand_over, source_of
 
-_ENDINGS = (*footage.PHOTO_ENDINGS, *footage.VIDEO_ENDINGS)
 
-
-class KINEMIME_OT_photo_open(Operator):
+class KINEMIME_OT_photo_open(OpensFiles, Operator):
     """Open a photo, a video, or all the files of an image sequence, and make a posed or moving body from it"""
 
     bl_idname = "kinemime.photo_open"
     bl_label = "Body from Photo or Video"
 
-    filepath: StringProperty(subtype="FILE_PATH", options=ONCE | RELATIVE, description="The photo or the video")
-    directory: StringProperty(subtype="DIR_PATH", options=ONCE | RELATIVE, description="The folder of `files`")
-    files: CollectionProperty(type=OperatorFileListElement, options=ONCE, description="The files of a sequence")
     filter_image: BoolProperty(default=True, options={"HIDDEN"}, description="Show pictures")
     filter_movie: BoolProperty(default=True, options={"HIDDEN"}, description="Show videos")
     filter_folder: BoolProperty(default=True, options={"HIDDEN"}, description="Show folders")
@@ -41,10 +35,7 @@ class KINEMIME_OT_photo_open(Operator):
         return "Make a posed or moving body from this picture" if given.again else cls.__doc__ or ""
 
     def invoke(self, context: Context, event: Event) -> Result:
-        if self.filepath or self.files or self.again:
-            return self.execute(context)
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return self.execute(context) if self.filepath or self.files or self.again else browse(self, context)
 
     def execute(self, context: Context) -> Result:
         options = context.scene.kinemime_photo
@@ -62,8 +53,7 @@ class KINEMIME_OT_photo_open(Operator):
 
     def _chosen(self) -> tuple[Path, dict[str, int]]:
         """Several files are a range of their sequence."""
-        names = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
-        paths = [absolute(name).absolute() for name in names]
+        paths = [path.absolute() for path in self.paths()]
         if len(paths) == 1:
             return paths[0], {}
         pattern, *others = {footage.pattern_of(path) for path in paths}
@@ -86,7 +76,7 @@ class KINEMIME_OT_photo_video(Operator):
         name="Step", min=1, soft_max=15, default=1, description="Look at every Nth frame, and fill in the others"
     )
     pick: BoolProperty(
-        name="Choose the Person", options={"SKIP_SAVE"}, description="Click her or draw a box, in the first frame"
+        name="Choose the Person", options={"SKIP_SAVE"}, description="In the first frame, click or draw a box"
     )
     frames: IntProperty(options=ONCE, description="How many the video has")
     model: StringProperty(options=ONCE, description="The model's title")
@@ -125,27 +115,4 @@ class KINEMIME_OT_photo_video(Operator):
         return hand_over(self, "photo", step=self.step, pick=self.pick, **frames)
 
 
-class KINEMIME_FH_photos(FileHandler):
-    bl_idname = "KINEMIME_FH_photos"
-    bl_label = "Kinemime: Body from Photo or Video"
-    bl_import_operator = KINEMIME_OT_photo_open.bl_idname
-    bl_file_extensions = ";".join(_ENDINGS)
-
-    @classmethod
-    def poll_drop(cls, context: Context) -> bool:
-        return context.area is not None and context.area.type == "VIEW_3D"
-
-
-def _import_entry(menu: Menu, context: Context) -> None:
-    menu.layout.operator(KINEMIME_OT_photo_open.bl_idname, text="Kinemime Body (photo, video)")
-
-
-CLASSES = (KINEMIME_OT_photo_open, KINEMIME_OT_photo_video, KINEMIME_FH_photos)
-
-
-def register() -> None:
-    bpy.types.TOPBAR_MT_file_import.append(_import_entry)
-
-
-def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_import.remove(_import_entry)
+CLASSES = (KINEMIME_OT_photo_open, KINEMIME_OT_photo_video)

@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bpy
-from bpy.props import (
-    BoolProperty,
-    StringProperty,
-)
+from bpy.props import BoolProperty, StringProperty
 from bpy.types import Context, Object, Operator
 
 from ...errors import refusal
@@ -132,4 +129,3 @@ def _job(workflow: Photo, asks: str | None, arguments: dict[str, Any]) -> Job[An
 
 
 CLASSES = (KINEMIME_OT_photo, *files.CLASSES, *picking.CLASSES, *use.CLASSES)
-register, unregister = files.register, files.unregister

@@ -1,4 +1,4 @@
-"""What she does with a body from a photo: pose her character, direct motion, fill the pose library, export."""
+"""Uses a body from a photo: to pose a character, as a key pose, in the pose library, or as a file."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,10 @@ from bpy.types import Context, Event, Object, Operator
 from ...errors import KinemimeError
 from ...scene.capture import views
 from ...scene.directions import markers, objects
-from ...scene.files.paths import RELATIVE, absolute
+from ...scene.files.paths import absolute
 from ...scene.properties import photo, status
-from ..base import ONCE, Result, reporting
+from ..base import ONCE, QuickOperator, Result, requires
+from ..file_dialogs import SavesInFormat, browse
 from .base import look_through, viewport
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def named(context: Context, name: str) -> Object:
 
 
 def person(context: Context, name: str) -> tuple[Object, Any]:
-    """The camera and the record of the armature of that name, or with no name of the chosen one."""
+    """The camera and the person's record, for the armature of that name or else the chosen one."""
     armature = named(context, name) if name else None
     theirs = (pair for pair in photo.people(context.scene) if pair[1].armature == armature)
     if not (found := next(theirs, None) if name else photo.chosen(context)):
@@ -41,30 +42,22 @@ def person(context: Context, name: str) -> tuple[Object, Any]:
     return found
 
 
-class _UsesPerson:
+class _UsesPerson(QuickOperator):
     bl_options = {"UNDO"}
-    report: Any
+    poll = requires("Drop a photo on the viewport first", photo.chosen)
 
     body: StringProperty(options=ONCE, description="The name of the person's armature; by default the selected one")
 
-    def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
+    def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         """Return warnings."""
         raise NotImplementedError
 
-    @classmethod
-    def poll(cls: type[Operator], context: Context) -> bool:
-        cls.poll_message_set("Drop a photo on the viewport first")
-        return photo.chosen(context) is not None
-
-    def execute(self, context: Context) -> Result:
-        with reporting(self):
-            camera, found = person(context, self.body)
-            warnings = self.act(context, camera, found.armature)
-            status.messages["photo"] = [("WARNING", warning) for warning in warnings]
-            for warning in warnings:
-                self.report({"WARNING"}, warning)
-            return {"FINISHED"}
-        return {"CANCELLED"}
+    def act(self, context: Context) -> None:
+        camera, found = person(context, self.body)
+        warnings = self.use(context, camera, found.armature)
+        status.messages["photo"] = [("WARNING", warning) for warning in warnings]
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
 
 
 class _UsesPose(_UsesPerson):
@@ -91,7 +84,7 @@ class KINEMIME_OT_photo_pose(_UsesPose, Operator):
     parts: StringProperty(options=ONCE, description='Body parts such as "right_arm head", in place of the panel\'s')
     key: BoolProperty(options=ONCE, description="Key the pose at this frame; by default as Auto Keying says")
 
-    def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
+    def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         from ...edits.settings import Edits
         from ...scene.actions import writer
         from ...scene.capture import poses
@@ -99,7 +92,7 @@ class KINEMIME_OT_photo_pose(_UsesPose, Operator):
 
         scene, character, is_set = context.scene, self.character(context), self.properties.is_property_set
         if character is None or character == armature:
-            raise KinemimeError("There is no other character to pose. Choose one in the Photo panel.")
+            raise KinemimeError("There is no other character to pose. Choose one in the Capture panel.")
         pose = self.pose(camera, armature)
         if is_set("parts"):
             parts = tuple(self.parts.replace(",", " ").split())
@@ -120,7 +113,7 @@ class KINEMIME_OT_photo_key_pose(_UsesPose, Operator):
     bl_idname = "kinemime.photo_key_pose"
     bl_label = "Make Key Pose"
 
-    def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
+    def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         from ...scene.capture import poses
 
         character, scene = self.character(context) or armature, context.scene
@@ -138,7 +131,7 @@ class KINEMIME_OT_photo_library(_UsesPose, Operator):
     bl_idname = "kinemime.photo_library"
     bl_label = "Add to Pose Library"
 
-    def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
+    def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         from ...scene.capture import cameras, poses
 
         character, kept = self.character(context) or armature, photo.record(camera)
@@ -155,7 +148,7 @@ class KINEMIME_OT_photo_view(_UsesPerson, Operator):
     bl_idname = "kinemime.photo_view"
     bl_label = "Photo's Camera"
 
-    def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
+    def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         scene, area = context.scene, viewport(context)
         is_shown = area and views.seen_through(scene, area.spaces.active) == camera
         if scene.camera == camera:
@@ -167,34 +160,22 @@ class KINEMIME_OT_photo_view(_UsesPerson, Operator):
         return []
 
 
-class KINEMIME_OT_photo_export(_UsesPerson, Operator):
+class KINEMIME_OT_photo_export(_UsesPerson, SavesInFormat, Operator):
     """Write the body as it is posed now, or with the motion that it plays"""
 
     bl_idname = "kinemime.photo_export"
     bl_label = "Export Body"
     bl_options: set[str] = set()
 
-    filepath: StringProperty(
-        subtype="FILE_PATH", options=ONCE | RELATIVE, description="The file; its ending picks the format"
-    )
-    check_existing: BoolProperty(default=True, options={"HIDDEN"}, description="Ask before overwriting")
     format: EnumProperty(name="Format", items=FORMATS, description="The kind of file")
 
     def invoke(self, context: Context, event: Event) -> Result:
         from ...workflows.batch import names
 
         self.filepath = names.safe(person(context, self.body)[1].armature.name) + self.format
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return browse(self, context)
 
-    def check(self, context: Context) -> bool:
-        """Keep the name in the file browser in step with the chosen format."""
-        before = self.filepath
-        stem = before[:-4] if before.lower().endswith(tuple(ending for ending, *_ in FORMATS)) else before
-        self.filepath = stem + self.format
-        return bool(self.filepath != before)
-
-    def act(self, context: Context, camera: Object, armature: Object) -> list[str]:
+    def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         from ...scene.export import game_engines, game_export
         from ...scene.headless import client
 

@@ -42,11 +42,11 @@ def refusal(tmp_path):
 
 
 def contents(plan):
-    return [(order.values, [(each.path, each.values) for each in order.targets]) for order in plan.orders]
+    return [(order.values, [(each.path, each.values) for each in order.targets]) for order in plan.jobs]
 
 
 def outputs(plan, folder):
-    return [Path(each.path).relative_to(folder).as_posix() for order in plan.orders for each in order.targets]
+    return [Path(each.path).relative_to(folder).as_posix() for order in plan.jobs for each in order.targets]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_seeds_rigs_and_formats_are_crossed(plan, tmp_path):
 
     walks = [f"out/walk-seed{seed}{end}" for seed in (4, 9) for end in ("-a.fbx", ".bvh", "-b.fbx")]
     assert outputs(made, tmp_path) == walks + [f"{rig}/{seed} Stop.blend" for seed in (0, 1) for rig in "ab"]
-    assert [(order.values["seed"], order.values.get("seeds")) for order in made.orders[1:3]] == [(9, None), (0, [4, 9])]
+    assert [(order.values["seed"], order.values.get("seeds")) for order in made.jobs[1:3]] == [(9, None), (0, [4, 9])]
 
 
 def test_a_default_gives_way_where_it_does_not_suit(plan):
@@ -112,8 +112,8 @@ def test_a_default_gives_way_where_it_does_not_suit(plan):
         '[[job]]\nprompt = "walk"\nframes = 20\noutput = "walk.bvh"\n[[job]]\nclip = "run.bvh"\nrig = ""\n'
     )
 
-    assert [sorted(order.values) for order in made.orders] == [["frames", "model", "prompt", "seed"], ["clip"]]
-    assert [(each.path[-4:], each.values) for order in made.orders for each in order.targets] == [
+    assert [sorted(order.values) for order in made.jobs] == [["frames", "model", "prompt", "seed"], ["clip"]]
+    assert [(each.path[-4:], each.values) for order in made.jobs for each in order.targets] == [
         (".bvh", {}),
         (".fbx", {}),
     ]
@@ -235,7 +235,7 @@ def test_prompts_and_names_stay_text_in_file_names(plan, tmp_path):
         rows = "".join(f'"{text}",{"walk" if column == "name" else ""}\n' for text in texts if text not in ("..", "~"))
         made = plan(f"{column},{'prompt' if column == 'name' else 'note'}\n{rows}", ".csv", tmp_path / "out")
 
-        files = [Path(order.targets[0].path) for order in made.orders]
+        files = [Path(order.targets[0].path) for order in made.jobs]
         assert {file.parent for file in files} == {tmp_path / "out"}
         assert not any(names.unfit(PureWindowsPath(file.name)) or file.name[0] in ".-" for file in files)
         assert max(len(file.name.encode()) for file in files) < 100

@@ -1,4 +1,4 @@
-"""Bakes a lot: a few orders that go to one process together. Whatever goes wrong fails only the files it concerns."""
+"""Bakes a group of jobs in one process. An error fails only the files that it concerns."""
 
 import traceback
 from collections.abc import Generator
@@ -22,38 +22,34 @@ Outcomes = Generator[Outcome, None, None]  # Empty ones come between the others,
 
 @dataclass(eq=False)
 class JobGroup:
-    orders: list[BatchJob]
+    jobs: list[BatchJob]
     vectors: texts.Vectors = field(default_factory=dict)
 
     def plain(self) -> dict[str, Any]:
-        return {"orders": [asdict(order) for order in self.orders], "vectors": self.vectors}
+        return {"jobs": [asdict(job) for job in self.jobs], "vectors": self.vectors}
 
     def failed(self, error: str) -> Outcome:
-        return {target.path: error for order in self.orders for target in order.targets}
+        return {target.path: error for job in self.jobs for target in job.targets}
 
 
-def serve(orders: list[dict[str, Any]], vectors: texts.Vectors, threads: int | None) -> Outcome:
-    """What a worker is asked: `bake`, for `Lot.plain`."""
-    rebuilt = [
-        replace(BatchJob(**order), targets=[OutputFile(**each) for each in order["targets"]]) for order in orders
-    ]
+def serve(jobs: list[dict[str, Any]], vectors: texts.Vectors, threads: int | None) -> Outcome:
+    """A worker's entry point: `bake`, given `JobGroup.plain`."""
+    rebuilt = [replace(BatchJob(**job), targets=[OutputFile(**each) for each in job["targets"]]) for job in jobs]
     return finish(bake(JobGroup(rebuilt, vectors), threads))
 
 
-def bake(lot: JobGroup, threads: int | None = None) -> Job[Outcome]:
-    made = yield from together([_make(order, lot.vectors, threads) for order in lot.orders])
+def bake(group: JobGroup, threads: int | None = None) -> Job[Outcome]:
+    made = yield from together([_make(job, group.vectors, threads) for job in group.jobs])
     outcome = {}
-    for order, result in zip(lot.orders, made, strict=True):
-        for target in order.targets:
+    for job, result in zip(group.jobs, made, strict=True):
+        for target in job.targets:
             yield Progress("Writing", 0, 0)
             outcome[target.path] = explain(result) if isinstance(result, Exception) else _write(target, *result)
     return outcome
 
 
-def _make(
-    order: BatchJob, vectors: texts.Vectors, threads: int | None
-) -> Job[tuple[making.Maker, Clip, dict[str, Any]]]:
-    maker = making.maker(order, threads)
+def _make(job: BatchJob, vectors: texts.Vectors, threads: int | None) -> Job[tuple[making.Maker, Clip, dict[str, Any]]]:
+    maker = making.maker(job, threads)
     texts.hand_over(maker.needs.texts, vectors)
     clip = yield from maker.run()
     return maker, clip, sketch(clip)

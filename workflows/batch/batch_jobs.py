@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...options import OUTPUT, to_keywords
+from ...options import OUTPUT
 from ...scene.files.output import Output
+from ..to_file import ToFile
 from .keys import KEYS, Source
 
 TARGET_KEYS = tuple(OUTPUT)
@@ -19,15 +20,14 @@ class OutputFile:
 
     path: str
     values: dict[str, Any]  # Of TARGET_KEYS, and the action's name if the job has one.
-    is_kept: bool = False  # No output of the user's: the clip, kept out of sight for a collection.
+    is_kept: bool = False  # A hidden clip file for a collection, which the user did not ask for.
     digest: str = ""  # Of all that the file depends on.
     links: list[dict[str, str]] = field(default_factory=list)  # As `Links.hashes` gives them.
     default_model: str = ""  # The model, if the job names none.
     is_forced: bool = False  # It may replace a file of the user's.
 
     def output(self) -> Output:
-        files = {key: Path(self.values[key]) if self.values.get(key) else None for key in ("rig", "map")}
-        return Output(Path(self.path), **to_keywords(OUTPUT, self.values | files))
+        return ToFile.from_options(self.path, self.values).output
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class BatchJob:
     lines: dict[str, int]  # Of each key.
     note: str = ""
     targets: list[OutputFile] = field(default_factory=list)
-    needs: list[str] = field(default_factory=list)  # Other orders' files.
+    needs: list[str] = field(default_factory=list)  # Other jobs' files.
     stage: int = 0  # It runs after those of lower stages.
     refused: list[str] = field(default_factory=list)  # Keys that it lacks since they were mistakes.
 
@@ -49,7 +49,7 @@ class BatchJob:
 class Member(NamedTuple):
     """One action of a collection."""
 
-    order: BatchJob
+    job: BatchJob
     kept: OutputFile
     options: dict[str, Any]  # Those of TARGET_KEYS that may differ between actions.
 
@@ -63,8 +63,8 @@ class Collection:
     members: list[Member] = field(default_factory=list)
 
 
-def targets_of(orders: Iterable[BatchJob]) -> list[OutputFile]:
-    return [target for order in orders for target in order.targets]
+def targets_of(jobs: Iterable[BatchJob]) -> list[OutputFile]:
+    return [target for job in jobs for target in job.targets]
 
 
 def files_in(values: dict[str, Any]) -> dict[str, str]:

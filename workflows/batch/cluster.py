@@ -1,4 +1,4 @@
-"""Shares lots out on a Dask cluster, whose workers see the same files under the same paths."""
+"""Shares groups out on a Dask cluster, whose workers see the same files under the same paths."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from . import baking
 from .baking import JobGroup, Outcome, Outcomes
 
 _PATIENCE = 15  # s, for the scheduler to answer.
-_AHEAD = 256  # Lots that the scheduler knows of. An adaptive cluster grows to meet them.
+_AHEAD = 256  # Groups that the scheduler knows of. An adaptive cluster grows to meet them.
 _UNBAKED = "The cluster could not bake it ({}). Check the cluster, and run the batch again."
 _engine = threading.Lock()
 
@@ -37,7 +37,7 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def serve(lot: str, job_file: str) -> Outcome:
+def serve(group: str, job_file: str) -> Outcome:
     """Runs on a worker. Its threads share one engine, so they take turns, and each turn uses them all."""
     from distributed import get_worker
 
@@ -45,32 +45,32 @@ def serve(lot: str, job_file: str) -> Outcome:
     if not os.path.exists(job_file):  # It would write to a disk of its own, where nobody looks.
         raise KinemimeError(f"The worker {worker.name} cannot see {job_file}. Bake in a folder that all workers share.")
     with _engine:
-        return baking.serve(**json.loads(lot), threads=worker.state.nthreads)
+        return baking.serve(**json.loads(group), threads=worker.state.nthreads)
 
 
-def on_cluster(lots: Iterator[JobGroup], client: Any, job_file: Path) -> Outcomes:
-    """Dask itself gives a dead worker's lots to another, and gives up on one that has killed several."""
+def on_cluster(groups: Iterator[JobGroup], client: Any, job_file: Path) -> Outcomes:
+    """Dask itself gives a dead worker's groups to another, and gives up on one that has killed several."""
     busy: dict[Any, JobGroup] = {}
     again: deque[JobGroup] = deque()
     while client.status == "running":
-        while len(busy) < _AHEAD and (lot := again.popleft() if again else next(lots, None)):
+        while len(busy) < _AHEAD and (group := again.popleft() if again else next(groups, None)):
             try:
                 # As text, or Dask would search all its numbers for tasks.
-                busy[client.submit(serve, json.dumps(lot.plain()), str(job_file.absolute()), pure=False)] = lot
+                busy[client.submit(serve, json.dumps(group.plain()), str(job_file.absolute()), pure=False)] = group
             except Exception as error:  # Dask has no common class for those of a lost connection.
-                yield lot.failed(_UNBAKED.format(error))
+                yield group.failed(_UNBAKED.format(error))
         if not busy:
             return
         yield {}
         time.sleep(0.05)
         for future in [future for future in busy if future.done()]:
-            lot = busy.pop(future)
+            group = busy.pop(future)
             try:
                 yield future.result()
             except (Exception, CancelledError) as error:
-                if len(lot.orders) == 1:
-                    yield lot.failed(_UNBAKED.format(error))
+                if len(group.jobs) == 1:
+                    yield group.failed(_UNBAKED.format(error))
                 else:
-                    again.extend(JobGroup([order], lot.vectors) for order in lot.orders)
-    for lot in (*busy.values(), *again, *lots):
-        yield lot.failed(_UNBAKED.format("the scheduler has gone"))
+                    again.extend(JobGroup([job], group.vectors) for job in group.jobs)
+    for group in (*busy.values(), *again, *groups):
+        yield group.failed(_UNBAKED.format("the scheduler has gone"))

@@ -18,10 +18,10 @@ def collect(collection: Collection, digests: receipts.Digests, links: linked.Lin
     """A clip that failed is left out, with a warning. Once it is mended, the file is written again."""
     target = collection.target
     members = [member for member in collection.members if not outcome.get(member.kept.path)]
-    lacking = [member.order.name for member in collection.members if outcome.get(member.kept.path)]
-    contents = [(order.name, kept.digest, options) for order, kept, options in members]
+    lacking = [member.job.name for member in collection.members if outcome.get(member.kept.path)]
+    contents = [(job.name, kept.digest, options) for job, kept, options in members]
     target.digest = digests.of(target.values, contents, lacking)
-    sources = linked.sources(target, (member.order for member in members))
+    sources = linked.sources(target, (member.job for member in members))
     if target.path in outcome or links.is_current(target, sources):
         return {}
     if not members:
@@ -35,9 +35,9 @@ def _write(target: OutputFile, members: list[Member], lacking: list[str]) -> str
     """Return the error, if there is one."""
     try:
         with receipts.writing(target) as receipt:
-            entries = [NamedClip(order.name, _clip(kept), **options) for order, kept, options in members]
+            entries = [NamedClip(job.name, _clip(kept), **options) for job, kept, options in members]
             report = receipt["report"] = target.output().write_all(entries)
-            report["clips"] = {each.order.name: clip for each, clip in zip(members, report["clips"], strict=True)}
+            report["clips"] = {each.job.name: clip for each, clip in zip(members, report["clips"], strict=True)}
             if lacking:
                 name = Path(target.path).name
                 report["warnings"].append(f"{name} lacks the clips that failed: {', '.join(lacking)}.")

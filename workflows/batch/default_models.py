@@ -9,21 +9,21 @@ from .plan import BatchPlan
 
 
 def fill_in(plan: BatchPlan, afresh: bool) -> Outcome:
-    """Name each order's model, so that every worker uses the same. Return the errors of those whose model is gone."""
+    """Name each job's model, so that every worker uses the same. Return the errors of those whose model is gone."""
     best = {"prompt": choose.default("motion"), "photo": choose.default("photo")}
     downloaded = {
         name: model for name, model in catalogue.MODELS.items() if model not in (catalogue.STARTER, catalogue.DRAFT)
     }
     gone = {name for name, model in downloaded.items() if not store.locate(model)}
     errors: Outcome = {}
-    for order in plan.orders:
-        if order.source not in best or "model" in order.values:
+    for job in plan.jobs:
+        if job.source not in best or "model" in job.values:
             continue
-        default = best[order.source]
-        earlier = (downloaded.get(receipts.default_model(target)) for target in ([] if afresh else order.targets))
+        default = best[job.source]
+        earlier = (downloaded.get(receipts.default_model(target)) for target in ([] if afresh else job.targets))
         model = next((each for each in earlier if each and each.kind == default.kind), default)
-        order.values["model"] = model.name
-        for target in order.targets:
+        job.values["model"] = model.name
+        for target in job.targets:
             target.default_model = model.name
             if model.name in gone:
                 cure = Problem("Install that model, or set {--model} to {}.", default.name)

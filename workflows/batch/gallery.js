@@ -1,5 +1,5 @@
 // Draws the figures of sketch.py. Only those in view are decoded, and only they have a canvas of any size.
-const COLOURS = ["#f1ece4", "#f0a868", "#f0a868", "#cfd8e0", "#cfd8e0"];  // The trunk, her left limbs, her right.
+const COLOURS = ["#f1ece4", "#f0a868", "#f0a868", "#cfd8e0", "#cfd8e0"];  // The trunk, the left limbs, the right.
 const OUTLINE = "#42546a", PITCH = 0.2;
 const inView = new Map();
 let paused = false, clock = 0, lastTick = 0;

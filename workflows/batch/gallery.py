@@ -35,7 +35,7 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class Card:
-    order: BatchJob
+    job: BatchJob
     rows: list[Row]  # The report's, for each of its files.
 
 
@@ -69,8 +69,8 @@ def write(pages: list[Path], job_file: Path, summary: str, cards: Sequence[Card]
         )
         for folder in folders:  # The page may be sent to others, and messages name files in full.
             text = text.replace(escape(f"{folder}{os.sep}"), "")
-        with written_whole(page) as draft:
-            draft.write_bytes(text.encode(errors="replace"))
+        with written_whole(page) as temp_path:
+            temp_path.write_bytes(text.encode(errors="replace"))
     for number in range(len(pages), MOST_OUTPUTS // PAGE):  # Of a longer run before.
         if is_free(page := _page_path(path, number), START):
             page.unlink(missing_ok=True)
@@ -80,7 +80,7 @@ def _folders(own: list[Path], cards: Sequence[Card]) -> list[Path]:
     """Those that a message may name, the longest first."""
     told = [card for card in cards if any(row["error"] or row["warnings"] for row in card.rows)]
     files = [row[key] for card in told for row in card.rows for key in ("output", "rig") if row.get(key)]
-    read = [card.order.values for card in told] + [each.values for card in told for each in card.order.targets]
+    read = [card.job.values for card in told] + [each.values for card in told for each in card.job.targets]
     files += [file for values in read for file in files_in(values).values()]
     folders = {Path(file).parent for file in (*own, *files)}
     return sorted((each for each in folders if each.name), key=lambda each: -len(str(each)))
@@ -98,24 +98,24 @@ def _collection(row: Row, folder: Path) -> str:
 
 
 def _card(card: Card, folder: Path) -> str:
-    order, rows = card.order, card.rows
-    receipt = next(filter(None, map(receipts.read, order.targets)), {})
+    job, rows = card.job, card.rows
+    receipt = next(filter(None, map(receipts.read, job.targets)), {})
     facts = receipt.get("report") or rows[0]
     warnings = dict.fromkeys(warning for row in rows for warning in row["warnings"])
     states = {"failed": any(row["status"] == "failed" for row in rows), "warned": bool(warnings)}
     prompts = " → ".join(facts.get("prompts", ()))
     about = [
-        order.name if prompts else Path(order.values.get(order.source, "")).name,
+        job.name if prompts else Path(job.values.get(job.source, "")).name,
         f"seed {facts['seed']}" if facts.get("seed") is not None else "",
         f"{facts['seconds']:.1f} s" if facts.get("frames", 0) > 1 else "",
-        f"line {order.line}",
+        f"line {job.line}",
     ]
     parts = [
         _canvas(receipt["sketch"]) if "sketch" in receipt else "",
-        f'<h2 dir="auto">{escape(prompts or order.name)}</h2>',
+        f'<h2 dir="auto">{escape(prompts or job.name)}</h2>',
         _paragraph("facts", *about),
         _paragraph("facts", facts.get("model", ""), facts.get("licence", "")),
-        _paragraph("note", order.note),
+        _paragraph("note", job.note),
         *(_file(row, folder) for row in rows),
         *(_paragraph("warning", warning) for warning in warnings),
     ]

@@ -1,4 +1,4 @@
-"""Deals orders into lots, and judges the memory that baking them takes."""
+"""Sorts jobs into groups, and estimates the memory that baking them takes."""
 
 import os
 from collections import defaultdict
@@ -18,28 +18,28 @@ _WORKER, _BLENDER = 0.5e9, 0.5e9  # Bytes, without models and characters.
 _UNPACKED = 10  # How much larger a character is in memory than in its file.
 
 
-def deal(orders: list[BatchJob], known: dict[str, Needs], workers: int) -> Job[Iterator[JobGroup]]:
-    """Orders of a kind follow each other, so that a model is loaded once, and the engine keeps its graph."""
-    needs = {order: known.get(order.targets[0].path, Needs()) for order in orders}
+def deal(jobs: list[BatchJob], known: dict[str, Needs], workers: int) -> Job[Iterator[JobGroup]]:
+    """Jobs of a kind follow each other, so that a model is loaded once, and the engine keeps its graph."""
+    needs = {job: known.get(job.targets[0].path, Needs()) for job in jobs}
     vectors = yield from texts.encode(text for each in needs.values() for text in each.texts)
     by_model: dict[Hashable, dict[Hashable, list[BatchJob]]] = defaultdict(lambda: defaultdict(list))
-    for order in orders:
-        model = tuple(map(order.values.get, ("model", "encoder", "device", "precision", "threads")))
-        by_model[model][needs[order].kind].append(order)
+    for job in jobs:
+        model = tuple(map(job.values.get, ("model", "encoder", "device", "precision", "threads")))
+        by_model[model][needs[job].kind].append(job)
 
-    def lots() -> Iterator[JobGroup]:
+    def groups() -> Iterator[JobGroup]:
         for alike in (alike for kinds in by_model.values() for alike in kinds.values()):
-            size = max(min(needs[alike[0]].at_a_time, len(orders) // max(workers, 1)), 1)
-            for lot in (alike[start : start + size] for start in range(0, len(alike), size)):
-                yield JobGroup(lot, texts.packed((text for order in lot for text in needs[order].texts), vectors))
+            size = max(min(needs[alike[0]].at_a_time, len(jobs) // max(workers, 1)), 1)
+            for group in (alike[start : start + size] for start in range(0, len(alike), size)):
+                yield JobGroup(group, texts.packed((text for job in group for text in needs[job].texts), vectors))
 
-    return lots()
+    return groups()
 
 
-def bytes_needed(orders: list[BatchJob]) -> float:
+def bytes_needed(jobs: list[BatchJob]) -> float:
     """For one worker, with the Blender that writes its files."""
-    models = {order.values.get("model", "") for order in orders}
-    characters = [target for target in targets_of(orders) if formats.ending(Path(target.path)) in CHARACTER_ENDINGS]
+    models = {job.values.get("model", "") for job in jobs}
+    characters = [target for target in targets_of(jobs) if formats.ending(Path(target.path)) in CHARACTER_ENDINGS]
     rigs = {target.values.get("rig", "") for target in characters}
     weights = max(catalogue.MODELS[model].size if model in catalogue.MODELS else _size(model) for model in models)
     return _WORKER + weights + max((_BLENDER + _UNPACKED * _size(rig) for rig in rigs), default=0)

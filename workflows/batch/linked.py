@@ -14,14 +14,14 @@ from .batch_jobs import BatchJob, OutputFile, files_in
 _WITH_LINKED_MOTION = (".blend", ".gltf")  # Other clip files link only to textures, which a clip does not need.
 
 
-def sources(target: OutputFile, orders: Iterable[BatchJob]) -> list[str]:
-    """The files whose links count for this output of these orders."""
+def sources(target: OutputFile, jobs: Iterable[BatchJob]) -> list[str]:
+    """The files whose links count for this output of these jobs."""
     rigs = [target.values["rig"]] if target.values.get("rig") else []
     others = (
         file
-        for order in orders
-        for file in files_in(order.values).values()
-        if file.lower().endswith(_WITH_LINKED_MOTION) and file not in order.needs
+        for job in jobs
+        for file in files_in(job.values).values()
+        if file.lower().endswith(_WITH_LINKED_MOTION) and file not in job.needs
     )
     return list(dict.fromkeys([*rigs, *others]))
 

@@ -1,4 +1,4 @@
-"""What each kind of order makes, and how that is written."""
+"""What each kind of job makes, and how that is written."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ _SOME_FRAMES = 100  # Stands for the length of a clip that has not been read.
 
 
 class UnusableError(KinemimeError):
-    """The job is written rightly, but its clip, photo or rig cannot be used."""
+    """The job is written correctly, but its clip, photo or rig cannot be used."""
 
 
 @contextmanager
@@ -46,9 +46,9 @@ def _using(*keys: str, code: str | None = None) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Needs:
-    """What an order asks of the engine."""
+    """What a job asks of the engine."""
 
-    kind: Hashable = None  # Orders of one kind can be denoised together.
+    kind: Hashable = None  # Jobs of one kind can be denoised together.
     at_a_time: int = 1  # How many of them are worth it.
     texts: tuple[Text, ...] = ()
 
@@ -80,7 +80,7 @@ class Maker:
         self._values = values
 
     def check(self) -> None:
-        """Check further, what `run` would find for itself."""
+        """Find now the errors that `run` would raise later."""
 
     def check_paths(self, target: OutputFile) -> None:
         target.output().check_paths(self.skeleton)
@@ -157,6 +157,6 @@ class _Photographed(Maker):
             self._photo.check(ToFile(target.output()))
 
 
-def maker(order: BatchJob, threads: int | None = None) -> Maker:
-    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed}[order.source]
-    return kind({"threads": threads} | typed(order.values))
+def maker(job: BatchJob, threads: int | None = None) -> Maker:
+    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed}[job.source]
+    return kind({"threads": threads} | typed(job.values))

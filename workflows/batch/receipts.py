@@ -39,13 +39,13 @@ def writing(target: OutputFile) -> Iterator[dict[str, Any]]:
     """
     path, made, written = Path(target.path), _made(target), Made()
 
-    def record(file: Path, draft: Path) -> None:
+    def record(file: Path, temp_path: Path) -> None:
         # Unity rewrites a .meta file on import, so the export merges its settings into that.
         if target.is_kept or file.parent != path.parent or file.suffix == ".meta":
             return
         if reason := _objection(target, file, made):  # It may have been saved while the batch ran.
             raise KinemimeError(reason)
-        written[file.name] = [hash_of(draft)]
+        written[file.name] = [hash_of(temp_path)]
         made[file.name] = made.get(file.name, []) + written[file.name]
         _store(target, {"made": made, "default_model": target.default_model})
 
@@ -99,8 +99,8 @@ def _made(target: OutputFile) -> Made:
 
 
 def _store(target: OutputFile, contents: dict[str, Any]) -> None:
-    with written_whole(place(target)) as draft:
-        draft.write_text(json.dumps({"version": VERSION} | contents), "utf-8")
+    with written_whole(place(target)) as temp_path:
+        temp_path.write_text(json.dumps({"version": VERSION} | contents), "utf-8")
 
 
 def read(target: OutputFile) -> dict[str, Any] | None:

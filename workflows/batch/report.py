@@ -30,17 +30,17 @@ class BatchReport:
         self.path, self.gallery = (folder.absolute() / f"{stem}.{kind}" for kind in ("report.json", "gallery.html"))
 
     def write(
-        self, orders: Sequence[BatchJob], collections: Sequence[Collection], outcome: Outcome, facts: dict[str, Any]
+        self, jobs: Sequence[BatchJob], collections: Sequence[Collection], outcome: Outcome, facts: dict[str, Any]
     ) -> dict[str, Any]:
-        cards = {order: Card(order, []) for order in orders}
+        cards = {job: Card(job, []) for job in jobs}
         kept = {}
-        for order in orders:
-            for target in order.targets:
-                row = _asked(order) | _row(target, outcome)
+        for job in jobs:
+            for target in job.targets:
+                row = _asked(job) | _row(target, outcome)
                 if target.is_kept:
-                    kept[order] = row
+                    kept[job] = row
                 else:
-                    cards[order].rows.append(row)
+                    cards[job].rows.append(row)
         collected = [self._collected(each, outcome, kept, cards) for each in collections]
         rows = [row for card in cards.values() for row in card.rows]
         counts = Counter(row["status"] for row in rows)
@@ -67,7 +67,7 @@ class BatchReport:
             if report["gallery"]:
                 gallery.write(pages, self._job_file, summary(report), list(cards.values()), report)
             if report["report"]:
-                with written_whole(self.path) as draft, draft.open("w", encoding="utf-8") as file:
+                with written_whole(self.path) as temp_path, temp_path.open("w", encoding="utf-8") as file:
                     json.dump(report, file, indent=1)
         except KinemimeError as error:  # On a full disk, the caller must still hear what was done.
             report |= {"report": None, "gallery": None, "failed": max(counts["failed"], 1)}
@@ -84,13 +84,13 @@ class BatchReport:
         else:
             whole = _row(collection.target, outcome)
         clips = whole.pop("clips", {})
-        for order, _, _ in collection.members:
-            if clip := kept.get(order):
-                action = clips.get(order.name, {})
+        for job, _, _ in collection.members:
+            if clip := kept.get(job):
+                action = clips.get(job.name, {})
                 state = clip if clip["status"] == "failed" else whole
                 own = {"output": whole["output"], "status": state["status"], "error": state["error"]}
                 warnings = list(dict.fromkeys(clip["warnings"] + action.get("warnings", [])))
-                cards[order].rows.append(clip | action | own | {"warnings": warnings})
+                cards[job].rows.append(clip | action | own | {"warnings": warnings})
         of_clips = {f"{clip['action']}: {warning}" for clip in clips.values() for warning in clip["warnings"]}
         own_warnings = [warning for warning in whole["warnings"] if warning not in of_clips]
         return whole | {"actions": [clip["action"] for clip in clips.values()], "warnings": own_warnings}
@@ -123,11 +123,11 @@ def summary(report: dict[str, Any]) -> str:
     return ", ".join(f"{report[key]:,} {word}" for key, word in words.items() if report[key]) or "Nothing to bake"
 
 
-def _asked(order: BatchJob) -> Row:
+def _asked(job: BatchJob) -> Row:
     """What can be said of a job that failed, too."""
-    get = order.values.get
-    asked = {"name": order.name, "line": order.line, "prompts": get("prompt", []), "seed": get("seed")}
-    return asked | {"input": None if order.source == "prompt" else get(order.source), "model": get("model", "")}
+    get = job.values.get
+    asked = {"name": job.name, "line": job.line, "prompts": get("prompt", []), "seed": get("seed")}
+    return asked | {"input": None if job.source == "prompt" else get(job.source), "model": get("model", "")}
 
 
 def _row(target: OutputFile, outcome: Outcome) -> Row:

@@ -20,6 +20,7 @@ from .entries import JobEntry, Mistakes
 from .plan import BatchPlan
 
 MOST_WORKERS = 1024
+Baker = Callable[[Iterator[JobGroup]], Outcomes]
 Listener = Callable[[str, str], object]  # Hears of each output as it ends: its path, and its error or nothing.
 
 
@@ -52,9 +53,9 @@ class Batch:
         if not sheet.jobs and not self._mistakes:
             raise KinemimeError(f"{path} has no jobs. Add a prompt; in a .toml file, under [[job]].")
         self._plan = BatchPlan(sheet, folder, self._mistakes)
-        self._orders = self._plan.share(*self._shard) if self._shard else self._plan.orders
-        self._lacking = default_models.fill_in(self._plan, afresh=force)
-        for target in targets_of(self._plan.orders) + [each.target for each in self._plan.collections.values()]:
+        self._jobs = self._plan.share(*self._shard) if self._shard else self._plan.jobs
+        self._without_model = default_models.fill_in(self._plan, afresh=force)
+        for target in self._plan.targets:
             target.is_forced = force
         self._digests = receipts.Digests()
         self._outcome: Outcome = {}
@@ -65,7 +66,7 @@ class Batch:
         missing, findings = yield from self._survey(is_dry=True)
         findings.failures |= _objections(missing)
         return {
-            "total": len(targets_of(self._orders)),
+            "total": len(targets_of(self._jobs)),
             "to_do": len(targets_of(missing)),
             "failed": len(findings.failures),
             "warnings": self._report.warnings + list(dict.fromkeys(findings.failures.values())),
@@ -75,82 +76,78 @@ class Batch:
         started = time.perf_counter()
         missing, findings = yield from self._survey(is_dry=False)
         collections = [] if self._shard else list(self._plan.collections.values())
-        targets = targets_of(self._orders) + [collection.target for collection in collections]
+        targets = targets_of(self._jobs) + [collection.target for collection in collections]
         files = [file for target in targets for file in receipts.own_files(target)]
         sweep([*files, self._report.path, self._report.gallery])
         self._note(findings.failures)
 
         with ExitStack() as stack:
             stack.callback(sweep, files)  # After a worker that was killed, by us too.
-            bake, count = self._bakery(stack, missing)
+            bake, count = self._baker(stack, missing)
             if self._force:  # At once, so that a forced run can be resumed without it.
                 for target in targets:
                     receipts.expire(target)
-            for stage in sorted({order.stage for order in self._orders}):
-                orders = [order for order in self._orders if order.stage == stage]
-                if stage:  # Their clips are only now what they will be.
+            for stage in sorted({job.stage for job in self._jobs}):
+                jobs = [job for job in self._jobs if job.stage == stage]
+                if stage:  # The clips that they read have only now been written.
                     self._digests = receipts.Digests()
-                    self._fail_dependants(orders)
-                    missing = yield from self._missing(orders)
-                due = [order for order in missing if order.stage == stage]
+                    self._fail_dependants(jobs)
+                    missing = yield from self._missing(jobs)
+                due = [job for job in missing if job.stage == stage]
                 self._note({path: error for path, error in _objections(due).items() if path not in self._outcome})
                 yield from self._bake(due, findings, bake, count)
         for collection in collections:
             self._note((yield from collecting.collect(collection, self._digests, self._links, self._outcome)))
         yield Progress("Writing the report", 0, 0)
         facts = {"workers": count, "elapsed_seconds": round(time.perf_counter() - started, 2)}
-        return self._report.write(self._orders, list(self._plan.collections.values()), self._outcome, facts)
+        return self._report.write(self._jobs, list(self._plan.collections.values()), self._outcome, facts)
 
     def _survey(self, is_dry: bool) -> Job[tuple[list[BatchJob], checks.Findings]]:
         self._links = linked.Links(may_write=not is_dry)
-        missing = yield from self._missing(self._orders)
-        self._spare_links(missing)
+        missing = yield from self._missing(self._jobs)
+        self._protect_links(missing)
         findings = yield from checks.check(self._plan, missing, self._report.path, self._mistakes, not is_dry)
-        findings.failures |= self._lacking
+        findings.failures |= self._without_model
         return missing, findings
 
-    def _spare_links(self, missing: list[BatchJob]) -> None:
+    def _protect_links(self, missing: list[BatchJob]) -> None:
         """A .blend file that is to be replaced may be the library of any job's rig or clip."""
-        collections = list(self._plan.collections.values())
-        due = [target.path for target in targets_of(missing) + [each.target for each in collections]]
-        if any(path.lower().endswith(".blend") and os.path.exists(path) for path in due):
-            read = [order.values for order in self._plan.orders]
-            read += [target.values for target in targets_of(self._plan.orders) + [each.target for each in collections]]
-            made = {path for order in self._plan.orders for path in order.needs}
+        due = targets_of(missing) + [collection.target for collection in self._plan.collections.values()]
+        if any(target.path.lower().endswith(".blend") and os.path.exists(target.path) for target in due):
+            read = [job.values for job in self._plan.jobs] + [target.values for target in self._plan.targets]
+            made = {path for job in self._plan.jobs for path in job.needs}
             for file in (file for values in read for file in files_in(values).values()):
                 if file.lower().endswith(".blend") and file not in made:
                     self._links.of(file)
-        found = self._links.found.items()
-        self._plan.spare({str(file): f"a file that {Path(by).name} links to" for by, files in found for file in files})
+        links = ((file, Path(source)) for source, files in self._links.found.items() for file in files)
+        self._plan.protect({str(file): f"a file that {source.name} links to" for file, source in links})
 
-    def _missing(self, orders: list[BatchJob]) -> Job[list[BatchJob]]:
-        """Each order that has files to make, with those alone."""
+    def _missing(self, jobs: list[BatchJob]) -> Job[list[BatchJob]]:
+        """Each job that has files to make, with those alone."""
         found = []
-        for number, order in enumerate(orders):
-            yield Progress("Looking for finished jobs", number, len(orders))
-            clip = self._digests.of(order.values)
+        for number, job in enumerate(jobs):
+            yield Progress("Looking for finished jobs", number, len(jobs))
+            clip = self._digests.of(job.values)
             targets = []
-            for target in order.targets:
-                target.digest, sources = self._digests.of(target.values, clip), linked.sources(target, [order])
-                if target.path in self._lacking:
+            for target in job.targets:
+                target.digest, sources = self._digests.of(target.values, clip), linked.sources(target, [job])
+                if target.path in self._without_model:
                     continue
                 if self._force or not self._links.is_current(target, sources):
                     target.links = self._links.hashes(sources)
                     targets.append(target)
-            if targets or not order.targets:  # One whose output was refused may have more mistakes.
-                found.append(replace(order, targets=targets))
+            if targets or not job.targets:  # One whose output was refused may have more mistakes.
+                found.append(replace(job, targets=targets))
         return found
 
-    def _fail_dependants(self, orders: list[BatchJob]) -> None:
-        for order in orders:
-            if lost := next((path for path in order.needs if self._outcome.get(path)), None):
+    def _fail_dependants(self, jobs: list[BatchJob]) -> None:
+        for job in jobs:
+            if lost := next((path for path in job.needs if self._outcome.get(path)), None):
                 error = f"It needs {lost}, which failed. Mend that job."
-                self._note({target.path: error for target in order.targets})
+                self._note({target.path: error for target in job.targets})
 
-    def _bakery(
-        self, stack: ExitStack, missing: list[BatchJob]
-    ) -> tuple[Callable[[Iterator[JobGroup]], Outcomes], int]:
-        """What bakes the lots, and how many it bakes at a time."""
+    def _baker(self, stack: ExitStack, missing: list[BatchJob]) -> tuple[Baker, int]:
+        """What bakes the groups, and how many it bakes at a time."""
         if self._scheduler is not None and missing:
             client = stack.enter_context(cluster.connected(self._scheduler))
             return partial(cluster.on_cluster, client=client, job_file=self._mistakes.path), len(client.nthreads())
@@ -161,19 +158,13 @@ class Batch:
             self._report.warnings.append(reason)
         return partial(workers.in_processes, count=count), count
 
-    def _bake(
-        self,
-        orders: list[BatchJob],
-        findings: checks.Findings,
-        bake: Callable[[Iterator[JobGroup]], Outcomes],
-        count: int,
-    ) -> Job[None]:
+    def _bake(self, jobs: list[BatchJob], findings: checks.Findings, bake: Baker, count: int) -> Job[None]:
         def is_open(target: OutputFile) -> bool:
             return target.path not in self._outcome
 
-        orders = [replace(order, targets=left) for order in orders if (left := [*filter(is_open, order.targets)])]
-        total, before = sum(len(order.targets) for order in orders), len(self._outcome)
-        dealt = yield from groups.deal(orders, findings.needs, count)
+        jobs = [replace(job, targets=left) for job in jobs if (left := [*filter(is_open, job.targets)])]
+        total, before = sum(len(job.targets) for job in jobs), len(self._outcome)
+        dealt = yield from groups.deal(jobs, findings.needs, count)
         with closing(bake(dealt)) as outcomes:
             for outcome in outcomes:
                 self._note(outcome)
@@ -189,8 +180,7 @@ class Batch:
     def _common_folder(self) -> Path:
         """The report lies with the outputs, or else with the job file."""
         home = self._mistakes.path.absolute().parent
-        paths = [target.path for target in targets_of(self._plan.orders) if not target.is_kept]
-        paths += [collection.target.path for collection in self._plan.collections.values()]
+        paths = [target.path for target in self._plan.targets if not target.is_kept]
         try:
             common = Path(os.path.commonpath([Path(path).parent for path in paths]))
         except ValueError:  # There are none, or they are on several drives.
@@ -198,8 +188,8 @@ class Batch:
         return home if home.is_relative_to(common) else common
 
 
-def _objections(orders: list[BatchJob]) -> Outcome:
-    return {target.path: reason for target in targets_of(orders) if (reason := receipts.objection(target))}
+def _objections(jobs: list[BatchJob]) -> Outcome:
+    return {target.path: reason for target in targets_of(jobs) if (reason := receipts.objection(target))}
 
 
 def _shard(text: str) -> tuple[int, int]:

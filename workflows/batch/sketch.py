@@ -16,7 +16,7 @@ Rod = tuple[int, int, int, int]  # Two points, the radius in millimetres, and th
 
 
 def sketch(clip: Clip) -> dict[str, Any]:
-    """`points` are int16 [frames, points, 3]: the way over the floor in centimetres, then the rest from there in mm."""
+    """`points` are int16 [frames, points, 3]: the path over the floor in cm, then the rest from there in mm."""
     anatomy = known(clip.skeleton)
     if not anatomy:
         clip, anatomy = figures.fitted(clip)

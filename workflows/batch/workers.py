@@ -1,4 +1,4 @@
-"""Shares lots out among processes of this machine."""
+"""Shares groups out among processes of this machine."""
 
 import ctypes
 import math
@@ -48,20 +48,20 @@ def allowed(wanted: int, bytes_each: float) -> tuple[int, str]:
     return count, f"{count} of the {wanted} workers ran: there is no room for more in {limit}."
 
 
-def here(lots: Iterator[JobGroup]) -> Outcomes:
-    for lot in lots:
-        job = baking.bake(lot)
+def here(groups: Iterator[JobGroup]) -> Outcomes:
+    for group in groups:
+        work = baking.bake(group)
         try:
             while True:
-                next(job)
+                next(work)
                 yield {}
         except StopIteration as stop:
             yield stop.value
         finally:
-            job.close()
+            work.close()
 
 
-def in_processes(lots: Iterator[JobGroup], count: int) -> Outcomes:
+def in_processes(groups: Iterator[JobGroup], count: int) -> Outcomes:
     threads = max(processors() // count, 1)
     environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), str(threads))
     children = [client.Blender(environment | {"KINEMIME_HOME": str(store.home())}) for _ in range(count)]
@@ -70,25 +70,25 @@ def in_processes(lots: Iterator[JobGroup], count: int) -> Outcomes:
     with ThreadPoolExecutor(count) as waiters:
         try:
             while True:
-                while idle and (lot := again.popleft() if (is_retry := bool(again)) else next(lots, None)):
-                    child, subject = idle.pop(), Path(lot.orders[0].targets[0].path)
+                while idle and (group := again.popleft() if (is_retry := bool(again)) else next(groups, None)):
+                    child, subject = idle.pop(), Path(group.jobs[0].targets[0].path)
                     future = waiters.submit(
-                        child.call, "workflows.batch.baking:serve", subject, **lot.plain(), threads=threads
+                        child.call, "workflows.batch.baking:serve", subject, **group.plain(), threads=threads
                     )
-                    busy[future] = child, lot, is_retry
+                    busy[future] = child, group, is_retry
                 if not busy:
                     return
                 yield {}
                 for future in wait(busy, 0.25, FIRST_COMPLETED).done:
-                    child, lot, is_retry = busy.pop(future)
+                    child, group, is_retry = busy.pop(future)
                     idle.append(child)
                     try:
                         yield future.result()
                     except (KinemimeError, RuntimeError) as error:
                         if is_retry:
-                            yield lot.failed(str(error))
-                        else:  # It may have been killed from outside. If an order is to blame, only that one fails.
-                            again.extend(JobGroup([order], lot.vectors) for order in lot.orders)
+                            yield group.failed(str(error))
+                        else:  # It may have been killed from outside. If a job is to blame, only that one fails.
+                            again.extend(JobGroup([job], group.vectors) for job in group.jobs)
         finally:
             for child in children:
                 child.close()
