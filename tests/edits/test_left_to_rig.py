@@ -52,6 +52,16 @@ def test_a_loop_keeps_a_range_on_the_same_part_of_the_stride():
     assert 0 < kept < 6  # The others lie outside the stretch that repeats.
 
 
+def test_a_loop_does_not_begin_inside_a_range():
+    cycle, warnings = edited(WALK, Edits(loop=True)), []
+    cycle = edited(cycle, Edits(mirror=True))  # The left foot now lands half way through.
+    span = (3, cycle.frames - 4)
+    clip = edited(cycle, Edits(hands={"left": "fist"}, hands_range=span, for_rig=True))
+
+    assert Edits.left_in(edited(clip, Edits(loop=True), warnings.append)).hands_range == span
+    assert len(warnings) == 1 and "left foot" in warnings[0]
+
+
 def test_a_mirror_moves_them_to_the_other_hand():
     edits = Edits.left_in(kinemime.edit(WAITING, mirror=True))
 
