@@ -13,7 +13,7 @@ from ..options import COMPUTE, Values
 from ..progress import Job, Progress
 from ..scene.properties import from_options, settings, status
 from ..scene.properties.from_options import BLENDER
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 from . import workers
 
 Result = set[str]
@@ -96,7 +96,7 @@ class QuickOperator:
 
 
 class NeedsArmature(QuickOperator):
-    poll = requires("Select a character's armature or its mesh", take_list.character)
+    poll = requires("Select a character's armature or its mesh", selection.character)
 
 
 def _is_cancel_key(context: Context, event: Event) -> bool:

@@ -7,8 +7,7 @@ from bpy.types import Context, Operator
 from .. import inputs
 from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
-from ..scene.rigs import bone_maps
-from ..scene.takes import take_list
+from ..scene.rigs import bone_maps, selection
 from .base import NeedsArmature, describe
 from .file_dialogs import OpensJson, SavesJson
 
@@ -24,7 +23,7 @@ class KINEMIME_OT_detect_map(NeedsArmature, Operator):
         from ..retarget.roles.find import NoHumanoidError
         from ..scene.rigs import lookup, mapping
 
-        armature = take_list.character(context)
+        armature = selection.character(context)
         lookup.check_editable(armature)
         old = bone_maps.readable(armature)
         try:
@@ -45,7 +44,7 @@ class KINEMIME_OT_clear_map(NeedsArmature, Operator):
     def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
 
-        armature = take_list.character(context)
+        armature = selection.character(context)
         lookup.check_editable(armature)
         bone_maps.store(armature, None)
 
@@ -61,7 +60,7 @@ class KINEMIME_OT_save_map(NeedsArmature, Operator, SavesJson):
         from ..scene.rigs import mapping
 
         with inputs.guarded(links.of_open_file()):
-            armature = take_list.character(context)
+            armature = selection.character(context)
             bone_map.save(bone_maps.stored(armature) or mapping.read(armature)[1], absolute(self.filepath))
 
 
@@ -75,7 +74,7 @@ class KINEMIME_OT_load_map(NeedsArmature, Operator, OpensJson):
     def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
 
-        armature, loaded = take_list.character(context), bone_map.load(absolute(self.filepath))
+        armature, loaded = selection.character(context), bone_map.load(absolute(self.filepath))
         lookup.check(armature, loaded)
         bone_maps.store(armature, loaded)
 

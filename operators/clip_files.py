@@ -6,6 +6,7 @@ from bpy.types import Context, Event, Operator
 from .. import inputs
 from ..scene.actions.slots import TAKE_KEY
 from ..scene.files.paths import absolute
+from ..scene.rigs import selection
 from ..scene.takes import take_list
 from ..workflows.batch.names import safe
 from .base import QuickOperator, Result, conclude, report_done, reporting, requires, show
@@ -50,7 +51,7 @@ class KINEMIME_OT_import_clip(OpensFiles, Operator):
         from ..workflows.to_character import ToCharacter
 
         paths = [path.parent if path.suffix.lower() == ".f32" and path.is_file() else path for path in self.paths()]
-        to, warnings = ToCharacter(take_list.character(context), context.scene.kinemime.root_motion), list[str]()
+        to, warnings = ToCharacter(selection.character(context), context.scene.kinemime.root_motion), list[str]()
         with reporting(self):
             sources = [NamedClip(self.animation or path.stem, path) for path in paths]
             values = {"animation": self.animation, "source_armature": self.armature}
@@ -69,7 +70,7 @@ class KINEMIME_OT_export_clip(SavesInFormat, QuickOperator, Operator):
 
     format: EnumProperty(name="Format", items=_FORMATS, description="The kind of file")
 
-    poll = requires("Select an animated character", take_list.character)
+    poll = requires("Select an animated character", selection.character)
 
     def invoke(self, context: Context, event: Event) -> Result:
         action = take_list.active(context)
@@ -83,7 +84,7 @@ class KINEMIME_OT_export_clip(SavesInFormat, QuickOperator, Operator):
         from ..scene.rigs import lookup
 
         with inputs.guarded(links.of_open_file()):
-            armature = take_list.character(context)
+            armature = selection.character(context)
             action = writer.assigned(armature)  # A strip below a take, such as a tail's, may last far longer.
             span = action.frame_range[:] if action and TAKE_KEY in action else None
             written = Output(absolute(self.filepath)).write(lookup.read_clip(armature, span=span))

@@ -10,6 +10,7 @@ from ..errors import KinemimeError
 from ..scene.directions import markers, objects
 from ..scene.files.paths import absolute
 from ..scene.properties import settings
+from ..scene.rigs import selection
 from ..scene.takes import take_list
 from .base import QuickOperator, Result, requires
 from .file_dialogs import OpensJson, SavesJson
@@ -24,7 +25,7 @@ def _character(context: Context) -> Object:
     from ..scene.rigs.characters import new_mannequin
 
     rigs = [item for item in context.scene.objects if item.type == "ARMATURE" and item.visible_get()]
-    if armature := take_list.character(context) or (rigs[0] if len(rigs) == 1 else None):
+    if armature := selection.character(context) or (rigs[0] if len(rigs) == 1 else None):
         return armature
     if rigs:
         raise KinemimeError("The scene has several characters. Select the one to direct as well.")
@@ -191,10 +192,12 @@ class KINEMIME_OT_import_constraints(_Directs, Operator, OpensJson):
         constraints = read_constraints(absolute(self.filepath), skeleton)
         armature = _character(context)
         space = spaces.CharacterSpace.of(armature)
-        clock = read.FrameMap(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
-        from_constraints.Importer(scene, armature, space, spaces.Proportions(space, skeleton), clock).add(constraints)
+        frame_map = read.FrameMap(scene.kinemime_directing.start_frame, fps / armatures.frame_rate())
+        from_constraints.Importer(scene, armature, space, spaces.Proportions(space, skeleton), frame_map).add(
+            constraints
+        )
         last = max((int(each.frames.max()) for each in constraints), default=0)
-        scene.kinemime.seconds = max(scene.kinemime.seconds, _seconds_for(round(last / clock.rate) + 1))
+        scene.kinemime.seconds = max(scene.kinemime.seconds, _seconds_for(round(last / frame_map.rate) + 1))
 
 
 class KINEMIME_OT_export_constraints(_Directs, Operator, SavesJson):
@@ -205,7 +208,7 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, SavesJson):
     bl_options: set[str] = set()
     poll = requires(
         "Select a character that has directions",
-        lambda context: objects.in_use(context.scene, take_list.character(context)),
+        lambda context: objects.in_use(context.scene, selection.character(context)),
     )
 
     def act(self, context: Context) -> None:
@@ -215,7 +218,7 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, SavesJson):
         from ..workflows.generate import Generate
         from ..workflows.to_character import ToTake
 
-        to = ToTake(take_list.character(context), TakeSettings(first=context.scene.kinemime_directing.start_frame))
+        to = ToTake(selection.character(context), TakeSettings(first=context.scene.kinemime_directing.start_frame))
         generation = Generate(from_panel(context, {"as_sequence": True}), to).generation
         constraints = targets.standing(generation.constraints, generation.model.skeleton)
         write_constraints(absolute(self.filepath), constraints)

@@ -9,7 +9,7 @@ from ..errors import KinemimeError
 from ..options import CONVERT
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 from .base import ONCE, NeedsArmature, conclude, given, show
 
 
@@ -35,7 +35,7 @@ class _Edits(NeedsArmature):
         from ..workflows.to_character import ToCharacter
 
         options = context.scene.kinemime_editing
-        result = EditAction(self.arguments(options), ToCharacter(take_list.character(context))).complete()
+        result = EditAction(self.arguments(options), ToCharacter(selection.character(context))).complete()
         options.format_version = 1  # A default is not saved until it is set.
         show(context, result.made)
         conclude(self, f'Added "{result.made[0].name}".', result.warnings, "polish")

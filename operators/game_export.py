@@ -10,7 +10,7 @@ from ..scene.export import game_export
 from ..scene.export.game_engines import ENGINES
 from ..scene.files.paths import RELATIVE, absolute
 from ..scene.properties.export import ENGINE_ITEMS
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 from ..workflows.batch.names import safe
 from .base import NeedsArmature, Result, report_done
 from .file_dialogs import browse
@@ -40,7 +40,7 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
 
     def invoke(self, context: Context, event: Event) -> Result:
         self._fill_in(context)
-        armature = take_list.character(context)
+        armature = selection.character(context)
         assert armature  # `poll` has checked that.
         name = safe(armature.name) + ENGINES[self.engine].ending
         self.filepath = str(Path(self.filepath).with_name(name)) if self.filepath else name
@@ -55,7 +55,7 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
 
     def act(self, context: Context) -> None:
         self._fill_in(context)
-        armature = take_list.character(context)
+        armature = selection.character(context)
         takes = game_export.ticked(armature) or None if self.takes == "ticked" else None
         if self.takes == "all":
             takes = [action for action in bpy.data.actions if game_export.plays(armature, action)]

@@ -17,6 +17,7 @@ from ..scene.files.paths import absolute, name_or_path
 from ..scene.properties import status
 from ..scene.properties.from_options import panel_values, with_options
 from ..scene.properties.settings import LONGEST_PROMPT_SECONDS, chosen_model, preferences, uses_sequence
+from ..scene.rigs import selection
 from ..scene.takes import take_list
 from . import editing
 from .base import ONCE, JobOperator, QuickOperator, compute_values, given, requires, show
@@ -111,7 +112,7 @@ class _FromPanel(MakesTakes):
 
         arguments = given(self)
         values, settings = self.plan(context, arguments)
-        to, self._is_seeded = ToTake(take_list.character(context), settings, values.get("reduce")), "seed" in arguments
+        to, self._is_seeded = ToTake(selection.character(context), settings, values.get("reduce")), "seed" in arguments
         return self.generate(values, to, arguments.get("variations", context.scene.kinemime.variations))
 
     def finish(self, context: Context, clips: list[Clip]) -> None:
@@ -156,7 +157,7 @@ class KINEMIME_OT_generate(_FromPanel, Operator):
 
         values, frames = _with_parts(context, arguments) | {"in_place": None}, arguments.get("range")
         if parts_from(values["parts"]) and not (frames or self.redo):
-            frames = sampling.extent(editing.chosen(take_list.character(context), "a character to move parts of"))
+            frames = sampling.extent(editing.chosen(selection.character(context), "a character to move parts of"))
         if frames or self.redo:
             values["loop"] = self.loop
         if frames and not self.redo:
@@ -202,7 +203,7 @@ class KINEMIME_OT_continue_take(_ChangesAction, Operator):
         from ..scene.actions import sampling
         from ..scene.takes.take_settings import TakeSettings
 
-        settings = TakeSettings("continuation", sampling.extent(take_list.character(context))[1] + 1)
+        settings = TakeSettings("continuation", sampling.extent(selection.character(context))[1] + 1)
         return from_panel(context, arguments | {"as_sequence": True, "loop": False}), settings
 
 

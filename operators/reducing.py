@@ -3,6 +3,7 @@
 from bpy.props import FloatProperty
 from bpy.types import Context, Operator
 
+from ..scene.rigs import selection
 from ..scene.takes import take_list
 from .base import QuickOperator, conclude, requires
 
@@ -23,7 +24,7 @@ class KINEMIME_OT_reduce(QuickOperator, Operator):
         from ..scene.edits import reducing
 
         settings = self if self.properties.is_property_set("reduce") else context.scene.kinemime_delivery
-        done = reducing.reduce(take_list.character(context), round(settings.reduce, 4))
+        done = reducing.reduce(selection.character(context), round(settings.reduce, 4))
         keys = f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}'
         conclude(self, f"{keys}, and no joint is more than {done.error_cm:.2f} cm off.", board="polish")
 

@@ -14,7 +14,7 @@ from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 from .base import NeedsArmature, QuickOperator, conclude, given, show
 from .file_dialogs import SavesJson
 
@@ -47,7 +47,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
         from ..workflows.retarget import Retarget
         from ..workflows.to_character import ToCharacter
 
-        armature, values = take_list.character(context), given(self)
+        armature, values = selection.character(context), given(self)
         chosen = bone_map.load(absolute(self.map)) if self.map else None
         to = ToCharacter(armature, self._root_motion(context), bone_map=chosen, reduce=values.get("reduce"))
         values |= {"rig": armature, "in_place": None, "source_armature": self.armature}
@@ -97,14 +97,14 @@ class KINEMIME_OT_save_report(QuickOperator, Operator, SavesJson):
         from ..scene.actions import writer
 
         cls.poll_message_set("Select a character whose action Kinemime made")
-        return writer.report(take_list.character(context)) is not None
+        return writer.report(selection.character(context)) is not None
 
     def act(self, context: Context) -> None:
         from ..scene.actions import writer
         from ..scene.files import links
 
         with inputs.guarded(links.of_open_file()), written_whole(absolute(self.filepath)) as temp_path:
-            report = writer.report(take_list.character(context))
+            report = writer.report(selection.character(context))
             temp_path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 

@@ -9,6 +9,7 @@ from bpy.types import Context, Operator
 
 from ..progress import Job
 from ..scene.properties import settings, status
+from ..scene.rigs import selection
 from ..scene.takes import take_list
 from .base import QuickOperator, requires
 from .generate import MakesTakes, from_panel, new_seed
@@ -39,7 +40,7 @@ class KINEMIME_OT_take_again(MakesTakes, Operator):
     def start(self, context: Context) -> Job[list[Clip]]:
         from ..workflows.to_character import ToTakeAgain
 
-        to = ToTakeAgain(take_list.character(context), self.same_seed)
+        to = ToTakeAgain(selection.character(context), self.same_seed)
         values = from_panel(context, {"seed": new_seed(), "loop": False})
         return self.generate(values, to, 1 if self.same_seed else context.scene.kinemime.variations)
 
@@ -68,8 +69,8 @@ class KINEMIME_OT_take_delete(QuickOperator, Operator):
     def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
 
-        lookup.check_editable(take_list.character(context))
-        take_list.delete(take_list.character(context), take_list.active(context))
+        lookup.check_editable(selection.character(context))
+        take_list.delete(selection.character(context), take_list.active(context))
         status.forget_results()
 
 
@@ -85,7 +86,7 @@ class KINEMIME_OT_take_push(QuickOperator, Operator):
         from ..scene.rigs import lookup
         from ..scene.rigs.characters import show_until
 
-        lookup.check_editable(armature := take_list.character(context))
+        lookup.check_editable(armature := selection.character(context))
         strip = take_list.push_to_nla(armature, take_list.assigned(context), context.scene.frame_current)
         take_list.hold_pose_before(armature, strip)
         show_until(context, strip.frame_end)

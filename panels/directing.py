@@ -6,7 +6,7 @@ from bpy.types import Context, Object, Panel, UILayout, UIList
 
 from ..scene.directions import objects
 from ..scene.properties import settings
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 from .widgets import ClosedPanel, as_form, note, ticks
 
 
@@ -28,7 +28,7 @@ class KINEMIME_UL_directions(UIList):
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
         """The character's, in the order of their frames."""
-        armature, wanted = take_list.character(context), self.filter_name.lower()
+        armature, wanted = selection.character(context), self.filter_name.lower()
         frames = {
             place: item.kinemime_direction.frame
             for place, item in enumerate(data.objects)

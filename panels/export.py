@@ -6,7 +6,8 @@ import bpy
 from bpy.types import Action, Context, Panel, UILayout, UIList
 
 from ..scene.export import game_export
-from ..scene.takes import outline, take_list
+from ..scene.rigs import selection
+from ..scene.takes import outline
 from . import widgets
 
 _titles: dict[str, str] = {}  # Blender filters a list just before it draws the rows.
@@ -20,7 +21,7 @@ class KINEMIME_UL_exports(UIList):
         layout.label(text=_titles.get(item.name_full, item.name), translate=False)
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
-        armature, wanted = take_list.character(context), self.filter_name.lower()
+        armature, wanted = selection.character(context), self.filter_name.lower()
         rows = outline.rows(armature) if armature else {}
         _titles.clear()
         _titles.update({name: "    " * row.is_edit + row.title for name, row in rows.items()})
@@ -35,7 +36,7 @@ class KINEMIME_PT_export(widgets.ClosedPanel, Panel):
     bl_description = "Write takes for a game engine, or as a clip file"
 
     def draw(self, context: Context) -> None:
-        layout, options, armature = self.layout, context.scene.kinemime_delivery, take_list.character(context)
+        layout, options, armature = self.layout, context.scene.kinemime_delivery, selection.character(context)
         if not widgets.has_character(layout, context):
             return
         layout.row().prop(options, "engine", expand=True)

@@ -5,7 +5,7 @@ from bpy.types import Context, Menu, Panel, UILayout
 from ..models.catalogue import MODELS, RECOMMENDED, STARTER
 from ..scene.directions import objects
 from ..scene.properties import settings, status
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 from . import directing, widgets
 
 EXAMPLES = {
@@ -87,7 +87,7 @@ def _generate_button(layout: UILayout, button: UILayout, context: Context) -> No
 def _reminders(layout: UILayout, context: Context) -> None:
     """What shapes the next take from a panel that may be closed."""
     editing = context.scene.kinemime_editing
-    if count := len(objects.in_use(context.scene, take_list.character(context))):
+    if count := len(objects.in_use(context.scene, selection.character(context))):
         widgets.paragraph(layout, context, f"Following {count} direction{'s' * (count > 1)}", "CURVE_BEZCURVE")
     if editing.use_stance and editing.stance:
         widgets.paragraph(layout, context, f"From and to the stance in {editing.stance.name}", "POSE_HLT")

@@ -7,8 +7,7 @@ from bpy.types import Context, Panel
 from ..errors import KinemimeError
 from ..scene.properties.bone_map import ROLES, field_name, label
 from ..scene.properties.from_options import BLENDER
-from ..scene.rigs import bone_maps
-from ..scene.takes import take_list
+from ..scene.rigs import bone_maps, selection
 from .widgets import ClosedPanel, as_form, has_character, large, messages, note, paragraph
 
 _FIGURES = (
@@ -24,7 +23,7 @@ _FIGURES = (
 def _report(context: Context) -> dict[str, Any] | None:
     from ..scene.actions import writer
 
-    return writer.report(take_list.character(context))
+    return writer.report(selection.character(context))
 
 
 class KINEMIME_PT_retarget(ClosedPanel, Panel):
@@ -55,7 +54,7 @@ class KINEMIME_PT_bone_map(ClosedPanel, Panel):
         row.operator("kinemime.load_map", text="", icon="FILEBROWSER")
         row.operator("kinemime.save_map", text="", icon="FILE_TICK")
         row.operator("kinemime.clear_map", text="", icon="X")
-        armature = take_list.character(context)
+        armature = selection.character(context)
         if armature is None:
             return
         try:

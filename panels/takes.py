@@ -8,6 +8,7 @@ from bpy.types import Action, Context, Panel, UILayout, UIList
 
 from ..models.catalogue import MODELS
 from ..scene.actions.slots import TAKE_KEY
+from ..scene.rigs import selection
 from ..scene.takes import outline, take_list, thumbnails
 from . import widgets
 
@@ -22,7 +23,7 @@ class KINEMIME_UL_takes(UIList):
         shown, row = _rows[item.name_full], layout.row(align=True)
         if shown.is_edit:
             row.separator(factor=2.5)
-        if preview := thumbnails.preview(take_list.character(context), item):
+        if preview := thumbnails.preview(selection.character(context), item):
             picture = row.row()
             picture.scale_y = 1 / _ROW
             picture.template_icon(preview.icon_id, scale=_ROW)
@@ -36,7 +37,7 @@ class KINEMIME_UL_takes(UIList):
         details.label(text=shown.rest or _details(context, item), translate=False)
 
     def filter_items(self, context: Context, data: Any, name: str) -> tuple[list[int], list[int]]:
-        armature, wanted = take_list.character(context), self.filter_name.lower()
+        armature, wanted = selection.character(context), self.filter_name.lower()
         _rows.clear()
         _rows.update(outline.rows(armature) if armature else {})
         shown = (action.name_full in _rows and wanted in action.name.lower() for action in data.actions)
@@ -54,7 +55,7 @@ class KINEMIME_PT_takes(widgets.SidebarPanel, Panel):
 
     def draw(self, context: Context) -> None:
         layout = self.layout
-        if take_list.character(context) is None:
+        if selection.character(context) is None:
             widgets.paragraph(layout, context, "A character's takes show here.")
             return
         options, column = context.scene.kinemime, layout.column()

@@ -7,7 +7,7 @@ from bpy.types import Context, UILayout
 
 from ..models.catalogue import Model, size_text
 from ..scene.properties import settings, status
-from ..scene.takes import take_list
+from ..scene.rigs import selection
 
 _ICONS = {"INFO": "CHECKMARK", "WARNING": "ERROR", "ERROR": "CANCEL"}
 
@@ -59,9 +59,9 @@ def note(layout: UILayout, context: Context, text: str) -> None:
 
 def has_character(layout: UILayout, context: Context) -> bool:
     """Say so if there is none."""
-    if take_list.character(context) is None:
+    if selection.character(context) is None:
         paragraph(layout, context, "Choose a character at the top.", "INFO")
-    return take_list.character(context) is not None
+    return selection.character(context) is not None
 
 
 def part_buttons(layout: UILayout, context: Context) -> None:

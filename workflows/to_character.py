@@ -182,12 +182,12 @@ class ToTake(ToCharacter):
         count = add.loop_frames(frames, fps) if request.loop else max(round(frames * settings.fps / fps), 1)
         made = range(settings.first, settings.last + 1 if is_retake else settings.first + count)
         read.check(items, made[0] if is_new else -math.inf, math.inf if is_retake else made[-1])
-        space, clock = CharacterSpace.of(armature), self._directions.clock
+        space, frame_map = CharacterSpace.of(armature), self._directions.frame_map
         sizes = Proportions(space, skeleton)
         if is_new:
             rate = (frames - 1) / (count - 1) if request.loop else fps / settings.fps
-            clock = FrameMap(settings.first, rate, frames - 1)
-        self._directions = read.read(scene, items, space, sizes, clock, made, 1.0 if is_new else 1 / sizes.ratio)
+            frame_map = FrameMap(settings.first, rate, frames - 1)
+        self._directions = read.read(scene, items, space, sizes, frame_map, made, 1.0 if is_new else 1 / sizes.ratio)
         # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
         if request.cleanup and not (request.edits.mirror or request.parts) and space.skeleton.name != "g1":
             self._settings = replace(settings, goals=self._directions.goals)

@@ -23,9 +23,15 @@ _KINDS = {name: kind for kind, name in objects.LIMBS.items()}
 
 class Importer:
     def __init__(
-        self, scene: Scene, armature: Object, space: CharacterSpace, sizes: Proportions, clock: FrameMap
+        self, scene: Scene, armature: Object, space: CharacterSpace, sizes: Proportions, frame_map: FrameMap
     ) -> None:
-        self._scene, self._armature, self._space, self._sizes, self._clock = scene, armature, space, sizes, clock
+        self._scene, self._armature, self._space, self._sizes, self._frame_map = (
+            scene,
+            armature,
+            space,
+            sizes,
+            frame_map,
+        )
         self._leg = space.figure.leg_length / space.metres
         self._placed: set[int] = set()
 
@@ -49,13 +55,13 @@ class Importer:
             self._root(each.frames[free], each.points[free], np.column_stack([np.cos(angles), np.sin(angles)])[free])
 
     def _new(self, kind: str, frames: Array, data: object = None) -> Object:
-        first, last = self._clock.shown(frames[[0, -1]]).tolist()
+        first, last = self._frame_map.shown(frames[[0, -1]]).tolist()
         return objects.new(self._scene, self._armature, kind, first, last, data)
 
     def _poses(self, frames: Array, poses: Clip) -> None:
         space = self._space
         self._placed.update(frames.tolist())
-        for frame, row in dict(zip(self._clock.shown(frames).tolist(), range(len(frames)), strict=True)).items():
+        for frame, row in dict(zip(self._frame_map.shown(frames).tolist(), range(len(frames)), strict=True)).items():
             source = SourceMotion(with_fingers(part(poses, slice(row, row + 1))))
             key_poses.add(self._scene, self._armature, space, solve(source, space.figure, space.bone_map).pose, frame)
 
@@ -69,7 +75,7 @@ class Importer:
             item = self._new(kind, frames[rows])
             item.kinemime_direction.use_rotation = target.turns is not None and space.figure.has(kind)
             if max(np.ptp(values[rows], axis=0).max() for values in (target.positions, axes)) > 1e-3:
-                for frame, row in zip(self._clock.shown(frames[rows]).tolist(), rows, strict=True):
+                for frame, row in zip(self._frame_map.shown(frames[rows]).tolist(), rows, strict=True):
                     item.location, item.rotation_euler = places[row], objects.euler(axes[row], item.rotation_euler)
                     item.keyframe_insert("location", frame=frame)
                     item.keyframe_insert("rotation_euler", frame=frame)

@@ -38,14 +38,14 @@ class FrameMap:
 class SceneConstraints:
     """The goals count the scene's frames."""
 
-    clock: FrameMap
+    frame_map: FrameMap
     constraints: list[Constraint] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # The object of each constraint.
     goals: RigGoals = field(default_factory=RigGoals)
 
     def wording(self) -> Wording:
         """Show scene frame numbers and object names in a warning."""
-        return replace(BLENDER, frame=lambda frame: self.clock.shown(np.array(frame)), constraints=self.names)
+        return replace(BLENDER, frame=lambda frame: self.frame_map.shown(np.array(frame)), constraints=self.names)
 
 
 def check(items: Sequence[Object], first: float, last: float) -> None:
@@ -70,12 +70,12 @@ def read(
     items: Sequence[Object],
     space: CharacterSpace,
     sizes: Proportions,
-    clock: FrameMap,
+    frame_map: FrameMap,
     made: range,
     scale: float,
 ) -> SceneConstraints:
     """What is asked of the frames that are `made`. Places are at the model's size, times `scale`."""
-    asked, matrices = SceneConstraints(clock), _matrices(scene, items, made)
+    asked, matrices = SceneConstraints(frame_map), _matrices(scene, items, made)
     for item in items:
         frames, kind = np.array(list(matrices[item])), item.kinemime_direction.kind
         if not len(frames):
@@ -84,10 +84,10 @@ def read(
         points = space.to_stage(placed[:, :3, 3])
         if not (np.isfinite(placed).all() and np.abs(points).max() < FARTHEST):
             raise KinemimeError(f'"{item.name}" is too far from the character. Move it nearer.')
-        counted, rows = _spread(clock, frames)
+        counted, rows = _spread(frame_map, frames)
         constraint: Constraint
         if kind == "path":
-            constraint = _path(item, placed[0], space, sizes, clock, counted, scale)
+            constraint = _path(item, placed[0], space, sizes, frame_map, counted, scale)
         elif kind == "waypoint":
             headings = _headings(item, placed[rows], space) if item.kinemime_direction.use_heading else None
             constraint = RootPath(counted, scale * sizes.to_model(points[rows])[:, ::2], headings)
@@ -113,11 +113,11 @@ def read(
     return asked
 
 
-def _spread(clock: FrameMap, frames: Array) -> tuple[Array, Array]:
+def _spread(frame_map: FrameMap, frames: Array) -> tuple[Array, Array]:
     """Every frame of the request over these of the scene, and which of those is nearest to each."""
-    start, end = clock.counted(frames[[0, -1]])
+    start, end = frame_map.counted(frames[[0, -1]])
     counted = np.arange(start, end + 1)
-    return counted, (clock.shown(counted) - frames[0]).clip(0, len(frames) - 1)
+    return counted, (frame_map.shown(counted) - frames[0]).clip(0, len(frames) - 1)
 
 
 def _matrices(scene: Scene, items: Sequence[Object], made: range) -> dict[Object, dict[int, Array]]:
@@ -175,14 +175,14 @@ def _path(
     matrix: Array,
     space: CharacterSpace,
     sizes: Proportions,
-    clock: FrameMap,
+    frame_map: FrameMap,
     counted: Array,
     scale: float,
 ) -> RootPath:
     """The whole curve is laid over its own frames, and then those that are made are picked out."""
     found = item.kinemime_direction
     line = sizes.to_model(space.to_stage(_line(item) @ matrix[:3, :3].T + matrix[:3, 3]))[:, ::2]
-    first, last = clock.counted(np.array([found.frame, found.last_frame]))
+    first, last = frame_map.counted(np.array([found.frame, found.last_frame]))
     path = along(line, first, last)
     points, headings = path.points, path.headings
     if not found.even_speed:

@@ -13,8 +13,7 @@ from ...retarget.roles.bone_map import BoneMap
 from ...retarget.roles.names import FINGERS
 from ..directions.objects import is_armature
 from ..files.paths import RELATIVE
-from ..rigs import bone_maps
-from ..takes import take_list
+from ..rigs import bone_maps, selection
 from . import fields
 
 
@@ -45,11 +44,11 @@ def label(role: str) -> str:
 
 
 def _shown() -> BoneMap:
-    return bone_maps.readable(take_list.character(bpy.context))
+    return bone_maps.readable(selection.character(bpy.context))
 
 
 def _change(**changes: Any) -> None:
-    if armature := take_list.character(bpy.context):
+    if armature := selection.character(bpy.context):
         bone_maps.store(armature, replace(_shown(), **changes))
 
 

@@ -7,7 +7,7 @@ from bpy.types import Camera, Context, Image, Object, PropertyGroup, Scene
 
 from ...models.catalogue import DRAFT, MODELS, SAM3D_BODY, Model
 from ..directions.objects import is_armature
-from ..takes import take_list
+from ..rigs import selection
 from . import fields, status
 
 VERSION = 1
@@ -95,7 +95,7 @@ def people(scene: Scene) -> list[tuple[Object, Any]]:
 
 def chosen(context: Context) -> tuple[Object, Any] | None:
     """The selected person, or one of the selected camera, or else one of the latest photo."""
-    found, armature, active = people(context.scene), take_list.character(context), context.view_layer.objects.active
+    found, armature, active = people(context.scene), selection.character(context), context.view_layer.objects.active
     return min(found, key=lambda pair: (pair[1].armature != armature, pair[0] != active), default=None)
 
 
@@ -111,7 +111,7 @@ def character(context: Context) -> Object | None:
     bodies = [person.armature for _, person in people(scene) if person.is_body]
     rigs = [item for item in scene.objects if item.type == "ARMATURE" and item not in bodies and item.visible_get()]
     generated = [item for item in rigs if "rig_id" in item.data]  # Rigify leaves its metarig beside the rig.
-    selected = [item for item in rigs if item.select_get() or item == take_list.character(context)]
+    selected = [item for item in rigs if item.select_get() or item == selection.character(context)]
     return next((found[0] for found in (selected, rigs, generated) if len(found) == 1), None)
 
 

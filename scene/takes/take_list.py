@@ -12,11 +12,6 @@ from ..rigs import selection
 _SAMPLED = 16  # Curves of an action. The list is drawn often.
 
 
-def character(context: Context) -> Object | None:
-    """The one that the Character field shows."""
-    return selection.character(context)
-
-
 def fits(action: Action, armature: Object) -> bool:
     """Whether this is a take that moves only bones that the armature has."""
     if TAKE_KEY not in action:
@@ -47,7 +42,7 @@ def _moves(action: Action, armature: Object) -> bool:
 
 def assigned(context: Context) -> Action | None:
     """The action that the selected character plays."""
-    armature = character(context)
+    armature = selection.character(context)
     return armature.animation_data.action if armature and armature.animation_data else None
 
 
@@ -63,7 +58,7 @@ def active_index(context: Context) -> int:
 
 
 def activate_index(context: Context, index: int) -> None:
-    armature = character(context)
+    armature = selection.character(context)
     if armature and not armature.library and 0 <= index < len(bpy.data.actions):
         assign(armature, bpy.data.actions[index])
 

@@ -9,6 +9,7 @@ from kinemime.motion.clip import Origin
 from kinemime.panels import takes
 from kinemime.scene.actions import writer
 from kinemime.scene.actions.slots import SOURCE_KEY
+from kinemime.scene.rigs import selection
 from kinemime.scene.takes import outline, sketch, take_list, thumbnails
 from support.layouts import draw
 
@@ -22,7 +23,7 @@ def generate(prompt, seed=1):
 
 
 def shown():
-    rows = sorted(outline.rows(take_list.character(bpy.context)).values())
+    rows = sorted(outline.rows(selection.character(bpy.context)).values())
     return ["> " * row.is_edit + row.title for row in rows]
 
 
@@ -69,7 +70,7 @@ def test_a_retake_stands_under_its_take_also_after_renaming():
 def test_an_edit_of_a_deleted_take_does_not_join_the_next_of_that_name():
     take = generate("a person waves")
     bpy.ops.kinemime.mirror()
-    take_list.delete(take_list.character(bpy.context), take)
+    take_list.delete(selection.character(bpy.context), take)
 
     generate("a person waves", seed=2)
 
@@ -78,7 +79,7 @@ def test_an_edit_of_a_deleted_take_does_not_join_the_next_of_that_name():
 
 def test_a_thumbnail_is_drawn_after_the_list_and_again_after_a_change(tmp_path):
     def picture():
-        pair = take_list.character(bpy.context), take_list.active(bpy.context)
+        pair = selection.character(bpy.context), take_list.active(bpy.context)
         before = thumbnails.preview(*pair)
         thumbnails.draw_wanted()
         return before, np.array(thumbnails.preview(*pair).image_pixels_float)
@@ -91,7 +92,7 @@ def test_a_thumbnail_is_drawn_after_the_list_and_again_after_a_change(tmp_path):
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     assert np.array_equal(picture()[1], first)
 
-    bone = take_list.character(bpy.context).pose.bones["LeftArm"]
+    bone = selection.character(bpy.context).pose.bones["LeftArm"]
     for frame in range(1, 7):
         bone.rotation_quaternion = 1, 0, 0, 0
         bone.keyframe_insert("rotation_quaternion", frame=frame)
@@ -100,7 +101,7 @@ def test_a_thumbnail_is_drawn_after_the_list_and_again_after_a_change(tmp_path):
 
 
 def test_a_thumbnails_pose_is_the_one_that_blender_plays():
-    take, armature = generate("a person kicks"), take_list.character(bpy.context)
+    take, armature = generate("a person kicks"), selection.character(bpy.context)
     names = list(sketch.bones(armature).values())
     bpy.context.scene.frame_set(3)
 

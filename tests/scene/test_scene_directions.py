@@ -14,6 +14,7 @@ from kinemime.scene.actions import writer
 from kinemime.scene.directions import objects
 from kinemime.scene.directions.markers import follow
 from kinemime.scene.properties import status
+from kinemime.scene.rigs import selection
 from kinemime.scene.rigs.characters import new_mannequin
 from kinemime.scene.takes import take_list
 from kinemime.tools import synthetic
@@ -93,7 +94,7 @@ def test_the_character_faces_the_way_of_travel_along_a_straight_curve(addon, way
     for frame in (1, 16, 32, 48):
         assert np.linalg.norm(hero.at(frame, "hips")[:2] - [4, -1] - np.multiply(way, 2 * (frame - 1) / 47)) < 0.07
         assert hero.facing(frame) @ way > 0.9
-    assert take_list.character(bpy.context) == hero.armature and len(bpy.data.armatures) == 1
+    assert selection.character(bpy.context) == hero.armature and len(bpy.data.armatures) == 1
 
 
 @pytest.mark.parametrize(("size", "unit", "fps"), [(1, 1, 24), (0.2, 1, 60), (100, 0.01, 25)])

@@ -3,11 +3,12 @@
 import bpy
 import numpy as np
 from kinemime.scene.actions import writer
+from kinemime.scene.rigs import selection
 from kinemime.scene.takes import take_list
 
 
 def character():
-    return take_list.character(bpy.context)
+    return selection.character(bpy.context)
 
 
 def pose(frame):
