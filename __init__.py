@@ -34,7 +34,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from .body.person import Body
+    from .bodies.person import Body
     from .motion.clip import Clip
     from .motion.constraints import Constraint
     from .motion.rotations import Array

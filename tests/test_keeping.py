@@ -13,7 +13,7 @@ import bpy
 import kinemime
 import pytest
 from kinemime import cli, files
-from kinemime.body import figures
+from kinemime.bodies import figures
 from kinemime.errors import KinemimeError
 from kinemime.models import catalogue, store
 from kinemime.motion.skeleton import built_in

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BLENDER = {"bpy", "bmesh", "mathutils", "bpy_extras"}
-PLAIN = {"edits", "body", "retarget", "models", "motion"}
+PLAIN = {"edits", "bodies", "retarget", "models", "motion"}
 ALLOWED = {
     "panels": {"scene", "models", *BLENDER},
     "operators": {"workflows", "scene", "jobs", *PLAIN, *BLENDER},
@@ -19,8 +19,8 @@ ALLOWED = {
     "scene": {*PLAIN, *BLENDER},
     "jobs": {"engine", *PLAIN},
     "engine": {"motion"},
-    "edits": {"body", "retarget", "motion"},
-    "body": {"retarget", "motion"},
+    "edits": {"bodies", "retarget", "motion"},
+    "bodies": {"retarget", "motion"},
     "retarget": {"motion"},
     "models": set(),
     "motion": set(),

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ..body.capture.picture import Picture
-from ..body.person import Box
+from ..bodies.capture.picture import Picture
+from ..bodies.person import Box
 from ..errors import KinemimeError
 from ..jobs.capture import video
 from ..jobs.capture.photo import Posing

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...body.mannequin import SkinnedMesh
-from ...body.person import FLIP, Body, Box, Camera
+from ...bodies.mannequin import SkinnedMesh
+from ...bodies.person import FLIP, Body, Box, Camera
 from ...engine.mhr.model import Mhr
 from ...motion.clip import Clip, Origin
 from ...motion.rotations import Array, inverse, rotate

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ...body.capture import paint_out
-from ...body.capture.landmarks import Sighting
-from ...body.capture.picture import Picture, focal_in_pixels
-from ...body.person import Box, Camera
+from ...bodies.capture import paint_out
+from ...bodies.capture.landmarks import Sighting
+from ...bodies.capture.picture import Picture, focal_in_pixels
+from ...bodies.person import Box, Camera
 from ...engine.mediapipe.draft import Landmarks, Region, tiles
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array

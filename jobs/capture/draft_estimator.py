@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...body.capture import draft
-from ...body.capture.fitting import Fit
-from ...body.capture.picture import Picture
-from ...body.person import Body, Box, Camera, Pixel
+from ...bodies.capture import draft
+from ...bodies.capture.fitting import Fit
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body, Box, Camera, Pixel
 from ...engine.mediapipe.draft import Landmarks
 from ...models.catalogue import DRAFT
 from ...motion.clip import Clip, Origin

@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from ...body.capture.picture import Picture
-from ...body.person import Body, Box, Camera, Pixel
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body, Box, Camera, Pixel
 from ...engine.devices import Compute
 from ...engine.mediapipe.draft import Landmarks
 from ...errors import concerning

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from ...body.capture import draft, gravity, picture
-from ...body.capture.picture import Picture
-from ...body.person import Body, Box, Camera
+from ...bodies.capture import draft, gravity, picture
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body, Box, Camera
 from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
 from ...errors import KinemimeError
 from ...progress import Job, Progress, map_progress

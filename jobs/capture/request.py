@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
-from ...body.capture.picture import LENSES, Picture
-from ...body.person import POINTS, Camera, Pixel
+from ...bodies.capture.picture import LENSES, Picture
+from ...bodies.person import POINTS, Camera, Pixel
 from ...engine.devices import Compute
 from ...errors import KinemimeError, refusal
 from ...options import PHOTO, Values, fields_from

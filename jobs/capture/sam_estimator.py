@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...body.capture.picture import Picture
-from ...body.person import POINTS, Body, Box, Camera, Pixel
+from ...bodies.capture.picture import Picture
+from ...bodies.person import POINTS, Body, Box, Camera, Pixel
 from ...engine.cpu.cores import processors
 from ...engine.devices import Compute
 from ...engine.mediapipe.draft import Landmarks

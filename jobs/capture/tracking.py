@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...body.capture.picture import Picture
+from ...bodies.capture.picture import Picture
 from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
 from ...motion.rotations import Array
 from .detection import Finder, checked_box

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...body.capture import draft, footage, picture
-from ...body.capture.picture import Picture
-from ...body.person import Body, Box, Camera
+from ...bodies.capture import draft, footage, picture
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body, Box, Camera
 from ...engine.devices import Compute
 from ...errors import KinemimeError, refusal
 from ...motion.rotations import Array

@@ -15,7 +15,7 @@ from ...scene.properties import status
 from ..base import JobOperator, Result, requires
 
 if TYPE_CHECKING:
-    from ...body.capture.picture import Picture
+    from ...bodies.capture.picture import Picture
 
 
 class PhotoJob(JobOperator):

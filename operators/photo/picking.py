@@ -18,8 +18,8 @@ from .base import hand_over, inside, viewport
 from .overlay import Frame, Overlay, Point
 
 if TYPE_CHECKING:
-    from ...body.capture.picture import Picture
-    from ...body.person import Box
+    from ...bodies.capture.picture import Picture
+    from ...bodies.person import Box
 
 _SHOWN = 1600  # Pixels along the longer side.
 _CLICK = 8  # Pixels of the screen that the mouse may slip by.

@@ -19,7 +19,7 @@ from .base import PhotoJob, hand_over, inside, look_through
 from .overlay import Frame, Overlay, Point
 
 if TYPE_CHECKING:
-    from ...body.person import Body
+    from ...bodies.person import Body
     from ...jobs.capture.photo import Posing
 
 _REACH = 16  # Pixels of the screen within which a click takes a joint.

@@ -22,7 +22,7 @@ from . import files, picking, use
 from .base import PhotoJob, look_through, source_of
 
 if TYPE_CHECKING:
-    from ...body.capture.picture import Picture
+    from ...bodies.capture.picture import Picture
     from ...scene.files.photo_output import Captured
     from ...workflows.photo import Photo
 

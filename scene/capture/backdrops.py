@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from PIL import Image
 
-from ...body.capture.picture import Picture, from_bytes
+from ...bodies.capture.picture import Picture, from_bytes
 from ...models.catalogue import DRAFT
 from ...motion.clip import Origin
 from ...motion.names import cut

@@ -4,7 +4,7 @@ import numpy as np
 from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
-from ...body.person import Body
+from ...bodies.person import Body
 from ...motion.rotations import Array, angles_between
 from ..export.shown_meshes import points
 from ..rigs import mannequin, twist_bones

@@ -8,9 +8,9 @@ import numpy as np
 from bpy.types import Action, Image, Object, Scene
 from mathutils import Matrix
 
-from ...body.capture import picture
-from ...body.capture.picture import Picture
-from ...body.person import Camera
+from ...bodies.capture import picture
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Camera
 from ...errors import KinemimeError
 from ...motion.rotations import Array
 from ..rigs import armatures

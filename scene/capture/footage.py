@@ -15,7 +15,7 @@ from ..headless import client
 from . import orientation
 
 if TYPE_CHECKING:
-    from ...body.capture.picture import Picture
+    from ...bodies.capture.picture import Picture
 
 VIDEO_ENDINGS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv", ".3gp")
 PHOTO_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".avif", ".tga")
@@ -68,7 +68,7 @@ class Footage:
         import numpy as np
         from PIL import Image
 
-        from ...body.capture import picture
+        from ...bodies.capture import picture
 
         if self.files:
             return picture.from_bytes(file.read_bytes(), self.files[number].name)

@@ -10,7 +10,7 @@ import numpy as np
 from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
-from ...body.person import FLIP, Body, Camera, Pixel
+from ...bodies.person import FLIP, Body, Camera, Pixel
 from ...errors import KinemimeError
 from ...motion.rotations import Array, unit
 from ...retarget.roles.bone_map import BoneMap

@@ -5,7 +5,7 @@ import numpy as np
 from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
-from ...body.preview import camera
+from ...bodies.preview import camera
 from ...motion.clip import Clip
 from ..rigs.mannequin import TO_BLENDER, figure, material
 

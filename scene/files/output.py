@@ -100,8 +100,8 @@ class Output:
         if self.in_place:
             clip = travel.in_place(clip)
         if ending == ".gif":
-            from ...body import figures
-            from ...body.preview import gif  # These take a while to load, and clip files do not need them.
+            from ...bodies import figures
+            from ...bodies.preview import gif  # These take a while to load, and clip files do not need them.
 
             clip, anatomy = figures.fitted(clip)
             gif.write(clip, self.path, anatomy)
@@ -111,7 +111,7 @@ class Output:
 
     def write_all(self, entries: Sequence[NamedClip]) -> dict[str, Any]:
         """Write clips as the named animations of one character. The report has one for each under "clips"."""
-        from ...body import figures
+        from ...bodies import figures
 
         self.check_paths()
         if formats.ending(self.path) not in CHARACTER_ENDINGS:

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...body.capture import files
-from ...body.capture.picture import Picture
-from ...body.person import Body
+from ...bodies.capture import files
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body
 from ...errors import KinemimeError, refusal
 from ...files import check_writable
 from ...motion import formats

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Action
 
-from ...body import figures
+from ...bodies import figures
 from ...motion import formats
 from ..actions import fcurves, writer
 from ..export import character_parts, credits

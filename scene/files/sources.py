@@ -27,7 +27,7 @@ def load_clip(
         if armature is not None:
             raise refusal('Cannot take "{}" from {}: it holds one skeleton. Leave {--armature} out.', armature, path)
         return formats.read(path, warn)
-    from ...body import figures  # It takes a while to load, and clip files do not need it.
+    from ...bodies import figures  # It takes a while to load, and clip files do not need it.
 
     check_character_file(path, ", ".join(formats.ENDINGS[1:] + CHARACTER_ENDINGS))
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:

@@ -7,7 +7,7 @@ from typing import Any
 
 import bpy
 
-from ...body.capture import files
+from ...bodies.capture import files
 from ...motion.clip import Origin
 from ...retarget.roles.bone_map import load
 from ..actions import writer

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...body import figures
+from ...bodies import figures
 from ...edits.settings import Edits
 from ...motion import formats
 from ...motion.clip import Clip

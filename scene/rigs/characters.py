@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import bpy
 from bpy.types import Context, Object
 
-from ...body import figures
-from ...body.mannequin.anatomy import Anatomy
+from ...bodies import figures
+from ...bodies.mannequin.anatomy import Anatomy
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
 from . import mannequin

@@ -4,8 +4,8 @@ import bpy
 import numpy as np
 from bpy.types import Collection, Material, Mesh, Object, Scene
 
-from ...body import figures, mannequin
-from ...body.mannequin.anatomy import Anatomy
+from ...bodies import figures, mannequin
+from ...bodies.mannequin.anatomy import Anatomy
 from ...motion.rotations import Array, unit
 from ...motion.skeleton import Skeleton, built_in
 

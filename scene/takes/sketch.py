@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Action, Bone, FCurve, Object
 from mathutils import Matrix, Quaternion
 
-from ...body.preview import thumbnail
+from ...bodies.preview import thumbnail
 from ...motion.rotations import Array
 from ...retarget.roles.detect import detect
 from ..actions import fcurves, keying

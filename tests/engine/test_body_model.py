@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from kinemime import KinemimeError
-from kinemime.body.capture.picture import Picture
+from kinemime.bodies.capture.picture import Picture
 from kinemime.engine.cpu.numpy_backend import NumpyBackend
 from kinemime.engine.devices import Compute
 from kinemime.engine.gpu import shared, vulkan

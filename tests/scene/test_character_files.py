@@ -7,7 +7,7 @@ import kinemime
 import numpy as np
 import pytest
 from kinemime import cli
-from kinemime.body import figures
+from kinemime.bodies import figures
 from kinemime.errors import KinemimeError
 from kinemime.motion import formats
 from kinemime.motion.rotations import about, to_quaternions

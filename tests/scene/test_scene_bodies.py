@@ -5,9 +5,9 @@ from dataclasses import replace
 import bpy
 import numpy as np
 import pytest
-from kinemime.body.capture import gravity
-from kinemime.body.capture.picture import Picture
-from kinemime.body.person import Camera
+from kinemime.bodies.capture import gravity
+from kinemime.bodies.capture.picture import Picture
+from kinemime.bodies.person import Camera
 from kinemime.engine.sam3d.loading import load_body_model
 from kinemime.engine.sam3d.network import Estimator
 from kinemime.jobs.capture.bodies import body

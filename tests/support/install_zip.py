@@ -33,7 +33,7 @@ def use(*archives):
         bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     facts["enabled"] = NAME in bpy.context.preferences.addons
     loaded = sys.modules.keys() - before - {f"{NAME}.motion.names"}  # That one needs no numpy.
-    heavy = ("numpy", "scipy", f"{NAME}.jobs", f"{NAME}.body", f"{NAME}.motion.")
+    heavy = ("numpy", "scipy", f"{NAME}.jobs", f"{NAME}.bodies", f"{NAME}.motion.")
     facts["loaded_on_enabling"] = sorted(name for name in loaded if name.startswith(heavy))
 
     sys.modules[NAME].unregister()  # Blender's own disabling and enabling would also unpack the wheels again.
@@ -56,7 +56,7 @@ def use(*archives):
     quick = ["generate", "a person waves", "--frames", "6", "--steps", "2"]
     facts["statuses"] = [command([*quick, "-o", "wave.glb"]), command([*quick, "--device", "numpy", "-o", "wave.gif"])]
     phone = Path(__file__).parents[1] / "data" / "portrait.heic"
-    facts["heic"] = importlib.import_module(f"{NAME}.body.capture.picture").read(phone).pixels.shape
+    facts["heic"] = importlib.import_module(f"{NAME}.bodies.capture.picture").read(phone).pixels.shape
     facts["statuses"].append(command(["photo", str(phone), "--box", "20", "10", "220", "310", "-o", "phone.npz"]))
     bpy.ops.kinemime.photo(filepath="wave.gif", rig="", model="draft", box=(80, 10, 320, 390))
     (camera,) = bpy.data.cameras

@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from kinemime.body.person import Camera
+from kinemime.bodies.person import Camera
 from kinemime.engine.mhr.model import Mhr, States
 from kinemime.jobs.capture import bodies
 from kinemime.motion.clip import Origin

@@ -3,10 +3,10 @@
 from functools import cache
 
 import numpy as np
-from kinemime.body import mannequin
-from kinemime.body.capture.picture import Picture, focal_in_pixels
-from kinemime.body.person import Camera
-from kinemime.body.preview import raster
+from kinemime.bodies import mannequin
+from kinemime.bodies.capture.picture import Picture, focal_in_pixels
+from kinemime.bodies.person import Camera
+from kinemime.bodies.preview import raster
 from kinemime.motion.clip import Clip, with_fingers
 from kinemime.motion.rotations import about, from_rotation_vectors, rotate, unit
 from kinemime.motion.skeleton import built_in

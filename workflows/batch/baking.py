@@ -5,7 +5,7 @@ from collections.abc import Generator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ...body import figures
+from ...bodies import figures
 from ...engine.batching import together
 from ...errors import KinemimeError
 from ...motion.clip import Clip

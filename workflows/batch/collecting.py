@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from ...body import figures
+from ...bodies import figures
 from ...motion import formats
 from ...motion.clip import Clip
 from ...progress import Job, Progress

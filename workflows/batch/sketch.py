@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...body import figures
-from ...body.mannequin.anatomy import Anatomy, known
+from ...bodies import figures
+from ...bodies.mannequin.anatomy import Anatomy, known
 from ...motion.clip import Clip
 from ...motion.rotations import Array, unit
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kinemime.body.capture import picture
+from kinemime.bodies.capture import picture
 from kinemime.errors import KinemimeError
 from PIL import ExifTags, Image
 from support import studio

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from kinemime.body.capture import draft, gravity
-from kinemime.body.capture.fitting import Fit
-from kinemime.body.capture.joint_angles import joint_angle_model
-from kinemime.body.capture.landmarks import Sighting
-from kinemime.body.person import FLIP, Body, Camera
+from kinemime.bodies.capture import draft, gravity
+from kinemime.bodies.capture.fitting import Fit
+from kinemime.bodies.capture.joint_angles import joint_angle_model
+from kinemime.bodies.capture.landmarks import Sighting
+from kinemime.bodies.person import FLIP, Body, Camera
 from kinemime.motion.rotations import about, angles_between, swing, to_rotation_vectors
 from support import studio
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from kinemime.body import mannequin
-from kinemime.body.preview import gif, raster
+from kinemime.bodies import mannequin
+from kinemime.bodies.preview import gif, raster
 from kinemime.motion.rotations import from_rotation_vectors, rotate
 from kinemime.motion.skeleton import BUILT_IN, Skeleton, built_in
 from numpy.testing import assert_allclose
