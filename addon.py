@@ -10,9 +10,10 @@ from typing import Any
 import bpy
 
 from .engine.cpu import native
+from .scene import registering
 from .scene.properties import status
 
-# Each has CLASSES, and perhaps `register` and `unregister`. Panels show in this order.
+# Panels show in this order.
 MODULES = (
     "scene.properties.settings",
     "scene.properties.directions",
@@ -35,6 +36,9 @@ MODULES = (
     "operators.game_export",
     "scene.properties.photo",
     "operators.photo.solve",
+    "operators.photo.files",
+    "operators.photo.picking",
+    "operators.photo.use",
     "operators.photo.points",
     "operators.batch",
     "operators.file_menus",
@@ -65,17 +69,11 @@ def _command(argv: list[str]) -> int:
 def register() -> None:
     status.shelf.engine_problem = native.problem()
     for module in _modules():
-        for each in module.CLASSES:
-            bpy.utils.register_class(each)
-        if hasattr(module, "register"):
-            module.register()
+        registering.register(module)
     _commands.append(bpy.utils.register_cli_command("kinemime", _command))
 
 
 def unregister() -> None:
     bpy.utils.unregister_cli_command(_commands.pop())
     for module in reversed(_modules()):
-        if hasattr(module, "unregister"):
-            module.unregister()
-        for each in reversed(module.CLASSES):
-            bpy.utils.unregister_class(each)
+        registering.unregister(module)

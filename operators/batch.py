@@ -82,6 +82,3 @@ class KINEMIME_OT_batch(JobOperator, Operator):
             self.tell("WARNING", warning)
         where = f" See {result['gallery']}" if result["gallery"] else ""
         self.tell("ERROR" if result["failed"] else "INFO", f"{summary(result)}.{where}")
-
-
-CLASSES = (KINEMIME_OT_batch,)

@@ -77,6 +77,3 @@ class KINEMIME_OT_load_map(NeedsArmature, Operator, OpensJson):
         armature, loaded = selection.character(context), bone_map.load(absolute(self.filepath))
         lookup.check(armature, loaded)
         bone_maps.store(armature, loaded)
-
-
-CLASSES = (KINEMIME_OT_detect_map, KINEMIME_OT_clear_map, KINEMIME_OT_save_map, KINEMIME_OT_load_map)

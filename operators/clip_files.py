@@ -89,6 +89,3 @@ class KINEMIME_OT_export_clip(SavesInFormat, QuickOperator, Operator):
             span = action.frame_range[:] if action and TAKE_KEY in action else None
             written = Output(absolute(self.filepath)).write(lookup.read_clip(armature, span=span))
             report_done(self, f"Wrote {written['output']}", written["warnings"])
-
-
-CLASSES = (KINEMIME_OT_import_clip, KINEMIME_OT_export_clip)

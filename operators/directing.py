@@ -223,13 +223,3 @@ class KINEMIME_OT_export_constraints(_Directs, Operator, SavesJson):
         constraints = targets.standing(generation.constraints, generation.model.skeleton)
         write_constraints(absolute(self.filepath), constraints)
         self.report({"INFO"}, f"Wrote {self.filepath}")
-
-
-CLASSES = (
-    KINEMIME_OT_direction_add,
-    KINEMIME_OT_direction_use,
-    KINEMIME_OT_direction_remove,
-    KINEMIME_OT_poses_from_keys,
-    KINEMIME_OT_import_constraints,
-    KINEMIME_OT_export_constraints,
-)

@@ -149,16 +149,3 @@ class KINEMIME_OT_pin_hand(_Edits, Operator):
     def from_panel(self, options: Any) -> dict[str, Any]:
         target = chosen(options.target_object, "the object") if options.target == "object" else options.target
         return {f"pin_{options.pinned}": target, "pin_range": options.span(), "keep_offset": options.keep_offset}
-
-
-CLASSES = (
-    KINEMIME_OT_mirror,
-    KINEMIME_OT_trim,
-    KINEMIME_OT_retime,
-    KINEMIME_OT_set_travel,
-    KINEMIME_OT_make_loop,
-    KINEMIME_OT_layer,
-    KINEMIME_OT_apply_stance,
-    KINEMIME_OT_shape_hands,
-    KINEMIME_OT_pin_hand,
-)

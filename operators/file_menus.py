@@ -34,9 +34,6 @@ def _export_entries(menu: Menu, context: Context) -> None:
     menu.layout.operator("kinemime.export_game", text="Kinemime for Unity, Unreal, Godot (.fbx, .glb)")
 
 
-CLASSES = (KINEMIME_FH_clips, KINEMIME_FH_photos)
-
-
 def register() -> None:
     bpy.types.TOPBAR_MT_file_import.append(_import_entries)
     bpy.types.TOPBAR_MT_file_export.append(_export_entries)

@@ -68,6 +68,3 @@ class KINEMIME_OT_export_game(NeedsArmature, Operator):
         for name in ("engine", "in_place"):
             if not self.properties.is_property_set(name):
                 setattr(self, name, getattr(context.scene.kinemime_delivery, name))
-
-
-CLASSES = (KINEMIME_OT_export_game,)

@@ -218,6 +218,3 @@ class KINEMIME_OT_use_example(QuickOperator, Operator):
 
     def act(self, context: Context) -> None:
         context.scene.kinemime.prompt = self.prompt
-
-
-CLASSES = (KINEMIME_OT_generate, KINEMIME_OT_retake, KINEMIME_OT_continue_take, KINEMIME_OT_use_example)

@@ -74,9 +74,6 @@ def free_when_idle() -> float:
     return _CHECK_SECONDS
 
 
-CLASSES = (KINEMIME_OT_cancel, KINEMIME_OT_free_memory)
-
-
 def register() -> None:
     bpy.app.handlers.load_pre.append(_before_loading)
     bpy.app.handlers.undo_post.append(_after_undo)

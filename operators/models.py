@@ -238,14 +238,3 @@ class KINEMIME_OT_doctor(_ModelJob, Operator):
         text.write(doctor.as_text(result))
         bpy.context.window_manager.clipboard = text.as_string()
         return f'The report is on the clipboard, and in the Text Editor as "{text.name}".'
-
-
-CLASSES = (
-    KINEMIME_OT_model_download,
-    KINEMIME_OT_model_verify,
-    KINEMIME_OT_model_use,
-    KINEMIME_OT_model_convert,
-    KINEMIME_OT_model_remove,
-    KINEMIME_OT_model_refresh,
-    KINEMIME_OT_doctor,
-)

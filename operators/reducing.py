@@ -27,6 +27,3 @@ class KINEMIME_OT_reduce(QuickOperator, Operator):
         done = reducing.reduce(selection.character(context), round(settings.reduce, 4))
         keys = f'"{done.action.name}" has {done.keys} keys in place of {done.keys_before}'
         conclude(self, f"{keys}, and no joint is more than {done.error_cm:.2f} cm off.", board="polish")
-
-
-CLASSES = (KINEMIME_OT_reduce,)

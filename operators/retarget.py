@@ -106,6 +106,3 @@ class KINEMIME_OT_save_report(QuickOperator, Operator, SavesJson):
         with inputs.guarded(links.of_open_file()), written_whole(absolute(self.filepath)) as temp_path:
             report = writer.report(selection.character(context))
             temp_path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-CLASSES = (KINEMIME_OT_retarget, KINEMIME_OT_save_report)

@@ -67,6 +67,3 @@ class KINEMIME_OT_beat_move(_OnBeat, Operator):
         directing.beats.move(directing.beat, place)
         directing.beat = place
         markers.refresh(context.scene)
-
-
-CLASSES = (KINEMIME_OT_beat_add, KINEMIME_OT_beat_remove, KINEMIME_OT_beat_move)

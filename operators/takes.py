@@ -91,6 +91,3 @@ class KINEMIME_OT_take_push(QuickOperator, Operator):
         take_list.hold_pose_before(armature, strip)
         show_until(context, strip.frame_end)
         self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')
-
-
-CLASSES = (KINEMIME_OT_take_again, KINEMIME_OT_take_delete, KINEMIME_OT_take_push)

@@ -81,6 +81,3 @@ def _person(layout: UILayout, context: Context) -> None:
     row = layout.row(align=True)
     for ending in (".glb", ".fbx", ".obj"):
         row.operator("kinemime.photo_export", text=ending[1:].upper(), icon="EXPORT").format = ending
-
-
-CLASSES = (KINEMIME_PT_capture, KINEMIME_PT_capture_advanced)

@@ -15,6 +15,3 @@ class KINEMIME_PT_character(widgets.SidebarPanel, Panel):
         row = split.split(factor=0.66, align=True)
         row.prop(context.scene.kinemime, "root_motion", text="")
         row.operator("kinemime.set_travel", text="Apply")
-
-
-CLASSES = (KINEMIME_PT_character,)

@@ -129,12 +129,3 @@ class KINEMIME_PT_loop(_UnderGenerate, Panel):
         column.active = options.use_gait
         column.prop(options, "loop_speed")
         column.prop(options, "loop_direction")
-
-
-CLASSES = (
-    KINEMIME_UL_directions,
-    KINEMIME_UL_beats,
-    KINEMIME_PT_directions,
-    KINEMIME_PT_sequence,
-    KINEMIME_PT_loop,
-)

@@ -46,6 +46,3 @@ class KINEMIME_PT_export(widgets.ClosedPanel, Panel):
         button = widgets.large(layout).operator("kinemime.export_game", text=text, icon="EXPORT")
         button.in_place = options.in_place or context.scene.kinemime.root_motion == "in_place"
         layout.operator("kinemime.export_clip", icon="FILE")
-
-
-CLASSES = (KINEMIME_UL_exports, KINEMIME_PT_export)

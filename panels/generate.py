@@ -138,6 +138,3 @@ class KINEMIME_PT_generate_advanced(widgets.ClosedPanel, Panel):
         row = layout.row(align=True)
         row.operator("preferences.addon_show", text="Models", icon="PREFERENCES").module = settings.ADDON
         row.operator("kinemime.free_memory")
-
-
-CLASSES = (KINEMIME_MT_examples, KINEMIME_PT_generate, KINEMIME_PT_generate_advanced)

@@ -120,14 +120,3 @@ class KINEMIME_PT_reduce(_UnderPolish, Panel):
         layout = as_form(self.layout)
         layout.prop(context.scene.kinemime_delivery, "reduce")
         layout.operator("kinemime.reduce", icon="IPO_BEZIER")
-
-
-CLASSES = (
-    KINEMIME_PT_polish,
-    KINEMIME_PT_timing,
-    KINEMIME_PT_retake,
-    KINEMIME_PT_parts,
-    KINEMIME_PT_hands,
-    KINEMIME_PT_stance,
-    KINEMIME_PT_reduce,
-)

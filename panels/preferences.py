@@ -109,8 +109,5 @@ def _draw_model(layout: UILayout, model: Model) -> None:
     details.label(text=model.licence.name, icon="BLANK1" if model.licence.commercial else "ERROR")
 
 
-CLASSES = (KINEMIME_AP_preferences,)
-
-
 def register() -> None:
     _follow_folder(settings.preferences(bpy.context))

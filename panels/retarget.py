@@ -123,6 +123,3 @@ class KINEMIME_PT_report(ClosedPanel, Panel):
         if report["at_rest"]:
             note(layout, context, f"Left at rest: {', '.join(report['at_rest'])}.")
         layout.operator("kinemime.save_report", icon="FILE_TICK")
-
-
-CLASSES = (KINEMIME_PT_retarget, KINEMIME_PT_bone_map, KINEMIME_PT_report)

@@ -93,9 +93,6 @@ def _rename(action: Action, name: str) -> None:
         outline.rename(action, name)
 
 
-CLASSES = (KINEMIME_UL_takes, KINEMIME_PT_takes)
-
-
 def register() -> None:
     Action.kinemime_title = StringProperty(name="Name", description="Double-click to rename", get=_title, set=_rename)
 

@@ -34,7 +34,7 @@ class Window:
         self.panels = [
             each
             for name in self.module("addon").MODULES
-            for each in self.module(name).CLASSES
+            for each in self.module("scene.registering").classes_of(self.module(name))
             if issubclass(each, bpy.types.Panel) and getattr(each, "bl_category", "") == _TAB
         ]
         self._drawn: dict[type, Any] = {}

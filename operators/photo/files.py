@@ -113,6 +113,3 @@ class KINEMIME_OT_photo_video(Operator):
         last = min(self.last, self.frames or self.last)
         frames = {"range": (self.first - 1, last - 1)} if self.properties.is_property_set("last") else {}
         return hand_over(self, "photo", step=self.step, pick=self.pick, **frames)
-
-
-CLASSES = (KINEMIME_OT_photo_open, KINEMIME_OT_photo_video)

@@ -131,6 +131,3 @@ class KINEMIME_OT_photo_pick(Overlay, Operator):
             for colour, thickness in ((overlay.SHADE, 4), (overlay.ACTIVE if is_active else overlay.WHITE, 2)):
                 for place, corner in enumerate(corners):
                     overlay.line(corners[place - 1], corner, colour, thickness)
-
-
-CLASSES = (KINEMIME_OT_photo_pick,)

@@ -194,6 +194,3 @@ def _frame(context: Context) -> Frame | None:
     points = [location_3d_to_region_2d(context.region, view, corner, default=(0, 0)) for corner in corners]
     (left, *_, right), (bottom, *_, top) = (sorted(values) for values in zip(*points, strict=True))
     return Frame.fitted(kept.size, left, bottom, right - left, top - bottom)
-
-
-CLASSES = (KINEMIME_OT_photo_solve, KINEMIME_OT_photo_joints)

@@ -18,7 +18,7 @@ from ...scene.properties import photo, status
 from ...scene.properties.from_options import with_options
 from ...scene.rigs import selection
 from ..base import ONCE, compute_values, given, show
-from . import files, picking, use
+from . import picking, use
 from .base import PhotoJob, look_through, source_of
 
 if TYPE_CHECKING:
@@ -126,6 +126,3 @@ def _job(workflow: Photo, asks: str | None, arguments: dict[str, Any]) -> Job[An
         return picking.Question.of(*(yield from workflow.people()), arguments, can_take_all=False)
     _ = captured.backdrop  # Make it in this thread.
     return captured
-
-
-CLASSES = (KINEMIME_OT_photo, *files.CLASSES, *picking.CLASSES, *use.CLASSES)

@@ -188,12 +188,3 @@ class KINEMIME_OT_photo_export(_UsesPerson, SavesInFormat, Operator):
             warnings = client.call(task, path, name=armature.name, origin=origin, **files)
         self.report({"INFO"}, f"Wrote {path}")
         return list(warnings)
-
-
-CLASSES = (
-    KINEMIME_OT_photo_pose,
-    KINEMIME_OT_photo_key_pose,
-    KINEMIME_OT_photo_library,
-    KINEMIME_OT_photo_view,
-    KINEMIME_OT_photo_export,
-)

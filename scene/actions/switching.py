@@ -178,9 +178,6 @@ def _handlers() -> list[tuple[Any, Any]]:
     ]
 
 
-CLASSES = ()
-
-
 def register() -> None:
     for handlers, handler in _handlers():
         handlers.append(handler)

@@ -10,6 +10,7 @@ import bpy
 from ...bodies.capture import files
 from ...motion.clip import Origin
 from ...retarget.roles.bone_map import load
+from .. import registering
 from ..actions import writer
 from ..capture import body_rigs, photos, views
 from ..capture.backdrops import Backdrop
@@ -84,12 +85,8 @@ def export(source: str, name: str, origin: list[str], temp_path: str, output: st
 @contextmanager
 def _registered() -> Iterator[None]:
     """The camera's record is a property of the add-on, which does not run in this Blender."""
-    for each in photo.CLASSES:
-        bpy.utils.register_class(each)
-    photo.register()
+    registering.register(photo)
     try:
         yield
     finally:
-        photo.unregister()
-        for each in reversed(photo.CLASSES):
-            bpy.utils.unregister_class(each)
+        registering.unregister(photo)

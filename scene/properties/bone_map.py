@@ -118,7 +118,6 @@ KINEMIME_PG_transfer.__annotations__ |= {
     for role in roles
     for table in (("bones",) if part == "CONTROLS" else _TIPS)
 }
-CLASSES = (KINEMIME_PG_transfer,)
 
 
 def register() -> None:

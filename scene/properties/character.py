@@ -39,7 +39,6 @@ def _follow_selection(*_: object) -> None:
         selection.remember(context.scene, selection.character(context))
 
 
-CLASSES = ()
 _HANDLERS = ("depsgraph_update_post", "load_post")
 
 

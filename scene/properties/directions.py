@@ -95,9 +95,6 @@ def _watch() -> float:
     return _WATCH_EVERY
 
 
-CLASSES = (KINEMIME_PG_direction, KINEMIME_PG_beat, KINEMIME_PG_directing)
-
-
 def register() -> None:
     Object.kinemime_direction = PointerProperty(type=KINEMIME_PG_direction, description="Its part in directing")
     Scene.kinemime_directing = PointerProperty(type=KINEMIME_PG_directing, description="How takes are directed")

@@ -101,9 +101,6 @@ class KINEMIME_PG_editing(PropertyGroup):
         return (self.first, self.last) if self.use_range else None
 
 
-CLASSES = (KINEMIME_PG_editing,)
-
-
 def register() -> None:
     Scene.kinemime_editing = PointerProperty(type=KINEMIME_PG_editing, description="How takes are edited")
 

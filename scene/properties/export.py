@@ -28,9 +28,6 @@ class KINEMIME_PG_delivery(PropertyGroup):
     row: fields.integer("Action", "Tick the actions that go into the file")
 
 
-CLASSES = (KINEMIME_PG_delivery,)
-
-
 def register() -> None:
     Scene.kinemime_delivery = PointerProperty(type=KINEMIME_PG_delivery, description="Kinemime's keys and export")
     Action.kinemime_export = BoolProperty(name="Export", description="Put this action into the game's file")

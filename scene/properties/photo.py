@@ -119,9 +119,6 @@ def chosen_model(scene: Scene) -> Model:
     return MODELS.get(scene.kinemime_photo.model, status.shelf.photo_default)
 
 
-CLASSES = (KINEMIME_PG_photo, KINEMIME_PG_photo_person, KINEMIME_PG_photo_camera)
-
-
 def register() -> None:
     Scene.kinemime_photo = PointerProperty(type=KINEMIME_PG_photo, description="The Photo panel's settings")
     Camera.kinemime_photo = PointerProperty(type=KINEMIME_PG_photo_camera, description="The photo that it lines up")

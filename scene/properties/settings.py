@@ -108,7 +108,6 @@ def preferences(context: Context) -> Any:
 DEFAULT_PREFERENCES = SimpleNamespace(
     device="auto", precision="auto", threads=0, encoder="auto", idle_minutes=10, folder=""
 )
-CLASSES = (KINEMIME_PG_motion,)
 
 
 def register() -> None:

@@ -72,7 +72,6 @@ def _after_loading(*_: object) -> None:
     _previews[0].clear()
 
 
-CLASSES = ()
 _HANDLERS = {
     "depsgraph_update_post": _after_update,
     "undo_post": _after_undo,

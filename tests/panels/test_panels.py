@@ -11,13 +11,14 @@ from kinemime.operators.photo.base import viewport
 from kinemime.panels import character, generate, polish, preferences, takes
 from kinemime.progress import Progress
 from kinemime.scene.properties import status
+from kinemime.scene.registering import classes_of
 from support.layouts import draw
 
 pytestmark = pytest.mark.usefixtures("store", "addon")
 
 
 def everything():
-    classes = [each for module in registration._modules() for each in module.CLASSES]
+    classes = [each for module in registration._modules() for each in classes_of(module)]
     shown = [each for each in classes if issubclass(each, (bpy.types.Panel, bpy.types.Menu))]
     stand_in = SimpleNamespace(bl_rna=preferences.KINEMIME_AP_preferences.bl_rna)
     return " ".join([*map(draw, shown), draw(preferences.KINEMIME_AP_preferences, stand_in)])
@@ -29,7 +30,9 @@ def top():
 
 
 def panels():
-    return [each for module in registration._modules() for each in module.CLASSES if issubclass(each, bpy.types.Panel)]
+    return [
+        each for module in registration._modules() for each in classes_of(module) if issubclass(each, bpy.types.Panel)
+    ]
 
 
 def test_at_first_it_generates_with_the_starter_and_offers_the_full_model():
