@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..motion import face
 from ..motion.clip import Clip, noted
 from ..motion.rotations import Array, angles_between, inverse
 from ..retarget.figure import HumanoidRig
@@ -95,4 +96,4 @@ def mirrored(clip: Clip) -> Clip:
         elif (parent := figure.rig.parents[bone]) >= 0:
             pose.turns[bone] = pose.turns[parent] @ inverse(old[parent]) @ old[bone]
     pose.heads[hips] = pose.heads[hips] @ FLIP
-    return replace(posed.clip(), contacts=clip.contacts[:, [2, 3, 0, 1]])
+    return replace(posed.clip(), contacts=clip.contacts[:, [2, 3, 0, 1]], face=face.mirrored(clip.face))

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import KinemimeError
+from .face import Face
 from .rotations import Array, from_quaternions, inverse, rotate
 from .skeleton import Skeleton, built_in, table
 
@@ -55,6 +56,7 @@ class Clip:
     contacts: Array  # [frames, 4], bool: left heel, left toe, right heel, right toe.
     fps: float = 30.0
     origin: Origin = field(default_factory=Origin)
+    face: Face = field(default_factory=dict)  # Weights [frames] by ARKit's names. Empty if the clip has no face.
 
     @property
     def frames(self) -> int:
@@ -71,7 +73,8 @@ class Clip:
         if not (kept := range(self.frames)[frames]):
             raise KinemimeError(f"That slice has no frames: the clip has frames 0 to {self.frames - 1}.")
         rotations, roots, contacts = (a[frames].copy() for a in (self.rotations, self.root_positions, self.contacts))
-        part = Clip(self.skeleton, rotations, roots, contacts, self.fps / abs(kept.step), self.origin)
+        face = {name: curve[frames].copy() for name, curve in self.face.items()}
+        part = Clip(self.skeleton, rotations, roots, contacts, self.fps / abs(kept.step), self.origin, face)
         part = noted(part, on_rig=left_to_rig(self, np.array(kept), is_cut={kept[0], kept[-1]} != {0, self.frames - 1}))
         travel = self.origin.settings.get("travel")  # An in-place clip records its travel for each frame.
         if isinstance(travel, dict) and isinstance(travel.get("offsets"), list):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import face
 from .cleanup import clean_up
 from .clip import Clip, left_to_rig, noted
 from .constraints import Constraint, displaced
@@ -104,7 +105,8 @@ def closed(cycle: Clip, constraints: Sequence[Constraint] = (), seams: Array = N
     all_constraints = [displaced(each, turn * period, (turn - before) * way) for turn in turns for each in constraints]
     long = clean_up(long, all_constraints, all_seams) if cleanup else calmed(long, all_seams)
     result = part(long, slice(before * period, (before + 1) * period))
-    return joined([result, shifted(part(result, slice(1)), way)])
+    result = joined([result, shifted(part(result, slice(1)), way)])
+    return replace(result, face=face.closed(cycle.face, cycle.frames, cycle.fps))
 
 
 def _states(clip: Clip, turns: Array) -> Array:

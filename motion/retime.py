@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import face
 from .clip import Clip, left_to_rig, noted
 from .rotations import blend
 from .splicing import sampled
@@ -23,6 +24,7 @@ def resample(clip: Clip, fps: float) -> Clip:
         root_positions=clip.root_positions[before] * (1 - share) + clip.root_positions[after] * share,
         contacts=clip.contacts[np.rint(times).astype(int)],
         fps=fps,
+        face=face.at(clip.face, times),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import face
 from .clip import Clip
 from .rotations import Array, about, angles_of, continuous, from_quaternions, to_quaternions
 from .skeleton import table
@@ -18,7 +19,8 @@ NO_FRAMES = np.zeros(0, int)
 
 def part(clip: Clip, frames: slice | Array) -> Clip:
     rotations, root, contacts = clip.rotations[frames], clip.root_positions[frames], clip.contacts[frames]
-    return replace(clip, rotations=rotations, root_positions=root, contacts=contacts)
+    weights = {name: curve[frames] for name, curve in clip.face.items()}
+    return replace(clip, rotations=rotations, root_positions=root, contacts=contacts, face=weights)
 
 
 def joined(clips: Sequence[Clip]) -> Clip:
@@ -28,6 +30,7 @@ def joined(clips: Sequence[Clip]) -> Clip:
         rotations=np.concatenate([clip.rotations for clip in clips]),
         root_positions=np.concatenate([clip.root_positions for clip in clips]),
         contacts=np.concatenate([clip.contacts for clip in clips]),
+        face=face.joined([clip.face for clip in clips], [clip.frames for clip in clips]),
     )
 
 
@@ -66,7 +69,7 @@ def sampled(clip: Clip, times: Array, fps: float) -> Clip:
     before, share = times.astype(int) - first, (times % 1)[:, None]
     a, b, c, d = (curves[before + step] for step in range(4))
     values = b + share * (c - a + share * (2 * a - 5 * b + 4 * c - d + share * (3 * (b - c) + d - a))) / 2
-    return replace(_from_curves(nearest, values), fps=fps)
+    return replace(_from_curves(nearest, values), fps=fps, face=face.at(clip.face, times))
 
 
 def calmed(clip: Clip, seams: Array, fixed: Array = NO_FRAMES) -> Clip:

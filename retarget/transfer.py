@@ -107,7 +107,8 @@ def _solved(source: SourceMotion, like: Clip) -> tuple[Clip, Array]:
     if target.clip.skeleton is not skeleton:  # It has no standing rest pose, so it was solved in a frame of its motion.
         world = world @ inverse(target.clip.world_rotations[0]) @ like.world_rotations[0]
     root = pose.carry(hips, figure.heads[0]) @ to_world.T
-    clip = Clip(skeleton, skeleton.local_rotations(world), root, source.contacts, source.fps, source.clip.origin)
+    rotations = skeleton.local_rotations(world)
+    clip = replace(source.clip, skeleton=skeleton, rotations=rotations, root_positions=root, contacts=source.contacts)
     return clip, np.isin(joints, [*above, *pose.turns])
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...files import parse_json
 from ..clip import Clip, Origin, with_fingers
+from ..face import ARKIT, Face
 from ..rotations import Array, inverse
 from ..skeleton import BUILT_IN, Skeleton, built_in
 from .npy import write_archive
@@ -28,6 +29,7 @@ def arrays_of(clip: Clip) -> dict[str, Any]:
     skeleton = clip.skeleton
     # SOMA's files have a third column for each foot, the toe's end, which repeats the toe.
     columns = [0, 1, 1, 2, 3, 3] if skeleton is built_in("soma77") else [0, 1, 2, 3]
+    face = {"face_names": np.array(list(clip.face)), "face_weights": np.array([*clip.face.values()], np.float32).T}
     return {
         "posed_joints": clip.positions.astype(np.float32),
         "local_rot_mats": clip.rotations.astype(np.float32),
@@ -40,6 +42,7 @@ def arrays_of(clip: Clip) -> dict[str, Any]:
         "fps": np.float64(clip.fps),
         "origin": np.array(json.dumps(asdict(clip.origin))),
         "kinemime_version": np.int32(VERSION),
+        **(face if clip.face else {}),
     }
 
 
@@ -66,7 +69,8 @@ def read(arrays: Mapping[str, Array]) -> Clip:
     else:
         root = numbers(arrays, "root_positions", (frames, 3))
     fps = frame_rate(numbers(arrays, "fps", ()), frames) if "fps" in arrays else FPS
-    return assemble(skeleton, rotations, root, fps, _contacts(arrays, frames), _origin(arrays))
+    clip = assemble(skeleton, rotations, root, fps, _contacts(arrays, frames), _origin(arrays))
+    return replace(clip, face=_face(arrays, frames))
 
 
 def _skeleton(arrays: Mapping[str, Array], joints: int) -> Skeleton:
@@ -106,6 +110,15 @@ def _contacts(arrays: Mapping[str, Array], frames: int) -> Array | None:
     if contacts.shape[1] not in (4, 6):
         raise Unreadable(f"foot_contacts has {contacts.shape[1]} columns, not 4 or 6. Export it again")
     return contacts if contacts.shape[1] == 4 else contacts[:, [0, 1, 3, 4]]
+
+
+def _face(arrays: Mapping[str, Array], frames: int) -> Face:
+    if "face_weights" not in arrays:
+        return {}
+    weights, names = numbers(arrays, "face_weights", (frames, None)), arrays.get("face_names", np.zeros(0))
+    if names.dtype.kind != "U" or names.shape != weights.shape[1:] or not np.isin(names, ARKIT).all():
+        raise Unreadable("face_names is not one of ARKit's names for each column of face_weights. Export it again")
+    return dict(zip(names.tolist(), weights.T.clip(0, 1), strict=True))
 
 
 def _origin(arrays: Mapping[str, Array]) -> Origin:
