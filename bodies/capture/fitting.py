@@ -1,17 +1,19 @@
-"""Poses the mannequin from the draft's landmarks, by damped least squares over its joint angles.
+"""Poses a skeleton from the draft's landmarks, by damped least squares over its joint angles.
 
 The 2D landmarks are accurate, and give the joints' positions. The 3D ones are rough, and the person's proportions
-differ from the mannequin's, so they give only each bone's direction.
+may differ from the skeleton's, so they give only each bone's direction.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from ...motion.clip import Clip, with_fingers
 from ...motion.rotations import Array, from_rotation_vectors, from_two_columns, swing, to_rotation_vectors, unit
+from ...motion.skeleton import Skeleton, built_in
 from ..person import Camera
-from .joint_angles import SIDES, joint_angle_model
+from .joint_angles import SIDES, JointAngleModel, joint_angle_model
 from .landmarks import FACE, HIPS, SHOULDERS, Sighting
 
 # A direction's start landmarks, its end landmarks, and its usual error in radians.
@@ -47,8 +49,14 @@ _STEP, _MOST_ROUNDS = 1e-5, 40
 class Fit:
     """The unknowns are the root's position, its rotation from the first guess, and the joint angles."""
 
-    def __init__(self, seen: Sighting) -> None:
-        self.seen, self._zoom, self._model = seen, seen.zoom, joint_angle_model()
+    def __init__(self, seen: Sighting, skeleton: Skeleton | None = None, marks: Array | None = None) -> None:
+        """Pose the mannequin, or `skeleton`: SOMA's 77 joints in a T-pose, with the person's own proportions.
+
+        `marks` [33, 3] are where its landmarks are at rest, from the root. By default they are the mannequin's, scaled.
+        """
+        self._skeleton = skeleton or built_in("soma77")
+        self._model = JointAngleModel(skeleton, marks) if skeleton else joint_angle_model()
+        self.seen, self._zoom = seen, seen.zoom
         points = seen.in_camera
         self._directions = unit(_SPANS @ points)
         self._sureness = np.array([seen.trust[start + end].min() / error for start, end, error in _BONES])
@@ -58,6 +66,7 @@ class Fit:
         trunk, across = self._directions[0], self._directions[1] + 0.5 * self._directions[2]
         self._root = from_two_columns(trunk, across)[:, [1, 0, 2]] * [1, 1, -1]
         position = seen.ray(seen.pixels[HIPS].mean(0)) * seen.camera.focal / self._zoom + 0.08 * trunk
+        position *= self._model.size
         self._floor: tuple[Array, Array] | None = None
         self._values = _least_squares(self._misses, np.concatenate([position, np.zeros(3), self._first_angles()]))
 
@@ -65,7 +74,8 @@ class Fit:
     def clip(self) -> Clip:
         """One frame, seen by a camera at the origin."""
         rotations, position = self._pose(self._values[None])
-        return with_fingers(Clip(self._model.skeleton, rotations, position, np.zeros((1, 4), bool)))
+        clip = with_fingers(Clip(built_in("soma30"), rotations, position, np.zeros((1, 4), bool)))
+        return replace(clip, skeleton=self._skeleton)
 
     @property
     def marks(self) -> Array:

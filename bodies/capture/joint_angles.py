@@ -1,12 +1,13 @@
-"""The mannequin as a list of joint angles with human ranges, and with the draft's landmarks attached."""
+"""A body as a list of joint angles with human ranges, and with the draft's landmarks attached."""
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ...motion.rotations import Array, from_rotation_vectors, rotate
-from ...motion.skeleton import Skeleton, built_in
+from ...motion.skeleton import Skeleton, built_in, table
 
 
 class Angle(NamedTuple):
@@ -73,8 +74,12 @@ SIDES = ("Left", "Right")
 class JointAngleModel:
     """Angles are [..., count], in radians."""
 
-    def __init__(self) -> None:
-        self.skeleton: Skeleton = built_in("soma30")
+    def __init__(self, person: Skeleton, marks: Array | None = None) -> None:
+        """`person` has SOMA's 77 joints. `marks` [33, 3] are its landmarks at rest, relative to the root."""
+        plain = built_in("soma30")
+        rest = person.rest_positions[table("soma30")["to_soma77"]]
+        self.skeleton = replace(plain, offsets=rest - rest[np.maximum(plain.parents, 0)])
+        self.size = float(np.ptp(rest[:, 1]) / np.ptp(plain.rest_positions[:, 1]))  # The mannequin's is 1.
         joint = self.skeleton.names.index
         listed = [("", name, angle) for name, angle in _MIDDLE.items()]
         listed += [(side, name, angle) for side in SIDES for name, angle in _SIDE.items()]
@@ -90,7 +95,9 @@ class JointAngleModel:
         for *numbers, name, offset in _MARKS:
             for number, side, sign in zip(numbers, SIDES, (1, -1), strict=True):
                 self._carriers[number] = joint(name.format(side))
-                self._offsets[number] = np.multiply(offset, (sign, 1, 1))
+                self._offsets[number] = self.size * np.multiply(offset, (sign, 1, 1))
+        if marks is not None:
+            self._offsets = marks - rest[self._carriers]
 
     def rotations(self, angles: Array, root: Array) -> Array:
         """The local rotations [..., joints, 3, 3], given the root's own."""
@@ -108,4 +115,5 @@ class JointAngleModel:
 
 @cache
 def joint_angle_model() -> JointAngleModel:
-    return JointAngleModel()
+    """The mannequin's."""
+    return JointAngleModel(built_in("soma77"))

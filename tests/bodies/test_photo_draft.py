@@ -52,6 +52,15 @@ def test_elbows_and_knees_bend_one_way_whatever_the_landmarks(seed):
         assert abs(bone @ np.cross(straight, bends_towards)) < 1e-6
 
 
+def test_a_skeleton_of_another_size_takes_the_same_pose_at_its_own_distance():
+    seen, small = sighted(1)[0], replace(studio.SOMA, offsets=0.8 * studio.SOMA.offsets)
+
+    clip = Fit(seen, small).clip
+
+    assert clip.skeleton is small
+    np.testing.assert_allclose(clip.positions, 0.8 * Fit(seen).clip.positions, atol=0.005)
+
+
 def test_an_unseen_arm_hangs_at_rest():
     clip = Fit(sighted(0, hidden=[13, 15, 17, 19, 21])[0]).clip
 
