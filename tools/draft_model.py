@@ -1,4 +1,4 @@
-"""Makes models/bundled/draft.gguf from the two pose networks in Google's MediaPipe wheel (Apache-2.0).
+"""Makes draft.gguf, hands.gguf and face.gguf in models/bundled, from Google's MediaPipe wheel (Apache-2.0).
 
 The build hook runs this before the package is installed, so it imports nothing of the package.
 """
@@ -17,15 +17,24 @@ import numpy as np
 import tflite
 from numpy.typing import NDArray
 
-TARGET = Path(__file__).resolve().parents[1] / "models" / "bundled" / "draft.gguf"
+BUNDLED = Path(__file__).resolve().parents[1] / "models" / "bundled"
 FORMAT = 1
 _WHEEL = "mediapipe==0.10.21"
 _WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
 # Nothing in the wheel is run, so this one serves every platform and Python.
 _WHEEL_TAGS = ("--platform=manylinux_2_28_x86_64", "--python-version=3.11", "--only-binary=:all:")
-_NETWORKS = {
-    "detector": "mediapipe/modules/pose_detection/pose_detection.tflite",
-    "landmarks": "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
+_FILES = {  # The networks in each, and where the wheel has them.
+    "draft.gguf": {"detector": "pose_detection/pose_detection", "landmarks": "pose_landmark/pose_landmark_full"},
+    "hands.gguf": {
+        "palm_detector": "palm_detection/palm_detection_full",
+        "hand_crop": "holistic_landmark/hand_recrop",
+        "hand": "hand_landmark/hand_landmark_full",
+    },
+    "face.gguf": {
+        "face_detector": "face_detection/face_detection_short_range",
+        "face": "face_landmark/face_landmark",
+        "iris": "iris_landmark/iris_landmark",
+    },
 }
 _TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
 _INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
@@ -78,7 +87,9 @@ def _network(prefix: str, content: bytes, tensors: Tensors) -> dict[str, Any]:
             known[output] = known[inputs[0]]
             continue
         constants = [known[number] for number in inputs if number in known]
-        if name.endswith("CONV_2D"):
+        if name == "PRELU":
+            tensors[f"{prefix}.{output}.slope"] = constants[0].ravel()
+        elif name.endswith("CONV_2D") or name == "FULLY_CONNECTED":
             tensors[f"{prefix}.{output}.weight"], tensors[f"{prefix}.{output}.bias"] = constants
         step = {"do": name.lower(), "of": [number for number in inputs if number not in known], "to": output}
         step["shape"] = graph.Tensors(output).ShapeAsNumpy()[1:].tolist()
@@ -90,13 +101,14 @@ def _network(prefix: str, content: bytes, tensors: Tensors) -> dict[str, Any]:
 def convert(wheel: Path, target: Path) -> None:
     if hashlib.sha256(wheel.read_bytes()).hexdigest() != _WHEEL_SHA256:
         raise OSError(f"{wheel.name} is not the published file: its SHA-256 differs")
-    writer, tensors = gguf.GGUFWriter(target, "kinemime-draft"), Tensors()
-    writer.add_name("MediaPipe Pose 0.10.21")
+    writer, tensors = gguf.GGUFWriter(target, f"kinemime-{target.stem}"), Tensors()
+    writer.add_name("MediaPipe 0.10.21")
     writer.add_license("Apache-2.0")
     writer.add_uint32("kinemime.format_version", FORMAT)
     with zipfile.ZipFile(wheel) as archive:
-        for name, member in _NETWORKS.items():
-            writer.add_string(f"kinemime.{name}", json.dumps(_network(name, archive.read(member), tensors)))
+        for name, member in _FILES[target.name].items():
+            content = archive.read(f"mediapipe/modules/{member}.tflite")
+            writer.add_string(f"kinemime.{name}", json.dumps(_network(name, content, tensors)))
     for name, values in tensors.items():
         writer.add_tensor(name, values)
     writer.write_header_to_file()
@@ -105,13 +117,18 @@ def convert(wheel: Path, target: Path) -> None:
     writer.close()
 
 
+def _is_current(path: Path) -> bool:
+    return path.exists() and gguf.GGUFReader(path).fields["kinemime.format_version"].contents() == FORMAT
+
+
 def make() -> None:
-    """Do nothing if the file is there in the present format. Raises OSError with the cause."""
-    if TARGET.exists() and gguf.GGUFReader(TARGET).fields["kinemime.format_version"].contents() == FORMAT:
+    """Make the files that are missing or in an older format. Raises OSError with the cause."""
+    if not (missing := [name for name in _FILES if not _is_current(BUNDLED / name)]):
         return
-    with tempfile.TemporaryDirectory(prefix=".kinemime-", dir=TARGET.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=".kinemime-", dir=BUNDLED) as folder:
         pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "download", "--quiet", "--no-deps"]
         if subprocess.run([*pip, *_WHEEL_TAGS, "--dest", folder, _WHEEL], stdout=sys.stderr).returncode:
             raise OSError(f"pip cannot download {_WHEEL}, for the reason above")
-        convert(next(Path(folder).glob("*.whl")), Path(folder, TARGET.name))
-        Path(folder, TARGET.name).replace(TARGET)
+        for name in missing:
+            convert(next(Path(folder).glob("*.whl")), Path(folder, name))
+            Path(folder, name).replace(BUNDLED / name)

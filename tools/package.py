@@ -112,9 +112,9 @@ def copy_sources(target: Path) -> None:
 
 
 def build(platform: str, dist: Path, engine: Path | None) -> Path:
-    for model in (MINILM, DRAFT):
-        if not store.is_bundled(model):
-            sys.exit(f"{model.file} is missing from models/bundled. Run: python -m kinemime.tools.bundle")
+    for name in (MINILM.file, DRAFT.file, store.HANDS.name, store.FACE.name):
+        if not (store.BUNDLED / name).exists():
+            sys.exit(f"{name} is missing from models/bundled. Run: python -m kinemime.tools.bundle")
     renew_minilm(store.BUNDLED / MINILM.file)
     archive = dist / f"kinemime-{version()}-{platform.replace('-', '_')}.zip"
     dist.mkdir(parents=True, exist_ok=True)

@@ -1,1 +1,1 @@
-"""MediaPipe's pose networks, which make the draft photo model."""
+"""MediaPipe's networks: the pose, which makes the draft photo model, and the hands and face."""

@@ -83,12 +83,31 @@ def _concatenate(*parts: Array) -> Array:
     return np.concatenate(parts)
 
 
-_PLAIN: dict[str, Callable[..., Array]] = {"add": np.add, "concatenation": _concatenate, "logistic": sigmoid}
+def _prelu(slope: Array, x: Array) -> Array:
+    return np.maximum(x, 0) + slope * np.minimum(x, 0)
+
+
+def _dense(weight: Array, bias: Array, x: Array) -> Array:
+    return weight @ x + bias
+
+
+def _first_channels(shape: Shape, x: Array) -> Array:
+    return x[..., : shape[2]]
+
+
+_PLAIN: dict[str, Callable[..., Array]] = {
+    "add": np.add,
+    "concatenation": _concatenate,
+    "logistic": sigmoid,
+    "mean": partial(np.mean, axis=(0, 1)),
+    "relu": partial(np.maximum, 0),
+}
 _SHAPING = {
     "depth_to_space": _depth_to_space,
     "max_pool_2d": _max_pool,
     "reshape": _reshape,
     "resize_bilinear": _resize,
+    "strided_slice": _first_channels,
 }
 _WEIGHTED = {"conv_2d": _convolve, "depthwise_conv_2d": _convolve_each}
 
@@ -109,6 +128,10 @@ def _function(file: WeightFile, prefix: str, step: dict[str, Any], channels: int
         return _PLAIN[kind]
     if kind in _SHAPING:
         return partial(_SHAPING[kind], shape)
+    if kind == "prelu":
+        return partial(_prelu, file.vector(f"{name}.slope", channels))
+    if kind == "fully_connected":
+        return partial(_dense, file.array(f"{name}.weight", shape[0], channels), file.vector(f"{name}.bias", shape[0]))
     size = file.sizes(f"{name}.weight", 4)[1]
     weight = file.array(f"{name}.weight", shape[2] if kind == "conv_2d" else 1, size, size, channels)
     return partial(_WEIGHTED[kind], shape, weight, file.vector(f"{name}.bias", shape[2]), step["stride"])

@@ -4,20 +4,20 @@ An image is uint8 [rows, columns, RGB]. Pixels count x to the right and y down, 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from ...motion.rotations import Array
 from ..weights.gguf_file import read_gguf
 from .convnet import ConvNet, sigmoid
+from .detector import LEAST_SCORE, anchors, find, overlaps
+from .regions import Region, tiles
 
 Box = tuple[float, float, float, float]
 
-LEAST_SCORE = 0.5
 _SIDES = ("left", "right")
 _PAIRS = (
     "ear",
@@ -42,59 +42,11 @@ NAMES = (
 _TRUNK = [NAMES.index(name) for name in ("nose", "left_shoulder", "right_shoulder", "left_hip", "right_hip")]
 _TWINS = [0, 4, 5, 6, 1, 2, 3, *(number + side for number in range(7, len(NAMES), 2) for side in (1, 0))]
 _MOST_SHIFT, _MOST_DISSENT = 0.02, 0.06  # In shares of the longer side of a person's box.
-_SAME_FACE = 0.3  # The overlap of two boxes, as intersection over union.
+_ANCHORS = anchors({28: 2, 14: 2, 7: 6})
 _SAME_PERSON = 0.06  # The mean distance between two trunks, in sides of the smaller region.
 _HEAT_RADIUS = 4
 _STEADY = 0.02  # How far landmarks move between two looks, in sides of their region.
 _TURNS = (0, math.pi / 2, -math.pi / 2, math.pi)  # The landmark network knows upright people only.
-
-
-@dataclass(frozen=True)
-class Region:
-    """The square of an image that a network is shown: its centre and side in pixels, and its clockwise turn."""
-
-    x: float
-    y: float
-    side: float
-    angle: float = 0.0
-
-    @classmethod
-    def around(cls, box: Sequence[float], margin: float = 1.25) -> Self:
-        x0, y0, x1, y1 = box
-        return cls((x0 + x1) / 2, (y0 + y1) / 2, margin * max(x1 - x0, y1 - y0))
-
-    @classmethod
-    def of_person(cls, hips: Array, top: Array) -> Self:
-        """`top` is the point above the head on a circle about the hips that holds the whole body."""
-        right, down = map(float, top - hips)
-        return cls(float(hips[0]), float(hips[1]), 2.5 * math.hypot(right, down), math.atan2(right, -down))
-
-    def turn(self, vectors: Array) -> Array:
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        return vectors @ np.array([[cos, sin], [-sin, cos]])
-
-    def to_pixels(self, shares: Array) -> Array:
-        """From points [..., 2] that run from 0 to 1 across the square."""
-        return self.turn(shares - 0.5) * self.side + (self.x, self.y)
-
-    def sample(self, image: Array, size: int, repeat_edges: bool) -> Array:
-        """Return float32 [size, size, 3], rounded as OpenCV does. Only the pixels that are needed are read."""
-        steps = np.arange(size) / size - 0.5
-        across, down = self.turn(np.eye(2))[..., None, None] * self.side
-        x, y = np.rint(32 * (across * steps + down * steps[:, None] + [[[self.x]], [[self.y]]]))
-
-        def neighbours(place: Array, count: int) -> Iterator[tuple[Array, Array]]:
-            fixed = place.clip(-64, 32 * count).astype(np.int32)
-            for index, share in ((fixed >> 5, 32 - (fixed & 31)), ((fixed >> 5) + 1, fixed & 31)):
-                inside = index.clip(0, count - 1)
-                yield inside, share if repeat_edges else share * (inside == index)
-
-        (height, width), pixels = image.shape[:2], image.reshape(-1, 3)
-        columns, planes = list(neighbours(x, width)), np.full((3, size, size), 512, np.int32)
-        for row, row_share in neighbours(y, height):
-            for column, column_share in columns:  # Channels come first, since numpy is slow over an axis of three.
-                planes += pixels.take(row * width + column, 0).transpose(2, 0, 1).copy() * (row_share * column_share)
-        return np.stack(list(planes >> 10), -1, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -114,25 +66,11 @@ class Landmarks:
     visibility: Array  # [33]: the confidence that nothing hides the point.
     box: Box
     next_region: Region  # Where to look in the next frame of a video.
+    mask: Array  # [256, 256] across `region`: above 0 on the person, as logits.
 
     def is_same_person(self, other: "Landmarks") -> bool:
         apart = np.linalg.norm(self.pixels[_TRUNK] - other.pixels[_TRUNK], axis=1).mean()
         return bool(apart < _SAME_PERSON * min(self.next_region.side, other.next_region.side))
-
-
-def _anchors() -> Array:
-    grids = []
-    for cells, repeats in ((28, 2), (14, 2), (7, 6)):
-        centres = (np.arange(cells) + 0.5) / cells
-        grids.append(np.stack(np.meshgrid(centres, centres), -1).reshape(-1, 2).repeat(repeats, 0))
-    return np.concatenate(grids)
-
-
-def overlaps(boxes: Array, box: Array) -> Array:
-    """Intersection over union, of boxes [..., 4] with one box."""
-    shared = (np.minimum(boxes[..., 2:], box[2:]) - np.maximum(boxes[..., :2], box[:2])).clip(0).prod(-1)
-    areas = (boxes[..., 2:] - boxes[..., :2]).prod(-1) + (box[2:] - box[:2]).prod()
-    return shared / np.maximum(areas - shared, 1e-12)
 
 
 def _sharpened(points: Array, heat_logits: Array) -> Array:
@@ -160,16 +98,6 @@ def _whole(image: Array) -> Box:
     return 0.0, 0.0, float(image.shape[1]), float(image.shape[0])
 
 
-def tiles(image: Array) -> list[Region]:
-    """Overlapping squares, each half as wide as the whole."""
-    side = max(image.shape[:2]) / 2
-    rows, columns = (
-        np.linspace(side / 2, size - side / 2, math.ceil(2 * size / side) - 1) if size > side else [size / 2]
-        for size in image.shape[:2]
-    )
-    return [Region(float(x), float(y), side) for y in rows for x in columns]
-
-
 @dataclass(frozen=True)
 class Draft:
     detector: ConvNet
@@ -177,19 +105,8 @@ class Draft:
 
     def detect(self, image: Array, within: Region | None = None) -> list[Detection]:
         """Find people by their faces, the highest score first."""
-        square, size = within or Region.around(_whole(image), 1), self.detector.size
-        rows, logits = self.detector(square.sample(image, size, repeat_edges=False) / np.float32(127.5) - 1)
-        scores = sigmoid(logits[:, 0])
-        left = np.argsort(-scores)[: np.count_nonzero(scores >= LEAST_SCORE)]
-        points = rows.reshape(-1, 6, 2) / size + _anchors()[:, None]
-        halves = rows[:, 2:4] / size / 2
-        faces, found = np.hstack([points[:, 0] - halves, points[:, 0] + halves]), []
-        while len(left):
-            same = (overlaps(faces[left], faces[left[0]]) > _SAME_FACE) | (left == left[0])
-            hips, top = square.to_pixels(np.average(points[left[same], 2:4], 0, scores[left[same]]))
-            found.append(Detection(Region.of_person(hips, top), float(scores[left[0]])))
-            left = left[~same]
-        return found
+        found = find(self.detector, image, within, _ANCHORS, signed=True)
+        return [Detection(Region.of_person(*each.points[:2]), each.score) for each in found]
 
     def landmarks(self, image: Array, region: Region) -> Landmarks:
         """Returns landmarks even if nobody is there, so check the score."""
@@ -207,6 +124,7 @@ class Draft:
             visibility=sigmoid(rows[: len(NAMES), 3]),
             box=_extent(outline, image) or _extent(body, image) or _whole(image),
             next_region=Region.of_person(hips, top),
+            mask=mask[..., 0].astype(np.float16),
         )
 
     def steadied(self, image: Array, first: Landmarks) -> Landmarks:

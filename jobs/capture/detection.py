@@ -9,7 +9,8 @@ from ...bodies.capture import paint_out
 from ...bodies.capture.landmarks import Sighting
 from ...bodies.capture.picture import Picture, focal_in_pixels
 from ...bodies.person import Box, Camera
-from ...engine.mediapipe.draft import Landmarks, Region, tiles
+from ...engine.mediapipe.draft import Landmarks
+from ...engine.mediapipe.regions import Region, tiles
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
 from . import loaded_networks

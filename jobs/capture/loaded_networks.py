@@ -7,6 +7,8 @@ from pathlib import Path
 from ...engine import self_check
 from ...engine.devices import Compute
 from ...engine.mediapipe.draft import Draft, load_draft
+from ...engine.mediapipe.face import FaceNetworks, load_face
+from ...engine.mediapipe.hands import HandNetworks, load_hands
 from ...engine.sam3d import precision_check
 from ...engine.sam3d.crop import SIZE, Intrinsics
 from ...engine.sam3d.loading import BodyModel, load_body_model
@@ -21,6 +23,16 @@ from ..models import choose
 @lru_cache(1)
 def draft() -> Draft:
     return load_draft(choose.path_of(DRAFT))
+
+
+@lru_cache(1)
+def hands() -> HandNetworks:
+    return load_hands(store.HANDS)
+
+
+@lru_cache(1)
+def face() -> FaceNetworks:
+    return load_face(store.FACE)
 
 
 @lru_cache(1)
@@ -66,5 +78,5 @@ def probe(model: Model, path: Path, compute: Compute) -> Job[str]:
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
-    for cache in (draft, _model, _estimators):
+    for cache in (draft, hands, face, _model, _estimators):
         cache.cache_clear()

@@ -6,7 +6,8 @@ from functools import partial
 from ...bodies.capture import draft, gravity, picture
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body, Box, Camera
-from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
+from ...engine.mediapipe.detector import LEAST_SCORE
+from ...engine.mediapipe.draft import Landmarks
 from ...errors import KinemimeError
 from ...progress import Job, Progress, map_progress
 from . import detection

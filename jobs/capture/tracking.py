@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...bodies.capture.picture import Picture
-from ...engine.mediapipe.draft import LEAST_SCORE, Landmarks
+from ...engine.mediapipe.detector import LEAST_SCORE
+from ...engine.mediapipe.draft import Landmarks
 from ...motion.rotations import Array
 from .detection import Finder, checked_box
 

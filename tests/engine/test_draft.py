@@ -6,7 +6,9 @@ import json
 import numpy as np
 import pytest
 from kinemime import KinemimeError
-from kinemime.engine.mediapipe.draft import LEAST_SCORE, NAMES, Draft, Region, load_draft, overlaps
+from kinemime.engine.mediapipe.detector import LEAST_SCORE, overlaps
+from kinemime.engine.mediapipe.draft import NAMES, Draft, load_draft
+from kinemime.engine.mediapipe.regions import Region
 from kinemime.engine.sam3d.precision_check import BOX, drawn_person
 from kinemime.jobs.capture import loaded_networks
 from kinemime.jobs.models import choose

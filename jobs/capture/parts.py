@@ -1,0 +1,105 @@
+"""Finds a person's outline, hands and face. All coordinates are pixels of the whole picture, at full resolution.
+
+In a video, pass what the frame before gave as `last`. Left and right are the person's own.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from ...bodies.capture.picture import Picture
+from ...engine.mediapipe.convnet import sigmoid
+from ...engine.mediapipe.detector import LEAST_SCORE
+from ...engine.mediapipe.draft import NAMES, Landmarks
+from ...engine.mediapipe.face import FaceLandmarks, around_head
+from ...engine.mediapipe.hands import HandLandmarks
+from ...engine.mediapipe.regions import Region
+from ...motion.rotations import Array
+from . import loaded_networks
+
+Part = TypeVar("Part", HandLandmarks, FaceLandmarks)
+
+SIDES = ("left", "right")
+_LEAST_VISIBILITY = 0.1  # Of a wrist.
+_SAME_PART = 0.08  # The mean distance between two sets of landmarks, in sides of their region.
+_HEAD = slice(11)
+
+
+def outline(picture: Picture, person: Landmarks, reduced_by: float = 1) -> Array:
+    """Float32 [rows, columns], as in `picture.reduced`: the probability that each pixel shows this person."""
+    width, height = (max(round(side / max(reduced_by, 1)), 1) for side in picture.size)
+    # Pillow counts from the corner of a pixel, and regions count from its centre.
+    corners = np.array([(0, 0), (picture.size[0] / width, 0), (0, picture.size[1] / height)]) - 0.5
+    origin, *steps = person.region.to_shares(corners) * len(person.mask) + 0.5
+    matrix = np.column_stack([*(steps - origin), origin]).ravel().tolist()
+    mask = Image.fromarray(sigmoid(person.mask.astype(np.float32)))
+    return np.asarray(mask.transform((width, height), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR))
+
+
+def hands(
+    picture: Picture, person: Landmarks, last: Mapping[str, HandLandmarks] | None = None
+) -> dict[str, HandLandmarks]:
+    """The person's hands that can be seen, by side."""
+    networks, image, found = loaded_networks.hands(), picture.pixels, {}
+    for side in SIDES:
+        numbers = [NAMES.index(f"{side}_{name}") for name in ("wrist", "little", "index")]
+        if person.visibility[numbers[0]] > _LEAST_VISIBILITY:
+            region = networks.at_wrist(image, *person.pixels[numbers])
+            if last and side in last and _is_near(last[side].next_region, region, 40, 0.2, 0.4):
+                region = last[side].next_region
+            if (hand := networks.landmarks(image, region)).score >= LEAST_SCORE:
+                found[side] = hand
+    return found
+
+
+def face(picture: Picture, person: Landmarks, last: FaceLandmarks | None = None) -> FaceLandmarks | None:
+    """The person's face, if it can be seen."""
+    networks, image = loaded_networks.face(), picture.pixels
+    for region in networks.detect(image, around_head(person.pixels[_HEAD]))[:1]:
+        if last and _is_near(last.next_region, region, 15, 0.1, 0.3):
+            region = last.next_region
+        if (mesh := networks.mesh(image, region)).score >= LEAST_SCORE:
+            return networks.with_eyes(image, mesh)
+    return None
+
+
+def all_hands(picture: Picture, last: Sequence[HandLandmarks] = (), most: int = 2) -> list[HandLandmarks]:
+    """Hands that are found without a body, as in a close-up. Those of `last` come first, then the surest."""
+    networks, image = loaded_networks.hands(), picture.pixels
+    found = _distinct([networks.landmarks(image, hand.next_region) for hand in last])
+    if len(found) < most:
+        found = _distinct(found + [networks.landmarks(image, region) for region in networks.detect(image)[:most]])
+    return found[:most]
+
+
+def all_faces(picture: Picture, last: Sequence[FaceLandmarks] = (), most: int = 1) -> list[FaceLandmarks]:
+    """Faces that are found without a body, as in a close-up. Those of `last` come first, then the surest."""
+    networks, image = loaded_networks.face(), picture.pixels
+    found = _distinct([networks.mesh(image, face.next_region) for face in last])
+    if len(found) < most:
+        found = _distinct(found + [networks.mesh(image, region) for region in networks.detect(image)[:most]])
+    return [networks.with_eyes(image, mesh) for mesh in found[:most]]
+
+
+def _distinct(parts: list[Part]) -> list[Part]:
+    kept: list[Part] = []
+    for part in parts:
+        if part.score >= LEAST_SCORE and not any(_is_same(part, other) for other in kept):
+            kept.append(part)
+    return kept
+
+
+def _is_same(first: Part, second: Part) -> bool:
+    return bool(np.linalg.norm(first.pixels - second.pixels, axis=1).mean() < _SAME_PART * first.region.side)
+
+
+def _is_near(tracked: Region, found: Region, degrees: float, shift: float, scale: float) -> bool:
+    """Whether the last frame's region still serves. It is steadier than one that is found anew."""
+    return (
+        abs(math.remainder(tracked.angle - found.angle, math.tau)) <= math.radians(degrees)
+        and max(abs(tracked.x - found.x), abs(tracked.y - found.y)) <= shift * found.side
+        and abs(tracked.side - found.side) <= scale * found.side
+    )
