@@ -32,7 +32,7 @@ POINTS = {
     "right_toe": (18, 32),
 }
 FLIP = np.array([1.0, -1.0, -1.0])  # Between a camera's axes and the networks': x right, y down, z away.
-_MANNEQUIN = Side(12, 13, 14, 67, 68, 69, 70), Side(40, 41, 42, 72, 73, 74, 75)
+_SOMA = Side(12, 13, 14, 67, 68, 69, 70), Side(40, 41, 42, 72, 73, 74, 75)
 _MHR = Side(74, 75, 77, 1, 2, 4, 7), Side(38, 39, 41, 17, 18, 20, 23)
 
 
@@ -60,18 +60,28 @@ class Body:
     camera: Camera
     box: Box
     correctives: Array | None = None  # [vertices, 3], added to the rest mesh before skinning. They suit this pose only.
-    uvs: Array | None = None  # [faces, 3, 2]
+    uvs: Array | None = None  # [faces, corners, 2]. MHR's faces have three corners, and the human's have four.
     estimate: dict[str, Array] = field(default_factory=dict)  # The first frame, under SAM 3D Body's keys.
+    shape: dict[str, float] | None = None  # The human's settings by name. The mannequin and MHR have none.
+    texture: bytes | None = None  # An sRGB PNG or JPEG for `uvs`.
+
+    @property
+    def is_human(self) -> bool:
+        return self.shape is not None
+
+    @property
+    def is_draft(self) -> bool:
+        """The human or the mannequin, on SOMA's 77 joints. Otherwise it is SAM 3D Body's MHR."""
+        return self.is_human or bool(self.figure.materials.any())
 
     @property
     def is_mannequin(self) -> bool:
-        """The draft estimates no shape, so its body is the mannequin."""
-        return bool(self.figure.materials.any())
+        return self.is_draft and not self.is_human
 
     @property
     def sides(self) -> tuple[Side, Side]:
         """The joints of the left and of the right limbs."""
-        return _MANNEQUIN if self.is_mannequin else _MHR
+        return _SOMA if self.is_draft else _MHR
 
     @cached_property
     def vertices(self) -> Array:

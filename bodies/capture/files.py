@@ -20,7 +20,7 @@ from ..mannequin import SkinnedMesh
 from ..person import Body, Camera
 
 ENDINGS = (".npz", ".obj")
-VERSION = 1
+VERSION = 2  # 1 had no human: no shape, no texture, and UVs only for triangles.
 
 
 def check(path: Path) -> None:
@@ -70,7 +70,7 @@ def _arrays(body: Body) -> dict[str, Array]:
     figure, camera = body.figure, body.camera
     carriers = np.argpartition(figure.weights, -4, 1)[:, -4:]
     optional = {"correctives": body.correctives, "uvs": body.uvs}
-    return {
+    arrays = {
         **body.estimate,
         **npz.arrays_of(body.clip),
         "faces": figure.triangles().astype(np.int32),
@@ -88,6 +88,11 @@ def _arrays(body: Body) -> dict[str, Array]:
         "skin_weights": np.take_along_axis(figure.weights, carriers, 1),
         **{key: array.astype(np.float32) for key, array in optional.items() if array is not None},
     }
+    if body.shape is not None:
+        arrays |= {"shape_names": np.array(list(body.shape), str), "shape_values": np.array(list(body.shape.values()))}
+    if body.texture:
+        arrays["texture"] = np.frombuffer(body.texture, np.uint8)
+    return arrays
 
 
 def _body(arrays: Mapping[str, Array]) -> Body:
@@ -105,14 +110,20 @@ def _body(arrays: Mapping[str, Array]) -> Body:
     width, height = numbers(arrays, "image_size", (2,)).astype(int).tolist()
     left, top, right, bottom = numbers(arrays, "box", (4,)).tolist()
     camera = Camera((width, height), float(numbers(arrays, "camera_focal", ())))
+    shape = None
+    if "shape_names" in arrays:
+        names = arrays["shape_names"].astype(str).ravel().tolist()
+        shape = dict(zip(names, numbers(arrays, "shape_values", (len(names),)).tolist(), strict=True))
     return Body(
         clip,
         SkinnedMesh(np.array([0, 0, 1.0]), joints, vertices, faces, materials.astype(int), weights),
         replace(camera, axes=numbers(arrays, "camera_axes", (3, 3)), position=numbers(arrays, "camera_position", (3,))),
         (left, top, right, bottom),
         numbers(arrays, "correctives", vertices.shape) if "correctives" in arrays else None,
-        numbers(arrays, "uvs", (len(faces), 3, 2)) if "uvs" in arrays else None,
+        numbers(arrays, "uvs", (len(faces), 3 if shape is None else 4, 2)) if "uvs" in arrays else None,
         {key: arrays[key] for key in keys},
+        shape,
+        arrays["texture"].tobytes() if "texture" in arrays else None,
     )
 
 
@@ -126,7 +137,7 @@ def _obj(bodies: Sequence[Body]) -> str:
         if body.uvs is not None:
             places, corners = np.unique(body.uvs.reshape(-1, 2), axis=0, return_inverse=True)
             lines += [f"vt {u:.6f} {v:.6f}" for u, v in places.tolist()]
-            pairs = zip(faces, (corners.reshape(-1, 3) + uvs).tolist(), strict=True)
+            pairs = zip(faces, (corners.reshape(len(faces), -1) + uvs).tolist(), strict=True)
             faces = [list(map("{}/{}".format, face, corner)) for face, corner in pairs]
             uvs += len(places)
         lines += ["s 1", *("f " + " ".join(map(str, face)) for face in faces)]

@@ -47,7 +47,7 @@ class PitchEvidence:
         gaps = np.where(bearing[..., 0] > 0.5, soles, soles[:, ::-1]) - upright[:, None]
         gap = np.median([0 * upright, *gaps.T], axis=0)
 
-        slack = 22 if body.is_mannequin else 13  # The draft sees feet poorly.
+        slack = 22 if body.is_draft else 13  # The draft sees feet poorly.
         on_feet = _ramp(np.degrees(np.arcsin(np.abs(balance[:, 0]))), 42, 27)
         on_feet *= _ramp(upright, -42, -27) * _ramp(upright, 85, 72) * _ramp(np.abs(gap), 2.8 * slack, 2 * slack)
         # With both knees well bent, the person may be sitting or in the air, and need not be in balance.

@@ -13,6 +13,7 @@ from ...progress import Job, Progress, map_progress
 from . import detection
 from .estimators import estimator_for
 from .request import CaptureRequest
+from .stages import Stages
 
 
 class Posing:
@@ -48,13 +49,15 @@ class Posing:
         if request.level:
             up = request.camera.axes[1] if request.camera else gravity.levelling(pitch)[1]
             bodies = [estimator.planted(body, up) if _is_standing(body) else body for body in bodies]
-        bodies = [self._with_origin(body) for body in bodies]
+        for index, (_, person) in enumerate(people):
+            yield _numbered(index + 1, len(people), Progress("Adding the details", 0, 0))
+            bodies[index] = self._with_origin(self._detailed(bodies[index], person))
         if camera := request.camera:
             placed = replace(bodies[0].moved(camera.axes, camera.position), camera=camera)
             bodies = [gravity.settled(placed, _is_standing(bodies[0]))]
         else:
             bodies = gravity.on_floor(bodies, pitch)
-        return [draft.described(body) if body.is_mannequin else body for body in bodies]
+        return [draft.described(body) if body.is_draft else body for body in bodies]
 
     def _chosen(self) -> Job[list[tuple[Box, Landmarks | None]]]:
         request = self.request
@@ -79,6 +82,13 @@ class Posing:
             raise KinemimeError(f"{self.picture.name} has changed its size since it was solved. Start from it again.")
         focal = request.camera.focal if request.camera else request.focal
         return Camera(size, focal) if focal else detection.camera_for(self.picture, request.lens)
+
+    def _detailed(self, body: Body, person: Landmarks | None) -> Body:
+        stages = Stages()
+        stages.look(self.picture, person)
+        body = stages.apply(body)
+        self.notes += [note for note in stages.notes if note not in self.notes]
+        return body
 
     def _with_origin(self, body: Body) -> Body:
         moved = {name: [float(x), float(y)] for name, (x, y) in self.request.moved.items()}

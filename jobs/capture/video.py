@@ -20,6 +20,7 @@ from ..models import choose
 from . import detection
 from .estimators import estimator_for
 from .request import CaptureRequest
+from .stages import Stages
 from .tracking import PersonTracker
 
 Frame = Picture | Path | Array
@@ -65,6 +66,7 @@ class Tracking:
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
         self._tracker = PersonTracker(request.box, request.person, request.step / request.fps)
+        self._stages = Stages()
         self._camera: Camera | None = None
         self._boxes: dict[int, Box] = {}  # For each frame in which the person was found.
         self._held_box: Box | None = None
@@ -103,12 +105,13 @@ class Tracking:
         request, found = self.request, np.array(list(self._boxes)) * self.request.step
         frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
         origin = self._estimator.origin(video=self._name, step=request.step, box=list(box), focal=self._camera.focal)
-        body = self._estimator.moving_body(self._camera, box)
+        body = self._stages.apply(self._estimator.moving_body(self._camera, box))
+        self.notes += [note for note in self._stages.notes if note not in self.notes]
         clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
         body = footage.on_floor(replace(body, clip=clip), request.level)
         self.warnings += self._estimator.warnings(self.warnings)
         self.warnings += [each for each in self._shortcomings(found, frames) if each not in self.warnings]
-        return draft.described(body) if body.is_mannequin else body
+        return draft.described(body) if body.is_draft else body
 
     def _progress(self) -> Progress:
         request, total = self.request, max(self._frames, self._done)
@@ -134,6 +137,7 @@ class Tracking:
         if box := person.box if person else self._held_box:
             adding = self._estimator.add_frame(frame, box, person, self._camera)
             yield from map_progress(adding, lambda _: self._progress())
+            self._stages.look(frame, person)
             self._boxes[self._done] = box
 
     def _shortcomings(self, found: Array, frames: int) -> list[str]:

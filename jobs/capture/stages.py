@@ -1,0 +1,41 @@
+"""What is added to a person's body once its pose is known, such as fingers, a face or colours."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body
+from ...engine.mediapipe.draft import Landmarks
+
+
+class Stage(Protocol):
+    """One serves one person, in a photo or through a video."""
+
+    notes: list[str]  # For the report. They are read after `apply`.
+
+    def look(self, picture: Picture, person: Landmarks | None) -> None:
+        """See the photo, or the next frame that shows the person. With only a box to go by, `person` is None."""
+
+    def apply(self, body: Body) -> Body:
+        """The body has one frame for each look, and is not yet smoothed or put on the floor."""
+
+
+STAGES: list[Callable[[], Stage]] = []  # In the order in which they are applied.
+
+
+class Stages:
+    def __init__(self) -> None:
+        self._stages = [stage() for stage in STAGES]
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for stage in self._stages for note in stage.notes]
+
+    def look(self, picture: Picture, person: Landmarks | None) -> None:
+        for stage in self._stages:
+            stage.look(picture, person)
+
+    def apply(self, body: Body) -> Body:
+        for stage in self._stages:
+            body = stage.apply(body)
+        return body
