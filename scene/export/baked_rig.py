@@ -24,6 +24,8 @@ class BakedRig:
         self.skeleton = skeleton
         for item in filter(character_parts.is_loose, parts):
             skeleton.add_prop(item, motions.values())
+        for motion in motions.values():  # First, since it changes which bones need location keys.
+            motion.bones = without_shear(motion.bones, skeleton.parents)
         self.armature = self._add_armature(list(motions.values()))
         self._data_names = {item: item.data.name for item in (skeleton.armature, *parts) if item.data}
         places = {item: skeleton.to_data @ np.array(item.matrix_world) for item in parts}
@@ -126,7 +128,7 @@ class BakedRig:
         """Every bone is keyed, so that none keeps the pose of another take."""
         skeleton, bones = self.skeleton, self.armature.pose.bones
         writer, rest = Writer(self.armature, "Baked"), np.array(skeleton.rest)
-        moved = without_shear(motion.bones, skeleton.parents) @ np.linalg.inv(rest)
+        moved = motion.bones @ np.linalg.inv(rest)
         for joint, (name, parent) in enumerate(zip(skeleton.names, skeleton.parents, strict=True)):
             own, change = np.array(bones[name].bone.matrix_local), moved[:, joint]
             local = np.linalg.inv(own) @ (np.linalg.solve(moved[:, parent], change) if parent >= 0 else change) @ own

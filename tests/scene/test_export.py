@@ -21,6 +21,7 @@ from kinemime.scene.takes import take_list
 from numpy.testing import assert_allclose
 from PIL import Image
 from support.rig_builders import empty_scene, humanoid, walk
+from support.rig_files import generate_rigify
 
 KINDS = [(None, ".glb"), (None, ".fbx"), ("godot", ".glb"), ("unreal", ".fbx")]
 
@@ -509,3 +510,12 @@ def test_a_still_is_read_back_too(tmp_path, ending):
     (warning,) = exporters.export_still([armature], tmp_path / f"hero{ending}", Origin())
 
     assert '"Skin" is up to' in warning
+
+
+def test_a_rigify_arm_that_ik_stretches_keeps_its_joints_in_an_fbx(tmp_path):
+    armature = generate_rigify("basic_human")
+    hand = armature.pose.bones["hand_ik.L"]
+    for frame, hand.location in ((1, (0, 0, 0)), (3, (0.3, -0.3, 0.3))):
+        hand.keyframe_insert("location", frame=frame)
+
+    assert export_here(armature, tmp_path / "hero.fbx")["reimport_error_cm"] < 0.05
