@@ -138,6 +138,8 @@ DEFAULT_SECONDS = 5.0
 QUICK = {"sampler": "dpm", "steps": 13}  # In the median it comes as close as the default does.
 DIRECTIONS = {"forward": 0, "left": 90, "back": 180, "backward": 180, "right": -90}
 FORMATS = ("glb", "fbx", "blend", "gif", "amass.npz", "npz", "bvh", "csv", "obj")
+HEIGHTS = (1.4, 2.1)  # Of an adult, in metres.
+_MESHES = {"human": "Human", "mannequin": "Mannequin"}
 _SAMPLERS = {"ddim": "DDIM", "dpm": "DPM-Solver++"}
 _PARTS = "head, spine, left_arm, right_arm, left_fingers, right_fingers, hips, left_leg, right_leg, arms, upper_body, lower_body"  # noqa: E501
 _SHAPES = "relaxed, fist, grip, flat, none for no keys, or a clip whose first frame shows the shape"
@@ -307,6 +309,13 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
     ]
     person: Annotated[int | None, Option("integer", "Which person from the left. By default the most prominent")]
     all: Annotated[bool, Option("switch", "Take everybody in a photo, with one camera")]
+    mesh: Annotated[
+        str, Option("text", "The body that the draft model makes", default="human", choices=_MESHES, panel="Body")
+    ]
+    height: Annotated[
+        float | None,
+        Option("number", "The person's height in metres; with several, the most prominent one's", "M", limits=HEIGHTS),
+    ]
     lens: Annotated[
         float | None, Option("number", "The full-frame focal length. By default the photo's own, or 43", "MM")
     ]

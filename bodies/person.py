@@ -79,6 +79,11 @@ class Body:
         return self.is_draft and not self.is_human
 
     @property
+    def height(self) -> float:
+        """At rest, from the soles to the crown."""
+        return float(np.ptp(self.figure.vertices[:, 1]))
+
+    @property
     def sides(self) -> tuple[Side, Side]:
         """The joints of the left and of the right limbs."""
         return _SOMA if self.is_draft else _MHR
@@ -114,7 +119,9 @@ class Body:
     def scaled(self, factor: float) -> "Body":
         """Scale the body and its distance from the camera together, so that the picture stays the same."""
         clip, figure, eye = self.clip, self.figure, self.camera.position
-        name = "mannequin" if self.is_mannequin else clip.skeleton.name  # It is no longer the built-in skeleton.
+        name = (
+            "mannequin" if clip.skeleton.is_built_in else clip.skeleton.name
+        )  # It is no longer the built-in skeleton.
         skeleton = replace(clip.skeleton, name=name, offsets=factor * clip.skeleton.offsets)
         return replace(
             self,

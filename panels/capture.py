@@ -26,6 +26,7 @@ class KINEMIME_PT_capture(widgets.ClosedPanel, Panel):
         elif not widgets.progress(button, "motion"):
             button.operator("kinemime.photo_open", text="Open Photo or Video", icon="FILE_IMAGE")
         widgets.note(layout, context, "Or drop a file on the viewport.")
+        layout.prop(options, "height")
         widgets.ticks(layout).prop(options, "use_selected", text="Onto Character")
         if name := options.image.name if options.image else Path(options.filepath).name:
             widgets.note(layout, context, name)
@@ -48,6 +49,8 @@ class KINEMIME_PT_capture_advanced(widgets.ClosedPanel, Panel):
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime_photo
         layout.prop(options, "model", text="")
+        if photo.chosen_model(context.scene) is DRAFT:
+            layout.prop(options, "mesh")
         for name in ("image", "people", "lens", "level"):
             layout.prop(options, name)
 

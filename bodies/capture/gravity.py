@@ -110,17 +110,22 @@ def _may_lie(body: Body) -> bool:
     return bool(is_across and np.abs(levelling(np.arange(0, _STEEPEST_OVER_LYING))[:, 1] @ lines.T).max(1).min() < 0.35)
 
 
-def on_floor(bodies: Sequence[Body], pitch: float) -> list[Body]:
-    """Level the people of one picture, and put the first one's hips above the origin. All keep one camera."""
+def on_floor(bodies: Sequence[Body], pitch: float, known: int | None = None) -> list[Body]:
+    """Level the people of one picture, and put the first one's hips above the origin. All keep one camera.
+
+    The body at the index `known` has its true height, and keeps it.
+    """
     standing = np.array([PitchEvidence.of(body).standing[0] for body in bodies])
     bodies = [body.moved(levelling(pitch), np.zeros(3)) for body in bodies]
     lowest = np.array([body.vertices[:, 1].min() for body in bodies])
     floor = _middle(lowest[lowest < lowest.min() + _NEARLY_DOWN])
-    if bodies[0].is_mannequin and (sure := lowest[standing > 0.9]).size and sure.max() < -_LOWEST_EYE:
+    if known is not None and standing[known] > 0.5:
+        floor = lowest[known]
+    elif bodies[0].is_draft and (sure := lowest[standing > 0.9]).size and sure.max() < -_LOWEST_EYE:
         # The mannequin has one size, so a child looks like a distant adult whose feet are under the floor.
         floor = _middle(sure[sure > 1.15 * sure.max()])
     bodies = [body.moved(np.eye(3), -floor * UP) for body in bodies]
-    bodies = [settled(body, stands > 0.5) for body, stands in zip(bodies, standing, strict=True)]
+    bodies = [settled(body, standing[index] > 0.5, is_sized=index == known) for index, body in enumerate(bodies)]
     shift = -bodies[0].clip.root_positions[0] * (1 - UP)
     bodies = [body.moved(np.eye(3), shift) for body in bodies]
     return [replace(body, camera=bodies[0].camera) for body in bodies]
@@ -130,13 +135,13 @@ def _middle(heights: Array) -> float:
     return float(np.sort(heights)[len(heights) // 2])
 
 
-def settled(body: Body, standing: bool) -> Body:
+def settled(body: Body, standing: bool, *, is_sized: bool = False) -> Body:
     """Move one of a group to the floor along the line of sight. In a picture, far and small look the same."""
     lowest, eye = float(body.vertices[:, 1].min()), body.camera.position
     if abs(lowest) < 1e-4 or (lowest > 0 and not standing):
         return body
     factor = eye[1] / (eye[1] - lowest) if min(eye[1], eye[1] - lowest) > _LOWEST_EYE else 1.0
-    if body.is_mannequin and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _SAME_SIZE:
+    if body.is_draft and not is_sized and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _SAME_SIZE:
         return body.scaled(factor)
     if lowest > _NEARLY_DOWN:
         return body

@@ -28,8 +28,8 @@ class DraftEstimator:
         "This is a draft: the mannequin, with rough depth and relaxed hands. SAM 3D Body gives shape and fingers.",
     )
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, mesh: str) -> None:
+        self.path, self._is_human = path, mesh == "human"
         self._fits: dict[Box, Fit] = {}
         self._frames: list[Clip] = []
 
@@ -43,7 +43,13 @@ class DraftEstimator:
         return Origin(self.name, DRAFT.licence.name, settings=settings)
 
     def estimate(
-        self, finder: Finder, box: Box, person: Landmarks | None, camera: Camera, moved: Mapping[str, Pixel]
+        self,
+        finder: Finder,
+        box: Box,
+        person: Landmarks | None,
+        camera: Camera,
+        moved: Mapping[str, Pixel],
+        height: float | None,
     ) -> Job[Body]:
         assert person
         yield Progress("Posing the draft", 0, 1)
@@ -61,5 +67,5 @@ class DraftEstimator:
         self._frames.append(Fit(sighting(person, camera)).clip)
         yield from ()
 
-    def moving_body(self, camera: Camera, box: Box) -> Body:
+    def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
         return Body(joined(self._frames), draft.figure(), camera, box)

@@ -37,9 +37,18 @@ class PoseEstimator(Protocol):
     def origin(self, **settings: Any) -> Origin: ...
 
     def estimate(
-        self, finder: Finder, box: Box, person: Landmarks | None, camera: Camera, moved: Mapping[str, Pixel]
+        self,
+        finder: Finder,
+        box: Box,
+        person: Landmarks | None,
+        camera: Camera,
+        moved: Mapping[str, Pixel],
+        height: float | None,
     ) -> Job[Body]:
-        """One person in the finder's photo. `moved` has the joints that the user dragged."""
+        """One person in the finder's photo. `moved` has the joints that the user dragged.
+
+        A known `height` is a clue to the person's proportions. The caller scales the body to it.
+        """
 
     def planted(self, body: Body, up: Array) -> Body:
         """Correct the feet of a standing body from `estimate`, once the floor's direction is known."""
@@ -47,15 +56,15 @@ class PoseEstimator(Protocol):
     def add_frame(self, frame: Picture, box: Box, person: Landmarks | None, camera: Camera) -> Job[None]:
         """Estimate the next frame of a video, and keep the result for `moving_body`."""
 
-    def moving_body(self, camera: Camera, box: Box) -> Body:
+    def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
         """The frames added so far, not yet smoothed."""
 
 
 @concerning("model")
-def estimator_for(model: choose.Choice, compute: Compute) -> PoseEstimator:
+def estimator_for(model: choose.Choice, compute: Compute, mesh: str = "human") -> PoseEstimator:
     """Check that the model is installed. It is not loaded yet."""
     chosen = choose.photo_model(model)
     path = choose.path_of(chosen)
     if chosen is DRAFT:
-        return DraftEstimator(path)
+        return DraftEstimator(path, mesh)
     return SamEstimator((chosen.resolve() if isinstance(chosen, Path) else chosen).name, path, compute)

@@ -21,7 +21,7 @@ class Posing:
 
     def __init__(self, request: CaptureRequest) -> None:
         self.request = request
-        self._estimator = estimator_for(request.model, request.compute)
+        self._estimator = estimator_for(request.model, request.compute, request.mesh)
         self.picture = request.source if isinstance(request.source, Picture) else picture.read(request.source)
         self._finder = detection.finder(self.picture)
         self._box = None if request.box is None else detection.checked_box(request.box, self.picture)
@@ -41,22 +41,27 @@ class Posing:
         request, estimator, bodies = self.request, self._estimator, list[Body]()
         people = yield from self._chosen()
         yield from estimator.load()
-        for number, (box, person) in enumerate(people, 1):
-            estimating = estimator.estimate(self._finder, box, person, self._camera, request.moved)
+        # The one whose height is known.
+        known = self._finder.people.index(self._finder.chosen(None)) if request.everyone else 0
+        heights = [request.height if index == known else None for index in range(len(people))]
+        for number, ((box, person), height) in enumerate(zip(people, heights, strict=True), 1):
+            estimating = estimator.estimate(self._finder, box, person, self._camera, request.moved, height)
             bodies.append((yield from map_progress(estimating, partial(_numbered, number, len(people)))))
         self.warnings += estimator.warnings(self.warnings)
         pitch = gravity.pitch_of(bodies) if request.level else 0.0
         if request.level:
             up = request.camera.axes[1] if request.camera else gravity.levelling(pitch)[1]
             bodies = [estimator.planted(body, up) if _is_standing(body) else body for body in bodies]
+        if request.height:
+            bodies = [body.scaled(request.height / bodies[known].height) for body in bodies]
         for index, (_, person) in enumerate(people):
             yield _numbered(index + 1, len(people), Progress("Adding the details", 0, 0))
-            bodies[index] = self._with_origin(self._detailed(bodies[index], person))
+            bodies[index] = self._with_origin(self._detailed(bodies[index], person), heights[index])
         if camera := request.camera:
             placed = replace(bodies[0].moved(camera.axes, camera.position), camera=camera)
-            bodies = [gravity.settled(placed, _is_standing(bodies[0]))]
+            bodies = [gravity.settled(placed, _is_standing(bodies[0]), is_sized=bool(request.height))]
         else:
-            bodies = gravity.on_floor(bodies, pitch)
+            bodies = gravity.on_floor(bodies, pitch, known if request.height else None)
         return [draft.described(body) if body.is_draft else body for body in bodies]
 
     def _chosen(self) -> Job[list[tuple[Box, Landmarks | None]]]:
@@ -90,9 +95,10 @@ class Posing:
         self.notes += [note for note in stages.notes if note not in self.notes]
         return body
 
-    def _with_origin(self, body: Body) -> Body:
+    def _with_origin(self, body: Body, height: float | None) -> Body:
         moved = {name: [float(x), float(y)] for name, (x, y) in self.request.moved.items()}
         settings = {"image": self.picture.name, "box": list(body.box), "focal": self._camera.focal, "moved": moved}
+        settings |= {"height": height} if height else {}
         return replace(body, clip=replace(body.clip, origin=self._estimator.origin(**settings)))
 
 

@@ -26,6 +26,8 @@ class CaptureRequest:
     box: Sequence[float] | None = None
     person: int | None = None  # From the left, counted from 1.
     everyone: bool = False
+    mesh: str = "human"  # Or "mannequin". SAM 3D Body has a mesh of its own.
+    height: float | None = None  # In metres. With `everyone`, that of the most prominent person.
     lens: float | None = None  # In mm on a full-frame camera. It overrides EXIF.
     level: bool = True  # Tilt the camera so that standing people are upright.
     compute: Compute = field(default_factory=Compute)
@@ -45,6 +47,8 @@ class CaptureRequest:
 
     def __post_init__(self) -> None:
         box, person, lens = self.box, self.person, self.lens
+        PHOTO["mesh"].check(self.mesh)
+        PHOTO["height"].check(self.height)
         if person is not None and person < 1:
             raise KinemimeError(f"There is no person {person}. They are counted from the left, from 1.")
         if box is not None and person is not None:

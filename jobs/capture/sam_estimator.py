@@ -52,7 +52,13 @@ class SamEstimator:
         return Origin(self.name, SAM3D_BODY.licence.name, settings=settings)
 
     def estimate(
-        self, finder: Finder, box: Box, person: Landmarks | None, camera: Camera, moved: Mapping[str, Pixel]
+        self,
+        finder: Finder,
+        box: Box,
+        person: Landmarks | None,
+        camera: Camera,
+        moved: Mapping[str, Pixel],
+        height: float | None,
     ) -> Job[Body]:
         """The backbone's features are cached, so that a dragged joint is solved at once."""
         network, backend, picture, factor = self._network, self._network.backend, finder.picture, _reduction(box)
@@ -74,7 +80,7 @@ class SamEstimator:
         self._first = self._first or _arrays(estimate, box)
         self._frames.append((estimate.parameters, estimate.identity, estimate.translation))
 
-    def moving_body(self, camera: Camera, box: Box) -> Body:
+    def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
         mhr = self._network.model.mhr
         parameters, identities, places = map(np.array, zip(*self._frames, strict=True))
         skeleton, figure = bodies.at_rest(mhr, np.median(parameters, axis=0), np.median(identities, axis=0))

@@ -62,7 +62,7 @@ class Tracking:
         """`frames` is how many will be given, `request.step` apart. `request.fps` is the video's own rate."""
         _check(request, frames)
         self.request, self._frames, self._name = request, frames, request.source.name
-        self._estimator = estimator_for(request.model, request.compute)
+        self._estimator = estimator_for(request.model, request.compute, request.mesh)
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
         self._tracker = PersonTracker(request.box, request.person, request.step / request.fps)
@@ -105,7 +105,8 @@ class Tracking:
         request, found = self.request, np.array(list(self._boxes)) * self.request.step
         frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
         origin = self._estimator.origin(video=self._name, step=request.step, box=list(box), focal=self._camera.focal)
-        body = self._stages.apply(self._estimator.moving_body(self._camera, box))
+        body = self._estimator.moving_body(self._camera, box, request.height)
+        body = self._stages.apply(body.scaled(request.height / body.height) if request.height else body)
         self.notes += [note for note in self._stages.notes if note not in self.notes]
         clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
         body = footage.on_floor(replace(body, clip=clip), request.level)

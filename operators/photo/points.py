@@ -75,6 +75,8 @@ class KINEMIME_OT_photo_solve(PhotoJob, Operator):
         request = replace(
             CaptureRequest.from_options(cameras.read(kept.image), compute_values(context, {})),
             model=kept.model,
+            mesh=solved.mesh,
+            height=solved.height,
             box=solved.box,
             focal=solved.focal,
             moved=self._moved,

@@ -91,13 +91,17 @@ def _from_panel(context: Context, source: Path | Picture, arguments: dict[str, A
     values = {
         "model": photo.chosen_model(context.scene).name,
         "all": options.people == "all" and not (is_one or arguments.get("rig") or arguments.get("pick")),
+        "mesh": options.mesh,
+        "height": options.height,
         "lens": options.lens,
         "no_level": not options.level,
         "fps": armatures.frame_rate(),
         **arguments,
         **compute_values(context, arguments),
     }
-    return values | {"model": name_or_path(values["model"]) or None, "lens": values["lens"] or None}
+    # Blender's floats have 32 bits, so a limit that is typed in would lie just outside the limits.
+    values |= {"model": name_or_path(values["model"]), "height": round(values["height"], 4)}
+    return values | {name: values[name] or None for name in ("model", "lens", "height")}
 
 
 def _target(context: Context, arguments: dict[str, Any], by_button: bool) -> Object | None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import bpy
@@ -39,6 +39,8 @@ class Solved:
     focal: float
     axes: list[list[float]]
     position: list[float]
+    mesh: str = "mannequin"  # Older files have no other.
+    height: float | None = None  # If the user gave it.
 
     @classmethod
     def of(cls, person: Any) -> "Solved":
@@ -190,7 +192,8 @@ def _shift(offset: Sequence[float] | Array) -> Array:
 def _remember(person: Any, body: Body, moved: Mapping[str, Pixel]) -> None:
     view = body.camera
     solved = Solved(list(body.box), body.points, dict(moved), view.focal, view.axes.tolist(), view.position.tolist())
-    person.solved = json.dumps(asdict(solved), default=float)
+    mesh, height = "human" if body.is_human else "mannequin", body.clip.origin.settings.get("height")
+    person.solved = json.dumps(asdict(replace(solved, mesh=mesh, height=height)), default=float)
 
 
 def _line_up(

@@ -6,9 +6,11 @@ from bpy.props import BoolProperty, CollectionProperty, IntProperty, IntVectorPr
 from bpy.types import Camera, Context, Image, Object, PropertyGroup, Scene
 
 from ...models.catalogue import DRAFT, MODELS, SAM3D_BODY, Model
+from ...options import HEIGHTS, PHOTO
 from ..directions.objects import is_armature
 from ..rigs import selection
 from . import fields, status
+from .from_options import with_panel_fields
 
 VERSION = 1
 # Files store an entry's number, so it never changes.
@@ -24,12 +26,21 @@ _PEOPLE = [
 ]
 
 
+@with_panel_fields(PHOTO)
 class KINEMIME_PG_photo(PropertyGroup):
     format_version: IntProperty(default=VERSION, options={"HIDDEN"}, description="The version of these settings")
     filepath: StringProperty(options={"HIDDEN"}, description="The photo or video that was opened last")
     image: PointerProperty(type=Image, name="Image", description="A photo, video or sequence that is in this file")
     model: fields.choice("Model", "The model that finds the pose", items=_MODELS)
     people: fields.choice("Several People", "Whom to take when the photo shows several people", items=_PEOPLE)
+    height: fields.number(
+        "Height (m)",
+        "The person's height; with several, the most prominent one's. At 0 it is a plausible adult's",
+        min=0,
+        max=HEIGHTS[1],
+        step=1,
+        precision=2,
+    )
     lens: fields.number(
         "Lens",
         "The focal length in mm on a full-frame camera. At 0 it comes from the photo, or else is 43 mm",
