@@ -15,6 +15,7 @@ from typing import Any
 import gguf
 import numpy as np
 import tflite
+from flatbuffers import flexbuffers
 from numpy.typing import NDArray
 
 BUNDLED = Path(__file__).resolve().parents[1] / "models" / "bundled"
@@ -32,8 +33,7 @@ _FILES = {  # The networks in each, and where the wheel has them.
     },
     "face.gguf": {
         "face_detector": "face_detection/face_detection_short_range",
-        "face": "face_landmark/face_landmark",
-        "iris": "iris_landmark/iris_landmark",
+        "face": "face_landmark/face_landmark_with_attention",
     },
 }
 _TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
@@ -67,6 +67,13 @@ def _options(name: str, operator: Any, constants: list[NDArray[Any]]) -> dict[st
     kinds = {"CONV_2D": tflite.Conv2DOptions, "DEPTHWISE_CONV_2D": tflite.DepthwiseConv2DOptions}
     if name == "PAD":
         return {"before": constants[0][1:, 0].tolist()}
+    if name == "MUL":
+        return {"by": constants[0].ravel().tolist()}
+    if name == "Landmarks2TransformMatrix":
+        given = flexbuffers.Loads(operator.CustomOptionsAsNumpy().tobytes())
+        across = [given["left_rotation_idx"], given["right_rotation_idx"]]
+        crop = {"points": given["subset_idxs"], "margin": given["scale_x"], "cells": given["output_width"]}
+        return crop | {"across": across}
     if name != "ADD" and name not in kinds:
         return {}
     options = _union(kinds.get(name, tflite.AddOptions), operator.BuiltinOptions())
@@ -81,7 +88,8 @@ def _network(prefix: str, content: bytes, tensors: Tensors) -> dict[str, Any]:
     every = enumerate(map(graph.Tensors, range(graph.TensorsLength())))
     known = {number: _stored(model, tensor) for number, tensor in every if model.Buffers(tensor.Buffer()).DataLength()}
     for operator in map(graph.Operators, range(graph.OperatorsLength())):
-        name = tflite.opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
+        code = model.OperatorCodes(operator.OpcodeIndex())
+        name = (code.CustomCode() or b"").decode() or tflite.opcode2name(code.BuiltinCode())
         inputs, output = operator.InputsAsNumpy().tolist(), operator.Outputs(0)
         if name in ("DEQUANTIZE", "DENSIFY"):
             known[output] = known[inputs[0]]

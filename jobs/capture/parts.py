@@ -14,7 +14,7 @@ from ...bodies.capture.picture import Picture
 from ...engine.mediapipe.convnet import sigmoid
 from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import NAMES, Landmarks
-from ...engine.mediapipe.face import FaceLandmarks, around_head
+from ...engine.mediapipe.face import FaceLandmarks
 from ...engine.mediapipe.hands import HandLandmarks
 from ...engine.mediapipe.regions import Region
 from ...motion.rotations import Array
@@ -43,27 +43,26 @@ def hands(
     picture: Picture, person: Landmarks, last: Mapping[str, HandLandmarks] | None = None
 ) -> dict[str, HandLandmarks]:
     """The person's hands that can be seen, by side."""
-    networks, image, found = loaded_networks.hands(), picture.pixels, {}
+    networks, image, found, gaps = loaded_networks.hands(), picture.pixels, {}, {}
     for side in SIDES:
         numbers = [NAMES.index(f"{side}_{name}") for name in ("wrist", "little", "index")]
         if person.visibility[numbers[0]] > _LEAST_VISIBILITY:
             region = networks.at_wrist(image, *person.pixels[numbers])
-            if last and side in last and _is_near(last[side].next_region, region, 40, 0.2, 0.4):
-                region = last[side].next_region
+            region = _tracked((last or {}).get(side), region, degrees=40, shift=0.2, scale=0.4, margin=0.1)
             if (hand := networks.landmarks(image, region)).score >= LEAST_SCORE:
-                found[side] = hand
+                found[side], gaps[side] = hand, math.dist(hand.pixels[0], person.pixels[numbers[0]])
+    if len(found) == len(SIDES) and _is_same(*found.values()):  # One hand hides the other.
+        del found[max(gaps, key=lambda side: gaps[side])]
     return found
 
 
 def face(picture: Picture, person: Landmarks, last: FaceLandmarks | None = None) -> FaceLandmarks | None:
     """The person's face, if it can be seen."""
     networks, image = loaded_networks.face(), picture.pixels
-    for region in networks.detect(image, around_head(person.pixels[_HEAD]))[:1]:
-        if last and _is_near(last.next_region, region, 15, 0.1, 0.3):
-            region = last.next_region
-        if (mesh := networks.mesh(image, region)).score >= LEAST_SCORE:
-            return networks.with_eyes(image, mesh)
-    return None
+    if not (region := networks.at_head(image, person.pixels[_HEAD])):
+        return None
+    found = networks.landmarks(image, _tracked(last, region, degrees=15, shift=0.1, scale=0.3, margin=0.2))
+    return found if found.score >= LEAST_SCORE else None
 
 
 def all_hands(picture: Picture, last: Sequence[HandLandmarks] = (), most: int = 2) -> list[HandLandmarks]:
@@ -78,10 +77,10 @@ def all_hands(picture: Picture, last: Sequence[HandLandmarks] = (), most: int = 
 def all_faces(picture: Picture, last: Sequence[FaceLandmarks] = (), most: int = 1) -> list[FaceLandmarks]:
     """Faces that are found without a body, as in a close-up. Those of `last` come first, then the surest."""
     networks, image = loaded_networks.face(), picture.pixels
-    found = _distinct([networks.mesh(image, face.next_region) for face in last])
+    found = _distinct([networks.landmarks(image, face.next_region) for face in last])
     if len(found) < most:
-        found = _distinct(found + [networks.mesh(image, region) for region in networks.detect(image)[:most]])
-    return [networks.with_eyes(image, mesh) for mesh in found[:most]]
+        found = _distinct(found + [networks.landmarks(image, region) for region in networks.detect(image)[:most]])
+    return found[:most]
 
 
 def _distinct(parts: list[Part]) -> list[Part]:
@@ -96,10 +95,15 @@ def _is_same(first: Part, second: Part) -> bool:
     return bool(np.linalg.norm(first.pixels - second.pixels, axis=1).mean() < _SAME_PART * first.region.side)
 
 
-def _is_near(tracked: Region, found: Region, degrees: float, shift: float, scale: float) -> bool:
-    """Whether the last frame's region still serves. It is steadier than one that is found anew."""
-    return (
-        abs(math.remainder(tracked.angle - found.angle, math.tau)) <= math.radians(degrees)
-        and max(abs(tracked.x - found.x), abs(tracked.y - found.y)) <= shift * found.side
-        and abs(tracked.side - found.side) <= scale * found.side
+def _tracked(last: Part | None, found: Region, *, degrees: float, shift: float, scale: float, margin: float) -> Region:
+    """The last frame's region, which is steadier, if it is within these limits of the one just found."""
+    if not last:
+        return found
+    kept = last.next_region
+    is_near = (
+        abs(math.remainder(kept.angle - found.angle, math.tau)) <= math.radians(degrees)
+        and max(abs(kept.x - found.x), abs(kept.y - found.y)) <= shift * found.side
+        and abs(kept.side - found.side) <= scale * found.side
+        and np.abs(found.to_shares(last.pixels) - 0.5).max() < (1 - margin) / 2
     )
+    return kept if is_near else found

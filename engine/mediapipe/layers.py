@@ -1,0 +1,148 @@
+"""The steps that MediaPipe's networks are made of. Values are float32 [rows, columns, channels].
+
+numpy is quick only over long runs of memory, and many layers have few channels. So what belongs to a channel is
+repeated along a whole row, and the work is done row by row.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ...motion.rotations import Array
+
+Shape = tuple[int, ...]
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(len(x), -1)
+
+
+@cache
+def _filled(value: float, size: int) -> Array:
+    """numpy compares with an array several times faster than with a number."""
+    return np.full(size, value, np.float32)
+
+
+def relu6(x: Array) -> None:
+    """In place."""
+    rows = _rows(x)
+    np.maximum(rows, _filled(0, rows.shape[1]), out=rows)
+    np.minimum(rows, _filled(6, rows.shape[1]), out=rows)
+
+
+def relu(x: Array) -> Array:
+    return np.maximum(_rows(x), _filled(0, x[0].size)).reshape(x.shape)
+
+
+def prelu(slopes: Array, x: Array) -> Array:
+    """`slopes` covers a row, and each is 1 less than the true one."""
+    rows = _rows(x)
+    y = np.minimum(rows, _filled(0, len(slopes)))
+    y *= slopes
+    y += rows
+    return y.reshape(x.shape)
+
+
+def pad(shape: Shape, before: list[int], x: Array) -> Array:
+    padded = np.zeros(shape, np.float32)
+    padded[tuple(slice(start, start + size) for start, size in zip(before, x.shape, strict=True))] = x
+    return padded
+
+
+def _windows(x: Array, size: int, stride: int, shape: Shape) -> Array:
+    """View x as [rows, size, size, columns, channels], with the zeros that a result of this shape needs around it."""
+    lacking = [max((wanted - 1) * stride + size - had, 0) for wanted, had in zip(shape[:2], x.shape[:2], strict=True)]
+    if any(lacking):
+        padded = (x.shape[0] + lacking[0], x.shape[1] + lacking[1], x.shape[2])
+        x = pad(padded, [lacking[0] // 2, lacking[1] // 2, 0], x)
+    down, across, channel = x.strides
+    strides = (stride * down, down, across, stride * across, channel)
+    return as_strided(x, (shape[0], size, size, shape[1], x.shape[2]), strides, writeable=False)
+
+
+def convolve(shape: Shape, weight: Array, biases: Array, stride: int, x: Array) -> Array:
+    """The weight is [size, size, inputs, outputs], and `biases` covers a row."""
+    size = len(weight)
+    patches = x if size == stride == 1 else _windows(x, size, stride, shape).transpose(0, 3, 1, 2, 4)
+    y = (patches.reshape(shape[0] * shape[1], -1) @ weight.reshape(-1, shape[2])).reshape(shape[0], -1)
+    y += biases
+    return y.reshape(shape)
+
+
+def convolve_each(shape: Shape, weight: Array, biases: Array, stride: int, x: Array) -> Array:
+    """Each channel by itself. The weight is [size, size, channels]."""
+    windows = _windows(x, len(weight), stride, shape)
+    if stride == 1:
+        y = np.einsum("rijx,ijx->rx", windows.reshape(*windows.shape[:3], -1), np.tile(weight, shape[1]))
+    else:
+        y = _rows(np.einsum("rijsc,ijc->rsc", windows, weight))
+    y += biases
+    return y.reshape(shape)
+
+
+def dense(weight: Array, bias: Array, x: Array) -> Array:
+    return weight @ x + bias
+
+
+@cache
+def _shares(wanted: int, had: int) -> Array:
+    places = np.clip((np.arange(wanted) + 0.5) * had / wanted - 0.5, 0, had - 1)
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(had)), 0).astype(np.float32)
+
+
+def resize(shape: Shape, x: Array) -> Array:
+    """Bilinear, between pixel centres."""
+    return (_shares(shape[0], len(x)) @ _rows(_shares(shape[1], x.shape[1]) @ x)).reshape(shape)
+
+
+def depth_to_space(shape: Shape, x: Array) -> Array:
+    return x.reshape(*x.shape[:2], 2, 2, -1).swapaxes(1, 2).reshape(shape)
+
+
+def max_pool(shape: Shape, x: Array) -> Array:
+    tall = np.maximum(x[::2], x[1::2])
+    return np.maximum(tall[:, ::2], tall[:, 1::2]).reshape(shape)
+
+
+def reshape(shape: Shape, x: Array) -> Array:
+    return x.reshape(shape)
+
+
+def first_channels(shape: Shape, x: Array) -> Array:
+    return x[..., : shape[2]]
+
+
+def concatenate(*parts: Array) -> Array:
+    return np.concatenate(parts)
+
+
+def scaled(factors: list[float], x: Array) -> Array:
+    return (x.ravel() * np.array(factors, np.float32)).reshape(x.shape)
+
+
+def crop_matrix(points: list[int], across: list[int], margin: float, cells: int, landmarks: Array) -> Array:
+    """The matrix from the cells of a crop to its source. The crop holds `points`, with its rows along `across`."""
+    right, down = landmarks[across[1], :2] - landmarks[across[0], :2]
+    angle = math.atan2(down, right)
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    upright = landmarks[points, :2] @ turn
+    sides, matrix = margin * np.ptp(upright, axis=0), np.eye(4, dtype=np.float32)
+    matrix[:2, :2], matrix[:2, 3] = turn * sides / cells, turn @ (upright.min(0) + upright.max(0) - sides) / 2
+    return matrix
+
+
+def from_crop(points: Array, matrix: Array) -> Array:
+    return points @ matrix[:2, :2].T + matrix[:2, 3]
+
+
+def crop(shape: Shape, x: Array, matrix: Array) -> Array:
+    """Bilinear, with zeros outside x."""
+    places = from_crop(np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), -1) + 0.5, matrix) - 0.5
+    is_inside = ((places >= 0) & (places <= np.subtract(x.shape[1::-1], 1))).all(-1, keepdims=True)
+    corners = np.floor(places).astype(int).clip(0, np.subtract(x.shape[1::-1], 2))
+    column, row = np.moveaxis(corners, -1, 0)
+    right, down = np.split(places - corners, 2, -1)
+    upper, lower = ((1 - right) * x[each, column] + right * x[each, column + 1] for each in (row, row + 1))
+    return (is_inside * ((1 - down) * upper + down * lower)).astype(np.float32)

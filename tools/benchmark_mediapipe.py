@@ -1,0 +1,112 @@
+"""Compares the hands, face and outline with MediaPipe's own on photos and clips, and times both.
+
+    python -m kinemime.tools.benchmark_mediapipe PEER_PYTHON PHOTO... [--video]
+
+PEER_PYTHON has mediapipe 0.10.21. With --video the photos are the frames of one clip. Errors are in sides of our crop.
+Times are CPU time, so set OPENBLAS_NUM_THREADS=1.
+"""
+
+import argparse
+import pickle
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..bodies.capture.picture import Picture, read
+from ..engine.mediapipe.draft import Landmarks
+from ..jobs.capture import loaded_networks, parts
+
+_PEER = """
+import pickle, sys, time
+import numpy as np
+from mediapipe import solutions
+
+images, is_video = pickle.load(sys.stdin.buffer)
+common = {"static_image_mode": not is_video}
+body = common | {"smooth_landmarks": False, "enable_segmentation": True, "smooth_segmentation": False}
+chains = {
+    "pose": solutions.pose.Pose(**body),
+    "holistic": solutions.holistic.Holistic(refine_face_landmarks=True, **body),
+    "hands": solutions.hands.Hands(**common),
+    "faces": solutions.face_mesh.FaceMesh(refine_landmarks=True, **common),
+}
+
+def pixels(found, image):
+    return [np.array([(p.x, p.y) for p in each.landmark]) * image.shape[1::-1] for each in found or () if each]
+
+results = []
+for image in images:
+    seen, seconds = {}, {}
+    for name, chain in chains.items():
+        start = time.process_time()
+        seen[name] = chain.process(image)
+        seconds[name] = time.process_time() - start
+    whole = seen["holistic"]
+    points = {
+        "hands at wrists": pixels([whole.left_hand_landmarks, whole.right_hand_landmarks], image),
+        "face at head": pixels([whole.face_landmarks], image),
+        "hands alone": pixels(seen["hands"].multi_hand_landmarks, image),
+        "face alone": pixels(seen["faces"].multi_face_landmarks, image),
+    }
+    mask = seen["pose"].segmentation_mask
+    results.append((points, None if mask is None else mask > 0.5, seconds))
+pickle.dump(results, sys.stdout.buffer)
+"""
+
+
+def _person(picture: Picture, last: Landmarks | None) -> Landmarks | None:
+    draft = loaded_networks.draft()
+    regions = [last.next_region] if last else [found.region for found in draft.detect(picture.pixels)[:1]]
+    return next((each for region in regions if (each := draft.landmarks(picture.pixels, region)).score >= 0.5), None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", type=Path)
+    parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("--video", action="store_true")
+    arguments = parser.parse_args()
+    pictures = [read(path) for path in arguments.photos]
+    asked = pickle.dumps(([picture.pixels for picture in pictures], arguments.video))
+    peer = subprocess.run([arguments.peer, "-c", _PEER], input=asked, capture_output=True, check=True)
+    errors, seconds, overlaps = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list), []
+    counts, last = defaultdict[str, Any](lambda: np.zeros(2, int)), dict[str, Any]()
+
+    def timed(name: str, function: Callable[..., Any], *given: Any) -> Any:
+        start = time.process_time()
+        last[name] = function(*given, last.get(name) if arguments.video else None)
+        seconds[f"our {name}"].append(time.process_time() - start)
+        return last[name]
+
+    for picture, (expected, mask, theirs) in zip(pictures, pickle.loads(peer.stdout), strict=True):
+        found: dict[str, list[Any]] = {
+            "hands alone": timed("hands alone", lambda each, known: parts.all_hands(each, known or ()), picture),
+            "face alone": timed("face alone", lambda each, known: parts.all_faces(each, known or ()), picture),
+        }
+        if person := timed("pose", _person, picture):
+            found["hands at wrists"] = [*timed("hands at wrists", parts.hands, picture, person).values()]
+            found["face at head"] = [*filter(None, [timed("face at head", parts.face, picture, person)])]
+            if mask is not None:
+                ours = parts.outline(picture, person) > 0.5
+                overlaps.append((ours & mask).sum() / (ours | mask).sum())
+        for name, peers in expected.items():
+            counts[name] += len(found.get(name, ())), len(peers)
+            for part in found.get(name, ()) if peers else ():
+                gap = min(np.linalg.norm(part.pixels - each, axis=1).mean() for each in peers)
+                errors[name].append(gap / part.region.side)
+        for name, spent in theirs.items():
+            seconds[f"MediaPipe's {name}"].append(spent)
+    for name, shares in errors.items():
+        summary = f"median {np.median(shares):.2%}, mean {np.mean(shares):.2%}, worst {max(shares):.2%}"
+        print(f"{name}: {summary}; found {counts[name][0]}, MediaPipe {counts[name][1]}")
+    print(f"outline: worst IoU {min(overlaps):.3f}")
+    print(*(f"{name}: {1000 * np.median(each):.0f} ms" for name, each in seconds.items()), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
