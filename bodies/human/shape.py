@@ -1,0 +1,138 @@
+"""Blends MakeHuman's shapes into a body of the height and weight that are asked for.
+
+A shape is [3, points]: the full mesh's vertices, then the heads and tails of each skeleton's bones.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ...motion.rotations import Array
+from .data import stored, topology
+from .physique import RANGES, Physique
+
+DENSITY = 980  # Kilograms in a cubic metre, as Anny has it.
+# What a unit of fat adds beyond MakeHuman's heaviest body.
+_HEAVY = {
+    "weight": 0.5,
+    "belly": 0.25,
+    "waist_girth": 0.5,
+    "hip_girth": 0.4,
+    "chest_girth": 0.3,
+    "torso_depth": 0.35,
+    "torso_width": 0.2,
+    "neck_girth": 0.5,
+    "double_chin": 0.4,
+    "face_fullness": 0.3,
+    "upper_arm_girth": 0.5,
+    "forearm_girth": 0.4,
+    "thigh_girth": 0.4,
+    "calf_girth": 0.4,
+    "buttocks": 0.2,
+}
+_THIN = {
+    "weight": -0.2,
+    "waist_girth": -0.3,
+    "hip_girth": -0.3,
+    "chest_girth": -0.2,
+    "torso_depth": -0.3,
+    "torso_width": -0.3,
+    "hip_width": -0.2,
+    "upper_arm_girth": -0.3,
+    "forearm_girth": -0.3,
+    "thigh_girth": -0.4,
+    "calf_girth": -0.3,
+}
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A physique in MakeHuman's terms. Its `stature` and `fat` are found by measuring the result."""
+
+    physique: Physique
+    stature: float  # 0 and 1 are MakeHuman's shortest and tallest.
+    fat: float  # 0 and 1 are its lightest and heaviest. Beyond those, local shapes help.
+
+    def sliders(self) -> dict[str, float]:
+        """MakeHuman's five settings, from 0 to 1 unless they are overdriven, and the local shapes."""
+        physique, fat = self.physique, min(max(self.fat, 0), 1)
+        youngest, oldest = RANGES["age"]
+        age = (physique.age - youngest) / (oldest - youngest)
+        sliders = dict.fromkeys(stored()[0]["local"], 0.0) | dict(physique.local)
+        sliders |= {"sex": physique.sex, "age": age, "muscle": physique.muscle, "weight": fat, "height": self.stature}
+        for name, rate in (_HEAVY if self.fat > 1 else _THIN).items():
+            sliders[name] += rate * abs(self.fat - fat)
+        return sliders
+
+    def shares(self) -> Array:
+        """How much it has of each stored shape."""
+        sliders, corners = self.sliders(), np.ones(1)
+        for name, levels in (("sex", 2), ("age", 2), ("muscle", 3), ("weight", 3), ("height", 2)):
+            place, shares = sliders[name] * (levels - 1), np.zeros(levels)
+            below = min(max(int(place), 0), levels - 2)
+            shares[below : below + 2] = below + 1 - place, place - below
+            corners = np.outer(corners, shares).ravel()
+        local = np.outer([sliders[name] for name in stored()[0]["local"]], (-1, 1)).clip(0)
+        return np.concatenate([corners, local.ravel()]).astype(np.float32)
+
+
+@cache
+def _shapes() -> Array:
+    layout, tensors = stored()
+    shapes = np.concatenate([tensors["corners"], tensors["local"]], dtype=np.float32)
+    shapes *= layout["step"]
+    return shapes.reshape(len(shapes), -1)
+
+
+def moves(shares: Array) -> Array:
+    """[..., 3, points] for shares [..., stored shapes]."""
+    return (shares @ _shapes()).reshape(*shares.shape[:-1], 3, -1)
+
+
+def points(blend: Blend) -> Array:
+    return stored()[1]["mean"] + moves(blend.shares())
+
+
+@cache
+def _skin() -> tuple[int, Array]:
+    """How many vertices the skin has, which come first, and its quads [4, quads]. It is closed."""
+    mesh = topology()
+    is_skin = mesh.region("suit", "head", "hands", "feet", "sockets", "mouth")
+    return int(is_skin.sum()), mesh.faces[is_skin[mesh.faces].all(1)].T.copy()
+
+
+def crown_and_sole(shape: Array) -> tuple[int, int]:
+    """The highest and the lowest vertex."""
+    levels = shape[1, : _skin()[0]]
+    return int(levels.argmax()), int(levels.argmin())
+
+
+def measure(shape: Array) -> Array:
+    """Height and weight."""
+    count, quads = _skin()
+    a, b, c, d = (shape.take(corner, 1) for corner in quads)
+    across, along = c - a, d - b
+    volume = ((a[2] + b[2] + c[2] + d[2]) * (across[0] * along[1] - across[1] * along[0])).sum(dtype=float) / 8
+    return np.array([np.ptp(shape[1, :count]), DENSITY * volume])
+
+
+def solve(physique: Physique) -> tuple[Blend, Array]:
+    """Find the blend that measures right, and its shape, by Broyden's method on the logarithms of height and BMI."""
+
+    def missed(values: Array) -> tuple[Array, Array]:
+        shape = points(Blend(physique, *values))
+        height, weight = measure(shape)
+        return np.log([height / physique.height, weight / height**2 / physique.bmi]), shape
+
+    values = np.array([0.4 + (physique.height - 1.7) / 1.1, 0.5 + (physique.bmi - 21) / 9])
+    slopes = np.array([[0.6, 0], [0, 0.3]])
+    miss, shape = missed(values)
+    for _ in range(30):
+        if (np.abs(miss) < (1e-4, 5e-4)).all():
+            break
+        step = -np.linalg.solve(slopes, miss).clip(-1, 1)
+        values, before = values + step, miss
+        miss, shape = missed(values)
+        slopes += np.outer(miss - before - slopes @ step, step) / (step @ step)
+    return Blend(physique, *values.tolist()), shape
