@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -32,7 +32,7 @@ _SHAPING: dict[str, Callable[..., Array]] = {
     "depth_to_space": layers.depth_to_space,
     "max_pool_2d": layers.max_pool,
     "reshape": layers.reshape,
-    "resize_bilinear": layers.resize,
+    "resize_bilinear": layers.doubled,
     "strided_slice": layers.first_channels,
     "transformtensorbilinear": layers.crop,
 }
@@ -95,6 +95,15 @@ class ConvNet:
             return cls(file.path, graph["shape"][0], graph["input"], tuple(steps), tuple(graph["outputs"]))
         except (ValueError, LookupError, TypeError) as error:
             raise damaged(file.path, f"has a {name} network that cannot be read") from error
+
+    def only(self, *which: int) -> Self:
+        """The network that gives these of the outputs, without the steps that they do not need."""
+        outputs = tuple(self.outputs[number] for number in which)
+        needed = set(outputs)
+        for step in reversed(self.steps):
+            if step.output in needed:
+                needed.update(step.inputs)
+        return replace(self, steps=tuple(step for step in self.steps if step.output in needed), outputs=outputs)
 
     def __call__(self, x: Array) -> list[Array]:
         """Only a run shows whether the steps' shapes fit together."""

@@ -8,11 +8,12 @@ import math
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from ...motion.rotations import Array
 
 Shape = tuple[int, ...]
+_LONG_RUN = 600
 
 
 def _rows(x: Array) -> Array:
@@ -51,12 +52,17 @@ def pad(shape: Shape, before: list[int], x: Array) -> Array:
     return padded
 
 
-def _windows(x: Array, size: int, stride: int, shape: Shape) -> Array:
-    """View x as [rows, size, size, columns, channels], with the zeros that a result of this shape needs around it."""
+def _surrounded(x: Array, size: int, stride: int, shape: Shape) -> Array:
+    """x with the zeros that a result of this shape needs around it."""
     lacking = [max((wanted - 1) * stride + size - had, 0) for wanted, had in zip(shape[:2], x.shape[:2], strict=True)]
-    if any(lacking):
-        padded = (x.shape[0] + lacking[0], x.shape[1] + lacking[1], x.shape[2])
-        x = pad(padded, [lacking[0] // 2, lacking[1] // 2, 0], x)
+    if not any(lacking):
+        return x
+    return pad((x.shape[0] + lacking[0], x.shape[1] + lacking[1], x.shape[2]), [lacking[0] // 2, lacking[1] // 2, 0], x)
+
+
+def _windows(x: Array, size: int, stride: int, shape: Shape) -> Array:
+    """View x as [rows, size, size, columns, channels]."""
+    x = _surrounded(x, size, stride, shape)
     down, across, channel = x.strides
     strides = (stride * down, down, across, stride * across, channel)
     return as_strided(x, (shape[0], size, size, shape[1], x.shape[2]), strides, writeable=False)
@@ -65,8 +71,13 @@ def _windows(x: Array, size: int, stride: int, shape: Shape) -> Array:
 def convolve(shape: Shape, weight: Array, biases: Array, stride: int, x: Array) -> Array:
     """The weight is [size, size, inputs, outputs], and `biases` covers a row."""
     size = len(weight)
-    patches = x if size == stride == 1 else _windows(x, size, stride, shape).transpose(0, 3, 1, 2, 4)
-    y = (patches.reshape(shape[0] * shape[1], -1) @ weight.reshape(-1, shape[2])).reshape(shape[0], -1)
+    if shape[2] == stride == 1:  # One plane for each place in the kernel is less to write than the patches.
+        x = _surrounded(x, size, 1, shape)
+        planes = (weight.reshape(size * size, -1) @ x.reshape(-1, x.shape[2]).T).reshape(size, size, *x.shape[:2])
+        y = sum(planes[i, j, i : i + shape[0], j : j + shape[1]] for i, j in np.ndindex(size, size))
+    else:
+        patches = x if size == stride == 1 else _windows(x, size, stride, shape).transpose(0, 3, 1, 2, 4)
+        y = (patches.reshape(shape[0] * shape[1], -1) @ weight.reshape(-1, shape[2])).reshape(shape[0], -1)
     y += biases
     return y.reshape(shape)
 
@@ -74,7 +85,7 @@ def convolve(shape: Shape, weight: Array, biases: Array, stride: int, x: Array) 
 def convolve_each(shape: Shape, weight: Array, biases: Array, stride: int, x: Array) -> Array:
     """Each channel by itself. The weight is [size, size, channels]."""
     windows = _windows(x, len(weight), stride, shape)
-    if stride == 1:
+    if stride == 1 and shape[2] < _LONG_RUN:
         y = np.einsum("rijx,ijx->rx", windows.reshape(*windows.shape[:3], -1), np.tile(weight, shape[1]))
     else:
         y = _rows(np.einsum("rijsc,ijc->rsc", windows, weight))
@@ -86,15 +97,18 @@ def dense(weight: Array, bias: Array, x: Array) -> Array:
     return weight @ x + bias
 
 
+def doubled(shape: Shape, x: Array) -> Array:
+    """Twice the rows and columns: bilinear, between pixel centres."""
+    edged = _rows(_halves(x.shape[1]) @ x)[np.r_[0, : len(x), -1]]
+    threes = sliding_window_view(edged, 3, 0).swapaxes(1, 2)  # type: ignore[call-overload]
+    return (_halves(3)[2:4] @ threes).reshape(shape)
+
+
 @cache
-def _shares(wanted: int, had: int) -> Array:
-    places = np.clip((np.arange(wanted) + 0.5) * had / wanted - 0.5, 0, had - 1)
-    return np.maximum(1 - np.abs(places[:, None] - np.arange(had)), 0).astype(np.float32)
-
-
-def resize(shape: Shape, x: Array) -> Array:
-    """Bilinear, between pixel centres."""
-    return (_shares(shape[0], len(x)) @ _rows(_shares(shape[1], x.shape[1]) @ x)).reshape(shape)
+def _halves(count: int) -> Array:
+    """The matrix that doubles a row of this many values."""
+    places = np.clip(np.arange(2 * count) / 2 - 0.25, 0, count - 1)
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(count)), 0).astype(np.float32)
 
 
 def depth_to_space(shape: Shape, x: Array) -> Array:
