@@ -118,7 +118,7 @@ class Body:
 
     def scaled(self, factor: float) -> "Body":
         """Scale the body and its distance from the camera together, so that the picture stays the same."""
-        clip, figure, eye = self.clip, self.figure, self.camera.position
+        clip, figure, shape, eye = self.clip, self.figure, self.shape, self.camera.position
         name = (
             "mannequin" if clip.skeleton.is_built_in else clip.skeleton.name
         )  # It is no longer the built-in skeleton.
@@ -128,4 +128,5 @@ class Body:
             clip=replace(clip, skeleton=skeleton, root_positions=eye + factor * (clip.root_positions - eye)),
             figure=replace(figure, joints=factor * figure.joints, vertices=factor * figure.vertices),
             correctives=None if self.correctives is None else factor * self.correctives,
+            shape=shape and shape | {"height": factor * shape["height"], "weight": factor**3 * shape["weight"]},
         )

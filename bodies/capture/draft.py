@@ -1,14 +1,16 @@
-"""The draft's body: the mannequin, in a fitted pose."""
+"""The draft's body: the human or the mannequin, in a fitted pose."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 
 import numpy as np
 
+from ...motion.clip import Clip
 from ...motion.rotations import Array, rotate
 from ...motion.skeleton import built_in
 from .. import mannequin
-from ..person import FLIP, Body
+from ..human.human import Human
+from ..person import FLIP, Body, Box, Camera
 
 _FINGERS = [
     f"{{}}Hand{finger}{joint}"
@@ -45,6 +47,13 @@ _KEYPOINTS = [
 @cache
 def figure() -> mannequin.SkinnedMesh:
     return mannequin.build(built_in("soma77"))
+
+
+def human_body(human: Human, clip: Clip, camera: Camera, box: Box) -> Body:
+    """`human` has the soma skeleton, and `clip` is on any skeleton with its joints."""
+    settings = asdict(human.physique)
+    local, clip = settings.pop("local"), replace(clip, skeleton=human.skeleton)
+    return Body(clip, human.figure, camera, box, uvs=human.topology.uvs, shape=settings | local)
 
 
 def described(posed: Body) -> Body:
