@@ -138,7 +138,7 @@ def set_up() -> None:
     step("system", BLENDER, install_system_libraries)
     step("native", (native, all(compilers())), build_native)
     bundled = ROOT / "models" / "bundled"
-    if not all((bundled / name).exists() for name in ("minilm.gguf", "draft.gguf", "hands.gguf", "face.gguf")):
+    if not all((bundled / f"{name}.gguf").exists() for name in ("minilm", "draft", "hands", "face", "human")):
         (VENV / "models.stamp").unlink(missing_ok=True)
     step("models", (ROOT / "models" / "minilm.py").read_bytes(), prepare_bundled_models)
 

@@ -20,7 +20,7 @@ from ..files import written_whole
 from ..jobs.models.install import download
 from ..models import minilm, store
 from ..models.catalogue import MINILM, STARTER
-from . import draft_model
+from . import draft_model, human_model
 
 
 def renew_minilm(path: Path) -> None:
@@ -35,6 +35,7 @@ def renew_minilm(path: Path) -> None:
 
 def main() -> None:
     draft_model.make()
+    human_model.make()
     if not store.is_bundled(MINILM):
         with tempfile.TemporaryDirectory() as scratch, written_whole(store.BUNDLED / MINILM.file) as temp_path:
             if not store.locate(MINILM):

@@ -112,7 +112,7 @@ def copy_sources(target: Path) -> None:
 
 
 def build(platform: str, dist: Path, engine: Path | None) -> Path:
-    for name in (MINILM.file, DRAFT.file, store.HANDS.name, store.FACE.name):
+    for name in (MINILM.file, DRAFT.file, store.HANDS.name, store.FACE.name, "human.gguf"):
         if not (store.BUNDLED / name).exists():
             sys.exit(f"{name} is missing from models/bundled. Run: python -m kinemime.tools.bundle")
     renew_minilm(store.BUNDLED / MINILM.file)

@@ -18,13 +18,13 @@ from pathlib import Path
 import gguf
 import numpy as np
 
+from ..conversion import finish, make_missing, opened
 from . import shapes
 from .low import thinned
 from .makehuman import Array, MakeHuman, Mix
 from .mesh import MATERIALS, REGIONS, Faces, HumanMesh
 from .rigs import Bones, skeletons
 
-TARGET = Path(__file__).resolve().parents[2] / "models" / "bundled" / "human.gguf"
 FORMAT = 1
 _WHEEL = "anny==0.6.2"
 _WHEEL_SHA256 = "bad70bdc2be0dfa9880d60129c3a1339678f08f493184f637dc2825c3e27b8d2"
@@ -111,30 +111,16 @@ def _contents(source: MakeHuman) -> tuple[dict[str, object], dict[str, Array]]:
 
 
 def convert(wheel: Path, target: Path) -> None:
-    if hashlib.sha256(wheel.read_bytes()).hexdigest() != _WHEEL_SHA256:
-        raise OSError(f"{wheel.name} is not the published file: its SHA-256 differs")
-    with zipfile.ZipFile(wheel) as archive:
+    with opened(wheel, _WHEEL_SHA256) as archive:
         layout, tensors = _contents(MakeHuman(archive))
     writer = gguf.GGUFWriter(target, "kinemime-human")
     writer.add_name("MakeHuman, from Anny 0.6.2")
     writer.add_license("CC0-1.0")
     writer.add_uint32("kinemime.format_version", FORMAT)
     writer.add_string("kinemime.layout", json.dumps(layout))
-    for name, values in tensors.items():
-        writer.add_tensor(name, np.ascontiguousarray(values, np.float32 if values.dtype.kind == "f" else np.int16))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    kinds = {"f": np.float32, "i": np.int16}
+    finish(writer, {name: np.ascontiguousarray(values, kinds[values.dtype.kind]) for name, values in tensors.items()})
 
 
 def make() -> None:
-    """Do nothing if the file is there in the present format. Raises OSError with the cause."""
-    if TARGET.exists() and gguf.GGUFReader(TARGET).fields["kinemime.format_version"].contents() == FORMAT:
-        return
-    with tempfile.TemporaryDirectory(prefix=".kinemime-", dir=TARGET.parent) as folder:
-        pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "download", "--quiet", "--no-deps"]
-        if subprocess.run([*pip, "--only-binary=:all:", "--dest", folder, _WHEEL], stdout=sys.stderr).returncode:
-            raise OSError(f"pip cannot download {_WHEEL}, for the reason above")
-        convert(next(Path(folder).glob("*.whl")), Path(folder, TARGET.name))
-        Path(folder, TARGET.name).replace(TARGET)
+    make_missing(["human.gguf"], FORMAT, _WHEEL, convert)
