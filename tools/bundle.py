@@ -1,6 +1,6 @@
 """Complete models/bundled: python -m kinemime.tools.bundle
 
-It adds MiniLM and the draft model, which are not committed, and the starter's self-check, which is.
+It adds MiniLM, MediaPipe's networks and the human, which are not committed, and the starter's self-check, which is.
 """
 
 import os

@@ -6,12 +6,7 @@ Every vertex and joint is a weighted sum of MakeHuman's vertices. The file holds
 bodies/human/ only has to blend them.
 """
 
-import hashlib
 import json
-import subprocess
-import sys
-import tempfile
-import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
