@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from . import inputs, stopping
 from .errors import KinemimeError
 from .options import (
+    BODY,
     COMPUTE,
     CONVERT,
     GENERATE,
@@ -23,6 +24,7 @@ from .options import (
     OUTPUT,
     PHOTO,
     RIG,
+    BodyOptions,
     ComputeOptions,
     ConvertOptions,
     GenerateOptions,
@@ -56,6 +58,7 @@ __all__ = [
     "KinemimeError",
     "animate",
     "bake",
+    "body",
     "clean_up",
     "edit",
     "encode",
@@ -232,6 +235,29 @@ def photo(
         result = Photo(Path(source), values, to).complete(on_progress)
     _warn(result.warnings)
     return result.made
+
+
+@takes(BODY)
+@stopping.tidily()
+def body(output: str | Path | None = None, **options: Unpack[BodyOptions]) -> Any:
+    """Make a rigged human. The options are those of `kinemime body`.
+
+    With `output`, write that file and return the report. Without, add the human to the open Blender file, and return
+    its armature object.
+    """
+    from .workflows.body import AddHuman
+
+    values = from_keywords(BODY, options, "body")
+    if output is None:
+        from .workflows.to_character import ToCharacter
+
+        result = AddHuman(values, ToCharacter(None)).complete()
+    else:
+        from .workflows.to_file import ToFile
+
+        result = AddHuman(values, ToFile.from_options(output, {})).complete()
+    _warn(result.warnings)
+    return result.made[0] if output is None else result.report
 
 
 @takes(JOB_DEFAULTS)

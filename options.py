@@ -138,9 +138,11 @@ DEFAULT_SECONDS = 5.0
 QUICK = {"sampler": "dpm", "steps": 13}  # In the median it comes as close as the default does.
 DIRECTIONS = {"forward": 0, "left": 90, "back": 180, "backward": 180, "right": -90}
 FORMATS = ("glb", "fbx", "blend", "gif", "amass.npz", "npz", "bvh", "csv", "obj")
-HEIGHTS = (1.4, 2.1)  # Of an adult, in metres.
+HEIGHTS = (1.35, 2.15)  # Of an adult, in metres.
 _MESHES = {"human": "Human", "mannequin": "Mannequin"}
 _SAMPLERS = {"ddim": "DDIM", "dpm": "DPM-Solver++"}
+_SKELETONS = {"mixamo": "Mixamo", "unreal": "Unreal", "rigify": "Rigify", "soma": "SOMA"}
+_DETAILS = {"full": "Full", "low": "Low"}
 _PARTS = "head, spine, left_arm, right_arm, left_fingers, right_fingers, hips, left_leg, right_leg, arms, upper_body, lower_body"  # noqa: E501
 _SHAPES = "relaxed, fist, grip, flat, none for no keys, or a clip whose first frame shows the shape"
 _TARGETS = "other (hand), still, X Y Z in metres with Y up, or an object's name"
@@ -325,10 +327,24 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
     fps: Annotated[float, Option("number", "The frame rate of an image sequence", "RATE", default=30.0)]
 
 
+class BodyOptions(TypedDict, total=False):
+    height: Annotated[float | None, Option("number", "The height in metres", "M", limits=HEIGHTS)]
+    weight: Annotated[float | None, Option("number", "The weight in kilograms", "KG", limits=(30, 200))]
+    sex: Annotated[str | float | None, Option("word", "female, male, or between them from 0 to 1", "female|male|0..1")]
+    age: Annotated[float | None, Option("number", "The age in years", "YEARS", limits=(18, 90))]
+    muscle: Annotated[float | None, Option("number", "How muscular the body is", "0..1", limits=(0, 1))]
+    seed: Annotated[
+        int | None, Option("integer", "Draw what is not given from a population of adults", limits=(0, SEEDS - 1))
+    ]
+    skeleton: Annotated[str, Option("text", "The bones and their names", default="mixamo", choices=_SKELETONS)]
+    detail: Annotated[str, Option("text", "low has under 6,000 triangles", default="full", choices=_DETAILS)]
+
+
 class _OneJobOptions(TypedDict, total=False):
     prompt: Annotated[Words, Option("text", "What the character does", "PROMPT", count="+")]
     clip: Annotated[File, Option("input", "A motion file to convert, or to put on the rig", "CLIP")]
     photo: Annotated[File, Option("input", "A photo, a video or an image sequence", "FILE")]
+    body: Annotated[bool, Option("switch", "Make a human, as `kinemime body` does")]
     name: Annotated[str | None, Option("text", "The name of the job's files and of its action", "NAME")]
     note: Annotated[str | None, Option("text", "A remark for the report and the gallery", "TEXT")]
 
@@ -356,6 +372,7 @@ class JobOptions(  # type: ignore[misc]
     SourceOptions,
     OutputOptions,
     PhotoOptions,
+    BodyOptions,
     total=False,
 ):
     no_cleanup: bool
@@ -371,6 +388,7 @@ SOURCE = table(SourceOptions)
 RIG = table(RigOptions)
 OUTPUT = table(OutputOptions)
 PHOTO = table(PhotoOptions)
+BODY = table(BodyOptions)
 ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", "PATH", name="output")}
-JOB_DEFAULTS = PHOTO | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)
+JOB_DEFAULTS = PHOTO | BODY | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)
 CLIP_OPTIONS = [name for name, each in (JOB_DEFAULTS | ONE_JOB).items() if each.metavar == "CLIP" or each.may_be_file]

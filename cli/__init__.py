@@ -21,6 +21,7 @@ COMMANDS = {
     "retarget": "put a clip on a rig",
     "convert": "write a clip in another format",
     "photo": "make a posed body from a photo, or a clip from a video",
+    "body": "make a rigged human",
     "batch": "bake the clips of a job file",
     "models": "list, download, verify, convert and remove models",
     "doctor": "describe this installation, for a bug report",

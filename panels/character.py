@@ -9,7 +9,9 @@ class KINEMIME_PT_character(widgets.SidebarPanel, Panel):
     bl_label = "Character"
 
     def draw(self, context: Context) -> None:
-        self.layout.prop(context.scene, "kinemime_character", text="")
+        split = self.layout.split(factor=0.58, align=True)
+        split.prop(context.scene, "kinemime_character", text="")
+        split.operator("kinemime.add_human")
         split = self.layout.split(factor=0.22)
         split.label(text="Travel")
         row = split.split(factor=0.66, align=True)

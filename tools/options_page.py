@@ -40,6 +40,7 @@ SECTIONS: list[tuple[str, str, Table]] = [
     ),
     ("The output file", "For `generate`, `convert`, `retarget` and `kinemime.save`.", options.OUTPUT),
     ("Photo", "For `kinemime photo`, `kinemime.photo` and `bpy.ops.kinemime.photo`.", options.PHOTO),
+    ("Body", "For `kinemime body`, `kinemime.body` and `bpy.ops.kinemime.add_human`.", options.BODY),
     (
         "Batch",
         "A job file, `kinemime batch`, `kinemime.bake` and `bpy.ops.kinemime.batch` take all the options above. These"

@@ -18,6 +18,7 @@ from ..scene.files import sources
 from ..scene.files.output import NamedClip
 
 if TYPE_CHECKING:
+    from ..bodies.human.design import Design
     from ..edits.settings import Edits
     from ..jobs.generate import Request
     from ..motion.skeleton import Skeleton
@@ -63,6 +64,9 @@ class Destination:
     def check_bodies(self, source: Path | None, *, is_video: bool, everyone: bool) -> None:
         """The same for `deliver_bodies`."""
 
+    def check_human(self) -> None:
+        """The same for `deliver_human`."""
+
     def worded(self, message: str) -> str:
         """Put a note or a warning about the request in the destination's own frames and names."""
         return message
@@ -72,6 +76,9 @@ class Destination:
 
     def deliver_bodies(self, captured: "Captured") -> Result:
         return Result(list(captured.bodies))
+
+    def deliver_human(self, design: "Design") -> Result:
+        return Result([design])
 
 
 class ToCaller(Destination):

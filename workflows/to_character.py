@@ -29,7 +29,7 @@ from ..scene.export import game_engines
 from ..scene.files.output import NamedClip
 from ..scene.files.paths import absolute
 from ..scene.rigs import armatures, lookup, mapping
-from ..scene.rigs.characters import Character
+from ..scene.rigs.characters import Character, place_and_choose
 from ..scene.rigs.spaces import CharacterSpace, Proportions
 from ..scene.takes import add, retakes
 from ..scene.takes.play import play
@@ -37,6 +37,7 @@ from ..scene.takes.take_settings import TakeSettings
 from .base import Destination, Result
 
 if TYPE_CHECKING:
+    from ..bodies.human.design import Design
     from ..scene.files.photo_output import Captured
 
 
@@ -104,6 +105,13 @@ class ToCharacter(Destination):
             scene, captured.bodies, captured.backdrop, captured.model, level=captured.level, onto=onto
         )
         return Result([camera], warnings)
+
+    def deliver_human(self, design: "Design") -> Result:
+        from ..scene.humans import adding
+
+        armature = adding.add(bpy.context.scene, bpy.context.collection, design, self._name)
+        place_and_choose(bpy.context, armature)
+        return Result([armature])
 
     @mapping.read_once()
     def edit(self, edits: Edits) -> Result:

@@ -9,10 +9,12 @@ from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
 from ..options import OUTPUT, Table, Values, to_keywords
+from ..scene.files import human_output
 from ..scene.files.output import NamedClip, Output
 from .base import Destination, Result, Warn
 
 if TYPE_CHECKING:
+    from ..bodies.human.design import Design
     from ..edits.settings import Edits
     from ..scene.files.photo_output import Captured
 
@@ -46,6 +48,9 @@ class ToFile(Destination):
             raise KinemimeError(f"Cannot write {path}: it is the photo's own file. Choose another name.")
         photo_output.check(self.output, is_video=is_video, everyone=everyone)
 
+    def check_human(self) -> None:
+        human_output.check(self.output.path)
+
     def deliver_clips(self, clips: Sequence[NamedClip]) -> Result:
         """One clip with no name is written on its own. Named clips are the animations of one character."""
         match clips:
@@ -60,3 +65,7 @@ class ToFile(Destination):
 
         report = photo_output.write(self.output, captured)
         return Result(list(captured.bodies), report["warnings"], report=report)
+
+    def deliver_human(self, design: "Design") -> Result:
+        warnings = human_output.write(design, self.output.path, self._name)
+        return Result([design], warnings, report={"output": str(self.output.path)})

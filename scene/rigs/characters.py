@@ -44,8 +44,11 @@ def show_until(context: Context, frame: float) -> None:
 
 
 def new_mannequin(context: Context, skeleton: Skeleton, anatomy: Anatomy | None = None) -> Object:
-    """At the cursor. It is selected, so that the next take goes onto it too."""
-    armature = mannequin.add(context.scene, skeleton, anatomy)
+    return place_and_choose(context, mannequin.add(context.scene, skeleton, anatomy))
+
+
+def place_and_choose(context: Context, armature: Object) -> Object:
+    """Stand a new character under the cursor, and select it, so that the next take goes onto it."""
     armature.location.xy = context.scene.cursor.location.xy
     if context.mode == "OBJECT":  # In another mode, what is being edited stays active.
         for item in list(context.view_layer.objects.selected):

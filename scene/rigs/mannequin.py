@@ -1,5 +1,8 @@
 """Puts the mannequin into a scene."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 import bpy
 import numpy as np
 from bpy.types import Collection, Material, Mesh, Object, Scene
@@ -28,14 +31,28 @@ def skinned(
     made: mannequin.SkinnedMesh,
     name: str,
     tails: Array | None = None,
+    materials: Sequence[Material] = (),
 ) -> tuple[Object, Object]:
     """Add any figure at the origin, and return its armature and its mesh."""
     to_scene = TO_BLENDER.T / scene.unit_settings.scale_length
     armature = bpy.data.objects.new(name, bpy.data.armatures.new(name))
     armature.data.display_type = "STICK"
     set_bones(armature, skeleton, made.joints @ to_scene, None if tails is None else tails @ to_scene)
+    return armature, add_skin(scene, collection, armature, skeleton, made, name, materials)
 
-    body = bpy.data.objects.new(f"{name} Body", _mesh(made, made.vertices @ to_scene, name))
+
+def add_skin(
+    scene: Scene,
+    collection: Collection,
+    armature: Object,
+    skeleton: Skeleton,
+    made: mannequin.SkinnedMesh,
+    name: str,
+    materials: Sequence[Material] = (),
+) -> Object:
+    """Give a new armature its mesh, and put both into the collection. By default it has the mannequin's materials."""
+    vertices = made.vertices @ TO_BLENDER.T / scene.unit_settings.scale_length
+    body = bpy.data.objects.new(f"{name} Body", _mesh(made, vertices, name, materials))
     body.parent = armature
     body.modifiers.new("Armature", "ARMATURE").object = armature
     for joint in np.flatnonzero(made.weights.any(0)):
@@ -48,36 +65,51 @@ def skinned(
     collection.objects.link(body)
     for view_layer in scene.view_layers:
         view_layer.update()
-    return armature, body
+    return body
 
 
 def figure(skeleton: Skeleton, anatomy: Anatomy | None = None) -> mannequin.SkinnedMesh:
     return mannequin.build(skeleton, anatomy or figures.anatomy(skeleton))
 
 
-def set_bones(armature: Object, skeleton: Skeleton, heads: Array, tails: Array | None = None) -> None:
-    """Make the bones, or move those that are there.
+def set_bones(
+    armature: Object, skeleton: Skeleton, heads: Array, tails: Array | None = None, z_axes: Array | None = None
+) -> None:
+    """Make the bones, or move those that are there."""
+    tails = tails_of(skeleton, heads) if tails is None else tails
+    with editing(armature):
+        present = armature.data.edit_bones
+        bones = [present.get(name) or present.new(name) for name in skeleton.names]
+        for bone, parent, head, tail in zip(bones, skeleton.parents, heads, tails, strict=True):
+            bone.head, bone.tail = head, tail
+            bone.parent = bones[parent] if parent >= 0 else None
+            bone.align_roll((0, 0, 1) if abs(unit(tail - head)[1]) > 0.7 else (0, -1, 0))
+        for bone, axis in zip(bones, () if z_axes is None else z_axes, strict=False):
+            bone.align_roll(axis)
 
-    That needs Edit Mode, and a spare scene keeps it away from what the user has selected.
-    """
-    mode, tails = armature.mode, tails_of(skeleton, heads) if tails is None else tails
-    spare = bpy.data.scenes.new("Kinemime")
+
+@contextmanager
+def editing(armature: Object) -> Iterator[None]:
+    """Edit Mode, in a spare scene that keeps it away from what the user has selected."""
+    mode, is_hidden, spare = armature.mode, armature.hide_viewport, bpy.data.scenes.new("Kinemime")
     try:
+        if is_hidden:
+            armature.hide_viewport = False
         spare.collection.objects.link(armature)
         layer = spare.view_layers[0]
         layer.update()
         layer.objects.active = armature
-        with bpy.context.temp_override(scene=spare, view_layer=layer, active_object=armature, object=armature):
+        chosen = {"active_object": armature, "object": armature}
+        with bpy.context.temp_override(scene=spare, view_layer=layer, **chosen):
             bpy.ops.object.mode_set(mode="EDIT")
-            present = armature.data.edit_bones
-            bones = [present.get(name) or present.new(name) for name in skeleton.names]
-            for bone, parent, head, tail in zip(bones, skeleton.parents, heads, tails, strict=True):
-                bone.head, bone.tail = head, tail
-                bone.parent = bones[parent] if parent >= 0 else None
-                bone.align_roll((0, 0, 1) if abs(unit(tail - head)[1]) > 0.7 else (0, -1, 0))
-            bpy.ops.object.mode_set(mode=mode)
+            try:
+                yield
+            finally:
+                bpy.ops.object.mode_set(mode=mode)
     finally:
         bpy.data.scenes.remove(spare)
+        if is_hidden:
+            armature.hide_viewport = True
 
 
 def tails_of(skeleton: Skeleton, heads: Array) -> Array:
@@ -96,19 +128,22 @@ def tails_of(skeleton: Skeleton, heads: Array) -> Array:
     return tails
 
 
-def _mesh(figure: mannequin.SkinnedMesh, vertices: Array, name: str) -> Mesh:
+def _mesh(figure: mannequin.SkinnedMesh, vertices: Array, name: str, materials: Sequence[Material]) -> Mesh:
     mesh = bpy.data.meshes.new(name)
     mesh.from_pydata(
         vertices.tolist(), [], [face[:3] if face[2] == face[3] else face for face in figure.faces.tolist()]
     )
-    for part, colour in list(mannequin.COLOURS.items())[: figure.materials.max() + 1]:
-        mesh.materials.append(bpy.data.materials.get(f"{NAME} {part}") or material(f"{NAME} {part}", colour, 0.42))
+    for each in materials or [
+        bpy.data.materials.get(f"{NAME} {part}") or material(f"{NAME} {part}", colour, 0.42)
+        for part, colour in list(mannequin.COLOURS.items())[: figure.materials.max() + 1]
+    ]:
+        mesh.materials.append(each)
     mesh.polygons.foreach_set("material_index", figure.materials.astype(np.int32))
     mesh.shade_smooth()
     return mesh
 
 
-def material(name: str, colour: tuple[float, float, float], roughness: float) -> Material:
+def material(name: str, colour: Sequence[float], roughness: float) -> Material:
     """Make a plain material that looks the same in the solid viewport, in renders and in exported files."""
     made = bpy.data.materials.new(name)
     made.diffuse_color, made.roughness = (*colour, 1), roughness

@@ -92,7 +92,7 @@ class _Checker:
         try:
             if maker:
                 maker.check_paths(target)
-            elif job.source != "photo" or key == "collect":
+            elif job.source not in ("photo", "body") or key == "collect":
                 target.output().check_paths()
             if "map" in target.values:
                 key = "map"

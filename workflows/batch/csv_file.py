@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from ...options import BODY, PHOTO
 from . import keys
 from .entries import Mistakes, Sheet
 
@@ -22,7 +23,7 @@ def read(text: str, folder: Path, mistakes: Mistakes) -> Sheet:
         return sheet
     if not (header := _find_header(lines)):
         cure = "Put `prompt` above the prompts, or save them as a .txt file with one on each line."
-        mistakes.add(1, f"No column is called prompt, clip or photo. {cure}")
+        mistakes.add(1, f"No column is called prompt, clip, photo or body. {cure}")
         return sheet
     top, separator, titles = header
     columns = _columns(titles, top, sheet, mistakes)
@@ -63,15 +64,20 @@ def _find_header(lines: io.StringIO) -> tuple[int, str, list[str]] | None:
 def _columns(titles: list[str], line: int, sheet: Sheet, mistakes: Mistakes) -> dict[int, str]:
     """A production's sheet has columns of its own. Only one that looks like a misspelt key is a mistake."""
     columns: dict[int, str] = {}
-    ignored = []
+    ignored, found = [], set(map(keys.find, titles))
+    # In a sheet of motions, a column such as Age or Details is the production's own.
+    foreign = set() if "body" in found else {"body", *BODY} - {"seed", *(PHOTO if "photo" in found else ())}
     for place, title in enumerate(map(str.strip, titles)):
-        if (key := keys.find(title)) and key in columns.values():
+        key, meant = keys.find(title), keys.likely(title.partition("(")[0], _SURELY_MEANT)
+        if (key or meant) in foreign and not title.startswith("#"):
+            ignored.append(reprlib.repr(title))
+        elif key and key in columns.values():
             mistakes.add(line, f"Two columns are called {key}. Remove one.")
         elif key:
             columns[place] = key
         elif not title or title.startswith("#"):
             continue
-        elif meant := keys.likely(title.partition("(")[0], _SURELY_MEANT):
+        elif meant:
             cure = f"Did you mean {meant}? If the column is your own, put # before its name."
             mistakes.add(line, f"There is no key {reprlib.repr(title)}. {cure}")
         else:

@@ -105,7 +105,7 @@ def _card(card: Card, folder: Path) -> str:
     states = {"failed": any(row["status"] == "failed" for row in rows), "warned": bool(warnings)}
     prompts = " → ".join(facts.get("prompts", ()))
     about = [
-        job.name if prompts else Path(job.values.get(job.source, "")).name,
+        job.name if prompts else _build(facts) if job.source == "body" else Path(job.values.get(job.source, "")).name,
         f"seed {facts['seed']}" if facts.get("seed") is not None else "",
         f"{facts['seconds']:.1f} s" if facts.get("frames", 0) > 1 else "",
         f"line {job.line}",
@@ -120,6 +120,10 @@ def _card(card: Card, folder: Path) -> str:
         *(_paragraph("warning", warning) for warning in warnings),
     ]
     return f'<article class="{" ".join(state for state, holds in states.items() if holds)}">{"".join(parts)}</article>'
+
+
+def _build(facts: Row) -> str:
+    return "{height:.2f} m, {weight:.0f} kg, {age:.0f} years".format(**facts) if "height" in facts else ""
 
 
 def _canvas(sketch: Row) -> str:

@@ -17,6 +17,7 @@ from ...progress import Job
 from ...scene.files import sources
 from ...scene.files.output import CHARACTER_ENDINGS, NamedClip
 from ..base import Destination, Warn, Workflow
+from ..body import AddHuman
 from ..generate import Generate
 from ..retarget import Retarget
 from ..to_file import ToFile
@@ -157,6 +158,21 @@ class _Photographed(Maker):
             self._photo.check(ToFile(target.output()))
 
 
+class _Built(Maker):
+    workflow: AddHuman
+
+    def __init__(self, values: Values) -> None:
+        super().__init__(values)
+        self.workflow = AddHuman(values, _ToBatch(values))
+
+    def check_paths(self, target: OutputFile) -> None:
+        ToFile(target.output()).check_human()
+
+    def run(self) -> Job[Clip]:
+        self._made = yield from self.workflow.run()
+        return self.workflow.design.standing()
+
+
 def maker(job: BatchJob, threads: int | None = None) -> Maker:
-    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed}[job.source]
+    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed, "body": _Built}[job.source]
     return kind({"threads": threads} | typed(job.values))

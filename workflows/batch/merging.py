@@ -8,7 +8,7 @@ from typing import Any
 from ...models import catalogue
 from ...motion import formats
 from ...options import FORMATS
-from ...scene.files import sources
+from ...scene.files import human_output, sources
 from ...scene.files.output import CHARACTER_ENDINGS
 from .batch_jobs import TARGET_KEYS
 from .entries import MOST_OUTPUTS, JobEntry, Mistakes
@@ -21,9 +21,10 @@ _RIVALS = {
     "seeds": ("takes",),
     "redo": ("loop", "seconds", "frames"),
     "after": ("loop",),
-    "prompt": ("clip", "photo"),
-    "clip": ("photo",),
-    "photo": ("clip",),
+    "prompt": ("clip", "photo", "body"),
+    "clip": ("photo", "body"),
+    "photo": ("clip", "body"),
+    "body": ("clip", "photo"),
 }
 _HANDS = {"hands", "left_hand", "right_hand", "pin_left", "pin_right"}
 _WITHOUT_WORDS = ("constraints", "embedding", "redo", "after")
@@ -73,11 +74,11 @@ def layered(under: JobEntry, over: JobEntry) -> JobEntry:
 
 def merge(defaults: JobEntry, job: JobEntry, mistakes: Mistakes) -> Merged | None:
     entry = layered(defaults, job)
-    values = {key: value for key, value in entry.values.items() if value != ""}
+    values = {key: value for key, value in entry.values.items() if value != "" and (key != "body" or value)}
     source: Source = next((source for source in SOURCES if source in values), "prompt")
     if source not in values and not values.keys() & _WITHOUT_WORDS:
         if not job.flawed:
-            mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one.")
+            mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one, or body = true.")
             return None
         values["prompt"] = ["a person stands"]  # So that its other mistakes are found.
     for key in [key for key in values if not goes_with(key, source)]:
@@ -93,7 +94,10 @@ def merge(defaults: JobEntry, job: JobEntry, mistakes: Mistakes) -> Merged | Non
     has_armatures = Path(values.get("clip", "")).suffix.lower() in sources.CHARACTER_ENDINGS
     if has_armatures and "armature" in values and "rig" not in values:
         values.setdefault("source_armature", values.pop("armature"))
-    seeds = _seeds(values, job, entry.lines, mistakes) if source == "prompt" else [None]
+    if source == "body" and "format" in values and "format" not in job.values:
+        values["format"] = [kind for kind in values["format"] if f".{kind}" in human_output.ENDINGS] or ["glb"]
+    is_seeded = source == "prompt" or not values.keys().isdisjoint(("seed", "seeds", "takes"))
+    seeds = _seeds(values, job, entry.lines, mistakes) if is_seeded else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))
     refused = [key for key in entry.refused if goes_with(key, source)]
     return Merged(source, values, job.line, entry.lines, frozenset(job.values), seeds, rigs, refused)

@@ -113,7 +113,7 @@ class BatchPlan:
         if merged.source == "prompt":
             title = base = names.of_prompt(" ".join(values.get("prompt", ())))
         else:
-            title = base = _stem(values[merged.source])
+            title = base = "human" if merged.source == "body" else _stem(values[merged.source])
         first = names.identity(names.safe(base)), seed
         while self._titles[names.identity(names.safe(title)), seed]:
             self._titles[first] += 1

@@ -127,7 +127,7 @@ def _asked(job: BatchJob) -> Row:
     """What can be said of a job that failed, too."""
     get = job.values.get
     asked = {"name": job.name, "line": job.line, "prompts": get("prompt", []), "seed": get("seed")}
-    return asked | {"input": None if job.source == "prompt" else get(job.source), "model": get("model", "")}
+    return asked | {"input": None if job.source in ("prompt", "body") else get(job.source), "model": get("model", "")}
 
 
 def _row(target: OutputFile, outcome: Outcome) -> Row:
