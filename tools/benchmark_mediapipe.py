@@ -96,9 +96,12 @@ def main() -> None:
                 overlaps.append((ours & mask).sum() / (ours | mask).sum())
         for name, peers in expected.items():
             counts[name] += len(found.get(name, ())), len(peers)
-            for part in found.get(name, ()) if peers else ():
-                gap = min(np.linalg.norm(part.pixels - each, axis=1).mean() for each in peers)
-                errors[name].append(gap / part.region.side)
+            gaps = [
+                min(np.linalg.norm(part.pixels - each, axis=1).mean() for each in peers) / part.region.side
+                for part in found.get(name, ())
+                if peers
+            ]
+            errors[name] += sorted(gaps)[: len(peers)]  # A part that MediaPipe did not find has no error.
         for name, spent in theirs.items():
             seconds[f"MediaPipe's {name}"].append(spent)
     for name, shares in errors.items():

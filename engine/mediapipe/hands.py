@@ -20,7 +20,7 @@ NAMES = ("wrist", *(f"{finger}_{joint}" for finger in _FINGERS for joint in ("1"
 _STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]  # The palm and the first joints, which move least.
 _ANCHORS = anchors({24: 2, 12: 6})
 _DEPTH_SCALE = 0.4
-_LENGTH = 0.18  # Metres from the wrist to the middle finger's tip, in the network's hands.
+_LENGTH = [0, 9, 10, 11, 12]  # From the wrist along the middle finger.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class HandLandmarks:
     def size(self) -> float:
         """In pixels: the length that the hand would have if it were flat and faced the camera."""
         seen, true = (np.linalg.norm(points - points.mean(0)) for points in (self.pixels, self.metres[:, :2]))
-        return float(_LENGTH * seen / true)
+        return float(np.linalg.norm(np.diff(self.metres[_LENGTH], axis=0), axis=1).sum() * seen / true)
 
     @property
     def next_region(self) -> Region:
