@@ -1,6 +1,7 @@
 """What an edit works on. A clip is one kind, and the action that an armature plays is the other (`scene/edits/`)."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
@@ -9,6 +10,7 @@ import numpy as np
 from ..errors import refusal
 from ..motion.cleanup import hinges
 from ..motion.clip import Clip, with_fingers
+from ..motion.face import Face, mixed
 from ..motion.rotations import Array
 from ..retarget import fitting
 from ..retarget.figure import HumanoidRig
@@ -59,6 +61,9 @@ class Editable(Protocol):
 
     def free_fingers(self, side: str) -> None:
         """Stop animating the fingers of one hand."""
+
+    def mix_face(self, face: Face, shares: Array) -> None:
+        """Go a share [frames] of the way to this face. It commits."""
 
 
 class EditableClip:
@@ -133,6 +138,9 @@ class EditableClip:
         blending.towards(
             pose, {bone: np.eye(3) for bone in arm - {hand} if figure.rig.holds[hand, bone]}, np.ones(pose.frames)
         )
+
+    def mix_face(self, face: Face, shares: Array) -> None:
+        self.clip = replace(self.clip, face=mixed(self.clip.face, face, shares))
 
 
 def rows(take: Editable, span: blending.Span | None) -> blending.Span:

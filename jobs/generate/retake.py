@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.families import MotionModel
+from ...motion import face
 from ...motion.cleanup import feet, hinges
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, RootPath, Target, displaced, held, within
@@ -23,7 +24,8 @@ _SURROUNDINGS = 45  # Frames on either side, which show where the floor is and w
 def extended(clip: Clip, frames: int) -> Clip:
     """Hold the last pose for some more frames, which a retake will replace."""
     future = part(clip, np.full(frames, -1))
-    return joined([clip, replace(future, contacts=np.zeros_like(future.contacts))])
+    relaxing = face.relaxing(clip.face, frames, clip.fps)
+    return joined([clip, replace(future, contacts=np.zeros_like(future.contacts), face=relaxing)])
 
 
 class Retake:

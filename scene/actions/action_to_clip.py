@@ -14,7 +14,7 @@ from ...motion.clip import Clip
 from ...motion.travel import remembering
 from ...retarget import fitting
 from ..directions import key_poses
-from ..rigs import armatures
+from ..rigs import armatures, face_keys
 from ..rigs.spaces import CharacterSpace
 from . import fcurves, original_state, travel, writer
 
@@ -44,12 +44,16 @@ def read(action: Action, armature: Object | None, frame: int | None = None) -> C
             f'No pose can be read from "{action.name}", which moves "{player.name}". {error}'
         ) from error
     with _playing_copy(player, action) as copy:
-        turns, heads = armatures.sample(copy, space.figure.rig, frames.tolist(), with_object=False)
+        # Shape keys have actions of their own, which belong to this one only while it is assigned.
+        recorder = face_keys.FaceRecorder(copy, face_keys.of(player) if writer.assigned(player) == action else [])
+        turns, heads = armatures.sample(
+            copy, space.figure.rig, frames.tolist(), with_object=False, also=recorder.record
+        )
     pose, figure = space.staged(turns, heads), space.figure
     # IK squashes and stretches limbs, which a clip cannot. Its wrists and ankles go to where the rig's are.
     ends = {role: heads[:, figure.bones[role]] @ figure.to_world for role in fitting.ends_of(figure)}
     fitting.reach_all(pose, figure, ends)
-    clip = replace(space.clip(pose, armatures.frame_rate()), origin=writer.origin(action))
+    clip = replace(space.clip(pose, armatures.frame_rate()), origin=writer.origin(action), face=recorder.face())
     removed = travel.stored(action)
     return remembering(clip, removed.at(frames)) if removed and frame is None else clip
 

@@ -13,6 +13,7 @@ import bpy
 from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
+from .shape_drivers import is_slider
 from .slots import TAKE_KEY, Played, playing
 
 _KEY, _ACTION_KEY, _VERSION = "kinemime_earlier", "kinemime_earlier_action", 1
@@ -36,6 +37,8 @@ class OriginalState:
     values: dict[str, list[float]] = field(default_factory=dict)  # By data path. Those at rest are left out.
 
     def value(self, path: str) -> list[float] | None:
+        if is_slider(path):  # It may be newer than this record.
+            return self.values.get(path, [0])
         name = path.rpartition(".")[2]
         return self.values.get(path, [1] if name == "influence" and self.owner else REST.get(name))
 

@@ -14,7 +14,7 @@ import bpy
 from bpy.app.handlers import persistent
 from bpy.types import AnimData, Object
 
-from . import original_state
+from . import original_state, shape_drivers
 from .original_state import PLAIN, Channels, OriginalState
 from .slots import Played, playing
 
@@ -141,6 +141,7 @@ def _armatures() -> list[Object]:
 def _before_update(*_: object) -> None:
     if threading.current_thread() is not threading.main_thread():  # A render's.
         return
+    shape_drivers.catch_up()
     for armature in _armatures():
         seen = _seen.get(armature.session_uid)
         if not seen or seen.signature != _signature(armature):

@@ -8,8 +8,10 @@ from bpy.types import Action, Object, Scene
 from ...motion.clip import Clip, Origin, with_fingers
 from ...retarget.solve import solve
 from ...retarget.source import SourceMotion
-from ..actions import fcurves, original_state, writer
+from ..actions import faces, fcurves, original_state, writer
+from ..actions.shape_drivers import is_slider
 from ..directions import key_poses
+from ..rigs import face_keys
 from ..rigs.spaces import CharacterSpace
 from ..takes import add, take_list
 
@@ -18,14 +20,18 @@ def shown_by(armature: Object, origin: Origin) -> Clip:
     """One frame, over the origin, with whatever the user has changed since the photo."""
     space = CharacterSpace.of(armature)
     clip = space.clip(key_poses.present(armature, space))
-    return replace(clip, root_positions=clip.root_positions * [0, 1, 0], origin=origin)
+    return replace(clip, root_positions=clip.root_positions * [0, 1, 0], origin=origin, face=face_keys.shown(armature))
 
 
 def put(armature: Object, clip: Clip, *, key: bool) -> list[str]:
     """Pose the character where it is now, as the pose library would. Its action stays. Returns warnings."""
     action, warnings = _unassigned(armature, _at_character(CharacterSpace.of(armature), armature, clip), "Pose")
-    curves = {(curve.data_path, curve.array_index): curve.evaluate(1) for curve in fcurves.all_curves(action)}
+    posing = (curve for curve in fcurves.all_curves(action) if not is_slider(curve.data_path))
+    curves = {(curve.data_path, curve.array_index): curve.evaluate(1) for curve in posing}
     bpy.data.actions.remove(action)
+    if clip.face:
+        faces.release(armature)
+        faces.show(armature, clip.face, key=key)
     values: dict[str, list[float]] = {}
     for (path, _), value in sorted(curves.items()):
         values.setdefault(path, []).append(value)

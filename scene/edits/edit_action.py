@@ -11,7 +11,7 @@ from ...edits.settings import Edits
 from ...motion.clip import Clip
 from ...motion.rotations import inverse
 from ...motion.splicing import joined
-from ..actions import sampling, writer
+from ..actions import faces, sampling, writer
 from ..actions.rekeying import rekey
 from ..actions.sampling import SampledAction
 from ..actions.slots import SETTINGS_KEY, SOURCE_KEY
@@ -54,6 +54,7 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     spans = {name: getattr(edits, name) for name in ("range", "layer_range", "hands_range", "pin_range")}
     counted: dict[str, Any] = {name: (span[0] - start, span[1] - start) for name, span in spans.items() if span}
     clip = lookup.read_clip(armature, span=sampling.extent(armature))
+    clip = clip if faces.curves(armature) else replace(clip, face={})  # The user's own shape keys stay as they are.
     clip = pipeline.edited(clip, replace(edits, **counted, for_rig=True), warnings.append)
     take = play(armature, clip, root_motion, name=name_after(source, pipeline.label(edits)), first=start)
     take.action[SOURCE_KEY] = source.name if source else ""

@@ -11,13 +11,14 @@ from ...edits.settings import Edits
 from ...edits.travel import found_travel
 from ...motion import loops
 from ...motion.clip import Clip, with_fingers
+from ...motion.face import Face, mixed
 from ...motion.rotations import Array
 from ...motion.splicing import shifted
 from ...motion.travel import trend
 from ...retarget.pose import Pose
 from ...retarget.solve import solve
 from ...retarget.source import SourceMotion
-from ..actions import fcurves, sampling, travel
+from ..actions import faces, fcurves, sampling, travel
 from ..actions.keying import Channel
 from ..actions.rekeying import rekey
 from ..actions.sampling import SampledAction
@@ -101,6 +102,14 @@ class EditableAction:
         if isinstance(target, str):
             return hands.followed(target, self._space, self.start + np.arange(self.pose.frames))
         return None, self._space.footing + target
+
+    def mix_face(self, face: Face, shares: Array) -> None:
+        own = faces.keyed(self._armature, range(self.start, self.start + len(shares)))
+        own = {name: curve for name, curve in own.items() if curve.any()}
+        self.commit()
+        warnings = faces.write(self._armature, self.figure, mixed(own, face, shares), self.start)
+        for warning in warnings + faces.lacking(self._armature, face=True):
+            self.warn(warning)
 
     def free_fingers(self, side: str) -> None:
         hands.unkey(self._armature, self._space, side)

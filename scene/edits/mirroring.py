@@ -11,7 +11,7 @@ from bpy.types import FCurve, Object
 
 from ...edits import mirror
 from ...motion.rotations import Array, inverse
-from ..actions import fcurves, sampling, travel
+from ..actions import faces, fcurves, sampling, travel
 from ..actions.keying import Channel, rotation_name
 from ..rigs.spaces import CharacterSpace
 
@@ -64,6 +64,7 @@ def flip(armature: Object, space: CharacterSpace) -> None:
             fcurves.splice(curve, start, column[:1] if is_still else column, before=False, after=False)
             if repeats:
                 fcurves.repeat(curve)
+    faces.mirror(armature)
     if removed := travel.stored(action):
         travel.store(action, removed.frames[0], removed.offsets @ mirror.FLIP)
     action.update_tag()

@@ -17,7 +17,7 @@ from ...motion.rotations import Array
 from ...retarget import gait
 from ...retarget.roles.bone_map import BoneMap
 from ...retarget.roles.find import NoHumanoidError
-from ..actions import curve_channels, fcurves, writer
+from ..actions import curve_channels, faces, fcurves, writer
 from ..actions.slots import SETTINGS_KEY
 from ..directions import objects
 from ..export import game_engines
@@ -75,6 +75,7 @@ def reduce(
             plan.plant(steps)
         plan.leave_sparse([len(curve.keyframe_points) for curve, _ in moving])
         worst = _settle(armature, plan, [curve for curve, _ in moving], frames, origin)
+        faces.thin(armature)
         if pairs and not moving:  # One curve must still tell how long the take is.
             pairs[0][0].keyframe_points.insert(frames[-1], pairs[0][1].values[0])
     return Reduced(copy, keys_before, _count(armature), 100 * worst)

@@ -9,7 +9,7 @@ from bpy.types import ID, Key, Object
 
 from ...errors import Problem
 from ...motion.names import listed
-from ..actions import fcurves
+from ..actions import fcurves, shape_drivers, writer
 from ..files import animations, importing
 from ..rigs import armatures
 from . import played_takes
@@ -43,6 +43,20 @@ def set_aside(path: Path, armature: Object) -> list[ExportedTake]:
     for number, action in enumerate([action for action in bpy.data.actions if not action.library]):
         action.name = f"{number}|"
     return takes
+
+
+def bring_shapes(armature: Object, *, stop_others: bool) -> None:
+    """Let shape keys play what belongs to the armature's action."""
+    action = writer.assigned(armature)
+    along = played_takes.companions(armature, action) if action else {}
+    for keys in (holder for holder in played_takes.animated(armature) if isinstance(holder, Key)):
+        if keys in along or (stop_others and action):
+            _stop(keys)
+            keys.animation_data.use_nla = False
+            keys.animation_data.action, slot = along.get(keys, (None, None))
+            if slot:
+                keys.animation_data.action_slot = slot
+    shape_drivers.catch_up()
 
 
 def _stop(holder: ID) -> None:

@@ -13,7 +13,7 @@ from ...errors import KinemimeError
 from ...motion.limits import check_animation
 from ...motion.rotations import Array
 from ...retarget.gait import MeasuredGait
-from ..actions import original_state
+from ..actions import original_state, shape_drivers
 from ..actions.slots import HAS_SLOTS, make_way
 from ..rigs import poses
 from ..takes import take_list
@@ -102,6 +102,7 @@ class Player:
                 other.action_slot = slot
             for owner, name, value in values:
                 setattr(owner, name, value)
+        shape_drivers.catch_up()
         self._last = take
         show(take.action.frame_range[0])
 

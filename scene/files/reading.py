@@ -10,9 +10,9 @@ from bpy.types import Action
 from ...bodies import figures
 from ...motion import formats
 from ..actions import fcurves, writer
-from ..export import character_parts, credits
-from ..rigs import lookup
-from . import animations, empties, gltf_files, importing
+from ..export import character_parts, credits, own_animations
+from ..rigs import lookup, playback
+from . import animations, empties, gltf_files, importing, vrm
 
 
 def read(source: str, result: str, animation: str | None, name: str | None) -> dict[str, Any]:
@@ -28,10 +28,14 @@ def read(source: str, result: str, animation: str | None, name: str | None) -> d
         if fps != 30 and 20 <= fps <= 240:
             armature = importing.open_armature(path, fps, name, is_source=True)
             animations.choose(path, armature, animation)
+    is_imported = path.suffix.lower() != ".blend"
+    if is_imported or animation is not None:
+        own_animations.bring_shapes(armature, stop_others=is_imported)
     with importing.naming(source):
-        clip = lookup.read_clip(armature, *empties.followed(armature))
-    if path.suffix.lower() != ".blend":
-        clip = replace(clip, origin=credits.read(path, armature))
+        clip = lookup.read_clip(armature, *empties.followed(armature), still_face=is_imported)
+    if is_imported:
+        frames = playback.frame_range(armature, *empties.followed(armature))[0] + np.arange(clip.frames)
+        clip = replace(clip, origin=credits.read(path, armature), face={**clip.face, **vrm.face(frames)})
     if stopped := [each.data_path for each in character_parts.scripted_drivers(armature) if not each.driver.is_valid]:
         warnings.append(
             f"{path.name}: the driver of {stopped[0]} is broken or needs the file's scripts, which do not run here. "

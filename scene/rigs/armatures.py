@@ -1,6 +1,6 @@
 """Reads armatures: their bones at rest, and where those are on given frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -75,10 +75,13 @@ def frame_rate() -> float:
     return render.fps / render.fps_base
 
 
-def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: bool) -> tuple[Array, Array]:
+def sample(
+    armature: Object, rig: Rig, frames: Sequence[float], *, with_object: bool, also: Callable[[], None] = lambda: None
+) -> tuple[Array, Array]:
     """Evaluate the scene, and return each bone's turn from rest [frames, bones, 3, 3] and head [frames, bones, 3].
 
-    They are in the rig's world. With `with_object`, the object's own motion since `rig` was read counts too.
+    They are in the rig's world. With `with_object`, the object's own motion since `rig` was read counts too. `also`
+    is called on each frame.
     """
     check_animation(rig.name, len(frames), len(rig))
     scene, bones = bpy.context.scene, armature.pose.bones
@@ -88,6 +91,7 @@ def sample(armature: Object, rig: Rig, frames: Sequence[float], *, with_object: 
     with evaluated(armature):
         for frame in frames:
             go_to(frame)
+            also()
             matrices = read_all(bones, "matrix", 4, 4).astype(float).swapaxes(1, 2)[order]
             axes, size = placement(armature) if with_object else (rig.object_axes, metres)
             shift = _Y_UP @ (np.array(armature.matrix_world.translation) - origin) if with_object else 0

@@ -23,7 +23,7 @@ from ...retarget.roles.bone_map import BoneMap
 from ...retarget.roles.detect import is_rigify
 from ...retarget.solve import Solution, solve
 from ...retarget.source import SourceMotion
-from ..actions import fcurves, original_state, switching, travel
+from ..actions import faces, fcurves, original_state, switching, travel
 from ..actions.keying import rotation_name
 from ..actions.writer import Writer, remember
 from ..rigs import armatures, lookup
@@ -125,6 +125,9 @@ def _write(
     original_state.restore(armature, before, {channel for channel in held if channel[0] in before.values})
     key_body(writer, armature, solution, places, keyed)
     warnings = _key_switches(writer, armature, bone_map)
+    lacks_fingers = bool(clip.origin.settings.get("fingers")) and all(role.count(".") < 2 for role in figure.bones)
+    warnings += faces.lacking(armature, face=bool(clip.face), fingers=lacks_fingers)
+    warnings += faces.write(armature, figure, clip.face) if clip.face else []
     warnings += _settle_scales(writer, armature, before) + _uneven_scale(armature) + _misplaced_parts(armature)
     original_state.restore(armature, before, held - original_state.played(armature))
     writer.action.update_tag()

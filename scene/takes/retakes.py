@@ -17,7 +17,7 @@ from ...retarget.placing import Place, RootMotion
 from ...retarget.roles.anatomy import parent_roles
 from ...retarget.solve import Solution
 from ...retarget.source import SourceMotion
-from ..actions import fcurves, keying, writer
+from ..actions import faces, fcurves, keying, writer
 from ..actions.sampling import SampledAction, extent
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
@@ -121,6 +121,8 @@ def _open_ends(armature: Object, copy: Action, made: range) -> None:
         if len(curve.modifiers) and not curve.range()[0] < made[0] <= made[-1] < curve.range()[1]:
             fcurves.unroll(curve, start, end)
             copy.use_cyclic = False
+    if made[-1] > end:
+        faces.relax(armature, end, made[-1])
     if made[-1] > end and copy.use_frame_range:
         copy.frame_end = made[-1]
 

@@ -65,6 +65,7 @@ def activate_index(context: Context, index: int) -> None:
 
 def assign(armature: Object, action: Action | None) -> None:
     """The action that makes way is kept in the file. What a take keyed, and the next action does not, is put back."""
+    from ..actions import faces
     from ..actions.writer import bind_slot
 
     animation = make_way(armature)
@@ -72,12 +73,15 @@ def assign(armature: Object, action: Action | None) -> None:
     animation.action = action
     if action:
         bind_slot(animation)
+        faces.attach(armature)
     switching.settle(armature)
     armature.update_tag()
 
 
 def delete(armature: Object, action: Action) -> None:
     """The character goes on with a neighbour that nothing else uses, or with what it had before its first take."""
+    from ..actions import faces
+
     if action.users - action.use_fake_user > 1:
         raise KinemimeError(f'"{action.name}" is also used in the NLA or by another object. Remove it there first.')
     takes = [each for each in bpy.data.actions if each == action or (fits(each, armature) and _is_free(each))]
@@ -91,6 +95,7 @@ def delete(armature: Object, action: Action) -> None:
     for edit in edits_of(action):  # Or they would pass for edits of the next take with this name.
         edit[SOURCE_KEY] = action.get(SOURCE_KEY, "")
     bpy.data.actions.remove(action)
+    faces.release(armature)
 
 
 def edits_of(action: Action) -> list[Action]:
