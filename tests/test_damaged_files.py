@@ -13,6 +13,8 @@ import pytest
 from kinemime import KinemimeError
 from kinemime.engine.devices import Compute
 from kinemime.engine.mediapipe.draft import load_draft
+from kinemime.engine.mediapipe.face import load_face
+from kinemime.engine.mediapipe.hands import load_hands
 from kinemime.engine.sam3d import precision_check
 from kinemime.engine.sam3d.crop import Intrinsics
 from kinemime.engine.sam3d.loading import load_body_model
@@ -197,20 +199,27 @@ for part in synthetic_body.inventories():
 
 
 def in_graph(data, random):
-    """The draft's networks are JSON inside its header. One digit of that becomes another."""
+    """MediaPipe's networks are JSON inside the header. One digit of that becomes another."""
     start, end = data.index(b'"steps"'), data.rindex(b'"shape"', 0, 200_000)
     place = random.choice([place for place in range(start, end) if data[place : place + 1].isdigit()])
     return data[:place] + random.choice("0123456789").encode() + data[place + 1 :]
 
 
-@kind("draft", damage.in_gguf, in_graph, in_graph, tries=16)
-def draft(folder):
-    def use():
-        for network in vars(load_draft(path)).values():
-            network(np.zeros((network.size, network.size, 3), np.float32))
+def networks(name, load):
+    def make(folder):
+        def use():
+            for network in vars(load(path)).values():
+                network(np.zeros((network.size, network.size, 3), np.float32))
 
-    (path := folder / "draft.gguf").write_bytes((BUNDLED / "draft.gguf").read_bytes())
-    return path, use
+        path = folder / f"{name}.gguf"
+        path.write_bytes((BUNDLED / path.name).read_bytes())
+        return path, use
+
+    return make
+
+
+for name, load, tries in (("draft", load_draft, 16), ("hands", load_hands, 6), ("face", load_face, 10)):
+    kind(name, damage.in_gguf, in_graph, in_graph, tries=tries)(networks(name, load))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
