@@ -1,7 +1,7 @@
 """Writes meshes as OBJ, Y up and in metres. Their materials go into an MTL file beside it, with any textures."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..files import written_whole
+from ..motion.clip import Origin
 from ..motion.rotations import Array
 
 Palette = Mapping[str, tuple[tuple[float, ...], float]]  # By material: a colour in linear RGB, and a roughness.
@@ -24,16 +25,18 @@ class ObjMesh:
     materials: Array  # [faces], indices into the palette.
     palette: Palette = field(default_factory=dict)
     texture: bytes | None = None  # A PNG or a JPEG.
+    textured: Collection[str] = TEXTURED
 
 
 def texture_ending(texture: bytes) -> str:
     return ".png" if texture.startswith(b"\x89PNG") else ".jpg"
 
 
-def write(meshes: Sequence[ObjMesh], path: Path, remark: str) -> None:
+def write(meshes: Sequence[ObjMesh], path: Path, origin: Origin) -> None:
     """All the files appear, or none does."""
     stem = re.sub(r"[\s#]", "_", path.stem)  # Readers split a file's name at spaces.
-    lines, materials, files = [f"# {remark}"], list[str](), dict[str, bytes]()
+    credit = f"# Kinemime. Model: {' '.join(origin.model.split())}. Licence: {origin.licence}"
+    lines, materials, files = [credit], list[str](), dict[str, bytes]()
     lines += [f"mtllib {stem}.mtl"] * any(mesh.palette for mesh in meshes)
     vertices = uvs = 1  # OBJ counts from 1, through the whole file.
     for number, mesh in enumerate(meshes, 1):
@@ -55,7 +58,7 @@ def write(meshes: Sequence[ObjMesh], path: Path, remark: str) -> None:
             lines += [f"usemtl {name}{suffix}", *(rows[face] for face in np.flatnonzero(mesh.materials == index))]
             shown = (
                 ["Kd 1 1 1", f"map_Kd {texture}"]
-                if texture and name in TEXTURED
+                if texture and name in mesh.textured
                 else ["Kd {:.4f} {:.4f} {:.4f}".format(*colour)]
             )
             materials += [f"newmtl {name}{suffix}", *shown, f"Ns {1000 * (1 - roughness) ** 2:.0f}", "illum 2", ""]

@@ -16,7 +16,10 @@ from ...motion import formats
 from ...motion.formats import npy, npz
 from ...motion.formats.parts import Unreadable, numbers
 from ...motion.rotations import Array
+from .. import obj_file
+from ..human.data import MATERIALS, topology
 from ..mannequin import SkinnedMesh
+from ..obj_file import ObjMesh
 from ..person import Body, Camera
 
 ENDINGS = (".npz", ".obj")
@@ -31,10 +34,11 @@ def check(path: Path) -> None:
 
 def write(bodies: Sequence[Body], path: Path) -> None:
     check(path)
+    if formats.ending(path) == ".obj":
+        meshes = [_obj_mesh(body, f"Person_{number}") for number, body in enumerate(bodies, 1)]
+        obj_file.write(meshes, path, bodies[0].clip.origin)
+        return
     with written_whole(path) as temp_path:
-        if formats.ending(path) == ".obj":
-            temp_path.write_text(_obj(bodies), "utf-8")
-            return
         arrays = {"people": np.array(len(bodies)), "kinemime_body_version": np.array(VERSION)}
         for person, body in enumerate(bodies):
             arrays |= {_prefix(person) + key: array for key, array in _arrays(body).items()}
@@ -127,19 +131,12 @@ def _body(arrays: Mapping[str, Array]) -> Body:
     )
 
 
-def _obj(bodies: Sequence[Body]) -> str:
-    """The posed meshes, Y up and in metres. OBJ counts from 1, through the whole file."""
-    origin = bodies[0].clip.origin
-    lines, vertices, uvs = [f"# Kinemime. Model: {' '.join(origin.model.split())}. Licence: {origin.licence}"], 1, 1
-    for person, body in enumerate(bodies, 1):
-        lines += [f"o Person_{person}", *(f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in body.vertices.tolist())]
-        faces = [face[:3] if face[2] == face[3] else face for face in (body.figure.faces + vertices).tolist()]
-        if body.uvs is not None:
-            places, corners = np.unique(body.uvs.reshape(-1, 2), axis=0, return_inverse=True)
-            lines += [f"vt {u:.6f} {v:.6f}" for u, v in places.tolist()]
-            pairs = zip(faces, (corners.reshape(len(faces), -1) + uvs).tolist(), strict=True)
-            faces = [list(map("{}/{}".format, face, corner)) for face, corner in pairs]
-            uvs += len(places)
-        lines += ["s 1", *("f " + " ".join(map(str, face)) for face in faces)]
-        vertices += len(body.vertices)
-    return "\n".join(lines) + "\n"
+def _obj_mesh(body: Body, name: str) -> ObjMesh:
+    """Posed as in the first frame, and the human with its expression."""
+    figure, palette = body.figure, MATERIALS if body.is_human else {}
+    if body.is_human and body.clip.face:
+        moves = topology().expressions
+        body = replace(
+            body, correctives=np.sum([curve[0] * moves[shape] for shape, curve in body.clip.face.items()], 0)
+        )
+    return ObjMesh(name, body.vertices, figure.faces, body.uvs, figure.materials, palette, body.texture)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,12 @@ from ...motion.clip import Clip
 from ...motion.rotations import Array, unit
 from ...options import BODY, Values
 from ..obj_file import ObjMesh, Palette
+from .colours import colours
 from .data import MATERIALS
 from .human import Human, make_human
 from .physique import RANGES, Physique, physique, weight_range
 
 _SEXES = {"female": 0.0, "male": 1.0}
-# In linear RGB. Skin runs from light to dark.
-_SKINS = (0.66, 0.43, 0.33), (0.50, 0.28, 0.19), (0.33, 0.165, 0.09), (0.16, 0.07, 0.038), (0.07, 0.032, 0.02)
-_SUITS = (0.035, 0.06, 0.09), (0.03, 0.03, 0.033), (0.04, 0.08, 0.05), (0.13, 0.03, 0.035), (0.17, 0.17, 0.18)
-_IRISES = (0.09, 0.045, 0.02), (0.1, 0.17, 0.25), (0.09, 0.13, 0.06)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +55,8 @@ class Design:
         return human.tails if skeleton == "rigify" else human.joints + lengths * _directions(skeleton)
 
     def palette(self) -> Palette:
-        """A seed draws the colours of the skin, the eyes and the suit."""
-        if "seed" not in self.asked:
-            return dict(MATERIALS)
-        random = Random(f"{self.asked['seed']} colours")
-        tone = (len(_SKINS) - 1) * random.random() ** 1.3
-        skin = np.array([np.interp(tone, range(len(_SKINS)), channel) for channel in np.transpose(_SKINS)])
-        lips = skin * MATERIALS["Lips"][0] / MATERIALS["Skin"][0]
-        drawn = {"Skin": skin.tolist(), "Lips": lips.tolist(), "Suit": random.choice(_SUITS)}
-        drawn["Iris"] = random.choice(_IRISES) if tone < 1 else _IRISES[0]
-        return {name: (tuple(drawn.get(name, colour)), roughness) for name, (colour, roughness) in MATERIALS.items()}
+        drawn = colours(self.asked.get("seed"), self.physique.age)
+        return {name: (drawn[name], roughness) for name, (_, roughness) in MATERIALS.items()}
 
     def facts(self) -> dict[str, Any]:
         """For a report."""

@@ -7,8 +7,9 @@ from random import Random
 from statistics import NormalDist
 
 from ...errors import refusal
+from ...options import BODY
 
-RANGES = {"height": (1.35, 2.15), "weight": (30, 200), "sex": (0, 1), "age": (18, 90), "muscle": (0, 1)}
+RANGES = {name: BODY[name].limits or (0, 1) for name in ("height", "weight", "sex", "age", "muscle")}
 BMI_RANGE = (15, 50)  # Weight over height squared.
 _UNITS = {"height": " m", "weight": " kg", "age": " years"}
 

@@ -178,13 +178,18 @@ class KINEMIME_OT_photo_export(_UsesPerson, SavesInFormat, Operator):
     def use(self, context: Context, camera: Object, armature: Object) -> list[str]:
         from ...scene.export import game_engines, game_export
         from ...scene.headless import client
+        from ...scene.humans import looks
 
         path, kept = absolute(self.filepath), photo.record(camera)
         if path.suffix.lower() not in (endings := [ending for ending, *_ in FORMATS]):
             raise KinemimeError(f"Cannot write {path}: give a name that ends in one of {', '.join(endings)}.")
-        with game_engines.written_together(path, None) as temp_path, game_export.saved_copy() as source:
-            files = {"source": source, "temp_path": temp_path, "output": path}
-            task, origin = "scene.headless.photo_tasks:export", [Path(kept.model).name, kept.licence]
-            warnings = client.call(task, path, name=armature.name, origin=origin, **files)
+        what = {"name": armature.name, "origin": [Path(kept.model).name, kept.licence], "output": path}
+        with game_export.saved_copy() as source:
+            if path.suffix.lower() == ".obj" and looks.packed_image(person(context, self.body)[1].mesh):
+                warnings = client.call("scene.headless.photo_tasks:export_textured_obj", path, source=source, **what)
+            else:
+                with game_engines.written_together(path, None) as temp_path:
+                    task = "scene.headless.photo_tasks:export"
+                    warnings = client.call(task, path, source=source, temp_path=temp_path, **what)
         self.report({"INFO"}, f"Wrote {path}")
         return list(warnings)

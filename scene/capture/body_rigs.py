@@ -4,9 +4,11 @@ import numpy as np
 from bpy.types import Collection, Object, Scene
 from mathutils import Matrix
 
+from ...bodies.human.data import MATERIALS, topology
 from ...bodies.person import Body
 from ...motion.rotations import Array, angles_between
 from ..export.shown_meshes import points
+from ..humans import looks
 from ..rigs import mannequin, twist_bones
 from ..rigs.mannequin import TO_BLENDER
 
@@ -19,10 +21,14 @@ def add(scene: Scene, collection: Collection, body: Body, name: str) -> tuple[Ob
     """Return the armature and the mesh, at rest at the origin."""
     rig = twist_bones.as_rig(body.clip.skeleton)
     tails = twist_bones.tails(rig, body.figure.joints)
-    armature, mesh = mannequin.skinned(scene, collection, rig, body.figure, name, tails)
+    metres = scene.unit_settings.scale_length
+    materials = looks.materials(name, MATERIALS, metres, body.texture) if body.is_human else ()
+    armature, mesh = mannequin.skinned(scene, collection, rig, body.figure, name, tails, materials)
     armature.show_in_front = True
     twist_bones.constrain(armature, rig)
-    if body.uvs is not None:
+    if body.is_human:
+        looks.finish(mesh, topology(), TO_BLENDER.T / metres)
+    elif body.uvs is not None:
         mesh.data.uv_layers.new().data.foreach_set("uv", body.uvs.astype(np.float32).ravel())
     return armature, mesh
 
@@ -43,6 +49,8 @@ def reshape(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
     for vertices in (mesh.data.vertices, *(key.data for key in keys)):
         vertices.foreach_set("co", (points(vertices) + change).astype(np.float32).ravel())
     mesh.data.update()
+    if body.texture:
+        looks.replace_texture(mesh, body.texture)
 
 
 def pose(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
@@ -62,7 +70,10 @@ def pose(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
         bone.scale = 1, 1, 1
         if parent >= 0:
             bone.location = 0, 0, 0
-    if followers or body.correctives is not None:
+    keys = mesh.data.shape_keys.key_blocks if mesh.data.shape_keys else {}
+    for name in (name for name in body.clip.face if name in keys):
+        keys[name].value = body.clip.face[name][0]
+    if followers or (body.correctives is not None and not body.is_human):  # A human's are its expression.
         # Solved for, since the constraints twist a little otherwise than the model's own angles do.
         skinning = body.figure.skinning(turns, heads).astype(float)
         unposed = np.linalg.solve(skinning[..., :3], (body.vertices - skinning[..., 3])[..., None])[..., 0]

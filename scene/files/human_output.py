@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import KinemimeError
 from ...files import check_writable
+from ...motion.clip import Origin
 from ..export import game_engines
 from ..headless import client
 
@@ -26,7 +27,7 @@ def write(design: "Design", path: Path, name: str | None = None) -> list[str]:
     if path.suffix.lower() == ".obj":
         from ...bodies import obj_file
 
-        obj_file.write([design.obj_mesh(name or "Human")], path, "Kinemime. Licence: CC0")
+        obj_file.write([design.obj_mesh(name or "Human")], path, Origin("human", "CC0-1.0"))
         return []
     with game_engines.written_together(path, None) as temp_path:
         task = "scene.headless.human_tasks:write"

@@ -15,7 +15,7 @@ from ..actions import writer
 from ..capture import body_rigs, photos, views
 from ..capture.backdrops import Backdrop
 from ..capture.footage import Footage
-from ..export import exporters, saving, stage, textures
+from ..export import exporters, saving, stage, textured_obj, textures
 from ..export.played_takes import ExportedTake, frames_of
 from ..files import importing
 from ..properties import photo
@@ -80,6 +80,14 @@ def export(source: str, name: str, origin: list[str], temp_path: str, output: st
             takes = [ExportedTake(action, action.name)]
             return list(exporters.export(armature, takes, Path(temp_path), Path(output))["warnings"])
         return exporters.export_still([armature], Path(temp_path), Origin(origin[0], origin[1]))
+
+
+def export_textured_obj(source: str, name: str, origin: list[str], output: str) -> list[str]:
+    """The same for an OBJ file with a texture. It writes the files in their place."""
+    bpy.ops.wm.open_mainfile(filepath=source, use_scripts=False)
+    textures.load_painted(Path(source))
+    textured_obj.write(bpy.data.objects[name, None], Path(output), Origin(origin[0], origin[1]))
+    return []
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """A human's materials, UVs and face shapes in Blender."""
 
+import zlib
+
 import bpy
 import numpy as np
 from bpy.types import Image, Material, Object
@@ -10,13 +12,14 @@ from ...motion.rotations import Array
 from ..arrays import read_all
 from ..rigs.mannequin import material
 
+_CHECKSUM = "kinemime_checksum"  # On an image: that of the texture as the photo gave it.
 _FLESH = ("Skin", "Lips", "Mouth")
 _SCATTER = 0.004  # Metres that red light travels under the skin.
 
 
 def materials(name: str, palette: Palette, metres: float, texture: bytes | None = None) -> list[Material]:
     """Each human has its own, so that recolouring one leaves the others. `metres` is the scene's unit."""
-    image, made = texture and new_image(name, texture), []
+    image, made = texture and _new_image(name, texture), []
     for part, (colour, roughness) in palette.items():
         made.append(material(f"{name} {part}", colour, roughness))
         tree = made[-1].node_tree
@@ -32,12 +35,33 @@ def materials(name: str, palette: Palette, metres: float, texture: bytes | None 
     return made
 
 
-def new_image(name: str, texture: bytes) -> Image:
+def _new_image(name: str, texture: bytes) -> Image:
     """It is packed into the file."""
     image = bpy.data.images.new(f"{name} Colours", 1, 1)
     image.pack(data=texture, data_len=len(texture))
     image.source, image.filepath_raw = "FILE", f"//{bpy.path.clean_name(name)}_texture{texture_ending(texture)}"
+    image[_CHECKSUM] = str(zlib.crc32(texture))
     return image
+
+
+def image_of(material: Material | None) -> Image | None:
+    nodes = material.node_tree.nodes if material and material.node_tree else ()
+    return next((node.image for node in nodes if node.type == "TEX_IMAGE" and node.image), None)
+
+
+def packed_image(body: Object | None) -> Image | None:
+    """The first that the mesh's materials show."""
+    images = map(image_of, body.data.materials if body else ())
+    return next((image for image in images if image and image.packed_file), None)
+
+
+def replace_texture(body: Object, texture: bytes) -> None:
+    """One that the user has painted on or swapped stays."""
+    image = packed_image(body)
+    if image and not image.is_dirty and image.get(_CHECKSUM) == str(zlib.crc32(image.packed_file.data)):
+        image.pack(data=texture, data_len=len(texture))
+        image.buffers_free()
+        image[_CHECKSUM] = str(zlib.crc32(texture))
 
 
 def finish(body: Object, topology: Topology, to_scene: Array) -> None:
