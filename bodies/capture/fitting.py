@@ -14,7 +14,7 @@ from ...motion.rotations import Array, from_rotation_vectors, from_two_columns, 
 from ...motion.skeleton import Skeleton, built_in
 from ..person import Camera
 from .joint_angles import SIDES, JointAngleModel, joint_angle_model
-from .landmarks import FACE, HIPS, SHOULDERS, Sighting
+from .landmarks import FACE, HIPS, ROUGH_TRUNK, SHOULDERS, Sighting, ramp
 
 # A direction's start landmarks, its end landmarks, and its usual error in radians.
 _BONES = [
@@ -38,9 +38,11 @@ _BONES = [
     ),
 ]
 _SPANS = np.array([np.eye(33)[end].mean(0) - np.eye(33)[start].mean(0) for start, end, _ in _BONES])
+_BONE_TO = {end[0]: bone for bone, (_, end, _) in enumerate(_BONES)}
 # The usual error of each landmark in the picture, in metres at the person.
 _ERRORS = np.array([0.07] * 11 + [0.022] * 2 + [0.018] * 4 + [0.06] * 6 + [0.028] * 2 + [0.018] * 4 + [0.03] * 4)
 _FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise within the face, and so on; radians.
+_CLOSE_UP = 0.004
 _ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
 _HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
 _STEP, _MOST_ROUNDS = 1e-5, 40
@@ -57,18 +59,21 @@ class Fit:
         self._skeleton = skeleton or built_in("soma77")
         self._model = JointAngleModel(skeleton, marks) if skeleton else joint_angle_model()
         self.seen, self._zoom = seen, seen.zoom
-        points = seen.in_camera
-        self._directions = unit(_SPANS @ points)
-        self._sureness = np.array([seen.trust[start + end].min() / error for start, end, error in _BONES])
+        self._directions = unit(_SPANS @ seen.in_camera)
+        trust = np.array([seen.trust[start + end].min() for start, end, _ in _BONES])
+        trust[:3] = trust[:3].clip(min=ROUGH_TRUNK)
+        self._sureness = trust / [error for *_, error in _BONES]
         self._sureness[(_SPANS[:, seen.dragged] != 0).any(1)] *= 0.4
-        self._hang_unseen_legs()
-        self._weights = np.where(seen.dragged, 1 / _DRAGGED, seen.trust / _ERRORS)[:, None] / self._zoom
         trunk, across = self._directions[0], self._directions[1] + 0.5 * self._directions[2]
         self._root = from_two_columns(trunk, across)[:, [1, 0, 2]] * [1, 1, -1]
-        position = seen.ray(seen.pixels[HIPS].mean(0)) * seen.camera.focal / self._zoom + 0.08 * trunk
-        position *= self._model.size
+        self._relax_unseen_limbs(trust)
+        errors = np.where(seen.dragged, _DRAGGED, _CLOSE_UP if seen.is_close_up else _ERRORS)
+        self._weights = (seen.trust / errors)[:, None] / self._zoom
         self._floor: tuple[Array, Array] | None = None
-        self._values = _least_squares(self._misses, np.concatenate([position, np.zeros(3), self._first_angles()]))
+        values = np.concatenate([np.zeros(6), self._first_angles()])
+        middle = seen.ray(np.average(seen.pixels, 0, seen.trust)) * seen.camera.focal / self._zoom * self._model.size
+        values[:3] = middle - np.average(self._model.marks(*self._pose(values)), 0, seen.trust)
+        self._values = _least_squares(self._misses, values)
 
     @property
     def clip(self) -> Clip:
@@ -90,14 +95,33 @@ class Fit:
         self._floor = up, low[:, None] & (flat[:, None] | (heights == heights.min(1, keepdims=True)))
         self._values = _least_squares(self._misses, self._values)
 
-    def _hang_unseen_legs(self) -> None:
-        """Guess legs that are out of the picture: under the trunk if it leans sideways, in line with it if it lies."""
-        trunk = self._directions[0]
-        for bone, (start, end, _) in enumerate(_BONES):
-            if start[0] in (23, 24, 25, 26) and end[0] == start[0] + 2 and trunk[1] > 0.6:
-                trust = self.seen.trust[start + end].min()
-                self._directions[bone] = unit(trust * self._directions[bone] - (1 - trust) * unit(trunk * [0, 1, 1]))
-                self._sureness[bone] = max(self._sureness[bone], 6)
+    def _relax_unseen_limbs(self, trust: Array) -> None:
+        """Arms hang, and legs stand under the body's weight. If the trunk lies, the joints' rest angles are enough.
+
+        A trunk that leans towards the camera looks like a camera that points down, so only a sideways lean counts.
+        """
+        trunk, (left, _, front), aims = self._directions[0], self._root.T, self._directions
+        upright, down = ramp(trunk[1], 0.45, 0.6), -unit(trunk * [0, 1, 1])
+        ahead = unit(front - (front @ down) * down)
+
+        def relax(bone: int, aim: Array, sureness: float) -> None:
+            guessed = upright * (1 - trust[bone])
+            aims[bone] = unit((1 - guessed) * aims[bone] + guessed * unit(aim))
+            self._sureness[bone] = max(self._sureness[bone], guessed * sureness)
+
+        standing = down + 0.2 * trunk * [1, 0, 0]
+        thighs = [_BONE_TO[25 + side] for side in (0, 1)]
+        for side, outward in enumerate((left, -left)):
+            arm, forearm, thigh, shin, foot = (_BONE_TO[mark + side] for mark in (13, 15, 25, 27, 31))
+            relax(arm, down - (down @ left) * left + 0.2 * outward, 4)
+            relax(forearm, aims[arm] + 0.6 * down + 0.4 * ahead - 0.1 * outward, 2)
+            # One thigh that is level means sitting, unless its shin is raised too, as in a kick.
+            other, below = thighs[1 - side], _BONE_TO[28 - side]
+            sits = trust[other] * ramp(aims[other] @ ahead, 0.6, 0.8)
+            sits *= 1 - trust[below] * ramp(aims[below] @ down, 0.7, 0.5)
+            relax(thigh, (1 - sits) * standing + sits * ahead + 0.04 * outward, 12)
+            relax(shin, standing - 0.06 * ahead + 0.02 * outward, 12)
+            relax(foot, ahead + 0.12 * down + 0.12 * outward, 4)
 
     def _first_angles(self) -> Array:
         """Aim and bend each limb. Its roll starts in the middle of its range, so that the fit can reach both ends."""

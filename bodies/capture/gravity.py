@@ -12,6 +12,7 @@ import numpy as np
 from ...motion.rotations import Array, about, unit
 from ...motion.splicing import UP
 from ..person import Body
+from .landmarks import ramp
 
 _PITCHES = np.arange(-45, 90.1, 0.25)
 _MOST_SLIDE = 0.04  # As a share of a person's distance. Their size changes by the same share.
@@ -39,7 +40,7 @@ class PitchEvidence:
         normals = clip.world_rotations[:, [clip.skeleton.parents[side.toe or 0] for side in sides]][..., 1]
         # A foot that is well above the other bears no weight.
         heights = np.einsum("fsi,fi->fs", feet, unit(weight - feet.mean(1)))
-        bearing = _ramp(heights - heights.min(1, keepdims=True), 0.3, 0.15)[..., None]
+        bearing = ramp(heights - heights.min(1, keepdims=True), 0.3, 0.15)[..., None]
         support = (bearing * feet).sum(1) / bearing.sum(1)
         balance, soles = unit(weight - support), _pitch(normals)
         upright = _pitch(balance)
@@ -48,17 +49,17 @@ class PitchEvidence:
         gap = np.median([0 * upright, *gaps.T], axis=0)
 
         slack = 22 if body.is_draft else 13  # The draft sees feet poorly.
-        on_feet = _ramp(np.degrees(np.arcsin(np.abs(balance[:, 0]))), 42, 27)
-        on_feet *= _ramp(upright, -42, -27) * _ramp(upright, 85, 72) * _ramp(np.abs(gap), 2.8 * slack, 2 * slack)
+        on_feet = ramp(np.degrees(np.arcsin(np.abs(balance[:, 0]))), 42, 27)
+        on_feet *= ramp(upright, -42, -27) * ramp(upright, 85, 72) * ramp(np.abs(gap), 2.8 * slack, 2 * slack)
         # With both knees well bent, the person may be sitting or in the air, and need not be in balance.
         straight = (unit(hips - knees) * unit(knees - ankles)).sum(-1).max(1)
         allowed = np.interp(straight, [0.35, 0.7], [7, slack])
-        agreed = _ramp(np.abs(gap), 1.6 * allowed, allowed)
+        agreed = ramp(np.abs(gap), 1.6 * allowed, allowed)
         # Leaning, kneeling or jumping: tilt the camera no further than both clues and the trunk suggest.
         trunk = _pitch((shoulders - hips).mean(1))
         least = np.median([0 * gap, 0 * gap, upright, upright + gap, trunk], axis=0)
         # Sitting: the trunk is upright and the soles are flat, but the weight is behind them.
-        sitting = _ramp(np.abs(trunk - upright - gap), 20, 10) * (1 - agreed)
+        sitting = ramp(np.abs(trunk - upright - gap), 20, 10) * (1 - agreed)
         pitch = agreed * upright + sitting * (trunk + upright + gap) / 2 + (1 - agreed - sitting) * least
         return cls(on_feet * pitch, on_feet * agreed)
 
@@ -66,10 +67,6 @@ class PitchEvidence:
 def _limbs(body: Body) -> Array:
     """[frames, 2, 7, 3]"""
     return body.clip.positions[:, [list(vars(side).values()) for side in body.sides]]
-
-
-def _ramp(values: Array, none: float | Array, full: float | Array) -> Array:
-    return ((values - none) / (full - none)).clip(0, 1)
 
 
 def _pitch(up: Array) -> Array:

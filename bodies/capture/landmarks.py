@@ -9,8 +9,15 @@ from ...motion.rotations import Array, swing
 from ..person import FLIP, POINTS, Camera, Pixel
 
 FACE, SHOULDERS, HIPS = list(range(11)), [11, 12], [23, 24]
+ROUGH_TRUNK = 0.4  # The least trust in the trunk's direction, seen or not.
+_LIMBS, _MIDDLES = [*range(13, 23), *range(25, 33)], np.array([13, 14, 25, 26])  # The latter are elbows and knees.
 # The landmarks that follow when a joint is dragged.
 _CARRIED = {0: FACE, 15: [15, 17, 19, 21], 16: [16, 18, 20, 22], 27: [27, 29, 31], 28: [28, 30, 32]}
+
+
+def ramp(values: Array | float, none: Array | float, full: Array | float) -> Array:
+    """From 0 at `none` to 1 at `full`."""
+    return np.clip((np.asarray(values) - none) / (full - none), 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +29,25 @@ class Sighting:
     dragged: Array  # [33], bool
 
     @classmethod
-    def of(cls, camera: Camera, pixels: Array, metres: Array, visibility: Array) -> "Sighting":
-        """A hidden landmark still counts a little. One outside the picture does not."""
+    def of(cls, camera: Camera, pixels: Array, metres: Array, visibility: Array, heat: Array | float = 1) -> "Sighting":
+        """A hidden landmark still counts a little. One outside the picture, or one that is a guess, does not.
+
+        The network often calls a limb visible that it has made up, but then gives it little heat.
+        """
         inside = ((pixels >= 0) & (pixels <= camera.size)).all(1)
-        trust = np.where(inside, (visibility - 0.15) / 0.35, (visibility - 0.4) / 0.3).clip(0, 1)
-        trust[SHOULDERS + HIPS] = trust[SHOULDERS + HIPS].clip(min=0.4)
-        for elbow_or_knee, beyond in ((13, 15), (14, 16), (25, 27), (26, 28)):
-            trust[elbow_or_knee] = max(trust[elbow_or_knee], 0.5 * trust[beyond])
+        trust = np.where(inside, ramp(visibility, 0.15, 0.5), ramp(visibility, 0.4, 0.7))
+        trust[_LIMBS] *= np.maximum(ramp(heat, 0.25, 0.5), inside * ramp(visibility, 0.85, 0.95))[_LIMBS]
+        if trust[SHOULDERS].any():
+            trust[SHOULDERS + HIPS] = trust[SHOULDERS + HIPS].clip(min=ROUGH_TRUNK)
+            trust[_MIDDLES] = np.maximum(trust[_MIDDLES], trust[_MIDDLES + 2] - 0.5)
+        for beyond in (15, 16, 27, 28):
             trust[_CARRIED[beyond]] = trust[_CARRIED[beyond]].clip(max=trust[beyond])
         return cls(camera, np.array(pixels, float), metres * FLIP, trust, np.zeros(33, bool))
+
+    @property
+    def is_close_up(self) -> bool:
+        """Only a face or hands are seen. The other landmarks are those of a plain pose."""
+        return not self.trust[SHOULDERS].any()
 
     @property
     def zoom(self) -> float:

@@ -42,6 +42,9 @@ NAMES = (
 _TRUNK = [NAMES.index(name) for name in ("nose", "left_shoulder", "right_shoulder", "left_hip", "right_hip")]
 _TWINS = [0, 4, 5, 6, 1, 2, 3, *(number + side for number in range(7, len(NAMES), 2) for side in (1, 0))]
 _MOST_SHIFT, _MOST_DISSENT = 0.02, 0.06  # In shares of the longer side of a person's box.
+_PARTS = [[*range(13), 23, 24], *([*range(top + side, end, 2)] for top, end in ((13, 23), (25, 33)) for side in (0, 1))]
+_HEAD_START = 1.2  # The first run wins a near tie, so that both legs follow it if the others swap left and right.
+_ALONE = 0.6  # The share of its heat that a limb keeps if no other run agrees.
 _ANCHORS = anchors({28: 2, 14: 2, 7: 6})
 _SAME_PERSON = 0.06  # The mean distance between two trunks, in sides of the smaller region.
 _HEAT_RADIUS = 4
@@ -64,6 +67,7 @@ class Landmarks:
     pixels: Array  # [33, 2]
     metres: Array  # [33, 3] from the hips: x right, y down, z away.
     visibility: Array  # [33]: the confidence that nothing hides the point.
+    heat: Array  # [33], from 0 to 1: how much the picture there looks like that point. It is low for a guess.
     box: Box
     next_region: Region  # Where to look in the next frame of a video.
     mask: Array  # [256, 256] across `region`: above 0 on the person, as logits.
@@ -73,16 +77,17 @@ class Landmarks:
         return bool(apart < _SAME_PERSON * min(self.next_region.side, other.next_region.side))
 
 
-def _sharpened(points: Array, heat_logits: Array) -> Array:
-    """Move each point, given from 0 to 1, to the centre of the heat near it, if there is enough."""
-    points, cells = points.copy(), len(heat_logits)
+def _sharpened(points: Array, heat_logits: Array) -> tuple[Array, Array]:
+    """Move each point, given from 0 to 1, to the centre of the heat near it, if there is enough. Also give its peak."""
+    points, peaks, cells = points.copy(), np.zeros(len(points)), len(heat_logits)
     for number, cell in enumerate((points * cells).astype(int)):
         if cell.min() >= 0 and cell.max() < cells:
             columns, rows = (np.arange(max(at - _HEAT_RADIUS, 0), min(at + _HEAT_RADIUS + 1, cells)) for at in cell)
             heat = sigmoid(heat_logits[rows[:, None], columns, number])
-            if heat.max() >= 0.5:
+            peaks[number] = heat.max()
+            if peaks[number] >= 0.5:
                 points[number] = np.array([heat.sum(0) @ columns, heat.sum(1) @ rows]) / heat.sum() / cells
-    return points
+    return points, peaks
 
 
 def _extent(points: Array, image: Array) -> Box | None:
@@ -113,7 +118,8 @@ class Draft:
         size = self.marker.size
         flat, score, mask, heat, metric = self.marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
         rows, metres = flat.reshape(-1, 5).astype(float), metric.reshape(-1, 3)[: len(NAMES)].astype(float)
-        pixels = region.to_pixels(_sharpened(rows[:, :2] / size, heat))
+        shares, peaks = _sharpened(rows[:, :2] / size, heat)
+        pixels = region.to_pixels(shares)
         body, (hips, top) = pixels[: len(NAMES)], pixels[len(NAMES) : len(NAMES) + 2]
         outline = region.to_pixels(np.argwhere(mask[..., 0] > 0)[:, ::-1] / size)
         return Landmarks(
@@ -122,27 +128,57 @@ class Draft:
             pixels=body,
             metres=np.column_stack([region.turn(metres[:, :2]), metres[:, 2]]),
             visibility=sigmoid(rows[: len(NAMES), 3]),
+            heat=peaks[: len(NAMES)],
             box=_extent(outline, image) or _extent(body, image) or _whole(image),
             next_region=Region.of_person(hips, top),
             mask=mask[..., 0].astype(np.float16),
         )
 
+    def mirrored(self, image: Array, region: Region) -> Landmarks:
+        """A second opinion: the landmarks in the mirror image, mirrored back."""
+        last = image.shape[1] - 1
+
+        def across(region: Region) -> Region:
+            return replace(region, x=last - region.x, angle=-region.angle)
+
+        twin = self.landmarks(np.ascontiguousarray(image[:, ::-1]), across(region))
+        left, top, right, bottom = twin.box
+        return Landmarks(
+            score=twin.score,
+            region=region,
+            pixels=twin.pixels[_TWINS] * (-1, 1) + (last, 0),
+            metres=twin.metres[_TWINS] * (-1, 1, 1),
+            visibility=twin.visibility[_TWINS],
+            heat=twin.heat[_TWINS],
+            box=(last + 1 - right, top, last + 1 - left, bottom),
+            next_region=across(twin.next_region),
+            mask=twin.mask[:, ::-1],
+        )
+
     def steadied(self, image: Array, first: Landmarks) -> Landmarks:
         """Average four runs, since JPEG noise alone moves one run's joints by centimetres.
 
-        Runs that disagree have found different limbs, and their mean would be wrong. Then the first is used.
+        A run may take something else for a limb, so for each limb only the runs that agree are averaged.
         """
-        mirrored, last = np.ascontiguousarray(image[:, ::-1]), image.shape[1] - 1
-        looks = [(each.pixels, each.metres) for each in (first, self.landmarks(image, first.next_region))]
-        for region in (first.region, first.next_region):
-            twin = self.landmarks(mirrored, replace(region, x=last - region.x, angle=-region.angle))
-            looks.append((twin.pixels[_TWINS] * (-1, 1) + (last, 0), twin.metres[_TWINS] * (-1, 1, 1)))
-        pixels, metres = (np.mean(each, 0) for each in zip(*looks, strict=True))
-        shifts = np.linalg.norm(pixels - first.pixels, axis=1) / np.subtract(first.box[2:], first.box[:2]).max()
-        if (shifts[first.visibility > LEAST_SCORE] > _MOST_DISSENT).any():
-            return first
-        taken = _MOST_SHIFT / np.maximum(shifts, _MOST_SHIFT)
-        return replace(first, pixels=first.pixels + taken[:, None] * (pixels - first.pixels), metres=metres)
+        looks = [first, self.landmarks(image, first.next_region)]
+        looks += [self.mirrored(image, region) for region in (first.region, first.next_region)]
+        size = np.subtract(first.box[2:], first.box[:2]).max()
+        pixels, heat = np.array([look.pixels for look in looks]), np.array([look.heat for look in looks])
+        apart = np.linalg.norm(pixels[:, None] - pixels, axis=-1) / size
+        shares, leaders = np.zeros_like(heat), first.pixels.copy()
+        for part in _PARTS:
+            agree = apart[..., part].mean(-1) < _MOST_DISSENT
+            leader = (agree @ heat[:, part].mean(1) * (_HEAD_START, 1, 1, 1)).argmax()
+            shares[:, part], leaders[part] = agree[leader, :, None] / agree[leader].sum(), pixels[leader, part]
+
+        def mean(name: str) -> Array:
+            return np.einsum("lp,lp...->p...", shares, [getattr(look, name) for look in looks])
+
+        shifts = mean("pixels") - leaders
+        taken = _MOST_SHIFT / np.maximum(np.linalg.norm(shifts, axis=1, keepdims=True) / size, _MOST_SHIFT)
+        support = np.where(shares.max(0) < 1, 1, _ALONE)
+        steady = replace(first, pixels=leaders + taken * shifts, metres=mean("metres"))
+        return replace(steady, visibility=mean("visibility"), heat=support * mean("heat"))
 
     def people(self, image: Array) -> list[Landmarks]:
         """Everybody, the highest score first. The detector misses small people, so it tries tiles before giving up."""

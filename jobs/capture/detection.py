@@ -140,7 +140,7 @@ def prominence(person: Landmarks) -> float:
 
 
 def sighting(person: Landmarks, camera: Camera) -> Sighting:
-    return Sighting.of(camera, person.pixels, person.metres, person.visibility)
+    return Sighting.of(camera, person.pixels, person.metres, person.visibility, person.heat)
 
 
 def checked_box(box: Sequence[float], picture: Picture) -> Box:
