@@ -8,7 +8,7 @@ from ...bodies.person import Body
 from ...engine.mediapipe.draft import Landmarks
 
 
-class Stage(Protocol):
+class CaptureStage(Protocol):
     """One serves one person, in a photo or through a video."""
 
     notes: list[str]  # For the report. They are read after `apply`.
@@ -20,7 +20,7 @@ class Stage(Protocol):
         """The body has one frame for each look, and is not yet smoothed or put on the floor."""
 
 
-STAGES: list[Callable[[], Stage]] = []  # In the order in which they are applied.
+STAGES: list[Callable[[], CaptureStage]] = []  # In the order in which they are applied.
 
 
 class Stages:
