@@ -59,10 +59,6 @@ def link(key: ShapeKey, bone: PoseBone, sliders: Sequence[str], strength: float)
         variable = driver.variables.new()
         variable.name, target = slider, variable.targets[0]
         target.id, target.data_path = bone.id_data, path(bone, slider)
-    variable = driver.variables.new()
-    variable.name, target = "own", variable.targets[0]
-    target.id_type = "KEY"
-    target.id, target.data_path = keys, key.path_from_id("value")
     driver.expression = f"{strength / len(sliders):g} * ({' + '.join(sliders)}) + (1 - {FACE}) * {key.value:g}"
 
 
@@ -77,15 +73,24 @@ def unlink(key: ShapeKey) -> None:
 def refresh(keys: Key) -> None:
     """A driver overrides the user's own animation of its key, so it must hand that on.
 
-    With no such animation it would hand on its own last result, so it then uses the value that the key had before.
+    It reads its own key for that. Blender reports a dependency cycle, but plays it right, since animation is evaluated
+    before drivers. Every other driver has the value that its key had before as a number.
     """
     animated = {curve.data_path for each in playing(keys) for curve in each.curves() if not curve.mute}
     for key in filter(follows, keys.key_blocks):
         driver, value = driver_of(key).driver, keys.get(_OWN, {}).get(key.name, 0)
         start, found, old = driver.expression.partition(f"(1 - {FACE}) * ")
         own = "own" if key.path_from_id("value") in animated else f"{value:g}"
-        if found and old != own:
-            driver.expression = start + found + own
+        if not found or old == own:
+            continue
+        if variable := driver.variables.get("own"):
+            driver.variables.remove(variable)
+        if own == "own":
+            variable = driver.variables.new()
+            variable.name, target = own, variable.targets[0]
+            target.id_type = "KEY"
+            target.id, target.data_path = keys, key.path_from_id("value")
+        driver.expression = start + found + own
     keys.update_tag()
 
 

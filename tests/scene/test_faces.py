@@ -59,7 +59,7 @@ def animate(key, start, end):
     return values(key)
 
 
-def test_every_mesh_plays_the_face_without_python_and_it_goes_with_its_take(armature, keys, tmp_path):
+def test_every_mesh_plays_the_face_without_python_and_it_goes_with_its_take(armature, keys, tmp_path, capfd):
     teeth, keys["jawOpen"].value = add_mesh(armature, "Fcl_MTH_A"), 0.25
     take = add.add(armature, CLIP)
     assert not take.report.warnings
@@ -76,6 +76,7 @@ def test_every_mesh_plays_the_face_without_python_and_it_goes_with_its_take(arma
     take_list.delete(armature, armature.animation_data.action)
     assert not keys.id_data.animation_data.drivers and not any(bone.keys() for bone in armature.pose.bones)
     assert [key.value for key in keys[1:]] == [0, 0, 0.25, 0, 0]
+    assert "cycle" not in "".join(capfd.readouterr())
 
 
 def test_the_users_own_animation_and_drivers_stay(addon, armature, keys):
