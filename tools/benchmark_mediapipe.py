@@ -105,8 +105,8 @@ def main() -> None:
         for name, spent in theirs.items():
             seconds[f"MediaPipe's {name}"].append(spent)
     for name, shares in errors.items():
-        summary = f"median {np.median(shares):.2%}, mean {np.mean(shares):.2%}, worst {max(shares):.2%}"
-        print(f"{name}: {summary}; found {counts[name][0]}, MediaPipe {counts[name][1]}")
+        summary = shares and f"median {np.median(shares):.2%}, mean {np.mean(shares):.2%}, worst {max(shares):.2%}"
+        print(f"{name}: {summary or 'none in common'}; found {counts[name][0]}, MediaPipe {counts[name][1]}")
     print(f"outline: worst IoU {min(overlaps):.3f}")
     print(*(f"{name}: {1000 * np.median(each):.0f} ms" for name, each in seconds.items()), sep="\n")
 

@@ -51,7 +51,9 @@ def hands(
             region = _tracked((last or {}).get(side), region, degrees=40, shift=0.2, scale=0.4, margin=0.1)
             if (hand := networks.landmarks(image, region)).score >= LEAST_SCORE:
                 found[side], gaps[side] = hand, math.dist(hand.pixels[0], person.pixels[numbers[0]])
-    if len(found) == len(SIDES) and _is_same(*found.values()):  # One hand hides the other.
+    if len(found) < len(SIDES) or found["left"].rightness < 0.5 < found["right"].rightness:
+        return found
+    if _is_same(*found.values()):  # One hand hides the other, and both wrists led to it.
         del found[max(gaps, key=lambda side: gaps[side])]
     return found
 
