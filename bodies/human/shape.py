@@ -13,37 +13,6 @@ from .data import stored, topology
 from .physique import RANGES, Physique
 
 DENSITY = 980  # Kilograms in a cubic metre, as Anny has it.
-# What a unit of fat adds beyond MakeHuman's heaviest body.
-_HEAVY = {
-    "weight": 0.5,
-    "belly": 0.25,
-    "waist_girth": 0.5,
-    "hip_girth": 0.4,
-    "chest_girth": 0.3,
-    "torso_depth": 0.35,
-    "torso_width": 0.2,
-    "neck_girth": 0.5,
-    "double_chin": 0.4,
-    "face_fullness": 0.3,
-    "upper_arm_girth": 0.5,
-    "forearm_girth": 0.4,
-    "thigh_girth": 0.4,
-    "calf_girth": 0.4,
-    "buttocks": 0.2,
-}
-_THIN = {
-    "weight": -0.2,
-    "waist_girth": -0.3,
-    "hip_girth": -0.3,
-    "chest_girth": -0.2,
-    "torso_depth": -0.3,
-    "torso_width": -0.3,
-    "hip_width": -0.2,
-    "upper_arm_girth": -0.3,
-    "forearm_girth": -0.3,
-    "thigh_girth": -0.4,
-    "calf_girth": -0.3,
-}
 
 
 @dataclass(frozen=True)
@@ -52,18 +21,16 @@ class Blend:
 
     physique: Physique
     stature: float  # 0 and 1 are MakeHuman's shortest and tallest.
-    fat: float  # 0 and 1 are its lightest and heaviest. Beyond those, local shapes help.
+    fat: float  # 0 and 1 are its lightest and heaviest. The shape `bulk` goes beyond those.
 
     def sliders(self) -> dict[str, float]:
-        """MakeHuman's five settings, from 0 to 1 unless they are overdriven, and the local shapes."""
+        """MakeHuman's five settings, from 0 to 1, and the local shapes."""
         physique, fat = self.physique, min(max(self.fat, 0), 1)
         youngest, oldest = RANGES["age"]
         age = (physique.age - youngest) / (oldest - youngest)
         sliders = dict.fromkeys(stored()[0]["local"], 0.0) | dict(physique.local)
         sliders |= {"sex": physique.sex, "age": age, "muscle": physique.muscle, "weight": fat, "height": self.stature}
-        for name, rate in (_HEAVY if self.fat > 1 else _THIN).items():
-            sliders[name] += rate * abs(self.fat - fat)
-        return sliders
+        return sliders | {"bulk": self.fat - fat}
 
     def shares(self) -> Array:
         """How much it has of each stored shape."""

@@ -22,13 +22,14 @@ _ISLANDS = {
     "sockets": (0.04, 0.59),
     "mouth": (0.84, 0.07),
 }
+_COLLAR = 815  # At the front of the edge loop around the base of the neck.
 _NIPPLE = list(range(8434, 8466))
 _UPPER_LID = (6847, 6844, 6841, 6838, 6785, 6784, 6790, 6793, 6796, 6799, 6802)
 # In millimetres, from the middle outwards: the gaps between the upper teeth; the brow's x, y and half its width.
 _ARCH = ((0, 660, 146.6), (8, 660.3, 145.4), (14.3, 661.3, 142.3), (19.3, 662.6, 136.8), (22.3, 664, 130.5))
 _ARCH_BACK = ((24.5, 665.5, 124), (27, 667.3, 115), (29, 669.5, 105))
-_BROW = ((11, 742, 1.6), (15, 743, 2.8), (22, 744.6, 2.8), (29, 746, 2.6), (36, 746.9, 2.4), (43, 746.9, 2.1))
-_BROW_TAIL = ((48, 745.6, 1.6), (52, 743.6, 1.1), (55, 741, 0.3))
+_BROW = ((12, 744.4, 1.2), (15.5, 745, 2.4), (22, 746, 2.4), (29, 746.8, 2.3), (36, 747.1, 2.1), (43, 746.6, 1.8))
+_BROW_TAIL = ((48, 745.2, 1.4), (51.5, 743.4, 1), (54, 741.2, 0.3))
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class HumanMesh:
             self._add(grid, slot)
 
     def _regions(self, quads: Array) -> Array:
-        """Each quad's region, which is its UV island."""
+        """Each quad's region, which is its UV island, except that the neck belongs to the head."""
         uv_numbers, islands = quads[..., 1], np.arange(len(self.source.uvs))
         while (np.ptp(islands[uv_numbers], axis=1) > 0).any():
             np.minimum.at(islands, uv_numbers, islands[uv_numbers].min(1, keepdims=True))
@@ -99,7 +100,8 @@ class HumanMesh:
             quad = np.linalg.norm(centres - place, axis=1).argmin()
             twin = np.isin(quads[..., 0], self.source.mirror[quads[quad, :, 0]]).all(1).argmax()
             regions[np.isin(islands, islands[[quad, twin]])] = REGIONS.index(region)
-        return regions
+        above = _above_loop(self.source, quads[..., 0], _COLLAR)
+        return np.where(above & (regions == REGIONS.index("suit")), REGIONS.index("head"), regions)
 
     def _add(self, grid: _Grid, slot: int) -> None:
         """Add a part and its mirror image, side by side in the free corner of the UV square."""
@@ -167,7 +169,7 @@ class HumanMesh:
         out = np.broadcast_arrays(1, 0.9 - 0.5 * gap, 0.9 - 1.1 * gap, -0.8 * gap, -thick, -thick - 3, -thick - 7)
         section = np.array(out)[..., None] * outwards
         heights = np.array(rise)[..., None] * (0, 1, 0)
-        lower = (arch * (0.94, 1, 1) + (0, -0.2, -2.6) + section - heights)[::-1]
+        lower = (arch * (0.92, 1, 1) + (0, -0.2, -3.4) + section - heights)[::-1]
         materials = ["Mouth", *["Teeth"] * 4, "Mouth"]
         for jaw, places, low_rows in (
             ("upper", arch + section + heights, (0, 1, 3, 5)),
@@ -209,6 +211,23 @@ class HumanMesh:
 
 def _flat(points: list[list[Mix]]) -> Array:
     return np.dstack(np.meshgrid(np.linspace(0, 1, len(points[0])), np.linspace(1, 0, len(points))))
+
+
+def _above_loop(source: MakeHuman, quads: Array, start: int) -> Array:
+    """The quads above the edge loop that runs around the body through a vertex on its middle line."""
+    touching = quads[(quads == start).any(1)]
+    beside = np.concatenate([touching[np.roll(touching == start, step, 1)] for step in (-1, 1)])
+    loop = [start, beside[source.vertices[beside, 0].argmax()]]
+    while loop[-1] != start:
+        around = quads[(quads == loop[-1]).any(1)]
+        ahead = around[~(around == loop[-2]).any(1)]
+        loop += set(ahead[0]) & set(ahead[1]) - {loop[-1]}
+    reached = np.arange(len(source.vertices)) == source.vertices[:SKIN, 1].argmax()
+    above = np.zeros(len(quads), bool)
+    while (new := reached[quads].any(1) & ~above).any():
+        above |= new
+        reached[quads[new]], reached[loop] = True, False
+    return above
 
 
 def _without_nipples(source: MakeHuman) -> Array:

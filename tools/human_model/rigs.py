@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from .makehuman import SKIN, Array, MakeHuman, Mix, between, mean_of, mixed
 
 _FINGERS = ("thumb", "index", "middle", "ring", "pinky")
+_SIDES = ("l", "Left"), ("r", "Right")
 _FORWARD = np.array([0, 0, 1.0])
 
 
@@ -26,17 +28,46 @@ Bones = dict[str, RigBone]  # Parents come before their children.
 
 
 def skeletons(source: MakeHuman) -> dict[str, Bones]:
-    unreal = _standard(source, "game_engine")
-    ground, root = source.joint("ground"), unreal.pop("Root")
-    unreal["pelvis"] = replace(unreal["pelvis"], parent="root", weights=unreal["pelvis"].weights + root.weights)
+    unreal, mixamo = _standard(source, "game_engine"), _standard(source, "mixamo")
+    del unreal["Root"]
+    ground = source.joint("ground")
     unreal = {"root": RigBone("", ground, between(ground, source.joint("pelvis"), 0.2)), **unreal}
-    mixamo = _standard(source, "mixamo")
+    unreal["pelvis"] = replace(unreal["pelvis"], parent="root")
+
+    for side, word in _SIDES:
+        _free_ribs(source, unreal, "spine_03", f"clavicle_{side}", f"upperarm_{side}")
+        _free_ribs(source, mixamo, "mixamorig:Spine2", f"mixamorig:{word}Shoulder", f"mixamorig:{word}Arm")
+    # With Rigify's rolls, every finger curls about its X axis.
+    rolls = _described(source, "rigify/rig.human")
+    for (side, word), finger, part in product(_SIDES, _FINGERS, "123"):
+        z_axis = _z_axis(source, rolls[_rigify_finger(finger, part, side)])
+        for bones, name in (
+            (unreal, f"{finger}_0{part}_{side}"),
+            (mixamo, f"mixamorig:{word}Hand{finger.title()}{part}"),
+        ):
+            bones[name] = replace(bones[name], z_axis=z_axis)
     return {
         "mixamo": mixamo,
         "unreal": unreal,
         "rigify": _rigify(source, unreal),
         "soma": _soma(source, unreal, mixamo),
     }
+
+
+def _free_ribs(source: MakeHuman, bones: Bones, chest: str, collarbone: str, arm: str) -> None:
+    """With MakeHuman's weights, a raised arm pulls the ribs out like a wing. Give them to the chest."""
+    shoulder, elbow = source.place(bones[arm].head), source.place(bones[arm].tail)
+    down = np.cross(elbow - shoulder, _FORWARD) * np.sign(shoulder[0])
+    under_arm = (source.vertices - shoulder) @ down / np.linalg.norm(down)
+    on_trunk = np.interp(np.abs(source.vertices[:, 0]), (0.15, 0.2), (1, 0))
+    for name, reach in ((arm, (0.03, 0.1)), (collarbone, (0.06, 0.15))):
+        freed = bones[name].weights * np.interp(under_arm, reach, (0, 1)) * on_trunk
+        bones[name] = replace(bones[name], weights=bones[name].weights - freed)
+        bones[chest] = replace(bones[chest], weights=bones[chest].weights + freed)
+
+
+def _rigify_finger(finger: str, part: str, side: str) -> str:
+    return f"{'f_' * (finger != 'thumb')}{finger}.0{part}.{side.upper()}"
 
 
 def _described(source: MakeHuman, path: str) -> dict[str, Any]:
@@ -125,7 +156,7 @@ def _rigify(source: MakeHuman, unreal: Bones) -> Bones:
         for number, finger in enumerate(_FINGERS):
             parent = f"palm.0{max(number, 1)}{suffix}"
             for part in "123":
-                add(name := f"{'f_' * bool(number)}{finger}.0{part}{suffix}", parent, f"{finger}_0{part}_{side}")
+                add(name := _rigify_finger(finger, part, side), parent, f"{finger}_0{part}_{side}")
                 parent = name
         bones["heel.02" + suffix] = RigBone("foot" + suffix, *_heel(source, side), np.array([0, 1.0, 0]))
     return bones
@@ -150,7 +181,7 @@ def _soma(source: MakeHuman, unreal: Bones, mixamo: Bones) -> Bones:
     neck = {"Neck1": joint("neck"), "Neck2": between(joint("neck"), joint("head"), 0.55)}
     bones |= _chain(source, "Chest", neck, joint("head"), unreal["neck_01"].weights)
     bones["Head"], bones["Jaw"] = unreal["head"], RigBone("", joint("mouth"), joint("jaw"), np.array([0, 1.0, 0]))
-    for side, word in (("l", "Left"), ("r", "Right")):
+    for side, word in _SIDES:
         eye = joint(f"{side}-eye")
         ahead = mixed((1, eye), (0.1, joint("l-eye")), (0.1, joint("r-eye")), (-0.2, joint("head")))
         bones[f"{word}Eye"] = RigBone("", eye, ahead, np.array([0, 1.0, 0]))
@@ -163,8 +194,7 @@ def _soma(source: MakeHuman, unreal: Bones, mixamo: Bones) -> Bones:
         for number, finger in enumerate(_FINGERS, 1):
             name, first = f"{word}Hand{finger.title()}", 1 + (number > 1)
             for part in range(3):
-                roll = mixamo[f"mixamorig:{name}{part + 1}"].z_axis
-                bones[f"{name}{first + part}"] = replace(unreal[f"{finger}_0{part + 1}_{side}"], z_axis=roll)
+                bones[f"{name}{first + part}"] = unreal[f"{finger}_0{part + 1}_{side}"]
             if number > 1:
                 knuckle = bones[f"{name}2"]
                 bones[f"{name}1"] = RigBone("", _palm(source, side, number), knuckle.head, knuckle.z_axis)
