@@ -9,7 +9,7 @@ from ...motion.rotations import Array
 from . import physique as population
 from . import shape
 from .data import topology
-from .human import at_rest
+from .human import at_rest, gains
 from .physique import BMI_RANGE, BODY_SHAPES, LOCAL_SHAPES, RANGES, Physique, weight_range
 
 _MAIN = ("height", "bmi", "sex", "age", "muscle")
@@ -57,7 +57,7 @@ class ShapeBasis:
 
 def shape_basis(around: Physique, detail: str = "full", local: Collection[str] = BODY_SHAPES) -> ShapeBasis:
     """Make it again around a fit's result, if that lies far from here."""
-    blend, points = shape.solve(around)
+    blend, points = shape.solve(around, gains("soma"))
     own = {"sex": around.sex, "age": around.age, "muscle": around.muscle}
 
     def nudged(name: str, step: float) -> Array:
@@ -75,7 +75,7 @@ def shape_basis(around: Physique, detail: str = "full", local: Collection[str] =
     moves = shape.moves(np.array([nudged(name, step) - nudged(name, -step) for name, step in steps.items()]) / 2)
 
     def sizes(points: Array) -> Array:
-        height, weight = shape.measure(points)
+        height, weight = shape.measure(points) * gains("soma")
         return np.array([height, weight / height**2])
 
     # What each move does to the values. Its inverse gives the moves that change one value alone.

@@ -47,7 +47,7 @@ class Human:
 def make_human(physique: Physique, skeleton: str = "mixamo", detail: str = "full") -> Human:
     """`skeleton` is one of SKELETONS, and `detail` one of DETAILS."""
     layout, tensors = stored()
-    mesh, rig, points = topology(detail), layout["skeletons"][skeleton], shape.solve(physique)[1]
+    mesh, rig, points = topology(detail), layout["skeletons"][skeleton], shape.solve(physique, gains(skeleton))[1]
     vertices, joints, tails = (
         each.astype(float) for each in at_rest(points, skeleton, shape.crown_and_sole(points)[1])
     )
@@ -75,6 +75,15 @@ def at_rest(points: Array, skeleton: str, sole: int) -> list[Array]:
     if skeleton == "unreal":  # Its root is at the origin.
         joints[..., 0, :], tails[..., 0, :] = 0, tails[..., 0, :] * (0, 1, 0)
     return [vertices, joints, tails]
+
+
+@cache
+def gains(skeleton: str) -> Array:
+    """By what factors a skeleton's rest pose changes height and weight. Straight legs and raised arms add a little."""
+    if skeleton != "soma":
+        return np.ones(2)
+    points = shape.solve(physique())[1]
+    return shape.measure(at_rest(points, skeleton, 0)[0].T) / shape.measure(points)
 
 
 def _split(points: Array, skeleton: str) -> tuple[Array, Array, Array]:

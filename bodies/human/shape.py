@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...motion.rotations import Array
 from .data import stored, topology
@@ -84,16 +85,19 @@ def measure(shape: Array) -> Array:
     return np.array([np.ptp(shape[1, :count]), DENSITY * volume])
 
 
-def solve(physique: Physique) -> tuple[Blend, Array]:
-    """Find the blend that measures right, and its shape, by Broyden's method on the logarithms of height and BMI."""
+def solve(physique: Physique, gains: ArrayLike = 1.0) -> tuple[Blend, Array]:
+    """Find the blend whose height and weight are right once they are multiplied by `gains`, and give its shape.
+
+    This is Broyden's method, on the logarithms of height and BMI.
+    """
 
     def missed(values: Array) -> tuple[Array, Array]:
         shape = points(Blend(physique, *values))
-        height, weight = measure(shape)
+        height, weight = measure(shape) * gains
         return np.log([height / physique.height, weight / height**2 / physique.bmi]), shape
 
-    values = np.array([0.4 + (physique.height - 1.7) / 1.1, 0.5 + (physique.bmi - 21) / 9])
-    slopes = np.array([[0.6, 0], [0, 0.3]])
+    values = np.array([0.4 + (physique.height - 1.7) / 1.1, 0.5 + (physique.bmi - 21) / 4.5])
+    slopes = np.array([[0.6, 0], [0, 0.17]])
     miss, shape = missed(values)
     for _ in range(30):
         if (np.abs(miss) < (1e-4, 5e-4)).all():

@@ -107,7 +107,7 @@ class HumanMesh:
         """Add a part and its mirror image, side by side in the free corner of the UV square."""
         left = np.array([[self._vertex(point, grid.region, slot) for point in row] for row in grid.points])
         for side, numbers in enumerate((left, np.take(self.mirror, left))):
-            uvs = (0.68 + 0.062 * slot, 0.925 - 0.065 * side) + 0.056 * grid.uvs
+            uvs = (0.68 + 0.062 * slot, 0.925 - 0.065 * side) + 0.056 * np.abs(grid.uvs - (side, 0))
             every = range(len(left)), range(left.shape[1])
             for parts, (rows, columns) in ((self.parts, every), (self.low_parts, (grid.low_rows, grid.low_columns))):
                 quads = []
