@@ -44,8 +44,8 @@ _LOCAL = {
     "mouth_width": "mouth/mouth-scale-horiz",
     "mouth_height": "mouth/mouth-scale-vert",
 }
-# MakeHuman's own bodies have a BMI of about 17 to 25. These mixes go on from there. They were fitted by least squares to
-# a smooth layer of flesh, because any one target turns lumpy when it is overdriven.
+# MakeHuman's own bodies have a BMI of about 17 to 25. These mixes go on from there. They were fitted to a
+# smooth layer of flesh, because any one target turns lumpy when it is overdriven.
 _THINNER = {
     "arms/{}-lowerarm-scale-depth-decr": 0.21,
     "arms/{}-upperarm-fat-decr": 0.31,
