@@ -12,18 +12,12 @@ from ...bodies.human.design import Design
 from ...bodies.human.human import Human
 from ...bodies.human.physique import Physique
 from ...errors import KinemimeError
-from ...motion.rotations import Array
+from ...motion.rotations import Array, unit
+from ..actions.slots import TAKE_KEY
 from ..arrays import read_all
 from ..rigs.mannequin import TO_BLENDER
-from . import following, rigify, stored, takes
+from . import following, legs, rigify, stored, takes
 from .following import Change
-
-_LEFT_LEG = {
-    "mixamo": ("mixamorig:LeftUpLeg", "mixamorig:LeftLeg", "mixamorig:LeftFoot"),
-    "unreal": ("thigh_l", "calf_l", "foot_l"),
-    "rigify": ("thigh.L", "shin.L", "foot.L"),
-    "soma": ("LeftLeg", "LeftShin", "LeftFoot"),
-}
 
 
 def slide(item: Object, name: str, value: float) -> None:
@@ -70,8 +64,11 @@ def _reshape(body: Object, old: Design, wanted: Design) -> None:
     skeleton = old.asked["skeleton"]
     growth = _leg_length(after, skeleton) / _leg_length(before, skeleton)
     for rig in rigs:
+        old_legs = legs.RestingLegs.of(rig, skeleton)
         following.move_bones(rig, heads, tails, may_turn=skeleton == "rigify")
-        takes.rescale(rig, growth)
+        actions = takes.rescale(rig, growth)
+        if old_legs and (new_legs := legs.RestingLegs.of(rig, skeleton)):
+            legs.refit([each for each in actions if TAKE_KEY in each], old_legs, new_legs, growth, unit(linear[1]))
     stored.write(body, settings)
 
 
@@ -91,7 +88,7 @@ def _to_mesh(armature: Object, mesh: Object) -> Array:
 
 
 def _leg_length(human: Human, skeleton: str) -> float:
-    joints = human.joints[[human.names.index(name) for name in _LEFT_LEG[skeleton]]]
+    joints = human.joints[[human.names.index(name) for name in legs.leg_names(skeleton)[0][:3]]]
     return float(np.linalg.norm(np.diff(joints, axis=0), axis=1).sum())
 
 

@@ -7,9 +7,9 @@ from ..actions import fcurves, original_state, slots, travel
 from ..takes import take_list
 
 
-def rescale(armature: Object, factor: float) -> None:
-    """Scale every location that moves its bones, so that the same steps carry the hips as far as the legs go."""
-    for action in _own_actions(armature):
+def rescale(armature: Object, factor: float) -> set[Action]:
+    """Scale every location that moves its bones, so that the hips go as far as the legs. Return the actions."""
+    for action in (actions := _own_actions(armature)):
         for curve in fcurves.all_curves(action):
             if curve.data_path.endswith("].location") and curve.data_path.startswith("pose.bones["):
                 for name in ("co", "handle_left", "handle_right"):
@@ -20,6 +20,7 @@ def rescale(armature: Object, factor: float) -> None:
     for bone in armature.pose.bones:
         if any(bone.location):
             bone.location *= factor
+    return actions
 
 
 def _holders(item: Object) -> list[AnimData | NlaStrip]:
