@@ -104,30 +104,41 @@ class Window:
             yield 0.001
 
     def press(self, name: str) -> Steps:
-        """Click the sidebar's button that has this label, or this operator, such as "kinemime.generate".
-
-        Blender tells no script where a button is, so the pointer goes down the sidebar and asks what lies under it.
-        """
+        """Click the sidebar's button that has this label, or this operator, such as "kinemime.generate"."""
         yield from self.redraw()
         buttons = {item["operator"]: item["draw_string"] for item in self.items() if "operator" in item}
         wanted = [call for call, label in buttons.items() if label == name or call.startswith(f"bpy.ops.{name}(")]
         if not wanted:
             raise LookupError(f"No open panel has the button {name}. They have {buttons}")
+        yield from self._point_at(name, lambda: self._hovered("copy_python_command_button") in wanted)
+        yield from self.send("LEFTMOUSE")
+
+    def slide(self, path: str, pixels: int) -> Steps:
+        """Drag the sidebar's slider with this data path, such as "kinemime_human.height", to the right."""
+        yield from self.redraw()
+        yield from self._point_at(path, lambda: self._hovered("copy_data_path_button") == path)
+        x, y = self.pointer
+        yield from self.send("LEFTMOUSE", "PRESS")
+        for step in range(1, 5):
+            yield from self.send("MOUSEMOVE", at=(x + pixels * step / 4, y))
+        yield from self.send("LEFTMOUSE", "RELEASE")
+
+    def _point_at(self, name: str, is_there: Callable[[], bool]) -> Steps:
+        """Blender tells no script where a button is, so the pointer goes down the sidebar and asks what lies there."""
         sidebar = self.region("UI")
         columns = range(sidebar.x + _BUTTON, sidebar.x + sidebar.width - _BUTTON, _BUTTON)
         for x in sorted(columns, key=lambda x: (columns.index(x) % 4 != 2, -x)):  # A few find all but the icons.
             for y in range(sidebar.y + sidebar.height - _BUTTON, sidebar.y, -_BUTTON):
                 yield from self.send("MOUSEMOVE", at=(x, y))
-                if self._hovered() in wanted:
-                    yield from self.send("LEFTMOUSE")
+                if is_there():
                     return
         raise LookupError(f"The button {name} is below the window's edge. Close the panels above it")
 
-    def _hovered(self) -> str | None:
+    def _hovered(self, copier: str) -> str | None:
         with self.inside("UI"):
-            if not bpy.ops.ui.copy_python_command_button.poll():
+            if not getattr(bpy.ops.ui, copier).poll():
                 return None
-            bpy.ops.ui.copy_python_command_button()
+            getattr(bpy.ops.ui, copier)()
         return bpy.context.window_manager.clipboard
 
     def drop(self, path: Path, entry: str) -> Steps:

@@ -70,7 +70,9 @@ class Design:
     def standing(self) -> Clip:
         """One frame at rest."""
         human = make_human(self.physique, "soma", "low")
-        return Clip(human.skeleton, np.tile(np.eye(3), (1, len(human.names), 1, 1)), human.joints[:1])
+        return Clip(
+            human.skeleton, np.tile(np.eye(3), (1, len(human.names), 1, 1)), human.joints[:1], np.ones((1, 4), bool)
+        )
 
     def obj_mesh(self, name: str) -> ObjMesh:
         mesh = self.human.topology

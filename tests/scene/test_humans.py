@@ -2,7 +2,6 @@
 
 import json
 
-import bmesh
 import bpy
 import kinemime
 import numpy as np
@@ -16,7 +15,7 @@ from kinemime.scene.humans import stored
 from kinemime.scene.rigs import lookup, selection
 from numpy.testing import assert_allclose
 from support import layouts
-from support.rig_builders import assert_walks, curves, play, walk
+from support.rig_builders import curves, play, walk
 
 WALK = walk(24)
 
@@ -33,6 +32,18 @@ def points(body, key="Basis"):
 
 def bones(armature):
     return read_all(armature.data.bones, "matrix_local", 16)
+
+
+def assert_like_a_new_take(armature):
+    """Planted feet are still, and as high as in a take that is made for this body."""
+    roles = lookup.target(armature)[1].bones
+    played = play(armature, roles, range(1, 25))
+    kinemime.animate(armature, WALK)
+    new = play(armature, roles, range(1, 25))
+    for column, side in ((0, "left"), (2, "right")):
+        foot, planted = played.head[f"{side}.foot"], WALK.contacts[:, column]
+        assert_allclose(foot[planted, 1], new.head[f"{side}.foot"][planted, 1], atol=0.003)
+        assert 30 * np.linalg.norm(np.diff(foot, axis=0), axis=-1)[planted[1:] & planted[:-1]].mean() < 0.005
 
 
 def test_add_human_makes_the_character_with_what_was_asked_for(addon):
@@ -61,7 +72,7 @@ def test_a_take_stays_planted_while_the_sliders_move(addon, skeleton):
     for height in (1.7, 2.1, 2.0):
         armature.kinemime_human.height = height
 
-    assert_walks(play(armature, lookup.target(armature)[1].bones, range(1, 25)), WALK)
+    assert_like_a_new_take(armature)
 
 
 def test_sliders_give_the_human_that_the_same_settings_make(addon):
@@ -100,6 +111,8 @@ def test_sliders_keep_the_users_own_work(addon):
 
 
 def test_a_changed_mesh_follows_after_its_transform_was_applied(addon):
+    import bmesh
+
     armature, body = add(height=1.6)
     (mesh := bmesh.new()).from_mesh(body.data)
     bmesh.ops.subdivide_edges(mesh, edges=mesh.edges[:300], cuts=1)
@@ -136,7 +149,7 @@ def test_a_duplicate_and_another_humans_takes_stay_as_they_are(addon):
     armature.kinemime_human.height = 2
 
     assert all(map(np.array_equal, before, state())) and twin.kinemime_human.height < 1.8
-    assert_walks(play(armature, lookup.target(armature)[1].bones, range(1, 25)), WALK)
+    assert_like_a_new_take(armature)
 
 
 def test_rigify_generates_controls_that_move_the_mesh_and_follow_the_sliders(addon):
@@ -155,7 +168,9 @@ def test_rigify_generates_controls_that_move_the_mesh_and_follow_the_sliders(add
 
 
 def test_the_command_writes_a_rigged_file_with_its_face_shapes(tmp_path, capsys):
-    assert main(["body", "-o", str(path := tmp_path / "a.glb"), "--detail", "low", "--sex", "male", "--json"]) == 0
+    path = tmp_path / "a.glb"
+
+    assert main(["body", "-o", str(path), "--detail", "low", "--sex", "male", "--json"]) == 0
 
     report, document = json.loads(capsys.readouterr().out), gltf_files.document_of(path)
     assert report["triangles"] < 6000 and report["sex"] == 1 and not report["warnings"]

@@ -10,7 +10,7 @@ from bpy_extras.view3d_utils import location_3d_to_region_2d
 def steps(window):
     bpy.data.batch_remove(list(bpy.data.objects))
     yield from window.open_sidebar()
-    for part in (generate, photo, every_panel):
+    for part in (generate, human, photo, every_panel):
         yield from part(window)
     yield from start_long_job(window)  # Blender must still quit.
     print("The journey is over")
@@ -43,6 +43,26 @@ def generate(window):
     with window.inside():
         bpy.ops.ed.undo()
     assert not bpy.data.actions
+
+
+def human(window):
+    def height():
+        return bpy.data.objects["Human Body"].dimensions.z
+
+    yield from window.press("Add Human")
+    yield from window.redraw()
+    average = height()
+    yield from window.slide("kinemime_human.height", 40)
+    yield from window.screenshot("human")
+    assert height() > average + 0.05 and abs(height() - bpy.data.objects["Human"].kinemime_human.height) < 0.01
+
+    with window.inside():
+        bpy.ops.ed.undo()
+    yield from window.redraw()
+    assert abs(height() - average) < 0.001
+    with window.inside():
+        bpy.ops.ed.undo()
+    assert "Human" not in bpy.data.objects
 
 
 def joint(name):
