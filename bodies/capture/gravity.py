@@ -19,8 +19,9 @@ _MOST_SLIDE = 0.04  # As a share of a person's distance. Their size changes by t
 _NEARLY_DOWN = 0.12  # m. A person higher above the floor than this is jumping, or standing on something.
 _LOWEST_EYE = 0.4  # m. With the camera lower than this, the floor gives no clue to distance.
 _STEEPEST_OVER_LYING = 65  # Degrees. From a steeper angle, lying down looks like a headstand.
-_SAME_SIZE = 0.01  # A mannequin this close to its own size keeps it, and is moved instead.
-_SIZES = 0.45, 1.2  # Of a mannequin that represents a child or a tall person.
+_SAME_SIZE = 0.01  # A draft's body this close to its own size keeps it, and is moved instead.
+_SIZES = 0.45, 1.2  # Of a draft's body that represents a child or a tall person.
+_ADULTS, _CHILD = (1.52, 1.95), 1.2  # m. The floor is a rough clue, so a human above a child's height is a usual adult.
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,8 @@ def pitch_of(bodies: Sequence[Body]) -> float:
             costs += 120 * (_limbs(body)[0, :, [0, 3, 4]].mean((0, 1)) @ ups.T - heights.min(0))
     if len(floors) > 1:
         floor = np.median(floors, axis=0)
-        costs += 3 * np.log1p(((floors - floor) / (0.03 + 0.06 * np.abs(floor))) ** 2).sum(0)
+        sureness = 10 if bodies[0].is_human else 3  # Its proportions are fitted, so its distance is better known.
+        costs += sureness * np.log1p(((floors - floor) / (0.03 + 0.06 * np.abs(floor))) ** 2).sum(0)
     return float(_PITCHES[costs.argmin()])
 
 
@@ -119,8 +121,10 @@ def on_floor(bodies: Sequence[Body], pitch: float, known: int | None = None) -> 
     if known is not None and standing[known] > 0.5:
         floor = lowest[known]
     elif bodies[0].is_draft and (sure := lowest[standing > 0.9]).size and sure.max() < -_LOWEST_EYE:
-        # The mannequin has one size, so a child looks like a distant adult whose feet are under the floor.
-        floor = _middle(sure[sure > 1.15 * sure.max()])
+        # The draft takes everybody for an adult, so a child looks like a distant one whose feet are under the floor.
+        floor = (
+            np.median(sure[sure > 1.35 * sure.max()]) if bodies[0].is_human else _middle(sure[sure > 1.15 * sure.max()])
+        )
     bodies = [body.moved(np.eye(3), -floor * UP) for body in bodies]
     bodies = [settled(body, standing[index] > 0.5, is_sized=index == known) for index, body in enumerate(bodies)]
     shift = -bodies[0].clip.root_positions[0] * (1 - UP)
@@ -139,7 +143,12 @@ def settled(body: Body, standing: bool, *, is_sized: bool = False) -> Body:
         return body
     factor = eye[1] / (eye[1] - lowest) if min(eye[1], eye[1] - lowest) > _LOWEST_EYE else 1.0
     if body.is_draft and not is_sized and _SIZES[0] < factor < _SIZES[1] and abs(factor - 1) > _SAME_SIZE:
-        return body.scaled(factor)
+        height = factor * body.height
+        plausible = float(np.clip(height, *_ADULTS)) if body.is_human and height > _CHILD else height
+        body = body.scaled(plausible / body.height)
+        if plausible == height:
+            return body
+        lowest = float(body.vertices[:, 1].min())
     if lowest > _NEARLY_DOWN:
         return body
     hips = body.clip.root_positions[0]

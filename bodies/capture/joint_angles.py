@@ -49,7 +49,7 @@ _SIDE = {
     "foot_out": Angle("Foot", "Y", -25, 0, 25, 10),
 }
 # The left side's landmarks: the number, the right side's number, the joint, and the offset from it in metres.
-_MARKS = (
+MARKS = (
     (0, 0, "Head", (0, 0.022, 0.118)),
     (1, 4, "Head", (0.018, 0.056, 0.090)),
     (2, 5, "Head", (0.032, 0.056, 0.088)),
@@ -91,13 +91,13 @@ class JointAngleModel:
             mirror = -1 if side == "Right" and axis else 1
             self._axes[place, int(angle.axis.isupper()), joints, axis] = mirror / len(joints)
 
-        self._carriers, self._offsets = np.zeros(33, int), np.zeros((33, 3))
-        for *numbers, name, offset in _MARKS:
+        self.carriers, self._offsets = np.zeros(33, int), np.zeros((33, 3))
+        for *numbers, name, offset in MARKS:
             for number, side, sign in zip(numbers, SIDES, (1, -1), strict=True):
-                self._carriers[number] = joint(name.format(side))
+                self.carriers[number] = joint(name.format(side))
                 self._offsets[number] = self.size * np.multiply(offset, (sign, 1, 1))
         if marks is not None:
-            self._offsets = marks - rest[self._carriers]
+            self._offsets = marks - rest[self.carriers]
 
     def rotations(self, angles: Array, root: Array) -> Array:
         """The local rotations [..., joints, 3, 3], given the root's own."""
@@ -110,7 +110,7 @@ class JointAngleModel:
         """The landmarks [..., 33, 3], given the root's position."""
         world = self.skeleton.world_rotations(rotations)
         joints = self.skeleton.positions(world, position)
-        return joints[..., self._carriers, :] + rotate(world[..., self._carriers, :, :], self._offsets)
+        return joints[..., self.carriers, :] + rotate(world[..., self.carriers, :, :], self._offsets)
 
 
 @cache

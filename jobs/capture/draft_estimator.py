@@ -1,15 +1,22 @@
-"""The draft model as a `PoseEstimator`: it fits the mannequin to MediaPipe's landmarks."""
+"""The draft model as a `PoseEstimator`: it fits the human or the mannequin to MediaPipe's landmarks."""
 
 from collections.abc import Container, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...bodies.capture import draft
 from ...bodies.capture.fitting import Fit
+from ...bodies.capture.landmarks import Sighting
+from ...bodies.capture.outline import Outline
 from ...bodies.capture.picture import Picture
+from ...bodies.capture.shape_fit import ShapeFit, agreed, marks_of
+from ...bodies.human.human import Human, make_human
+from ...bodies.human.physique import Physique, physique
 from ...bodies.person import Body, Box, Camera, Pixel
 from ...engine.mediapipe.draft import Landmarks
 from ...models.catalogue import DRAFT
@@ -20,18 +27,21 @@ from ...progress import Job, Progress
 from .detection import Finder, sighting
 
 FRAME_SECONDS = 0.12
+_MOST_LOOKS = 6  # The frames of a video, spread evenly, from which the one shape is fitted.
+# What each person of a cached photo was found to be, by focal length and height. Dragging a joint does not change it.
+_physiques: WeakKeyDictionary[Landmarks, dict[tuple[float, float | None], Physique]] = WeakKeyDictionary()
 
 
 class DraftEstimator:
     name, needs_landmarks, frame_seconds = DRAFT.name, True, FRAME_SECONDS
-    notes: tuple[str, ...] = (
-        "This is a draft: the mannequin, with rough depth and relaxed hands. SAM 3D Body gives shape and fingers.",
-    )
+    notes: tuple[str, ...] = ("This is a draft, with rough depth. SAM 3D Body is more exact.",)
 
     def __init__(self, path: Path, mesh: str) -> None:
         self.path, self._is_human = path, mesh == "human"
         self._fits: dict[Box, Fit] = {}
         self._frames: list[Clip] = []
+        self._looks: list[tuple[Sighting, Outline]] = []
+        self._stride = 1  # Frames from one look to the next.
 
     def load(self) -> Job[None]:
         yield from ()  # Finding people loads the networks.
@@ -53,10 +63,27 @@ class DraftEstimator:
     ) -> Job[Body]:
         assert person
         yield Progress("Posing the draft", 0, 1)
-        fit = self._fits[box] = Fit(sighting(finder.steadied(person), camera).with_moved(moved))
+        seen = sighting(finder.steadied(person), camera)
         raw = {"pixels": person.pixels, "metres": person.metres, "visibility": person.visibility}
         landmarks = {f"landmark_{key}": array.astype(np.float32) for key, array in raw.items()}
-        return Body(fit.clip, draft.figure(), camera, box, None, None, landmarks)
+        if not self._is_human:
+            self._fits[box] = Fit(seen.with_moved(moved))
+            return Body(self._fits[box].clip, draft.figure(), camera, box, None, None, landmarks)
+        outline, known, key = (
+            _outline(finder.picture, person),
+            _physiques.setdefault(person, {}),
+            (camera.focal, height),
+        )
+        if not moved or key not in known:
+            fit = ShapeFit(seen, outline, height)
+            known[key] = fit.human.physique
+        if moved:
+            fit = ShapeFit(seen.with_moved(moved), outline, height, known[key])
+        self._fits[box] = fit
+        return replace(draft.human_body(fit.human, fit.clip, camera, box), estimate=landmarks)
+
+    def described(self, body: Body) -> Body:
+        return draft.described(body)
 
     def planted(self, body: Body, up: Array) -> Body:
         self._fits[body.box].plant(up)
@@ -64,8 +91,31 @@ class DraftEstimator:
 
     def add_frame(self, frame: Picture, box: Box, person: Landmarks | None, camera: Camera) -> Job[None]:
         assert person
-        self._frames.append(Fit(sighting(person, camera)).clip)
+        seen = sighting(person, camera)
+        if self._is_human and len(self._frames) % self._stride == 0:
+            self._looks.append((seen, _outline(frame, person)))
+            if len(self._looks) > _MOST_LOOKS:
+                self._looks, self._stride = self._looks[::2], 2 * self._stride
+        fit = Fit(seen, self._average.skeleton, marks_of(self._average)) if self._is_human else Fit(seen)
+        self._frames.append(fit.clip)
         yield from ()
 
     def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
-        return Body(joined(self._frames), draft.figure(), camera, box)
+        clip = joined(self._frames)
+        if not self._is_human:
+            return Body(clip, draft.figure(), camera, box)
+        human = make_human(agreed([ShapeFit(*look, height) for look in self._looks]), "soma")
+        # The frames were posed with the average body, and a larger one is further away.
+        shoulder = human.names.index("LeftArm")
+        further = human.joints[shoulder, 1] / self._average.joints[shoulder, 1]
+        return draft.human_body(human, replace(clip, root_positions=further * clip.root_positions), camera, box)
+
+    @cached_property
+    def _average(self) -> Human:
+        return make_human(physique(), "soma")
+
+
+def _outline(picture: Picture, person: Landmarks) -> Outline:
+    # The camera counts from the corner of a pixel, and regions count from its centre.
+    origin, *steps = person.region.to_shares(np.array([(0, 0), (1, 0), (0, 1)]) - 0.5) * len(person.mask)
+    return Outline(picture.pixels, person.mask.astype(np.float32), np.array([*(steps - origin), origin]))
