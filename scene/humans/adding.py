@@ -17,7 +17,7 @@ def add(scene: Scene, collection: Collection, design: Design, name: str | None =
     if is_rigify:
         rigify.enable()
     armature = bpy.data.objects.new(name, bpy.data.armatures.new(name))
-    armature.data.display_type = "STICK"
+    armature.data.display_type, armature.show_in_front = "STICK", True
     if is_rigify:
         rigify.fill(armature, human.names)
     heads, tails, z_axes = (each @ to_scene for each in (human.joints, design.tails, human.z_axes))
