@@ -18,14 +18,16 @@ _FILLERS = {"mixamorig", "cc", "base", "j", "adj", "bip", "def", "facial", "bone
 
 
 def eyes(figure: HumanoidRig) -> dict[str, int]:
-    """By side. A bone that constraints move is left to them."""
+    """By side. An eye that aims at another bone is moved by that, and one that copies another is left alone."""
     found: dict[str, int] = {}
     for bone, name in enumerate(figure.rig.names):
         spelled = name.rpartition(":")[2].replace("左", " left ").replace("右", " right ")
         parts = {word for word in words(spelled) if word not in _FILLERS and not word.isdigit()}
+        links = {link.kind: link.target for link in figure.rig.links.get(bone, ())}
+        control = -1 if links.keys() & {"transform", "rotation", "ik"} else links.get("track", bone)
         for side in SIDES:
-            if side in parts and parts - {side} in _EYES and bone not in figure.rig.links:
-                found.setdefault(side, bone)
+            if side in parts and parts - {side} in _EYES and control >= 0:
+                found.setdefault(side, control)
     return found
 
 
@@ -35,7 +37,7 @@ def turns(figure: HumanoidRig, face: Face, shaped: Collection[str]) -> dict[int,
     if jaw is not None and "jawOpen" in face:
         found[jaw] = about(LEFT, _JAW_OPEN * face["jawOpen"])
     # Some rigs have shapes only for looking up and down, and those move the lids.
-    if any(name.startswith("eyeLook") for name in face) and (jaw is not None or "eyeLookInLeft" not in shaped):
+    if jaw is not None or "eyeLookInLeft" not in shaped:
         found |= {bone: gaze(face, side) for side, bone in eyes(figure).items()}
     return {bone: figure.to_stage.T @ turn @ figure.to_stage for bone, turn in found.items()}
 

@@ -47,14 +47,16 @@ def driver_of(key: ShapeKey) -> FCurve | None:
 def follows(key: ShapeKey, armature: Object | None = None) -> bool:
     """Whether it has one of these drivers, for that armature or for any."""
     variable = (curve := driver_of(key)) and curve.driver.variables.get(FACE)
-    return bool(variable) and armature in (None, variable.targets[0].id)
+    return bool(variable and armature in (None, variable.targets[0].id))
 
 
 def link(key: ShapeKey, bone: PoseBone, sliders: Sequence[str], strength: float) -> None:
     """Make a key that has no driver follow the mean of the sliders."""
     keys = key.id_data
     keys[_OWN] = {**keys.get(_OWN, {}), key.name: key.value}
-    driver = key.driver_add("value").driver
+    curve = key.driver_add("value")
+    curve.keyframe_points.clear()  # Blender's default keys would round the value.
+    driver = curve.driver
     for slider in (FACE, *sliders):
         variable = driver.variables.new()
         variable.name, target = slider, variable.targets[0]
@@ -78,9 +80,10 @@ def refresh(keys: Key) -> None:
     """
     animated = {curve.data_path for each in playing(keys) for curve in each.curves() if not curve.mute}
     for key in filter(follows, keys.key_blocks):
-        driver, value = driver_of(key).driver, keys.get(_OWN, {}).get(key.name, 0)
+        path, value = key.path_from_id("value"), keys.get(_OWN, {}).get(key.name, 0)
+        driver = keys.animation_data.drivers.find(path).driver
         start, found, old = driver.expression.partition(f"(1 - {FACE}) * ")
-        own = "own" if key.path_from_id("value") in animated else f"{value:g}"
+        own = "own" if path in animated else f"{value:g}"
         if not found or old == own:
             continue
         if variable := driver.variables.get("own"):
@@ -89,7 +92,7 @@ def refresh(keys: Key) -> None:
             variable = driver.variables.new()
             variable.name, target = own, variable.targets[0]
             target.id_type = "KEY"
-            target.id, target.data_path = keys, key.path_from_id("value")
+            target.id, target.data_path = keys, path
         driver.expression = start + found + own
     keys.update_tag()
 

@@ -45,17 +45,17 @@ def set_aside(path: Path, armature: Object) -> list[ExportedTake]:
     return takes
 
 
-def bring_shapes(armature: Object, *, stop_others: bool) -> None:
-    """Let shape keys play what belongs to the armature's action."""
-    action = writer.assigned(armature)
-    along = played_takes.companions(armature, action) if action else {}
+def bring_shapes(armature: Object) -> None:
+    """Let shape keys play what belongs to the armature's action, and nothing else."""
+    if not (action := writer.assigned(armature)):
+        return
+    along = played_takes.companions(armature, action)
     for keys in (holder for holder in played_takes.animated(armature) if isinstance(holder, Key)):
-        if keys in along or (stop_others and action):
-            _stop(keys)
-            keys.animation_data.use_nla = False
-            keys.animation_data.action, slot = along.get(keys, (None, None))
-            if slot:
-                keys.animation_data.action_slot = slot
+        _stop(keys)
+        keys.animation_data.use_nla = False
+        keys.animation_data.action, slot = along.get(keys, (None, None))
+        if slot:
+            keys.animation_data.action_slot = slot
     shape_drivers.catch_up()
 
 

@@ -21,6 +21,7 @@ def read(source: str, result: str, animation: str | None, name: str | None) -> d
     if path.suffix.lower() in gltf_files.ENDINGS:
         gltf_files.check_channels(path)
     armature = importing.open_armature(path, name=name, is_source=True)
+    saved = writer.assigned(armature)
     warnings = animations.choose(path, armature, animation)
     if path.suffix.lower() in gltf_files.ENDINGS and (action := writer.assigned(armature)):
         # glTF counts in seconds. Read it at the rate of its keys, so that none falls between two frames.
@@ -29,8 +30,8 @@ def read(source: str, result: str, animation: str | None, name: str | None) -> d
             armature = importing.open_armature(path, fps, name, is_source=True)
             animations.choose(path, armature, animation)
     is_imported = path.suffix.lower() != ".blend"
-    if is_imported or animation is not None:
-        own_animations.bring_shapes(armature, stop_others=is_imported)
+    if is_imported or writer.assigned(armature) != saved:
+        own_animations.bring_shapes(armature)
     with importing.naming(source):
         clip = lookup.read_clip(armature, *empties.followed(armature), still_face=is_imported)
     if is_imported:

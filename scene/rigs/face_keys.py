@@ -24,7 +24,7 @@ class FaceKey(NamedTuple):
 
 
 def of(armature: Object) -> list[FaceKey]:
-    below, found = set(armature.children_recursive), []
+    below, found = set(armature.children_recursive), list[FaceKey]()
     items = [item for item in bpy.data.objects if item.type == "MESH" and item.data.shape_keys]
     for mesh in dict.fromkeys(item.data for item in items if _belongs(item, armature, item in below)):
         if mesh.shape_keys.use_relative:

@@ -1,6 +1,7 @@
 """A clip's face goes wherever its frames go."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import kinemime
 import numpy as np
@@ -71,6 +72,10 @@ def test_an_npz_holds_the_face_and_a_damaged_one_is_refused(tmp_path):
     np.savez(path, **dict(np.load(path)) | {"face_names": np.array(["wink", "jawLeft", "jawOpen"])})
     with pytest.raises(kinemime.KinemimeError, match="ARKit's names"):
         kinemime.load(path)
+
+
+def test_a_released_clip_has_no_face():
+    assert kinemime.load(Path(__file__).parents[1] / "data/released/957ea2f/clip.npz").face == {}
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,29 @@ def test_eye_bones_follow_the_gaze_where_no_shapes_do(armature, shapes, degrees)
     assert_allclose(turns["head"], turns["right.eye.1"], atol=1e-4)
 
 
+def test_an_eye_that_aims_at_a_control_is_turned_by_that():
+    body = humanoid(extras=["face"])
+    body.names["left.eye.1"], eye = "eye.L", body.bones["left.eye.1"][1]
+    body.add("target", "head", eye + 0.3 * Z, eye + 0.4 * Z, role=False)
+    empty_scene()
+    aim = (armature := body.armature()).pose.bones["eye.L"].constraints.new("DAMPED_TRACK")
+    aim.target, aim.subtarget = armature, body.names["target"]
+
+    add.add(armature, CLIP)
+
+    turns = play(armature, body.names, [12]).turn
+    assert_allclose(turns["head"][0].T @ turns["left.eye.1"][0] @ Z, about(Y, np.radians(15)) @ Z, atol=1e-4)
+
+
+def test_a_face_that_is_carried_on_relaxes(armature, keys):
+    add.add(armature, CLIP)
+    faces.relax(armature, 12, 30)
+
+    blink = values(keys["eyeBlink_L"], range(1, 31))
+    assert_allclose(blink[:12], RAMP, atol=1e-6)
+    assert blink[12] > 0.9 and not blink[20:].any()
+
+
 def test_a_character_without_a_face_or_fingers_gets_one_note(armature):
     add_mesh(armature, "Fat")
 
