@@ -24,7 +24,7 @@ def anywhere_in_range(seed: int) -> Physique:
     chance = Random(seed)
     values = {name: chance.uniform(*limits) for name, limits in RANGES.items()}
     values["weight"] = chance.uniform(*weight_range(values["height"]))
-    return physique(**values, seed=seed, local=None)
+    return physique(**values, seed=seed)
 
 
 def anny_settings(person: Physique) -> dict[str, Any]:

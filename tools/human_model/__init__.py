@@ -60,7 +60,7 @@ def _low(mesh: HumanMesh, rest: Array, expressions: dict[str, Array], bones: Bon
     poses = np.array([rest, rest + sum(expressions[name] for name in pulled), rest + _weights(mesh, bones) @ pushes])
     importance = np.array([_IMPORTANCE.get(region, 1.0) for region in REGIONS])[mesh.regions]
     importance[(rest[:, 1] > 0.62) & (rest[:, 2] > 0.115) & (importance > 1)] *= 3  # The face.
-    importance[(rest[:, 1] > 0.67) & (np.abs(rest[:, 0]) > 0.069) & (rest[:, 1] < 0.745)] = 0.7  # The ears.
+    importance[(rest[:, 1] > 0.67) & (np.abs(rest[:, 0]) > 0.069) & (rest[:, 1] < 0.745)] = 2  # The ears.
     parts = Faces.joined(mesh.low_parts)
     budget = _LOW_TRIANGLES - 2 * len(parts.corners)
     return Faces.joined([thinned(mesh.skin, np.array(mesh.mirror), poses.round(6), importance, budget), parts])

@@ -88,9 +88,9 @@ _HEAVIER = {
     "torso/measure-hips-circ-incr": 0.1,
     "torso/measure-waist-circ-incr": 0.45,
     "torso/measure-bust-circ-incr": 0.12,
-    "neck/measure-neck-circ-incr": 0.3,
-    "neck/neck-double-incr": 0.25,
-    "head/head-fat-incr": 0.22,
+    "neck/measure-neck-circ-incr": 0.16,
+    "neck/neck-double-incr": 0.16,
+    "head/head-fat-incr": 0.15,
 }
 # The targets of each local shape at -1 and at 1.
 MIXES = {name: ({f"{target}-decr": 1.0}, {f"{target}-incr": 1.0}) for name, target in _LOCAL.items()}
