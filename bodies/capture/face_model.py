@@ -1,0 +1,137 @@
+"""How MediaPipe's 478 face landmarks lie on the human, and how they move with each of ARKit's shapes.
+
+tools/face_model.py measures this. Landmarks are [..., 478, 3]: a column, a row and a depth, in pixels.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ...motion.face import ARKIT, twin
+from ...motion.rotations import Array, about, inverse
+from ...motion.warp import blurred
+from ..person import FLIP
+
+PATH = Path(__file__).parents[2] / "models" / "bundled" / "face-model.npz"
+# The landmarks that expressions move least: the forehead, the nose, the corners of the eyes and the sides of the face.
+RIGID = [10, 109, 338, 67, 297, 151, 168, 6, 197, 195, 5, 4, 33, 133, 263, 362, 127, 356, 234, 454, 162, 389, 93, 323]
+GAZE = np.char.startswith(ARKIT, "eyeLook")
+# The landmarks do not show these, and a fit would use them to explain away the person's features.
+_UNSEEN = ("cheek", "jawForward", "noseSneer", "tongueOut")
+_COMMON = ("brow", "eyeBlink", "eyeLook", "jawOpen", "mouthSmile")
+_COSTS = (
+    0.5,
+    4.0,
+    2.5,
+)  # Of a unit of weight, as a log of odds: a common shape, another, and the extra for one side alone.
+_RESTRAINT = 2.0  # The cost of a weight's square.
+_SLACK = 0.1  # A stranger's weights start from here.
+_SWEEPS = 60
+_NOD = 1.2  # A true nod over the one that the network sees.
+# The upper and the lower edge of the brows.
+_BROWS = np.array([[336, 296, 334, 293, 107, 66, 105, 63], [285, 295, 282, 283, 55, 65, 52, 53]])
+
+
+@dataclass(frozen=True, eq=False)
+class FaceModel:
+    corners: Array  # [478, 4]: the vertices of the full mesh around each landmark.
+    shares: Array  # [478, 4]: their weights.
+    neutral: Array  # [478, 3]: the average face, in the head's axes, in metres from between the eyes.
+    view_bias: Array  # [5, 478, 2]: how the network's landmarks slide with each of `view_terms`.
+    # The normal equations of the fit. The first is for a stranger, and the second for a person whose face is known.
+    pull: Array  # [2, 52, 478, 2]
+    stiffness: Array  # [2, 52, 52]
+
+    def on_mesh(self, vertices: Array) -> Array:
+        """The landmarks [478, 3] among the vertices of a human in full detail."""
+        return np.asarray(np.einsum("lc,lcx->lx", self.shares, vertices[self.corners]))
+
+    def read(self, landmarks: Array) -> tuple[Array, Array]:
+        """How each head is turned [faces, 3, 3] from facing the viewer, and how far its landmarks are from the average
+        face's [faces, 478, 2]."""
+        turns, straight = aligned(landmarks, self.neutral)
+        moves = (straight - self.neutral)[..., :2] - np.tensordot(view_terms(turns), self.view_bias, 1)
+        return turns @ about([1, 0, 0], (_NOD - 1) * np.arcsin(turns[:, 2, 1].clip(-1, 1))), moves
+
+    def weights(self, moves: Array, noise: Array, rest: Array | None = None) -> Array:
+        """Fit ARKit's weights [faces, 52] to moves from the average face, allowing for how people's features differ.
+
+        With `rest`, the moves are from the person's own face with those weights. `noise` [faces] is 1 for sharp ones.
+        """
+        known = int(rest is not None)
+        stiffness, pulls = self.stiffness[known], np.tensordot(self.pull[known], moves, ((1, 2), (1, 2)))
+        if rest is not None:
+            pulls += (stiffness @ rest)[:, None]
+        actions, costs = _actions()
+        wanted = actions @ pulls - costs[:, None] * noise**2
+        stiffness, amounts = actions @ stiffness @ actions.T, np.zeros_like(wanted)
+        for _ in range(_SWEEPS):
+            for action, row in enumerate(stiffness):
+                others = row @ amounts - row[action] * amounts[action]
+                amounts[action] = ((wanted[action] - others) / (row[action] + _RESTRAINT * noise**2)).clip(0, 1.2)
+        slack = _SLACK / (1 + known)
+        return ((amounts.T @ actions - slack) / (1 - slack - 0.05)).clip(0, 1)
+
+
+@cache
+def face_model() -> FaceModel:
+    with np.load(PATH) as file:
+        return FaceModel(**{name: file[name].astype(int if name == "corners" else float) for name in file})
+
+
+def aligned(landmarks: Array, neutral: Array) -> tuple[Array, Array]:
+    """The turns that take `neutral` onto each face, and the faces turned back and brought to its place and size."""
+    points, centre = landmarks * FLIP, neutral[RIGID].mean(0)
+    points, target = points - points[:, RIGID].mean(1, keepdims=True), neutral[RIGID] - centre
+    left, spans, right = np.linalg.svd(inverse(points[:, RIGID]) @ target)
+    left[..., 2] *= np.linalg.det(left @ right)[:, None]
+    turns = left @ right
+    return turns, points @ turns * ((target**2).sum() / spans.sum(1))[:, None, None] + centre
+
+
+def view_terms(turns: Array) -> Array:
+    """[faces, 5], all zero for a face that is seen from the front."""
+    x, y = turns[:, 2, :2].T
+    return np.stack([x, y, x * x, x * y, y * y], 1)
+
+
+def with_true_brows(landmarks: Array, image: Array) -> Array:
+    """Move the brows' upper landmarks to the dark line near them. The network follows only half of a brow's motion."""
+    points, (height, width) = landmarks[:, :2], image.shape[:2]
+    up = (points[10] - points[152]) / 180  # About a millimetre.
+    along = np.array([-up[1], up[0]])
+    steps = np.arange(-15, 16)
+    places = points[_BROWS].mean(0)[:, None, None] + steps[:, None, None] * up + np.arange(-4, 5)[:, None] * along
+    columns, rows = np.rint(places).clip(0, (width - 1, height - 1)).astype(int).transpose(3, 0, 1, 2)
+    light = blurred(np.log(image[rows, columns].mean((2, 3)) + 8).T, 1.2)
+    reach = 6  # Beyond the edge of most brows.
+    steps, darkness = (
+        steps[reach:-reach, None],
+        np.minimum(light[: -2 * reach], light[2 * reach :]) - light[reach:-reach],
+    )
+    votes = darkness.clip(0) ** 2 * np.exp(-((steps / 6) ** 2) / 2)
+    moved = landmarks.copy()
+    moved[_BROWS[0], :2] += ((votes * steps).sum(0) / (votes.sum(0) + 0.02))[:, None] * up
+    return moved
+
+
+@cache
+def _actions() -> tuple[Array, Array]:
+    """What a face does, as weights [actions, 52], and the cost of each. Both eyes look the same way."""
+    costs: dict[tuple[str, ...], float] = {}
+    for name, is_gaze in zip(ARKIT, GAZE, strict=True):
+        if not name.startswith(_UNSEEN):
+            cost, both = _COSTS[not name.startswith(_COMMON)], tuple(sorted({name, partner(name)}))
+            costs[both] = cost
+            if len(both) > 1 and not is_gaze:
+                costs[name,] = cost + _COSTS[2]
+    return np.array([np.isin(ARKIT, names) for names in costs], float), np.array(list(costs.values()))
+
+
+def partner(name: str) -> str:
+    """The shape that usually moves with this one. It is itself if there is none."""
+    if name.startswith(("eyeLookIn", "eyeLookOut")):
+        return twin(name).replace("In", "Out") if "In" in name else twin(name).replace("Out", "In")
+    return name if name in ("jawLeft", "jawRight", "mouthLeft", "mouthRight") else twin(name)
