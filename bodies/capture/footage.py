@@ -24,10 +24,10 @@ _SHORTEST_STEP = 0.1  # Seconds on the floor.
 def steadied(poses: Clip, found: Array, frames: int, step: int) -> Clip:
     """Interpolate the poses of the frames `found` over all frames, and smooth them. The camera is at the origin."""
     reach = round(_GLITCH * poses.fps / step)
-    usual = _orthonormal(_median(poses.rotations, reach))
+    usual = _orthonormal(running_median(poses.rotations, reach))
     rotations = np.where(angles_between(usual, poses.rotations)[..., None, None] > 0.5, usual, poses.rotations)
     distances = np.linalg.norm(poses.root_positions, axis=1, keepdims=True)
-    rays, distances = poses.root_positions / distances, _median(distances, reach + 1 if reach else 0)
+    rays, distances = poses.root_positions / distances, running_median(distances, reach + 1 if reach else 0)
 
     place = np.interp(np.arange(frames), found, np.arange(len(found)))
     before = place.astype(int)
@@ -38,7 +38,8 @@ def steadied(poses: Clip, found: Array, frames: int, step: int) -> Clip:
     return replace(poses, rotations=_orthonormal(rotations), root_positions=root, contacts=np.zeros((frames, 4), bool))
 
 
-def _median(values: Array, reach: int) -> Array:
+def running_median(values: Array, reach: int) -> Array:
+    """Of each frame and those within `reach` of it."""
     around = np.arange(len(values))[:, None] + np.arange(-reach, reach + 1)
     return np.array([np.median(values[near], axis=0) for near in around.clip(0, len(values) - 1)])
 

@@ -17,7 +17,7 @@ _CHANNELS = 7  # Of a joint: translation, Euler angles, and the binary logarithm
 _UNCORRECTED = 2  # The world's joint and the root turn the whole body, which changes no shape.
 
 
-def _from_euler(angles: Array) -> Array:
+def from_euler(angles: Array) -> Array:
     """Rz Ry Rx, of [..., 3]."""
     (sx, sy, sz), (cx, cy, cz) = np.sin(angles.T), np.cos(angles.T)
     rows = [
@@ -113,12 +113,12 @@ class Mhr:
     def states(self, parameters: Array) -> States:
         """The joints in the world. They do not depend on the body's shape."""
         own = self.joint_parameters(parameters)
-        return self._chained(own, _from_euler(own[..., 3:6]))
+        return self._chained(own, from_euler(own[..., 3:6]))
 
     def pose(self, parameters: Array) -> tuple[States, Array]:
         """The states of one pose, and its weight for each corrective shape."""
         own = self.joint_parameters(parameters)
-        turns = _from_euler(own[:, 3:6])
+        turns = from_euler(own[:, 3:6])
         bends = (turns[_UNCORRECTED:] - np.eye(3))[..., :2].swapaxes(1, 2)
         return self._chained(own, turns), np.maximum(self._activation_map @ bends.astype(np.float32).ravel(), 0)
 

@@ -1,6 +1,6 @@
 """Runs SAM 3D Body: from a photo and a box to a posed MHR body in front of the camera."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -17,7 +17,7 @@ from .decoder import KEYPOINTS, NO_PROMPT
 from .dinov3 import patches_of
 from .estimate import Estimate
 from .loading import BodyModel
-from .pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA
+from .pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA, with_wrists
 
 __all__ = ["Click", "CropFeatures", "Estimate", "Estimator"]
 
@@ -122,6 +122,22 @@ class Estimator:
             box=view.box,
             intrinsics=crop.camera,
         )
+
+    def with_hands(self, arrays: Mapping[str, Array], parameters: Array) -> dict[str, Array]:
+        """Those of an estimate's arrays, but for its pixels, that change with other wrists and fingers."""
+        states, activations = self.model.mhr.pose(parameters)
+        vertices = self._checked(self._mesh(arrays["shape_params"], states, activations)[0])
+        changed = {
+            "pred_vertices": vertices * TO_CAMERA,
+            "pred_joint_coords": states.translations * TO_CAMERA,
+            "pred_global_rots": states.rotations,
+            "pred_keypoints_3d": self._keypoints.of_mesh(vertices, states) * TO_CAMERA,
+            "pred_pose_raw": with_wrists(arrays["pred_pose_raw"], parameters),
+            "body_pose_params": np.pad(parameters[6:136], (0, 3)),
+            "hand_pose_params": self.model.tables.hand_numbers(parameters),
+            "mhr_model_params": parameters,
+        }
+        return {name: values.astype(np.float32) for name, values in changed.items()}
 
     def layers(
         self, view: CropFeatures, prompts: Array, previous: Array | None = None

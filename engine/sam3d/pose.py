@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 
 from ...motion.rotations import Array, unit
-from ..mhr.model import PARAMETERS, Mhr
+from ..mhr.model import PARAMETERS, Mhr, from_euler
 from ..weights.tensors import WeightFile, damaged
 from .decoder import KEYPOINTS
 
 IDENTITY, EXPRESSION, CAMERA = slice(266, 311), slice(447, 519), slice(519, 522)
 TO_CAMERA = np.array([0.01, -0.01, -0.01])  # From MHR's centimetres to metres, with y down and z away.
+# Among MHR's parameters. A wrist's are the forearm's twist, and the turns about Y and Z.
+FINGERS, WRISTS = range(68, 122), np.array([(37, 38, 39), (47, 48, 49)])
 # Where the body's 23 rotations go among its 133 values. The last is the jaw's, which MHR is not given.
 _TRIPLES = np.array(
     [
@@ -77,3 +79,21 @@ class PoseTables:
         parameters = np.concatenate([np.zeros(3), turns[0, ::-1], body[:130], sizes])
         parameters[self.hand_parameters] = hands
         return parameters
+
+    def hand_numbers(self, parameters: Array) -> Array:
+        """The decoder's 108 numbers that give the fingers these parameters."""
+        hands, pairs = parameters[self.hand_parameters], np.empty((2, 27, 2))
+        pairs[:, _HAND_TRIPLES] = from_euler(hands[:, _HAND_TRIPLES])[..., :2].swapaxes(-1, -2).reshape(2, -1, 3, 2)
+        pairs[:, _HAND_HINGES] = _sines_and_cosines(hands[:, _HAND_HINGES])
+        return np.linalg.lstsq(self.hand_components.T, (pairs.reshape(2, -1) - self.hand_mean).T, None)[0].T.ravel()
+
+
+def with_wrists(raw: Array, parameters: Array) -> Array:
+    """The decoder's numbers, with those of the wrists changed to give these parameters."""
+    raw, hinges = raw.copy(), np.searchsorted(_HINGES, WRISTS - 6)
+    raw[144 + 2 * hinges[..., None] + (0, 1)] = _sines_and_cosines(parameters[WRISTS])
+    return raw
+
+
+def _sines_and_cosines(angles: Array) -> Array:
+    return np.stack([np.sin(angles), np.cos(angles)], -1)

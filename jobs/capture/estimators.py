@@ -59,6 +59,9 @@ class PoseEstimator(Protocol):
     def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
         """The frames added so far, not yet smoothed."""
 
+    def described(self, body: Body) -> Body:
+        """Bring the finished body's `estimate` into line with its pose."""
+
 
 @concerning("model")
 def estimator_for(model: choose.Choice, compute: Compute, mesh: str = "human") -> PoseEstimator:

@@ -18,7 +18,7 @@ from ...models.catalogue import SAM3D_BODY
 from ...motion.clip import Origin
 from ...motion.rotations import Array
 from ...progress import Job
-from . import bodies, loaded_networks
+from . import bodies, loaded_networks, sam_hands
 from .detection import Finder
 from .draft_estimator import FRAME_SECONDS
 
@@ -89,6 +89,9 @@ class SamEstimator:
         sizes = bodies.size(mhr, parameters)
         poses = replace(poses, root_positions=poses.root_positions * (np.median(sizes) / sizes)[:, None])
         return Body(poses, figure, camera, box, None, mhr.uvs[mhr.uv_faces], self._first)
+
+    def described(self, body: Body) -> Body:
+        return sam_hands.described(self._network, body) if body.clip.origin.settings.get("fingers") else body
 
     def _look(self, picture: Picture, box: Box, camera: Camera) -> Job[tuple[CropFeatures, Estimate]]:
         """The estimate's pixels are those of the picture divided by `_reduction`."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...bodies.capture import draft, footage, picture
+from ...bodies.capture import footage, picture
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body, Box, Camera
 from ...engine.devices import Compute
@@ -106,13 +106,14 @@ class Tracking:
         frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
         origin = self._estimator.origin(video=self._name, step=request.step, box=list(box), focal=self._camera.focal)
         body = self._estimator.moving_body(self._camera, box, request.height)
+        body = replace(body, clip=replace(body.clip, fps=request.fps / request.step, origin=origin))
         body = self._stages.apply(body.scaled(request.height / body.height) if request.height else body)
         self.notes += [note for note in self._stages.notes if note not in self.notes]
-        clip = footage.steadied(replace(body.clip, fps=request.fps, origin=origin), found, frames, request.step)
+        clip = footage.steadied(replace(body.clip, fps=request.fps), found, frames, request.step)
         body = footage.on_floor(replace(body, clip=clip), request.level)
         self.warnings += self._estimator.warnings(self.warnings)
         self.warnings += [each for each in self._shortcomings(found, frames) if each not in self.warnings]
-        return draft.described(body) if body.is_draft else body
+        return self._estimator.described(body)
 
     def _progress(self) -> Progress:
         request, total = self.request, max(self._frames, self._done)

@@ -1,0 +1,1 @@
+"""From a hand's landmarks to the wrist and the fingers of a body."""
