@@ -5,7 +5,6 @@ import json
 import subprocess
 import tempfile
 import time
-from collections import Counter
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -17,7 +16,6 @@ from ..bodies.human import shape
 from ..bodies.human.data import SKELETONS, topology
 from ..bodies.human.human import make_human
 from ..bodies.human.physique import RANGES, Physique, physique, weight_range
-from .human_model.shapes import MIXES
 
 
 def anywhere_in_range(seed: int) -> Physique:
@@ -29,12 +27,9 @@ def anywhere_in_range(seed: int) -> Physique:
 
 def anny_settings(person: Physique) -> dict[str, Any]:
     """The same body in Anny's terms. It names a pair of targets after the one at 1."""
-    sliders, local = shape.solve(person)[0].sliders(), Counter[str]()
-    for name, mixes in MIXES.items():
-        for target, share in mixes[sliders[name] > 0].items():
-            for each in {target.partition("/")[2].format(side) for side in "lr"}:
-                amount = share * abs(sliders[name])
-                local.update({each.replace("-decr", "-incr"): -amount if each.endswith("-decr") else amount})
+    blend = shape.solve(person)[0]
+    sliders, targets = blend.sliders(), blend.targets().items()
+    local = {f"{target.partition('/')[2].format(side)}-incr": value for target, value in targets for side in "lr"}
     main = {name: sliders[name] for name in ("muscle", "weight", "height")}
     main |= {"gender": 1 - sliders["sex"], "age": (2 + sliders["age"]) / 3}
     return {"phenotype_kwargs": main, "local_changes_kwargs": local}

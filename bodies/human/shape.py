@@ -22,16 +22,22 @@ class Blend:
 
     physique: Physique
     stature: float  # 0 and 1 are MakeHuman's shortest and tallest.
-    fat: float  # 0 and 1 are its lightest and heaviest. The shape `bulk` goes beyond those.
+    fat: float  # 0 and 1 are its lightest and heaviest. Beyond those, local shapes take over.
 
     def sliders(self) -> dict[str, float]:
-        """MakeHuman's five settings, from 0 to 1, and the local shapes."""
-        physique, fat = self.physique, min(max(self.fat, 0), 1)
-        youngest, oldest = RANGES["age"]
-        age = (physique.age - youngest) / (oldest - youngest)
-        sliders = dict.fromkeys(stored()[0]["local"], 0.0) | dict(physique.local)
-        sliders |= {"sex": physique.sex, "age": age, "muscle": physique.muscle, "weight": fat, "height": self.stature}
-        return sliders | {"bulk": self.fat - fat}
+        """MakeHuman's five main settings, from 0 to 1."""
+        physique, (youngest, oldest) = self.physique, RANGES["age"]
+        age, weight = (physique.age - youngest) / (oldest - youngest), min(max(self.fat, 0), 1)
+        return {"sex": physique.sex, "age": age, "muscle": physique.muscle, "weight": weight, "height": self.stature}
+
+    def targets(self) -> dict[str, float]:
+        """Its local settings, by the names of their files. 0 changes nothing."""
+        layout, beyond = stored()[0], self.fat - self.sliders()["weight"]
+        mix = layout["heavier" if beyond > 0 else "thinner"]
+        targets = {target: beyond * mix.get(target, 0) for target in layout["targets"]}
+        for name, value in self.physique.local.items():
+            targets[layout["local"][name]] += value
+        return targets
 
     def shares(self) -> Array:
         """How much it has of each stored shape."""
@@ -41,7 +47,7 @@ class Blend:
             below = min(max(int(place), 0), levels - 2)
             shares[below : below + 2] = below + 1 - place, place - below
             corners = np.outer(corners, shares).ravel()
-        local = np.outer([sliders[name] for name in stored()[0]["local"]], (-1, 1)).clip(0)
+        local = np.outer(list(self.targets().values()), (-1, 1)).clip(0)
         return np.concatenate([corners, local.ravel()]).astype(np.float32)
 
 

@@ -102,7 +102,8 @@ def _contents(source: MakeHuman) -> tuple[dict[str, object], dict[str, Array]]:
     tensors["corners"] = _steps(corners - corners.mean(0))
     tensors["local"] = _steps(map(at_points, shapes.local_moves(source)))
     layout = {"step": _STEP, "materials": MATERIALS, "regions": REGIONS, "skeletons": described}
-    return layout | {"local": list(shapes.MIXES), "expressions": list(expressions)}, tensors
+    layout |= {"targets": shapes.TARGETS, "local": shapes.LOCAL, "thinner": shapes.THINNER, "heavier": shapes.HEAVIER}
+    return layout | {"expressions": list(expressions)}, tensors
 
 
 def convert(wheel: Path, target: Path) -> None:

@@ -1,12 +1,12 @@
 """The adult shapes: one body for each corner of the main settings, and a pair of moves for each local shape."""
 
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import product
 
 from .makehuman import Array, MakeHuman
 
 # MakeHuman's targets, without -decr or -incr. {} is each side.
-_LOCAL = {
+LOCAL = {
     "upper_arm_length": "arms/measure-upperarm-length",
     "forearm_length": "arms/measure-lowerarm-length",
     "thigh_length": "legs/measure-upperleg-height",
@@ -46,55 +46,53 @@ _LOCAL = {
 }
 # MakeHuman's own bodies have a BMI of about 17 to 25. These mixes go on from there. They were fitted to a
 # smooth layer of flesh, because any one target turns lumpy when it is overdriven.
-_THINNER = {
-    "arms/{}-lowerarm-scale-depth-decr": 0.21,
-    "arms/{}-upperarm-fat-decr": 0.31,
-    "arms/measure-upperarm-circ-decr": 0.17,
-    "hip/hip-scale-horiz-decr": 0.15,
-    "hip/hip-scale-depth-decr": 0.2,
-    "legs/{}-upperleg-fat-decr": 0.08,
-    "legs/{}-upperleg-scale-depth-decr": 0.11,
-    "legs/{}-upperleg-scale-horiz-decr": 0.1,
-    "legs/{}-lowerleg-scale-depth-decr": 0.2,
-    "legs/{}-lowerleg-scale-horiz-decr": 0.25,
-    "legs/measure-knee-circ-decr": 0.3,
-    "legs/measure-thigh-circ-decr": 0.2,
-    "torso/torso-muscle-pectoral-decr": 0.25,
-    "torso/torso-scale-horiz-decr": 0.15,
-    "torso/torso-scale-depth-decr": 0.27,
-    "torso/measure-underbust-circ-decr": 0.3,
-    "torso/measure-hips-circ-decr": 0.35,
-    "torso/measure-waist-circ-decr": 0.1,
-    "torso/measure-bust-circ-decr": 0.1,
+THINNER = {
+    "arms/{}-lowerarm-scale-depth": 0.21,
+    "arms/{}-upperarm-fat": 0.31,
+    "arms/measure-upperarm-circ": 0.17,
+    "hip/hip-scale-horiz": 0.15,
+    "hip/hip-scale-depth": 0.2,
+    "legs/{}-upperleg-fat": 0.08,
+    "legs/{}-upperleg-scale-depth": 0.11,
+    "legs/{}-upperleg-scale-horiz": 0.1,
+    "legs/{}-lowerleg-scale-depth": 0.2,
+    "legs/{}-lowerleg-scale-horiz": 0.25,
+    "legs/measure-knee-circ": 0.3,
+    "legs/measure-thigh-circ": 0.2,
+    "torso/torso-muscle-pectoral": 0.25,
+    "torso/torso-scale-horiz": 0.15,
+    "torso/torso-scale-depth": 0.27,
+    "torso/measure-underbust-circ": 0.3,
+    "torso/measure-hips-circ": 0.35,
+    "torso/measure-waist-circ": 0.1,
+    "torso/measure-bust-circ": 0.1,
 }
-_HEAVIER = {
-    "arms/{}-upperarm-fat-incr": 0.36,
-    "arms/{}-lowerarm-fat-incr": 0.16,
-    "hip/hip-scale-horiz-incr": 0.17,
-    "hip/hip-scale-depth-incr": 0.28,
-    "hip/hip-scale-vert-incr": 0.09,
-    "legs/{}-upperleg-scale-horiz-incr": 0.14,
-    "legs/{}-upperleg-scale-depth-incr": 0.12,
-    "legs/{}-upperleg-fat-incr": 0.1,
-    "legs/{}-upperleg-muscle-incr": 0.04,
-    "legs/{}-lowerleg-scale-depth-incr": 0.16,
-    "legs/{}-lowerleg-scale-horiz-incr": 0.23,
-    "legs/measure-knee-circ-incr": 0.27,
-    "stomach/stomach-pregnant-incr": 0.07,
-    "torso/torso-muscle-pectoral-incr": 0.06,
-    "torso/torso-scale-horiz-incr": 0.17,
-    "torso/torso-scale-depth-incr": 0.14,
-    "torso/measure-underbust-circ-incr": 0.2,
-    "torso/measure-hips-circ-incr": 0.1,
-    "torso/measure-waist-circ-incr": 0.45,
-    "torso/measure-bust-circ-incr": 0.12,
-    "neck/measure-neck-circ-incr": 0.16,
-    "neck/neck-double-incr": 0.16,
-    "head/head-fat-incr": 0.15,
+HEAVIER = {
+    "arms/{}-upperarm-fat": 0.36,
+    "arms/{}-lowerarm-fat": 0.16,
+    "hip/hip-scale-horiz": 0.17,
+    "hip/hip-scale-depth": 0.28,
+    "hip/hip-scale-vert": 0.09,
+    "legs/{}-upperleg-scale-horiz": 0.14,
+    "legs/{}-upperleg-scale-depth": 0.12,
+    "legs/{}-upperleg-fat": 0.1,
+    "legs/{}-upperleg-muscle": 0.04,
+    "legs/{}-lowerleg-scale-depth": 0.16,
+    "legs/{}-lowerleg-scale-horiz": 0.23,
+    "legs/measure-knee-circ": 0.27,
+    "stomach/stomach-pregnant": 0.07,
+    "torso/torso-muscle-pectoral": 0.06,
+    "torso/torso-scale-horiz": 0.17,
+    "torso/torso-scale-depth": 0.14,
+    "torso/measure-underbust-circ": 0.2,
+    "torso/measure-hips-circ": 0.1,
+    "torso/measure-waist-circ": 0.45,
+    "torso/measure-bust-circ": 0.12,
+    "neck/measure-neck-circ": 0.16,
+    "neck/neck-double": 0.16,
+    "head/head-fat": 0.15,
 }
-# The targets of each local shape at -1 and at 1.
-MIXES = {name: ({f"{target}-decr": 1.0}, {f"{target}-incr": 1.0}) for name, target in _LOCAL.items()}
-MIXES["bulk"] = _THINNER, _HEAVIER
+TARGETS = sorted({*LOCAL.values(), *THINNER, *HEAVIER})
 
 
 def corners(source: MakeHuman) -> Iterator[Array]:
@@ -114,6 +112,6 @@ def corners(source: MakeHuman) -> Iterator[Array]:
 
 
 def local_moves(source: MakeHuman) -> Iterator[Array]:
-    for mix in chain.from_iterable(MIXES.values()):
-        shares = {target.format(side): share for target, share in mix.items() for side in "lr"}
-        yield sum(share * source.target(target) for target, share in shares.items())
+    """Each of TARGETS at -1 and at 1."""
+    for target, end in product(TARGETS, ("decr", "incr")):
+        yield sum(source.target(f"{name}-{end}") for name in {target.format(side) for side in "lr"})
