@@ -42,7 +42,7 @@ _BONE_TO = {end[0]: bone for bone, (_, end, _) in enumerate(_BONES)}
 # The usual error of each landmark in the picture, in metres at the person.
 _ERRORS = np.array([0.07] * 11 + [0.022] * 2 + [0.018] * 4 + [0.06] * 6 + [0.028] * 2 + [0.018] * 4 + [0.03] * 4)
 _FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise within the face, and so on; radians.
-_CLOSE_UP = 0.004
+_CLOSE_UP = 0.004  # The same for a face or a hand that fills the picture.
 _ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
 _HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
 _STEP, _MOST_ROUNDS = 1e-5, 40
@@ -113,8 +113,11 @@ class Fit:
         thighs = [_BONE_TO[25 + side] for side in (0, 1)]
         for side, outward in enumerate((left, -left)):
             arm, forearm, thigh, shin, foot = (_BONE_TO[mark + side] for mark in (13, 15, 25, 27, 31))
-            relax(arm, down - (down @ left) * left + 0.2 * outward, 4)
-            relax(forearm, aims[arm] + 0.6 * down + 0.4 * ahead - 0.1 * outward, 2)
+            if self._shows_only_hand(side):  # Its arm was already aimed to suit it.
+                self._sureness[[arm, forearm]] = 4
+            else:
+                relax(arm, down - (down @ left) * left + 0.2 * outward, 4)
+                relax(forearm, aims[arm] + 0.6 * down + 0.4 * ahead - 0.1 * outward, 2)
             # One thigh that is level means sitting, unless its shin is raised too, as in a kick.
             other, below = thighs[1 - side], _BONE_TO[28 - side]
             sits = trust[other] * ramp(aims[other] @ ahead, 0.6, 0.8)
@@ -122,6 +125,9 @@ class Fit:
             relax(thigh, (1 - sits) * standing + sits * ahead + 0.04 * outward, 12)
             relax(shin, standing - 0.06 * ahead + 0.02 * outward, 12)
             relax(foot, ahead + 0.12 * down + 0.12 * outward, 4)
+
+    def _shows_only_hand(self, side: int) -> bool:
+        return self.seen.is_close_up and bool(self.seen.trust[15 + side])
 
     def _first_angles(self) -> Array:
         """Aim and bend each limb. Its roll starts in the middle of its range, so that the fit can reach both ends."""
@@ -134,7 +140,7 @@ class Fit:
                 (23 + offset, (0, -1, 0), {"leg_back": 0, "leg_out": 2}, "knee", 1),
             ):
                 upper, lower = unit(np.diff(mirrored[top : top + 5 : 2], axis=0))
-                if trust[top + 2] > 0.2:
+                if trust[top + 2] > 0.2 or (hinge == "elbow" and self._shows_only_hand(offset)):
                     turn = to_rotation_vectors(swing(np.array(along, float), upper))
                     angles[[index[side + name] for name in swings]] = turn[list(swings.values())]
                 if trust[top + 4] > 0.2:

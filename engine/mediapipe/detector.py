@@ -35,13 +35,15 @@ def overlaps(boxes: Array, box: Array) -> Array:
     return shared / np.maximum(areas - shared, 1e-12)
 
 
-def find(network: ConvNet, image: Array, within: Region | None, places: Array, *, signed: bool) -> list[Hit]:
+def find(
+    network: ConvNet, image: Array, within: Region | None, places: Array, *, signed: bool, least: float = LEAST_SCORE
+) -> list[Hit]:
     """The highest score first. Boxes that overlap are averaged. A `signed` network takes colours from -1 to 1."""
     square, size = within or Region.whole(image), network.size
     colours = square.sample(image, size, repeat_edges=False)
     rows, logits = network(colours / np.float32(127.5) - 1 if signed else colours / np.float32(255))
     scores = sigmoid(logits[:, 0])
-    left = np.argsort(-scores)[: np.count_nonzero(scores >= LEAST_SCORE)]
+    left = np.argsort(-scores)[: np.count_nonzero(scores >= least)]
     points, sizes = rows.reshape(len(rows), -1, 2) / size + places[:, None], rows[:, 2:4] / size
     boxes, found = np.hstack([points[:, 0] - sizes / 2, points[:, 0] + sizes / 2]), []
     while len(left):

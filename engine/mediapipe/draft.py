@@ -54,8 +54,9 @@ _TURNS = (0, math.pi / 2, -math.pi / 2, math.pi)  # The landmark network knows u
 
 @dataclass(frozen=True)
 class Detection:
-    region: Region
+    region: Region  # Round the whole person.
     score: float
+    face: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +109,12 @@ class Draft:
     detector: ConvNet
     marker: ConvNet
 
-    def detect(self, image: Array, within: Region | None = None) -> list[Detection]:
+    def detect(self, image: Array, within: Region | None = None, least: float = LEAST_SCORE) -> list[Detection]:
         """Find people by their faces, the highest score first."""
-        found = find(self.detector, image, within, _ANCHORS, signed=True)
-        return [Detection(Region.of_person(*each.points[:2]), each.score) for each in found]
+        found = find(self.detector, image, within, _ANCHORS, signed=True, least=least)
+        return [
+            Detection(Region.of_person(*each.points[:2]), each.score, (each.region.x, each.region.y)) for each in found
+        ]
 
     def landmarks(self, image: Array, region: Region) -> Landmarks:
         """Returns landmarks even if nobody is there, so check the score."""

@@ -73,11 +73,11 @@ class Region:
         return np.stack(list(planes >> 10), -1, dtype=np.float32)
 
 
-def tiles(image: Array) -> list[Region]:
-    """Overlapping squares, each half as wide as the whole."""
-    side = max(image.shape[:2]) / 2
+def tiles(image: Array, split: int = 2) -> list[Region]:
+    """Squares that overlap by a quarter or more. The picture's longer side is `split` times theirs."""
+    side = max(image.shape[:2]) / split
     rows, columns = (
-        np.linspace(side / 2, size - side / 2, math.ceil(2 * size / side) - 1) if size > side else [size / 2]
+        np.linspace(side / 2, size - side / 2, math.ceil((size / side - 0.25) / 0.75)) if size > side else [size / 2]
         for size in image.shape[:2]
     )
     return [Region(float(x), float(y), side) for y in rows for x in columns]
