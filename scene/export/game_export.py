@@ -80,7 +80,8 @@ def ticked(armature: Object) -> list[Action]:
 
 def _is_layered(armature: Object) -> bool:
     """Whether the assigned action plays over NLA tracks."""
-    animation = armature.animation_data
+    if not (animation := armature.animation_data):
+        return False
     tracks = [track for track in animation.nla_tracks if track.is_solo or (track.strips and not track.mute)]
     return bool(animation.use_nla and tracks and not animation.use_tweak_mode and not any(t.is_solo for t in tracks))
 
@@ -88,6 +89,8 @@ def _is_layered(armature: Object) -> bool:
 def _chosen(armature: Object, takes: Sequence[Action | str] | None) -> list[Action]:
     if takes is None and armature.animation_data and armature.animation_data.action:
         return [armature.animation_data.action]
+    if takes is None and not take_list.listed(armature):
+        return []  # It has no animation yet, so it is written in its pose.
     if not takes:
         raise KinemimeError(f'There is no take of "{armature.name}" to export. Choose one, or assign an action.')
     found = []

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Object
 
 from ...bodies import figures
@@ -131,6 +132,10 @@ def export(
         ExportedTake(each, each.name, in_place=in_place, layered=layered, along=played_takes.companions(armature, each))
         for each in map(found.__getitem__, takes)
     ]
+    if not chosen:  # An engine's preset needs a clip, so the pose is held for two frames.
+        held, first = writer.Writer(armature, "Pose"), armature.pose.bones[0]
+        held.key(first, ".location", np.array([first.location] * 2))
+        chosen = [ExportedTake(held.action, "Pose")]
     with importing.writing(output):
         return exporters.export(armature, chosen, Path(temp_path), Path(output), **options)
 

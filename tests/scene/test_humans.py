@@ -167,6 +167,13 @@ def test_rigify_generates_controls_that_move_the_mesh_and_follow_the_sliders(add
     assert_allclose(rig.data.bones["ORG-hand.L"].head_local, metarig.data.bones["hand.L"].head_local, atol=1e-4)
 
 
+def test_a_human_with_no_take_exports_to_an_engine(addon, tmp_path):
+    report = kinemime.export(add(skeleton="unreal")[0], tmp_path / "a.glb", engine="godot")
+
+    assert [clip["name"] for clip in report["clips"]] == ["Pose"] and not report["warnings"]
+    assert gltf_files.document_of(tmp_path / "a.glb")["meshes"][0]["extras"]["targetNames"] == list(ARKIT)
+
+
 def test_the_command_writes_a_rigged_file_with_its_face_shapes(tmp_path, capsys):
     path = tmp_path / "a.glb"
 
