@@ -93,11 +93,12 @@ def _sharpened(points: Array, heat_logits: Array) -> tuple[Array, Array]:
 
 def _extent(points: Array, image: Array) -> Box | None:
     """Of the points that lie in the image."""
-    inside = points[((points >= 0) & (points <= image.shape[1::-1])).all(1)]
-    if not len(inside) or np.ptp(inside, axis=0).min() == 0:
+    x, y = points.T
+    is_inside = (x >= 0) & (y >= 0) & (x <= image.shape[1]) & (y <= image.shape[0])
+    x, y = x[is_inside], y[is_inside]
+    if not len(x) or np.ptp(x) == 0 or np.ptp(y) == 0:
         return None
-    (x0, y0), (x1, y1) = inside.min(0).tolist(), inside.max(0).tolist()
-    return x0, y0, x1, y1
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
 def _whole(image: Array) -> Box:
@@ -116,15 +117,19 @@ class Draft:
             Detection(Region.of_person(*each.points[:2]), each.score, (each.region.x, each.region.y)) for each in found
         ]
 
-    def landmarks(self, image: Array, region: Region) -> Landmarks:
-        """Returns landmarks even if nobody is there, so check the score."""
-        size = self.marker.size
-        flat, score, mask, heat, metric = self.marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
+    def landmarks(self, image: Array, region: Region, *, with_mask: bool = True) -> Landmarks:
+        """Returns landmarks even if nobody is there, so check the score.
+
+        The mask takes a quarter of the time. Without it, it is empty, and the box is that of the landmarks.
+        """
+        size, marker = self.marker.size, self.marker if with_mask else self.marker.only(0, 1, 3, 4)
+        flat, score, *masks, heat, metric = marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
+        mask = masks[0][..., 0] if with_mask else np.full((1, 1), -np.inf)
         rows, metres = flat.reshape(-1, 5).astype(float), metric.reshape(-1, 3)[: len(NAMES)].astype(float)
         shares, peaks = _sharpened(rows[:, :2] / size, heat)
         pixels = region.to_pixels(shares)
         body, (hips, top) = pixels[: len(NAMES)], pixels[len(NAMES) : len(NAMES) + 2]
-        outline = region.to_pixels(np.argwhere(mask[..., 0] > 0)[:, ::-1] / size)
+        outline = region.to_pixels(np.array(np.nonzero(mask > 0)[::-1]).T / size)
         return Landmarks(
             score=float(score[0]),
             region=region,
@@ -134,17 +139,17 @@ class Draft:
             heat=peaks[: len(NAMES)],
             box=_extent(outline, image) or _extent(body, image) or _whole(image),
             next_region=Region.of_person(hips, top),
-            mask=mask[..., 0].astype(np.float16),
+            mask=mask.astype(np.float16),
         )
 
     def mirrored(self, image: Array, region: Region) -> Landmarks:
-        """A second opinion: the landmarks in the mirror image, mirrored back."""
+        """A second opinion: the landmarks in the mirror image, mirrored back. They have no mask."""
         last = image.shape[1] - 1
 
         def across(region: Region) -> Region:
             return replace(region, x=last - region.x, angle=-region.angle)
 
-        twin = self.landmarks(np.ascontiguousarray(image[:, ::-1]), across(region))
+        twin = self.landmarks(np.ascontiguousarray(image[:, ::-1]), across(region), with_mask=False)
         left, top, right, bottom = twin.box
         return Landmarks(
             score=twin.score,
@@ -155,7 +160,7 @@ class Draft:
             heat=twin.heat[_TWINS],
             box=(last + 1 - right, top, last + 1 - left, bottom),
             next_region=across(twin.next_region),
-            mask=twin.mask[:, ::-1],
+            mask=twin.mask,
         )
 
     def steadied(self, image: Array, first: Landmarks) -> Landmarks:
@@ -163,7 +168,7 @@ class Draft:
 
         A run may take something else for a limb, so for each limb only the runs that agree are averaged.
         """
-        looks = [first, self.landmarks(image, first.next_region)]
+        looks = [first, self.landmarks(image, first.next_region, with_mask=False)]
         looks += [self.mirrored(image, region) for region in (first.region, first.next_region)]
         size = np.subtract(first.box[2:], first.box[:2]).max()
         pixels, heat = np.array([look.pixels for look in looks]), np.array([look.heat for look in looks])
