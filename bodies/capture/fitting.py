@@ -4,7 +4,6 @@ The 2D landmarks are accurate, and give the joints' positions. The 3D ones are r
 may differ from the skeleton's, so they give only each bone's direction.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from ...motion.skeleton import Skeleton, built_in
 from ..person import Camera
 from .joint_angles import SIDES, JointAngleModel, joint_angle_model
 from .landmarks import FACE, HIPS, ROUGH_TRUNK, SHOULDERS, Sighting, ramp
+from .least_squares import least_squares
 
 # A direction's start landmarks, its end landmarks, and its usual error in radians.
 _BONES = [
@@ -45,7 +45,6 @@ _FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise withi
 _CLOSE_UP = 0.004  # The same for a face or a hand that fills the picture.
 _ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
 _HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
-_STEP, _MOST_ROUNDS = 1e-5, 40
 
 
 class Fit:
@@ -73,7 +72,7 @@ class Fit:
         values = np.concatenate([np.zeros(6), self._first_angles()])
         middle = seen.ray(np.average(seen.pixels, 0, seen.trust)) * seen.camera.focal / self._zoom * self._model.size
         values[:3] = middle - np.average(self._model.marks(*self._pose(values)), 0, seen.trust)
-        self._values = _least_squares(self._misses, values)
+        self._values = least_squares(self._misses, values)
 
     @property
     def clip(self) -> Clip:
@@ -93,7 +92,7 @@ class Fit:
         low = heights.min(1) < heights.min() + 0.12
         flat = np.abs(heights[:, 0] - heights[:, 1]) < 0.085
         self._floor = up, low[:, None] & (flat[:, None] | (heights == heights.min(1, keepdims=True)))
-        self._values = _least_squares(self._misses, self._values)
+        self._values = least_squares(self._misses, self._values)
 
     def _relax_unseen_limbs(self, trust: Array) -> None:
         """Arms hang, and legs stand under the body's weight. If the trunk lies, the joints' rest angles are enough.
@@ -153,9 +152,11 @@ class Fit:
 
     def _misses(self, values: Array) -> Array:
         """[trials, unknowns] to [trials, misses], each in units of its usual error."""
+        return self._pose_misses(values, self._model.marks(*self._pose(values)))
+
+    def _pose_misses(self, values: Array, marks: Array) -> Array:
         angles, joints = values[:, 6:], self._model
-        marks = joints.marks(*self._pose(values))
-        off = _projected(self.seen.camera, marks) - self.seen.pixels
+        off = projected(self.seen.camera, marks) - self.seen.pixels
         face = (off[:, FACE] - off[:, FACE].mean(1, keepdims=True)) * self.seen.trust[FACE].min()
         misses = [
             off * self._weights,
@@ -171,25 +172,6 @@ class Fit:
         return np.concatenate([each.reshape(len(values), -1) for each in misses], 1)
 
 
-def _projected(camera: Camera, marks: Array) -> Array:
+def projected(camera: Camera, marks: Array) -> Array:
     """A limb that a trial puts behind the camera is still pulled back."""
     return camera.project(np.concatenate([marks[..., :2], np.minimum(marks[..., 2:], -0.05)], -1))
-
-
-def _least_squares(misses: Callable[[Array], Array], values: Array) -> Array:
-    """Levenberg-Marquardt. Importing scipy's version takes longer than running this one."""
-    nudges = np.concatenate([np.zeros((1, len(values))), _STEP * np.eye(len(values))])
-    damping = 30.0
-    for _ in range(_MOST_ROUNDS):
-        tried = misses(values + nudges)
-        now, slopes = tried[0], (tried[1:] - tried[0]) / _STEP
-        dampings = damping * np.array([0.03, 0.2, 1, 8, 100])
-        sizes, axes = np.linalg.eigh(slopes @ slopes.T)
-        trials = values - (axes.T @ slopes @ now / (sizes + dampings[:, None])) @ axes.T
-        costs = (misses(trials) ** 2).sum(1)
-        best = costs.argmin()
-        gain = now @ now - costs[best]
-        values, damping = (trials[best], max(dampings[best], 0.1)) if gain > 0 else (values, 300 * damping)
-        if 0 <= gain < 0.005 or damping > 1e8:
-            break
-    return values

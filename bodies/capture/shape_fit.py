@@ -17,7 +17,7 @@ from ..human.basis import ShapeBasis, shape_basis
 from ..human.data import topology
 from ..human.human import Human, make_human
 from ..human.physique import Physique, physique
-from .fitting import Fit
+from .fitting import Fit, projected
 from .joint_angles import MARKS, SIDES, joint_angle_model
 from .landmarks import Sighting
 from .least_squares import least_squares
@@ -209,13 +209,12 @@ class ShapeFit(Fit):
         model, (world, joints, rest) = _model(), self._transforms(values, build)
         heights = model.mean[0] + build @ model.causes[:, :1]
         marks = _marks(world, joints, heights[..., None])
-        self._model.marks = lambda *_: marks  # type: ignore[method-assign, assignment]
-        misses = [super()._misses(values), build, 10 * (build - build.clip(-_FURTHEST, _FURTHEST))[:, 1:]]
+        misses = [self._pose_misses(values, marks), build, 10 * (build - build.clip(-_FURTHEST, _FURTHEST))[:, 1:]]
         if self._height:
             misses.append((heights - self._height) / _KNOWN_HEIGHT)
         if pairs := self._pairs:
             points = pairs.rest + ((build - self._anchored) @ pairs.slopes).reshape(len(values), -1, 3)
-            pixels = self.seen.camera.project(_skinned(pairs.skin, world, joints, rest, points))
+            pixels = projected(self.seen.camera, _skinned(pairs.skin, world, joints, rest, points))
             misses.append(np.einsum("tni,ni->tn", pixels, pairs.normals) - pairs.levels)
         return np.concatenate(misses, 1)
 
