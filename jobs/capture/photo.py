@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from ...bodies.capture import draft, gravity, picture
+from ...bodies.capture import gravity, picture
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body, Box, Camera
 from ...engine.mediapipe.detector import LEAST_SCORE
@@ -56,13 +56,13 @@ class Posing:
             bodies = [body.scaled(request.height / bodies[known].height) for body in bodies]
         for index, (_, person) in enumerate(people):
             yield _numbered(index + 1, len(people), Progress("Adding the details", 0, 0))
-            bodies[index] = self._with_origin(self._detailed(bodies[index], person), heights[index])
+            bodies[index] = self._detailed(self._with_origin(bodies[index], heights[index]), person)
         if camera := request.camera:
             placed = replace(bodies[0].moved(camera.axes, camera.position), camera=camera)
             bodies = [gravity.settled(placed, _is_standing(bodies[0]), is_sized=bool(request.height))]
         else:
             bodies = gravity.on_floor(bodies, pitch, known if request.height else None)
-        return [draft.described(body) if body.is_draft else body for body in bodies]
+        return [estimator.described(body) for body in bodies]
 
     def _chosen(self) -> Job[list[tuple[Box, Landmarks | None]]]:
         request = self.request

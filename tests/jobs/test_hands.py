@@ -62,6 +62,7 @@ def test_a_photo_gives_each_hand_its_shape_and_orientation(seed, gestures):
         assert closed(bends(body, side)[0]) == SHUT[name]
         assert np.abs(bends(body, side) - bends(truth, side)).mean() < 15
         assert np.degrees(angles_between(palm(body, side), palm(truth, side))) < 35
+    assert body.clip.origin.settings["fingers"]
     assert "relaxed" not in notes
 
 
