@@ -17,6 +17,7 @@ _FINGERS = [
     for finger in ("Thumb", "Index", "Middle", "Ring", "Pinky")
     for joint in (("End", 3, 2, 1) if finger == "Thumb" else ("End", 4, 3, 2))
 ]
+_HEAD, _HEAD_HEIGHT = 6, 1.612  # The joint, and how high the mannequin's is.
 _FOOT = ("{}ToeEnd", -0.02, 0, 0), ("{}ToeBase", 0.04, -0.015, 0.03), ("{}Foot", 0, -0.06, -0.05)
 
 
@@ -56,11 +57,16 @@ def human_body(human: Human, clip: Clip, camera: Camera, box: Box) -> Body:
     return Body(clip, human.figure, camera, box, uvs=human.topology.uvs, shape=settings | local)
 
 
+def keypoints_on(mesh: mannequin.SkinnedMesh) -> tuple[Array, Array]:
+    """The joint that carries each of the 70 keypoints, and the offset from it."""
+    joints = np.array([built_in("soma77").names.index(name) for name, *_ in _KEYPOINTS])
+    return joints, np.array([offset for _, *offset in _KEYPOINTS]) * mesh.joints[_HEAD, 1] / _HEAD_HEIGHT
+
+
 def described(posed: Body) -> Body:
     """Fill in the estimate as SAM 3D Body would: in the camera's axes, and relative to the hips."""
     clip, camera = posed.clip, posed.camera
-    joints = [clip.skeleton.names.index(name) for name, *_ in _KEYPOINTS]
-    offsets = np.array([offset for _, *offset in _KEYPOINTS]) * posed.figure.joints[0, 1] / figure().joints[0, 1]
+    joints, offsets = keypoints_on(posed.figure)
     keypoints = clip.positions[0, joints] + rotate(clip.world_rotations[0, joints], offsets)
     hips = clip.root_positions[0]
 

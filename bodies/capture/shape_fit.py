@@ -17,6 +17,8 @@ from ..human.basis import ShapeBasis, shape_basis
 from ..human.data import topology
 from ..human.human import Human, make_human
 from ..human.physique import Physique, physique
+from ..person import POINTS
+from .draft import keypoints_on
 from .fitting import Fit, projected
 from .joint_angles import MARKS, SIDES, joint_angle_model
 from .landmarks import Sighting
@@ -124,6 +126,7 @@ class ShapeFit(Fit):
         self._build = np.zeros(len(model.causes))
         self._build[0] = ((self._height or model.mean[0]) - model.mean[0]) / model.causes[0, 0]
         self._anchor(known)
+        self._offsets = np.where(seen.dragged[:, None], _handles(self.human), _offsets())
         super().__init__(seen, self.human.skeleton, marks_of(self.human))
         if outline and not seen.is_close_up:
             for number, least in enumerate(_ROUNDS):
@@ -137,7 +140,7 @@ class ShapeFit(Fit):
     @property
     def marks(self) -> Array:
         world, joints, _ = self._transforms(self._values[None], self._build[None])
-        return _marks(world[0], joints[0], self.human.physique.height)
+        return _marks(world[0], joints[0], self._offsets * self.human.physique.height)
 
     def _anchor(self, known: Physique | None = None) -> None:
         """The slopes are those of the average body, and are applied to the true mesh of the latest build."""
@@ -208,7 +211,7 @@ class ShapeFit(Fit):
     def _all_misses(self, values: Array, build: Array) -> Array:
         model, (world, joints, rest) = _model(), self._transforms(values, build)
         heights = model.mean[0] + build @ model.causes[:, :1]
-        marks = _marks(world, joints, heights[..., None])
+        marks = _marks(world, joints, self._offsets * heights[..., None])
         misses = [self._pose_misses(values, marks), build, 10 * (build - build.clip(-_FURTHEST, _FURTHEST))[:, 1:]]
         if self._height:
             misses.append((heights - self._height) / _KNOWN_HEIGHT)
@@ -233,20 +236,33 @@ def _lineages() -> Array:
 
 @cache
 def _offsets() -> Array:
+    """[33, 3], in shares of the height."""
     offsets = np.zeros((33, 3))
     for (left, right, *_), offset in zip(MARKS, _OFFSETS, strict=True):
         offsets[left], offsets[right] = offset, np.multiply(offset, (-1, 1, 1))
+    return offsets / 1.7
+
+
+def _handles(human: Human) -> Array:
+    """The same for the points that the user drags, which are the joints themselves but for the nose and the toes."""
+    offsets, carriers = _offsets().copy(), np.take(_SOMA30, joint_angle_model().carriers)
+    (joints, beside), (keypoints, marks) = keypoints_on(human.figure), np.array(list(POINTS.values())).T
+    offsets[marks] = (
+        (human.joints[joints] + beside)[keypoints] - human.joints[carriers[marks]]
+    ) / human.physique.height
     return offsets
 
 
-def _marks(world: Array, joints: Array, height: Array | float) -> Array:
+def _marks(world: Array, joints: Array, offsets: Array) -> Array:
     carriers = joint_angle_model().carriers
-    return joints[..., carriers, :] + rotate(world[..., carriers, :, :], _offsets() * height / 1.7)
+    return joints[..., carriers, :] + rotate(world[..., carriers, :, :], offsets)
 
 
 def marks_of(human: Human) -> Array:
     """[33, 3]: the landmarks at rest, from the root."""
-    return _marks(np.tile(np.eye(3), (30, 1, 1)), human.skeleton.rest_positions[_SOMA30], human.physique.height)
+    return _marks(
+        np.tile(np.eye(3), (30, 1, 1)), human.skeleton.rest_positions[_SOMA30], _offsets() * human.physique.height
+    )
 
 
 def agreed(fits: Sequence[ShapeFit]) -> Physique:

@@ -214,6 +214,20 @@ def test_a_click_takes_a_person_and_a_drag_gives_a_box_inside_the_picture():
     assert question.answer((700, 300), (100, -20), 4) == {"box": (100, 0, 640, 300)}
 
 
+@pytest.mark.parametrize("mesh", ["human", "mannequin"])
+def test_the_panels_body_and_height_outlast_a_dragged_joint(skier, mesh):
+    options = bpy.context.scene.kinemime_photo
+    options.mesh, options.height = mesh, 1.35
+    ops.photo(filepath=str(skier))
+    options.mesh, options.height = "human", 0
+
+    ops.photo_solve(joint="right_wrist", pixel=(320, 140))
+
+    (skin,) = of_kind("MESH")
+    assert len(of_kind("ARMATURE")) == 1 and bool(skin.data.uv_layers) == (mesh == "human")
+    assert max(vertex.co.z for vertex in skin.data.vertices) == pytest.approx(1.35, abs=1e-3)
+
+
 def test_joints_are_dragged_one_after_another_also_after_reopening(body, tmp_path):
     before = seen(joints(body))
     wrist, ankle = before[5] + [10, -50], before[10] + [30, -10]
