@@ -20,7 +20,7 @@ from ..bodies.human.physique import RANGES, Physique, physique, weight_range
 
 def anywhere_in_range(seed: int) -> Physique:
     chance = Random(seed)
-    values = {name: chance.uniform(*limits) for name, limits in RANGES.items()}
+    values: dict[str, Any] = {name: chance.uniform(*limits) for name, limits in RANGES.items()}
     values["weight"] = chance.uniform(*weight_range(values["height"]))
     return physique(**values, seed=seed)
 
@@ -64,7 +64,7 @@ def main() -> None:
     print(f"The first body, with loading: {1000 * (time.process_time() - start):.0f} ms of CPU")
     people = [anywhere_in_range(seed) for seed in range(1000, 1040)]
     ends = product(RANGES["height"], (0, 1), RANGES["sex"], RANGES["age"], RANGES["muscle"])
-    extremes = [physique(height, weight_range(height)[end], *others) for height, end, *others in ends]
+    extremes = [physique(height, weight_range(height)[end], sex, age, muscle) for height, end, sex, age, muscle in ends]
     for skeleton in SKELETONS:
         start = time.process_time()
         humans = [make_human(each, skeleton) for each in people + extremes]

@@ -55,8 +55,8 @@ def _turns(joints: Array) -> Array:
         upper, lower = lines(arm, forearm), lines(forearm, hand)
         turns[number(arm)] = aligning(upper, (lower[0], np.array([0, 0, 1.0])))  # The elbow bends forwards.
         palm = aligning(lines(hand, f"{hand}Middle2"), lines(f"{hand}Pinky2", f"{hand}Index2"))
-        halfway = blend(*(swing(turn @ lower[0], lower[1]) @ turn for turn in (turns[number(arm)], palm)), 0.5)
-        turns[number(forearm)], turns[number(hand)] = halfway, palm
+        by_elbow, by_palm = (swing(turn @ lower[0], lower[1]) @ turn for turn in (turns[number(arm)], palm))
+        turns[number(forearm)], turns[number(hand)] = blend(by_elbow, by_palm, 0.5), palm
         for joint, name in enumerate(soma.names):
             if name.startswith(hand) and name != hand:
                 turns[joint] = turns[soma.parents[joint]]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
+import numpy as np
+
 from .makehuman import Array, MakeHuman
 
 # MakeHuman's targets, without -decr or -incr. {} is each side.
@@ -114,4 +116,4 @@ def corners(source: MakeHuman) -> Iterator[Array]:
 def local_moves(source: MakeHuman) -> Iterator[Array]:
     """Each of TARGETS at -1 and at 1."""
     for target, end in product(TARGETS, ("decr", "incr")):
-        yield sum(source.target(f"{name}-{end}") for name in {target.format(side) for side in "lr"})
+        yield np.sum([source.target(f"{name}-{end}") for name in {target.format(side) for side in "lr"}], 0)
