@@ -88,10 +88,14 @@ def owned(arms: Sequence[Arm], frame: int, candidates: Sequence[FittedHand]) -> 
     """The hands that belong at the ends of these arms, by side. A hand that was read twice goes to the nearer."""
     chosen: dict[str, FittedHand] = {}
     for gap, hand in sorted(((arm.gap(frame, hand), hand) for arm in arms for hand in candidates), key=itemgetter(0)):
-        apart = (np.linalg.norm(hand.pixels - other.pixels, axis=1).mean() for other in chosen.values())
-        if gap < _REACH and min(apart, default=math.inf) > _SAME * hand.size:
+        if gap < _REACH and not any(is_same(hand.pixels, other.pixels, hand.size) for other in chosen.values()):
             chosen.setdefault(hand.side, hand)
     return chosen
+
+
+def is_same(first: Array, second: Array, size: float) -> bool:
+    """Whether two sets of pixels are readings of one hand of this size."""
+    return bool(np.linalg.norm(first - second, axis=1).mean() < _SAME * size)
 
 
 def without_flickers(hands: Sequence[FittedHand | None], fps: float) -> list[FittedHand | None]:

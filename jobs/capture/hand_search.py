@@ -1,0 +1,109 @@
+"""Finds the landmarks of a person's hands, and tells left from right."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ...bodies.capture.hands import fitting, posing
+from ...bodies.capture.hands.angles import RigHand
+from ...bodies.capture.hands.fitting import FittedHand
+from ...bodies.capture.hands.posing import SMALLEST
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body, Camera
+from ...engine.mediapipe.detector import LEAST_SCORE
+from ...engine.mediapipe.draft import NAMES, Landmarks
+from ...engine.mediapipe.hands import HandLandmarks
+from ...engine.mediapipe.regions import Region, angle_of
+from ...motion.clip import noted
+from ...motion.rotations import Array
+from . import detection, loaded_networks, parts
+from .parts import SIDES
+
+_LENGTH = 0.19  # Of a hand, in metres.
+_HOPELESS, _SURE_OF_SIDE = 0.1, 0.9  # The network's confidence in a hand, and in its side.
+_MOST_CROPS = 3
+_SEEN = 0.5  # The visibility of a wrist whose hand is worth a search.
+
+
+def of_person(picture: Picture, person: Landmarks, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
+    """The hands near the person's wrists, each with its side."""
+    size = _LENGTH * detection.sighting(person, Camera(picture.size, 1)).zoom
+    if size < 0.7 * SMALLEST:
+        return []
+    wrists, found = {side: NAMES.index(f"{side}_wrist") for side in SIDES}, list[tuple[str, HandLandmarks]]()
+    first = {side: _centred(picture, hand, side in last) for side, hand in parts.hands(picture, person, last).items()}
+    for side in sorted(first, key=lambda side: math.dist(first[side].pixels[0], person.pixels[wrists[side]])):
+        if not any(posing.is_same(first[side].pixels, other.pixels, size) for _, other in found):
+            found.append((_side(first[side], side), first[side]))
+    for side, wrist in wrists.items():
+        if side not in dict(found) and person.visibility[wrist] > _SEEN:
+            near, corner = _surroundings(picture, person.pixels[wrist], size, [hand for _, hand in found])
+            hand = _searched(near, side, person.pixels[wrist : wrist + 5 : 2] - corner, size)
+            found += [(side, _shifted(hand, corner))] if hand else []
+    return found
+
+
+def _surroundings(picture: Picture, wrist: Array, size: float, known: list[HandLandmarks]) -> tuple[Picture, Array]:
+    """The part of the picture round a wrist, and its corner. Known hands are painted out, or they are found again."""
+    corner = np.rint(wrist - 2 * size).clip(0, np.subtract(picture.size, 1)).astype(int)
+    (left, top), side = corner, round(4 * size)
+    image = Image.fromarray(picture.pixels[top : top + side, left : left + side])
+    for hand in known:
+        for finger in hand.pixels[1:].reshape(5, 4, 2):
+            line = np.vstack([hand.pixels[0], finger, 1.3 * finger[3] - 0.3 * finger[2]]) - corner
+            ImageDraw.Draw(image).line(line.ravel().tolist(), "grey", round(0.15 * size), "curve")
+    return Picture(np.asarray(image)), corner
+
+
+def _shifted(hand: HandLandmarks, step: Array) -> HandLandmarks:
+    region = replace(hand.region, x=hand.region.x + step[0], y=hand.region.y + step[1])
+    return replace(hand, pixels=hand.pixels + step, region=region)
+
+
+def _searched(picture: Picture, side: str, marks: Array, size: float) -> HandLandmarks | None:
+    """Look along the body's wrist and knuckles `marks`, and then for a palm near them."""
+    if hand := at_wrist(picture, side, marks, size):
+        return hand
+    regions = loaded_networks.hands().detect(picture.pixels, Region(*marks[0].tolist(), 3 * size))
+    return _read(picture, side, regions[0]) if regions else None
+
+
+def at_wrist(picture: Picture, side: str, marks: Array, size: float) -> HandLandmarks | None:
+    """A hand of this side and size, from the pixels of a wrist and two knuckles."""
+    knuckles = marks[1:].mean(0)
+    return _read(picture, side, Region(*knuckles.tolist(), 1.5 * size, angle_of(knuckles - marks[0]) + math.pi / 2))
+
+
+def anywhere(picture: Picture, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
+    """Anybody's hands, each with its side."""
+    return [(_side(hand), hand) for hand in parts.all_hands(picture, list(last.values()), 4)]
+
+
+def _read(picture: Picture, side: str, region: Region) -> HandLandmarks | None:
+    hand = _centred(picture, loaded_networks.hands().landmarks(picture.pixels, region))
+    return hand if hand.score >= LEAST_SCORE and _side(hand, side) == side else None
+
+
+def _centred(picture: Picture, hand: HandLandmarks, is_tracked: bool = False) -> HandLandmarks:
+    """The network is accurate only on a hand that fills the middle of its crop, so follow its own advice."""
+    slack = 0.2 if is_tracked else 0.08  # Of the crop's side. A tracked hand is centred again in the next frame.
+    for _ in range(_MOST_CROPS):
+        was, now = hand.region, hand.next_region
+        if hand.score < _HOPELESS or math.hypot(now.x - was.x, now.y - was.y, now.side - was.side) < slack * was.side:
+            break
+        again = loaded_networks.hands().landmarks(picture.pixels, now)
+        if again.score < hand.score - 0.1:
+            break
+        hand = again
+    return hand
+
+
+def _side(hand: HandLandmarks, of_wrist: str | None = None) -> str:
+    """By the hand's own look, or where that leaves doubt, by the wrist at which it was found."""
+    if of_wrist and max(hand.rightness, 1 - hand.rightness) < _SURE_OF_SIDE:
+        return of_wrist
+    return SIDES[hand.rightness > 0.5]
+
+
