@@ -6,17 +6,14 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ...bodies.capture.hands import fitting, posing
-from ...bodies.capture.hands.angles import RigHand
-from ...bodies.capture.hands.fitting import FittedHand
+from ...bodies.capture.hands import posing
 from ...bodies.capture.hands.posing import SMALLEST
 from ...bodies.capture.picture import Picture
-from ...bodies.person import Body, Camera
+from ...bodies.person import Camera
 from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.hands import HandLandmarks
 from ...engine.mediapipe.regions import Region, angle_of
-from ...motion.clip import noted
 from ...motion.rotations import Array
 from . import detection, loaded_networks, parts
 from .parts import SIDES
@@ -34,14 +31,19 @@ def of_person(picture: Picture, person: Landmarks, last: dict[str, HandLandmarks
         return []
     wrists, found = {side: NAMES.index(f"{side}_wrist") for side in SIDES}, list[tuple[str, HandLandmarks]]()
     first = {side: _centred(picture, hand, side in last) for side, hand in parts.hands(picture, person, last).items()}
+
+    def is_new(hand: HandLandmarks) -> bool:
+        return not any(posing.is_same(hand.pixels, other.pixels, size) for _, other in found)
+
     for side in sorted(first, key=lambda side: math.dist(first[side].pixels[0], person.pixels[wrists[side]])):
-        if not any(posing.is_same(first[side].pixels, other.pixels, size) for _, other in found):
-            found.append((_side(first[side], side), first[side]))
+        if is_new(first[side]):
+            found.append((_side(picture, first[side], side), first[side]))
     for side, wrist in wrists.items():
         if side not in dict(found) and person.visibility[wrist] > _SEEN:
             near, corner = _surroundings(picture, person.pixels[wrist], size, [hand for _, hand in found])
             hand = _searched(near, side, person.pixels[wrist : wrist + 5 : 2] - corner, size)
-            found += [(side, _shifted(hand, corner))] if hand else []
+            if hand and is_new(hand := _shifted(hand, corner)):
+                found.append((side, hand))
     return found
 
 
@@ -78,12 +80,12 @@ def at_wrist(picture: Picture, side: str, marks: Array, size: float) -> HandLand
 
 def anywhere(picture: Picture, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
     """Anybody's hands, each with its side."""
-    return [(_side(hand), hand) for hand in parts.all_hands(picture, list(last.values()), 4)]
+    return [(side_of(hand), hand) for hand in parts.all_hands(picture, list(last.values()), 4)]
 
 
 def _read(picture: Picture, side: str, region: Region) -> HandLandmarks | None:
     hand = _centred(picture, loaded_networks.hands().landmarks(picture.pixels, region))
-    return hand if hand.score >= LEAST_SCORE and _side(hand, side) == side else None
+    return hand if hand.score >= LEAST_SCORE and _side(picture, hand, side) == side else None
 
 
 def _centred(picture: Picture, hand: HandLandmarks, is_tracked: bool = False) -> HandLandmarks:
@@ -100,10 +102,16 @@ def _centred(picture: Picture, hand: HandLandmarks, is_tracked: bool = False) ->
     return hand
 
 
-def _side(hand: HandLandmarks, of_wrist: str | None = None) -> str:
-    """By the hand's own look, or where that leaves doubt, by the wrist at which it was found."""
-    if of_wrist and max(hand.rightness, 1 - hand.rightness) < _SURE_OF_SIDE:
+def _side(picture: Picture, hand: HandLandmarks, of_wrist: str) -> str:
+    """That of the wrist at which it was found, unless it is plainly the other hand, in a mirror too."""
+    if side_of(hand) == of_wrist:
         return of_wrist
+    networks = loaded_networks.hands()
+    mirrored = hand.region.sample(picture.pixels, networks.marker.size, repeat_edges=True)[:, ::-1].astype(np.uint8)
+    rightness = (hand.rightness + 1 - networks.landmarks(mirrored, Region.whole(mirrored)).rightness) / 2
+    return side_of(hand) if max(rightness, 1 - rightness) > _SURE_OF_SIDE else of_wrist
+
+
+def side_of(hand: HandLandmarks) -> str:
+    """By its look alone."""
     return SIDES[hand.rightness > 0.5]
-
-

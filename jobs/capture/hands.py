@@ -1,24 +1,19 @@
 """The stage that reads a person's wrists and fingers."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from ...bodies.capture.hands import fitting, posing
 from ...bodies.capture.hands.angles import RigHand
 from ...bodies.capture.hands.fitting import FittedHand
 from ...bodies.capture.hands.posing import SMALLEST
 from ...bodies.capture.picture import Picture
-from ...bodies.person import Body, Camera
-from ...engine.mediapipe.detector import LEAST_SCORE
-from ...engine.mediapipe.draft import NAMES, Landmarks
+from ...bodies.person import Body
+from ...engine.mediapipe.draft import Landmarks
 from ...engine.mediapipe.hands import HandLandmarks
-from ...engine.mediapipe.regions import Region, angle_of
 from ...motion.clip import noted
-from ...motion.rotations import Array
-from . import detection, hand_search, loaded_networks, parts
+from . import hand_search
 from .parts import SIDES
 
 _MOSTLY = 0.9  # Of the frames. A hand that is read in fewer gets a note.
@@ -33,7 +28,9 @@ class Hands:
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
         self._photo = None if self._seen else picture
-        found = hand_search.of_person(picture, person, self._last) if person else hand_search.anywhere(picture, self._last)
+        found = (
+            hand_search.of_person(picture, person, self._last) if person else hand_search.anywhere(picture, self._last)
+        )
         self._last = dict(found)
         self._seen.append([_fitted(side, hand) for side, hand in found])
 
@@ -64,7 +61,10 @@ def _at_arm(photo: Picture, arm: posing.Arm) -> FittedHand | None:
 
 
 def _fitted(side: str, hand: HandLandmarks) -> FittedHand:
-    return fitting.fit(side, hand.pixels, hand.depths, hand.metres)
+    """If the network took a palm for the back of the other hand, its depths may be the wrong way round."""
+    signs = (1,) if hand_search.side_of(hand) == side else (1, -1)
+    fits = (fitting.fit(side, hand.pixels, sign * hand.depths, hand.metres * (1, 1, sign)) for sign in signs)
+    return min(fits, key=lambda fit: fit.miss)
 
 
 def _notes(shares: dict[str, float], small: list[str], instead: str) -> list[str]:

@@ -21,7 +21,6 @@ _USUAL = np.radians([[30, 75, 22, 15, 15], *([spread, 0, 30, 35, 20] for spread 
 _DEVIATIONS = np.radians([[18, 9, 15, 18, 22], *([spread, 1, 70, 80, 60] for spread in (10, 8, 8, 12))])
 _PARENTS = [point if point % 4 else 0 for point in range(20)]  # Of the landmarks after the wrist.
 _ERRORS = np.array([0.004, 0.004, 0.012])  # A landmark's usual one along x, y and z, in metres.
-_DOUBTFUL = 1.2  # A miss.
 # The network keeps near a half-closed hand. For each joint of a finger: bends as fitted, and what they were in renders.
 _FITTED = np.radians([[-20, 0, 20, 65, 95], [-3, 0, 20, 80, 110], [-5, 0, 12, 52, 80]])
 _TRUE = np.radians([[-20, 0, 19, 80, 95], [-3, 0, 17, 90, 110], [-5, 0, 10, 56, 80]])
@@ -35,7 +34,7 @@ class FittedHand:
     axes: Array  # The hand's, in columns, as seen along the line of sight: x right, y down, z away.
     pixels: Array  # [21, 2], of the landmarks.
     size: float  # In pixels: its length if it were flat and faced the camera.
-    miss: float  # How badly it fits. About 1 is usual.
+    miss: float  # How badly it fits the landmarks. About 1 is usual.
 
     def axes_in_world(self, camera: Camera) -> Array:
         ray = np.append(self.pixels.mean(0) - np.divide(camera.size, 2), camera.focal)
@@ -43,14 +42,6 @@ class FittedHand:
 
 
 def fit(side: str, pixels: Array, depths: Array, metres: Array) -> FittedHand:
-    """The network may take a palm for the back of the other hand. Its depths are then the wrong way round."""
-    hand = _fit(side, pixels, depths, metres)
-    if hand.miss < _DOUBTFUL:
-        return hand
-    return min(hand, _fit(side, pixels, -depths, metres * (1, 1, -1)), key=lambda each: each.miss)
-
-
-def _fit(side: str, pixels: Array, depths: Array, metres: Array) -> FittedHand:
     """The unknowns are the rotation from a first guess, the scale, the fingers' length, and the angles."""
     seen = np.column_stack([pixels, 0.8 * depths]) @ mirror(side)
     seen, metres = seen - seen.mean(0), metres @ mirror(side)
