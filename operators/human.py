@@ -1,6 +1,7 @@
 """Add Human, in the panel and in the Add menu, and the buttons beside a human's sliders."""
 
 import random
+from collections.abc import Mapping
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty
@@ -16,7 +17,8 @@ from .base import QuickOperator, given, requires
 
 def _menu_of(name: str) -> object:
     option = BODY[name]
-    items = [(key, label, "") for key, label in dict(option.choices).items()]  # type: ignore[arg-type]
+    assert isinstance(option.choices, Mapping)
+    items = [(key, label, "") for key, label in option.choices.items()]
     return EnumProperty(name=name.title(), description=option.help, items=items, default=option.default)
 
 

@@ -109,7 +109,9 @@ class ToCharacter(Destination):
     def deliver_human(self, design: "Design") -> Result:
         from ..scene.humans import adding
 
-        armature = adding.add(bpy.context.scene, bpy.context.collection, design, self._name)
+        scene, active = bpy.context.scene, bpy.context.view_layer.active_layer_collection
+        is_open = active.is_visible and not (active.collection.library or active.collection.override_library)
+        armature = adding.add(scene, active.collection if is_open else scene.collection, design, self._name)
         place_and_choose(bpy.context, armature)
         return Result([armature])
 

@@ -9,6 +9,7 @@ from bpy.types import Action, FCurve, Object
 from ...motion.ik import Limb
 from ...motion.rotations import Array, from_quaternions, inverse, rotate, to_quaternions, unit
 from ..actions import fcurves, slots
+from .takes import change_values
 
 # The bone whose location carries the travel, and the bones that a take keys from thigh to toe.
 _BONES = {
@@ -101,9 +102,5 @@ class _LegCurves:
 
     def shift(self, changes: Array) -> None:
         for curve, keys, column in zip(self._curves, self._keys, changes.T, strict=True):
-            if np.abs(column).max() < 1e-6:
-                continue
-            moves = np.outer(column[np.searchsorted(self._times, keys[:, 0])], (0, 1)).astype(np.float32)
-            curve.keyframe_points.foreach_set("co", (keys + moves).ravel())
-            for handle in ("handle_left", "handle_right"):
-                curve.keyframe_points.foreach_set(handle, (fcurves.column(curve, handle) + moves).ravel())
+            if np.abs(column).max() > 1e-6:
+                change_values(curve, shifts=column[np.searchsorted(self._times, keys[:, 0])])

@@ -1,8 +1,9 @@
 """Keeps a human's actions right when its legs get longer or shorter."""
 
 import bpy
-from bpy.types import Action, AnimData, NlaStrip, Object
+from bpy.types import Action, AnimData, FCurve, NlaStrip, Object
 
+from ...motion.rotations import Array
 from ..actions import fcurves, original_state, slots, travel
 from ..takes import take_list
 
@@ -12,8 +13,7 @@ def rescale(armature: Object, factor: float) -> set[Action]:
     for action in (actions := _own_actions(armature)):
         for curve in fcurves.all_curves(action):
             if curve.data_path.endswith("].location") and curve.data_path.startswith("pose.bones["):
-                for name in ("co", "handle_left", "handle_right"):
-                    curve.keyframe_points.foreach_set(name, (fcurves.column(curve, name) * (1, factor)).ravel())
+                change_values(curve, factor=factor)
         if taken_out := travel.stored(action):
             travel.store(action, taken_out.frames[0], factor * taken_out.offsets)
         action.update_tag()
@@ -21,6 +21,15 @@ def rescale(armature: Object, factor: float) -> set[Action]:
         if any(bone.location):
             bone.location *= factor
     return actions
+
+
+def change_values(curve: FCurve, *, factor: float = 1, shifts: Array | float = 0) -> None:
+    """Scale and shift its keys, with their handles if they use any."""
+    for name in ("co",) if fcurves.is_linear(curve) else ("co", "handle_left", "handle_right"):
+        points = fcurves.column(curve, name)
+        points[:, 1] = factor * points[:, 1] + shifts
+        curve.keyframe_points.foreach_set(name, points.ravel())
+    curve.update()
 
 
 def _holders(item: Object) -> list[AnimData | NlaStrip]:

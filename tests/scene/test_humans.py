@@ -1,19 +1,26 @@
 """Add Human, its sliders, and its files."""
 
+import io
 import json
+from dataclasses import replace
 
 import bpy
 import kinemime
 import numpy as np
 import pytest
 from kinemime import KinemimeError
+from kinemime.bodies.capture import files
 from kinemime.cli import main
 from kinemime.motion.face import ARKIT
 from kinemime.scene.arrays import read_all
+from kinemime.scene.capture import body_rigs
+from kinemime.scene.export import textured_obj
 from kinemime.scene.files import gltf_files
-from kinemime.scene.humans import stored
+from kinemime.scene.humans import looks, stored
 from kinemime.scene.rigs import lookup, selection
+from kinemime.tools import human_studio
 from numpy.testing import assert_allclose
+from PIL import Image
 from support import layouts
 from support.rig_builders import curves, play, walk
 
@@ -202,6 +209,23 @@ def test_a_bad_value_is_refused_with_its_range(tmp_path, given, message):
         kinemime.body(**given | {"output": tmp_path / given.get("output", "a.obj")})
 
     assert not list(tmp_path.iterdir())
+
+
+def test_a_photos_human_keeps_its_texture_and_its_expression(addon, tmp_path):
+    Image.new("RGB", (8, 8), "red").save(picture := io.BytesIO(), "PNG")
+    person = replace(human_studio.subject(1, face={"jawOpen": 0.7}), texture=picture.getvalue())
+
+    _, body = body_rigs.add(bpy.context.scene, bpy.context.collection, person, "Pat")
+    body_rigs.pose(bpy.context.scene, body.parent, body, person)
+    files.write([person], tmp_path / "direct.obj")
+    textured_obj.write(body.parent, tmp_path / "shown.obj", person.clip.origin)
+
+    assert body.data.shape_keys.key_blocks["jawOpen"].value == pytest.approx(0.7)
+    assert looks.packed_image(body).pixels[:3] == (1, 0, 0)
+    for name in ("direct", "shown"):
+        bpy.ops.wm.obj_import(filepath=str(tmp_path / f"{name}.obj"))
+        assert_allclose(read_all(bpy.context.object.data.vertices, "co", 3), person.vertices, atol=1e-4)
+        assert looks.image_of(bpy.context.object.data.materials[0]).pixels[:3] == (1, 0, 0)
 
 
 def test_a_list_of_seeds_makes_a_crowd(tmp_path):
