@@ -24,7 +24,7 @@ _PLAIN: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "concatenation": layers.concatenate,
     "logistic": sigmoid,
-    "mean": partial(np.mean, axis=(0, 1)),
+    "mean": layers.mean,
     "relu": layers.relu,
     "transformlandmarks": layers.from_crop,
 }

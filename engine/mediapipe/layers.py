@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from ...motion.rotations import Array
 
 Shape = tuple[int, ...]
-_LONG_RUN = 600
+_LONG_RUN = 600  # With this many channels, repeating the weights along a row gains nothing.
 
 
 def _rows(x: Array) -> Array:
@@ -100,7 +100,7 @@ def dense(weight: Array, bias: Array, x: Array) -> Array:
 def doubled(shape: Shape, x: Array) -> Array:
     """Twice the rows and columns: bilinear, between pixel centres."""
     edged = _rows(_halves(x.shape[1]) @ x)[np.r_[0, : len(x), -1]]
-    threes = sliding_window_view(edged, 3, 0).swapaxes(1, 2)  # type: ignore[call-overload]
+    threes = sliding_window_view(edged, 3, 0).swapaxes(1, 2)
     return (_halves(3)[2:4] @ threes).reshape(shape)
 
 
@@ -126,6 +126,10 @@ def reshape(shape: Shape, x: Array) -> Array:
 
 def first_channels(shape: Shape, x: Array) -> Array:
     return x[..., : shape[2]]
+
+
+def mean(x: Array) -> Array:
+    return x.mean((0, 1))
 
 
 def concatenate(*parts: Array) -> Array:
