@@ -1,17 +1,19 @@
-"""Write models/bundled/face-model.npz: python -m kinemime.tools.face_model PHOTOS
+"""Write models/bundled/face-model.npz: python -m kinemime.tools.face_model RESTING SMILING
 
-Renders show where the network puts its landmarks on the human, and how far it sees them move with each shape. PHOTOS, a
-folder of real faces with no expression, shows how people's features differ. The bundled file was made with the 102
-neutral front views of the Face Research Lab London Set (doi:10.6084/m9.figshare.5047666.v5). Only statistics are kept.
+Renders show where the network puts its landmarks on the human, and how far it sees them move with each shape. Two
+folders of real people's JPEGs, in the same order, show how features differ and what else a smile moves. The bundled
+file was made with the front views of the Face Research Lab London Set (doi:10.6084/m9.figshare.5047666.v5). Only
+statistics are kept.
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter
+from scipy.optimize import linear_sum_assignment, nnls
 
-from ..bodies.capture.face_model import GAZE, PATH, FaceModel, aligned, partner, view_terms, with_true_brows
+from ..bodies.capture.face_model import GAZE, PATH, FaceModel, aligned, with_true_brows
 from ..bodies.human.data import topology
 from ..bodies.human.human import make_human
 from ..bodies.human.physique import physique
@@ -26,7 +28,14 @@ RENDERS, _MATCHED, _EACH = 1200, 300, 4  # In all; those that place the landmark
 _JAW = [152, 148, 377, 176, 400, 149, 378, 150, 379, 136, 365, 172, 397, 175, 199, 200, 18]
 _NOSE_AND_CHEEKS = [1, 2, 4, 6, 168, 98, 327, 129, 358, 164, 205, 425, 50, 280, 216, 436, 212, 432, 9, 151]
 _USED = [*LIPS, *RIGHT_EYE, *LEFT_EYE, *range(468, 478), *_JAW, *_NOSE_AND_CHEEKS]
-_JITTER = 0.0006  # Metres. Without it, the fit would trust details that hold only for renders.
+_EYE_CORNERS, _IRISES = [33, 133, 263, 362], range(468, 478)
+_SMILING = "mouthSmile", "mouthUpperUp", "mouthLowerDown", "jawOpen", "eyeBlink", "eyeSquint"
+# The errors that the fit allows for. Without them, it would trust details that hold only for renders.
+_JITTER, _SLIDE, _REACH = 0.0004, 0.001, 0.025  # Metres: of one landmark, of a patch of them, and that patch's radius.
+_SKEW, _NEARNESS = 0.2, 1.0  # Radians of a wrong turn, and 1 over the lens's distance in metres.
+_SMILE = 0.4  # The share of faces that smile.
+_UNKNOWN = 1.0, 0.1  # The share of a person's features that is not known: in a photo, and in a video.
+Renders = tuple[Array, Array, Array, Array]  # Each one's landmarks, weights, turn and person.
 
 
 def landmarks_of(image: Array) -> Array | None:
@@ -56,62 +65,87 @@ def _on_mesh(landmarks: Array, pixels: Array) -> tuple[Array, Array]:
     return np.array(corners), np.array(shares)
 
 
-def measured(
-    seen: Array, weights: Array, turns: Array, people: Array, real: Array, corners: Array, shares: Array
-) -> FaceModel:
-    """From each render's landmarks, weights, turn and person, and the photos' landmarks."""
-    # The eyes never look apart, so the renders cannot tell one's share of a look from the other's.
-    weights = np.where(GAZE, (weights + weights[:, [ARKIT.index(partner(name)) for name in ARKIT]]) / 2, weights)
-    average = make_human(physique(), "soma").vertices
-    surface = np.einsum("lc,lcx->lx", shares, average[corners])
-    surface -= surface[[33, 133, 263, 362]].mean(0)
+def measured(renders: Renders, resting: Array, smiling: Array, corners: Array, shares: Array) -> FaceModel:
+    """`resting` and `smiling` are the landmarks of the same real people."""
+    seen, weights, turns, people = renders
+
+    def on_mesh(vertices: Array) -> Array:
+        return np.asarray(np.einsum("lc,lcx->lx", shares, vertices[corners]))
+
+    # The network's own idea of the face, turned as the heads really were.
+    neutral = ((seen * FLIP) @ turns).mean(0)
+    neutral -= neutral[_EYE_CORNERS].mean(0)
+    neutral *= np.ptp(on_mesh(make_human(physique(), "soma").vertices)[_EYE_CORNERS, 0]) / np.ptp(
+        neutral[_EYE_CORNERS, 0]
+    )
+    mirror = linear_sum_assignment(((neutral[:, None] - neutral * (-1, 1, 1)) ** 2).sum(-1))[1]
 
     def both_sides(faces: Array) -> Array:
         return np.concatenate([faces, faces[:, mirror] * (-1, 1, 1)])
 
-    # The network's own idea of the face, turned as the heads really were.
-    upright = (seen * FLIP) @ turns
-    upright -= upright[:, [33, 133, 263, 362]].mean(1, keepdims=True)
-    upright *= (
-        np.linalg.norm(surface[33] - surface[263]) / np.linalg.norm(upright[:, 33] - upright[:, 263], axis=1).mean()
-    )
-    mirror = _mirror(upright.mean(0))
-    neutral = both_sides(upright).mean(0)
-    for _ in range(2):
-        views, straight = aligned(both_sides(seen), neutral)
-        causes = np.hstack(
-            [np.vstack([weights, weights[:, [ARKIT.index(twin(name)) for name in ARKIT]]]), view_terms(views)]
-        )
-        causes = np.column_stack([causes, np.ones(len(causes))])
-        effects = np.tensordot(np.linalg.pinv(causes, 1e-8), straight, 1)
-        neutral = effects[-1]
-    view_bias = effects[len(ARKIT) : -1, :, :2]
-
     def used(moves: Array) -> Array:
         return moves[:, _USED, :2].reshape(len(moves), -1)
 
-    def spread(moves: Array) -> Array:
-        return moves.T @ moves / len(moves)
+    weights = np.vstack([weights, weights[:, [ARKIT.index(twin(name)) for name in ARKIT]]])
+    neutral = both_sides(neutral[None]).mean(0)
+    for _ in range(2):
+        views, straight = aligned(both_sides(seen), neutral)
+        causes = np.column_stack([weights, views[:, 2, :2], np.ones(len(views))])
+        effects = np.tensordot(np.linalg.pinv(causes, 1e-8), straight, 1)
+        neutral = effects[-1]
 
-    misses = used(straight - np.tensordot(causes, effects, 1))
+    # On renders, shapes seem to move far parts of the face, and an eye's look is seen badly. Neither holds for photos.
+    is_upper = np.isin(range(len(neutral)), [*RIGHT_EYE, *LEFT_EYE, *_IRISES, 9, 151, 168])
+    is_near = np.equal.outer([name.startswith(("brow", "eye")) for name in ARKIT], is_upper)
+    effects = effects[: len(ARKIT)] * is_near[..., None]
+    effects[GAZE] = 0.8 * np.array([on_mesh(topology().expressions[name]) for name in np.compress(GAZE, ARKIT)])
+    shapes = used(effects)
+    misses = used(straight - neutral) - weights @ shapes
     _, person = np.unique([*people, *(-1 - people)], return_inverse=True)
     own = np.array([misses[person == each].mean(0) for each in range(person.max() + 1)])
-    views, photos = aligned(both_sides(real), neutral)
-    photos[..., :2] -= np.tensordot(view_terms(views), view_bias, 1)
-    gap = photos.mean(0) - neutral
-    features = spread(used(photos - photos.mean(0))) + 0.5 * spread(own) + spread(used(gap[None]))
-    noise = spread(misses - own[person]) + _JITTER**2 * np.eye(len(features))
-    shapes, pull = used(effects[: len(ARKIT)]), np.zeros((2, len(ARKIT), *neutral[:, :2].shape))
-    pulls = np.array([np.linalg.solve(noise + share * features, shapes.T).T for share in (1, 0.1)])
+
+    resting, smiling = (aligned(both_sides(photos), neutral)[1] for photos in (resting, smiling))
+    gap = resting.mean(0) - neutral
+    features = _spread(used(resting - resting.mean(0))) + 0.5 * _spread(own) + _spread(used(gap[None]))
+    # What a real smile moves, beyond what the shapes of a smile explain, must not be taken for another shape.
+    of_smile, smiles = shapes[[name.startswith(_SMILING) for name in ARKIT]], used(smiling - resting)
+    smiles -= np.array([nnls(of_smile.T, smile)[0] for smile in smiles]) @ of_smile
+    noise = _spread(misses - own[person]) + _SMILE * _spread(smiles) + _JITTER**2 * np.eye(len(features))
+    noise += _spread(used(_view_errors(neutral)))
+
+    pulls = np.array([np.linalg.solve(noise + share * features, shapes.T).T for share in _UNKNOWN])
+    pull = np.zeros((2, len(ARKIT), len(neutral), 2))
     pull[:, :, _USED] = pulls.reshape(2, len(ARKIT), -1, 2)
-    return FaceModel(corners, shares, neutral + 0.75 * gap, view_bias, pull, pulls @ shapes.T)
+    return FaceModel(corners, shares, neutral + 0.75 * gap, pull, pulls @ shapes.T)
 
 
-def _mirror(surface: Array) -> Array:
-    """Each landmark's number on the other side."""
-    from scipy.optimize import linear_sum_assignment
+def _spread(moves: Array) -> Array:
+    return moves.T @ moves / len(moves)
 
-    return linear_sum_assignment(((surface[:, None] - surface * (-1, 1, 1)) ** 2).sum(-1))[1]
+
+def _view_errors(neutral: Array) -> Array:
+    """Samples of what is left of the view when a face is turned back to the front: a wrong turn, a near lens, and
+    depths that are smoothly wrong."""
+    random, count = np.random.default_rng(0), 2000
+    nearness = np.exp(-(((neutral[:, None] - neutral) * (1, 1, 2.5) / _REACH) ** 2).sum(-1))
+    nearness /= np.linalg.norm(nearness, axis=1, keepdims=True)
+    slides = nearness @ random.normal(0, _SLIDE, (count, len(neutral), 2))
+    skews = neutral @ random.normal(0, _SKEW * np.array([[0.3], [0.3], [1]]), (count, 3, 2))
+    return slides + skews + neutral[:, :2] * (neutral @ random.normal(0, _NEARNESS, (count, 3, 1)))
+
+
+def _real(folder: Path) -> Array:
+    """The landmarks of each photo as it is, and then as a cheap camera would show it from afar."""
+    faces = []
+    for seed, path in enumerate(sorted(folder.glob("[!.]*.jpg"))):
+        photo, random = Image.open(path).convert("RGB"), np.random.default_rng(seed)
+        poor = ImageEnhance.Contrast(photo.rotate(random.normal(0, 8))).enhance(random.uniform(0.4, 1))
+        poor.thumbnail((random.integers(90, 170),) * 2)
+        for image in map(np.asarray, (photo, poor.filter(ImageFilter.GaussianBlur(0.6)))):
+            if (found := landmarks_of(image)) is None:
+                raise SystemExit(f"No face was found in {path}.")
+            faces.append(with_true_brows(found, image))
+    return np.array(faces)
 
 
 def save(model: FaceModel) -> None:
@@ -121,8 +155,8 @@ def save(model: FaceModel) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
-    photos = [np.asarray(Image.open(path).convert("RGB")) for path in sorted(parser.parse_args().photos.glob("*.jpg"))]
+    parser.add_argument("photos", type=Path, nargs=2)
+    resting, smiling = map(_real, parser.parse_args().photos)
     rows, matched = [], []
     for seed in range(RENDERS):
         expression = random_expression(seed)
@@ -131,8 +165,11 @@ def main() -> None:
             rows.append((with_true_brows(found, shown.image), list(expression.values()), shown.turn, seed // _EACH))
             matched += [(found, shown.pixels)] if seed < _MATCHED else []
     seen, weights, turns, people = map(np.array, zip(*rows, strict=True))
-    real = np.array([with_true_brows(found, photo) for photo in photos if (found := landmarks_of(photo)) is not None])
-    save(measured(seen, weights, turns, people, real, *_on_mesh(*map(np.array, zip(*matched, strict=True)))))
+    save(
+        measured(
+            (seen, weights, turns, people), resting, smiling, *_on_mesh(*map(np.array, zip(*matched, strict=True)))
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -26,10 +26,18 @@ _COSTS = (
     4.0,
     2.5,
 )  # Of a unit of weight, as a log of odds: a common shape, another, and the extra for one side alone.
+_OPPOSITES = (
+    ("LookIn", "LookOut"),
+    ("LookUp", "LookDown"),
+    ("Blink", "Wide"),
+    ("browDown", "browOuterUp"),
+    *(("Smile", other) for other in ("Frown", "Pucker", "Funnel")),
+)
+_CONFLICT = 15.0  # The cost of two opposite shapes at once.
 _RESTRAINT = 2.0  # The cost of a weight's square.
 _SLACK = 0.1  # A stranger's weights start from here.
 _SWEEPS = 60
-_NOD = 1.2  # A true nod over the one that the network sees.
+_CHIN_DOWN = np.radians(3)  # Real people who face the camera seem to lift their chins, compared with renders.
 # The upper and the lower edge of the brows.
 _BROWS = np.array([[336, 296, 334, 293, 107, 66, 105, 63], [285, 295, 282, 283, 55, 65, 52, 53]])
 
@@ -39,7 +47,6 @@ class FaceModel:
     corners: Array  # [478, 4]: the vertices of the full mesh around each landmark.
     shares: Array  # [478, 4]: their weights.
     neutral: Array  # [478, 3]: the average face, in the head's axes, in metres from between the eyes.
-    view_bias: Array  # [5, 478, 2]: how the network's landmarks slide with each of `view_terms`.
     # The normal equations of the fit. The first is for a stranger, and the second for a person whose face is known.
     pull: Array  # [2, 52, 478, 2]
     stiffness: Array  # [2, 52, 52]
@@ -52,8 +59,7 @@ class FaceModel:
         """How each head is turned [faces, 3, 3] from facing the viewer, and how far its landmarks are from the average
         face's [faces, 478, 2]."""
         turns, straight = aligned(landmarks, self.neutral)
-        moves = (straight - self.neutral)[..., :2] - np.tensordot(view_terms(turns), self.view_bias, 1)
-        return turns @ about([1, 0, 0], (_NOD - 1) * np.arcsin(turns[:, 2, 1].clip(-1, 1))), moves
+        return turns @ about([1, 0, 0], _CHIN_DOWN), (straight - self.neutral)[..., :2]
 
     def weights(self, moves: Array, noise: Array, rest: Array | None = None) -> Array:
         """Fit ARKit's weights [faces, 52] to moves from the average face, allowing for how people's features differ.
@@ -66,12 +72,12 @@ class FaceModel:
             pulls += (stiffness @ rest)[:, None]
         actions, costs = _actions()
         wanted = actions @ pulls - costs[:, None] * noise**2
-        stiffness, amounts = actions @ stiffness @ actions.T, np.zeros_like(wanted)
+        stiffness, amounts = actions @ (stiffness + _conflicts()) @ actions.T, np.zeros_like(wanted)
         for _ in range(_SWEEPS):
             for action, row in enumerate(stiffness):
                 others = row @ amounts - row[action] * amounts[action]
                 amounts[action] = ((wanted[action] - others) / (row[action] + _RESTRAINT * noise**2)).clip(0, 1.2)
-        slack = _SLACK / (1 + known)
+        slack = np.where(GAZE, 0, _SLACK) / (1 + known)
         return ((amounts.T @ actions - slack) / (1 - slack - 0.05)).clip(0, 1)
 
 
@@ -89,12 +95,6 @@ def aligned(landmarks: Array, neutral: Array) -> tuple[Array, Array]:
     left[..., 2] *= np.linalg.det(left @ right)[:, None]
     turns = left @ right
     return turns, points @ turns * ((target**2).sum() / spans.sum(1))[:, None, None] + centre
-
-
-def view_terms(turns: Array) -> Array:
-    """[faces, 5], all zero for a face that is seen from the front."""
-    x, y = turns[:, 2, :2].T
-    return np.stack([x, y, x * x, x * y, y * y], 1)
 
 
 def with_true_brows(landmarks: Array, image: Array) -> Array:
@@ -123,14 +123,23 @@ def _actions() -> tuple[Array, Array]:
     costs: dict[tuple[str, ...], float] = {}
     for name, is_gaze in zip(ARKIT, GAZE, strict=True):
         if not name.startswith(_UNSEEN):
-            cost, both = _COSTS[not name.startswith(_COMMON)], tuple(sorted({name, partner(name)}))
+            cost, both = _COSTS[not name.startswith(_COMMON)], tuple(sorted({name, _partner(name)}))
             costs[both] = cost
             if len(both) > 1 and not is_gaze:
                 costs[name,] = cost + _COSTS[2]
     return np.array([np.isin(ARKIT, names) for names in costs], float), np.array(list(costs.values()))
 
 
-def partner(name: str) -> str:
+@cache
+def _conflicts() -> Array:
+    """[52, 52]"""
+    sides = np.array([name.endswith("Left") - name.endswith("Right") for name in ARKIT])
+    opposed = sum(np.outer(*(np.char.find(ARKIT, part) >= 0 for part in pair)) for pair in _OPPOSITES)
+    opposed = (opposed > 0) & (np.outer(sides, sides) >= 0)
+    return _CONFLICT * (opposed | opposed.T)
+
+
+def _partner(name: str) -> str:
     """The shape that usually moves with this one. It is itself if there is none."""
     if name.startswith(("eyeLookIn", "eyeLookOut")):
         return twin(name).replace("In", "Out") if "In" in name else twin(name).replace("Out", "In")

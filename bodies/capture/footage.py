@@ -12,7 +12,7 @@ from ...motion.rotations import Array, angles_between, blend, from_two_columns, 
 from ...motion.splicing import LEVEL, UP, shifted
 from ...motion.warp import Warp, blurred, runs
 from ..person import Body
-from . import gravity
+from . import expression, gravity
 
 _TURNING, _CROSSING, _NEARING = 0.05, 0.05, 0.3  # Seconds over which rotation, position and distance are smoothed.
 _GLITCH = 0.07  # Seconds. A change that is briefer than this is a misreading.
@@ -35,7 +35,8 @@ def steadied(poses: Clip, found: Array, frames: int, step: int) -> Clip:
     rotations = _smooth(blend(rotations[before], rotations[after], share), max(_TURNING * poses.fps, 0.5 * step))
     rays, distances = (each[before] * (1 - share) + each[after] * share for each in (rays, distances))
     root = unit(_travel(rays, _CROSSING * poses.fps)) * _travel(distances, _NEARING * poses.fps).clip(min=0.1)
-    return replace(poses, rotations=_orthonormal(rotations), root_positions=root, contacts=np.zeros((frames, 4), bool))
+    face, planted = expression.over_all_frames(poses.face, found, frames, poses.fps, step), np.zeros((frames, 4), bool)
+    return replace(poses, rotations=_orthonormal(rotations), root_positions=root, contacts=planted, face=face)
 
 
 def running_median(values: Array, reach: int) -> Array:

@@ -9,13 +9,15 @@ from ...bodies.capture import expression
 from ...bodies.capture.face_model import RIGID, face_model, with_true_brows
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body
+from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.face import FaceLandmarks
+from ...engine.mediapipe.regions import Region
 from ...motion.rotations import Array, swing
 from . import loaded_networks, parts
 
 LEAST_SIZE = 40  # Pixels from the forehead to the chin, for an expression. Half of that shows the head's direction.
-_MOST_TURNED = np.radians(55)
+_MOST_TURNED = np.radians(48)  # Beyond this, the network sees less of a turn than there is, and guesses the far side.
 _SMALL = f"too small to read (under {LEAST_SIZE} pixels from forehead to chin)"
 _TURNED, _HIDDEN, _UNSEEN = "turned too far away", "behind a hand", "hidden, turned away or too small"
 _NOSE_TIP, _FEATURES = 4, [13, 159, 386]  # The latter are the mouth and the eyes.
@@ -32,6 +34,10 @@ class _SeenFace:
     turn: Array  # From facing the viewer.
     moves: Array
     fault: str | None  # Why the expression cannot be read.
+
+    @property
+    def shows_direction(self) -> bool:
+        return bool(self.size >= LEAST_SIZE / 2 and self.turn[2, 2] >= np.cos(_MOST_TURNED))
 
     @classmethod
     def of(cls, face: FaceLandmarks, image: Array, person: Landmarks | None) -> "_SeenFace":
@@ -60,8 +66,10 @@ class FaceStage:
         self.notes: list[str] = []
         self._last: list[FaceLandmarks] = []
         self._looks: list[list[_SeenFace]] = []
+        self._photo: Picture | None = None
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
+        self._photo = picture if person is None and not self._looks else None
         if person is None:
             faces = parts.all_faces(picture, self._last, _MOST_FACES)
         else:
@@ -73,8 +81,12 @@ class FaceStage:
 
     def apply(self, body: Body) -> Body:
         clip, camera = body.clip, body.camera
-        own = self._own(camera.project(expression.nose(body, clip)))
-        if heads := {frame: face for frame, face in own.items() if face.size >= LEAST_SIZE / 2}:
+        noses = expression.nose(body, clip)
+        own = _own(self._looks, camera.project(noses))
+        if self._photo and not own:  # Only the body shows where to look for a small face.
+            zoom = camera.focal / np.linalg.norm(noses[0] - camera.position)
+            own = _own([_near(self._photo.pixels, camera.project(noses[0]), zoom)], camera.project(noses))
+        if heads := {frame: face for frame, face in own.items() if face.shows_direction}:
             # Near the picture's edge, the viewer looks at a slant.
             offsets = (np.array([face.centre for face in heads.values()]) - np.divide(camera.size, 2)) * (1, -1)
             slants = swing(np.array([0, 0, -1.0]), np.column_stack([offsets, np.full(len(heads), -camera.focal)]))
@@ -89,14 +101,23 @@ class FaceStage:
         self.notes = _notes([own[frame].fault if frame in own else _UNSEEN for frame in range(clip.frames)])
         return replace(body, clip=clip)
 
-    def _own(self, noses: Array) -> dict[int, _SeenFace]:
-        """By frame, the face that is where the body's is. Any other is a bystander's."""
-        own = {}
-        for frame, (faces, nose) in enumerate(zip(self._looks, noses, strict=True)):
-            misses = [np.linalg.norm(face.nose - nose) / face.size for face in faces]
-            if misses and min(misses) < 0.8:
-                own[frame] = faces[int(np.argmin(misses))]
-        return own
+
+def _near(image: Array, nose: Array, zoom: float) -> list[_SeenFace]:
+    """`zoom` is in pixels to a metre."""
+    networks = loaded_networks.face()
+    regions = networks.detect(image, Region(*nose.tolist(), 0.6 * zoom))[:_MOST_FACES]
+    faces = [networks.landmarks(image, networks.landmarks(image, region).next_region) for region in regions]
+    return [_SeenFace.of(face, image, None) for face in faces if face.score >= LEAST_SCORE]
+
+
+def _own(looks: list[list[_SeenFace]], noses: Array) -> dict[int, _SeenFace]:
+    """By frame, the face that is where the body's nose is. Any other is a bystander's."""
+    own = {}
+    for frame, (faces, nose) in enumerate(zip(looks, noses, strict=True)):
+        misses = [np.linalg.norm(face.nose - nose) / face.size for face in faces]
+        if misses and min(misses) < 0.8:
+            own[frame] = faces[int(np.argmin(misses))]
+    return own
 
 
 def _notes(faults: list[str | None]) -> list[str]:

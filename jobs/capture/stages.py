@@ -6,6 +6,7 @@ from typing import Protocol
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body
 from ...engine.mediapipe.draft import Landmarks
+from .face_stage import FaceStage
 from .hands import Hands
 
 
@@ -21,7 +22,7 @@ class CaptureStage(Protocol):
         """The body has one frame for each look, and is not yet smoothed or put on the floor."""
 
 
-STAGES: list[Callable[[], CaptureStage]] = [Hands]  # In the order in which they are applied.
+STAGES: list[Callable[[], CaptureStage]] = [Hands, FaceStage]  # In the order in which they are applied.
 
 
 class Stages:
