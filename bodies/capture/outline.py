@@ -28,13 +28,13 @@ class Outline:
         """How many metres the edge lies outside each of these pixels [n, 2], and how clear it is, from 0 to 1."""
         along, step = np.arange(-_REACH, _REACH, _STEP), _STEP * zoom
         lines = points[:, None] + zoom * along[:, None] * normals[:, None]
-        inside = _sampled(self.mask[..., None], lines @ self.to_mask[:2] + self.to_mask[2])[..., 0] > 0
+        inside = sampled(self.mask[..., None], lines @ self.to_mask[:2] + self.to_mask[2])[..., 0] > 0
         away = np.where(inside[:, :-1] & ~inside[:, 1:], np.abs(along[:-1]), np.inf)
         rough = along[away.argmin(1)] + _STEP / 2
 
         near = rough[:, None] + _STEP * np.arange(-12, 13)
         lines, across = points[:, None] + zoom * near[..., None] * normals[:, None], normals[:, None, ::-1] * (1, -1)
-        colours = sum(_sampled(self.pixels, lines + side * step * across - 0.5) for side in (-1, 0, 1)) / 3
+        colours = sum(sampled(self.pixels, lines + side * step * across - 0.5) for side in (-1, 0, 1)) / 3
         changes, near = np.linalg.norm(colours[:, 2:] - colours[:, :-2], axis=-1) / 2, near[:, 1:-1]
         best = (changes * np.exp(-0.5 * ((near - rough[:, None]) / _SNAP) ** 2)).argmax(1)[:, None]
         shares = changes**2 * (np.abs(np.arange(changes.shape[1]) - best) <= 2) + 1e-9
@@ -45,7 +45,7 @@ class Outline:
         return clear * sharp + (1 - clear) * rough, is_found * (0.3 + 0.7 * clear)
 
 
-def _sampled(image: Array, places: Array) -> Array:
+def sampled(image: Array, places: Array) -> Array:
     """Interpolate [rows, columns, channels] at columns and rows [..., 2]."""
     places = places.clip(0, np.subtract(image.shape[1::-1], 1.001))
     whole = places.astype(int)

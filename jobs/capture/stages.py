@@ -8,6 +8,7 @@ from ...bodies.person import Body
 from ...engine.mediapipe.draft import Landmarks
 from .face_stage import FaceStage
 from .hands import Hands
+from .texture_stage import TextureStage
 
 
 class CaptureStage(Protocol):
@@ -22,7 +23,7 @@ class CaptureStage(Protocol):
         """The body has one frame for each look, and is not yet smoothed or put on the floor."""
 
 
-STAGES: list[Callable[[], CaptureStage]] = [Hands, FaceStage]  # In the order in which they are applied.
+STAGES: list[Callable[[], CaptureStage]] = [Hands, FaceStage, TextureStage]  # In the order in which they are applied.
 
 
 class Stages:

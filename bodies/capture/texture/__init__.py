@@ -1,0 +1,1 @@
+"""Bakes a photo's colours into the human's texture."""
