@@ -7,7 +7,7 @@ from ...bodies.capture.picture import Picture
 from ...bodies.person import Body
 from ...engine.mediapipe.draft import Landmarks
 from .face_stage import FaceStage
-from .hands import Hands
+from .hand_stage import HandStage
 from .texture_stage import TextureStage
 
 
@@ -23,7 +23,11 @@ class CaptureStage(Protocol):
         """The body has one frame for each look, and is not yet smoothed or put on the floor."""
 
 
-STAGES: list[Callable[[], CaptureStage]] = [Hands, FaceStage, TextureStage]  # In the order in which they are applied.
+STAGES: list[Callable[[], CaptureStage]] = [
+    HandStage,
+    FaceStage,
+    TextureStage,
+]  # In the order in which they are applied.
 
 
 class Stages:

@@ -19,7 +19,7 @@ from .parts import SIDES
 _MOSTLY = 0.9  # Of the frames. A hand that is read in fewer gets a note.
 
 
-class Hands:
+class HandStage:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self._seen: list[list[FittedHand]] = []  # In each frame. Some may be other people's.
