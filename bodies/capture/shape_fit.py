@@ -16,7 +16,7 @@ from ...motion.skeleton import built_in, table
 from ..human.basis import ShapeBasis, shape_basis
 from ..human.data import topology
 from ..human.human import Human, make_human
-from ..human.physique import Physique, physique
+from ..human.physique import AVERAGE_AGE, Physique, physique
 from ..person import POINTS
 from .draft import keypoints_on
 from .fitting import Fit, projected
@@ -59,7 +59,10 @@ _ANCHORED = 4  # The round before which the linear model is set right.
 _SHARED = 1.5  # Neighbours on an outline err together, so each counts as if its error were this many times as large.
 _TIGHT = 0.003  # An outline that is followed this closely is the body's own.
 _LOOSEST = 0.015  # The most that is allowed for clothes.
+_DOUBT = 1.6  # How unsure that allowance is, in multiples of itself.
+_DIRECTIONS = 0.6  # How much the network's 3D directions count beside an outline. They make bent limbs too short.
 _KNOWN_HEIGHT, _FURTHEST = 0.002, 2.5  # Metres, and standard deviations from the average adult.
+_TRUNK = slice(4)  # Of the joints. A shirt hangs from it.
 _SOMA30 = table("soma30")["to_soma77"]
 # The landmarks that must be seen for the outline of the skin on each joint to count. Otherwise it is the shoulders.
 _SHOWN_BY = {"Arm": 13, "ForeArm": 15, "Hand": 15, "Leg": 25, "Shin": 27, "Foot": 27, "ToeBase": 27}
@@ -101,7 +104,7 @@ def _model() -> _Model:
         np.tensordot(causes, basis.joint_slopes[:, _SOMA30], 1),
         weights @ np.eye(30, dtype=np.float32)[carriers],
         weights @ np.array(is_knuckle) > 0.1,
-        mesh.region("suit", "feet") + 1.5 * is_scalp,
+        mesh.region("suit", "feet") + 1.5 * is_scalp + weights[:, _TRUNK].sum(1),
     )
 
 
@@ -129,6 +132,7 @@ class ShapeFit(Fit):
         self._offsets = np.where(seen.dragged[:, None], _handles(self.human), _offsets())
         super().__init__(seen, self.human.skeleton, marks_of(self.human))
         if outline and not seen.is_close_up:
+            self._sureness *= _DIRECTIONS
             for number, least in enumerate(_ROUNDS):
                 if number == _ANCHORED and self._is_free:
                     self._anchor()
@@ -174,11 +178,12 @@ class ShapeFit(Fit):
         spread = 1.48 * np.median(np.abs(outside - self._slack * model.padding[found])[trust > 0.2])
         if least < 0.01:  # Before that, the misses are those of the pose.
             self._slack = min(0.7 * max(spread - _TIGHT, 0), _LOOSEST)
-        outside -= self._slack * model.padding[found]
+        slack = self._slack * model.padding[found]
+        outside -= slack
         # A coat or a bag may lie far outside the body, and something in front may cut far into it.
         error = max(spread, least)
         trust /= 1 + (outside / np.where(outside > 0, 2, 3) / error) ** 2
-        weights = np.sqrt(trust) / (_SHARED * (error + self._slack))
+        weights = np.sqrt(trust) / (_SHARED * (error + _DOUBT * slack))
         self.weight = float(weights @ weights)
         levels = (pixels * normals).sum(1) / zoom + outside
         slopes = model.vertex_slopes[:, found].reshape(len(self._build), -1).astype(float)
@@ -215,6 +220,9 @@ class ShapeFit(Fit):
         misses = [self._pose_misses(values, marks), build, 10 * (build - build.clip(-_FURTHEST, _FURTHEST))[:, 1:]]
         if self._height:
             misses.append((heights - self._height) / _KNOWN_HEIGHT)
+        if self._slack:  # A hanging shirt would pass for an old body.
+            ages = model.mean[3] + build @ model.causes[:, 3:4]
+            misses.append((ages - AVERAGE_AGE) / 10 * min(self._slack / _TIGHT, 1))
         if pairs := self._pairs:
             points = pairs.rest + ((build - self._anchored) @ pairs.slopes).reshape(len(values), -1, 3)
             pixels = projected(self.seen.camera, _skinned(pairs.skin, world, joints, rest, points))
