@@ -19,6 +19,7 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 BLENDER = "bpy==4.5.*"  # The LTS release. The extension itself is tested on the others too.
 TOOLS = {"test": "pytest", "zip": "kinemime.tools.package", "wine": "kinemime.tools.wine"}
+IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
 
 # For each library that bpy links to: its package for apt-get, and for dnf.
 SYSTEM_PACKAGES = {
@@ -152,6 +153,8 @@ def main(arguments: list[str]) -> None:
     if arguments and arguments[0] in TOOLS:
         os.chdir(ROOT)
         module = TOOLS[arguments.pop(0)]
+    if module == "pytest" and not any(Path(each.partition("::")[0]).exists() for each in arguments):
+        arguments = [*IN_PARALLEL, *arguments]  # The whole suite is run.
     os.execv(PYTHON, [str(PYTHON), "-P", "-m", module, *arguments])
 
 
