@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ...bodies.capture import paint_out
-from ...bodies.capture.landmarks import Sighting
+import numpy as np
+
+from ...bodies.capture.landmarks import SHOULDERS, Sighting
 from ...bodies.capture.picture import Picture, focal_in_pixels
 from ...bodies.person import Box, Camera
 from ...engine.mediapipe.draft import Landmarks
-from ...engine.mediapipe.regions import Region, tiles
+from ...engine.mediapipe.regions import Region
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
-from . import loaded_networks
+from . import close_ups, loaded_networks
+from .search import Candidate, Search, without
 
 _WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
 _SMALLEST_BOX = 8
-_MOST_PEOPLE = 24
-# Once the real people are painted out, the networks see people in clutter, so later finds need higher scores.
-_SURE_FACE, _SURE_FACE_IN_TILE, _SURE_PERSON = 0.58, 0.8, 0.9
+_LARGE = 0.25  # Of the picture's shorter side.
 
 
 class NobodyFound(KinemimeError):
@@ -36,6 +36,8 @@ class Finder:
     """Runs the draft's networks on one picture. All coordinates are pixels of the whole picture."""
 
     picture: Picture
+    splits: Sequence[int] = (1, 2, 4)  # The sizes of the tiles to search. Fewer are quicker, and miss small people.
+    _enlargements: dict[Candidate, Landmarks] = field(default_factory=dict)
     _boxed: dict[Box, Landmarks] = field(default_factory=dict)
     _steadied: dict[Landmarks, Landmarks] = field(default_factory=dict)
 
@@ -48,22 +50,56 @@ class Finder:
         return max(self.picture.size) / max(self._image.shape[:2])
 
     @cached_property
+    def _search(self) -> Search:
+        return Search(self._image)
+
+    @cached_property
+    def obvious(self) -> list[Landmarks]:
+        """Everybody, but a picture that shows just one person at first sight is not searched for smaller ones."""
+        found = self._search.look([1])
+        return self._taken(found) if len(found) == 1 and found[0].is_sure else self.people
+
+    @cached_property
     def people(self) -> list[Landmarks]:
         """From left to right."""
-        return sorted(map(self._enlarged, _everybody(self._image)), key=lambda person: person.box[0] + person.box[2])
+        self._search.look([1])
+        people = self._taken(self._search.look(self.splits))
+        return sorted(people, key=lambda person: person.box[0] + person.box[2])
+
+    def _taken(self, found: list[Candidate]) -> list[Landmarks]:
+        """The landmark network needs shoulders. Where it has none, a face or a hand is the better guide."""
+        if not any(_has_shoulders(each.person, self._image) for each in found):
+            # It must be large to win over a whole person who was hard to read.
+            guess = found or self._search.guess()
+            least = _LARGE * min(self.picture.size) if guess else 0
+            if large := [each for each in self._close_ups if np.subtract(each.box[2:], each.box[:2]).max() > least]:
+                return large
+            found = guess
+        for each in found:
+            if each not in self._enlargements:
+                self._enlargements[each] = self._enlarged(each.person)
+        return [self._enlargements[each] for each in found]
+
+    @cached_property
+    def _close_ups(self) -> list[Landmarks]:
+        return close_ups.of_faces(self.picture) or close_ups.of_hands(self.picture)
 
     def in_box(self, box: Box) -> Landmarks:
         """A box that `people` gave means that same person, so that solving again changes only what was dragged."""
         if box not in self._boxed:
-            known = {_resized(person, 1 / self._factor): person for person in self.people}
+            people = [person for person in self.obvious if np.allclose(person.box, box, atol=1)] or self.people
+            known = {_resized(person, 1 / self._factor): person for person in people}
             found = loaded_networks.draft().in_box(self._image, [side / self._factor for side in box], [*known])
             self._boxed[box] = known.get(found) or self._enlarged(found)
         return self._boxed[box]
 
     def steadied(self, person: Landmarks) -> Landmarks:
+        if close_ups.is_close_up(person):
+            return person
         if person not in self._steadied:
-            small = _resized(person, 1 / self._factor)
-            self._steadied[person] = self._enlarged(loaded_networks.draft().steadied(self._image, small))
+            hidden = next((each.without for each, whole in self._enlargements.items() if whole is person), ())
+            image, small = without(self._image, hidden), _resized(person, 1 / self._factor)
+            self._steadied[person] = self._enlarged(loaded_networks.draft().steadied(image, small))
         return self._steadied[person]
 
     def at(self, region: Region) -> Landmarks:
@@ -71,10 +107,10 @@ class Finder:
 
     def chosen(self, person: int | None) -> Landmarks:
         """By number from the left, counted from 1, or else the most prominent."""
-        if not self.people:
+        if not self.obvious:
             raise NobodyFound(self.picture.name)
         if person is None:
-            return max(self.people, key=prominence)
+            return max(self.obvious, key=prominence)
         if person > len(self.people):
             count = "1 person was" if len(self.people) == 1 else f"{len(self.people)} people were"
             raise KinemimeError(f"Only {count} found in {self.picture.name}. Choose another, or draw a box.")
@@ -82,6 +118,11 @@ class Finder:
 
     def _enlarged(self, person: Landmarks) -> Landmarks:
         return _resized(person, self._factor)
+
+
+def _has_shoulders(person: Landmarks, image: Array) -> bool:
+    shoulders = person.pixels[SHOULDERS]
+    return bool(((shoulders >= 0) & (shoulders <= image.shape[1::-1])).all(1).any())
 
 
 def _resized(person: Landmarks, factor: float) -> Landmarks:
@@ -93,25 +134,6 @@ def _resized(person: Landmarks, factor: float) -> Landmarks:
         pixels=factor * person.pixels,
         box=(left, top, right, bottom),
     )
-
-
-def _everybody(image: Array) -> list[Landmarks]:
-    """Paint out the people found and look again, until nobody new appears. In a group, search tiles too."""
-    networks, camera = loaded_networks.draft(), Camera((image.shape[1], image.shape[0]), 1)
-    people, painted = networks.people(image), 0
-    for square in (None, *tiles(image)):
-        is_new = len(people) > (1 if square else 0)
-        while is_new and len(people) < _MOST_PEOPLE:
-            for person in people[painted:]:
-                image = paint_out.without(image, person.pixels, sighting(person, camera).zoom)
-            painted, least = len(people), _SURE_FACE_IN_TILE if square else _SURE_FACE
-            for face in (each for each in networks.detect(image, square) if each.score >= least):
-                person = networks.landmarks(image, face.region)
-                is_known = paint_out.is_paint(image, person.pixels) or any(map(person.is_same_person, people))
-                if person.score >= _SURE_PERSON and not is_known:
-                    people.append(person)
-            is_new = len(people) > painted
-    return people
 
 
 _last: dict[object, Finder] = {}

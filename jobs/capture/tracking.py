@@ -1,5 +1,6 @@
 """Follows one person from frame to frame, by position and by the colours of their clothes."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from ...bodies.capture.picture import Picture
 from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import Landmarks
 from ...motion.rotations import Array
+from .close_ups import is_close_up
 from .detection import Finder, checked_box
 
 _CLOTHES = np.array([(11, 23), (12, 24), (11, 24), (12, 23), (11, 13), (12, 14), (23, 25), (24, 26)])  # Landmarks.
@@ -24,7 +26,8 @@ class PersonTracker:
         self._colours, self._unlike, self._unseen = np.zeros(0), 0.0, 0.0
 
     def find(self, picture: Picture) -> Landmarks | None:
-        finder = Finder(picture)
+        # A number counts the people as a photo does. Otherwise small tiles would take too long in each empty frame.
+        finder = Finder(picture) if self._person and not self._last else Finder(picture, (1, 2))
         self._unseen += self._interval
         if found := self._again(finder, self._last) if self._last else self._first(finder):
             colours = _colours(picture, found)
@@ -35,7 +38,7 @@ class PersonTracker:
 
     def _first(self, finder: Finder) -> Landmarks | None:
         if self._box is None:
-            return finder.chosen(self._person) if finder.people else None
+            return finder.chosen(self._person) if finder.obvious else None
         found = finder.in_box(checked_box(self._box, finder.picture))
         return found if found.score >= LEAST_SCORE else None
 
@@ -49,6 +52,8 @@ class PersonTracker:
             moved = np.hypot(now.x - then.x, now.y - then.y) / then.side + abs(np.log(now.side / then.side)) / 2
             return float(moved / (0.35 + 0.8 * _SPEED * self._unseen))
 
+        if is_close_up(last):  # It shows no clothes, and the landmark network cannot follow it.
+            return min(finder.obvious, key=lambda person: math.dist(person.box, last.box), default=None)
         tracked = finder.at(last.next_region)
         if tracked.score >= LEAST_SCORE and _slipped(tracked):
             tracked = finder.at(tracked.next_region)
