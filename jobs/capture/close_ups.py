@@ -40,7 +40,8 @@ def of_faces(picture: Picture) -> list[Landmarks]:
 
 def of_hands(picture: Picture) -> list[Landmarks]:
     """A left and a right hand are taken to be one person's."""
-    hands = {int(hand.rightness > 0.5): hand for hand in reversed(parts.all_hands(picture))}
+    centred = parts.all_hands(picture, parts.all_hands(picture))  # A second look tells left from right better.
+    hands = {int(hand.rightness > 0.5): hand for hand in reversed(centred)}
     return [_with_hands(picture, hands)] if hands else []
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...bodies.capture.landmarks import SHOULDERS, Sighting
+from ...bodies.capture.landmarks import HIPS, SHOULDERS, Sighting
 from ...bodies.capture.picture import Picture, focal_in_pixels
 from ...bodies.person import Box, Camera
 from ...engine.mediapipe.draft import Landmarks
@@ -19,7 +19,8 @@ from .search import Candidate, Search, without
 
 _WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
 _SMALLEST_BOX = 8
-_LARGE = 0.25  # Of the picture's shorter side.
+# The least size of a close-up's face or hand, in shares of the picture's shorter side: alone, and against a body.
+_SMALL, _LARGE = 0.1, 0.25
 
 
 class NobodyFound(KinemimeError):
@@ -67,22 +68,33 @@ class Finder:
         return sorted(people, key=lambda person: person.box[0] + person.box[2])
 
     def _taken(self, found: list[Candidate]) -> list[Landmarks]:
-        """The landmark network needs shoulders. Where it has none, a face or a hand is the better guide."""
-        if not any(_has_shoulders(each.person, self._image) for each in found):
-            # It must be large to win over a whole person who was hard to read.
-            guess = found or self._search.guess()
-            least = _LARGE * min(self.picture.size) if guess else 0
-            if large := [each for each in self._close_ups if np.subtract(each.box[2:], each.box[:2]).max() > least]:
+        """The landmark network needs a chest, and sees people in hands. Then a close-up is the better guide."""
+        has_chest = any(_has_chest(each.person, self._image) for each in found)
+        if not (has_chest and any(each.is_sure for each in found)):
+            found = found or self._search.guess()
+            parts = [] if has_chest and self._faces else self._faces or self._hands
+            if large := self._larger(parts, _LARGE if found else _SMALL):
                 return large
-            found = guess
         for each in found:
             if each not in self._enlargements:
                 self._enlargements[each] = self._enlarged(each.person)
         return [self._enlargements[each] for each in found]
 
+    def like(self, close_up: Landmarks) -> list[Landmarks]:
+        """The faces or the hands, if this frame of a video is still such a close-up. That saves a search for bodies."""
+        return self._larger(self._faces if close_up.visibility[0] else self._hands, _LARGE) or self.obvious
+
+    def _larger(self, parts: list[Landmarks], share: float) -> list[Landmarks]:
+        least = share * min(self.picture.size)
+        return [each for each in parts if np.subtract(each.box[2:], each.box[:2]).max() > least]
+
     @cached_property
-    def _close_ups(self) -> list[Landmarks]:
-        return close_ups.of_faces(self.picture) or close_ups.of_hands(self.picture)
+    def _faces(self) -> list[Landmarks]:
+        return close_ups.of_faces(self.picture)
+
+    @cached_property
+    def _hands(self) -> list[Landmarks]:
+        return close_ups.of_hands(self.picture)
 
     def in_box(self, box: Box) -> Landmarks:
         """A box that `people` gave means that same person, so that solving again changes only what was dragged."""
@@ -120,9 +132,9 @@ class Finder:
         return _resized(person, self._factor)
 
 
-def _has_shoulders(person: Landmarks, image: Array) -> bool:
-    shoulders = person.pixels[SHOULDERS]
-    return bool(((shoulders >= 0) & (shoulders <= image.shape[1::-1])).all(1).any())
+def _has_chest(person: Landmarks, image: Array) -> bool:
+    sides = 0.85 * person.pixels[SHOULDERS] + 0.15 * person.pixels[HIPS]
+    return bool(((sides >= 0) & (sides <= image.shape[1::-1])).all(1).any())
 
 
 def _resized(person: Landmarks, factor: float) -> Landmarks:

@@ -28,21 +28,20 @@ class Posing:
         self._camera = self._camera_at_zero()
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
-        self.found: list[Box] = []
 
     def people(self) -> Job[list[Box]]:
         """Find everybody, from left to right."""
         yield Progress("Finding people", 0, 0)
-        self.found = [person.box for person in self._finder.people]
-        return self.found
+        return [person.box for person in self._finder.people]
 
     def run(self) -> Job[list[Body]]:
-        """The bodies share one camera and one floor. With `everyone`, they are in the order of `found`."""
+        """The bodies share one camera and one floor. With `everyone`, they are in the order of `people`."""
         request, estimator, bodies = self.request, self._estimator, list[Body]()
         people = yield from self._chosen()
         yield from estimator.load()
         # The one whose height is known.
-        known = self._finder.people.index(self._finder.chosen(None)) if request.everyone else 0
+        everybody = self._finder.people if request.everyone else []
+        known = everybody.index(max(everybody, key=detection.prominence)) if everybody else 0
         heights = [request.height if index == known else None for index in range(len(people))]
         for number, ((box, person), height) in enumerate(zip(people, heights, strict=True), 1):
             estimating = estimator.estimate(self._finder, box, person, self._camera, request.moved, height)
@@ -68,7 +67,7 @@ class Posing:
         request = self.request
         if self._box and not self._estimator.needs_landmarks:
             return [(self._box, None)]
-        yield from self.people()
+        yield Progress("Finding people", 0, 0)
         if self._box:
             person = self._finder.in_box(self._box)
             if person.score < LEAST_SCORE:
@@ -77,8 +76,8 @@ class Posing:
         first = self._finder.chosen(request.person)
         if request.everyone:
             return [(person.box, person) for person in self._finder.people]
-        if len(self.found) > 1 and request.person is None:
-            self.notes.append(f"{len(self.found)} people were found, and the most prominent one was taken.")
+        if request.person is None and (count := len(self._finder.obvious)) > 1:
+            self.notes.append(f"{count} people were found, and the most prominent one was taken.")
         return [(first.box, first)]
 
     def _camera_at_zero(self) -> Camera:

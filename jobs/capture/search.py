@@ -22,7 +22,11 @@ from . import loaded_networks
 
 MOST_PEOPLE = 24
 _MOST_TRIES = 4 * MOST_PEOPLE
-_FAINT_FACE = {1: 0.25, 2: 0.4, 4: 0.5}  # The detector's least score, by the size of tile. Small ones show more clutter.
+_FAINT_FACE = {
+    1: 0.25,
+    2: 0.4,
+    4: 0.5,
+}  # The detector's least score, by the size of tile. Small ones show more clutter.
 _CLEAR_FACE = 0.7
 _SURE = 0.013  # A doubt under this is a person, well framed.
 _TILTED = 0.6  # Radians
@@ -143,7 +147,7 @@ def _side(person: Landmarks) -> float:
 
 
 def _doubt(person: Landmarks, twin: Landmarks) -> float:
-    """How far the joints drift between two runs, in sides of the region. Little heat on head and shoulders adds to it."""
+    """How far the joints drift between two runs, in sides of the region. Little heat at the head adds to it."""
     coldness = max((1 - person.heat[[0, *SHOULDERS]].mean()) / 0.25, 0.7)
     apart = np.linalg.norm(person.pixels - twin.pixels, axis=1)[_JOINTS]
     weights = np.where(person.visibility > LEAST_SCORE, person.visibility, 1e-3)[_JOINTS]

@@ -24,6 +24,7 @@ class PersonTracker:
         self._box, self._person, self._interval = box, person, interval
         self._last: Landmarks | None = None
         self._colours, self._unlike, self._unseen = np.zeros(0), 0.0, 0.0
+        self._rivals: list[Array] = []  # The colours of the other people in the first frame.
 
     def find(self, picture: Picture) -> Landmarks | None:
         # A number counts the people as a photo does. Otherwise small tiles would take too long in each empty frame.
@@ -31,6 +32,9 @@ class PersonTracker:
         self._unseen += self._interval
         if found := self._again(finder, self._last) if self._last else self._first(finder):
             colours = _colours(picture, found)
+            if not self._last:
+                others = (_colours(picture, person) for person in finder.obvious)
+                self._rivals = [other for other in others if _distance(other, colours) > _SURELY]
             self._colours = 0.9 * self._colours + 0.1 * colours if self._last else colours
             self._unlike = _distance(self._colours, colours)
             self._last, self._unseen = found, 0.0
@@ -46,6 +50,9 @@ class PersonTracker:
         def unlike(person: Landmarks) -> float:
             return _distance(self._colours, _colours(finder.picture, person))
 
+        def is_rival(person: Landmarks) -> bool:
+            return any(_distance(rival, _colours(finder.picture, person)) < unlike(person) for rival in self._rivals)
+
         def away(person: Landmarks) -> float:
             """1 is the furthest that the person can have moved."""
             now, then = person.next_region, last.next_region
@@ -53,15 +60,16 @@ class PersonTracker:
             return float(moved / (0.35 + 0.8 * _SPEED * self._unseen))
 
         if is_close_up(last):  # It shows no clothes, and the landmark network cannot follow it.
-            return min(finder.obvious, key=lambda person: math.dist(person.box, last.box), default=None)
+            return min(finder.like(last), key=lambda person: math.dist(person.box, last.box), default=None)
         tracked = finder.at(last.next_region)
         if tracked.score >= LEAST_SCORE and _slipped(tracked):
             tracked = finder.at(tracked.next_region)
         likely = [tracked] if tracked.score >= LEAST_SCORE and tracked.next_region.side > 8 else []
-        if likely and unlike(tracked) < _SURELY and away(tracked) < 1:
+        if likely and unlike(tracked) < _SURELY and away(tracked) < 1 and not is_rival(tracked):
             return tracked
         allowed = min(_SURELY + self._unlike + _RELAXING * self._unseen, _HARDLY)
         likely = [each for each in likely + finder.people if unlike(each) < allowed and away(each) < 1]
+        likely = [each for each in likely if not is_rival(each)]
         return min(likely, key=lambda person: unlike(person) + 0.3 * away(person), default=None)
 
 

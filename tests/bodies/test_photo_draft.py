@@ -68,6 +68,23 @@ def test_an_unseen_arm_hangs_at_rest():
     assert np.degrees(np.linalg.norm(to_rotation_vectors(clip.rotations[0, 13]))) < 15
 
 
+def test_limbs_that_the_network_made_up_stand_and_hang():
+    """It calls them visible, but gives them no heat. The trunk leans 20 degrees sideways."""
+    joints, made_up = joint_angle_model(), [13, 15, 17, 19, 21, *range(25, 33)]
+    angles = joints.rest.copy()
+    angles[[joints.index[name] for name in ("Leftarm_up", "Leftleg_out", "Rightleg_out")]] = 0.9
+    marks = joints.marks(joints.rotations(angles, about([0, 0, 1.0], -0.35)), np.array([0, 0, -4]))
+    is_made_up = np.isin(np.arange(33), made_up)
+    seen = Sighting.of(CAMERA, CAMERA.project(marks), marks * FLIP, 1 - 0.25 * is_made_up, 0.9 - 0.7 * is_made_up)
+
+    found = Fit(seen).marks
+
+    for top, end in ((11, 15), (23, 27), (24, 28)):
+        assert (found[top] - found[end])[1] > 0.85 * np.linalg.norm(found[top] - found[end])
+    assert np.linalg.norm(found[27] - found[28]) < 0.3
+    np.testing.assert_allclose(CAMERA.project(found[~is_made_up]), seen.pixels[~is_made_up], atol=8)
+
+
 def before(camera, clip):
     """The body as a network would give it: in the axes of the camera."""
     return Body(clip, draft.figure(), camera, (0, 0, 1, 1)).moved(camera.axes.T, -camera.position @ camera.axes)
