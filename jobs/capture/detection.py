@@ -15,7 +15,7 @@ from ...engine.mediapipe.regions import Region
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
 from . import close_ups, loaded_networks
-from .search import Candidate, Search, without
+from .search import Candidate, PeopleSearch, without
 
 _WORKING_SIDE = 1600  # Pixels. The draft sees 256 across a person, and is not shown a larger picture than this.
 _SMALLEST_BOX = 8
@@ -51,8 +51,8 @@ class Finder:
         return max(self.picture.size) / max(self._image.shape[:2])
 
     @cached_property
-    def _search(self) -> Search:
-        return Search(self._image)
+    def _search(self) -> PeopleSearch:
+        return PeopleSearch(self._image)
 
     @cached_property
     def obvious(self) -> list[Landmarks]:

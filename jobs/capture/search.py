@@ -51,7 +51,7 @@ class Candidate:
         return self.doubt < 0.01 + 0.03 * self.face_score
 
 
-class Search:
+class PeopleSearch:
     """Each step adds to what the steps before it found."""
 
     def __init__(self, image: Array) -> None:
