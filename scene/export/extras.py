@@ -23,8 +23,9 @@ def tidy(owners: list[ID]) -> None:
     for owner in owners:
         for name in [name for name, value in owner.items() if not _is_users(name, value)]:
             del owner[name]
-    for name in list(bpy.context.scene.keys()) if bpy.data.filepath else ():
-        del bpy.context.scene[name]
+    for name in list(bpy.context.scene.keys()):
+        if bpy.data.filepath or name.startswith("kinemime"):
+            del bpy.context.scene[name]
 
 
 def _is_users(name: str, value: object) -> bool:
