@@ -20,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("store", "addon")
 def everything():
     classes = [each for module in registration._modules() for each in classes_of(module)]
     shown = [each for each in classes if issubclass(each, (bpy.types.Panel, bpy.types.Menu))]
+    shown = [each for each in shown if not hasattr(each, "poll") or each.poll(bpy.context)]
     stand_in = SimpleNamespace(bl_rna=preferences.KINEMIME_AP_preferences.bl_rna)
     return " ".join([*map(draw, shown), draw(preferences.KINEMIME_AP_preferences, stand_in)])
 
