@@ -19,7 +19,7 @@ from . import detection, loaded_networks, parts
 from .parts import SIDES
 
 _LENGTH = 0.19  # Of a hand, in metres.
-_HOPELESS, _SURE_OF_SIDE = 0.1, 0.9  # The network's confidence in a hand, and in its side.
+_HOPELESS, _SURE_OF_HAND, _SURE_OF_SIDE = 0.1, 0.75, 0.9  # The network's confidence in a hand, and in its side.
 _MOST_CROPS = 3
 _SEEN = 0.5  # The visibility of a wrist whose hand is worth a search.
 
@@ -81,6 +81,18 @@ def at_wrist(picture: Picture, side: str, marks: Array, size: float) -> HandLand
 def anywhere(picture: Picture, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
     """Anybody's hands, each with its side."""
     return [(side_of(hand), hand) for hand in parts.all_hands(picture, list(last.values()), 4)]
+
+
+def in_close_up(picture: Picture) -> list[HandLandmarks]:
+    """Hands with no body, the surest first. The palm detector may miss one that fills the picture."""
+    found, whole = parts.all_hands(picture), Region.whole(picture.pixels)
+    if any(hand.region.side > whole.side / 2 for hand in found):
+        return found
+    regions = (replace(whole, side=min(picture.size), angle=turn * math.pi / 2) for turn in range(4))
+    tries = (_centred(picture, loaded_networks.hands().landmarks(picture.pixels, region)) for region in regions)
+    best = max(tries, key=lambda hand: hand.score)
+    is_new = not any(posing.is_same(best.pixels, hand.pixels, best.region.side) for hand in found)
+    return [best, *found] if best.score > _SURE_OF_HAND and is_new else found
 
 
 def _read(picture: Picture, side: str, region: Region) -> HandLandmarks | None:
