@@ -17,7 +17,7 @@ from ...engine.mediapipe.hands import HandLandmarks
 from ...engine.mediapipe.regions import Region
 from ...motion.rotations import Array, about, from_two_columns, unit
 from ...motion.splicing import LEVEL, UP
-from . import parts
+from . import hand_search, parts
 
 # For each of the body's landmarks on the face, the two of the face mesh that it lies between.
 _ON_MESH = [(1, 4), (362, 362), (362, 263), (263, 263), (133, 133), (133, 33), (33, 33)]
@@ -40,7 +40,7 @@ def of_faces(picture: Picture) -> list[Landmarks]:
 
 def of_hands(picture: Picture) -> list[Landmarks]:
     """A left and a right hand are taken to be one person's."""
-    centred = parts.all_hands(picture, parts.all_hands(picture))  # A second look tells left from right better.
+    centred = hand_search.in_close_up(picture)
     hands = {int(hand.rightness > 0.5): hand for hand in reversed(centred)}
     return [_with_hands(picture, hands)] if hands else []
 

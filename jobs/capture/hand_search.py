@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from ...bodies.capture.hands import posing
 from ...bodies.capture.hands.posing import SMALLEST
+from ...bodies.capture.landmarks import Sighting
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Camera
 from ...engine.mediapipe.detector import LEAST_SCORE
@@ -15,7 +16,7 @@ from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.hands import HandLandmarks
 from ...engine.mediapipe.regions import Region, angle_of
 from ...motion.rotations import Array
-from . import detection, loaded_networks, parts
+from . import loaded_networks, parts
 from .parts import SIDES
 
 _LENGTH = 0.19  # Of a hand, in metres.
@@ -26,7 +27,7 @@ _SEEN = 0.5  # The visibility of a wrist whose hand is worth a search.
 
 def of_person(picture: Picture, person: Landmarks, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
     """The hands near the person's wrists, each with its side."""
-    size = _LENGTH * detection.sighting(person, Camera(picture.size, 1)).zoom
+    size = _LENGTH * Sighting.of(Camera(picture.size, 1), person.pixels, person.metres, person.visibility).zoom
     if size < 0.7 * SMALLEST:
         return []
     wrists, found = {side: NAMES.index(f"{side}_wrist") for side in SIDES}, list[tuple[str, HandLandmarks]]()
@@ -85,14 +86,18 @@ def anywhere(picture: Picture, last: dict[str, HandLandmarks]) -> list[tuple[str
 
 def in_close_up(picture: Picture) -> list[HandLandmarks]:
     """Hands with no body, the surest first. The palm detector may miss one that fills the picture."""
-    found, whole = parts.all_hands(picture), Region.whole(picture.pixels)
+    found = parts.all_hands(picture, parts.all_hands(picture))  # A second look tells left from right better.
+    whole = Region.whole(picture.pixels)
     if any(hand.region.side > whole.side / 2 for hand in found):
         return found
     regions = (replace(whole, side=min(picture.size), angle=turn * math.pi / 2) for turn in range(4))
     tries = (_centred(picture, loaded_networks.hands().landmarks(picture.pixels, region)) for region in regions)
     best = max(tries, key=lambda hand: hand.score)
-    is_new = not any(posing.is_same(best.pixels, hand.pixels, best.region.side) for hand in found)
-    return [best, *found] if best.score > _SURE_OF_HAND and is_new else found
+    if best.score < _SURE_OF_HAND:
+        return found
+    low, high = best.pixels.min(0), best.pixels.max(0)
+    # Curled fingers can pass for a small hand of their own.
+    return [best, *(hand for hand in found if not ((low < hand.pixels[9]) & (hand.pixels[9] < high)).all())]
 
 
 def _read(picture: Picture, side: str, region: Region) -> HandLandmarks | None:

@@ -66,6 +66,15 @@ def test_a_photo_gives_each_hand_its_shape_and_orientation(seed, gestures):
     assert "relaxed" not in notes
 
 
+def test_a_close_up_of_one_hand_gives_its_shape():
+    picture, truth = signer(202, [np.radians(GESTURES["pointing"])] * 2, 130)
+    x, y = truth.camera.project(truth.clip.positions[0, hand_of(truth, "left").fingers[2, 0]]).astype(int)
+
+    body, _ = solved(Picture(picture.pixels[y - 100 : y + 100, x - 100 : x + 100].copy()))
+
+    assert closed(bends(body, "left")[0]) == SHUT["pointing"]
+
+
 def test_a_hidden_hand_and_small_hands_stay_relaxed_with_a_note():
     picture, truth = signer(0, [np.radians(GESTURES["V"])] * 2, 70)
     x, y = truth.camera.project(truth.clip.positions[0, hand_of(truth, "right").fingers[2, 0]]).astype(int)
