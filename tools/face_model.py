@@ -7,13 +7,14 @@ statistics are kept.
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 from scipy.optimize import linear_sum_assignment, nnls
 
-from ..bodies.capture.face_model import GAZE, PATH, FaceModel, aligned, with_true_brows
+from ..bodies.capture.face_model import BROWS, GAZE, PATH, FaceModel, aligned, with_true_brows
 from ..bodies.human.data import topology
 from ..bodies.human.human import make_human
 from ..bodies.human.physique import physique
@@ -29,12 +30,14 @@ _JAW = [152, 148, 377, 176, 400, 149, 378, 150, 379, 136, 365, 172, 397, 175, 19
 _NOSE_AND_CHEEKS = [1, 2, 4, 6, 168, 98, 327, 129, 358, 164, 205, 425, 50, 280, 216, 436, 212, 432, 9, 151]
 _USED = [*LIPS, *RIGHT_EYE, *LEFT_EYE, *range(468, 478), *_JAW, *_NOSE_AND_CHEEKS]
 _EYE_CORNERS, _IRISES = [33, 133, 263, 362], range(468, 478)
+_UNDER_BROWS, _BLINKS = [133, 362, 145, 374, 168], np.char.startswith(ARKIT, "eyeBlink")
 _SMILING = "mouthSmile", "mouthUpperUp", "mouthLowerDown", "jawOpen", "eyeBlink", "eyeSquint"
 # The errors that the fit allows for. Without them, it would trust details that hold only for renders.
-_JITTER, _SLIDE, _REACH = 0.0004, 0.001, 0.025  # Metres: of one landmark, of a patch of them, and that patch's radius.
+_JITTER, _SLIDE, _REACH = 0.0006, 0.001, 0.025  # Metres: of one landmark, of a patch of them, and that patch's radius.
 _SKEW, _NEARNESS = 0.2, 1.0  # Radians of a wrong turn, and 1 over the lens's distance in metres.
 _SMILE = 0.4  # The share of faces that smile.
-_UNKNOWN = 1.0, 0.1  # The share of a person's features that is not known: in a photo, and in a video.
+_REAL = 0.75  # How far the average face is from that of the renders towards that of the photos.
+_UNKNOWN = 0.9, 0.1  # The share of a person's features that is not known: in a photo, and in a video.
 Renders = tuple[Array, Array, Array, Array]  # Each one's landmarks, weights, turn and person.
 
 
@@ -106,17 +109,38 @@ def measured(renders: Renders, resting: Array, smiling: Array, corners: Array, s
 
     resting, smiling = (aligned(both_sides(photos), neutral)[1] for photos in (resting, smiling))
     gap = resting.mean(0) - neutral
-    features = _spread(used(resting - resting.mean(0))) + 0.5 * _spread(own) + _spread(used(gap[None]))
+    features = _spread(used(resting - resting.mean(0))) + 0.5 * _spread(own)
     # What a real smile moves, beyond what the shapes of a smile explain, must not be taken for another shape.
     of_smile, smiles = shapes[[name.startswith(_SMILING) for name in ARKIT]], used(smiling - resting)
     smiles -= np.array([nnls(of_smile.T, smile)[0] for smile in smiles]) @ of_smile
     noise = _spread(misses - own[person]) + _SMILE * _spread(smiles) + _JITTER**2 * np.eye(len(features))
     noise += _spread(used(_view_errors(neutral)))
 
-    pulls = np.array([np.linalg.solve(noise + share * features, shapes.T).T for share in _UNKNOWN])
-    pull = np.zeros((2, len(ARKIT), len(neutral), 2))
-    pull[:, :, _USED] = pulls.reshape(2, len(ARKIT), -1, 2)
-    return FaceModel(corners, shares, neutral + 0.75 * gap, pull, pulls @ shapes.T)
+    pull, is_brow = np.zeros((2, len(ARKIT), len(neutral), 2)), np.char.startswith(ARKIT, "brow")
+    stiffness = np.zeros((2, len(ARKIT), len(ARKIT)))
+    # Brows and irises are measured from the eyes alone. Other landmarks would add hints that change with a haircut.
+    for measures, is_fitted, other in (
+        (
+            _measures([point for point in _USED if point not in (*BROWS[0], *_IRISES)]),
+            ~is_brow,
+            _spread(used(gap[None])),
+        ),
+        (_measures(BROWS[0], _UNDER_BROWS), is_brow | _BLINKS, 0),
+        (_measures([468, 473], _EYE_CORNERS), GAZE | _BLINKS, 0),
+    ):
+        effect = is_fitted[:, None] * shapes @ measures.T
+        ignored = _spread(weights * ~is_fitted @ shapes)
+        for known, share in enumerate(_UNKNOWN):
+            errors = measures @ (noise + ignored + share * (features + other)) @ measures.T
+            weighted = np.linalg.solve(errors, effect.T).T
+            pull[known][:, _USED] += (weighted @ measures).reshape(len(ARKIT), -1, 2)
+            stiffness[known] += weighted @ effect.T
+    return FaceModel(corners, shares, neutral + _REAL * gap, pull, stiffness)
+
+
+def _measures(points: Sequence[int], origin: Sequence[int] = ()) -> Array:
+    """The matrix that picks these points' moves from those of _USED, less the mean move of `origin`."""
+    return np.kron(np.equal.outer(points, _USED) - np.isin(_USED, origin) / max(len(origin), 1), np.eye(2))
 
 
 def _spread(moves: Array) -> Array:

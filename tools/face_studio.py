@@ -69,6 +69,10 @@ def portrait(person: int, expression: Mapping[str, float], turn: Array, lighting
     rest = human.vertices - eyes
     faces = ((rest[:, 1] > -0.26) & (np.abs(rest[:, 0]) < 0.2))[mesh.faces].all(1)
     quads, materials = mesh.faces[faces], mesh.materials[faces]
+    _, up, ahead = rest[quads].mean(1).T
+    hairline = np.random.default_rng([person, 5]).uniform(0.05, 0.13)  # The highest leave the head bald.
+    is_hair = (up > hairline) | ((ahead < -0.1) & (up > -0.04) & (hairline < 0.1))
+    materials = np.where(is_hair, list(MATERIALS).index("Hair"), materials)
     rest = rest + sum(weight * mesh.expressions[name] for name, weight in expression.items() if weight)
     distance = random.uniform(0.7, 3)
     points = np.add(rest, (0, 0.02, 0.06)) @ turn.T - (0, 0, distance)

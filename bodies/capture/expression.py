@@ -12,13 +12,11 @@ from ...motion.warp import smoothstep
 from ..person import Body
 from .face_model import GAZE, face_model
 
-_SHARP = 70  # Pixels from the forehead to the chin. A smaller face's landmarks are trusted less.
+_SHARP = 100  # Pixels from the forehead to the chin. A smaller face's landmarks are trusted less.
 _FAINT = 0.02  # A lower weight is 0.
 _LEARNING = 0.8  # Seconds of a face that are enough to learn how it rests.
-_HELD = (
-    0.3,
-    0.6,
-)  # A weight that is held throughout is the person's own face below the first, and meant above the second.
+# A weight that is held throughout is the person's own face up to this, and is meant from twice this. Brows differ most.
+_HELD = np.where(np.char.startswith(ARKIT, "brow"), 0.4, 0.2)
 _BRIDGED = 0.3  # Seconds. A face that is lost for no longer is filled in.
 _CALM, _QUICK = 0.07, 0.15  # Seconds of smoothing, and the change of weight that is too large to be smoothed.
 _MOST_TURN, _MOST_LEAN = np.radians(90), np.radians(12)  # Of the head on the chest, and of the neck to place the nose.
@@ -33,7 +31,7 @@ def expressions(moves: Array, sizes: Array, found: Array, frames: int, fps: floa
         effort = weights[:, ~GAZE].sum(1)
         resting = np.median(moves[effort <= np.quantile(effort, 0.4)], axis=0, keepdims=True)
         rest = model.weights(resting, np.median(noise, keepdims=True))[0]
-        rest *= np.where(GAZE, 1, smoothstep((rest - _HELD[0]) / np.ptp(_HELD)))
+        rest *= np.where(GAZE, 1, smoothstep(rest / _HELD - 1))
         weights = model.weights(moves - resting, noise, rest)
     weights = filled(_calmed(weights, found / fps), found, frames, fps)
     weights[weights < _FAINT] = 0

@@ -21,11 +21,8 @@ GAZE = np.char.startswith(ARKIT, "eyeLook")
 # The landmarks do not show these, and a fit would use them to explain away the person's features.
 _UNSEEN = ("cheek", "jawForward", "noseSneer", "tongueOut")
 _COMMON = ("brow", "eyeBlink", "eyeLook", "jawOpen", "mouthSmile")
-_COSTS = (
-    0.5,
-    4.0,
-    2.5,
-)  # Of a unit of weight, as a log of odds: a common shape, another, and the extra for one side alone.
+# The cost of a unit of weight, as a log of odds: of a common shape, of another, and the extra for one side alone.
+_COSTS = 0.2, 3.0, 2.5
 _OPPOSITES = (
     ("LookIn", "LookOut"),
     ("LookUp", "LookDown"),
@@ -35,11 +32,11 @@ _OPPOSITES = (
 )
 _CONFLICT = 15.0  # The cost of two opposite shapes at once.
 _RESTRAINT = 2.0  # The cost of a weight's square.
-_SLACK = 0.1  # A stranger's weights start from here.
+_SLACK = 0.08  # A stranger's weights start from here.
 _SWEEPS = 60
 _CHIN_DOWN = np.radians(3)  # Real people who face the camera seem to lift their chins, compared with renders.
 # The upper and the lower edge of the brows.
-_BROWS = np.array([[336, 296, 334, 293, 107, 66, 105, 63], [285, 295, 282, 283, 55, 65, 52, 53]])
+BROWS = np.array([[336, 296, 334, 293, 107, 66, 105, 63], [285, 295, 282, 283, 55, 65, 52, 53]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +95,12 @@ def aligned(landmarks: Array, neutral: Array) -> tuple[Array, Array]:
 
 
 def with_true_brows(landmarks: Array, image: Array) -> Array:
-    """Move the brows' upper landmarks to the dark line near them. The network follows only half of a brow's motion."""
+    """Move the brows' upper landmarks to the dark line near them. The network follows only part of a brow's motion."""
     points, (height, width) = landmarks[:, :2], image.shape[:2]
     up = (points[10] - points[152]) / 180  # About a millimetre.
     along = np.array([-up[1], up[0]])
     steps = np.arange(-15, 16)
-    places = points[_BROWS].mean(0)[:, None, None] + steps[:, None, None] * up + np.arange(-4, 5)[:, None] * along
+    places = points[BROWS].mean(0)[:, None, None] + steps[:, None, None] * up + np.arange(-4, 5)[:, None] * along
     columns, rows = np.rint(places).clip(0, (width - 1, height - 1)).astype(int).transpose(3, 0, 1, 2)
     light = blurred(np.log(image[rows, columns].mean((2, 3)) + 8).T, 1.2)
     reach = 6  # Beyond the edge of most brows.
@@ -113,14 +110,15 @@ def with_true_brows(landmarks: Array, image: Array) -> Array:
     )
     votes = darkness.clip(0) ** 2 * np.exp(-((steps / 6) ** 2) / 2)
     moved = landmarks.copy()
-    moved[_BROWS[0], :2] += ((votes * steps).sum(0) / (votes.sum(0) + 0.02))[:, None] * up
+    moved[BROWS[0], :2] += ((votes * steps).sum(0) / (votes.sum(0) + 0.02))[:, None] * up
+    moved[BROWS[0], 2] += np.linalg.norm(landmarks[10] - landmarks[152]) / 60  # It puts them 3 mm too far forward.
     return moved
 
 
 @cache
 def _actions() -> tuple[Array, Array]:
     """What a face does, as weights [actions, 52], and the cost of each. Both eyes look the same way."""
-    costs: dict[tuple[str, ...], float] = {}
+    costs: dict[tuple[str, ...], float] = {("browInnerUp", "browOuterUpLeft", "browOuterUpRight"): _COSTS[0]}
     for name, is_gaze in zip(ARKIT, GAZE, strict=True):
         if not name.startswith(_UNSEEN):
             cost, both = _COSTS[not name.startswith(_COMMON)], tuple(sorted({name, _partner(name)}))

@@ -17,7 +17,7 @@ from .decoder import KEYPOINTS, NO_PROMPT
 from .dinov3 import patches_of
 from .estimate import Estimate
 from .loading import BodyModel
-from .pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA, with_wrists
+from .pose import CAMERA, EXPRESSION, IDENTITY, TO_CAMERA, with_wrists_and_neck
 
 __all__ = ["Click", "CropFeatures", "Estimate", "Estimator"]
 
@@ -123,8 +123,8 @@ class Estimator:
             intrinsics=crop.camera,
         )
 
-    def with_hands(self, arrays: Mapping[str, Array], parameters: Array) -> dict[str, Array]:
-        """Those of an estimate's arrays, but for its pixels, that change with other wrists and fingers."""
+    def with_details(self, arrays: Mapping[str, Array], parameters: Array) -> dict[str, Array]:
+        """Those of an estimate's arrays, but for its pixels, that change with other hands and another neck."""
         states, activations = self.model.mhr.pose(parameters)
         vertices = self._checked(self._mesh(arrays["shape_params"], states, activations)[0])
         changed = {
@@ -132,7 +132,7 @@ class Estimator:
             "pred_joint_coords": states.translations * TO_CAMERA,
             "pred_global_rots": states.rotations,
             "pred_keypoints_3d": self._keypoints.of_mesh(vertices, states) * TO_CAMERA,
-            "pred_pose_raw": with_wrists(arrays["pred_pose_raw"], parameters),
+            "pred_pose_raw": with_wrists_and_neck(arrays["pred_pose_raw"], parameters),
             "body_pose_params": np.pad(parameters[6:136], (0, 3)),
             "hand_pose_params": self.model.tables.hand_numbers(parameters),
             "mhr_model_params": parameters,

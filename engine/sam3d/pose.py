@@ -13,7 +13,7 @@ from .decoder import KEYPOINTS
 IDENTITY, EXPRESSION, CAMERA = slice(266, 311), slice(447, 519), slice(519, 522)
 TO_CAMERA = np.array([0.01, -0.01, -0.01])  # From MHR's centimetres to metres, with y down and z away.
 # Among MHR's parameters. A wrist's are the forearm's twist, and the turns about Y and Z.
-FINGERS, WRISTS = range(68, 122), np.array([(37, 38, 39), (47, 48, 49)])
+FINGERS, NECK, WRISTS = range(68, 122), range(24, 30), np.array([(37, 38, 39), (47, 48, 49)])
 # Where the body's 23 rotations go among its 133 values. The last is the jaw's, which MHR is not given.
 _TRIPLES = np.array(
     [
@@ -88,10 +88,11 @@ class PoseTables:
         return np.linalg.lstsq(self.hand_components.T, (pairs.reshape(2, -1) - self.hand_mean).T, None)[0].T.ravel()
 
 
-def with_wrists(raw: Array, parameters: Array) -> Array:
-    """The decoder's numbers, with those of the wrists changed to give these parameters."""
+def with_wrists_and_neck(raw: Array, parameters: Array) -> Array:
+    """The decoder's numbers, with those of the wrists, neck and head changed to give these parameters."""
     raw, hinges = raw.copy(), np.searchsorted(_HINGES, WRISTS - 6)
     raw[144 + 2 * hinges[..., None] + (0, 1)] = _sines_and_cosines(parameters[WRISTS])
+    raw[30:42] = from_euler(parameters[NECK].reshape(2, 3))[..., :2].swapaxes(-1, -2).ravel()
     return raw
 
 

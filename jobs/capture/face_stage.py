@@ -13,6 +13,7 @@ from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.face import FaceLandmarks
 from ...engine.mediapipe.regions import Region
+from ...motion.clip import noted
 from ...motion.rotations import Array, swing
 from . import loaded_networks, parts
 
@@ -91,7 +92,7 @@ class FaceStage:
             offsets = (np.array([face.centre for face in heads.values()]) - np.divide(camera.size, 2)) * (1, -1)
             slants = swing(np.array([0, 0, -1.0]), np.column_stack([offsets, np.full(len(heads), -camera.focal)]))
             turns = camera.axes @ slants @ np.array([face.turn for face in heads.values()])
-            clip = expression.with_head(body, turns, np.array(list(heads)))
+            clip = noted(expression.with_head(body, turns, np.array(list(heads))), head=True)
         if read := {frame: face for frame, face in own.items() if not face.fault}:
             moves, sizes = (
                 np.array([face.moves for face in read.values()]),

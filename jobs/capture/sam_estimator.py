@@ -18,7 +18,7 @@ from ...models.catalogue import SAM3D_BODY
 from ...motion.clip import Origin
 from ...motion.rotations import Array
 from ...progress import Job
-from . import bodies, loaded_networks, sam_hands
+from . import bodies, loaded_networks, sam_details
 from .detection import Finder
 from .draft_estimator import FRAME_SECONDS
 
@@ -91,7 +91,8 @@ class SamEstimator:
         return Body(poses, figure, camera, box, None, mhr.uvs[mhr.uv_faces], self._first)
 
     def described(self, body: Body) -> Body:
-        return sam_hands.described(self._network, body) if body.clip.origin.settings.get("fingers") else body
+        is_refined = any(map(body.clip.origin.settings.get, ("fingers", "head")))
+        return sam_details.described(self._network, body) if is_refined else body
 
     def _look(self, picture: Picture, box: Box, camera: Camera) -> Job[tuple[CropFeatures, Estimate]]:
         """The estimate's pixels are those of the picture divided by `_reduction`."""
