@@ -5,11 +5,14 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from ..motion import formats
 from ..options import PHOTO, RIG
+from ..scene.files.output import CHARACTER_ENDINGS
+from ..scene.headless import client
 from ..workflows.photo import Photo
 from ..workflows.to_file import ToFile
 from .common import add_flags, with_progress
@@ -25,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     started, values = time.perf_counter(), vars(arguments)
     workflow = Photo(arguments.source, values, ToFile.from_options(arguments.output, values, RIG))
-    with _keeping_what_is_done(workflow):
+    needs_blender = formats.ending(arguments.output) in CHARACTER_ENDINGS and not (arguments.rig or workflow.footage)
+    blender = client.starting("scene.headless.photo_tasks:get_ready", arguments.output)
+    with _keeping_what_is_done(workflow), blender if needs_blender else nullcontext():
         captured = with_progress(workflow.run())
     report = workflow.finish(captured).report
     return {"input": str(arguments.source), **report, "elapsed_seconds": round(time.perf_counter() - started, 2)}

@@ -13,9 +13,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,6 +79,20 @@ def watched(work: Callable[[], T], first: Progress) -> Job[T]:
     blender.listener = None
     _give_back(blender)
     return future.result()
+
+
+@contextmanager
+def starting(task: str, subject: Path) -> Iterator[None]:
+    """Start the second Blender while the block runs, with a task that only loads code. The next call finds it ready."""
+    blender = _take()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(blender.call, task, subject)  # If it fails, so will the next call, which says why.
+            yield
+        except BaseException:
+            blender.dismiss()
+            raise
+    _give_back(blender)
 
 
 def _take() -> "Blender":

@@ -1,5 +1,6 @@
 """The tasks for photos that `headless` runs. Each replaces the open file."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,11 @@ from ..export import exporters, saving, stage, textured_obj, textures
 from ..export.played_takes import ExportedTake, frames_of
 from ..files import importing
 from ..properties import photo
+
+
+def get_ready() -> None:
+    """Import what takes longest in `write`: the check of an exported mesh needs this."""
+    importlib.import_module("scipy.spatial")
 
 
 def write(
