@@ -1,6 +1,6 @@
 """Counts the people found and the people made up, in drawn groups of three to five at 3 to 10 m from the camera.
 
-    python -m kinemime.tools.benchmark_people FIRST_SEED LAST_SEED
+python -m kinemime.tools.benchmark_people FIRST_SEED LAST_SEED
 """
 
 import argparse

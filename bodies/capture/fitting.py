@@ -43,6 +43,7 @@ _BONE_TO = {end[0]: bone for bone, (_, end, _) in enumerate(_BONES)}
 _ERRORS = np.array([0.07] * 11 + [0.022] * 2 + [0.018] * 4 + [0.06] * 6 + [0.028] * 2 + [0.018] * 4 + [0.03] * 4)
 _FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise within the face, and so on; radians.
 _CLOSE_UP = 0.004  # The same for a face or a hand that fills the picture.
+_USUAL_PITCH = np.radians(15)  # Cameras seldom point further down.
 _ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
 _HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
 
@@ -97,10 +98,12 @@ class Fit:
     def _relax_unseen_limbs(self, trust: Array) -> None:
         """Arms hang, and legs stand under the body's weight. If the trunk lies, the joints' rest angles are enough.
 
-        A trunk that leans towards the camera looks like a camera that points down, so only a sideways lean counts.
+        A trunk that leans towards the camera looks like a camera that points down, so a steep lean is split.
         """
         trunk, (left, _, front), aims = self._directions[0], self._root.T, self._directions
-        upright, down = ramp(trunk[1], 0.45, 0.6), -unit(trunk * [0, 1, 1])
+        lean = np.arctan2(trunk[2], trunk[1])
+        pitch = lean - 0.6 * max(lean - _USUAL_PITCH, 0) * ramp(front[2], -0.3, 0.2)  # Nobody bows backwards.
+        upright, down = ramp(trunk[1], 0.45, 0.6), -np.array([0, np.cos(pitch), np.sin(pitch)])
         ahead = unit(front - (front @ down) * down)
 
         def relax(bone: int, aim: Array, sureness: float) -> None:
@@ -108,7 +111,7 @@ class Fit:
             aims[bone] = unit((1 - guessed) * aims[bone] + guessed * unit(aim))
             self._sureness[bone] = max(self._sureness[bone], guessed * sureness)
 
-        standing = down + 0.2 * trunk * [1, 0, 0]
+        standing = down + 0.2 * (trunk - (trunk @ down) * down)
         thighs = [_BONE_TO[25 + side] for side in (0, 1)]
         for side, outward in enumerate((left, -left)):
             arm, forearm, thigh, shin, foot = (_BONE_TO[mark + side] for mark in (13, 15, 25, 27, 31))
