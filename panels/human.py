@@ -11,6 +11,7 @@ _LABELS = {"height": "Height (m)", "weight": "Weight (kg)", "sex": "Female to Ma
 
 class KINEMIME_PT_human(widgets.SidebarPanel, Panel):
     bl_label = "Human"
+    bl_parent_id = "KINEMIME_PT_character"
 
     @classmethod
     def poll(cls, context: Context) -> bool:

@@ -49,7 +49,7 @@ def test_there_is_a_panel_for_each_job_and_three_start_open():
     opened = [each.bl_label for each in panels() if "DEFAULT_CLOSED" not in getattr(each, "bl_options", ())]
 
     assert jobs == ["Character", "Generate", "Capture", "Retarget", "Takes", "Polish", "Export"]
-    assert opened == ["Character", "Generate", "Takes"]
+    assert opened == ["Character", "Human", "Generate", "Takes"]  # Human shows only for a human.
 
 
 def test_travel_is_set_in_one_place():
