@@ -22,7 +22,7 @@ from .face_studio import portrait, random_expression, random_turn
 
 FIRST_SEED = 500_000
 # Each measure is a sum of the shapes whose names start so.
-_MEASURES = {
+_MEASURES: dict[str, dict[str, float]] = {
     "blink": {"eyeBlink": 1},
     "jaw": {"jawOpen": 1},
     "smile": {"mouthSmile": 1},

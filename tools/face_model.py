@@ -103,7 +103,7 @@ def measured(renders: Renders, resting: Array, smiling: Array, corners: Array, s
     effects = effects[: len(ARKIT)] * is_near[..., None]
     effects[GAZE] = 0.8 * np.array([on_mesh(topology().expressions[name]) for name in np.compress(GAZE, ARKIT)])
     shapes = used(effects)
-    misses = used(straight - neutral) - weights @ shapes
+    misses: Array = used(straight - neutral) - weights @ shapes
     _, person = np.unique([*people, *(-1 - people)], return_inverse=True)
     own = np.array([misses[person == each].mean(0) for each in range(person.max() + 1)])
 

@@ -85,7 +85,7 @@ class FaceStage:
         noses = expression.nose(body, clip)
         own = _own(self._looks, camera.project(noses))
         if self._photo and not own:  # Only the body shows where to look for a small face.
-            zoom = camera.focal / np.linalg.norm(noses[0] - camera.position)
+            zoom = camera.focal / float(np.linalg.norm(noses[0] - camera.position))
             own = _own([_near(self._photo.pixels, camera.project(noses[0]), zoom)], camera.project(noses))
         if heads := {frame: face for frame, face in own.items() if face.shows_direction}:
             # Near the picture's edge, the viewer looks at a slant.
@@ -106,7 +106,7 @@ class FaceStage:
 def _near(image: Array, nose: Array, zoom: float) -> list[_SeenFace]:
     """`zoom` is in pixels to a metre."""
     networks = loaded_networks.face()
-    regions = networks.detect(image, Region(*nose.tolist(), 0.6 * zoom))[:_MOST_FACES]
+    regions = networks.detect(image, Region(nose[0], nose[1], 0.6 * zoom))[:_MOST_FACES]
     faces = [networks.landmarks(image, networks.landmarks(image, region).next_region) for region in regions]
     return [_SeenFace.of(face, image, None) for face in faces if face.score >= LEAST_SCORE]
 

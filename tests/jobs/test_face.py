@@ -111,6 +111,15 @@ def test_a_small_or_turned_face_stays_relaxed_with_a_note(size, look, reason):
     assert not clip.face and reason in notes and "stays relaxed" in notes
 
 
+def test_a_small_face_is_found_from_the_body_alone():
+    picture, body = sitter({"jawOpen": 0.8}, 200)
+    wide = Picture(np.pad(picture.pixels, ((600, 600), (600, 600), (0, 0)), "edge"))
+
+    clip, _ = seen([wide], replace(body, camera=replace(body.camera, size=wide.size)))
+
+    assert not parts.all_faces(wide) and strong(clip) == {"jawOpen"}
+
+
 def test_a_bystanders_face_is_not_taken():
     picture, body = sitter({"jawOpen": 1})
 
