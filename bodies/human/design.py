@@ -33,7 +33,7 @@ class Design:
     def slid(self, name: str, value: float) -> "Design":
         """Change one setting. Until a weight is given, it follows the height, so that the build stays."""
         asked = self.asked | {name: value}
-        new = Physique(**vars(self.physique) | {name: value})
+        new = replace(self.physique, **dict[str, Any]({name: value}))
         weight = asked.get("weight", self.physique.bmi * new.height**2)
         return Design(asked, replace(new, weight=float(np.clip(weight, *weight_range(new.height)))))
 
