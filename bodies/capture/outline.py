@@ -34,7 +34,7 @@ class Outline:
 
         near = rough[:, None] + _STEP * np.arange(-12, 13)
         lines, across = points[:, None] + zoom * near[..., None] * normals[:, None], normals[:, None, ::-1] * (1, -1)
-        colours = sum(sampled(self.pixels, lines + side * step * across - 0.5) for side in (-1, 0, 1)) / 3
+        colours = np.mean([sampled(self.pixels, lines + side * step * across - 0.5) for side in (-1, 0, 1)], 0)
         changes, near = np.linalg.norm(colours[:, 2:] - colours[:, :-2], axis=-1) / 2, near[:, 1:-1]
         best = (changes * np.exp(-0.5 * ((near - rough[:, None]) / _SNAP) ** 2)).argmax(1)[:, None]
         shares = changes**2 * (np.abs(np.arange(changes.shape[1]) - best) <= 2) + 1e-9
