@@ -54,7 +54,7 @@ def signer(seed: int, shapes: list[Array], pixels: float) -> tuple[Picture, Body
         body = replace(body, clip=with_rotations(body.clip, hand.joints, hand.rotations(shape)))
     rest, places = body.clip.skeleton.rest_positions, body.clip.positions[0]
     zoom, axes = (
-        pixels / np.linalg.norm(rest[hand.fingers[2, 3]] - rest[hand.wrist]),
+        pixels / float(np.linalg.norm(rest[hand.fingers[2, 3]] - rest[hand.wrist])),
         about([0, 1.0, 0], random.uniform(-0.5, 0.5)),
     )
     target = np.array([0, 0.76 * body.height, places[hand.wrist, 2]])

@@ -38,10 +38,11 @@ def of_faces(picture: Picture) -> list[Landmarks]:
     return [_with_face(picture, face) for face in parts.all_faces(picture, most=_MOST_FACES)]
 
 
-def of_hands(picture: Picture) -> list[Landmarks]:
-    """A left and a right hand are taken to be one person's."""
+def of_hands(picture: Picture, last: Landmarks | None = None) -> list[Landmarks]:
+    """A left and a right hand are taken to be one person's. A single hand keeps its `last` side, if in doubt."""
     centred = hand_search.in_close_up(picture)
-    hands = {int(hand.rightness > 0.5): hand for hand in reversed(centred)}
+    left, right = last.visibility[_LEFT_HAND[0] :][:2] if last and len(centred) == 1 else (0, 0)
+    hands = {int(hand.rightness > 0.5 + 0.45 * (left - right)): hand for hand in reversed(centred)}
     return [_with_hands(picture, hands)] if hands else []
 
 
@@ -90,7 +91,7 @@ def _with_hands(picture: Picture, hands: dict[int, HandLandmarks]) -> Landmarks:
     elbows = {side: seen[side][0] - lower * aim for side, aim in aims.items()}
     arms = {side: upper * unit(0.5 * (1 + aim[1]) * front - UP) for side, aim in aims.items()}
     points += np.mean([elbows[side] - arms[side] - points[11 + side] for side in hands], 0)
-    visibility = {}
+    visibility: dict[int, float] = {}
     for side, hand in seen.items():
         points[13 + side], points[_LEFT_HAND + side] = elbows[side], hand
         visibility |= dict(zip((_LEFT_HAND + side).tolist(), (1, 1, 1, 0.2), strict=True))  # A thumb moves by itself.

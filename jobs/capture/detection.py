@@ -82,7 +82,8 @@ class Finder:
 
     def like(self, close_up: Landmarks) -> list[Landmarks]:
         """The faces or the hands, if this frame of a video is still such a close-up. That saves a search for bodies."""
-        return self._larger(self._faces if close_up.visibility[0] else self._hands, _LARGE) or self.obvious
+        parts = self._faces if close_up.visibility[0] else close_ups.of_hands(self.picture, close_up)
+        return self._larger(parts, _LARGE) or self.obvious
 
     def _larger(self, parts: list[Landmarks], share: float) -> list[Landmarks]:
         least = share * min(self.picture.size)

@@ -26,7 +26,7 @@ from ...motion.splicing import joined
 from ...progress import Job, Progress
 from .detection import Finder, sighting
 
-FRAME_SECONDS = 0.12
+FRAME_SECONDS = 0.2
 _MOST_LOOKS = 6  # The frames of a video, spread evenly, from which the one shape is fitted.
 # What each person of a cached photo was found to be, by focal length and height. Dragging a joint does not change it.
 _physiques: WeakKeyDictionary[Landmarks, dict[tuple[float, float | None], Physique]] = WeakKeyDictionary()

@@ -69,14 +69,14 @@ def _searched(picture: Picture, side: str, marks: Array, size: float) -> HandLan
     """Look along the body's wrist and knuckles `marks`, and then for a palm near them."""
     if hand := at_wrist(picture, side, marks, size):
         return hand
-    regions = loaded_networks.hands().detect(picture.pixels, Region(*marks[0].tolist(), 3 * size))
+    regions = loaded_networks.hands().detect(picture.pixels, Region(marks[0, 0], marks[0, 1], 3 * size))
     return _read(picture, side, regions[0]) if regions else None
 
 
 def at_wrist(picture: Picture, side: str, marks: Array, size: float) -> HandLandmarks | None:
     """A hand of this side and size, from the pixels of a wrist and two knuckles."""
-    knuckles = marks[1:].mean(0)
-    return _read(picture, side, Region(*knuckles.tolist(), 1.5 * size, angle_of(knuckles - marks[0]) + math.pi / 2))
+    x, y = knuckles = marks[1:].mean(0)
+    return _read(picture, side, Region(x, y, 1.5 * size, angle_of(knuckles - marks[0]) + math.pi / 2))
 
 
 def anywhere(picture: Picture, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
