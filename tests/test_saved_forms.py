@@ -28,7 +28,9 @@ def saved(request, tmp_path):
     content, read = request.param
 
     def reread(change):
-        (path := tmp_path / "hers.json").write_bytes(change(json.dumps(content, indent=1, ensure_ascii=False)).encode())
+        (path := tmp_path / "saved.json").write_bytes(
+            change(json.dumps(content, indent=1, ensure_ascii=False)).encode()
+        )
         return read(path) == content
 
     return reread
@@ -63,12 +65,12 @@ def test_another_way_of_saving_reads_the_same(saved, change):
     ],
 )
 def test_a_slip_is_named(saved, change, cause):
-    with pytest.raises(KinemimeError, match=rf"hers\.json.*{cause}"):
+    with pytest.raises(KinemimeError, match=rf"saved\.json.*{cause}"):
         saved(change)
 
 
 def test_a_misspelt_constraint_is_not_passed_over_but_a_note_is(tmp_path):
-    (path := tmp_path / "hers.json").write_text(json.dumps([PATH | {"name": "to the door"}]))
+    (path := tmp_path / "saved.json").write_text(json.dumps([PATH | {"name": "to the door"}]))
     assert read_constraints(path) == [PATH]
 
     path.write_text(json.dumps([PATH | {"global_root_headings": [[1, 0], [0, 1]]}]))

@@ -112,7 +112,7 @@ SEATED = {"LeftLeg": (-88, 0, 0), "RightLeg": (-88, 0, 0), "LeftShin": (88, 0, 0
         pytest.param(0, 0, {"Hips": (0, 0, 180)}, id="upside down"),
     ],
 )
-def test_the_camera_is_tilted_and_the_person_stays_as_she_was(pitch, turn, joints):
+def test_the_camera_is_tilted_and_the_person_stays_as_before(pitch, turn, joints):
     clip = studio.pose(**joints)
     camera = studio.camera(clip.root_positions[0], 2.2, pitch, turn, lens=20)
     seen = before(camera, clip)

@@ -308,7 +308,7 @@ def test_key_poses_from_another_body_keep_a_raised_arm_and_their_height():
 
 
 @pytest.mark.parametrize("angle", np.arange(4) * np.pi / 2)
-def test_she_faces_the_way_that_a_path_goes(starter, angle):
+def test_the_character_faces_the_way_that_a_path_goes(starter, angle):
     path = along(np.array([3, -2]) + rotate(about(UP, angle), np.array([[0, 0, 0], [0, 0, 2.2]]))[:, ::2], 0, 59)
 
     raw = make(starter(WALK, frames=[60], constraints=[path], cleanup=False))

@@ -120,7 +120,7 @@ def test_steering_turns_a_walk_and_keeps_its_feet_planted():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_she_sets_off_when_told_to_walk_after_standing(seed):
+def test_the_character_sets_off_when_told_to_walk_after_standing(seed):
     clip = kinemime.generate(["a person stands still", "a person walks forward"], seconds=[1, 2.5], seed=seed)
 
     assert clip.root_positions[-1, 2] - clip.root_positions[30, 2] > 1.5  # m

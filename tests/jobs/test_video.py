@@ -33,7 +33,7 @@ def misses(body, clip):
     return np.linalg.norm(body.camera.project(found) - CAMERA.project(true), axis=-1).mean(1) / height
 
 
-def test_she_is_followed_past_somebody_nearer_and_her_feet_are_locked(walk):
+def test_a_person_is_followed_past_somebody_nearer_and_the_feet_are_locked(walk):
     turn, rotations = about([0, 1.0, 0], np.pi), walk.rotations.copy()
     rotations[:, 0] = turn @ rotations[:, 0]
     other = replace(walk, rotations=rotations, root_positions=walk.root_positions @ turn.T + (0.6, 0, 1.5))

@@ -91,7 +91,7 @@ def test_any_build_walks_on_the_floor(build):
         (Matrix.Rotation(np.pi, 4, "Z") @ Matrix.Scale(0.01, 4), np.pi),
     ],
 )
-def test_she_walks_from_where_she_stands_the_way_she_faces(matrix, heading):
+def test_a_rig_walks_from_where_it_stands_the_way_it_faces(matrix, heading):
     played = moved(humanoid("A"), matrix=matrix)
 
     assert_walks(played, WALK, heading)

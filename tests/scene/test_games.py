@@ -289,7 +289,7 @@ def test_a_bad_export_is_refused_and_writes_nothing(tmp_path, name, options, cau
     assert [file.name for file in tmp_path.iterdir()] == ["taken.json"]
 
 
-def test_a_json_file_of_her_own_is_not_written_over(tmp_path):
+def test_a_json_file_of_the_users_is_not_written_over(tmp_path):
     (tmp_path / "hero.json").write_text('{"format": "kinemime-bone-map"}')
 
     with pytest.raises(KinemimeError, match=r"hero\.json.*is another kind of file"):

@@ -152,7 +152,7 @@ def test_gltf_is_read_at_the_rate_of_its_keys(tmp_path):
     assert (back.frames, back.fps) == (13, 24)
 
 
-def test_a_blend_result_is_her_file_with_one_more_action(tmp_path, capfd):
+def test_a_blend_result_is_the_users_file_with_one_more_action(tmp_path, capfd):
     def furnish(armature):
         bpy.context.scene.render.fps, bpy.context.scene.frame_start = 60, 50
         armature.pose.bones["Head"].keyframe_insert("location", frame=3)
@@ -184,7 +184,7 @@ def test_a_blend_result_is_her_file_with_one_more_action(tmp_path, capfd):
 
 
 @pytest.mark.parametrize("ending", [".glb", ".fbx"])
-def test_an_export_holds_her_character_in_metres_with_one_take_and_no_scenery(tmp_path, scene, ending):
+def test_an_export_holds_the_users_character_in_metres_with_one_take_and_no_scenery(tmp_path, scene, ending):
     def clutter(armature):
         armature.pose.bones["Head"].keyframe_insert("location", frame=300)
         armature.animation_data.nla_tracks.new().strips.new("Old", 1, armature.animation_data.action)

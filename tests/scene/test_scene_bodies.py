@@ -98,7 +98,7 @@ def test_at_rest_it_is_the_plain_mesh_standing_on_the_floor(made):
         ("r_uparm", {"r_uparm_twist0_proc": 0, "r_uparm_twist2_proc": 0.5, "r_uparm_twist4_proc": 1}),
     ],
 )
-def test_twist_bones_share_out_her_turn_of_a_limb(made, turned, shares):
+def test_twist_bones_share_out_the_users_turn_of_a_limb(made, turned, shares):
     armature, _ = show([made])
     bones = armature.pose.bones
     for bone in bones:
@@ -128,7 +128,7 @@ def test_generated_motion_plays_with_no_warning_and_wrings_no_skin(real):
     assert_allclose(vertices(mesh), posed, atol=1e-4)
 
 
-def test_its_pose_goes_onto_her_character(made):
+def test_its_pose_goes_onto_the_users_character(made):
     hero = humanoid("T").armature(rolls=2)
     show([made])
 
@@ -137,7 +137,7 @@ def test_its_pose_goes_onto_her_character(made):
     assert degrees(limbs(hero), limbs(bpy.data.objects["four"])).max() < 6
 
 
-def test_the_model_is_matched_and_solving_again_keeps_her_objects(skier, tiny_body_model):
+def test_the_model_is_matched_and_solving_again_keeps_the_users_objects(skier, tiny_body_model):
     def wanted(**more):
         estimate = finish(Posing(CaptureRequest(skier, model=tiny_body_model, box=BOX, **more)).run())[0].estimate
         return estimate["pred_vertices"] + estimate["pred_cam_t"]
@@ -166,7 +166,7 @@ def test_a_drag_on_a_large_photo_does_not_run_the_backbone_again(skier, tiny_bod
 
 
 @pytest.mark.parametrize("ending", [".glb", ".fbx", ".obj"])
-def test_an_export_holds_the_pose_that_she_gave_it_in_metres(skier, tiny_body_model, tmp_path, ending):
+def test_an_export_holds_the_pose_that_the_user_gave_it_in_metres(skier, tiny_body_model, tmp_path, ending):
     bpy.context.scene.unit_settings.scale_length = 0.01
     ops.photo(filepath=str(skier), model=str(tiny_body_model), box=BOX)
     bpy.context.object.pose.bones["l_lowarm"].rotation_quaternion = 0.9, 0.43, 0, 0

@@ -187,7 +187,7 @@ def test_bad_input_leaves_nothing_and_nobody_offers_the_box(tmp_path):
     assert len(of_kind("ARMATURE")) == 1 and "the pose is a guess" in draw(KINEMIME_PT_capture)
 
 
-def test_of_several_people_she_takes_one_or_all(skier, tmp_path):
+def test_of_several_people_the_user_takes_one_or_all(skier, tmp_path):
     photo, middles = str(two_skiers(skier, tmp_path / "two.png")), []
     for arguments in ({}, {"person": 2}, {"box": (350, 40, 600, 380)}):
         ops.photo(filepath=photo, **arguments)

@@ -149,7 +149,7 @@ def _add_extras(body, side, extras, chest, hip):
 
 
 def walk(frames=45):
-    """SOMA walks at 0.75 m/s on planted feet. She swings her arms, rolls her hands, curls her fingers and bows."""
+    """SOMA walks at 0.75 m/s on planted feet. It swings its arms, rolls its hands, curls its fingers and bows."""
     soma, seconds = built_in("soma77"), np.arange(frames) / 30
     joint, rest, sway = soma.names.index, soma.rest_positions, np.sin(2 * np.pi * seconds / 1.2)
     local = np.tile(np.eye(3), (frames, len(soma), 1, 1))
@@ -218,7 +218,7 @@ def degrees(first, second):
 
 
 def assert_walks(played, clip, heading=0.0, floor=None):
-    """The promises of a retarget, at the clip's size: limbs point as its do, feet stay planted, and she travels."""
+    """The promises of a retarget, at the clip's size: limbs point as its do, feet stay planted, and it travels."""
     source = dict(zip(clip.skeleton.names, (clip.positions @ about(Y, heading).T).swapaxes(0, 1), strict=True))
     rest = played.rest
     leg = np.linalg.norm(rest["left.thigh"] - rest["left.shin"]) + np.linalg.norm(rest["left.shin"] - rest["left.foot"])

@@ -54,7 +54,7 @@ def skin(clip, frame):
 
 
 def photograph(seen_by, *people, frame=0):
-    """Each person is a clip, or a clip and her clothes."""
+    """Each person is a clip, or a clip and clothes."""
     _, faces, paints = _model()
     corners, palette = [], []
     for number, person in enumerate(people):
