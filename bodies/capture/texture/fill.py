@@ -9,7 +9,7 @@ from .view import squared_distances
 
 _MOST_SOURCES, _FEWEST_SOURCES = 400, 10  # Vertices that give their colour to a part of the body.
 _BLUR = 0.04  # Metres.
-_SAME_COLOUR = 25  # Steps of sRGB.
+_SAME_COLOUR = 40  # Steps of sRGB.
 _LIKE_SKIN = 0.035, 0.45  # The most difference from the face in hue, as shares of the sum, and in log brightness.
 _HAIRLINE = (0.02, 0.08, 0.115, 0.15), (0.06, 0.025, 0.015, -0.07)  # Metres behind the eyes, and above them.
 
@@ -21,7 +21,8 @@ def filled(body: Body, colours: Array, trust: Array) -> Array:
     eyes = rest[mesh.region("eyes")].mean(0)
     above, behind = rest[:, 1] - eyes[1], eyes[2] - rest[:, 2]
     cheeks = head & (np.abs(above + 0.02) < 0.04) & (behind < 0.03)
-    skin = _median(colours[is_seen & cheeks], _median(colours[is_seen & hands], _own("Skin")))
+    may_be_skin = is_seen & (colours[:, 0] + 10 > colours[:, 1:].max(1))  # Unlike a blue mask or a green glove.
+    skin = _median(colours[may_be_skin & cheeks], _median(colours[may_be_skin & hands], _own("Skin")))
     is_covered = is_seen & ~_is_like(colours, skin)
 
     # In the T-pose a shirt keeps its colour round the trunk, and a sleeve round the arm.
@@ -38,13 +39,13 @@ def filled(body: Body, colours: Array, trust: Array) -> Array:
             return otherwise
         found = found[:: len(found) // _MOST_SOURCES + 1]
         # A rare colour, such as a badge's, stays where it is.
-        common = (squared_distances(colours[found], colours[found]) < _SAME_COLOUR**2).mean(1) ** 3
+        common = (squared_distances(colours[found], colours[found]) < _SAME_COLOUR**2).mean(1) ** 2
         shares = (squared_distances(places[part], places[found]) + _BLUR**2) ** -3 * common
         return np.asarray(shares @ colours[found] / shares.sum(1, keepdims=True))
 
     result = np.tile(skin, (len(rest), 1))
     # Bare skin never spreads over the trunk, or a portrait would give a naked body.
-    result[trunk] = spread(trunk, is_covered & (trunk | legs), _own("Suit"))
+    result[trunk] = spread(trunk, is_covered & trunk, _own("Suit"))
     result[arms] = spread(arms, is_seen & arms, np.median(result[trunk & (height > 1.3)], 0))
     result[legs] = spread(legs, is_seen & legs, np.median(result[trunk & (height < 0.85)], 0))
     result[hands] = _median(colours[is_seen & hands], skin)
