@@ -96,10 +96,15 @@ def with_head(body: Body, turns: Array, found: Array) -> Clip:
     return posed(world)
 
 
+def has_neck(body: Body) -> bool:
+    """MHR's joints take their names from the model's file."""
+    return len(_neck(body)) > 1
+
+
 def _neck(body: Body) -> list[int]:
     """From its base to the head."""
-    names = ("Neck1", "Neck2", "Head") if body.is_draft else ("c_neck", "c_head")
-    return [body.clip.skeleton.names.index(name) for name in names]
+    names, known = ("Neck1", "Neck2", "Head") if body.is_draft else ("c_neck", "c_head"), body.clip.skeleton.names
+    return [known.index(name) for name in names if name in known]
 
 
 def _limited(turns: Array, most: float) -> Array:

@@ -81,6 +81,8 @@ class FaceStage:
         self._looks.append([_SeenFace.of(face, picture.pixels, person) for face in faces])
 
     def apply(self, body: Body) -> Body:
+        if not expression.has_neck(body):
+            return body
         clip, camera = body.clip, body.camera
         noses = expression.nose(body, clip)
         own = _own(self._looks, camera.project(noses))

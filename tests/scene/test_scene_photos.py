@@ -125,7 +125,8 @@ def test_the_viewport_looks_through_the_photos_camera_and_the_scene_keeps_its_ow
     ops.photo(filepath=str(skier))
     ops.photo(filepath=str(skier))
 
-    assert len(of_kind("ARMATURE")) == 2 and len(bpy.data.images) == 1
+    assert len(of_kind("ARMATURE")) == 2
+    assert len([image for image in bpy.data.images if "Colours" not in image.name]) == 1  # Each body has a texture.
     assert scene.camera == own
     assert (render.resolution_x, render.resolution_y, render.resolution_percentage) == (1920, 1080, 50)
     assert views.seen_through(scene, space) == photo_camera()
