@@ -7,6 +7,7 @@ import bpy
 import kinemime
 import numpy as np
 import pytest
+from kinemime.bodies.capture import files
 from numpy.testing import assert_allclose
 from support import releases
 
@@ -88,6 +89,17 @@ def test_a_clip_keeps_its_motion_and_its_origin(folder):
     request = request_of(clip.origin)
     assert (list(request.prompts), request.seed, request.steps) == (["a person waves"], 3, 4)
     assert request.edits.hands == {"left": "fist", "right": "fist"}
+
+
+def test_a_body_keeps_its_mesh_and_its_pose_and_is_written_with_the_same_keys(folder, tmp_path):
+    (body,) = files.read(folder / "body.npz")
+    files.write([body], tmp_path / "again.npz")
+
+    with np.load(folder / "body.npz") as before, np.load(tmp_path / "again.npz") as now:
+        assert set(before) <= set(now)
+        for key in (key for key in before if before[key].dtype.kind == "f"):
+            assert_allclose(now[key], before[key], atol=1e-5, err_msg=key)
+        assert_allclose(kinemime.load(folder / "body.npz").positions, before["posed_joints"], atol=1e-5)
 
 
 def test_a_finished_batch_has_nothing_to_redo_and_knows_its_outputs(folder, tmp_path):

@@ -142,6 +142,12 @@ def _write_clip(folder):
     kinemime.save(clip, folder / "clip.npz")
 
 
+def _write_body(folder):
+    """From the photo that is the script's second argument. It is packed again, to be smaller."""
+    kinemime.photo(sys.argv[2], path := folder / "body.npz")
+    np.savez_compressed(path, **dict(np.load(path)))
+
+
 def _write_batch(folder):
     (folder / "jobs.toml").write_text(
         '[[job]]\nclip = "clip.npz"\noutput = "out/clip.bvh"\n'
@@ -176,6 +182,6 @@ def _write_names(folder):
 if __name__ == "__main__":
     bpy.ops.wm.read_homefile(use_empty=True)
     kinemime.register()
-    for write in (_write_names, _write_clip, _write_shot, _write_batch):
+    for write in (_write_names, _write_clip, _write_body, _write_shot, _write_batch):
         write(Path(sys.argv[1]).absolute())
     os._exit(0)  # bpy can hang while Python shuts down.
