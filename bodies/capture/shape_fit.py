@@ -129,8 +129,8 @@ class ShapeFit(Fit):
         self._build = np.zeros(len(model.causes))
         self._build[0] = ((self._height or model.mean[0]) - model.mean[0]) / model.causes[0, 0]
         self._anchor(known)
-        self._offsets = np.where(seen.dragged[:, None], _handles(self.human), _offsets())
-        super().__init__(seen, self.human.skeleton, marks_of(self.human))
+        self._offsets = np.where(seen.dragged[:, None], _handles(self.human), _seen_at(self.human, seen))
+        super().__init__(seen, self.human.skeleton, marks_of(self.human, seen))
         if outline and not seen.is_close_up:
             self._sureness *= _DIRECTIONS
             for number, least in enumerate(_ROUNDS):
@@ -261,16 +261,24 @@ def _handles(human: Human) -> Array:
     return offsets
 
 
+def _seen_at(human: Human, seen: Sighting | None) -> Array:
+    """The body's network puts a hand's landmarks close together, but a close-up's are the knuckles themselves."""
+    offsets = _offsets().copy()
+    for number, side in enumerate(SIDES if seen and seen.is_close_up else ()):
+        joints = human.joints[[human.names.index(f"{side}Hand{part}") for part in ("", "Pinky2", "Index2", "Thumb2")]]
+        offsets[15 + number : 23 : 2] = (joints - joints[0]) / human.physique.height
+    return offsets
+
+
 def _marks(world: Array, joints: Array, offsets: Array) -> Array:
     carriers = joint_angle_model().carriers
     return joints[..., carriers, :] + rotate(world[..., carriers, :, :], offsets)
 
 
-def marks_of(human: Human) -> Array:
+def marks_of(human: Human, seen: Sighting | None = None) -> Array:
     """[33, 3]: the landmarks at rest, from the root."""
-    return _marks(
-        np.tile(np.eye(3), (30, 1, 1)), human.skeleton.rest_positions[_SOMA30], _offsets() * human.physique.height
-    )
+    offsets = _seen_at(human, seen) * human.physique.height
+    return _marks(np.tile(np.eye(3), (30, 1, 1)), human.skeleton.rest_positions[_SOMA30], offsets)
 
 
 def agreed(fits: Sequence[ShapeFit]) -> Physique:

@@ -96,7 +96,7 @@ class DraftEstimator:
             self._looks.append((seen, _outline(frame, person)))
             if len(self._looks) > _MOST_LOOKS:
                 self._looks, self._stride = self._looks[::2], 2 * self._stride
-        fit = Fit(seen, self._average.skeleton, marks_of(self._average)) if self._is_human else Fit(seen)
+        fit = Fit(seen, self._average.skeleton, marks_of(self._average, seen)) if self._is_human else Fit(seen)
         self._frames.append(fit.clip)
         yield from ()
 

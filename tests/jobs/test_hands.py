@@ -26,8 +26,8 @@ SHUT = {"fist": [1, 1, 1, 1], "flat": [0, 0, 0, 0], "pointing": [0, 1, 1, 1], "V
 ALONG = np.array([1.0, 0, 0])
 
 
-def solved(picture):
-    job = Posing(CaptureRequest(picture, model="draft", mesh="mannequin"))
+def solved(picture, mesh="mannequin"):
+    job = Posing(CaptureRequest(picture, model="draft", mesh=mesh))
     return finish(job.run())[0], " ".join(job.notes)
 
 
@@ -73,6 +73,16 @@ def test_a_close_up_of_one_hand_gives_its_shape():
     body, _ = solved(Picture(picture.pixels[y - 100 : y + 100, x - 100 : x + 100].copy()))
 
     assert closed(bends(body, "left")[0]) == SHUT["pointing"]
+
+
+def test_a_close_up_of_a_fist_gives_the_human_that_fist():
+    picture, truth = signer(200, [np.radians(GESTURES["fist"])] * 2, 130)
+    x, y = truth.camera.project(truth.clip.positions[0, hand_of(truth, "left").fingers[2, 0]]).astype(int)
+
+    body, _ = solved(Picture(picture.pixels[y - 100 : y + 100, x - 100 : x + 100].copy()), "human")
+
+    assert closed(bends(body, "left")[0]) == SHUT["fist"]
+    assert posing.Arm(body, hand_of(body, "left")).sizes[0] == pytest.approx(130, rel=0.35)
 
 
 def test_a_hidden_hand_and_small_hands_stay_relaxed_with_a_note():
