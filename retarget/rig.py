@@ -64,6 +64,8 @@ class Rig:
     connected: frozenset[int] = frozenset()  # Bones that cannot leave their parent's tail.
     links: dict[int, tuple[Link, ...]] = field(default_factory=dict)
     skin: Skin = field(default_factory=Skin)  # Around the feet.
+    # Of a generated human's hips: half their width, and their back and front from between the hip joints.
+    girth: tuple[float, float, float] | None = None
 
     @classmethod
     def of(cls, skeleton: Skeleton) -> "Rig":

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..motion.rotations import Array, about, angles_between, blend, inverse, rotate, swing, unit
 from . import legs, touch, twist
-from .figure import HumanoidRig
+from .curves import cover
+from .figure import HumanoidRig, outwards
 from .pose import Pose, body_parents
 from .rig import FORWARD, LEFT, UP
 from .roles.anatomy import LIMBS, SIDES, numbered, trunk_roles
@@ -69,6 +70,7 @@ def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solut
         _space_arms(pose, figure, bone_map.arm_spacing)
     if not exact:
         legs.stand(pose, source, figure)
+        _clear_hips(pose, figure, source.fps)
     if bone_map.arm_spacing or not exact:
         touch.keep(pose, source, figure, bone_map.arm_spacing)
     twist.share(pose, figure, exact)
@@ -164,6 +166,23 @@ def _space_arms(pose: Pose, figure: HumanoidRig, degrees: float) -> None:
         hanging = np.clip(-(arm * (chest @ UP)).sum(-1), 0, 1)
         angles_out = np.radians(degrees) * hanging * (1 if side == "left" else -1)
         pose.rotate(figure.bones[role], about(chest @ FORWARD, angles_out))
+
+
+def _clear_hips(pose: Pose, figure: HumanoidRig, fps: float) -> None:
+    """Swing a hanging arm out until its hand is beside the hips. A hand before or behind the body stays there."""
+    if not figure.rig.girth:
+        return
+    (width, back, front), hips, leg = figure.rig.girth, figure.bones["hips"], figure.leg_length
+    width, turn = width + 0.02 * leg, pose.turn(hips)  # With half of the hand's thickness.
+    for side in figure.sides_with("upper_arm", "forearm", "hand"):
+        arm, hand, out = figure.bones[f"{side}.upper_arm"], figure.bones[f"{side}.hand"], outwards(side)[0]
+        palm = pose.carry(hand, figure.heads[hand] + 0.1 * leg * figure.hand_axes(side)[:, 0])
+        x, y, z = rotate(inverse(turn), palm - pose.carry(hips, figure.pelvis)).T
+        share = np.interp(out * x / width, [0.3, 0.6], [0, 1]) * np.interp(y / leg, [0.1, 0.3], [1, 0])
+        share *= np.interp(np.maximum(back - z, z - front) / leg, [0, 0.15], [1, 0])
+        reach = np.linalg.norm(palm - pose.head(arm), axis=-1).clip(min=0.3 * leg)
+        angles = cover(share * (width - out * x).clip(min=0) / reach, 0.1 * fps)
+        pose.rotate(arm, about(turn @ FORWARD, out * angles))
 
 
 def _same_joints(source: SourceMotion, figure: HumanoidRig) -> dict[int, int]:

@@ -9,7 +9,7 @@ from bpy.types import Object
 
 from ..rigs import selection
 
-_KEY, _VERSION = "kinemime_human", 1
+_KEY, _VERSION = selection.HUMAN_KEY, 1
 
 
 class StoredHuman(NamedTuple):

@@ -48,7 +48,7 @@ def _read(armature: Object, given: BoneMap | None) -> tuple[Rig, BoneMap]:
     bone_map = given or detect(rig)
     bone_map.check(rig)
     figure = HumanoidRig(rig, bone_map.bones)
-    rig = replace(rig, skin=skins.of_feet(armature, figure))
+    rig = replace(rig, skin=skins.of_feet(armature, figure), girth=skins.girth(armature, figure))
     if not given and not facing.looks_right(rig, figure.bones, figure.to_stage[1]):
         bone_map = detect(rig)
     return rig, bone_map

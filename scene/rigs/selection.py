@@ -4,6 +4,7 @@ from bpy.types import Context, Object, Scene
 
 from ..directions import objects
 
+HUMAN_KEY = "kinemime_human"  # On the mesh of a generated human.
 _remembered: dict[int, int] = {}  # Session numbers, of a scene and of its character. They outlast a new name.
 
 

@@ -1,4 +1,4 @@
-"""Reads the part of a character's meshes that is around the feet, at rest."""
+"""Reads the parts of a character's meshes that are around the feet and the hips, at rest."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from ...retarget.figure import HumanoidRig
 from ...retarget.rig import Skin
 from ..arrays import read_all
 from . import armatures
+from .selection import HUMAN_KEY
 
 _REACH = 1.5  # Legs' lengths from an ankle. A chibi's shoes may be longer than its legs.
 _ABOVE_ANKLE = 0.08
@@ -48,6 +49,20 @@ def of_feet(armature: Object, figure: HumanoidRig) -> Skin:
     weights = np.zeros((len(points), len(used)))
     np.add.at(weights, (rows, columns), shares)
     return Skin(np.array(points), tuple(used.tolist()), weights / weights.sum(1, keepdims=True).clip(min=1e-9))
+
+
+def girth(armature: Object, figure: HumanoidRig) -> tuple[float, float, float] | None:
+    """See `Rig.girth`. Other characters may wear a skirt or a sword there, so they are left to Arm Spacing."""
+    axes, metres = armatures.placement(armature)
+    for item, matrix, _ in _parts(armature):
+        if HUMAN_KEY in item.data:
+            vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
+            x, y, z = (vertices @ figure.to_stage.T - figure.pelvis).T / figure.leg_length
+            near = (y < 0) & (y > -0.2) & (np.abs(x) < 0.42)  # Fingertips at rest are further out.
+            if near.any():
+                width, back, front = figure.leg_length * np.array([np.abs(x[near]).max(), z[near].min(), z[near].max()])
+                return float(width), float(back), float(front)
+    return None
 
 
 def _halves(armature: Object) -> Iterator[tuple[Object, Array, str, list[str]]]:

@@ -12,6 +12,7 @@ from kinemime import KinemimeError
 from kinemime.bodies.capture import files
 from kinemime.cli import main
 from kinemime.motion.face import ARKIT
+from kinemime.motion.rotations import about
 from kinemime.scene.arrays import read_all
 from kinemime.scene.capture import body_rigs
 from kinemime.scene.export import textured_obj
@@ -51,6 +52,24 @@ def assert_like_a_new_take(armature):
         foot, planted = played.head[f"{side}.foot"], WALK.contacts[:, column]
         assert_allclose(foot[planted, 1], new.head[f"{side}.foot"][planted, 1], atol=0.003)
         assert 30 * np.linalg.norm(np.diff(foot, axis=0), axis=-1)[planted[1:] & planted[:-1]].mean() < 0.005
+
+
+@pytest.mark.parametrize("skeleton", ["mixamo", "soma"])
+def test_hanging_hands_stay_outside_wide_hips(addon, skeleton):
+    armature, body = add(skeleton=skeleton, sex="female", height=1.65, weight=125)
+    roles, rest = lookup.target(armature)[1].bones, points(body)
+    level = armature.data.bones[roles["left.thigh"]].head_local.z - 0.08
+    width = rest[(np.abs(rest[:, 2] - level) < 0.07) & (rest[:, 0] < 0.33), 0].max()
+    rotations = np.tile(np.eye(3), (*WALK.rotations.shape[:2], 1, 1))
+    for name, angle in (("LeftArm", -1.5), ("RightArm", 1.5)):
+        rotations[:, WALK.skeleton.names.index(name)] = about([0, 0, 1], angle)
+
+    kinemime.animate(armature, replace(WALK, rotations=rotations))
+
+    played = play(armature, roles, range(1, 3))
+    for side in ("left", "right"):
+        beside = np.abs(played.head[f"{side}.middle.1"] - played.head["hips"])[0, 0]
+        assert width < beside < width + 0.04
 
 
 def test_add_human_makes_the_character_with_what_was_asked_for(addon):
