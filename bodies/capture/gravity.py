@@ -22,6 +22,7 @@ _STEEPEST_OVER_LYING = 65  # Degrees. From a steeper angle, lying down looks lik
 _SAME_SIZE = 0.01  # A draft's body this close to its own size keeps it, and is moved instead.
 _SIZES = 0.45, 1.2  # Of a draft's body that represents a child or a tall person.
 _ADULTS, _CHILD = (1.52, 1.95), 1.2  # m. The floor is a rough clue, so a human above a child's height is a usual adult.
+_TODDLER = 0.9  # m. A floor that would make a human shorter than this is more likely a roof or a stage.
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,10 @@ def on_floor(bodies: Sequence[Body], pitch: float, known: int | None = None) -> 
         floor = (
             np.median(sure[sure > 1.35 * sure.max()]) if bodies[0].is_human else _middle(sure[sure > 1.15 * sure.max()])
         )
+    heights = np.array([body.height for body in bodies])
+    is_below = (standing > 0.5) & (lowest < floor - _LOWEST_EYE) & (heights * floor > _TODDLER * lowest)
+    if bodies[0].is_human and is_below.any():
+        floor = lowest[is_below].max()
     bodies = [body.moved(np.eye(3), -floor * UP) for body in bodies]
     bodies = [settled(body, standing[index] > 0.5, is_sized=index == known) for index, body in enumerate(bodies)]
     shift = -bodies[0].clip.root_positions[0] * (1 - UP)

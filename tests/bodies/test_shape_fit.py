@@ -99,6 +99,19 @@ def test_on_a_shared_floor_a_child_is_small_and_an_adult_is_never_tiny(height, e
     assert [body.vertices[:, 1].min() for body in bodies] == pytest.approx([0, 0, 0], abs=0.01)
 
 
+@pytest.mark.parametrize("known", [0, None])
+def test_a_person_on_a_roof_does_not_shrink_the_one_below(known):
+    view, adult = camera(distance=5, pitch=8), studio.subject(3, physique(1.7), face={})
+    view = replace(view, position=np.array([0, 3.0, 9]))
+    placed = [adult.moved(np.eye(3), np.array([x, y - adult.vertices[:, 1].min(), 0])) for x, y in ((-1, 1.7), (1, 0))]
+    seen = [replace(body, camera=view).moved(view.axes.T, -view.position @ view.axes) for body in placed]
+
+    bodies = gravity.on_floor(seen, 8, known)
+
+    assert [body.height for body in bodies] == pytest.approx([1.7, 1.7], abs=0.02)
+    assert [body.vertices[:, 1].min() for body in bodies] == pytest.approx([1.7, 0], abs=0.02)
+
+
 @pytest.mark.parametrize(("options", "said"), [({"height": 175}, "from 1.35 to 2.15"), ({"mesh": "robot"}, "human")])
 def test_a_bad_height_or_mesh_is_refused_with_what_is_allowed(heavy, options, said):
     with pytest.raises(KinemimeError, match=said):
