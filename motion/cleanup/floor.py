@@ -7,7 +7,7 @@ from ..constraints import LIMBS
 from ..rotations import Array, about, rotate, unit
 from ..skeleton import Skeleton, built_in
 from ..splicing import LEVEL, UP, shifted
-from ..warp import Warp, runs
+from ..warp import Warp, runs, smoothstep
 from .feet import FEET, eased
 from .limbs import limb
 
@@ -15,6 +15,7 @@ _TRUNK, _ARM, _FINGER = 0.04, 0.025, 0.005  # m, the least height of a joint in 
 _MOST_ARCH, _MOST_TURN = 0.6, 1.6  # Radians: of the back, and of a wrist.
 _HAND = 0.25  # m, beyond which no finger reaches.
 _FADE = 0.15  # s
+_FROM_KEY = 0.3  # s in which a change grows from a fixed frame. A hand keyed at the floor would flick otherwise.
 
 
 def body_raised(clip: Clip, fixed: Array) -> Clip:
@@ -69,7 +70,8 @@ def _least(needed: Array, fixed: Array, fps: float) -> Array:
     """The smallest smooth change [frames] that is at least `needed`."""
     if needed[~fixed].max(initial=0) <= 0:
         return np.zeros(len(needed))
-    low = eased(needed, fixed, fps)
+    away = np.abs(np.arange(len(needed))[:, None] - np.flatnonzero(fixed)).min(1, initial=len(needed)) / fps
+    low = eased(needed, fixed, fps) * smoothstep(away / _FROM_KEY)
     change = Warp(len(needed), 1, fps, _FADE, 0.05).pin(fixed).solve_between(low)
     return np.maximum(change, low).clip(min=0) * ~fixed
 

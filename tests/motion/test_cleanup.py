@@ -333,6 +333,7 @@ def test_kimodos_own_clips_meet_the_targets(shared):
         found = figures(result, constraints)
         assert found["slide, cm/s"] < 1.5 and found["lowest foot joint, cm"] > 0, path.name
         assert found.get("seam acceleration / rest", 0) < 1, path.name
+        assert found.get("seam jolt of any joint", 0) < 1, path.name
         assert all(miss < (6 if "path" in kind else 2) for kind, miss in misses(result, constraints).items()), path.name
         if clip.skeleton.name == "g1":
             assert_on_hinges(result)
