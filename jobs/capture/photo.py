@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from ...bodies.capture import gravity, picture
 from ...bodies.capture.picture import Picture
@@ -14,6 +15,9 @@ from . import detection
 from .estimators import estimator_for
 from .request import CaptureRequest
 from .stages import Stages
+
+# What the stages saw of each person of a cached photo. Dragging a joint does not change it.
+_looks: WeakKeyDictionary[detection.Finder, dict[Landmarks | None, Stages]] = WeakKeyDictionary()
 
 
 class Posing:
@@ -88,8 +92,11 @@ class Posing:
         return Camera(size, focal) if focal else detection.camera_for(self.picture, request.lens)
 
     def _detailed(self, body: Body, person: Landmarks | None) -> Body:
-        stages = Stages()
-        stages.look(self.picture, person)
+        looks = _looks.setdefault(self._finder, {})
+        if not (stages := looks.get(person)):
+            stages = Stages()
+            stages.look(self.picture, person)
+            looks[person] = stages
         body = stages.apply(body)
         self.notes += [note for note in stages.notes if note not in self.notes]
         return body

@@ -20,7 +20,10 @@ class CaptureStage(Protocol):
         """See the photo, or the next frame that shows the person. With only a box to go by, `person` is None."""
 
     def apply(self, body: Body) -> Body:
-        """The body has one frame for each look, and is not yet smoothed or put on the floor."""
+        """The body has one frame for each look, and is not yet smoothed or put on the floor.
+
+        A photo's stage is applied again after each dragged joint, so this must not change what was seen.
+        """
 
 
 STAGES: list[Callable[[], CaptureStage]] = [

@@ -1,6 +1,7 @@
 """Gives the human the colours of the photo, or of the frame of a video that shows the person best."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ...bodies.capture.texture.bake import bake
 from ...bodies.capture.texture.view import pixels_per_metre, view_of
 from ...bodies.person import Body
 from ...engine.mediapipe.draft import NAMES, Landmarks
+from ...engine.mediapipe.face import FaceLandmarks
 from . import parts
 
 _SHOULDERS = [NAMES.index(f"{side}_shoulder") for side in parts.SIDES]
@@ -30,10 +32,15 @@ class TextureStage:
         if not (body.is_human and self._best):
             return body
         frame, picture, person = self._best
-        posed, face = replace(body, clip=body.clip[frame : frame + 1]), parts.face(picture, person)
+        posed, face = replace(body, clip=body.clip[frame : frame + 1]), self._face
         outline = parts.outline(picture, person, _OUTLINE_PIXEL * pixels_per_metre(posed))
         view = view_of(posed, outline, face.pixels + 0.5 if face else None, _guessed(body, person))
         return replace(body, texture=bake(posed, picture, view))
+
+    @cached_property
+    def _face(self) -> FaceLandmarks | None:
+        assert self._best
+        return parts.face(*self._best[1:])
 
 
 def _guessed(body: Body, person: Landmarks) -> list[int]:

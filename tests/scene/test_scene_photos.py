@@ -6,11 +6,13 @@ import shutil
 import bpy
 import numpy as np
 import pytest
+from kinemime.jobs.capture import detection, parts
 from kinemime.operators.photo.base import viewport
 from kinemime.operators.photo.picking import Question
 from kinemime.panels.capture import KINEMIME_PT_capture
 from kinemime.scene.capture import views
 from kinemime.scene.directions import objects
+from kinemime.scene.humans import looks
 from kinemime.scene.rigs import lookup
 from numpy.testing import assert_allclose
 from PIL import Image
@@ -213,6 +215,22 @@ def test_a_click_takes_a_person_and_a_drag_gives_a_box_inside_the_picture():
     assert question.answer((290, 200), (291, 201), 4) == {"person": 2}
     assert question.answer((600, 200), (600, 200), 4) == question.answer((700, 0), (900, 300), 4) == {}
     assert question.answer((700, 300), (100, -20), 4) == {"box": (100, 0, 640, 300)}
+
+
+def test_a_drag_does_not_read_the_face_again_and_gives_what_a_fresh_look_gives(body, monkeypatch):
+    def dragged():
+        ops.photo_solve(joint="right_wrist", pixel=(320, 140))
+        (skin,) = of_kind("MESH")
+        return vertices(skin), looks.packed_image(skin).packed_file.data
+
+    with monkeypatch.context() as patch:
+        patch.delattr(parts, "face")
+        mesh, texture = dragged()
+    detection.free()
+    fresh_mesh, fresh_texture = dragged()
+
+    assert_allclose(mesh, fresh_mesh, atol=1e-5)
+    assert texture == fresh_texture
 
 
 @pytest.mark.parametrize("mesh", ["human", "mannequin"])
