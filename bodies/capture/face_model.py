@@ -99,7 +99,7 @@ def with_true_brows(landmarks: Array, image: Array) -> Array:
     points, (height, width) = landmarks[:, :2], image.shape[:2]
     up = (points[10] - points[152]) / 180  # About a millimetre.
     along = np.array([-up[1], up[0]])
-    steps = np.arange(-15, 16)
+    steps = np.arange(-20, 21)
     places = points[BROWS].mean(0)[:, None, None] + steps[:, None, None] * up + np.arange(-4, 5)[:, None] * along
     columns, rows = np.rint(places).clip(0, (width - 1, height - 1)).astype(int).transpose(3, 0, 1, 2)
     light = blurred(np.log(image[rows, columns].mean((2, 3)) + 8).T, 1.2)
@@ -108,10 +108,10 @@ def with_true_brows(landmarks: Array, image: Array) -> Array:
         steps[reach:-reach, None],
         np.minimum(light[: -2 * reach], light[2 * reach :]) - light[reach:-reach],
     )
-    votes = darkness.clip(0) ** 2 * np.exp(-((steps / 6) ** 2) / 2)
+    votes = darkness.clip(0) ** 2 * np.exp(-((steps / 12) ** 2) / 2)
     moved = landmarks.copy()
     moved[BROWS[0], :2] += ((votes * steps).sum(0) / (votes.sum(0) + 0.02))[:, None] * up
-    moved[BROWS[0], 2] += np.linalg.norm(landmarks[10] - landmarks[152]) / 60  # It puts them 3 mm too far forward.
+    moved[BROWS[0], 2] += np.linalg.norm(landmarks[10] - landmarks[152]) / 40  # It puts them 4.5 mm too far forward.
     return moved
 
 
