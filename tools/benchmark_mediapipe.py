@@ -12,6 +12,7 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from ..bodies.capture.picture import Picture, read
 from ..engine.mediapipe.draft import Landmarks
 from ..jobs.capture import loaded_networks, parts
 
+# MediaPipe smooths the body's crop through a clip and Kinemime does not, so their wrists differ there.
+_SAME_WRISTS = "hands at MediaPipe's wrists"
 _PEER = """
 import pickle, sys, time
 import numpy as np
@@ -49,6 +52,7 @@ for image in images:
     whole = seen["holistic"]
     points = {
         "hands at wrists": pixels([whole.left_hand_landmarks, whole.right_hand_landmarks], image),
+        "body": pixels([whole.pose_landmarks], image),
         "face at head": pixels([whole.face_landmarks], image),
         "hands alone": pixels(seen["hands"].multi_hand_landmarks, image),
         "face alone": pixels(seen["faces"].multi_face_landmarks, image),
@@ -88,7 +92,13 @@ def main() -> None:
             "hands alone": timed("hands alone", lambda each, known: parts.all_hands(each, known or ()), picture),
             "face alone": timed("face alone", lambda each, known: parts.all_faces(each, known or ()), picture),
         }
+        bodies = expected.pop("body")
+        expected[_SAME_WRISTS] = expected["hands at wrists"]
         if person := timed("pose", _person, picture):
+            for body in bodies:
+                found[_SAME_WRISTS] = [
+                    *timed(_SAME_WRISTS, parts.hands, picture, replace(person, pixels=body)).values()
+                ]
             found["hands at wrists"] = [*timed("hands at wrists", parts.hands, picture, person).values()]
             found["face at head"] = [*filter(None, [timed("face at head", parts.face, picture, person)])]
             if mask is not None:

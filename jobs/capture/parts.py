@@ -104,7 +104,7 @@ def _tracked(last: Part | None, found: Region, *, degrees: float, shift: float, 
     kept = last.next_region
     is_near = (
         abs(math.remainder(kept.angle - found.angle, math.tau)) <= math.radians(degrees)
-        and max(abs(kept.x - found.x), abs(kept.y - found.y)) <= shift * found.side
+        and np.abs(found.to_shares(np.array([kept.x, kept.y])) - 0.5).max() <= shift
         and abs(kept.side - found.side) <= scale * found.side
         and np.abs(found.to_shares(last.pixels) - 0.5).max() < (1 - margin) / 2
     )
