@@ -28,8 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     started, values = time.perf_counter(), vars(arguments)
     workflow = Photo(arguments.source, values, ToFile.from_options(arguments.output, values, RIG))
-    needs_blender = formats.ending(arguments.output) in CHARACTER_ENDINGS and not (arguments.rig or workflow.footage)
-    blender = client.starting("scene.headless.photo_tasks:get_ready", arguments.output)
+    ending = formats.ending(arguments.output)
+    needs_blender = ending in CHARACTER_ENDINGS and not (arguments.rig or workflow.footage)
+    blender = client.starting("scene.headless.photo_tasks:get_ready", arguments.output, ending=ending)
     with _keeping_what_is_done(workflow), blender if needs_blender else nullcontext():
         captured = with_progress(workflow.run())
     report = workflow.finish(captured).report

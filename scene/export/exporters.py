@@ -14,7 +14,7 @@ from ...retarget.roles.bone_map import BoneMap
 from ..files import gltf_files, importing
 from ..rigs import armatures
 from ..takes import take_list
-from . import character_parts, check, credits, extras, played_takes, shown_meshes, textures
+from . import character_parts, check, credits, extras, played_takes, shape_normals, shown_meshes, textures
 from .baked_rig import BakedRig
 from .bones import ExportedBones, Motion
 from .game_clips import Preset
@@ -87,8 +87,13 @@ def export(
     return report | {"reimport_error_cm": round(100 * max(errors), 3), "warnings": warnings}
 
 
-def export_still(characters: Sequence[Object], temp_path: Path, origin: Origin) -> list[str]:
-    """The pose is the file's own, so that any viewer shows it. The skin keeps its rest pose. Return warnings."""
+def export_still(
+    characters: Sequence[Object], temp_path: Path, origin: Origin, *, are_new_humans: bool = False
+) -> list[str]:
+    """The pose is the file's own, so that any viewer shows it. The skin keeps its rest pose. Return warnings.
+
+    Humans that nobody has edited are quicker to write.
+    """
     found, units = [character_parts.gather(armature) for armature in characters], bpy.context.scene.unit_settings
     owners, parts = (list(dict.fromkeys(item for each in found for item in each[kind])) for kind in (0, 1))
     for item in (*owners, *parts):
@@ -106,7 +111,7 @@ def export_still(characters: Sequence[Object], temp_path: Path, origin: Origin) 
                 modifier.show_viewport = modifier.show_render = is_skin
     extras.tidy([*owners, *parts, *(item.data for item in owners)])
     warnings = _prepare(parts, temp_path)
-    write(owners, parts, temp_path, origin, is_still=True)
+    write(owners, parts, temp_path, origin, is_still=True, are_new_humans=are_new_humans)
     return warnings + (check.compare_still(temp_path, wanted, causes) if temp_path.suffix != ".obj" else [])
 
 
@@ -138,6 +143,7 @@ def write(
     z_up: bool = False,
     source: dict[str, Any] | None = None,
     for_engine: bool = False,
+    are_new_humans: bool = False,
 ) -> None:
     """Run Blender's exporter on these armatures and parts. A still has the present pose, and no animation."""
     importing.enable_add_on(temp_path)
@@ -174,6 +180,7 @@ def write(
             use_selection=True,
             use_active_scene=True,
             export_extras=True,
+            export_morph_normal=not are_new_humans,
             export_influence_nb=8,  # As many as Godot reads.
             export_all_influences=not for_engine,
             export_rest_position_armature=not is_still,
@@ -185,6 +192,8 @@ def write(
         raise KinemimeError(f"Blender's exporter wrote nothing for {temp_path.name}. Write a .blend file instead.")
     if temp_path.suffix == ".glb":
         document, chunks = gltf_files.split(temp_path.read_bytes())
+        if are_new_humans:
+            chunks = shape_normals.added(document, chunks, parts)
         extras.carry_over(source or {}, document)
         credits.mark_document(document, origin)
         temp_path.write_bytes(gltf_files.joined(document, chunks))

@@ -82,12 +82,12 @@ def watched(work: Callable[[], T], first: Progress) -> Job[T]:
 
 
 @contextmanager
-def starting(task: str, subject: Path) -> Iterator[None]:
+def starting(task: str, subject: Path, **arguments: Any) -> Iterator[None]:
     """Start the second Blender while the block runs, with a task that only loads code. The next call finds it ready."""
     blender = _take()
     with ThreadPoolExecutor(1) as thread:
         try:
-            thread.submit(blender.call, task, subject)  # If it fails, so will the next call, which says why.
+            thread.submit(blender.call, task, subject, **arguments)  # If it fails, the next call says why.
             yield
         except BaseException:
             blender.dismiss()

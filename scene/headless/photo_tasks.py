@@ -1,6 +1,7 @@
 """The tasks for photos that `headless` runs. Each replaces the open file."""
 
 import importlib
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import bpy
 
 from ...bodies.capture import files
+from ...bodies.human.data import topology
 from ...motion.clip import Origin
 from ...retarget.roles.bone_map import load
 from .. import registering
@@ -22,9 +24,16 @@ from ..files import importing
 from ..properties import photo
 
 
-def get_ready() -> None:
-    """Import what takes longest in `write`: the check of an exported mesh needs this."""
-    importlib.import_module("scipy.spatial")
+def get_ready(ending: str) -> None:
+    """Load what takes longest in `write`, for a file with this ending."""
+    topology()
+    if ending != ".blend":
+        importlib.import_module("scipy.spatial")  # For the check of the exported mesh.
+    if ending == ".glb":  # The add-on loads most of its code at its first use.
+        importing.start_empty(24)
+        with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
+            exporters.write([], [], empty := Path(folder, "empty.glb"), Origin(), is_still=True)
+            importing.open_file(empty)
 
 
 def write(
@@ -54,7 +63,8 @@ def write(
             scene.frame_start, scene.frame_end = 1, round(take.frame_range[1])
         scene.frame_set(1)
         if not output.lower().endswith(".blend"):
-            return warnings + exporters.export_still(armatures, Path(temp_path), clip.origin)
+            are_new = not onto and all(body.is_human for body in bodies)
+            return warnings + exporters.export_still(armatures, Path(temp_path), clip.origin, are_new_humans=are_new)
         if not scene.camera:  # That of a rig's file stays, with its resolution.
             scene.camera, scene.render.resolution_percentage = camera, 100
             scene.render.resolution_x, scene.render.resolution_y = bodies[0].camera.size

@@ -1,5 +1,6 @@
 """The script that `headless` starts: a line of JSON in, a line out. It lies outside any package until it loads ours."""
 
+import gc
 import importlib
 import importlib.util
 import json
@@ -17,6 +18,7 @@ from typing import Any, NoReturn
 
 REPLY = b"kinemime-reply "  # Blender may have printed before this script began.
 _IDLE_SECONDS = 120  # Then it ends, since its memory is worth more than a quick start.
+_COLLECT_AFTER = 100_000  # New objects. At Python's usual 700, collecting takes a fifth of a GLB's export.
 
 
 def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
@@ -55,6 +57,7 @@ def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> d
 
 
 def serve(folder: Path) -> NoReturn:
+    gc.set_threshold(_COLLECT_AFTER)
     requests: queue.Queue[bytes] = queue.Queue()
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Nothing else may use the two pipes. On Windows, a library that loads waits for any read of standard input.

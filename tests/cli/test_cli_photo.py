@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from kinemime.cli import main
 from kinemime.motion import formats
-from kinemime.scene.files import importing
+from kinemime.motion.clip import Origin
+from kinemime.scene.export import exporters
+from kinemime.scene.files import gltf_files, importing
 from scipy.spatial import KDTree
 from support.photo_scenes import before_camera, joints, landmarks, of_kind, seen, sequence, two_skiers, vertices, video
 from support.rig_builders import humanoid
@@ -40,6 +42,42 @@ def test_a_blend_file_looks_through_the_camera_and_can_be_solved_again(photo, sk
     assert np.linalg.norm(seen(joints(bpy.context.object)) - wanted, axis=1).max() < 0.05 * height
     bpy.ops.kinemime.photo_solve(joint="left_wrist", pixel=(470, 120))
     assert np.abs(seen(joints(bpy.context.object))[4] - (470, 120)).max() < 3
+
+
+def glb_vectors(path):
+    """For each primitive, [vertices, vectors, 3]: the position, the normal, and both for each shape key."""
+    document, chunks = gltf_files.split(path.read_bytes())
+
+    def stored(holder, kind, count):
+        return np.frombuffer(chunks, kind, count, 8 + document["bufferViews"][holder["bufferView"]]["byteOffset"])
+
+    def read(accessor):
+        if not (sparse := accessor.get("sparse")):
+            return stored(accessor, "3f4", accessor["count"])
+        values, kind = np.zeros((accessor["count"], 3)), {5121: "u1", 5123: "u2", 5125: "u4"}
+        places = stored(sparse["indices"], kind[sparse["indices"]["componentType"]], sparse["count"])
+        values[places] = stored(sparse["values"], "3f4", sparse["count"])
+        return values
+
+    for primitive in document["meshes"][0]["primitives"]:
+        numbers = [
+            each[key] for each in (primitive["attributes"], *primitive["targets"]) for key in ("POSITION", "NORMAL")
+        ]
+        yield np.stack([read(document["accessors"][number]) for number in numbers], 1)
+
+
+def test_a_humans_glb_has_the_shape_keys_normals_that_blender_would_write(photo, skier, tmp_path):
+    photo(skier, "-o", "skier.blend")
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "skier.blend"))
+    (armature,) = of_kind("ARMATURE")
+    armature.rotation_euler.z += 1  # As one of several people stands.
+
+    for name, are_new in (("quick.glb", True), ("slow.glb", False)):
+        exporters.write([armature], of_kind("MESH"), tmp_path / name, Origin(), is_still=True, are_new_humans=are_new)
+
+    for quick, slow in zip(glb_vectors(tmp_path / "quick.glb"), glb_vectors(tmp_path / "slow.glb"), strict=True):
+        assert quick.shape[1] == 2 + 2 * 52
+        assert np.abs(quick - slow).max() < 1e-3
 
 
 def test_every_format_holds_the_models_mesh(photo, skier, tiny_body_model, tmp_path):
