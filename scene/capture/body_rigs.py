@@ -46,7 +46,7 @@ def reshape(scene: Scene, armature: Object, mesh: Object, body: Body) -> None:
     mannequin.set_bones(armature, rig, body.figure.joints @ to_scene, tails @ to_scene)
     change = body.figure.vertices @ to_scene - points(mesh.data.vertices)
     keys = mesh.data.shape_keys.key_blocks if mesh.data.shape_keys else ()
-    for vertices in (mesh.data.vertices, *(key.data for key in keys)):
+    for vertices in (mesh.data.vertices, *(key.points for key in keys)):
         vertices.foreach_set("co", (points(vertices) + change).astype(np.float32).ravel())
     mesh.data.update()
     if body.texture:
