@@ -44,10 +44,7 @@ def against_anny(python: str, people: list[Physique]) -> None:
         settings.write_text(json.dumps(bodies))
         subprocess.run([python, "-I", Path(__file__).with_name("peer_human.py"), settings, out], check=True)
         theirs = np.load(out)[:, mesh.makehuman]
-    ours = [
-        make_human(each).vertices + sum(weight * mesh.expressions[name] for name, weight in face.items())
-        for each, face in zip(people, faces, strict=True)
-    ]
+    ours = [make_human(each).vertices + mesh.expression(face) for each, face in zip(people, faces, strict=True)]
     gaps = (ours - theirs)[:, mesh.makehuman >= 0]
     gaps[..., 1] -= gaps[..., 1].mean(1, keepdims=True)  # Ours stand on the floor.
     distances = 1000 * np.linalg.norm(gaps, axis=-1)

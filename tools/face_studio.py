@@ -73,7 +73,7 @@ def portrait(person: int, expression: Mapping[str, float], turn: Array, lighting
     hairline = np.random.default_rng([person, 5]).uniform(0.05, 0.13)  # The highest leave the head bald.
     is_hair = (up > hairline) | ((ahead < -0.1) & (up > -0.04) & (hairline < 0.1))
     materials = np.where(is_hair, list(MATERIALS).index("Hair"), materials)
-    rest = rest + sum(weight * mesh.expressions[name] for name, weight in expression.items() if weight)
+    rest = rest + mesh.expression(expression)
     distance = random.uniform(0.7, 3)
     points = np.add(rest, (0, 0.02, 0.06)) @ turn.T - (0, 0, distance)
     camera = Camera((SIZE, SIZE), SIZE * distance / 0.36)

@@ -79,8 +79,7 @@ def subject(
         face = {name: weight for names, weight in zip(_EXPRESSIONS, weights, strict=True) for name in names}
     clip = replace(clip, face={name: np.array([weight]) for name, weight in face.items()})
     body = draft.human_body(make_human(shape or physique(seed=seed), "soma"), clip, Camera((1, 1), 1), (0, 0, 1, 1))
-    moves = (weight * topology().expressions[name] for name, weight in face.items())
-    body = replace(body, correctives=sum(moves, np.zeros_like(body.figure.vertices)))
+    body = replace(body, correctives=topology().expression(face))
     return body.moved(np.eye(3), np.array([0, -body.vertices[:, 1].min(), 0]))
 
 

@@ -1,6 +1,7 @@
 """Reads human.gguf, which tools/human_model makes: what all humans have in common."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -75,6 +76,11 @@ class Topology:
         moves = tensors["expressions"].take(self.in_full, 2).transpose(0, 2, 1).astype(np.float32, order="C")
         moves *= layout["step"]
         return dict(zip(layout["expressions"], moves, strict=True))
+
+    def expression(self, weights: Mapping[str, float]) -> Array:
+        """The moves [vertices, 3] of a face with these weights, by ARKit's names."""
+        moves = (weight * self.expressions[name] for name, weight in weights.items() if weight)
+        return sum(moves, np.zeros((len(self.in_full), 3)))
 
 
 @cache

@@ -36,8 +36,8 @@ def view_of(body: Body, outline: Array, face: Array | None, guessed: Collection[
     The limbs below the `guessed` joints are not seen, so whatever the photo has in their place is not theirs.
     """
     mesh, camera = topology(), body.camera
-    moves = (weights[0] * mesh.expressions[name] for name, weights in body.clip.face.items() if weights[0])
-    vertices = replace(body, correctives=sum(moves, np.zeros_like(body.figure.vertices))).vertices
+    moves = mesh.expression({name: weights[0] for name, weights in body.clip.face.items()})
+    vertices = replace(body, correctives=moves).vertices
     pixels, depths = camera.project(vertices), (camera.position - vertices) @ camera.axes[:, 2]
     a, b, c, d = vertices[mesh.faces.T]
     normals = np.zeros_like(vertices)
@@ -56,7 +56,7 @@ def view_of(body: Body, outline: Array, face: Array | None, guessed: Collection[
 
 
 def _between(values: Array, low: float, high: float) -> Array:
-    return smoothstep(((values - low) / (high - low)).clip(0, 1))
+    return smoothstep((values - low) / (high - low))
 
 
 def _is_unhidden(body: Body, pixels: Array, depths: Array) -> Array:
