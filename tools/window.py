@@ -38,9 +38,12 @@ def install(archive: Path, folder: Path) -> subprocess.CompletedProcess[str]:
 
 
 def drive(script: Path, folder: Path) -> subprocess.CompletedProcess[str]:
-    driver = Path(__file__).resolve().with_name("window_driver.py")
+    """Both scripts are copied into the folder, since a Blender in a chroot or a sandbox may not see the checkout."""
+    driver, steps = folder.absolute() / "window_driver.py", folder.absolute() / "window_steps.py"
+    shutil.copyfile(Path(__file__).with_name(driver.name), driver)
+    shutil.copyfile(script, steps)
     options = ("-noaudio", "--enable-event-simulate", "--window-geometry", 0, 0, *_SCREEN)
-    return blender(folder, *options, "--python", driver, "--", script.resolve(), window=True)
+    return blender(folder, *options, "--python", driver, "--", steps, window=True)
 
 
 def main() -> None:
