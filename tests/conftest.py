@@ -139,6 +139,20 @@ def addon():
 
 
 @pytest.fixture
+def file_add_ons_off():
+    """Switches off Blender's importers and exporters, and gives their names. Later tests get them back."""
+    import bpy  # noqa: F401  # isort: skip  # It puts addon_utils on the path.
+    import addon_utils
+
+    names = ("io_anim_bvh", "io_scene_fbx", "io_scene_gltf2")
+    for name in names:
+        addon_utils.disable(name, default_set=True)
+    yield names
+    for name in names:
+        addon_utils.enable(name, default_set=True)
+
+
+@pytest.fixture
 def one_thread(monkeypatch):
     """For tests that make many short takes, where threads that wait for a busy core cost more than they save."""
     from kinemime.scene.properties.settings import DEFAULT_PREFERENCES

@@ -23,19 +23,15 @@ from support.sample_clips import stranger, sway
 
 ops = bpy.ops.kinemime
 pytestmark = pytest.mark.usefixtures("one_thread")
-FILE_ADD_ONS = ("io_anim_bvh", "io_scene_fbx", "io_scene_gltf2")
 
 
-def test_blenders_file_add_ons_may_all_be_off(addon, tmp_path):
-    for name in FILE_ADD_ONS:
-        addon_utils.disable(name, default_set=True)
-
+def test_blenders_file_add_ons_may_all_be_off(addon, file_add_ons_off, tmp_path):
     ops.generate(prompt="a person waves", frames=6, steps=1)
 
     for ending in (".bvh", ".fbx", ".glb"):
         assert ops.export_clip(filepath=str(path := tmp_path / f"wave{ending}")) == {"FINISHED"}
         assert kinemime.load(path).frames == lookup.read_clip(bpy.context.object).frames
-    assert not any(addon_utils.check(name)[1] for name in FILE_ADD_ONS)
+    assert not any(addon_utils.check(name)[1] for name in file_add_ons_off)
 
 
 def test_the_first_of_two_takes_plays_again_and_is_a_source_at_once(addon):

@@ -124,10 +124,9 @@ def test_the_mannequins_blend_file_renders_the_figure(tmp_path):
     assert columns.mean() == pytest.approx(32, abs=8)
 
 
-def test_writing_and_reading_leave_the_open_file_alone(tmp_path, scene):
+def test_writing_and_reading_leave_the_open_file_alone(tmp_path, scene, file_add_ons_off):
     bpy.ops.mesh.primitive_cube_add()
     scene.render.fps = 24
-    addon_utils.disable("io_scene_fbx", default_set=True)
     clip, output = sway(frames=20, fps=60), Output(tmp_path / "Модели 模型" / "take.FBX")
 
     output.check(clip.skeleton)
