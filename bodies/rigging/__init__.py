@@ -1,0 +1,1 @@
+"""Gives a bare mesh a skeleton and weights, on plain arrays."""
