@@ -1,0 +1,1 @@
+"""Finds the joints of a bare humanoid mesh, from its shape."""
