@@ -32,18 +32,45 @@ POINTS = {
     "right_toe": (18, 32),
 }
 FLIP = np.array([1.0, -1.0, -1.0])  # Between a camera's axes and the networks': x right, y down, z away.
+_UNMOVED = 1e-6  # In metres, and in radians.
 _SOMA = Side(12, 13, 14, 67, 68, 69, 70), Side(40, 41, 42, 72, 73, 74, 75)
 _MHR = Side(74, 75, 77, 1, 2, 4, 7), Side(38, 39, 41, 17, 18, 20, 23)
 
 
 @dataclass(frozen=True, eq=False)
+class CameraPath:
+    """Where a moving camera is, in each frame of its body's clip."""
+
+    axes: Array  # [frames, 3, 3]
+    positions: Array  # [frames, 3]
+
+
+@dataclass(frozen=True, eq=False)
 class Camera:
-    """A pinhole camera, centred on the picture. By default it is at the origin and looks along -Z."""
+    """A pinhole camera, centred on the picture. By default it is at the origin and looks along -Z.
+
+    One that moves has a `path`. Its own axes and position are then those of the first frame.
+    """
 
     size: tuple[int, int]  # Width and height, in pixels.
     focal: float  # In pixels.
     axes: Array = field(default_factory=lambda: np.eye(3))  # In columns: to the right, up, and back, as in Blender.
     position: Array = field(default_factory=lambda: np.zeros(3))
+    path: CameraPath | None = None
+
+    def along(self, axes: Array, positions: Array) -> "Camera":
+        """The same lens with these axes [frames, 3, 3] and positions [frames, 3]. If they never change, it is still."""
+        moves = max(np.ptp(axes, axis=0).max(), np.ptp(positions, axis=0).max()) > _UNMOVED
+        return replace(self, axes=axes[0], position=positions[0], path=CameraPath(axes, positions) if moves else None)
+
+    def at(self, frame: int) -> "Camera":
+        """A still camera that sees what this one sees in a frame."""
+        return Camera(self.size, self.focal, self.path.axes[frame], self.path.positions[frame]) if self.path else self
+
+    def moved(self, turn: Array, shift: Array, scale: float = 1.0) -> "Camera":
+        """Scale its way about the origin, turn it about the origin, and then shift it."""
+        path = self.path and CameraPath(turn @ self.path.axes, scale * self.path.positions @ turn.T + shift)
+        return replace(self, axes=turn @ self.axes, position=scale * turn @ self.position + shift, path=path)
 
     def project(self, points: Array) -> Array:
         """Give the pixels [..., 2] of points [..., 3] in the world."""
@@ -113,8 +140,7 @@ class Body:
         """Turn body and camera together about the origin, then shift them, so that the picture stays the same."""
         clip = with_rotations(self.clip, 0, turn @ self.clip.rotations[:, 0])
         clip = replace(clip, root_positions=clip.root_positions @ turn.T + shift)
-        camera = replace(self.camera, axes=turn @ self.camera.axes, position=turn @ self.camera.position + shift)
-        return replace(self, clip=clip, camera=camera)
+        return replace(self, clip=clip, camera=self.camera.moved(turn, shift))
 
     def scaled(self, factor: float) -> "Body":
         """Scale the body and its distance from the camera together, so that the picture stays the same."""
@@ -126,6 +152,7 @@ class Body:
         return replace(
             self,
             clip=replace(clip, skeleton=skeleton, root_positions=eye + factor * (clip.root_positions - eye)),
+            camera=self.camera.moved(np.eye(3), (1 - factor) * eye, factor),
             figure=replace(figure, joints=factor * figure.joints, vertices=factor * figure.vertices),
             correctives=None if self.correctives is None else factor * self.correctives,
             shape=shape and shape | {"height": factor * shape["height"], "weight": factor**3 * shape["weight"]},

@@ -94,6 +94,8 @@ def _arrays(body: Body) -> dict[str, Array]:
     }
     if body.shape is not None:
         arrays |= {"shape_names": np.array(list(body.shape), str), "shape_values": np.array(list(body.shape.values()))}
+    if camera.path:
+        arrays |= {"camera_path_axes": camera.path.axes, "camera_path_positions": camera.path.positions}
     if body.texture:
         arrays["texture"] = np.frombuffer(body.texture, np.uint8)
     return arrays
@@ -111,9 +113,7 @@ def _body(arrays: Mapping[str, Array]) -> Body:
     np.put_along_axis(weights, carriers, numbers(arrays, "skin_weights", carriers.shape), 1)
     joints = numbers(arrays, "rest_joints", (len(clip.skeleton), 3))
     materials = numbers(arrays, "materials", (len(faces),))
-    width, height = numbers(arrays, "image_size", (2,)).astype(int).tolist()
     left, top, right, bottom = numbers(arrays, "box", (4,)).tolist()
-    camera = Camera((width, height), float(numbers(arrays, "camera_focal", ())))
     shape = None
     if "shape_names" in arrays:
         names = arrays["shape_names"].astype(str).ravel().tolist()
@@ -121,13 +121,24 @@ def _body(arrays: Mapping[str, Array]) -> Body:
     return Body(
         clip,
         SkinnedMesh(np.array([0, 0, 1.0]), joints, vertices, faces, materials.astype(int), weights),
-        replace(camera, axes=numbers(arrays, "camera_axes", (3, 3)), position=numbers(arrays, "camera_position", (3,))),
+        _camera(arrays, clip.frames),
         (left, top, right, bottom),
         numbers(arrays, "correctives", vertices.shape) if "correctives" in arrays else None,
         numbers(arrays, "uvs", (len(faces), 3 if shape is None else 4, 2)) if "uvs" in arrays else None,
         {key: arrays[key] for key in keys},
         shape,
         arrays["texture"].tobytes() if "texture" in arrays else None,
+    )
+
+
+def _camera(arrays: Mapping[str, Array], frames: int) -> Camera:
+    width, height = numbers(arrays, "image_size", (2,)).astype(int).tolist()
+    camera = Camera((width, height), float(numbers(arrays, "camera_focal", ())))
+    if "camera_path_axes" in arrays:
+        axes = numbers(arrays, "camera_path_axes", (frames, 3, 3))
+        return camera.along(axes, numbers(arrays, "camera_path_positions", (frames, 3)))
+    return replace(
+        camera, axes=numbers(arrays, "camera_axes", (3, 3)), position=numbers(arrays, "camera_position", (3,))
     )
 
 
