@@ -1,4 +1,4 @@
-"""What the world stage is given, and what it gives back. A row is one of the evenly spaced frames that were looked at."""
+"""What the world stage takes and gives. A row is one of the evenly spaced frames that were looked at."""
 
 from dataclasses import dataclass, fields, replace
 
