@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict,
 from .errors import refusal
 
 if TYPE_CHECKING:
-    from bpy.types import Action, Object
+    from bpy.types import ID, Action, Object
 
     from .motion.clip import Clip
     from .motion.constraints import Constraint
@@ -41,6 +41,7 @@ class Option:
     panel: str = ""  # The label of a field of `scene.kinemime` that holds it, under its keyword.
     slider: tuple[float, float] | None = None  # How far that field can be dragged, if not to the limits.
     may_be_file: bool = False  # A word with a file's ending is a path.
+    in_scene: bool = False  # It names an object or a collection. In Python it may be that thing itself.
     name: str = ""  # In flags, job files, operators and `Values`. By default it is the keyword.
     keyword: str = ""  # In Python: the name of the field that declares it.
 
@@ -150,6 +151,7 @@ _TARGETS = "other (hand), still, X Y Z in metres with Y up, or an object's name"
 File: TypeAlias = str | Path | None
 Motion: TypeAlias = "Clip | Action | File"
 Target: TypeAlias = "str | Sequence[float] | Object | None"
+Named: TypeAlias = "str | ID | None"
 Words: TypeAlias = str | Sequence[str] | None
 Frames: TypeAlias = tuple[int, int] | None
 
@@ -160,6 +162,10 @@ def _frames(help: str) -> Option:
 
 def _shape(help: str) -> Option:
     return Option("word", help, "SHAPE", may_be_file=True)
+
+
+def _named(help: str, panel: str = "") -> Option:
+    return Option("text", f"{help}: an object or a collection in the rig's file", "NAME", panel=panel, in_scene=True)
 
 
 _IN_PLACE = Option("switch", "Take the travel out")
@@ -178,7 +184,13 @@ class ComputeOptions(TypedDict, total=False):
     threads: Annotated[int | None, Option("integer", "By default one for each core, up to 32", limits=(1, 256))]
 
 
-class EditOptions(TypedDict, total=False):
+class StagingOptions(TypedDict, total=False):
+    """Each becomes a cue, or a part of the cue whose name its own begins with. See `edits/cues.py`."""
+
+    ground: Annotated[Named, _named("What the character walks on", panel="Ground")]
+
+
+class EditOptions(StagingOptions, total=False):
     mirror: Annotated[bool, Option("switch", "Swap left and right")]
     stance: Annotated[Motion, Option("input", "Begin and end at rest in a pose of this clip", "CLIP")]
     stance_frame: Annotated[int | None, Option("integer", "The stance's frame: a file's counts from 0")]
@@ -381,6 +393,7 @@ class JobOptions(  # type: ignore[misc]
 
 
 COMPUTE = table(ComputeOptions)
+STAGING = table(StagingOptions)
 EDITS = table(EditOptions)
 GENERATE = table(GenerateOptions)
 CONVERT = table(ConvertOptions)

@@ -7,19 +7,34 @@ from typing import Protocol
 
 import numpy as np
 
-from ..errors import refusal
+from ..errors import KinemimeError, refusal
 from ..motion.cleanup import hinges
 from ..motion.clip import Clip, with_fingers
+from ..motion.environment import Surface
 from ..motion.face import Face, mixed
 from ..motion.rotations import Array
 from ..retarget import fitting
 from ..retarget.figure import HumanoidRig
+from ..retarget.flesh import Flesh
 from ..retarget.pose import Pose
 from ..retarget.source import SourceMotion
 from . import blending, parts
 from .clip_pose import ClipPose
 
 Warn = Callable[[str], object]
+
+
+class Scenery(Protocol):
+    """The character's meshes and the things around it, in metres on its stage. Frames are the scene's."""
+
+    @property
+    def flesh(self) -> Flesh: ...
+
+    def surface(self, name: str, frame: int, box: Array | None = None, without: Collection[str] = ()) -> Surface:
+        """An object or a collection, but for the things named in `without`. `box` [2, 2] crops it in x and z."""
+
+    def followed(self, name: str, frames: Array) -> tuple[Array, Array]:
+        """An object's axes [frames, 3, 3] and its place [frames, 3]. A collection goes by its first object."""
 
 
 class Editable(Protocol):
@@ -55,6 +70,8 @@ class Editable(Protocol):
 
     def target(self, side: str, target: str | tuple[float, ...]) -> tuple[Array | None, Array]:
         """The turns and places of an object, by its name, or the place of a point."""
+
+    def scenery(self) -> Scenery: ...
 
     def restore_travel(self) -> None:
         """Call this before moving the hips, so that a take in place has its travel while it is edited."""
@@ -126,6 +143,9 @@ class EditableClip:
                 name=target,
             )
         return None, np.array(target) @ self.figure.to_world
+
+    def scenery(self) -> Scenery:
+        raise KinemimeError("A clip has no scene. Put it on a character first.")
 
     def restore_travel(self) -> None:
         pass

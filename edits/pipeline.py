@@ -7,7 +7,7 @@ from ..motion.clip import Clip, noted
 from ..motion.splicing import shifted
 from ..motion.travel import removed, restored
 from ..retarget import source
-from . import hands, layer, loop, mirror, pins, retime, stance, travel, trim
+from . import hands, layer, loop, mirror, pins, retime, staging, stance, travel, trim
 from .blending import Span
 from .editable import EditableClip, Warn
 from .settings import Edits
@@ -26,7 +26,7 @@ class Edit(Protocol):
         """Change an `Editable`. Trim, retime, mirror and loop take only clips; see `scene/edits/` for actions."""
 
 
-PIPELINE: tuple[Edit, ...] = (trim, retime, mirror, loop, layer, stance, travel, hands, pins)
+PIPELINE: tuple[Edit, ...] = (trim, retime, mirror, loop, layer, stance, travel, hands, staging, pins)
 
 
 def asked(edits: Edits) -> list[Edit]:
@@ -44,28 +44,33 @@ def check(edits: Edits, frames: Span) -> None:
 
 
 def edited(clip: Clip, edits: Edits, warn: Warn = lambda warning: None) -> Clip:
-    """A new clip. One that is bound for a rig only notes its hands and pins, since the rig's body differs."""
+    """A new clip. One that is bound for a rig only notes its hands, cues and pins, since bodies differ."""
     check(edits, (0, clip.frames - 1))
     if not edits:
         return clip
     source.check(clip)
+    staging.check_for_rig(edits.cues, edits.for_rig)
     if removed(clip) is not None:  # It is edited with its travel, and stays in place.
         clip, edits = restored(clip), replace(edits, travel=edits.travel or "in_place")
     elif edits.travel in ("hips", "root") and (way := travel.found_travel(clip, warn)) is not None:
         clip = shifted(clip, way)
     take = EditableClip(clip, warn)
-    for edit in asked(replace(edits, hands={}, pins={}) if edits.for_rig else edits):
+    now = replace(edits, hands={}, pins={}, cues=()) if edits.for_rig else replace(edits, cues=())
+    for edit in asked(now):
         edit.apply(take, edits)
         take.commit()
         if edit is loop:  # Only now is its length known.
             check(replace(edits, range=None, speed=1.0), (0, take.clip.frames - 1))
-    return _noted_for_rig(take.clip, edits) if edits.for_rig else take.clip
+    if edits.for_rig or edits.cues:
+        return _noted_for_rig(take.clip, edits if edits.for_rig else Edits(cues=edits.cues))
+    return take.clip
 
 
 def _noted_for_rig(clip: Clip, edits: Edits) -> Clip:
     """What earlier edits left to the rig stays, unless these replace it."""
     earlier = Edits.left_in(clip)
     shaping, pinning = edits if edits.hands else earlier, edits if edits.pins else earlier
+    replaced = {cue.kind for cue in edits.cues}
     waiting = Edits(
         loop_speed=edits.loop_speed or earlier.loop_speed,
         stance=edits.stance or earlier.stance,
@@ -74,5 +79,6 @@ def _noted_for_rig(clip: Clip, edits: Edits) -> Clip:
         pins=pinning.pins,
         pin_range=pinning.pin_range,
         keep_offset=pinning.keep_offset,
+        cues=(*(cue for cue in earlier.cues if cue.kind not in replaced), *edits.cues),
     )
     return noted(clip, on_rig=waiting.entry())

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,12 +14,13 @@ from ..motion.clip import Clip
 from ..motion.rotations import from_rotation_vectors, to_rotation_vectors
 from ..motion.skeleton import Skeleton, built_in
 from ..motion.splicing import part
-from ..options import CONVERT, DIRECTIONS, Table, Values, fields_from, listed
+from ..options import CONVERT, DIRECTIONS, STAGING, Table, Values, fields_from, listed
 from ..retarget import source
 from ..retarget.placing import RootMotion
 from ..retarget.roles.anatomy import SIDES
 from ..retarget.source import MappedSkeleton
 from .blending import Span
+from .cues import Cue, cues_from
 
 OTHER, STILL = "other", "still"
 _VERSION = 1
@@ -50,15 +51,20 @@ class Edits:
     pins: dict[str, PinTarget] = field(default_factory=dict)  # By side.
     pin_range: Span | None = None
     keep_offset: bool = False  # A hand rides on its object as it lies to it at first, rather than go to its origin.
+    cues: tuple[Cue, ...] = ()  # What to do with the scene.
     plain: dict[str, Any] = field(default_factory=dict)  # By name, the options that are set and need no field.
     for_rig: bool = False  # The clip is bound for a rig, where it gets its hands and its loop speed.
 
     def __bool__(self) -> bool:
         timing, body = self.range or self.speed != 1 or self.loop, self.mirror or self.layer or self.stance
-        return bool(timing or body or self.travel or self.hands or self.pins or self.plain)
+        return bool(timing or body or self.travel or self.hands or self.pins or self.cues or self.plain)
 
     def entry(self) -> dict[str, Any]:
         """What is asked of generation or left to a rig, as JSON."""
+        seldom = {
+            "cues": [asdict(cue) | {"span": cue.span and list(cue.span)} for cue in self.cues],
+            "plain": self.plain,
+        }
         return {
             "version": _VERSION,
             "mirror": self.mirror,
@@ -70,7 +76,7 @@ class Edits:
             "pins": {side: each if isinstance(each, str) else list(each) for side, each in self.pins.items()},
             "pin_range": self.pin_range and list(self.pin_range),
             "keep_offset": self.keep_offset,
-        } | ({"plain": self.plain} if self.plain else {})
+        } | {name: value for name, value in seldom.items() if value}
 
     @classmethod
     def left_in(cls, clip: Clip) -> "Edits":
@@ -95,9 +101,10 @@ class Edits:
                 pins={side: x if isinstance(x, str) else tuple(map(float, x)) for side, x in entry["pins"].items()},
                 pin_range=entry["pin_range"] and tuple(entry["pin_range"]),
                 keep_offset=bool(entry["keep_offset"]),
+                cues=tuple(map(Cue.from_entry, entry.get("cues", ()))),
                 plain=dict(entry.get("plain", {})),
             )
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise KinemimeError("The clip's record of its edits is damaged. Make or export the clip again.") from error
 
 
@@ -118,7 +125,8 @@ def edits_from(values: Values, load: Load, options: Table = CONVERT) -> Edits:
     found["hands"] = {side: _hand_shape(shape, load) for side, shape in shapes.items() if shape is not None}
     found["pins"] = {side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given}
     found["travel"] = _travel(given.get("travel"), bool(given.get("in_place")))
-    unread = (name for name in given if name not in (*found, *_READ_TOGETHER) and given[name] is not False)
+    found["cues"] = cues_from(given)
+    unread = (name for name in given if name not in (*found, *_READ_TOGETHER, *STAGING) and given[name] is not False)
     found["plain"] = {name: options[name].typed(given[name]) for name in unread}
     for name, value in found["plain"].items():
         options[name].check(value)

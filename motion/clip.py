@@ -109,11 +109,20 @@ def left_to_rig(clip: Clip, times: Array, is_cut: bool = False) -> Any:
     if not isinstance(entry, dict):
         return entry
     reach = np.abs(np.diff(times)).min() / 2 if len(times) > 1 else 0
-    for edit, key in (("hands", "hands_range"), ("pins", "pin_range")):
-        match entry.get(key):
+
+    def moved(span: Any) -> Any:
+        """An empty list if none of its frames is left."""
+        match span:
             case [int(first), int(last)]:
-                inside = np.flatnonzero((first - reach <= times) & (times <= last + reach))
-                entry = entry | ({key: inside[[0, -1]].tolist()} if len(inside) else {key: None, edit: {}})
+                inside = np.flatnonzero((first - reach <= times) & (times <= last + reach)).tolist()
+                return inside[:1] + inside[-1:]
+        return span
+
+    for edit, key in (("hands", "hands_range"), ("pins", "pin_range")):
+        entry = entry | ({key: None, edit: {}} if (span := moved(entry.get(key))) == [] else {key: span})
+    if isinstance(entry.get("cues"), list):
+        cues = [cue | {"span": moved(cue.get("span"))} for cue in entry["cues"] if isinstance(cue, dict)]
+        entry = entry | {"cues": [cue for cue in cues if cue["span"] != []]}
     return entry | {"stance": None, "loop_speed": None} if is_cut else entry  # Both need the clip's own ends.
 
 

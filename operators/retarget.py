@@ -9,10 +9,10 @@ from bpy.types import Context, Operator
 from .. import inputs
 from ..errors import KinemimeError
 from ..files import written_whole
-from ..options import CONVERT, OUTPUT, SOURCE
+from ..options import CONVERT, OUTPUT, SOURCE, STAGING
 from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
-from ..scene.properties.from_options import with_options
+from ..scene.properties.from_options import panel_values, with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.rigs import selection
 from .base import NeedsArmature, QuickOperator, conclude, given, show
@@ -47,7 +47,7 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
         from ..workflows.retarget import Retarget
         from ..workflows.to_character import ToCharacter
 
-        armature, values = selection.character(context), given(self)
+        armature, values = selection.character(context), panel_values(context.scene, STAGING) | given(self)
         chosen = bone_map.load(absolute(self.map)) if self.map else None
         to = ToCharacter(armature, self._root_motion(context), bone_map=chosen, reduce=values.get("reduce"))
         values |= {"rig": armature, "in_place": None, "source_armature": self.armature}

@@ -58,11 +58,15 @@ class KINEMIME_PT_directions(_UnderGenerate, Panel):
         column = layout.column(align=True)
         column.operator_menu_enum("kinemime.direction_use", "kind", icon="RESTRICT_SELECT_OFF")
         column.operator("kinemime.poses_from_keys", icon="KEYFRAME_HLT")
-        as_form(layout.column()).prop(directing, "start_frame")
+        form = as_form(layout.column())
+        form.prop(context.scene.kinemime, "ground")
+        form.prop(directing, "start_frame")
 
 
 def _direction(layout: UILayout, found: Any) -> None:
     layout.prop(found, "character")
+    for name in ("target", *objects.CUES[found.kind]) if found.kind in objects.CUES else ():
+        layout.prop(found, name)
     frames = layout.column(align=True)
     frames.prop(found, "frame")
     frames.prop(found, "last_frame" if found.kind == "path" else "hold")

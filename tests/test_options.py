@@ -51,7 +51,7 @@ def test_a_functions_keywords_are_typed_and_shown(name):
 
 
 def test_the_types_name_things_that_exist():
-    names = dict.fromkeys(("Action", "Object", "Clip", "Constraint", "Array", "RootMotion"), object)
+    names = dict.fromkeys(("ID", "Action", "Object", "Clip", "Constraint", "Array", "RootMotion"), object)
 
     assert typing.get_type_hints(options.JobOptions, vars(options) | names).keys() >= {"stance", "noise"}
 
@@ -70,6 +70,7 @@ def test_operators_take_all_of_their_commands_options(addon):
 def test_no_option_of_generate_or_convert_is_left_unread():
     read_apart = {"quick", "in_place", "stance_frame", "left_hand", "right_hand", "pin_left", "pin_right"}
     held = {each.name for each in (*fields(Request), *fields(Edits))} | read_apart | set(options.COMPUTE)
+    held |= {each.keyword for each in options.STAGING.values()}  # As cues.
 
     assert {each.keyword for each in (options.GENERATE | options.CONVERT).values()} <= held
 

@@ -11,6 +11,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ..edits import pipeline
+from ..edits.cues import named
 from ..edits.settings import Edits
 from ..errors import KinemimeError, code_of
 from ..jobs.generate import Request, request_of
@@ -31,6 +32,7 @@ from ..scene.files.paths import absolute
 from ..scene.rigs import armatures, lookup, mapping
 from ..scene.rigs.characters import Character, place_and_choose
 from ..scene.rigs.spaces import CharacterSpace, Proportions
+from ..scene.staging import scenery
 from ..scene.takes import add, retakes
 from ..scene.takes.play import play
 from ..scene.takes.take_settings import TakeSettings
@@ -133,6 +135,12 @@ class ToTake(ToCharacter):
 
     def prepare(self, request: Request) -> Request:
         armature, is_given = self.character.armature(), bool(request.constraints or request.redo or request.after)
+        scenery.check(cues := request.edits.cues)
+        if self._settings.kind != "new":  # They are for the new frames alone, and count the scene's.
+            self._settings = replace(self._settings, cues=cues)
+            request = replace(request, edits=replace(request.edits, cues=()))
+        elif named(cues):  # A new mannequin stands in the scene too.
+            request = replace(request, edits=replace(request.edits, for_rig=True))
         if armature and (request.edits or request.speed is not None):
             hands.check(armature, CharacterSpace.of(armature), request.edits)
             if self._settings.kind == "new":
@@ -201,6 +209,8 @@ class ToTake(ToCharacter):
         # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
         if request.cleanup and not (request.edits.mirror or request.parts) and space.skeleton.name != "g1":
             self._settings = replace(settings, goals=self._directions.goals)
+        scenery.check(self._directions.cues)
+        self._settings = replace(self._settings, cues=(*settings.cues, *self._directions.cues))
         return replace(request, constraints=self._directions.constraints)
 
     def worded(self, message: str) -> str:
@@ -223,7 +233,7 @@ class ToTake(ToCharacter):
             armature, clip, found = self.character.ready_for(bpy.context, clip)
             warnings += found
             goals = settings.goals if request.loop or settings.fps == armatures.frame_rate() else None
-            take = play(armature, clip, self.root_motion, goals=goals, first=settings.first)
+            take = play(armature, clip, self.root_motion, goals=goals, cues=settings.cues, first=settings.first)
         elif not (armature and (source := kept.action_on(armature))):
             warnings.append("The action or the rig was changed meanwhile, so the new frames are a take of their own.")
             return super()._add(clip, name, warnings)
@@ -234,7 +244,7 @@ class ToTake(ToCharacter):
             last = settings.last if settings.kind == "retake" else kept.sampled.start + clip.frames - 1
             made = range(settings.first, last + 1)
             take = retakes.splice(
-                armature, kept.space, source, kept.sampled, clip, made, settings.goals, self.root_motion
+                armature, kept.space, source, kept.sampled, clip, made, settings.goals, self.root_motion, settings.cues
             )
         warnings += take.report.warnings
         if self.root_motion == "in_place" and request.constraints:
@@ -255,7 +265,8 @@ class ToTakeAgain(ToTake):
         is_exact = writer.origin(take).settings.get("precision") == "exact"
         settings = TakeSettings.of(take) or TakeSettings(precision="exact" if is_exact else "auto")
         if settings.kind == "new" and settings.fps != armatures.frame_rate():
-            settings = replace(settings, goals=RigGoals())  # They are on frames that now mean other times.
+            # They are on frames that now mean other times.
+            settings = replace(settings, goals=RigGoals(), cues=tuple(cue for cue in settings.cues if not cue.span))
         super().__init__(armature, settings)
         self._is_same, self._is_source_lost = same_seed, False
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...edits import mirror, pipeline
+from ...edits import mirror, pipeline, staging
 from ...edits.settings import Edits
 from ...engine import self_check
 from ...engine.ops import Backend
@@ -136,6 +136,7 @@ class Generation:
         if self._retake:
             frames = (request.redo or self._retake.clip).frames
         pipeline.check(edits, (0, frames - 1))
+        staging.check_for_rig(edits.cues, edits.for_rig)
         if edits.hands or edits.pins or request.parts:
             pose = part(self._kept, slice(1)) if self._kept else at_rest(self.skeleton)
             pipeline.edited(pose, Edits(hands=edits.hands, pins=edits.pins, for_rig=edits.for_rig))

@@ -22,6 +22,8 @@ KINDS = [
 LABELS = {kind: label for kind, label, *_ in KINDS}
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 LIMBS = {kind: label.replace(" ", "") for kind, label in LABELS.items() if "." in kind}  # As constraints name them.
+# The kinds that become cues for staging and not constraints, each with its properties that go into `Cue.more`.
+CUES: dict[str, tuple[str, ...]] = {}
 _COLLECTION, _MADE = "Directions", "kinemime_made"
 
 
@@ -33,6 +35,10 @@ def settings(item: Object | None) -> Any:
     """None unless it is a direction. Merely reading the property would store it on every object."""
     is_set = item is not None and hasattr(Object, "kinemime_direction") and item.is_property_set("kinemime_direction")
     return item.kinemime_direction if item and is_set and item.kinemime_direction.kind != "none" else None
+
+
+def is_cue(item: Object) -> bool:
+    return item.kinemime_direction.kind in CUES
 
 
 def directed_by(item: Object | None) -> Object | None:

@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 from bpy.types import Object, Scene
 
+from ...edits.cues import Cue
 from ...edits.settings import FARTHEST
 from ...errors import KinemimeError, Wording
 from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along, listed
@@ -36,12 +37,13 @@ class FrameMap:
 
 @dataclass(frozen=True, eq=False)
 class SceneConstraints:
-    """The goals count the scene's frames."""
+    """The goals and the cues count the scene's frames."""
 
     frame_map: FrameMap
     constraints: list[Constraint] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # The object of each constraint.
     goals: RigGoals = field(default_factory=RigGoals)
+    cues: list[Cue] = field(default_factory=list)
 
     def wording(self) -> Wording:
         """Show scene frame numbers and object names in a warning."""
@@ -75,7 +77,9 @@ def read(
     scale: float,
 ) -> SceneConstraints:
     """What is asked of the frames that are `made`. Places are at the model's size, times `scale`."""
-    asked, matrices = SceneConstraints(frame_map), _matrices(scene, items, made)
+    asked = SceneConstraints(frame_map, cues=[_cue(item) for item in items if objects.is_cue(item)])
+    items = [item for item in items if not objects.is_cue(item)]
+    matrices = _matrices(scene, items, made)
     for item in items:
         frames, kind = np.array(list(matrices[item])), item.kinemime_direction.kind
         if not len(frames):
@@ -111,6 +115,13 @@ def read(
         asked.constraints.append(constraint)
         asked.names.append(item.name)
     return asked
+
+
+def _cue(item: Object) -> Cue:
+    """It is about its target, or without one about the object itself."""
+    found, frames = item.kinemime_direction, objects.frames(item)
+    more = {name: getattr(found, name) for name in objects.CUES[found.kind]}
+    return Cue(found.kind, (found.target or item).name, (frames[0], frames[-1]), more)
 
 
 def _spread(frame_map: FrameMap, frames: Array) -> tuple[Array, Array]:

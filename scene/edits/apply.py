@@ -8,6 +8,7 @@ from ...retarget.roles.bone_map import BoneMap
 from ..actions import sampling
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
+from ..staging import scenery
 from . import hands, mirroring, timing
 from .editable import EditableAction
 
@@ -15,6 +16,7 @@ from .editable import EditableAction
 def apply(armature: Object, edits: Edits, bone_map: BoneMap | None = None) -> list[str]:
     """Change the assigned action itself, and return warnings. Trim, retime and mirror keep the user's keys."""
     pipeline.check(edits, sampling.extent(armature))
+    scenery.check(edits.cues)
     if edits.range:
         timing.trim(armature, *edits.range)
     if edits.speed != 1:

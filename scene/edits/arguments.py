@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.types import Action, Object
+from bpy.types import ID, Action, Object
 
 from ...edits.parts import SHAPES, UNKEYED
 from ...errors import KinemimeError
 from ...motion.clip import Clip
+from ...options import STAGING
 from ..actions import action_to_clip
 from ..rigs import lookup, selection
 
@@ -27,8 +28,8 @@ def resolved(armature: Object | None, values: Mapping[str, Any]) -> dict[str, An
             frame = given.pop("stance_frame", None) if name == "stance" else None
             frame = round(action.frame_range[0]) if frame is None and name != "layer" else frame
             given[name] = action_to_clip.read(action, armature, frame)
-    for name in given.keys() & {"pin_left", "pin_right"}:
-        given[name] = given[name].name if isinstance(given[name], Object) else given[name]
+    for name in given.keys() & {"pin_left", "pin_right", *STAGING}:
+        given[name] = given[name].name if isinstance(given[name], ID) else given[name]
     return given
 
 

@@ -53,6 +53,7 @@ def _looped(armature: Object, edits: Edits) -> Edited:
     root_motion = edits.travel or SampledAction.whole(armature, space).root_motion(space)
     spans = {name: getattr(edits, name) for name in ("range", "layer_range", "hands_range", "pin_range")}
     counted: dict[str, Any] = {name: (span[0] - start, span[1] - start) for name, span in spans.items() if span}
+    counted["cues"] = tuple(cue.later(-start) for cue in edits.cues)
     clip = lookup.read_clip(armature, span=sampling.extent(armature))
     clip = clip if faces.curves(armature) else replace(clip, face={})  # The user's own shape keys stay as they are.
     clip = pipeline.edited(clip, replace(edits, **counted, for_rig=True), warnings.append)

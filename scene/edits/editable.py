@@ -24,6 +24,7 @@ from ..actions.rekeying import rekey
 from ..actions.sampling import SampledAction
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
+from ..staging.scenery import OpenScenery
 from ..takes.add import NO_ROOT
 from . import hands
 
@@ -102,6 +103,9 @@ class EditableAction:
         if isinstance(target, str):
             return hands.followed(target, self._space, self.start + np.arange(self.pose.frames))
         return None, self._space.footing + target
+
+    def scenery(self) -> OpenScenery:
+        return OpenScenery(self._armature, self._space)
 
     def mix_face(self, face: Face, shares: Array) -> None:
         own = faces.keyed(self._armature, range(self.start, self.start + len(shares)))

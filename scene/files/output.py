@@ -67,7 +67,7 @@ class Output:
         self.check_paths(skeleton)
         if formats.ending(self.path) in CHARACTER_ENDINGS:
             self.leg_length()
-        if self.rig and edits and (edits.hands or edits.pins):
+        if self.rig and edits and (edits.hands or edits.pins or edits.cues):
             self._check_rig(edits=edits.entry())
 
     def leg_length(self) -> float | None:

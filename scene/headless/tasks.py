@@ -23,6 +23,7 @@ from ..files import importing
 from ..files.output import described
 from ..rigs import lookup, mannequin
 from ..rigs.spaces import CharacterSpace
+from ..staging import scenery
 from ..takes import take_list
 from ..takes.play import play
 from . import client
@@ -31,7 +32,7 @@ from . import client
 def check(
     output: str, rig: str | None, bone_map: str | None, armature_name: str | None, edits: dict[str, Any] | None = None
 ) -> float | None:
-    """Refuse an unfit rig, or edits that its hands cannot take. Return the length of its leg in metres."""
+    """Refuse an unfit rig, or edits that it or its scene cannot take. Return the length of its leg in metres."""
     importing.enable_add_on(Path(output))
     if not rig:
         return None
@@ -40,7 +41,8 @@ def check(
     with importing.naming(rig):
         read, found = lookup.target(armature, chosen)
         if edits:
-            hands.check(armature, CharacterSpace.of(armature, chosen), Edits.from_entry(edits))
+            hands.check(armature, CharacterSpace.of(armature, chosen), asked := Edits.from_entry(edits))
+            scenery.check(asked.cues)
     return HumanoidRig(read, found.bones).leg_length
 
 

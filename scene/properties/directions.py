@@ -36,6 +36,7 @@ class KINEMIME_PG_direction(PropertyGroup):
     character: PointerProperty(
         name="Character", description="The armature that it directs", type=Object, poll=objects.is_armature
     )
+    target: PointerProperty(name="Target", description="What it is about, if not this object itself", type=Object)
     enabled: _switch("Use", "Follow this direction in the next take", True)
     frame: _frame("Frame", "When it applies; for a path, when the character sets off")
     last_frame: _frame("End", "When the character reaches the end of the path")

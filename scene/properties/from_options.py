@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from bpy import props
-from bpy.types import Scene
+from bpy.types import Context, Scene
 
 from ...errors import Wording
 from ...options import CONVERT, GENERATE, Option, Table
@@ -54,12 +54,20 @@ def _argument(option: Option) -> Any:
     return _SINGLE.get(option.kind, props.StringProperty)(options=ONCE, description=about)
 
 
+def _names_in_scene(_: Any, context: Context, typed: str) -> list[tuple[str, str]]:
+    scene = context.scene
+    things = [(each.name, "Object") for each in scene.objects if each.type != "ARMATURE" and not each.find_armature()]
+    return things + [(each.name, "Collection") for each in scene.collection.children_recursive]
+
+
 def _field(option: Option) -> Any:
     how: dict[str, Any] = {"name": option.panel, "description": option.help, "options": set()}
     how |= {} if option.default is None else {"default": option.default}
     if isinstance(option.choices, Mapping):
         items = [(name, label, "", number) for number, (name, label) in enumerate(option.choices.items())]
         return props.EnumProperty(items=items, **how)
+    if option.in_scene:
+        return props.StringProperty(search=_names_in_scene, **how)
     how |= zip(("min", "max"), option.limits or (), strict=False)
     how |= zip(("soft_min", "soft_max"), option.slider or (), strict=False)
     return _SINGLE.get(option.kind, props.StringProperty)(**how)

@@ -1,4 +1,4 @@
-"""Reads the parts of a character's meshes that are around the feet and the hips, at rest."""
+"""Reads a character's meshes at rest: around the feet and the hips, or whole."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,8 @@ from mathutils import Matrix
 
 from ...motion.rotations import Array
 from ...retarget.figure import HumanoidRig
-from ...retarget.rig import Skin
+from ...retarget.flesh import Flesh
+from ...retarget.rig import Rig, Skin
 from ..arrays import read_all
 from . import armatures
 from .selection import HUMAN_KEY
@@ -21,34 +22,70 @@ _GRAIN = 0.005  # Of a dense mesh, one vertex is read for each cube of this size
 
 def of_feet(armature: Object, figure: HumanoidRig) -> Skin:
     """Skinned meshes count, and rigid parts on bones. Those that are left out of renders do not."""
-    rig, leg = figure.rig, figure.leg_length
+    leg = figure.leg_length
     ankles = np.array([figure.end(f"{side}.shin") for side in figure.sides_with("thigh", "shin")])
-    axes, metres = armatures.placement(armature)
-    points: list[Array] = []
-    entries: list[tuple[int, int, float]] = []
-    for item, matrix, carrier, names in _halves(armature) if len(ankles) else ():
-        vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
+    reader = _SkinReader(figure.rig)
+    for item, vertices, carrier, names, _ in _placed(armature) if len(ankles) else ():
         staged = vertices @ figure.to_stage.T
         near = np.flatnonzero(staged[:, 1] < ankles[:, 1].max() + _ABOVE_ANKLE * leg)
         near = near[np.linalg.norm(staged[near, None] - ankles, axis=-1).min(1) < _REACH * leg]
         near = near[np.argsort(staged[near, 1], kind="stable")]
-        cubes = np.floor(staged[near] / (_GRAIN * leg)).astype(np.int64) @ [1, 1 << 16, 1 << 32]
+        reader.add(item, vertices, near[_one_a_cube(staged[near], _GRAIN * leg)[0]], carrier, names)
+    return reader.skin()
+
+
+def whole(armature: Object, figure: HumanoidRig) -> Flesh:
+    """The same meshes from head to foot, with their faces. Vertices that no bone moves are left out."""
+    reader, faces = _SkinReader(figure.rig), [np.zeros((0, 3), int)]
+    for item, vertices, carrier, names, is_flipped in _placed(armature):
+        rows, merged = _one_a_cube(vertices, _GRAIN * figure.leg_length)
+        triangles = merged[read_all(item.data.loop_triangles, "vertices", 3, dtype=np.uint32)]
+        triangles = triangles[(triangles != np.roll(triangles, 1, 1)).all(1)]
+        faces.append(len(reader.points) + (triangles[:, ::-1] if is_flipped else triangles))
+        reader.add(item, vertices, rows, carrier, names)
+    skin = reader.skin()
+    flesh = Flesh.of(figure, skin, np.concatenate(faces if skin.bones else faces[:1]))
+    return flesh.part(flesh.weights.sum(1) > 0.5)
+
+
+class _SkinReader:
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self.points, self._entries = rig, list[Array](), list[tuple[int, int, float]]()
+
+    def add(self, item: Object, vertices: Array, rows: Array, carrier: str, names: list[str]) -> None:
+        rig, stored, numbered = self._rig, item.data.vertices, enumerate(rows.tolist(), len(self.points))
         groups = [rig.index.get(name, -1) for name in names]
         bones = {group: bone for group, bone in enumerate(groups) if bone >= 0 and bone not in rig.controls}
-        for vertex in near[np.unique(cubes, return_index=True)[1]].tolist():
+        for point, vertex in numbered:
             if carrier:
-                entries.append((len(points), rig.index[carrier], 1.0))
+                self._entries.append((point, rig.index[carrier], 1.0))
             else:
-                held = item.data.vertices[vertex].groups
-                entries += [(len(points), bones[each.group], each.weight) for each in held if each.group in bones]
-            points.append(vertices[vertex])
-    if not entries:
-        return Skin()
-    rows, owners, shares = map(np.array, zip(*entries, strict=True))
-    used, columns = np.unique(owners, return_inverse=True)
-    weights = np.zeros((len(points), len(used)))
-    np.add.at(weights, (rows, columns), shares)
-    return Skin(np.array(points), tuple(used.tolist()), weights / weights.sum(1, keepdims=True).clip(min=1e-9))
+                held = stored[vertex].groups
+                self._entries += [(point, bones[each.group], each.weight) for each in held if each.group in bones]
+        self.points.extend(vertices[rows])
+
+    def skin(self) -> Skin:
+        if not self._entries:
+            return Skin()
+        rows, owners, shares = map(np.array, zip(*self._entries, strict=True))
+        used, columns = np.unique(owners, return_inverse=True)
+        weights = np.zeros((len(self.points), len(used)))
+        np.add.at(weights, (rows, columns), shares)
+        return Skin(np.array(self.points), tuple(used.tolist()), weights / weights.sum(1, keepdims=True).clip(min=1e-9))
+
+
+def _one_a_cube(points: Array, size: float) -> tuple[Array, Array]:
+    """The first point in each cube, and for each point which of those stands for it."""
+    cubes = np.floor(points / size).astype(np.int64) @ [1, 1 << 16, 1 << 32]
+    return np.unique(cubes, return_index=True, return_inverse=True)[1:]
+
+
+def _placed(armature: Object) -> Iterator[tuple[Object, Array, str, list[str], bool]]:
+    """`_halves` with their vertices in the rig's world, and whether their faces are turned inside out there."""
+    axes, metres = armatures.placement(armature)
+    for item, matrix, carrier, names in _halves(armature):
+        vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
+        yield item, vertices, carrier, names, bool(np.linalg.det(axes @ matrix[:3, :3]) < 0)
 
 
 def girth(armature: Object, figure: HumanoidRig) -> tuple[float, float, float] | None:

@@ -39,8 +39,13 @@ class CharacterSpace:
     def seen(cls, armature: Object, bone_map: BoneMap | None = None) -> "CharacterSpace":
         """Of an armature that is only read, and so may be linked."""
         rig, bone_map = lookup.mapped(armature, bone_map)
+        return cls.around(armature, HumanoidRig(rig, bone_map.bones), bone_map)
+
+    @classmethod
+    def around(cls, armature: Object, figure: HumanoidRig, bone_map: BoneMap) -> "CharacterSpace":
+        """Of an armature that has been read already."""
         location, metres = np.array(armature.matrix_world.translation), bpy.context.scene.unit_settings.scale_length
-        return cls(HumanoidRig(rig, bone_map.bones), bone_map, location, metres)
+        return cls(figure, bone_map, location, metres)
 
     @property
     def axes(self) -> Array:

@@ -1,6 +1,7 @@
 """Puts a clip on an armature as a take: a new action that remembers how it was made."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -8,6 +9,9 @@ import numpy as np
 from bpy.types import Action, Object
 from bpy.utils import escape_identifier
 
+from ...edits import staging
+from ...edits.cues import Cue, named
+from ...edits.staging.shot import StagedShot
 from ...errors import KinemimeError
 from ...motion import loops
 from ...motion.clip import Clip, with_fingers
@@ -27,6 +31,8 @@ from ..actions import faces, fcurves, original_state, switching, travel
 from ..actions.keying import rotation_name
 from ..actions.writer import Writer, remember
 from ..rigs import armatures, lookup
+from ..rigs.spaces import CharacterSpace
+from ..staging.scenery import OpenScenery
 from . import overrides
 
 _SETTLING = 2.0  # s of repeats on either side of a loop, after which retargeting no longer feels the ends.
@@ -48,10 +54,13 @@ def add(
     name: str | None = None,
     goals: RigGoals | None = None,
     loop: bool = False,
+    cues: Sequence[Cue] | None = None,
+    first: int = 1,
 ) -> Take:
     """Assign a new action that starts at frame 1 and plays at the scene's frame rate. Nothing else changes.
 
     The motion is bent to meet the `goals`, whose frames count from 0. A `loop` closes on a whole frame of the scene.
+    With `cues`, even none, it is staged. They count the scene's frames, for a take that will be moved to `first`.
     """
     if root_motion not in get_args(RootMotion):
         raise KinemimeError(f'Root motion cannot be "{root_motion}". Choose from {", ".join(get_args(RootMotion))}.')
@@ -62,14 +71,21 @@ def add(
     repeats = _Repeats(clip, fps) if loop else None
     solution = solve(SourceMotion(repeats.clip if repeats else resample(clip, fps)), figure, bone_map)
     measured = report.measure(solution, in_place=in_place)
-    warnings = measured.warnings  # They blame the bone map, so they are taken before the goals bend the motion.
+    warnings = list(measured.warnings)  # They blame the bone map, so they are taken before the goals bend the motion.
     goals = repeats.goals(goals, solution.scale) if repeats else goals
     fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps)
+    if cues is not None:
+        scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map))
+        start, contacts = first - (repeats.before * repeats.period if repeats else 0), solution.source.contacts
+        staging.run(
+            StagedShot(solution.pose, figure, fps, start, contacts, cues, scenery, warnings.append, is_new=True)
+        )
     places, keyed = placing.places(solution, bone_map, root_motion)
     if repeats:
         solution, places = repeats.middle(solution, places, in_place)
-    if repeats or goals:
-        measured = replace(report.measure(solution, in_place=in_place), warnings=warnings)
+    if repeats or goals or named(cues or ()):
+        measured = report.measure(solution, in_place=in_place)
+    measured = replace(measured, warnings=tuple(warnings))
     take = _write(armature, solution, bone_map, places, keyed, root_motion, name, measured)
     if repeats:
         take.action.use_frame_range = take.action.use_cyclic = True

@@ -1,11 +1,15 @@
 """Makes some frames of any action anew, or carries on from its end, in a copy of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from bpy.types import Action, Object, PoseBone
 from mathutils import Quaternion
 
+from ...edits import staging
+from ...edits.cues import Cue
+from ...edits.staging.shot import StagedShot
 from ...motion.clip import Clip
 from ...motion.rotations import Array, continuous, from_rotation_vectors, inverse, to_rotation_vectors
 from ...motion.splicing import part
@@ -21,6 +25,7 @@ from ..actions import faces, fcurves, keying, writer
 from ..actions.sampling import SampledAction, extent
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
+from ..staging.scenery import OpenScenery
 from . import add, take_list
 from .copying import copied
 
@@ -37,6 +42,7 @@ def splice(
     made: range,
     goals: RigGoals,
     root_motion: RootMotion,
+    cues: Sequence[Cue] = (),
 ) -> add.Take:
     """Assign a copy of `action` in which the frames that were `made` follow `clip`, the sampled action made anew."""
     source.check(clip)
@@ -46,6 +52,10 @@ def splice(
     solution = _solution(space, part(clip, rows), part(sampled.clip, rows.clip(max=sampled.clip.frames - 1)))
     goals = goals.repeated([(-int(frames[0]), np.zeros(3))])
     fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps, kept.tolist())
+    scenery, contacts, warnings = OpenScenery(armature, space), solution.source.contacts, list[str]()
+    staging.run(
+        StagedShot(solution.pose, figure, fps, int(frames[0]), contacts, cues, scenery, warnings.append, True, kept)
+    )
     places, keyed, carriers = _places(space, solution, sampled, rows, kept, root_motion)
 
     take_list.assign(armature, action)
@@ -61,7 +71,7 @@ def splice(
                 _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, span)
         copy.update_tag()
         measured = report.measure(solution, in_place=root_motion == "in_place")
-        measured = replace(measured, warnings=tuple(_overridden(armature, space, places, frames)))
+        measured = replace(measured, warnings=(*warnings, *_overridden(armature, space, places, frames)))
         writer.remember(copy, clip.origin, measured.as_dict())
     return add.Take(copy, measured)
 

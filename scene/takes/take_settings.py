@@ -6,6 +6,7 @@ from typing import Literal
 
 from bpy.types import Action
 
+from ...edits.cues import Cue
 from ...retarget.fitting import RigGoals
 from ...retarget.placing import RootMotion
 from ..actions.slots import SETTINGS_KEY
@@ -27,14 +28,16 @@ class TakeSettings:
     model: str | None = None  # As they were asked for: an origin has only the names of files.
     encoder: str | None = None
     precision: str = "auto"
+    cues: tuple[Cue, ...] = ()  # Of its directions, and of a retake's options.
 
     @classmethod
     def of(cls, action: Action | None) -> "TakeSettings | None":
         try:
             stored = json.loads(action[SETTINGS_KEY] if action else "")
+            stored["cues"] = tuple(map(Cue.from_entry, stored.get("cues", ())))
             found = cls(**{each.name: stored[each.name] for each in fields(cls)})
             return replace(found, goals=RigGoals(**stored["goals"])) if stored["version"] == _VERSION else None
-        except (KeyError, TypeError, ValueError):
+        except (LookupError, TypeError, ValueError):
             return None
 
     def store(self, action: Action) -> None:

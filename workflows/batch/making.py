@@ -1,6 +1,6 @@
 """What each kind of job makes, and how that is written."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...edits import pipeline
+from ...edits.cues import Cue, named
+from ...edits.settings import Edits
 from ...errors import KinemimeError, concerning
 from ...motion import formats
 from ...motion.clip import Clip
@@ -16,6 +18,7 @@ from ...options import Values
 from ...progress import Job
 from ...scene.files import sources
 from ...scene.files.output import CHARACTER_ENDINGS, NamedClip
+from ...scene.headless import client
 from ..base import Destination, Warn, Workflow
 from ..body import AddHuman
 from ..generate import Generate
@@ -69,6 +72,13 @@ class _ToBatch(Destination):
         stamps = tuple(tuple(receipts.status(file)) for file in (rig, bone_map) if file)
         return _leg_length(rig, bone_map, armature, stamps) if rig else None
 
+    def check_names(self, cues: Sequence[Cue]) -> None:
+        """Refuse an object that the rig's file lacks."""
+        rig, bone_map, armature = map(self._values.get, ("rig", "map", "armature"))
+        for cue in named(cues) if rig and Path(rig).exists() else ():  # Another job may be yet to make it.
+            with _using(cue.kind):
+                _check_name(rig, bone_map, armature, cue.kind, cue.target, tuple(receipts.status(rig)))
+
 
 class Maker:
     """A job's workflow, and what the batch must know before it runs. Making one checks the values, which is quick."""
@@ -102,6 +112,7 @@ class _Prompted(Maker):
         self.workflow = workflow = Generate(values, _ToBatch(values))
         request, model, beats = workflow.request, workflow.generation.model, workflow.generation.beats
         self.skeleton = workflow.generation.skeleton
+        _ToBatch(values).check_names(request.edits.cues)
 
         compute, lengths = request.compute, tuple(beat.frames for beat in beats)
         encoder = workflow.generation.encoder
@@ -121,6 +132,12 @@ def _leg_length(rig: Path, bone_map: Path | None, armature: str | None, stamps: 
         return sources.leg_length(rig, bone_map, armature)
 
 
+@lru_cache(256)
+def _check_name(rig: Path, bone_map: Path | None, armature: str | None, kind: str, name: str, stamp: Hashable) -> None:
+    opened = {"rig": rig, "bone_map": bone_map, "armature_name": armature}
+    client.call("scene.headless.tasks:check", rig, output=rig, **opened, edits=Edits(cues=(Cue(kind, name),)).entry())
+
+
 class _Converted(Maker):
     workflow: Retarget
 
@@ -132,6 +149,7 @@ class _Converted(Maker):
     def check(self) -> None:
         """A file that takes Blender to read is read only once, when it is baked. Another job's may not be there yet."""
         path, edits = self._values.get("clip"), self.workflow.edits
+        _ToBatch(self._values).check_names(edits.cues)
         if path and (formats.ending(path) in formats.ENDINGS or path.is_dir()):
             self.skeleton = self.workflow.read(path).skeleton
             return
@@ -139,7 +157,7 @@ class _Converted(Maker):
             with concerning("clip"):
                 sources.check_character_file(path)
         spanless = replace(edits, range=None, layer_range=None, hands_range=None, pin_range=None)
-        pipeline.check(spanless, (0, _SOME_FRAMES))
+        pipeline.check(replace(spanless, cues=()), (0, _SOME_FRAMES))
 
 
 class _Photographed(Maker):

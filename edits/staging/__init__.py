@@ -1,0 +1,44 @@
+"""Fits a take to the scene and to the character's own body, in one order for new takes, retakes and any action."""
+
+from collections.abc import Callable, Sequence
+
+from ...errors import refusal
+from ..blending import Span
+from ..cues import Cue, named
+from ..editable import Editable
+from ..settings import Edits, check_span
+from .shot import StagedShot
+
+# Each changes `shot.pose` in place, and returns at once if it has nothing to do. The order is: the ground, seats,
+# props, looking, collisions.
+STEPS: tuple[Callable[[StagedShot], None], ...] = ()
+
+
+def run(shot: StagedShot) -> None:
+    for step in STEPS:
+        step(shot)
+
+
+def label(edits: Edits) -> str | None:
+    kinds = dict.fromkeys(cue.kind.replace("_", " ") for cue in edits.cues if not cue.kind.startswith("no_"))
+    return ", ".join(kinds) or None
+
+
+def check(edits: Edits, frames: Span) -> None:
+    for cue in edits.cues:
+        check_span(f"{cue.kind}_range", cue.span, frames)
+
+
+def check_for_rig(cues: Sequence[Cue], for_rig: bool) -> None:
+    """For a clip, which has no scene until it is on a rig."""
+    for cue in () if for_rig else named(cues):
+        raise refusal(
+            '{:option}: a clip has no object "{}". Add a {--rig} whose file holds that object.', cue.kind, cue.target
+        )
+
+
+def apply(take: Editable, edits: Edits) -> None:
+    take.commit()
+    take.restore_travel()
+    scenery = take.scenery()
+    run(StagedShot(take.pose, take.figure, take.fps, take.start, None, edits.cues, scenery, take.warn, edits.for_rig))

@@ -1,0 +1,1 @@
+"""The scene around a character, read as plain data for `edits/staging`."""
