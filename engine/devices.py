@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..options import COMPUTE, Values, fields_from
 from .cpu import native
 from .cpu.cores import physical_cores, processors
-from .cpu.ggml_backend import GgmlBackend
+from .cpu.native_backend import NativeBackend
 from .cpu.numpy_backend import NumpyBackend
 from .ops import Backend
 
@@ -52,8 +52,11 @@ class Compute:
                 return gpu
         return self._cpu(fast)
 
-    def _cpu(self, fast: bool) -> Backend:
+    def native_threads(self) -> int:
+        """0 if numpy runs instead. More threads than processors would only wait for each other."""
         if self.device == "numpy" or native.problem():
-            return NumpyBackend()
-        # Every thread takes part in every operation, so more of them than processors only wait for each other.
-        return GgmlBackend(min(self.threads or min(physical_cores(), 32), processors()), fast)
+            return 0
+        return min(self.threads or min(physical_cores(), 32), processors())
+
+    def _cpu(self, fast: bool) -> Backend:
+        return NativeBackend(threads, fast) if (threads := self.native_threads()) else NumpyBackend()

@@ -1,6 +1,6 @@
 /* Checks every set of kernels that the processor can run against plain loops in double precision, on odd shapes.
  *
- * It needs neither ggml nor Python, so it also runs under an emulator and under sanitizers: see tests/engine/test_kernels.py.
+ * It needs no Python, so it also runs under an emulator and under sanitizers: see tests/engine/test_kernels.py.
  * Every buffer is exactly as large as the kernels ask for.
  */
 #include <math.h>
@@ -41,7 +41,7 @@ static double from_half(uint16_t half) {
 
 /* Random weights of a type, and in `truth` what they stand for. Half floats go down to the subnormal ones. */
 static Matrix random_matrix(int type, int64_t rows, int64_t depth, float *truth) {
-    Matrix m = {NULL, type, rows, depth, type == TYPE_Q8_0 ? 32 : 1, type == TYPE_Q8_0 ? 34 : type == TYPE_F32 ? 4 : 2, NULL};
+    Matrix m = matrix_of(NULL, type, rows, depth);
     char *to = room(rows * depth / m.block_values * m.block_bytes);
     m.data = to;
     for (int64_t i = 0; i < rows * depth; i += m.block_values, to += m.block_bytes) {

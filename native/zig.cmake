@@ -1,4 +1,4 @@
-# Has Zig's Clang build for TRIPLE, on any machine. It brings each system's headers, and links the C++ library in.
+# Has Zig's Clang build for TRIPLE, on any machine. It brings each system's headers.
 if(NOT ZIG_HOME)
     execute_process(COMMAND "${Python_EXECUTABLE}" -c "import ziglang; print(ziglang.__path__[0], end='')"
                     OUTPUT_VARIABLE ZIG_HOME ENCODING UTF-8 COMMAND_ERROR_IS_FATAL ANY)
@@ -21,13 +21,10 @@ else()
 endif()
 
 set(CMAKE_C_COMPILER "${ZIG}" cc -target ${TRIPLE})
-set(CMAKE_CXX_COMPILER "${ZIG}" c++ -target ${TRIPLE})
-foreach(language C CXX)
-    set(CMAKE_${language}_COMPILER_ID_FLAGS_ALWAYS -c) # Another such trial.
-    set(CMAKE_${language}_FLAGS_INIT "-g0 -fno-sanitize=undefined")
-    set(CMAKE_${language}_ARCHIVE_CREATE "\"${ZIG}\" ar qcs <TARGET> <OBJECTS>")
-    set(CMAKE_${language}_ARCHIVE_FINISH "")
-endforeach()
+set(CMAKE_C_COMPILER_ID_FLAGS_ALWAYS -c) # Another such trial.
+set(CMAKE_C_FLAGS_INIT "-g0 -fno-sanitize=undefined")
+set(CMAKE_C_ARCHIVE_CREATE "\"${ZIG}\" ar qcs <TARGET> <OBJECTS>")
+set(CMAKE_C_ARCHIVE_FINISH "")
 set(CMAKE_SHARED_LINKER_FLAGS_INIT -s)
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_FIND_ROOT_PATH "${ZIG_HOME}") # This machine's libraries are not the target's.

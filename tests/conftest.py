@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from kinemime.engine.cpu import native
-from kinemime.engine.cpu.ggml_backend import GgmlBackend
+from kinemime.engine.cpu.native_backend import NativeBackend
 from kinemime.engine.cpu.numpy_backend import NumpyBackend
 from kinemime.engine.devices import Compute
 from kinemime.tools import synthetic
@@ -61,12 +61,12 @@ def backend(request):
     """Every exact back end that this machine can run."""
     if fixture := {"vulkan": "gpu", "a real GPU": "real_gpu"}.get(request.param):
         return strictly_on(request.getfixturevalue(fixture))
-    return NumpyBackend() if request.param == "numpy" else GgmlBackend(2, kernels=request.param)
+    return NumpyBackend() if request.param == "numpy" else NativeBackend(2, kernels=request.param)
 
 
 @pytest.fixture(params=[name for name in KERNELS if name != "portable"])
 def fast_backend(request):
-    return GgmlBackend(2, fast=True, kernels=request.param)
+    return NativeBackend(2, fast=True, kernels=request.param)
 
 
 @pytest.fixture(scope="session")

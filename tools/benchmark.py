@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from ..engine.cpu.cores import physical_cores
-from ..engine.cpu.ggml_backend import GgmlBackend
+from ..engine.cpu.native_backend import NativeBackend
 from ..engine.devices import Compute
 from ..engine.kimodo.loading import load_kimodo
 from ..engine.kimodo.network import Denoiser
@@ -51,7 +51,7 @@ def _backends(options: argparse.Namespace) -> Iterator[tuple[str, Backend]]:
         if options.gpu:
             yield precision, Compute("gpu").backend(fast)
         else:
-            yield from ((precision, GgmlBackend(options.threads, fast, each)) for each in options.kernels or [None])
+            yield from ((precision, NativeBackend(options.threads, fast, each)) for each in options.kernels or [None])
 
 
 def denoiser(options: argparse.Namespace) -> None:

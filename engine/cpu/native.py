@@ -29,6 +29,10 @@ _FUNCTIONS: dict[str, tuple[type | None, ...]] = {  # The result, then the argum
     "km_normed": (_P, _P, _P),
     "km_linear": (_P, _P, _P, c_int, _P, c_int, c_int, _P, _P, c_int, _N, _P),
     "km_attention": (_P, _P, _P, _P, _P, _N),
+    "km_lanes": (c_int, _P),
+    "km_plan_memory": (_N, _P, _N),
+    "km_run_layers": (c_bool, _P, c_int, _P, _P, _N, _P, _P, _N),
+    "km_crop": (c_bool, _P, c_int),
 }
 
 

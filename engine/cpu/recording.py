@@ -12,7 +12,7 @@ from ..ops import require
 from ..weights.tensors import Weight
 
 Shape = tuple[int, ...]
-_MOST_PARTS = 8  # Of one join: ggml gives an operation few inputs.
+_MOST_PARTS = 8  # Of one join, as in native/src/graph.h.
 _NORMED_ONLY = -1
 
 

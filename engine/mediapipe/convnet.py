@@ -1,98 +1,45 @@
 """Runs a convolutional network that is stored as a list of steps."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
-
-import numpy as np
+from typing import Self
 
 from ...motion.rotations import Array
+from ..cpu import native
+from ..cpu.maps import NativeLayers
 from ..weights.tensors import WeightFile, damaged
-from . import layers
+from . import threads
+from .fusing import fused
 from .layers import Shape
+from .steps import NetworkStep, checked_shape, read_step
 
 
-def sigmoid(x: Array) -> Array:
-    return (1 + np.tanh(x / 2)) / 2
-
-
-# By TFLite's names.
-_PLAIN: dict[str, Callable[..., Array]] = {
-    "add": np.add,
-    "concatenation": layers.concatenate,
-    "logistic": sigmoid,
-    "mean": layers.mean,
-    "relu": layers.relu,
-    "transformlandmarks": layers.from_crop,
-}
-_SHAPING: dict[str, Callable[..., Array]] = {
-    "depth_to_space": layers.depth_to_space,
-    "max_pool_2d": layers.max_pool,
-    "reshape": layers.reshape,
-    "resize_bilinear": layers.doubled,
-    "strided_slice": layers.first_channels,
-    "transformtensorbilinear": layers.crop,
-}
-
-
-@dataclass(frozen=True)
-class _Step:
-    function: Callable[..., Array]
-    inputs: tuple[int, ...]
-    output: int
-    relu6: bool
-
-
-def _function(file: WeightFile, prefix: str, step: dict[str, Any], channels: int) -> Callable[..., Array]:
-    kind, shape, name = step["do"], tuple(step["shape"]), f"{prefix}.{step['to']}"
-    if kind in _PLAIN:
-        return _PLAIN[kind]
-    if kind in _SHAPING:
-        return partial(_SHAPING[kind], shape)
-    if kind == "pad":
-        return partial(layers.pad, shape, step["before"])
-    if kind == "mul":
-        return partial(layers.scaled, step["by"])
-    if kind == "landmarks2transformmatrix":
-        return partial(layers.crop_matrix, step["points"], step["across"], step["margin"], step["cells"])
-    if kind == "prelu":
-        return partial(layers.prelu, np.tile(file.vector(f"{name}.slope", channels) - 1, shape[1]))
-    if kind == "fully_connected":
-        weight = file.array(f"{name}.weight", shape[0], channels)
-        return partial(layers.dense, weight, file.vector(f"{name}.bias", shape[0]))
-    size = file.sizes(f"{name}.weight", 4)[1]
-    weight = file.array(f"{name}.weight", shape[2] if kind == "conv_2d" else 1, size, size, channels)
-    function, weight = {
-        "conv_2d": (layers.convolve, np.moveaxis(weight, 0, -1)),
-        "depthwise_conv_2d": (layers.convolve_each, weight[0]),
-    }[kind]
-    return partial(function, shape, weight, np.tile(file.vector(f"{name}.bias", shape[2]), shape[1]), step["stride"])
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ConvNet:
     path: Path
     size: int  # Of the square input.
     input: int
-    steps: tuple[_Step, ...]
+    steps: tuple[NetworkStep, ...] = field(repr=False)
     outputs: tuple[int, ...]
+    kernels: str | None = None  # One of `native.kernel_sets()`; by default the quickest.
 
     @classmethod
     def load(cls, file: WeightFile, name: str, *output_shapes: Shape) -> Self:
         try:
             graph = json.loads(file.setting(f"kinemime.{name}", str))
-            shapes, steps = {graph["input"]: tuple(graph["shape"])}, []
-            for step in graph["steps"]:
-                first, *_ = (shapes[number] for number in step["of"])
-                function = _function(file, name, step, first[-1])
-                steps.append(_Step(function, tuple(step["of"]), step["to"], step.get("relu6", False)))
-                shapes[step["to"]] = tuple(step["shape"])
+            (size,) = checked_shape(graph["shape"][:1])
+            shapes, steps = {graph["input"]: checked_shape([size, size, 3])}, []
+            for stored in graph["steps"]:
+                first, *_ = (shapes[number] for number in stored["of"])
+                steps.append(step := read_step(file, name, stored, first[-1]))
+                if shapes.setdefault(step.output, step.shape) is not step.shape:
+                    raise ValueError(step.output)
             if tuple(shapes[number] for number in graph["outputs"]) != output_shapes:
                 raise damaged(file.path, f"gives its {name} network other outputs than Kinemime reads")
-            return cls(file.path, graph["shape"][0], graph["input"], tuple(steps), tuple(graph["outputs"]))
+            return cls(file.path, size, graph["input"], tuple(steps), tuple(graph["outputs"]))
         except (ValueError, LookupError, TypeError) as error:
             raise damaged(file.path, f"has a {name} network that cannot be read") from error
 
@@ -107,21 +54,26 @@ class ConvNet:
 
     def __call__(self, x: Array) -> list[Array]:
         """Only a run shows whether the steps' shapes fit together."""
+        count = threads.for_network()
         try:
-            return self._run(x)
-        except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+            return self._run(self._fused if count else self.steps, count, x)
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             if x.shape != (self.size, self.size, 3):
                 raise
             raise damaged(self.path, "has a network whose steps do not fit together") from error
 
-    def _run(self, x: Array) -> list[Array]:
-        last_use = {number: step for step in self.steps for number in step.inputs}
+    @cached_property
+    def _fused(self) -> list[NativeLayers | NetworkStep]:
+        shapes = {self.input: (self.size, self.size, 3)} | {step.output: step.shape for step in self.steps}
+        sets = native.kernel_sets()
+        return fused(self.steps, shapes, self.outputs, sets[self.kernels or next(iter(sets))])
+
+    def _run(self, calls: Sequence[NativeLayers | NetworkStep], count: int, x: Array) -> list[Array]:
+        last_use = {number: call for call in calls for number in call.inputs}
         values = {self.input: x}
-        for step in self.steps:
-            y = values[step.output] = step.function(*(values[number] for number in step.inputs))
-            if step.relu6:
-                layers.relu6(y)
-            for number in set(step.inputs).difference(self.outputs):
-                if last_use[number] is step:
+        for call in calls:
+            values.update(zip(call.outputs, call(count, *(values[number] for number in call.inputs)), strict=True))
+            for number in set(call.inputs).difference(self.outputs):
+                if last_use[number] is call:
                     del values[number]  # The next step then reuses memory that is still in the cache.
         return [values[number] for number in self.outputs]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...motion.rotations import Array
-from .convnet import ConvNet, sigmoid
-from .regions import Region
+from .convnet import ConvNet
+from .layers import sigmoid
+from .regions import FROM_ZERO, SIGNED, Region
 
 LEAST_SCORE = 0.5
 _SAME_THING = 0.3  # The overlap of two boxes, as intersection over union.
@@ -40,8 +41,7 @@ def find(
 ) -> list[Hit]:
     """The highest score first. Boxes that overlap are averaged. A `signed` network takes colours from -1 to 1."""
     square, size = within or Region.whole(image), network.size
-    colours = square.sample(image, size, repeat_edges=False)
-    rows, logits = network(colours / np.float32(127.5) - 1 if signed else colours / np.float32(255))
+    rows, logits = network(square.sample(image, size, repeat_edges=False, levels=SIGNED if signed else FROM_ZERO))
     scores = sigmoid(logits[:, 0])
     left = np.argsort(-scores)[: np.count_nonzero(scores >= least)]
     points, sizes = rows.reshape(len(rows), -1, 2) / size + places[:, None], rows[:, 2:4] / size

@@ -6,15 +6,17 @@ An image is uint8 [rows, columns, RGB]. Pixels count x to the right and y down, 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from ...motion.rotations import Array
 from ..weights.gguf_file import read_gguf
-from .convnet import ConvNet, sigmoid
+from .convnet import ConvNet
 from .detector import LEAST_SCORE, anchors, find, overlaps
-from .regions import Region, tiles
+from .layers import sigmoid
+from .regions import FROM_ZERO, Region, tiles
 
 Box = tuple[float, float, float, float]
 
@@ -80,15 +82,16 @@ class Landmarks:
 
 def _sharpened(points: Array, heat_logits: Array) -> tuple[Array, Array]:
     """Move each point, given from 0 to 1, to the centre of the heat near it, if there is enough. Also give its peak."""
-    points, peaks, cells = points.copy(), np.zeros(len(points)), len(heat_logits)
-    for number, cell in enumerate((points * cells).astype(int)):
-        if cell.min() >= 0 and cell.max() < cells:
-            columns, rows = (np.arange(max(at - _HEAT_RADIUS, 0), min(at + _HEAT_RADIUS + 1, cells)) for at in cell)
-            heat = sigmoid(heat_logits[rows[:, None], columns, number])
-            peaks[number] = heat.max()
-            if peaks[number] >= 0.5:
-                points[number] = np.array([heat.sum(0) @ columns, heat.sum(1) @ rows]) / heat.sum() / cells
-    return points, peaks
+    cells, own = len(heat_logits), np.arange(len(points))
+    places = (points * cells).clip(-1, cells).astype(int)
+    near = places[..., None] + np.arange(-_HEAT_RADIUS, _HEAT_RADIUS + 1)
+    counts = (near >= 0) & (near < cells) & ((places >= 0) & (places < cells)).all(1)[:, None, None]
+    columns, rows = near.clip(0, cells - 1).swapaxes(0, 1)
+    heat = sigmoid(heat_logits[rows[:, :, None], columns[:, None], own[:, None, None]]).astype(float)
+    heat *= counts[:, 1, :, None] & counts[:, 0, None]
+    peaks, totals = heat.max((1, 2)), np.maximum(heat.sum((1, 2)), 1e-9)
+    centres = np.column_stack([(heat.sum(1) * columns).sum(1), (heat.sum(2) * rows).sum(1)]) / totals[:, None] / cells
+    return np.where(peaks[:, None] >= 0.5, centres, points), peaks
 
 
 def _extent(points: Array, image: Array) -> Box | None:
@@ -110,6 +113,10 @@ class Draft:
     detector: ConvNet
     marker: ConvNet
 
+    @cached_property
+    def _marker_without_mask(self) -> ConvNet:
+        return self.marker.only(0, 1, 3, 4)
+
     def detect(self, image: Array, within: Region | None = None, least: float = LEAST_SCORE) -> list[Detection]:
         """Find people by their faces, the highest score first."""
         found = find(self.detector, image, within, _ANCHORS, signed=True, least=least)
@@ -122,14 +129,14 @@ class Draft:
 
         The mask takes a quarter of the time. Without it, it is empty, and the box is that of the landmarks.
         """
-        size, marker = self.marker.size, self.marker if with_mask else self.marker.only(0, 1, 3, 4)
-        flat, score, *masks, heat, metric = marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
+        size, marker = self.marker.size, self.marker if with_mask else self._marker_without_mask
+        flat, score, *masks, heat, metric = marker(region.sample(image, size, repeat_edges=True, levels=FROM_ZERO))
         mask = masks[0][..., 0] if with_mask else np.full((1, 1), -np.inf)
         rows, metres = flat.reshape(-1, 5).astype(float), metric.reshape(-1, 3)[: len(NAMES)].astype(float)
         shares, peaks = _sharpened(rows[:, :2] / size, heat)
         pixels = region.to_pixels(shares)
         body, (hips, top) = pixels[: len(NAMES)], pixels[len(NAMES) : len(NAMES) + 2]
-        outline = region.to_pixels(np.array(np.nonzero(mask > 0)[::-1]).T / size)
+        outline = region.to_pixels(np.array(np.divmod(np.flatnonzero(mask > 0), size)[::-1]).T / size)
         return Landmarks(
             score=float(score[0]),
             region=region,
@@ -149,7 +156,7 @@ class Draft:
         def across(region: Region) -> Region:
             return replace(region, x=last - region.x, angle=-region.angle)
 
-        twin = self.landmarks(np.ascontiguousarray(image[:, ::-1]), across(region), with_mask=False)
+        twin = self.landmarks(image[:, ::-1], across(region), with_mask=False)
         left, top, right, bottom = twin.box
         return Landmarks(
             score=twin.score,

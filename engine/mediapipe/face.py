@@ -11,9 +11,10 @@ import numpy as np
 
 from ...motion.rotations import Array
 from ..weights.gguf_file import read_gguf
-from .convnet import ConvNet, sigmoid
+from .convnet import ConvNet
 from .detector import anchors, find
-from .regions import Region, angle_of
+from .layers import sigmoid
+from .regions import FROM_ZERO, Region, angle_of
 
 MESH_POINTS = 468
 # The points that the network looks at more closely, in its order.
@@ -92,7 +93,7 @@ class FaceNetworks:
     def landmarks(self, image: Array, region: Region) -> FaceLandmarks:
         """Returns landmarks even if no face is there, so check the score."""
         size = self.marker.size
-        mesh, *closer, logit = self.marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
+        mesh, *closer, logit = self.marker(region.sample(image, size, repeat_edges=True, levels=FROM_ZERO))
         rows = np.pad(mesh.reshape(-1, 3).astype(float), ((0, 10), (0, 0)))
         for numbers, points in zip((LIPS, RIGHT_EYE, LEFT_EYE, RIGHT_IRIS, LEFT_IRIS), closer, strict=True):
             rows[numbers, :2] = points.reshape(-1, 2)

@@ -13,7 +13,7 @@ from ...motion.rotations import Array
 from ..weights.gguf_file import read_gguf
 from .convnet import ConvNet
 from .detector import anchors, find
-from .regions import Region, angle_of
+from .regions import FROM_ZERO, Region, angle_of
 
 _FINGERS = ("thumb", "index", "middle", "ring", "little")
 NAMES = ("wrist", *(f"{finger}_{joint}" for finger in _FINGERS for joint in ("1", "2", "3", "tip")))
@@ -70,7 +70,7 @@ class HandNetworks:
         knuckles, size = (2 * index + little) / 3, self.cropper.size
         side, angle = 2 * math.dist(knuckles, wrist), angle_of(knuckles - wrist) + math.pi / 2
         rough = Region(float(knuckles[0]), float(knuckles[1]), side, angle).raised(0.1, 2.7)
-        (flat,) = self.cropper(rough.sample(image, size, repeat_edges=True) / np.float32(255))
+        (flat,) = self.cropper(rough.sample(image, size, repeat_edges=True, levels=FROM_ZERO))
         centre, edge = rough.to_pixels(flat.reshape(2, 2) / size)
         angle = angle_of(edge - centre) - math.pi / 2
         return Region(float(centre[0]), float(centre[1]), 2 * math.dist(centre, edge), angle).raised(0.1, 1)
@@ -78,7 +78,7 @@ class HandNetworks:
     def landmarks(self, image: Array, region: Region) -> HandLandmarks:
         """Returns landmarks even if no hand is there, so check the score."""
         size = self.marker.size
-        flat, score, rightness, metric = self.marker(region.sample(image, size, repeat_edges=True) / np.float32(255))
+        flat, score, rightness, metric = self.marker(region.sample(image, size, repeat_edges=True, levels=FROM_ZERO))
         rows, metres = flat.reshape(-1, 3).astype(float) / size, metric.reshape(-1, 3).astype(float)
         return HandLandmarks(
             score=float(score[0]),

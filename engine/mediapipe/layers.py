@@ -26,6 +26,10 @@ def _filled(value: float, size: int) -> Array:
     return np.full(size, value, np.float32)
 
 
+def sigmoid(x: Array) -> Array:
+    return (1 + np.tanh(x / 2)) / 2
+
+
 def relu6(x: Array) -> None:
     """In place."""
     rows = _rows(x)
@@ -94,7 +98,7 @@ def convolve_each(shape: Shape, weight: Array, biases: Array, stride: int, x: Ar
 
 
 def dense(weight: Array, bias: Array, x: Array) -> Array:
-    return weight @ x + bias
+    return np.einsum("oi,i", weight, x) + bias  # BLAS would wake its threads, which then spin.
 
 
 def doubled(shape: Shape, x: Array) -> Array:
@@ -136,8 +140,8 @@ def concatenate(*parts: Array) -> Array:
     return np.concatenate(parts)
 
 
-def scaled(factors: list[float], x: Array) -> Array:
-    return (x.ravel() * np.array(factors, np.float32)).reshape(x.shape)
+def scaled(factors: Array, x: Array) -> Array:
+    return (x.ravel() * factors).reshape(x.shape)
 
 
 def crop_matrix(points: list[int], across: list[int], margin: float, cells: int, landmarks: Array) -> Array:

@@ -11,6 +11,12 @@ from typing import Self
 import numpy as np
 
 from ...motion.rotations import Array
+from ..cpu.crop import can_crop, crop
+from . import threads
+
+# What each value of a colour becomes in a sample.
+AS_IS = np.arange(256, dtype=np.float32)
+FROM_ZERO, SIGNED = AS_IS / np.float32(255), AS_IS / np.float32(127.5) - 1
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,11 @@ class Region:
     def to_shares(self, pixels: Array) -> Array:
         return replace(self, angle=-self.angle).turn(pixels - (self.x, self.y)) / self.side + 0.5
 
-    def sample(self, image: Array, size: int, repeat_edges: bool) -> Array:
+    def sample(self, image: Array, size: int, repeat_edges: bool, levels: Array = AS_IS) -> Array:
         """Return float32 [size, size, 3], rounded as OpenCV does. Only the pixels that are needed are read."""
+        if (count := threads.for_network()) and can_crop(image):
+            square = np.vstack([(self.x, self.y), self.turn(np.eye(2)) * self.side])
+            return crop(image, square, size, repeat_edges, levels, count)
         steps = np.arange(size) / size - 0.5
         across, down = self.turn(np.eye(2))[..., None, None] * self.side
         x, y = np.rint(32 * (across * steps + down * steps[:, None] + [[[self.x]], [[self.y]]]))
@@ -70,7 +79,7 @@ class Region:
         for row, row_share in neighbours(y, height):
             for column, column_share in columns:  # Channels come first, since numpy is slow over an axis of three.
                 planes += pixels.take(row * width + column, 0).transpose(2, 0, 1).copy() * (row_share * column_share)
-        return np.stack(list(planes >> 10), -1, dtype=np.float32)
+        return levels.take(np.stack(list(planes >> 10), -1))
 
 
 def tiles(image: Array, split: int = 2) -> list[Region]:

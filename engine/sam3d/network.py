@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import KinemimeError
 from ...motion.rotations import Array
 from ...progress import Job, Progress
-from ..mediapipe.convnet import sigmoid
+from ..mediapipe.layers import sigmoid
 from ..mhr.points import Keypoints, Mesh
 from ..ops import Backend, Ops, Resident, Tensor
 from .crop import GRID, Crop, Intrinsics

@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image
 
 from ...bodies.capture.picture import Picture
-from ...engine.mediapipe.convnet import sigmoid
 from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.face import FaceLandmarks
 from ...engine.mediapipe.hands import HandLandmarks
+from ...engine.mediapipe.layers import sigmoid
 from ...engine.mediapipe.regions import Region
 from ...motion.rotations import Array
 from . import loaded_networks

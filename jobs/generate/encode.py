@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...engine.cpu.ggml_backend import GgmlBackend
+from ...engine.cpu.native_backend import NativeBackend
 from ...engine.cpu.numpy_backend import NumpyBackend
 from ...engine.devices import Compute
 from ...engine.ops import Backend
@@ -122,7 +122,7 @@ class Encoding:
         """No self-check covers the encoder, so `auto` is fast only where that is accurate for any weights."""
         compute = self.compute
         backend = compute.backend(compute.precision == "fast", encoder.gigaflop(tokens), encoder.streamed_gigabytes)
-        if compute.precision == "auto" and encoder.stays_close_when_fast and isinstance(backend, GgmlBackend):
+        if compute.precision == "auto" and encoder.stays_close_when_fast and isinstance(backend, NativeBackend):
             return replace(compute, device="cpu").backend(fast=True)
         return backend
 

@@ -56,3 +56,5 @@ const Kernels *km_kernels(int index) {
 KM_API const char *km_kernels_name(const Kernels *kernels) { return kernels->name; }
 
 KM_API bool km_has_fixed_point(const Kernels *kernels) { return kernels->has_fixed_point; }
+
+KM_API int km_lanes(const Kernels *kernels) { return kernels->lanes; }

@@ -3,42 +3,62 @@
 
 #include <stdlib.h>
 
+#include "memory.h"
+#include "team.h"
+
 #define INTERFACE_VERSION 3 /* Raise it, here and in engine/cpu/native.py, with any change to a km_ function. */
 
 KM_API int km_interface_version(void) { return INTERFACE_VERSION; }
 
 KM_API void km_graph_free(Graph *graph) {
-    ggml_gallocr_free(graph->allocator);
-    ggml_free(graph->context);
-    free(graph->plan.work_data);
+    free(graph->memory);
     free(graph->scratch);
     free(graph);
 }
 
-/* `operations` is the most calls of operations.c that will follow. Each makes one tensor and one Node at most. */
-KM_API Graph *km_graph_new(const Kernels *kernels, int threads, int64_t operations) {
-    Graph *graph = calloc(1, sizeof *graph);
-    if (!graph) return NULL;
-    const size_t tensors = operations + 1;
-    const size_t size = 2 * tensors * ggml_tensor_overhead() + ggml_graph_overhead_custom(tensors, false);
-    graph->kernels = kernels;
-    graph->threads = threads;
-    graph->context = ggml_init((struct ggml_init_params){.mem_size = size, .no_alloc = true});
-    graph->nodes = ggml_new_graph_custom(graph->context, tensors, false);
-    graph->allocator = ggml_gallocr_new(ggml_backend_cpu_buffer_type());
+/* `calls` is the most calls of operations.c that will follow. Each makes one tensor. */
+KM_API Graph *km_graph_new(const Kernels *kernels, int threads, int64_t calls) {
+    const int64_t tensors = calls + 1; /* The result may have to be copied. */
+    Graph *graph = calloc(1, sizeof *graph + tensors * (sizeof(Tensor) + sizeof(Tensor *)));
+    if (graph) *graph = (Graph){kernels, threads, .operations = (Tensor **)(graph->tensors + tensors)};
     return graph;
+}
+
+/* Give each operation's result a place, which it keeps until its last reader has run. */
+static bool place_results(Graph *graph, const Tensor *result) {
+    const int64_t count = graph->operation_count;
+    Lease *leases = calloc(count, sizeof *leases);
+    if (!leases) return false;
+    for (int64_t number = 0; number < count; number++) {
+        const Tensor *x = graph->operations[number];
+        leases[number] = (Lease){4 * x->shape[BATCH] * x->strides[BATCH], number, .last = number};
+        for (Tensor *const *input = x->inputs; *input; input++) {
+            const Tensor *whole = (*input)->whole ? (*input)->whole : *input;
+            if (whole->run) leases[whole->number].last = number;
+        }
+    }
+    leases[result->number].last = count;
+    graph->memory = malloc(km_plan_memory(leases, count) + ALIGNMENT);
+    for (Tensor *x = graph->tensors; graph->memory && x < graph->tensors + graph->tensor_count; x++) {
+        if (x->run) x->data = (float *)(aligned(graph->memory) + leases[x->number].offset);
+        else if (x->whole) x->data = x->whole->data + x->offset;
+    }
+    free(leases);
+    return graph->memory;
 }
 
 /* End the recording. Returns where each run will leave its result, or NULL if memory is short. */
 KM_API const float *km_graph_finish(Graph *graph, Tensor *result) {
-    if (result->op != GGML_OP_CUSTOM) result = ggml_cont(graph->context, result);
-    ggml_set_output(result);
-    ggml_build_forward_expand(graph->nodes, result);
-    graph->plan = ggml_graph_plan(graph->nodes, graph->threads, NULL);
-    graph->plan.work_data = malloc(graph->plan.work_size + 1);
+    if (!result->run) result = km_join(graph, &result, 1, BATCH);
     graph->scratch = malloc(graph->threads * graph->scratch_size + ALIGNMENT);
-    const bool ready = graph->plan.work_data && graph->scratch && ggml_gallocr_alloc_graph(graph->allocator, graph->nodes);
-    return ready ? result->data : NULL;
+    return graph->scratch && place_results(graph, result) ? result->data : NULL;
 }
 
-KM_API bool km_graph_run(Graph *graph) { return ggml_graph_compute(graph->nodes, &graph->plan) == GGML_STATUS_SUCCESS; }
+static void run_operation(const void *graph, int64_t number, const Worker *worker) {
+    const Tensor *out = ((const Graph *)graph)->operations[number];
+    out->run(out, worker);
+}
+
+KM_API bool km_graph_run(const Graph *graph) {
+    return run_team(run_operation, graph, graph->operation_count, graph->threads, aligned(graph->scratch), graph->scratch_size);
+}

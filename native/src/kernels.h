@@ -1,10 +1,12 @@
-/* What each set of kernels offers. The kernels are compiled once for every instruction set, and know nothing of ggml. */
+/* What each set of kernels offers. The kernels are compiled once for every instruction set. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "maps.h"
 
 #ifdef _WIN32
 #define KM_API __declspec(dllexport)
@@ -24,14 +26,13 @@ static inline char *aligned(void *memory) { return (char *)memory + (-(uintptr_t
 /* One thread's part in one operation. */
 typedef struct {
     int threads;
-    atomic_int *tickets; /* Shared by the operation's threads; zero between two runs. */
+    atomic_int *tickets; /* Shared by the operation's threads. */
     char *scratch;       /* This thread's own, and aligned. */
 } Worker;
 
-/* Claim the next of `count` tasks. Every thread asks until it is refused, and the last refusal resets the count. */
+/* Claim the next of `count` tasks. Every thread asks until it is refused. */
 static inline bool next_task(const Worker *worker, int64_t count, int64_t *task) {
     *task = atomic_fetch_add_explicit(worker->tickets, 1, memory_order_relaxed);
-    if (*task == count + worker->threads - 1) atomic_store_explicit(worker->tickets, 0, memory_order_relaxed);
     return *task < count;
 }
 
@@ -62,15 +63,22 @@ typedef enum {
     BLOCKS, /* Q8_0 weights as they are, and tokens in 16 bits with a scale for every 32 values. */
 } Arithmetic;
 
-enum { TYPE_F32 = 0, TYPE_F16 = 1, TYPE_Q8_0 = 8, TYPE_BF16 = 30 }; /* As GGUF numbers them. */
+/* As GGUF numbers them. */
+enum { TYPE_F32 = 0, TYPE_F16 = 1, TYPE_Q8_0 = 8, TYPE_Q4_K = 12, TYPE_Q5_K, TYPE_Q6_K, TYPE_BF16 = 30 };
 
 /* Weights [rows, depth] as a file holds them, in blocks of up to 256 values. */
 typedef struct {
     const char *data;
     int type;
     int64_t rows, depth, block_values, block_bytes;
-    void (*to_float)(const void *, float *, int64_t); /* For other types than the four above. */
 } Matrix;
+
+static inline Matrix matrix_of(const void *data, int type, int64_t rows, int64_t depth) {
+    static const int blocks[][2] = {[TYPE_F32] = {1, 4},      [TYPE_F16] = {1, 2},      [TYPE_BF16] = {1, 2},
+                                    [TYPE_Q8_0] = {32, 34},   [TYPE_Q4_K] = {256, 144}, [TYPE_Q5_K] = {256, 176},
+                                    [TYPE_Q6_K] = {256, 210}};
+    return (Matrix){data, type, rows, depth, blocks[type][0], blocks[type][1]};
+}
 
 /* out[tokens, rows] = steps(x[tokens, depth] * transpose(weights) + bias), with x given as `pack` left it. */
 typedef struct {
@@ -89,6 +97,7 @@ typedef struct {
 typedef struct {
     const char *name;
     bool has_fixed_point;
+    int lanes;
 
     size_t (*packed_size)(int64_t tokens, int64_t depth, Arithmetic);
     void (*pack)(const float *row, int64_t token, int64_t tokens, int64_t depth, Arithmetic, void *packed);
@@ -105,6 +114,8 @@ typedef struct {
     void (*norm)(const float *x, const float *gain, const float *bias, float epsilon, int64_t n, float *out);
     void (*rope)(const float *x, const float *cos, const float *sin, int64_t half, int64_t n, float *out);
     void (*steps)(const Steps *, int64_t row, int64_t column, const float *x, int64_t n, float *out);
+
+    void (*layer_row)(const Layer *, const LayerRow *, int64_t y);
 } Kernels;
 
 /* The sets that this processor can run, the quickest first; NULL after the last. */

@@ -46,6 +46,8 @@ static inline int64_t fixed_strip(int64_t depth) { return STRIP * (cells_of(dept
 void KERNEL(fill_panel)(const Matrix *, Arithmetic, int64_t first, int64_t count, int64_t column, int64_t n, float *room,
                         floats *panel);
 
+void KERNEL(unpack_k)(const Matrix *, const char *from, int64_t n, float *out);
+void KERNEL(layer_row)(const Layer *, const LayerRow *, int64_t y);
 size_t KERNEL(packed_size)(int64_t tokens, int64_t depth, Arithmetic);
 void KERNEL(pack)(const float *row, int64_t token, int64_t tokens, int64_t depth, Arithmetic, void *packed);
 size_t KERNEL(fixed_size)(int64_t rows, int64_t depth);

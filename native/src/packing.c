@@ -97,7 +97,7 @@ static const float *unpack(const Matrix *m, const char *from, int64_t n, float *
     if (m->type == TYPE_F32) return (const float *)from;
     if (m->type == TYPE_F16) FOR_VECTORS(n, store(room + i, widen(from + 2 * i, left, false), left));
     else if (m->type == TYPE_BF16) FOR_VECTORS(n, store(room + i, widen(from + 2 * i, left, true), left));
-    else m->to_float(from, room, n);
+    else KERNEL(unpack_k)(m, from, n, room);
     return room;
 }
 

@@ -256,6 +256,7 @@ const Kernels KERNEL(kernels) = {
 #if defined(__AVX2__) || defined(NEON)
     .has_fixed_point = true, /* Without a paired or widening multiply it is slower than floats. */
 #endif
+    .lanes = LANES,
     .packed_size = KERNEL(packed_size),
     .pack = KERNEL(pack),
     .fixed_size = KERNEL(fixed_size),
@@ -268,4 +269,5 @@ const Kernels KERNEL(kernels) = {
     .norm = KERNEL(norm),
     .rope = KERNEL(rope),
     .steps = KERNEL(steps),
+    .layer_row = KERNEL(layer_row),
 };

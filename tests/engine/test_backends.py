@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from conftest import KERNELS
-from kinemime.engine.cpu.ggml_backend import GgmlBackend
+from kinemime.engine.cpu.native_backend import NativeBackend
 from kinemime.engine.cpu.numpy_backend import NumpyBackend
 from kinemime.engine.weights.gguf_file import read_gguf
 from kinemime.tools import synthetic
@@ -104,7 +104,7 @@ def test_the_other_operations_agree_with_numpy(kernels, seed):
         return ops.join(wide, wide[:1, :, :], axis=0)
 
     x = random.normal(size=(batch + 1, tokens + 1, width + 2 * shared)).astype("f4")
-    result = GgmlBackend(3, kernels=kernels).run_once(network, x)
+    result = NativeBackend(3, kernels=kernels).run_once(network, x)
     assert_allclose(result, NumpyBackend().run_once(network, x), atol=5e-5, rtol=1e-5)
 
 
@@ -121,10 +121,10 @@ def test_fusion_changes_no_result(tmp_path, monkeypatch, fast):
             h = ops.relu(h * x[:, :1, :]) + shared
         return ops.join(*[h * h] * 11)
 
-    fused = GgmlBackend(2, fast).run_once(network, x)
+    fused = NativeBackend(2, fast).run_once(network, x)
     monkeypatch.setattr("kinemime.engine.cpu.fusion._MOST_STEPS", 0)
 
-    assert_array_equal(GgmlBackend(2, fast).run_once(network, x), fused)
+    assert_array_equal(NativeBackend(2, fast).run_once(network, x), fused)
     assert_allclose(fused, NumpyBackend().run_once(network, x), rtol=0.01 if fast else 1e-4, atol=0.1 if fast else 1e-4)
 
 
@@ -158,8 +158,8 @@ def test_results_depend_neither_on_threads_nor_on_the_rest_of_the_batch(tmp_path
         h = ops.linear(x, weight)
         return ops.attention(h[:, :, :40], h[:, :, 40:80], h[:, :, 80:], 20)
 
-    together = GgmlBackend(1, fast).compile(network)(x)
-    replayed = GgmlBackend(3, fast).compile(network)
+    together = NativeBackend(1, fast).compile(network)(x)
+    replayed = NativeBackend(3, fast).compile(network)
     for _ in range(3):
         assert_array_equal(replayed(x), together)
         assert_array_equal(replayed(x[2:]), together[2:])
@@ -179,6 +179,6 @@ def test_results_depend_neither_on_threads_nor_on_the_rest_of_the_batch(tmp_path
         lambda ops, x: ops.layer_norm(x, np.ones(2), np.ones(2), 1e-5),
     ],
 )
-def test_a_wrong_shape_raises_where_ggml_would_abort(network):
+def test_a_wrong_shape_raises_before_it_reaches_the_kernels(network):
     with pytest.raises(ValueError, match="cannot take the shapes"):
-        GgmlBackend(1).run_once(network, np.ones((1, 4, 6)))
+        NativeBackend(1).run_once(network, np.ones((1, 4, 6)))

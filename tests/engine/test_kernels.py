@@ -19,7 +19,7 @@ def run_kernels(folder, compiler, sets, flags, absent=(), emulator=()):
     (folder / "empty.c").write_text("int main(void) { return 0; }")
     if subprocess.run([compiler, *flags, "empty.c"], cwd=folder, check=False).returncode:
         pytest.skip(f"{compiler} cannot link with {flags}")
-    parts = ("packing", "product", "attention", "rows")
+    parts = ("attention", "convolution", "k_quants", "packing", "product", "rows")
     (folder / "kernels.c").write_text("".join(f'#include "{part}.c"\n' for part in parts))
     common = [compiler, "-Wall", "-Wextra", "-Wno-psabi", "-Werror", "-I", NATIVE / "src", *flags]
     for name, own in sets.items():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from conftest import KERNELS, PORTABLE
 from kinemime.engine import self_check
-from kinemime.engine.cpu.ggml_backend import GgmlBackend
+from kinemime.engine.cpu.native_backend import NativeBackend
 from kinemime.engine.families import load_motion_model
 from kinemime.models.store import BUNDLED
 from kinemime.progress import finish
@@ -61,7 +61,7 @@ def test_a_store_that_cannot_be_written_does_not_stop_generating(store, tiny_mod
 
 
 def test_the_starter_comes_with_its_true_verdict(store, fast_backend):
-    model, exact = load_motion_model(BUNDLED / "starter.gguf"), GgmlBackend(2)
+    model, exact = load_motion_model(BUNDLED / "starter.gguf"), NativeBackend(2)
     (shipped,) = (BUNDLED / "self-checks").iterdir()
     assert shipped.name.startswith(model.fingerprint[:32]), "run: python -m kinemime.tools.bundle"
 

@@ -84,8 +84,8 @@ def install_and_use(python, folder, *archives):
     wheels_stay = sys.platform == "win32" or facts["blender"] == "4.2.0"
     assert all(wheels_stay and "kinemime_native" in name for name in facts["left"]), facts["left"]
     assert facts["travel_without_kinemime"] == facts["travel"]
-    assert facts["backend"].startswith("ggml")
-    assert facts["gpu_backend"].startswith("ggml" if isinstance(shared.finding(), Exception) else "vulkan")
+    assert facts["backend"].startswith("native")
+    assert facts["gpu_backend"].startswith("native" if isinstance(shared.finding(), Exception) else "vulkan")
     assert facts["batch"] == 0 and len(list((folder / "baked").glob("*.bvh"))) == 5
     return facts
 

@@ -14,7 +14,7 @@ import kinemime
 import numpy as np
 import pytest
 from kinemime import cli
-from kinemime.engine.cpu.ggml_backend import GgmlBackend
+from kinemime.engine.cpu.native_backend import NativeBackend
 from kinemime.engine.cpu.numpy_backend import NumpyBackend
 from kinemime.engine.kimodo import sequence
 from kinemime.engine.text.minilm import MiniLMEncoder
@@ -76,7 +76,7 @@ def test_jobs_share_the_encoder_and_the_denoiser_and_give_what_they_give_alone(j
     monkeypatch.setattr(
         MiniLMEncoder, "encode", lambda *given, **more: passes.append(len(given[2])) or encode(*given, **more)
     )
-    for backend in (GgmlBackend, NumpyBackend):
+    for backend in (NativeBackend, NumpyBackend):
         monkeypatch.setattr(backend, "batch_tokens", property(lambda _: 1000, lambda *_: None), raising=False)
     prompts = [
         "a person walks",

@@ -1,4 +1,4 @@
-"""The native back end: a ggml graph, recorded once for each shape of input, with our own CPU kernels in it."""
+"""The native back end: a graph of our CPU kernels, recorded once for each shape of input."""
 
 import ctypes
 import threading
@@ -27,7 +27,7 @@ def _out_of_memory() -> KinemimeError:
 class NativeGraph:
     """Owns a native graph, and every array that it points into."""
 
-    def __init__(self, backend: "GgmlBackend", network: Network, shapes: list[Shape], fixed: FixedWeights | None):
+    def __init__(self, backend: "NativeBackend", network: Network, shapes: list[Shape], fixed: FixedWeights | None):
         """Rounded weights are cached in `fixed`. Without it, each run rounds them again."""
         library, recorder = native.library(), NativeRecorder(backend.fast)
         self._inputs = [np.zeros(shape, np.float32) for shape in shapes]
@@ -76,14 +76,14 @@ def _arguments(node: GraphNode, inputs: list[int], fixed: FixedWeights) -> tuple
     return (*listed, *steps, arithmetic, stored, kept, weight.storage.ggml_type, weight.shape[0], bias)
 
 
-class GgmlBackend:
+class NativeBackend:
     # Every kernel set computes the same integer products, so one self-check serves them all. Rename on any change.
     arithmetic = "cpu-fixed16"
 
     def __init__(self, threads: int, fast: bool = False, kernels: str | None = None) -> None:
         """`kernels` is one of `native.kernel_sets()`; by default the quickest."""
         name = kernels or next(iter(native.kernel_sets()))
-        self.name, self.kernels, self.threads = f"ggml ({name})", native.kernel_sets()[name], threads
+        self.name, self.kernels, self.threads = f"native ({name})", native.kernel_sets()[name], threads
         self.fast: bool = fast and native.library().km_has_fixed_point(self.kernels)
         self.batch_tokens = 100 * threads if threads >= 4 else 0
 
