@@ -97,19 +97,17 @@ def install_system_libraries() -> bool:
     return False
 
 
-def compilers() -> list[str | None]:
-    choices = (("CC", "cc", "gcc", "clang"), ("CXX", "c++", "g++", "clang++"))
-    return [
-        next(filter(None, map(shutil.which, os.environ.get(v, "").split()[:1] or names)), None) for v, *names in choices
-    ]
+def compiler() -> str | None:
+    names = os.environ.get("CC", "").split()[:1] or ["cc", "gcc", "clang"]
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def build_native() -> bool:
     """This is marked as done even if it fails, so that a broken build does not cost minutes on every run."""
-    if not all(compilers()):
-        say("There is no C and C++ compiler, so Kinemime goes on with its numpy back end, which is slower.")
+    if not compiler():
+        say("There is no C compiler, so Kinemime goes on with its numpy back end, which is slower.")
         return True
-    say("Building the native engine (a few minutes, once)")
+    say("Building the native engine")
     wheels = VENV / "native"
     shutil.rmtree(wheels, ignore_errors=True)
     if not (
@@ -137,7 +135,7 @@ def set_up() -> None:
         lambda: install_packages(requirements + project["optional-dependencies"]["test"]),
     )
     step("system", BLENDER, install_system_libraries)
-    step("native", (native, all(compilers())), build_native)
+    step("native", (native, bool(compiler())), build_native)
     bundled = ROOT / "models" / "bundled"
     if not all((bundled / f"{name}.gguf").exists() for name in ("minilm", "draft", "hands", "face", "human")):
         (VENV / "models.stamp").unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body, Box, Camera, Pixel
 from ...engine.devices import Compute
+from ...engine.mediapipe import threads
 from ...engine.mediapipe.draft import Landmarks
 from ...errors import concerning
 from ...models.catalogue import DRAFT
@@ -66,6 +67,7 @@ class PoseEstimator(Protocol):
 @concerning("model")
 def estimator_for(model: choose.Choice, compute: Compute, mesh: str = "human") -> PoseEstimator:
     """Check that the model is installed. It is not loaded yet."""
+    threads.use(compute)
     chosen = choose.photo_model(model)
     path = choose.path_of(chosen)
     if chosen is DRAFT:
