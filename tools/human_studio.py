@@ -116,24 +116,29 @@ def photograph(camera: Camera, people: Sequence[Body], seed: int = 0) -> tuple[P
     pixels, shown = np.array(behind), np.zeros(fine.size[::-1], bool)
     sun = camera.axes @ unit(np.array([random.uniform(-0.7, 0.7), 0.6, 0.8]))
     for body in sorted(people, key=lambda body: body.clip.root_positions[0] @ camera.axes[:, 2]):
-        points, faces = body.vertices, body.figure.faces
-        normals = np.zeros_like(points)
-        np.add.at(normals, faces, np.cross(*(points[faces[:, 2:]] - points[faces[:, :2]]).swapaxes(0, 1))[:, None])
-        light = 70 + 115 * (unit(normals) @ sun).clip(0) + 68 * (unit(normals) @ camera.axes[:, 2]).clip(0)
-        corners = np.column_stack([fine.project(points), (camera.position - points) @ camera.axes[:, 2], light])[faces]
-        paints, palette = _paints(body, random)
-        corners[..., 3] += 256 * paints[:, None]
-        triangles = (4 * np.arange(len(faces))[:, None, None] + [(0, 1, 2), (0, 2, 3)]).reshape(-1, 3)
-        drawn = raster.draw(corners[..., :3].reshape(-1, 3), corners[..., 3].ravel(), triangles, fine.size)
-        shades = (palette[:, None] * (np.arange(256)[:, None] / 235) ** 0.8).clip(0, 255).astype(np.uint8)
-        pixels[drawn >= 0] = shades.reshape(-1, 3)[drawn[drawn >= 0]]
-        shown |= drawn >= 0
+        colours, covered = painted(fine, body, sun, *wardrobe(body, random))
+        pixels[covered] = colours
+        shown |= covered
     grainy = np.asarray(Image.fromarray(pixels).reduce(_FINE)) + random.normal(0, 2, (height, width, 1))
     picture = Picture(grainy.clip(0, 255).astype(np.uint8), camera.focal, "the studio's picture")
     return picture, np.asarray(Image.fromarray(255 * shown.astype(np.uint8)).reduce(_FINE)) > 127
 
 
-def _paints(body: Body, random: np.random.Generator) -> tuple[Array, Array]:
+def painted(camera: Camera, body: Body, sun: Array, paints: Array, palette: Array) -> tuple[Array, Array]:
+    """The colours [n, 3] of the pixels that the body covers, and which those are [rows, columns]."""
+    points, faces = body.vertices, body.figure.faces
+    normals = np.zeros_like(points)
+    np.add.at(normals, faces, np.cross(*(points[faces[:, 2:]] - points[faces[:, :2]]).swapaxes(0, 1))[:, None])
+    light = 70 + 115 * (unit(normals) @ sun).clip(0) + 68 * (unit(normals) @ camera.axes[:, 2]).clip(0)
+    corners = np.column_stack([camera.project(points), (camera.position - points) @ camera.axes[:, 2], light])[faces]
+    corners[..., 3] += 256 * paints[:, None]
+    triangles = (4 * np.arange(len(faces))[:, None, None] + [(0, 1, 2), (0, 2, 3)]).reshape(-1, 3)
+    drawn = raster.draw(corners[..., :3].reshape(-1, 3), corners[..., 3].ravel(), triangles, camera.size)
+    shades = (palette[:, None] * (np.arange(256)[:, None] / 235) ** 0.8).clip(0, 255).astype(np.uint8)
+    return shades.reshape(-1, 3)[drawn[drawn >= 0]], drawn >= 0
+
+
+def wardrobe(body: Body, random: np.random.Generator) -> tuple[Array, Array]:
     """Each face's number in a palette, and that palette in sRGB. The suit becomes a shirt and trousers."""
     names, figure = list(MATERIALS), body.figure
     palette = 255 * np.array([colour for colour, _ in MATERIALS.values()]) ** (1 / 2.2)
