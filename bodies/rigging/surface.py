@@ -1,0 +1,93 @@
+"""A mesh as one surface: split vertices are joined, so that whatever is computed on it keeps the seams shut."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ...motion.rotations import Array, unit
+
+_SEAM = 2e-5  # Of the mesh's size. Vertices that are closer are one.
+_TINY = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    points: Array  # [points, 3]
+    triangles: Array  # [triangles, 3]
+
+    @classmethod
+    def welded(cls, vertices: Array, triangles: Array) -> tuple["Surface", Array]:
+        """Also returns each vertex's point."""
+        cells = cell_numbers(vertices, _SEAM * np.ptp(vertices, axis=0).max())
+        _, first, points = np.unique(cells, return_index=True, return_inverse=True)
+        return cls(vertices[first].astype(np.float32), _with_area(points.astype(np.int32)[triangles])), points
+
+    def part(self, mask: Array) -> "Surface":
+        """These points, and the triangles among them."""
+        numbers = np.cumsum(mask, dtype=np.int32) - 1
+        return Surface(self.points[mask], numbers[self.triangles[mask[self.triangles].all(1)]])
+
+    def coarse(self, size: float) -> tuple["Surface", Array]:
+        """Join neighbours within cubes of this size, but never two sheets. Also returns each point's new number."""
+        cells, (a, b) = cell_numbers(self.points, size), self.edges
+        inside = cells[a] == cells[b]
+        groups = _groups(a[inside], b[inside], len(self.points))
+        return Surface(means(self.points, groups, self.areas), _with_area(groups[self.triangles])), groups
+
+    @property
+    def edges(self) -> tuple[Array, Array]:
+        """The two ends of each side of each triangle."""
+        return self.triangles.ravel(), np.roll(self.triangles, 1, 1).ravel()
+
+    @cached_property
+    def pieces(self) -> Array:
+        """[points]: the number of the loose part that each is in."""
+        return _groups(*self.edges, len(self.points))
+
+    @cached_property
+    def areas(self) -> Array:
+        """[points]: each one's share of the surface. It is never 0."""
+        return self._summed(np.linalg.norm(self._crossed, axis=1) / 6) + _TINY
+
+    @cached_property
+    def normals(self) -> Array:
+        """[points, 3], as the triangles are wound."""
+        return unit(np.stack([self._summed(each) for each in self._crossed.T], 1) / self.areas[:, None])
+
+    @cached_property
+    def links(self) -> sparse.csr_array:
+        """[points, points]: how well each edge conducts, so that fine and coarse triangles spread a value alike."""
+        a, b = self.edges
+        areas = np.linalg.norm(self._crossed, axis=1).repeat(3) / 3
+        conducts = areas / (((self.points[a] - self.points[b]) ** 2).sum(1) + _TINY)
+        links = sparse.csr_array((conducts, (a, b)), shape=(len(self.points),) * 2)
+        return links + links.T
+
+    @cached_property
+    def _crossed(self) -> Array:
+        a, b, c = (self.points[corners] for corners in self.triangles.T)
+        return np.cross(b - a, c - a)
+
+    def _summed(self, of_triangles: Array) -> Array:
+        return np.bincount(self.triangles.ravel(), of_triangles.repeat(3), len(self.points))
+
+
+def means(values: Array, groups: Array, weights: Array) -> Array:
+    """[groups, n]: the weighted mean of the rows [rows, n] in each group."""
+    shares = (weights / np.bincount(groups, weights)[groups]).astype(np.float32)
+    return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ values
+
+
+def cell_numbers(points: Array, size: float) -> Array:
+    return np.rint((points - points.min(0)) / size).astype(np.int64) @ [1, 1 << 20, 1 << 40]
+
+
+def _groups(a: Array, b: Array, count: int) -> Array:
+    return connected_components(sparse.coo_array((np.ones(len(a), bool), (a, b)), (count, count)), directed=False)[1]
+
+
+def _with_area(triangles: Array) -> Array:
+    return triangles[(triangles != np.roll(triangles, 1, 1)).all(1)]
