@@ -24,6 +24,7 @@ from .options import (
     OUTPUT,
     PHOTO,
     RIG,
+    RIGGING,
     BodyOptions,
     ComputeOptions,
     ConvertOptions,
@@ -31,6 +32,7 @@ from .options import (
     JobOptions,
     OutputOptions,
     PhotoOptions,
+    RiggingOptions,
     from_keywords,
     takes,
 )
@@ -67,6 +69,7 @@ __all__ = [
     "load",
     "photo",
     "reduce",
+    "rig",
     "save",
     "version",
 ]
@@ -90,9 +93,12 @@ def generate(
     from .workflows.generate import Generate
 
     values = _resolved(from_keywords(GENERATE, options, "generate")) | {"prompt": prompt, "rig": rig}
-    to = ToCaller(_armature(rig) if _is_in_blender(rig) else rig, armature)
+    said: list[str] = []
+    if _is_in_blender(rig):
+        values["rig"] = _character(rig, said)
+    to = ToCaller(values["rig"], armature)
     result = Generate(values, to).complete(on_progress)
-    _warn(result.warnings)
+    _warn(said + result.warnings)
     clip: Clip = result.made[0]
     return clip
 
@@ -156,14 +162,17 @@ def save(
 def animate(
     armature: Any, clip: Clip | str | Path, *, root_motion: RootMotion = "hips", name: str | None = None
 ) -> Any:
-    """Put a clip on an armature object of the open Blender file, and return the new action."""
+    """Put a clip on an armature of the open Blender file, and return the new action. A bare mesh is rigged first."""
     from .scene.files.paths import absolute
     from .workflows.retarget import Retarget
     from .workflows.to_character import ToCharacter
 
     source = _source(absolute(clip) if isinstance(clip, str | Path) else clip)
-    result = Retarget([source], {}, ToCharacter(_armature(armature), root_motion, name=name)).complete()
-    _warn(result.warnings)
+    said: list[str] = []
+    if _armature(armature).type == "MESH":  # A bad clip must not leave it rigged.
+        source = _source(load(source.clip))
+    result = Retarget([source], {}, ToCharacter(_character(armature, said), root_motion, name=name)).complete()
+    _warn(said + result.warnings)
     return result.made[0]
 
 
@@ -260,6 +269,29 @@ def body(output: str | Path | None = None, **options: Unpack[BodyOptions]) -> An
     return result.made[0] if output is None else result.report
 
 
+@takes(RIGGING)
+@stopping.tidily()
+def rig(mesh: Any, output: str | Path | None = None, **options: Unpack[RiggingOptions]) -> Any:
+    """Give a humanoid mesh a skeleton and weights. The options are those of `kinemime rig`.
+
+    Given a file, write `output` and return the report. Given a mesh object of the open Blender file, its name or a
+    list of them, rig it where it is, and return the armature object.
+    """
+    values = from_keywords(RIGGING, options, "rig")
+    if output is None:
+        rigged = _rigged(mesh, values)
+        _warn(rigged.warnings)
+        return rigged.armature
+    if not isinstance(mesh, str | PathLike):
+        raise KinemimeError("An output is for a mesh in a file. Rig the object without one, then use kinemime.export.")
+    from .workflows.rig import RigFile
+
+    with inputs.guarded():
+        report = RigFile(Path(mesh), values).write(Path(output))
+    _warn(report["warnings"])
+    return report
+
+
 @takes(JOB_DEFAULTS)
 @stopping.tidily()
 def bake(
@@ -314,6 +346,22 @@ def _armature(thing: object) -> Any:
     from .scene.edits.arguments import armature_of
 
     return armature_of(thing)
+
+
+def _rigged(meshes: Any, values: dict[str, Any]) -> Any:
+    from .scene.rigging import gathering
+    from .workflows.rig_objects import RigObjects
+
+    return RigObjects(gathering.around(gathering.named(meshes)), values).complete()
+
+
+def _character(thing: object, said: list[str]) -> Any:
+    """The armature that is to be animated. A bare mesh is rigged."""
+    if (found := _armature(thing)).type != "MESH":
+        return found
+    rigged = _rigged(found, {})
+    said += [rigged.announcement, *rigged.warnings]
+    return rigged.armature
 
 
 def _warn(messages: Iterable[str]) -> None:

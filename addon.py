@@ -22,6 +22,7 @@ MODULES = (
     "scene.actions.switching",
     "operators.lifetime",
     "operators.human",
+    "operators.rigging",
     "operators.generate",
     "operators.directing",
     "operators.sequence",

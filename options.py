@@ -142,7 +142,8 @@ FORMATS = ("glb", "fbx", "blend", "gif", "amass.npz", "npz", "bvh", "csv", "obj"
 HEIGHTS = (1.35, 2.15)  # Of an adult, in metres.
 _MESHES = {"human": "Human", "mannequin": "Mannequin"}
 _SAMPLERS = {"ddim": "DDIM", "dpm": "DPM-Solver++"}
-_SKELETONS = {"mixamo": "Mixamo", "unreal": "Unreal", "rigify": "Rigify", "soma": "SOMA"}
+_RIG_SKELETONS = {"mixamo": "Mixamo", "unreal": "Unreal", "rigify": "Rigify"}
+_SKELETONS = _RIG_SKELETONS | {"soma": "SOMA"}
 _DETAILS = {"full": "Full", "low": "Low"}
 _PARTS = "head, spine, left_arm, right_arm, left_fingers, right_fingers, hips, left_leg, right_leg, arms, upper_body, lower_body"  # noqa: E501
 _SHAPES = "relaxed, fist, grip, flat, none for no keys, or a clip whose first frame shows the shape"
@@ -289,7 +290,12 @@ class SourceOptions(TypedDict, total=False):
 
 
 class RigOptions(TypedDict, total=False):
-    rig: Annotated[File, Option("input", "The character to move: .blend, .fbx, .glb, .gltf or .vrm", "FILE")]
+    rig: Annotated[
+        File,
+        Option(
+            "input", "The character to move: .blend, .fbx, .glb, .gltf or .vrm. A bare mesh is rigged first", "FILE"
+        ),
+    ]
     bone_map: Annotated[File, Option("input", "A bone map, in place of the one that is found", "FILE", name="map")]
     armature: Annotated[str | None, Option("text", "Which humanoid of a file that has several", "NAME")]
     in_place: Annotated[bool, _IN_PLACE]
@@ -352,11 +358,20 @@ class BodyOptions(TypedDict, total=False):
     detail: Annotated[str, Option("text", "low has under 6,000 triangles", default="full", choices=_DETAILS)]
 
 
+class RiggingOptions(TypedDict, total=False):
+    skeleton: Annotated[
+        str, Option("text", "The bones and their names", default="mixamo", choices=_RIG_SKELETONS, panel="Skeleton")
+    ]
+    fingers: Annotated[bool, Option("switch", "Give each hand one bone, even if it has fingers", name="no_fingers")]
+    again: Annotated[bool, Option("switch", "Rig a mesh that has a rig already")]
+
+
 class _OneJobOptions(TypedDict, total=False):
     prompt: Annotated[Words, Option("text", "What the character does", "PROMPT", count="+")]
     clip: Annotated[File, Option("input", "A motion file to convert, or to put on the rig", "CLIP")]
     photo: Annotated[File, Option("input", "A photo, a video or an image sequence", "FILE")]
     body: Annotated[bool, Option("switch", "Make a human, as `kinemime body` does")]
+    rig_mesh: Annotated[File, Option("input", "A bare mesh to rig, as `kinemime rig` does", "FILE")]
     name: Annotated[str | None, Option("text", "The name of the job's files and of its action", "NAME")]
     note: Annotated[str | None, Option("text", "A remark for the report and the gallery", "TEXT")]
 
@@ -385,10 +400,12 @@ class JobOptions(  # type: ignore[misc]
     OutputOptions,
     PhotoOptions,
     BodyOptions,
+    RiggingOptions,
     total=False,
 ):
     no_cleanup: bool
     no_level: bool
+    no_fingers: bool
     map: File
 
 
@@ -402,6 +419,7 @@ RIG = table(RigOptions)
 OUTPUT = table(OutputOptions)
 PHOTO = table(PhotoOptions)
 BODY = table(BodyOptions)
+RIGGING = table(RiggingOptions)
 ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", "PATH", name="output")}
-JOB_DEFAULTS = PHOTO | BODY | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)
+JOB_DEFAULTS = RIGGING | PHOTO | BODY | OUTPUT | SOURCE | CONVERT | GENERATE | table(_BatchOptions)
 CLIP_OPTIONS = [name for name, each in (JOB_DEFAULTS | ONE_JOB).items() if each.metavar == "CLIP" or each.may_be_file]

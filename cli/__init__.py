@@ -22,6 +22,7 @@ COMMANDS = {
     "convert": "write a clip in another format",
     "photo": "make a posed body from a photo, or a clip from a video",
     "body": "make a rigged human",
+    "rig": "give a humanoid mesh a skeleton and weights",
     "batch": "bake the clips of a job file",
     "models": "list, download, verify, convert and remove models",
     "doctor": "describe this installation, for a bug report",

@@ -1,9 +1,12 @@
 """Clip files in File > Import and Export, and dropped on the viewport."""
 
+from itertools import chain
+
 from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Event, Operator
 
 from .. import inputs
+from ..progress import finish
 from ..scene.actions.slots import TAKE_KEY
 from ..scene.files.paths import absolute
 from ..scene.rigs import selection
@@ -11,6 +14,7 @@ from ..scene.takes import take_list
 from ..workflows.batch.names import safe
 from .base import QuickOperator, Result, conclude, report_done, reporting, requires, show
 from .file_dialogs import OpensFiles, SavesInFormat, browse
+from .rigging import RigsFirst
 
 _FORMATS = [
     (".npz", "Kimodo (.npz)", "Kimodo's own format, which also keeps the prompt, seed and licence"),
@@ -55,7 +59,9 @@ class KINEMIME_OT_import_clip(OpensFiles, Operator):
         with reporting(self):
             sources = [NamedClip(self.animation or path.stem, path) for path in paths]
             values = {"animation": self.animation, "source_armature": self.armature}
-            warnings = Retarget(sources, values, to).complete().warnings
+            workflow, rigs = Retarget(sources, values, to), RigsFirst(context)
+            clips = finish(rigs.before(workflow.run()))
+            warnings = [*chain(*rigs.finish(context, to)), *workflow.finish(clips).warnings]
         if to.added:
             show(context, to.added)
             conclude(self, "Added a take." if len(to.added) == 1 else f"Added {len(to.added)} takes.", warnings)

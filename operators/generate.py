@@ -21,6 +21,7 @@ from ..scene.rigs import selection
 from ..scene.takes import take_list
 from . import editing
 from .base import ONCE, JobOperator, QuickOperator, compute_values, given, requires, show
+from .rigging import RigsFirst
 
 if TYPE_CHECKING:
     from ..motion.clip import Clip
@@ -112,10 +113,17 @@ class _FromPanel(MakesTakes):
 
         arguments = given(self)
         values, settings = self.plan(context, arguments)
-        to, self._is_seeded = ToTake(selection.character(context), settings, values.get("reduce")), "seed" in arguments
-        return self.generate(values, to, arguments.get("variations", context.scene.kinemime.variations))
+        self._to, self._is_seeded = (
+            ToTake(selection.character(context), settings, values.get("reduce")),
+            "seed" in arguments,
+        )
+        self._rigs = RigsFirst(context, settings.kind == "new")
+        return self._rigs.before(
+            self.generate(values, self._to, arguments.get("variations", context.scene.kinemime.variations))
+        )
 
     def finish(self, context: Context, clips: list[Clip]) -> None:
+        self.tell_all(*self._rigs.finish(context, self._to))
         super().finish(context, clips)
         request, beats = self.workflow.request, context.scene.kinemime_directing.beats
         if request.seeds is None and not self._is_seeded:
@@ -142,7 +150,7 @@ def _with_edits(context: Context, values: dict[str, Any]) -> dict[str, Any]:
 @with_options(GENERATE)
 @with_options(OUTPUT, "reduce")
 class KINEMIME_OT_generate(_FromPanel, Operator):
-    """Make a new take from the prompt and the directions, on the selected character or else on a new mannequin"""
+    """Make a new take from the prompt and the directions, on the selected character or mesh, or a new mannequin"""
 
     bl_idname = "kinemime.generate"
     bl_label = "Generate"

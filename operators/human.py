@@ -11,6 +11,7 @@ from ..options import BODY
 from ..scene.directions import objects
 from ..scene.humans import stored
 from ..scene.properties.from_options import with_options
+from ..scene.rigging import choosing
 from ..scene.rigs import selection
 from .base import QuickOperator, given, requires
 
@@ -24,6 +25,10 @@ def _menu_of(name: str) -> object:
 
 def _chosen_body(context: Context) -> object:
     return stored.body_of(selection.character(context))
+
+
+def _is_metarig(context: Context) -> bool:
+    return stored.is_metarig(armature := selection.character(context)) or choosing.is_metarig(armature)
 
 
 @with_options(BODY)
@@ -74,9 +79,7 @@ class KINEMIME_OT_rigify_human(QuickOperator, Operator):
     bl_label = "Generate Rigify Controls"
     bl_options = {"UNDO"}
 
-    poll = requires(
-        "Select a human with the Rigify skeleton", lambda context: stored.is_metarig(selection.character(context))
-    )
+    poll = requires("Select a character with the Rigify skeleton", _is_metarig)
 
     def act(self, context: Context) -> None:
         from ..scene.humans import rigify

@@ -10,13 +10,16 @@ from .. import inputs
 from ..errors import KinemimeError
 from ..files import written_whole
 from ..options import CONVERT, OUTPUT, SOURCE, STAGING
+from ..progress import finish
 from ..retarget.roles import bone_map
 from ..scene.files.paths import absolute
 from ..scene.properties.from_options import panel_values, with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
+from ..scene.rigging import choosing
 from ..scene.rigs import selection
-from .base import NeedsArmature, QuickOperator, conclude, given, show
+from .base import QuickOperator, conclude, given, requires, show
 from .file_dialogs import SavesJson
+from .rigging import RigsFirst
 
 if TYPE_CHECKING:
     from ..retarget.placing import RootMotion
@@ -25,12 +28,16 @@ if TYPE_CHECKING:
 
 @with_options(CONVERT)
 @with_options(SOURCE | OUTPUT, "animation", "armature", "reduce")
-class KINEMIME_OT_retarget(NeedsArmature, Operator):
+class KINEMIME_OT_retarget(QuickOperator, Operator):
     """Put the motion of a clip file or of another armature on the selected character, as a new action"""
 
     bl_idname = "kinemime.retarget"
     bl_label = "Transfer Motion"
     bl_options = {"UNDO"}
+    poll = requires(
+        "Select a character's armature or its mesh",
+        lambda context: selection.character(context) or choosing.bare_selection(context),
+    )
 
     # For scripts. What is left unset comes from the panel.
     clip: StringProperty(name="Clip", description="A motion file", options={"SKIP_SAVE"})
@@ -51,11 +58,14 @@ class KINEMIME_OT_retarget(NeedsArmature, Operator):
         chosen = bone_map.load(absolute(self.map)) if self.map else None
         to = ToCharacter(armature, self._root_motion(context), bone_map=chosen, reduce=values.get("reduce"))
         values |= {"rig": armature, "in_place": None, "source_armature": self.armature}
-        result = Retarget([self._source(context)], values, to).complete()
+        workflow, rigs = Retarget([self._source(context)], values, to), RigsFirst(context)
+        clips = finish(rigs.before(workflow.run()))
+        notes, warnings = rigs.finish(context, to, is_needed=True)
+        result = workflow.finish(clips)
         show(context, result.made)
         (action,) = result.made
         done = f'Added "{action.name}", frames 1 to {round(action.frame_range[1])}.'
-        conclude(self, done, result.warnings, "retarget")
+        conclude(self, " ".join([*notes, done]), warnings + result.warnings, "retarget")
 
     def _source(self, context: Context) -> "NamedClip":
         from ..scene.actions import writer

@@ -2,7 +2,7 @@
 
 from bpy.types import Context, Panel
 
-from . import widgets
+from . import rigging, widgets
 
 
 class KINEMIME_PT_character(widgets.SidebarPanel, Panel):
@@ -12,6 +12,7 @@ class KINEMIME_PT_character(widgets.SidebarPanel, Panel):
         split = self.layout.split(factor=0.58, align=True)
         split.prop(context.scene, "kinemime_character", text="")
         split.operator("kinemime.add_human")
+        rigging.draw(self.layout, context)
         split = self.layout.split(factor=0.22)
         split.label(text="Travel")
         row = split.split(factor=0.66, align=True)

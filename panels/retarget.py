@@ -7,6 +7,7 @@ from bpy.types import Context, Panel
 from ..errors import KinemimeError
 from ..scene.properties.bone_map import ROLES, field_name, label
 from ..scene.properties.from_options import BLENDER
+from ..scene.rigging import choosing
 from ..scene.rigs import bone_maps, selection
 from .widgets import ClosedPanel, as_form, has_character, large, messages, note, paragraph
 
@@ -38,7 +39,8 @@ class KINEMIME_PT_retarget(ClosedPanel, Panel):
         else:
             layout.prop(settings, "source", text="", placeholder="An animated armature")
         large(layout).operator("kinemime.retarget", text="Retarget", icon="ARMATURE_DATA")
-        has_character(layout, context)
+        if not choosing.bare_selection(context):
+            has_character(layout, context)
         messages(layout, context, "retarget")
 
 

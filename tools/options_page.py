@@ -42,6 +42,11 @@ SECTIONS: list[tuple[str, str, Table]] = [
     ("Photo", "For `kinemime photo`, `kinemime.photo` and `bpy.ops.kinemime.photo`.", options.PHOTO),
     ("Body", "For `kinemime body`, `kinemime.body` and `bpy.ops.kinemime.add_human`.", options.BODY),
     (
+        "Rig",
+        "For `kinemime rig`, `kinemime.rig` and `bpy.ops.kinemime.rig`. They take `skeleton` too.",
+        options.RIGGING,
+    ),
+    (
         "Batch",
         "A job file, `kinemime batch`, `kinemime.bake` and `bpy.ops.kinemime.batch` take all the options above. These"
         " are theirs alone, or mean more there. The operator spells `for` as `engine`.",

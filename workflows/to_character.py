@@ -63,6 +63,10 @@ class ToCharacter(Destination):
         self._reduce = None if reduce is None else game_engines.checked_error(reduce)
         self.added: list[Action] = []  # Its takes so far, also where a later one failed.
 
+    def turn_to(self, armature: Object) -> None:
+        """Deliver to a character that was rigged during the long work."""
+        self.character = Character.of(armature)
+
     @contextmanager
     def visit(self) -> Iterator[None]:
         with mapping.read_once():

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from ...motion.rotations import Array, unit
 from .limbs import fade
 from .shares import LimbShares
-from .surface import Surface, means
+from .surface import WeldedSurface, means
 from .voxels import surface_points
 
 # Lengths are in heights of the body.
@@ -75,6 +75,6 @@ def _surrounds_a_bone(shares: LimbShares) -> Array:
     return found
 
 
-def _gaps(points: Array, body: Surface) -> Array:
+def _gaps(points: Array, body: WeldedSurface) -> Array:
     samples = np.concatenate([each for each, _ in surface_points(body.points, body.triangles, _SNUG)])
     return cKDTree(samples, balanced_tree=False).query(points, distance_upper_bound=4 * _SNUG)[0].clip(max=4 * _SNUG)

@@ -17,7 +17,7 @@ _UP = np.array([0, 1.0, 0])
 
 
 @dataclass(frozen=True, eq=False)
-class Limb:
+class BoneChain:
     """The first of a list is the trunk or the palm, from which the others hang."""
 
     roles: tuple[str, ...]
@@ -37,7 +37,7 @@ def line(*corners: Array) -> Array:
     return np.concatenate([np.linspace(start, end, _POINTS_A_LINE) for start, end in pairwise(corners)])
 
 
-def of_body(joints: BodyJoints) -> list[Limb]:
+def of_body(joints: BodyJoints) -> list[BoneChain]:
     """`joints` has X to the left, Y up and Z forward. The order is trunk, neck, head, two arms, two legs."""
     heads, tails = joints.heads, joints.tails
     spine = ("hips", "spine.1", "spine.2", "spine.3")
@@ -54,21 +54,21 @@ def of_body(joints: BodyJoints) -> list[Limb]:
         arm = tuple(f"{side}.{part}" for part in ("upper_arm", "forearm", "hand"))
         places = np.array([*(heads[role] for role in arm), joints.tips[f"{side}.hand"]])
         fingers = [each.core for each in of_hand(joints, side)[1:]]
-        arms.append(Limb(arm, places, np.concatenate([_from(places, 0.15), *fingers])))
+        arms.append(BoneChain(arm, places, np.concatenate([_from(places, 0.15), *fingers])))
         leg = tuple(f"{side}.{part}" for part in ("thigh", "shin", "foot", "toe"))
         places = _places(leg, heads, tails)
-        legs.append(Limb(leg, places, _from(places, 0.1), onward=unit(0.5 * unit(hip - pelvis) - _UP)))
+        legs.append(BoneChain(leg, places, _from(places, 0.1), onward=unit(0.5 * unit(hip - pelvis) - _UP)))
     neck, head = _places(("neck.1",), heads, tails), _places(("head",), heads, tails)
     return [
-        Limb(spine, backbone, np.concatenate(core)),
-        Limb(("neck.1",), neck, line(_between(*neck, 0.2), _between(*neck, 0.6)), softness=0.3),
-        Limb(("head",), head, _from(head, 0.03), parent=1, softness=0.2),
+        BoneChain(spine, backbone, np.concatenate(core)),
+        BoneChain(("neck.1",), neck, line(_between(*neck, 0.2), _between(*neck, 0.6)), softness=0.3),
+        BoneChain(("head",), head, _from(head, 0.03), parent=1, softness=0.2),
         *arms,
         *legs,
     ]
 
 
-def of_hand(joints: BodyJoints, side: str) -> list[Limb]:
+def of_hand(joints: BodyJoints, side: str) -> list[BoneChain]:
     """The palm, and those fingers that it has."""
     fingers, palm = [], _places((f"{side}.hand",), joints.heads, joints.tails)
     for name in FINGERS:
@@ -76,9 +76,9 @@ def of_hand(joints: BodyJoints, side: str) -> list[Limb]:
             places = _places(roles, joints.heads, joints.tails)
             is_thumb = name == "thumb"
             onward = unit(places[1] - places[0])
-            fingers.append(Limb(roles, places, _from(places, 0.4 if is_thumb else 0.15), onward=onward))
+            fingers.append(BoneChain(roles, places, _from(places, 0.4 if is_thumb else 0.15), onward=onward))
     core = [line(palm[0], _between(palm[0], each.joints[0], 0.92)) for each in fingers]
-    return [Limb((f"{side}.hand",), palm, np.concatenate([palm[:1], *core])), *fingers]
+    return [BoneChain((f"{side}.hand",), palm, np.concatenate([palm[:1], *core])), *fingers]
 
 
 def fade(values: Array, start: Array | float, end: Array | float) -> Array:

@@ -8,9 +8,9 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import cKDTree
 
 from ...motion.rotations import Array, unit
-from .limbs import Limb, fade
-from .surface import Surface, means
-from .volume import Volume
+from .limbs import BoneChain, fade
+from .surface import WeldedSurface, means
+from .volume import FloodedVolume
 
 _GRAIN = 0.8  # In voxels: a denser surface is solved at this size.
 _SMOOTHING = 1.0  # In voxels.
@@ -21,10 +21,10 @@ _MOST_PASSES = 30
 class LimbShares:
     """It works on a coarse copy of a dense surface, which `refined` leads back from."""
 
-    def __init__(self, surface: Surface, limbs: Sequence[Limb], size: float) -> None:
+    def __init__(self, surface: WeldedSurface, limbs: Sequence[BoneChain], size: float) -> None:
         self._fine, self.limbs = surface, limbs
         self.surface, self._groups = surface.coarse(_GRAIN * size)
-        volume, points = Volume(surface, limbs, size), self.surface.points
+        volume, points = FloodedVolume(surface, limbs, size), self.surface.points
         self.radii = volume.radii
         # A point of the surface asks just below itself, since what touches it from outside is another's.
         normals = self._outward_normals()

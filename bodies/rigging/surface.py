@@ -14,28 +14,28 @@ _TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class WeldedSurface:
     points: Array  # [points, 3]
     triangles: Array  # [triangles, 3]
 
     @classmethod
-    def welded(cls, vertices: Array, triangles: Array) -> tuple["Surface", Array]:
+    def welded(cls, vertices: Array, triangles: Array) -> tuple["WeldedSurface", Array]:
         """Also returns each vertex's point."""
         cells = cell_numbers(vertices, _SEAM * np.ptp(vertices, axis=0).max())
         _, first, points = np.unique(cells, return_index=True, return_inverse=True)
         return cls(vertices[first].astype(np.float32), _with_area(points.astype(np.int32)[triangles])), points
 
-    def part(self, mask: Array) -> "Surface":
+    def part(self, mask: Array) -> "WeldedSurface":
         """These points, and the triangles among them."""
         numbers = np.cumsum(mask, dtype=np.int32) - 1
-        return Surface(self.points[mask], numbers[self.triangles[mask[self.triangles].all(1)]])
+        return WeldedSurface(self.points[mask], numbers[self.triangles[mask[self.triangles].all(1)]])
 
-    def coarse(self, size: float) -> tuple["Surface", Array]:
+    def coarse(self, size: float) -> tuple["WeldedSurface", Array]:
         """Join neighbours within cubes of this size, but never two sheets. Also returns each point's new number."""
         cells, (a, b) = cell_numbers(self.points, size), self.edges
         inside = cells[a] == cells[b]
         groups = _groups(a[inside], b[inside], len(self.points))
-        return Surface(means(self.points, groups, self.areas), _with_area(groups[self.triangles])), groups
+        return WeldedSurface(means(self.points, groups, self.areas), _with_area(groups[self.triangles])), groups
 
     @property
     def edges(self) -> tuple[Array, Array]:

@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
 from ...motion.rotations import Array
-from .limbs import Limb, fade
-from .surface import Surface
+from .limbs import BoneChain, fade
+from .surface import WeldedSurface
 from .voxels import Voxels
 
 _MOST_VOXELS = 150_000  # Solid ones. A stout body gets larger voxels.
@@ -23,8 +23,8 @@ _JOINED = (1.8, 2.6)  # A limb is one flesh with its parent up to about this man
 _MOST_STEPS = 200
 
 
-class Volume:
-    def __init__(self, surface: Surface, limbs: Sequence[Limb], size: float) -> None:
+class FloodedVolume:
+    def __init__(self, surface: WeldedSurface, limbs: Sequence[BoneChain], size: float) -> None:
         grid = Voxels.of(surface.points, surface.triangles, size)
         if (crowding := grid.solid.sum() / _MOST_VOXELS) > 1:
             grid = Voxels.of(surface.points, surface.triangles, size * crowding ** (1 / 3))

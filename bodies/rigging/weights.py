@@ -9,9 +9,9 @@ from ...progress import Job, Progress
 from ...retarget.roles.anatomy import SIDES
 from . import garments, limbs
 from .joints.layout import BodyJoints
-from .limbs import Limb, fade
+from .limbs import BoneChain, fade
 from .shares import LimbShares
-from .surface import Surface, means
+from .surface import WeldedSurface, means
 
 MOST_BONES_A_VERTEX = 4
 LEVELS = 1024  # Weights are whole numbers of these, so that they sum to exactly 1.
@@ -22,16 +22,17 @@ _ROWS_AT_ONCE = 100_000
 
 @dataclass(frozen=True, eq=False)
 class SkinWeights:
-    roles: tuple[str, ...]
-    bones: Array  # [vertices, 4], indices into `roles`.
+    joints: BodyJoints
+    bones: Array  # [vertices, 4], indices into the roles of `joints.heads`.
     weights: Array  # [vertices, 4]. A row sums to 1, and may hold zeros.
 
 
 def bind(vertices: Array, triangles: Array, joints: BodyJoints) -> Job[SkinWeights]:
     """The triangles may be open, overlapping and in any number of parts."""
     yield Progress("Binding the mesh", 0, 4)
+    given = joints
     vertices, joints = _upright(vertices, joints)
-    surface, points = Surface.welded(vertices, triangles)
+    surface, points = WeldedSurface.welded(vertices, triangles)
     body = LimbShares(surface, limbs.of_body(joints), np.ptp(vertices, axis=0).max() / _BODY_VOXELS)
     yield Progress("Binding the mesh", 1, 4)
     garments.join_skirt(body)
@@ -51,7 +52,7 @@ def bind(vertices: Array, triangles: Array, joints: BodyJoints) -> Job[SkinWeigh
         table[:, rigid] = means(table[:, rigid].T, groups, surface.areas[rigid])[groups].T
     parts = [_strongest(table[:, start : start + _ROWS_AT_ONCE].T) for start in range(0, table.shape[1], _ROWS_AT_ONCE)]
     bones, weights = (np.concatenate(each)[points] for each in zip(*parts, strict=True))
-    return SkinWeights(roles, bones, weights)
+    return SkinWeights(given, bones, weights)
 
 
 def _upright(vertices: Array, joints: BodyJoints) -> tuple[Array, BodyJoints]:
@@ -62,7 +63,7 @@ def _upright(vertices: Array, joints: BodyJoints) -> tuple[Array, BodyJoints]:
     return (vertices - middle) @ turn, replace(joints, axes=np.eye(3), heads=heads, tips=tips)
 
 
-def _share_out(rows: dict[str, Array], points: Array, among: Array, chains: list[Limb], shares: Array) -> None:
+def _share_out(rows: dict[str, Array], points: Array, among: Array, chains: list[BoneChain], shares: Array) -> None:
     """Pass each limb's share [among, limbs] down its bones. Only the place counts, so clothes bend as the skin does."""
     for limb, share in zip(chains, shares.T, strict=True):
         own, left = among[share > 1e-4], share[share > 1e-4]
@@ -100,7 +101,7 @@ def _add_collarbone(rows: dict[str, Array], points: Array, joints: BodyJoints, s
         rows[role] *= 1 - share
 
 
-def _add_fingers(rows: dict[str, Array], surface: Surface, hand: list[Limb]) -> None:
+def _add_fingers(rows: dict[str, Array], surface: WeldedSurface, hand: list[BoneChain]) -> None:
     """The hand is shared out as the body was, in far smaller voxels."""
     whole, joints = rows[hand[0].roles[0]], np.concatenate([each.joints for each in hand])
     reach = 1.5 * np.linalg.norm(joints - joints[0], axis=1).max()
@@ -114,7 +115,7 @@ def _add_fingers(rows: dict[str, Array], surface: Surface, hand: list[Limb]) -> 
 
 
 def _strongest(table: Array) -> tuple[Array, Array]:
-    """Each weight loses as much as the first that is left out, so that no step shows where one bone replaces another."""
+    """Each weight loses as much as the first that is left out, so that bones replace each other with no step."""
     bones = np.argsort(-table, axis=1, kind="stable")[:, : MOST_BONES_A_VERTEX + 1]
     weights = np.take_along_axis(table, bones, 1)
     weights = weights[:, :-1] - 0.999 * weights[:, -1:]

@@ -16,8 +16,10 @@ from ...scene.directions import objects
 from ...scene.files.paths import RELATIVE, name_or_path
 from ...scene.properties import photo, status
 from ...scene.properties.from_options import with_options
+from ...scene.rigging import choosing
 from ...scene.rigs import selection
 from ..base import ONCE, compute_values, given, show
+from ..rigging import RigsFirst
 from . import picking, use
 from .base import PhotoJob, look_through, source_of
 
@@ -39,7 +41,9 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         options=ONCE | RELATIVE, subtype="FILE_PATH", description="A photo, a video or an image sequence"
     )
     image: StringProperty(options=ONCE, description="The name of an image in this file, or else a path")
-    rig: StringProperty(options=ONCE, description="The name of the armature to pose; if empty, a body is made")
+    rig: StringProperty(
+        options=ONCE, description="The name of the armature or bare mesh to pose; if empty, a body is made"
+    )
     pick: BoolProperty(options=ONCE, description="First show the picture, to click a person or draw a box")
 
     def start(self, context: Context) -> Job[Any]:
@@ -50,13 +54,18 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         arguments = {name: value[:] if name in ("box", "range") else value for name, value in given(self).items()}
         source = source_of(context, arguments)
         values = _from_panel(context, source, arguments)
-        to = ToCharacter(None if values["all"] else _target(context, arguments, self.options.is_invoke))
+        mesh = named if (named := context.scene.objects.get(self.rig)) and choosing.is_bare(named) else None
+        self._to = to = ToCharacter(
+            None if values["all"] or mesh else _target(context, arguments, self.options.is_invoke)
+        )
+        is_onto = bool(mesh) if "rig" in arguments else context.scene.kinemime_photo.use_selected
+        self._rigs = RigsFirst(context, is_onto and not values["all"], mesh)
         self._workflow = workflow = Photo(source, values, to, decoding.probe)
         self.wind_up = workflow.wind_up if workflow.footage else None
         asks = None
         if self.options.is_invoke and not bpy.app.background and not any(map(values.get, ("box", "person", "all"))):
             asks = "always" if self.pick else context.scene.kinemime_photo.people
-        return _job(workflow, asks, arguments)
+        return self._rigs.before(_job(workflow, asks, arguments))
 
     def finish(self, context: Context, captured: Captured | picking.Question) -> None:
         from ...scene.actions import writer
@@ -65,6 +74,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
             self.has_changed = False
             picking.ask(context, captured)
             return
+        self.tell_all(*self._rigs.finish(context, self._to, is_needed=bool(self.rig)))
         result = self._workflow.finish(captured)
         (camera,) = result.made
         person, bodies = photo.record(camera).people[0], captured.bodies

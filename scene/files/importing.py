@@ -66,7 +66,7 @@ def open_armature(
     may_lack_bones = is_source and path.suffix.lower() not in gltf_files.ENDINGS
     if may_lack_bones and empties.skeletons() and not pick_armature.has_moving_humanoid(path):
         _rig_empties(path, fps)
-    return _bring_forward(pick_armature.choose(path, name, bone_map, is_source=is_source))
+    return bring_forward(pick_armature.choose(path, name, bone_map, is_source=is_source))
 
 
 def has_armature(path: str, name: str) -> bool:
@@ -90,6 +90,8 @@ def open_file(path: Path, fps: float = 30.0, *, is_source: bool = False, animate
             enable_add_on(path)
             if ending == ".fbx":
                 bpy.ops.import_scene.fbx(filepath=str(path.absolute()), anim_offset=0, use_anim=animated)
+            elif ending in (".obj", ".stl", ".ply"):
+                getattr(bpy.ops.wm, f"{ending[1:]}_import")(filepath=str(path.absolute()))
             else:
                 _import_gltf(path, is_source)
     except RuntimeError as error:
@@ -128,7 +130,7 @@ def _leave_edit_mode() -> None:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _bring_forward(armature: Object) -> Object:
+def bring_forward(armature: Object) -> Object:
     """Make the armature's scene the current one, and leave Edit Mode."""
     if not armature.users_scene:
         bpy.context.scene.collection.objects.link(armature)

@@ -17,7 +17,7 @@ from ...motion.limits import check_animation
 from ...motion.skeleton import Skeleton
 from ..export import game_engines
 from ..headless import client
-from .sources import check_character_file
+from .sources import check_rig_file
 
 if TYPE_CHECKING:
     from ...edits.settings import Edits
@@ -168,7 +168,7 @@ class Output:
                 ", ".join(CHARACTER_ENDINGS),
             )
         if self.rig:
-            check_character_file(self.rig)
+            check_rig_file(self.rig)
         for owner, file in (("rig", self.rig), ("clip", source)):
             if file and os.path.exists(file) and os.path.exists(self.path) and self.path.samefile(file):
                 raise KinemimeError(f"Cannot write {self.path}: it is the {owner}'s own file. Choose another name.")

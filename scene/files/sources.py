@@ -12,6 +12,7 @@ from ..headless import client
 from . import gltf_files
 
 CHARACTER_ENDINGS = (".blend", ".fbx", *gltf_files.ENDINGS)
+RIG_ENDINGS = (*CHARACTER_ENDINGS, ".obj", ".stl", ".ply")
 
 
 def load_clip(
@@ -42,7 +43,7 @@ def load_clip(
 
 def leg_length(rig: Path, bone_map: Path | None = None, armature: str | None = None) -> float:
     """In metres. Refuses a rig that takes cannot go onto."""
-    check_character_file(rig)
+    check_rig_file(rig)
     return float(
         client.call("scene.headless.tasks:check", rig, output=rig, rig=rig, bone_map=bone_map, armature_name=armature)
     )
@@ -52,18 +53,25 @@ def is_in_rig(armature: str, rig: Path | None, source: Path) -> bool:
     """Whether the name is meant for the rig's file. If that has no such armature, it may be the source's."""
     if rig is None or source.suffix.lower() not in CHARACTER_ENDINGS:
         return rig is not None
-    check_character_file(rig)
+    check_rig_file(rig)
     return bool(client.call("scene.files.importing:has_armature", rig, path=rig, name=armature))
 
 
-def check_character_file(path: Path, choices: str = ", ".join(CHARACTER_ENDINGS)) -> None:
+def check_rig_file(path: Path) -> None:
+    """It may hold a bare mesh."""
+    check_character_file(path, ", ".join(RIG_ENDINGS), RIG_ENDINGS)
+
+
+def check_character_file(
+    path: Path, choices: str = ", ".join(CHARACTER_ENDINGS), endings: tuple[str, ...] = CHARACTER_ENDINGS
+) -> None:
     """Refuse what needs no Blender to see."""
     try:
         with path.open("rb") as file:
             empty = not file.read(1)
     except OSError as error:
         raise KinemimeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if path.suffix.lower() not in CHARACTER_ENDINGS:
+    if path.suffix.lower() not in endings:
         raise KinemimeError(f"Cannot read {path}: give a file whose name ends in one of {choices}.")
     if empty:
         raise KinemimeError(f"Cannot read {path}: it is empty. Copy or export it again.")

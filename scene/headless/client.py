@@ -31,6 +31,9 @@ _idle: list["Blender"] = []  # A thread takes one out while it uses it.
 _lent: ContextVar["Blender | None"] = ContextVar("lent", default=None)  # To the thread that `watched` runs.
 to_parent: ContextVar[Callable[[Progress], None] | None] = ContextVar("to_parent", default=None)
 
+# In the second Blender: `jobs.rigging.solve.solve`. The server lends it to the tasks, since `scene` imports no job.
+solve_rig: ContextVar[Callable[..., Job[Any]]] = ContextVar("solve_rig")
+
 
 class StoppedError(KinemimeError):
     """The second Blender ended in the midst of a task."""

@@ -20,7 +20,7 @@ from ..capture.backdrops import Backdrop
 from ..capture.footage import Footage
 from ..export import exporters, saving, stage, textured_obj, textures
 from ..export.played_takes import ExportedTake, frames_of
-from ..files import importing
+from ..files import importing, targets
 from ..properties import photo
 
 
@@ -53,11 +53,12 @@ def write(
     backdrop = Backdrop(behind["name"], Path(behind["photo"]).read_bytes(), footage, behind["first"])
     clip, chosen = bodies[0].clip, load(bone_map) if bone_map else None
     with _registered(), importing.writing(output):
-        onto = importing.open_armature(Path(rig), clip.fps, armature_name, chosen) if rig else None
+        onto, said = targets.open_target(Path(rig), clip.fps, armature_name, chosen) if rig else (None, [])
         scene = bpy.context.scene if onto else importing.start_empty(clip.fps)
         if onto:
             onto.data.pose_position = "POSE"
         camera, warnings = photos.build(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
+        warnings = said + warnings
         armatures = [person.armature for person in photo.record(camera).people]
         if clip.frames > 1 and (take := writer.assigned(armatures[0])):
             scene.frame_start, scene.frame_end = 1, round(take.frame_range[1])

@@ -39,6 +39,7 @@ def answer(request: dict[str, Any], send: Callable[[dict[str, Any]], None]) -> d
         for name in ("files", "inputs", "errors", "scene.headless.client")
     )
     client.to_parent.set(lambda progress: send({"progress": vars(progress)}))
+    client.solve_rig.set(lambda *given: importlib.import_module(".jobs.rigging.solve", "kinemime").solve(*given))
     files.temp_folders.update(folders := [*map(Path, request["temp_folders"])])  # The parent may end during the task.
     try:
         os.chdir(request["folder"])

@@ -19,7 +19,7 @@ from ..actions import writer
 from ..edits import hands, reducing
 from ..export import exporters, own_animations, played_takes, saving, stage, textures
 from ..export.played_takes import ExportedTake
-from ..files import importing
+from ..files import importing, targets
 from ..files.output import described
 from ..rigs import lookup, mannequin
 from ..rigs.spaces import CharacterSpace
@@ -37,7 +37,7 @@ def check(
     if not rig:
         return None
     chosen = load(bone_map) if bone_map else None
-    armature = importing.open_armature(Path(rig), name=armature_name, bone_map=chosen)
+    armature, _ = targets.open_target(Path(rig), 30.0, armature_name, chosen)
     with importing.naming(rig):
         read, found = lookup.target(armature, chosen)
         if edits:
@@ -61,9 +61,9 @@ def write(
     """Play the clips on the rig or the mannequin, and write `temp_path`, which is to become `output`."""
     first, blend = _clip(clips[0]), output.lower().endswith(".blend")
     chosen = load(bone_map) if bone_map else None
-    fps, own, warnings = fps or first.fps, [], []
+    fps, own, warnings = fps or first.fps, [], list[str]()
     if rig:
-        armature = importing.open_armature(Path(rig), fps, armature_name, chosen)
+        armature, warnings = targets.open_target(Path(rig), fps, armature_name, chosen)
         armature.data.pose_position = "POSE"
         if not (blend and rig.lower().endswith(".blend")):  # That is the user's own file, and keeps its rate.
             own_animations.change_rate(fps)

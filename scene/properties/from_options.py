@@ -18,6 +18,7 @@ _LABELS = {name: option.panel for name, option in (CONVERT | GENERATE).items() i
     "seconds": "Length",
     "loop_speed": "Speed",
     "map": "Bone Map",
+    "again": "Rig Again",
     "reduce": "Error (cm)",
 }
 BLENDER = Wording(lambda name: _LABELS.get(name) or name.replace("_", " ").title())

@@ -8,7 +8,7 @@ from bpy.props import IntProperty, PointerProperty, StringProperty
 from bpy.types import Context, PropertyGroup, Scene
 
 from ...models.catalogue import LLAMA_ENCODERS, MODELS, MOTION_MODELS, Model
-from ...options import CONVERT, GENERATE
+from ...options import CONVERT, GENERATE, RIGGING
 from ..takes import take_list
 from . import fields, status
 from .from_options import with_panel_fields
@@ -32,7 +32,7 @@ ROOT_MOTION_ITEMS = [
 ]
 
 
-@with_panel_fields(CONVERT | GENERATE)
+@with_panel_fields(RIGGING | CONVERT | GENERATE)
 class KINEMIME_PG_motion(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
     prompt: StringProperty(
@@ -52,6 +52,7 @@ class KINEMIME_PG_motion(PropertyGroup):
         precision=LENGTH_DIGITS,
         unit="TIME_ABSOLUTE",
     )
+    fingers: fields.switch("Fingers", "Give bones to the fingers that the mesh has", default=True)
     model: fields.choice("Model", "The motion model", items=MODEL_ITEMS)
     variations: fields.integer(
         "Variations", "How many takes to make, each from the next seed", default=1, min=1, max=16

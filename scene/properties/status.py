@@ -12,7 +12,7 @@ from ...progress import Progress
 
 Lane = Literal["motion", "models"]  # A download of an hour should not hold up generating.
 Board = Literal[
-    "motion", "models", "photo", "retarget", "polish", "human"
+    "motion", "models", "photo", "retarget", "polish", "human", "rig"
 ]  # Where messages show. Photos run in the lane of motion.
 Level = Literal["INFO", "WARNING", "ERROR"]
 

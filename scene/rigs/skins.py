@@ -84,7 +84,7 @@ def _placed(armature: Object) -> Iterator[tuple[Object, Array, str, list[str], b
     """`_halves` with their vertices in the rig's world, and whether their faces are turned inside out there."""
     axes, metres = armatures.placement(armature)
     for item, matrix, carrier, names in _halves(armature):
-        vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
+        vertices = metres * (shaped_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
         yield item, vertices, carrier, names, bool(np.linalg.det(axes @ matrix[:3, :3]) < 0)
 
 
@@ -93,7 +93,7 @@ def girth(armature: Object, figure: HumanoidRig) -> tuple[float, float, float] |
     axes, metres = armatures.placement(armature)
     for item, matrix, _ in _parts(armature):
         if HUMAN_KEY in item.data:
-            vertices = metres * (_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
+            vertices = metres * (shaped_vertices(item) @ matrix[:3, :3].T + matrix[:3, 3]) @ axes.T
             x, y, z = (vertices @ figure.to_stage.T - figure.pelvis).T / figure.leg_length
             near = (y < 0) & (y > -0.2) & (np.abs(x) < 0.42)  # Fingertips at rest are further out.
             if near.any():
@@ -136,7 +136,7 @@ def _parts(armature: Object) -> Iterator[tuple[Object, Array, str]]:
             yield item, np.array(matrix), bone.name if bone and not is_skinned else ""
 
 
-def _vertices(item: Object) -> Array:
+def shaped_vertices(item: Object) -> Array:
     """With its shape keys, which may be what fits the body to its bones."""
     keys = item.data.shape_keys
     if not keys or not keys.use_relative:

@@ -81,7 +81,7 @@ class _Checker:
     def check(self, job: BatchJob) -> None:
         later = [key for key, file in files_in(job.values).items() if file in job.needs]
         absent = {*self._lost(job, job.values), *later}
-        maker = None if "photo" in absent else self._maker(job, absent)
+        maker = None if absent & {"photo", "rig_mesh"} else self._maker(job, absent)
         for target in job.targets:
             self.check_target(job, target, maker, "output")
 
@@ -92,7 +92,7 @@ class _Checker:
         try:
             if maker:
                 maker.check_paths(target)
-            elif job.source not in ("photo", "body") or key == "collect":
+            elif job.source not in ("photo", "body", "rig_mesh") or key == "collect":
                 target.output().check_paths()
             if "map" in target.values:
                 key = "map"
@@ -147,7 +147,7 @@ class _Checker:
                 key = _blamed(error, rest)
                 if (key or is_same_shape) and aside.isdisjoint(error.options):
                     self._blame(job, key, error)
-                if not key or key == "photo":  # Nothing more can be asked of this job.
+                if not key or key in ("photo", "rig_mesh"):  # Nothing more can be asked of this job.
                     return None
                 aside.add(key)
             except Exception as error:

@@ -67,6 +67,7 @@ def _columns(titles: list[str], line: int, sheet: Sheet, mistakes: Mistakes) -> 
     ignored, found = [], set(map(keys.find, titles))
     # In a sheet of motions, a column such as Age or Details is the production's own.
     foreign = set() if "body" in found else {"body", *BODY} - {"seed", *(PHOTO if "photo" in found else ())}
+    foreign = foreign - {"skeleton"} if "rig_mesh" in found else foreign | {"again", "no_fingers"}
     for place, title in enumerate(map(str.strip, titles)):
         key, meant = keys.find(title), keys.likely(title.partition("(")[0], _SURELY_MEANT)
         if (key or meant) in foreign and not title.startswith("#"):

@@ -12,8 +12,8 @@ from ... import options
 from ...errors import KinemimeError
 from ...models import catalogue
 
-Source = Literal["prompt", "clip", "photo", "body"]
-SOURCES: tuple[Source, ...] = ("clip", "photo", "body", "prompt")
+Source = Literal["prompt", "clip", "photo", "body", "rig_mesh"]
+SOURCES: tuple[Source, ...] = ("clip", "photo", "body", "rig_mesh", "prompt")
 LONGEST_TEXT = 10_000
 KEYS = options.JOB_DEFAULTS | options.ONE_JOB
 _OF_SOURCE = {
@@ -21,6 +21,7 @@ _OF_SOURCE = {
     "clip": {"clip", *options.SOURCE, *options.CONVERT},
     "photo": {"photo", *options.PHOTO},
     "body": {"body", "takes", "seeds", *options.BODY},
+    "rig_mesh": {"rig_mesh", *options.RIGGING},
 }
 _ALSO = {
     "prompts": "prompt",
@@ -45,7 +46,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")  # They would steer the 
 
 def goes_with(key: str, source: Source) -> bool:
     """The keys of no command go with every job. So do those of the output, where there is a clip to write."""
-    if source == "body" and key in (*options.OUTPUT, "collect"):
+    if source in ("body", "rig_mesh") and key in (*options.OUTPUT, "collect"):
         return False
     return key in _OF_SOURCE[source] or key in options.OUTPUT or not any(key in each for each in _OF_SOURCE.values())
 

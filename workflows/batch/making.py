@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ...bodies.human.design import Design
 from ...edits import pipeline
 from ...edits.cues import Cue, named
 from ...edits.settings import Edits
@@ -15,7 +16,7 @@ from ...motion import formats
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
 from ...options import Values
-from ...progress import Job
+from ...progress import Job, Progress
 from ...scene.files import sources
 from ...scene.files.output import CHARACTER_ENDINGS, NamedClip
 from ...scene.headless import client
@@ -23,6 +24,7 @@ from ..base import Destination, Warn, Workflow
 from ..body import AddHuman
 from ..generate import Generate
 from ..retarget import Retarget
+from ..rig import RigFile
 from ..to_file import ToFile
 from . import receipts
 from .batch_jobs import BatchJob, OutputFile, typed
@@ -191,6 +193,25 @@ class _Built(Maker):
         return self.workflow.design.standing()
 
 
+class _Rigged(Maker):
+    def __init__(self, values: Values) -> None:
+        super().__init__(values)
+        self._file = RigFile(values["rig_mesh"], values)
+
+    def check_paths(self, target: OutputFile) -> None:
+        self._file.check(Path(target.path))
+
+    def run(self) -> Job[Clip]:
+        """The work is done for each file. The gallery shows a figure at rest."""
+        yield Progress("Rigging", 0, 0)
+        return Design.from_options({}).standing()
+
+    def write(self, target: OutputFile) -> dict[str, Any]:
+        return self._file.write(Path(target.path))
+
+
 def maker(job: BatchJob, threads: int | None = None) -> Maker:
-    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed, "body": _Built}[job.source]
+    kind = {"prompt": _Prompted, "clip": _Converted, "photo": _Photographed, "body": _Built, "rig_mesh": _Rigged}[
+        job.source
+    ]
     return kind({"threads": threads} | typed(job.values))

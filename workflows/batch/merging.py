@@ -21,10 +21,11 @@ _RIVALS = {
     "seeds": ("takes",),
     "redo": ("loop", "seconds", "frames"),
     "after": ("loop",),
-    "prompt": ("clip", "photo", "body"),
-    "clip": ("photo", "body"),
-    "photo": ("clip", "body"),
-    "body": ("clip", "photo"),
+    "prompt": ("clip", "photo", "body", "rig_mesh"),
+    "clip": ("photo", "body", "rig_mesh"),
+    "photo": ("clip", "body", "rig_mesh"),
+    "body": ("clip", "photo", "rig_mesh"),
+    "rig_mesh": ("clip", "photo", "body"),
 }
 _HANDS = {"hands", "left_hand", "right_hand", "pin_left", "pin_right"}
 _WITHOUT_WORDS = ("constraints", "embedding", "redo", "after")
@@ -78,7 +79,7 @@ def merge(defaults: JobEntry, job: JobEntry, mistakes: Mistakes) -> Merged | Non
     source: Source = next((source for source in SOURCES if source in values), "prompt")
     if source not in values and not values.keys() & _WITHOUT_WORDS:
         if not job.flawed:
-            mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one, or body = true.")
+            mistakes.add(job.line, "This job has no prompt, clip or photo. Give it one, or rig_mesh, or body = true.")
             return None
         values["prompt"] = ["a person stands"]  # So that its other mistakes are found.
     for key in [key for key in values if not goes_with(key, source)]:
@@ -94,8 +95,9 @@ def merge(defaults: JobEntry, job: JobEntry, mistakes: Mistakes) -> Merged | Non
     has_armatures = Path(values.get("clip", "")).suffix.lower() in sources.CHARACTER_ENDINGS
     if has_armatures and "armature" in values and "rig" not in values:
         values.setdefault("source_armature", values.pop("armature"))
-    if source == "body" and "format" in values and "format" not in job.values:
-        values["format"] = [kind for kind in values["format"] if f".{kind}" in human_output.ENDINGS] or ["glb"]
+    if source in ("body", "rig_mesh") and "format" in values and "format" not in job.values:
+        endings = human_output.ENDINGS if source == "body" else CHARACTER_ENDINGS
+        values["format"] = [kind for kind in values["format"] if f".{kind}" in endings] or ["glb"]
     is_seeded = source == "prompt" or not values.keys().isdisjoint(("seed", "seeds", "takes"))
     seeds = _seeds(values, job, entry.lines, mistakes) if is_seeded else [None]
     rigs = list(dict.fromkeys(values.get("rig", [""])))

@@ -1,0 +1,1 @@
+"""Rigs the user's own meshes."""
