@@ -13,6 +13,7 @@ _FINEST_CELL = 2.0**-9  # m
 _ROW = 1 << 32  # Between the keys of two rows of cells.
 _PAIRS_AT_A_TIME = 500_000  # Of a point and a triangle.
 _EDGE = 1e-6  # In barycentric shares, so that no line slips between two triangles.
+_STRETCH = 8  # Pieces of a line that are tried at a time.
 _SAMPLES, _CANDIDATES = 20_000, 12  # Spread over a surface, and looked at for each nearest point.
 
 
@@ -56,6 +57,21 @@ class Surface:
         # At an edge several faces are as near, and the one that faces the point most squarely tells the side.
         best = np.arange(len(flat)), np.where(gaps <= gaps.min(1, keepdims=True) + 1e-7, np.abs(sides), -1).argmax(1)
         return found[best].reshape(points.shape), np.copysign(gaps[best], sides[best]).reshape(points.shape[:-1])
+
+    def blocked(self, line: Array) -> Array:
+        """[n]: whether a `line` of points [n, 3] goes through it on the way to each from the one before."""
+        found, (low, high) = np.zeros(len(line), bool), _bounds(self.corners[..., 1])
+        tall = self.corners[(high >= line[:, 1].min()) & (low <= line[:, 1].max())]
+        low, high = _bounds(tall)
+        for start in range(0, len(line) - 1, _STRETCH):
+            some = line[start : start + _STRETCH + 1]
+            near = tall[((high >= some.min(0)) & (low <= some.max(0))).all(1)]
+            offsets = near - some[:, None, None]
+            sides = np.signbit((offsets[:, :, 0] * normals(near)).sum(-1))
+            turns = (np.cross(offsets, np.roll(offsets, 1, 2))[:-1] * np.diff(some, axis=0)[:, None, None]).sum(-1)
+            is_within = (turns >= 0).all(-1) | (turns <= 0).all(-1)
+            found[start + 1 : start + len(some)] = (is_within & (sides[1:] != sides[:-1])).any(1)
+        return found
 
     def sampled(self, spacing: float) -> tuple[Array, Array]:
         """Points [n, 3] all over it, about so far apart or nearer, and their normals."""

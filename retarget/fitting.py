@@ -10,6 +10,7 @@ from ..motion.rotations import Array, from_rotation_vectors, inverse, rotate, to
 from ..motion.warp import Warp
 from .curves import cover
 from .figure import HumanoidRig
+from .floors import FloorMark
 from .legs import tilt_up
 from .pose import Pose
 from .rig import UP
@@ -32,9 +33,26 @@ class RigGoals:
     targets: list[tuple[int, str, list[float]]] = field(default_factory=list)
     # Of some targets: the frame, the role, and the bone's turn as a rotation vector.
     turns: list[tuple[int, str, list[float]]] = field(default_factory=list)
+    # The frame, a target's role or "pose", and the height of the floor that it was taken down from for the model.
+    lifts: list[tuple[int, str, float]] = field(default_factory=list)
+    floor: list[FloorMark] = field(default_factory=list)  # If the directions imply one that is not flat.
+    waypoints: list[int] = field(default_factory=list)  # Their frames, and those of the ends of paths.
 
     def __bool__(self) -> bool:
         return bool(self.poses or self.targets)
+
+    @property
+    def is_raised(self) -> bool:
+        return bool(self.floor)
+
+    def lowered(self, floor: Array | None = None) -> "RigGoals":
+        """For motion that is still on a flat floor, or on one of these heights [frames]."""
+        lifts = {(frame, role): lift - (0 if floor is None else floor[frame]) for frame, role, lift in self.lifts}
+        poses = [
+            (frame, (hips - UP * lifts.get((frame, "pose"), 0)).tolist(), turns) for frame, hips, turns in self.poses
+        ]
+        targets = [(frame, role, (at - UP * lifts.get((frame, role), 0)).tolist()) for frame, role, at in self.targets]
+        return replace(self, poses=poses, targets=targets)
 
     def repeated(self, steps: Iterable[tuple[int, Array]]) -> "RigGoals":
         """A copy for each step: later by some frames, and moved by an offset [3]."""
@@ -43,6 +61,9 @@ class RigGoals:
             copies.poses.extend((frame + later, (offset + hips).tolist(), turns) for frame, hips, turns in self.poses)
             copies.targets.extend((frame + later, role, (offset + at).tolist()) for frame, role, at in self.targets)
             copies.turns.extend((frame + later, role, turn) for frame, role, turn in self.turns)
+            copies.lifts.extend((frame + later, role, lift) for frame, role, lift in self.lifts)
+            copies.floor.extend((frame + later, (offset + at).tolist()) for frame, at in self.floor)
+            copies.waypoints.extend(frame + later for frame in self.waypoints)
         return copies
 
 
@@ -83,9 +104,18 @@ def part(pose: Pose, frames: Array) -> Pose:
 
 
 def fit(
-    pose: Pose, figure: HumanoidRig, goals: RigGoals, contacts: Array, fps: float, kept: Iterable[int] = ()
+    pose: Pose,
+    figure: HumanoidRig,
+    goals: RigGoals,
+    contacts: Array,
+    fps: float,
+    kept: Iterable[int] = (),
+    floor: bool = True,
 ) -> None:
-    """Change the pose smoothly, with planted feet staying planted. The `kept` frames stay as they are."""
+    """Change the pose smoothly, with planted feet staying planted. The `kept` frames stay as they are.
+
+    With `floor`, the feet are kept above where they stand at rest.
+    """
     goals = replace(goals, targets=[each for each in goals.targets if can_reach(figure, each[1])])
     if not goals:
         return
@@ -103,9 +133,9 @@ def fit(
         for bone, turn in turns_of(figure, named).items():
             if bone in keys.turns:
                 keys.turns[bone][row] = turn
-    floors = _toe_floors(pose, figure)
+    floors = _toe_floors(pose, figure) if floor else {}
     if goals.targets:
-        key_floors = _toe_floors(keys, figure)
+        key_floors = _toe_floors(keys, figure) if floor else {}
         _reach_targets(keys, figure, goals, frames)
         lift_toes(keys, figure, key_floors)
         _turn_ends(keys, figure, goals, frames)
@@ -120,7 +150,8 @@ def fit(
         misses = tip(keys, figure, foot) - ankle[frames]
         change = Warp(pose.frames, 3, fps, _FADE).hold(held, still).pin(frames, misses).solve()
         rise = Warp(pose.frames, 1, fps, _FADE).hold(held, still[:, :1]).pin(frames, misses[:, 1:2])
-        change[:, 1] = rise.solve_between((figure.end(foot.replace("foot", "shin"))[1] - ankle[:, 1]).clip(max=0))
+        lowest = (figure.end(foot.replace("foot", "shin"))[1] - ankle[:, 1]).clip(max=0)
+        change[:, 1] = rise.solve_between(lowest) if floor else rise.solve()[:, 0]
         ankles[foot] = ankle + change
     stand_on(pose, figure, ankles, frames, fps)
     lift_toes(pose, figure, floors)

@@ -7,11 +7,12 @@ from ..blending import Span
 from ..cues import Cue, named
 from ..editable import Editable
 from ..settings import Edits, check_span
+from . import ground
 from .shot import StagedShot
 
 # Each changes `shot.pose` in place, and returns at once if it has nothing to do. The order is: the ground, seats,
 # props, looking, collisions.
-STEPS: tuple[Callable[[StagedShot], None], ...] = ()
+STEPS: tuple[Callable[[StagedShot], None], ...] = (ground.fit,)
 
 
 def run(shot: StagedShot) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,10 +11,14 @@ from ...errors import Problem
 from ...motion.constraints import listed
 from ...motion.rotations import Array
 from ...retarget.figure import HumanoidRig
+from ...retarget.fitting import RigGoals
 from ...retarget.pose import Pose
 from ..blending import Span
 from ..cues import Cue
 from ..editable import Scenery, Warn
+
+if TYPE_CHECKING:
+    from .terrain import Terrain
 
 
 @dataclass(eq=False)
@@ -27,6 +33,17 @@ class StagedShot:
     warn: Warn
     is_new: bool  # The motion was just generated or retargeted, and is not the user's own action.
     kept: Array = field(default_factory=lambda: np.zeros(0, int))  # The rows at a retake's seams, which get no keys.
+    goals: RigGoals = field(default_factory=RigGoals)  # Of the take's directions, by row.
+    ground: "Terrain | None" = None  # Once the take has been put on one.
+
+    @cached_property
+    def placed(self) -> Array:
+        """[frames]: where the body must stay in its place, for a direction or a seam. A step may flag more."""
+        goals = self.goals
+        return np.isin(
+            np.arange(self.pose.frames),
+            [*self.kept, *goals.waypoints, *(each[0] for each in (*goals.poses, *goals.targets))],
+        )
 
     def asked(self, *kinds: str) -> list[Cue]:
         """The cues of these kinds that touch the pose's frames, the earliest first."""

@@ -73,12 +73,12 @@ def add(
     measured = report.measure(solution, in_place=in_place)
     warnings = list(measured.warnings)  # They blame the bone map, so they are taken before the goals bend the motion.
     goals = repeats.goals(goals, solution.scale) if repeats else goals
-    fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps)
+    fitting.fit(solution.pose, figure, goals.lowered(), solution.source.contacts, fps)
     if cues is not None:
         scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map))
         start, contacts = first - (repeats.before * repeats.period if repeats else 0), solution.source.contacts
         staging.run(
-            StagedShot(solution.pose, figure, fps, start, contacts, cues, scenery, warnings.append, is_new=True)
+            StagedShot(solution.pose, figure, fps, start, contacts, cues, scenery, warnings.append, True, goals=goals)
         )
     places, keyed = placing.places(solution, bone_map, root_motion)
     if repeats:

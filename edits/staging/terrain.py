@@ -1,0 +1,72 @@
+"""The floor under a take: a surface of the scene, or the one that the heights of its directions imply."""
+
+from typing import Protocol
+
+import numpy as np
+
+from ...errors import Problem
+from ...motion.environment import Surface
+from ...motion.rotations import Array
+from ...retarget.floors import MarkedFloor
+from .shot import StagedShot
+
+# Lengths are in legs.
+CLIMB = 1.2  # What is higher than this is overhead, and what is lower is a hole.
+_AROUND = 2.5  # How far from the hips' way the ground is read.
+_NEAR = 1.2  # How far along that way a foot may be from the hips.
+_STEP = 0.6
+
+
+class Terrain(Protocol):
+    name: str
+    levels: Array  # [frames]: under the hips. Where there is no ground, the last that there was.
+
+    def heights(self, places: Array, rows: Array) -> Array:
+        """[...] for `places` [..., 2] near where the character is on these rows [...]. NaN where there is none."""
+
+
+def under(shot: StagedShot, start: float) -> Terrain | None:
+    """None if the floor is flat. `start` is the height at which the take begins, which chooses the storey."""
+    way = shot.pose.carry(shot.figure.bones["hips"], shot.figure.pelvis)[:, ::2]
+    if cues := shot.asked("ground"):
+        name, margin = cues[-1].target, _AROUND * shot.figure.leg_length
+        box = np.array([way.min(0) - margin, way.max(0) + margin])
+        props = {cue.target for cue in shot.cues if cue.kind == "pick_up"}
+        return SceneGround(shot.scenery.surface(name, shot.start, box, props), way, start, shot.figure.leg_length)
+    return MarkedFloor(shot.goals.floor, way) if shot.goals.is_raised else None
+
+
+class SceneGround:
+    """Of several floors above one another, it has the one that the character's `way` [frames, 2] leads along."""
+
+    def __init__(self, surface: Surface, way: Array, start: float, leg: float) -> None:
+        self.name, self._surface, self._way, self._leg = surface.name, surface, way, leg
+        rows, heights = surface.crossings(way)
+        order = np.argsort(rows, kind="stable")
+        columns = np.split(heights[order], np.searchsorted(rows[order], np.arange(1, len(way))))
+        # A character that starts far under or over the ground is put on it.
+        level = start if not len(columns[0]) else columns[0][np.abs(columns[0] - start).argmin()]
+        self.levels = np.empty(len(way))
+        for row, column in enumerate(columns):
+            if len(reached := column[np.abs(column - level) <= CLIMB * leg]):
+                level = reached.max()
+            self.levels[row] = level
+        gone = np.cumsum(np.linalg.norm(np.diff(way, axis=0, prepend=way[:1]), axis=-1))
+        ends = zip(np.searchsorted(gone, gone - _NEAR * leg), np.searchsorted(gone, gone + _NEAR * leg), strict=True)
+        low, high = np.array([(self.levels[a : b + 1].min(), self.levels[a : b + 1].max()) for a, b in ends]).T
+        self._lowest, self._highest = low - CLIMB * leg, high + _STEP * leg
+
+    def heights(self, places: Array, rows: Array) -> Array:
+        found = self._surface.heights(places, self._highest[rows])
+        return np.where(found >= self._lowest[rows], found, np.nan)
+
+    def walls(self) -> Array:
+        """The rows on which the way goes through something that is too high to climb."""
+        line = np.insert(self._way, 1, self.levels + 1.05 * CLIMB * self._leg, axis=1)
+        return np.flatnonzero(self._surface.blocked(line))
+
+
+def warn_of_walls(shot: StagedShot, terrain: Terrain) -> None:
+    if isinstance(terrain, SceneGround) and len(rows := terrain.walls()):
+        text = '"{}" is too high to step onto at {}, so the character goes through it. Lead it round, or add steps.'
+        shot.warn(Problem(text, terrain.name, shot.listed(rows), code="too high"))
