@@ -43,6 +43,8 @@ MODULES = (
     "operators.photo.picking",
     "operators.photo.use",
     "operators.photo.points",
+    "scene.properties.live",
+    "operators.live",
     "operators.batch",
     "operators.file_menus",
     "scene.takes.thumbnails",

@@ -345,6 +345,22 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
     fps: Annotated[float, Option("number", "The frame rate of an image sequence", "RATE", default=30.0)]
 
 
+class _CameraOptions(TypedDict, total=False):
+    model: Annotated[
+        File,
+        Option("model", "By default sam3d-body if it is installed and has a GPU, or else the draft", "NAME|FOLDER"),
+    ]
+    countdown: Annotated[
+        int,
+        Option("integer", "Seconds from Record to the start", "S", default=3, limits=(0, 60), panel="Countdown (s)"),
+    ]
+    seconds: Annotated[
+        float | None, Option("number", "How long to record. By default until Stop", "S", limits=(0.1, 600))
+    ]
+    mirror: Annotated[bool, Option("switch", "Start with the picture and the motion as your mirror image")]
+    no_browser: Annotated[bool, Option("switch", "Do not open the camera's page")]
+
+
 class BodyOptions(TypedDict, total=False):
     height: Annotated[float | None, Option("number", "The height in metres", "M", limits=HEIGHTS)]
     weight: Annotated[float | None, Option("number", "The weight in kilograms", "KG", limits=(30, 200))]
@@ -418,6 +434,7 @@ SOURCE = table(SourceOptions)
 RIG = table(RigOptions)
 OUTPUT = table(OutputOptions)
 PHOTO = table(PhotoOptions)
+LIVE = table(_CameraOptions) | only(PHOTO, "lens") | COMPUTE
 BODY = table(BodyOptions)
 RIGGING = table(RiggingOptions)
 ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", "PATH", name="output")}

@@ -21,6 +21,7 @@ COMMANDS = {
     "retarget": "put a clip on a rig",
     "convert": "write a clip in another format",
     "photo": "make a posed body from a photo, or a clip from a video",
+    "live": "record a take from a camera",
     "body": "make a rigged human",
     "rig": "give a humanoid mesh a skeleton and weights",
     "batch": "bake the clips of a job file",

@@ -99,7 +99,7 @@ class NeedsArmature(QuickOperator):
     poll = requires("Select a character's armature or its mesh", selection.character)
 
 
-def _is_cancel_key(context: Context, event: Event) -> bool:
+def is_cancel_key(context: Context, event: Event) -> bool:
     """Esc, unless it is meant to stop playback or a render. A key that is still held from that does not count."""
     is_press = event.type == "ESC" and event.value == "PRESS" and not event.is_repeat
     return is_press and not (context.screen.is_animation_playing or bpy.app.is_job_running("RENDER"))
@@ -112,6 +112,7 @@ class JobOperator:
     board: status.Board | None = None  # By default the lane's.
     wind_up: Callable[[], None] | None = None  # A job that can end early with what it has sets this, to be told.
     has_changed = True  # Or else the job only found something out, and leaves no undo step.
+    escape = "Esc cancels"  # For the status bar.
     report: Any
 
     def start(self, context: Context) -> Job[Any]:
@@ -144,7 +145,7 @@ class JobOperator:
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> Result:
-        if _is_cancel_key(context, event):
+        if is_cancel_key(context, event):
             self._worker.stop()
         if self._worker.is_over and not self._worker.cancelled and context.mode == "EDIT_ARMATURE":
             self._worker.running.advance(Progress("Leave Edit Mode to get the take", 1, 1))
@@ -152,7 +153,7 @@ class JobOperator:
             self._close(context)
             return self._end(context)
         if event.type == "TIMER":
-            context.workspace.status_text_set(f"Kinemime: {self._worker.running.text}. Esc cancels")
+            context.workspace.status_text_set(f"Kinemime: {self._worker.running.text.rstrip('.')}. {self.escape}")
             status.redraw()
         return {"PASS_THROUGH"}
 

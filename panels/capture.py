@@ -1,4 +1,4 @@
-"""The Capture panel: a photo or a video, and what to do with the body that it gives."""
+"""The Capture panel: a photo, a video or a live camera, and what to do with the body that it gives."""
 
 from pathlib import Path
 
@@ -6,16 +6,19 @@ from bpy.types import Context, Panel, UILayout
 
 from ..models.catalogue import DRAFT, SAM3D_BODY
 from ..scene.capture import views
-from ..scene.properties import photo, status
+from ..scene.properties import live, photo, status
 from . import widgets
 
 
 class KINEMIME_PT_capture(widgets.ClosedPanel, Panel):
     bl_label = "Capture"
-    bl_description = "Take a pose from a photo, or motion from a video"
+    bl_description = "Take a pose from a photo, or motion from a video or a live camera"
 
     def draw(self, context: Context) -> None:
         layout, options = widgets.as_form(self.layout), context.scene.kinemime_photo
+        if live.shown.phase != "off":
+            _live(layout, context)
+            return
         model = photo.chosen_model(context.scene)
         button = widgets.large(layout)
         if model is not DRAFT and model.name not in status.shelf.installed:
@@ -26,6 +29,7 @@ class KINEMIME_PT_capture(widgets.ClosedPanel, Panel):
         elif not widgets.progress(button, "motion"):
             button.operator("kinemime.photo_open", text="Open Photo or Video", icon="FILE_IMAGE")
         widgets.note(layout, context, "Or drop a file on the viewport.")
+        widgets.large(layout).operator("kinemime.live", icon="OUTLINER_OB_CAMERA")
         layout.prop(options, "height")
         widgets.ticks(layout).prop(options, "use_selected", text="Onto Character")
         if name := options.image.name if options.image else Path(options.filepath).name:
@@ -53,6 +57,27 @@ class KINEMIME_PT_capture_advanced(widgets.ClosedPanel, Panel):
             layout.prop(options, "mesh")
         for name in ("image", "people", "lens", "level"):
             layout.prop(options, name)
+
+
+def _live(layout: UILayout, context: Context) -> None:
+    phase, options = live.shown.phase, context.scene.kinemime_live
+    if phase in ("starting", "over") and (running := status.running.get("motion")):
+        layout.progress(factor=running.progress.fraction, text=running.text)
+        layout.operator("kinemime.live_stop", text="Keep What Is Done" if phase == "over" else "Stop", icon="X")
+        return
+    is_recording, row = phase in ("countdown", "recording"), widgets.large(layout).row(align=True)
+    if is_recording:
+        row.alert = phase == "recording"
+        row.operator("kinemime.live_stop", icon="SNAP_FACE")
+    else:
+        row.operator("kinemime.live_stop", text="Live", icon="OUTLINER_OB_CAMERA", depress=True)
+        row.operator("kinemime.live_record", icon="REC")
+    widgets.paragraph(layout, context, live.shown.message, "ERROR" if live.shown.has_trouble else "INFO")
+    column = layout.column()
+    column.enabled = not is_recording
+    column.prop(options, "countdown")
+    column.prop(options, "seconds")
+    column.operator("kinemime.live_page", icon="URL")
 
 
 def _person(layout: UILayout, context: Context) -> None:

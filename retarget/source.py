@@ -31,10 +31,11 @@ class MappedSkeleton(Skeleton):
 class SourceMotion:
     """Everything is in stage space. Feet are [frames, 4, 3], in the order of a clip's contacts."""
 
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: Clip, figure: HumanoidRig | None = None) -> None:
+        """The `figure` of another source saves finding it again, if both have a skeleton that stands at rest."""
         check(clip)
         self.is_built_in = clip.skeleton.is_built_in
-        clip, self.figure = _with_figure(clip)
+        clip, self.figure = (clip, figure) if figure else _with_figure(clip)
         self._soles = mhr.soles(self.figure.rig.index)
         self.clip, self.frames, self.fps = clip, clip.frames, clip.fps
         self._positions, self.joint_turns = clip.positions, clip.world_rotations.swapaxes(0, 1)

@@ -24,13 +24,13 @@ Where Python spells it differently, the table says so. A flag with no value is a
 """
 # Each option is listed in the first section that has it.
 SECTIONS: list[tuple[str, str, Table]] = [
-    ("The character", "For `generate`, `convert`, `retarget`, `photo` and `kinemime.save`.", options.RIG),
+    ("The character", "For `generate`, `convert`, `retarget`, `photo`, `live` and `kinemime.save`.", options.RIG),
     (
         "Edits",
         "For `generate`, `convert` and `retarget`, and their functions and operators. All of them take `in_place` too.",
         options.EDITS | options.only(options.CONVERT, "direction"),
     ),
-    ("Where the networks run", "For `generate`, `photo`, `encode` and `doctor`.", options.COMPUTE),
+    ("Where the networks run", "For `generate`, `photo`, `live`, `encode` and `doctor`.", options.COMPUTE),
     ("Generate", "For `kinemime generate`, `kinemime.generate` and `bpy.ops.kinemime.generate`.", options.GENERATE),
     ("Convert and retarget", "For those commands, `kinemime.edit` and the operators that edit.", options.CONVERT),
     (
@@ -38,8 +38,9 @@ SECTIONS: list[tuple[str, str, Table]] = [
         "For `convert` and `retarget`. `kinemime.load` takes `animation` and `armature`.",
         options.SOURCE,
     ),
-    ("The output file", "For `generate`, `convert`, `retarget` and `kinemime.save`.", options.OUTPUT),
+    ("The output file", "For `generate`, `convert`, `retarget`, `live` and `kinemime.save`.", options.OUTPUT),
     ("Photo", "For `kinemime photo`, `kinemime.photo` and `bpy.ops.kinemime.photo`.", options.PHOTO),
+    ("Live", "For `kinemime live` and `bpy.ops.kinemime.live`, which take `lens` too.", options.LIVE),
     ("Body", "For `kinemime body`, `kinemime.body` and `bpy.ops.kinemime.add_human`.", options.BODY),
     (
         "Rig",

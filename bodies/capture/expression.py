@@ -25,17 +25,26 @@ _NOSE = np.array([0, 0.022, 0.118])  # From the head's joint.
 
 def expressions(moves: Array, sizes: Array, found: Array, frames: int, fps: float) -> Face:
     """From the landmarks' moves and the face's sizes in the frames `found`."""
-    model, noise = face_model(), np.maximum(_SHARP / sizes, 1)
+    model, noise = face_model(), noise_of(sizes)
     weights = model.weights(moves, noise)
     if len(found) >= max(_LEARNING * fps, 3):
-        effort = weights[:, ~GAZE].sum(1)
-        resting = np.median(moves[effort <= np.quantile(effort, 0.4)], axis=0, keepdims=True)
-        rest = model.weights(resting, np.median(noise, keepdims=True))[0]
-        rest *= np.where(GAZE, 1, smoothstep(rest / _HELD - 1))
+        resting, rest = resting_face(moves, weights, noise)
         weights = model.weights(moves - resting, noise, rest)
     weights = filled(_calmed(weights, found / fps), found, frames, fps)
     weights[weights < _FAINT] = 0
     return {name: curve for name, curve in zip(ARKIT, weights.T, strict=True) if curve.any()}
+
+
+def noise_of(sizes: Array) -> Array:
+    return np.maximum(_SHARP / sizes, 1)
+
+
+def resting_face(moves: Array, weights: Array, noise: Array) -> tuple[Array, Array]:
+    """The moves [1, 478, 2] of a person's calmest faces, and the weights [52] that are meant in them."""
+    effort = weights[:, ~GAZE].sum(1)
+    resting = np.median(moves[effort <= np.quantile(effort, 0.4)], axis=0, keepdims=True)
+    rest = face_model().weights(resting, np.median(noise, keepdims=True))[0]
+    return resting, rest * np.where(GAZE, 1, smoothstep(rest / _HELD - 1))
 
 
 def _calmed(weights: Array, times: Array) -> Array:

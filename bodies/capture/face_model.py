@@ -63,19 +63,30 @@ class FaceModel:
 
         With `rest`, the moves are from the person's own face with those weights. `noise` [faces] is 1 for sharp ones.
         """
+        return self.weights_of(self.amounts(moves, noise, rest), is_known=rest is not None)
+
+    def amounts(
+        self, moves: Array, noise: Array, rest: Array | None, start: Array | None = None, sweeps: int = _SWEEPS
+    ) -> Array:
+        """How much [actions, faces] of each thing that a face does. The search may `start` from an earlier result."""
         known = int(rest is not None)
         stiffness, pulls = self.stiffness[known], np.tensordot(self.pull[known], moves, ((1, 2), (1, 2)))
         if rest is not None:
             pulls += (stiffness @ rest)[:, None]
         actions, costs = _actions()
         wanted = actions @ pulls - costs[:, None] * noise**2
-        stiffness, amounts = actions @ (stiffness + _conflicts()) @ actions.T, np.zeros_like(wanted)
-        for _ in range(_SWEEPS):
+        stiffness = actions @ (stiffness + _conflicts()) @ actions.T
+        amounts = np.zeros_like(wanted) if start is None else start.copy()
+        for _ in range(sweeps):
             for action, row in enumerate(stiffness):
                 others = row @ amounts - row[action] * amounts[action]
                 amounts[action] = ((wanted[action] - others) / (row[action] + _RESTRAINT * noise**2)).clip(0, 1.2)
-        slack = np.where(GAZE, 0, _SLACK) / (1 + known)
-        return ((amounts.T @ actions - slack) / (1 - slack - 0.05)).clip(0, 1)
+        return amounts
+
+    @staticmethod
+    def weights_of(amounts: Array, *, is_known: bool) -> Array:
+        slack = np.where(GAZE, 0, _SLACK) / (1 + is_known)
+        return ((amounts.T @ _actions()[0] - slack) / (1 - slack - 0.05)).clip(0, 1)
 
 
 @cache

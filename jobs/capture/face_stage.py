@@ -8,7 +8,7 @@ import numpy as np
 from ...bodies.capture import expression
 from ...bodies.capture.face_model import RIGID, face_model, with_true_brows
 from ...bodies.capture.picture import Picture
-from ...bodies.person import Body
+from ...bodies.person import Body, Camera
 from ...engine.mediapipe.detector import LEAST_SCORE
 from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.face import FaceLandmarks
@@ -28,7 +28,7 @@ _MOST_FACES = 4  # Those that are looked at when it is not known where the perso
 
 
 @dataclass(frozen=True, eq=False)
-class _SeenFace:
+class SeenFace:
     nose: Array  # In pixels.
     centre: Array
     size: float
@@ -41,7 +41,7 @@ class _SeenFace:
         return bool(self.size >= LEAST_SIZE / 2 and self.turn[2, 2] >= np.cos(_MOST_TURNED))
 
     @classmethod
-    def of(cls, face: FaceLandmarks, image: Array, person: Landmarks | None) -> "_SeenFace":
+    def of(cls, face: FaceLandmarks, image: Array, person: Landmarks | None) -> "SeenFace":
         landmarks = with_true_brows(np.column_stack([face.pixels, face.depths]), image)
         (turn,), (moves,) = face_model().read(landmarks[None])
         faults = {
@@ -66,7 +66,7 @@ class FaceStage:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self._last: list[FaceLandmarks] = []
-        self._looks: list[list[_SeenFace]] = []
+        self._looks: list[list[SeenFace]] = []
         self._photo: Picture | None = None
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
@@ -78,7 +78,7 @@ class FaceStage:
         if not self._last:  # A second look, framed by the first, is more exact.
             faces = [loaded_networks.face().landmarks(picture.pixels, face.next_region) for face in faces]
         self._last = faces
-        self._looks.append([_SeenFace.of(face, picture.pixels, person) for face in faces])
+        self._looks.append([SeenFace.of(face, picture.pixels, person) for face in faces])
 
     def apply(self, body: Body) -> Body:
         if not expression.has_neck(body):
@@ -90,10 +90,7 @@ class FaceStage:
             zoom = camera.focal / float(np.linalg.norm(noses[0] - camera.position))
             own = _own([_near(self._photo.pixels, camera.project(noses[0]), zoom)], camera.project(noses))
         if heads := {frame: face for frame, face in own.items() if face.shows_direction}:
-            # Near the picture's edge, the viewer looks at a slant.
-            offsets = (np.array([face.centre for face in heads.values()]) - np.divide(camera.size, 2)) * (1, -1)
-            slants = swing(np.array([0, 0, -1.0]), np.column_stack([offsets, np.full(len(heads), -camera.focal)]))
-            turns = camera.axes @ slants @ np.array([face.turn for face in heads.values()])
+            turns = head_turns(camera, list(heads.values()))
             clip = noted(expression.with_head(body, turns, np.array(list(heads))), head=True)
         if read := {frame: face for frame, face in own.items() if not face.fault}:
             moves, sizes = (
@@ -105,15 +102,22 @@ class FaceStage:
         return replace(body, clip=clip)
 
 
-def _near(image: Array, nose: Array, zoom: float) -> list[_SeenFace]:
+def head_turns(camera: Camera, faces: list[SeenFace]) -> Array:
+    """In the world. Near the picture's edge, the viewer looks at a slant."""
+    offsets = (np.array([face.centre for face in faces]) - np.divide(camera.size, 2)) * (1, -1)
+    slants = swing(np.array([0, 0, -1.0]), np.column_stack([offsets, np.full(len(faces), -camera.focal)]))
+    return camera.axes @ slants @ np.array([face.turn for face in faces])
+
+
+def _near(image: Array, nose: Array, zoom: float) -> list[SeenFace]:
     """`zoom` is in pixels to a metre."""
     networks = loaded_networks.face()
     regions = networks.detect(image, Region(nose[0], nose[1], 0.6 * zoom))[:_MOST_FACES]
     faces = [networks.landmarks(image, networks.landmarks(image, region).next_region) for region in regions]
-    return [_SeenFace.of(face, image, None) for face in faces if face.score >= LEAST_SCORE]
+    return [SeenFace.of(face, image, None) for face in faces if face.score >= LEAST_SCORE]
 
 
-def _own(looks: list[list[_SeenFace]], noses: Array) -> dict[int, _SeenFace]:
+def _own(looks: list[list[SeenFace]], noses: Array) -> dict[int, SeenFace]:
     """By frame, the face that is where the body's nose is. Any other is a bystander's."""
     own = {}
     for frame, (faces, nose) in enumerate(zip(looks, noses, strict=True)):

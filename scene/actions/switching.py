@@ -14,6 +14,7 @@ import bpy
 from bpy.app.handlers import persistent
 from bpy.types import AnimData, Object
 
+from ..rigs import borrowed
 from . import original_state, shape_drivers
 from .original_state import PLAIN, Channels, OriginalState
 from .slots import Played, playing
@@ -48,6 +49,7 @@ _mended: deque[_Mended] = deque(maxlen=_UNDO_STEPS)
 
 def own(armature: Object) -> OriginalState:
     """What the character has of its own. Call it before changing what the armature plays, and `settle` after."""
+    borrowed.give_back(armature)
     if _before_update not in bpy.app.handlers.depsgraph_update_pre:  # Anything may have happened since it was seen.
         _seen.pop(armature.session_uid, None)
     settle(armature)
@@ -57,6 +59,9 @@ def own(armature: Object) -> OriginalState:
 def settle(armature: Object, evaluated: Object | None = None) -> None:
     """Catch up with a change of action or NLA. A value that has been set since it was `evaluated` stays."""
     seen, signature = _seen.get(armature.session_uid), _signature(armature)
+    if borrowed.is_out(armature) and not (seen and seen.signature == signature):  # A live pose is not its own.
+        borrowed.give_back(armature)
+        evaluated = None
     if seen is None:
         note(armature, original_state.of(armature) if signature[1] else OriginalState())
     if seen is None or seen.signature == signature:

@@ -162,13 +162,13 @@ def _write(
 def key_body(writer: Writer, armature: Object, solution: Solution, places: dict[int, Place], keyed: set[int]) -> None:
     _key_motion(writer, armature, solution.figure, places, keyed)
     still = _hold_still(writer, armature, solution.figure, {*keyed, *solution.pose.turns}, keyed)
-    for number in sorted((keyed | still) & _load_bearing(solution.figure)):
+    for number in sorted((keyed | still) & load_bearing(solution.figure)):
         bone = armature.pose.bones[solution.figure.rig.names[number]]
         if bone.scale[:] != (1, 1, 1):
             writer.key(bone, ".scale", np.ones((1, 3)))
 
 
-def _load_bearing(figure: HumanoidRig) -> set[int]:
+def load_bearing(figure: HumanoidRig) -> set[int]:
     """The bones whose scale would move a joint, or a sole, from where it was solved. The head and hands are free."""
     rig, bones = figure.rig, figure.bones
     ends = {bone for role, bone in bones.items() if role in ("head", "left.hand", "right.hand")}
@@ -245,12 +245,17 @@ def _key_motion(
             writer.key(bone, ".location", np.zeros((1, 3)))
 
 
-def _hold_still(writer: Writer, armature: Object, figure: HumanoidRig, moving: set[int], keyed: set[int]) -> set[int]:
-    """Give one key at rest to each bone that could move the body, or what another take left there would show."""
+def still_bones(figure: HumanoidRig, moving: set[int], keyed: set[int]) -> set[int]:
+    """Those that could move the body, but are not posed."""
     rig = figure.rig
     machinery = ("ORG-", "MCH-", "DEF-") if is_rigify(rig) else ()
     free = influences(rig, moving) - keyed - rig.links.keys()
-    still = {number for number in free if not rig.names[number].startswith(machinery)}
+    return {number for number in free if not rig.names[number].startswith(machinery)}
+
+
+def _hold_still(writer: Writer, armature: Object, figure: HumanoidRig, moving: set[int], keyed: set[int]) -> set[int]:
+    """Give one key at rest to each bone that could move the body, or what another take left there would show."""
+    rig, still = figure.rig, still_bones(figure, moving, keyed)
     for number in sorted(still):
         bone = armature.pose.bones[rig.names[number]]
         writer.key_rotation(bone, np.eye(3)[None])

@@ -1,0 +1,1 @@
+"""The parts of capture that cannot wait for later frames."""

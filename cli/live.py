@@ -1,0 +1,60 @@
+"""Record a take from a camera. A page in your browser shows the picture, and has the Record button."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..jobs.capture.live.frames import NAME
+from ..options import LIVE, OUTPUT
+from ..progress import Progress, map_progress
+from ..workflows.live import Live
+from ..workflows.to_file import ToFile
+from .common import add_flags, with_progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    endings = ".blend, .glb, .fbx, .npz, .bvh or .gif"
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=endings)
+    add_flags(parser, OUTPUT | LIVE)
+
+
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    values, told = vars(arguments), ""
+    workflow = Live(values, ToFile(ToFile.from_options(arguments.output, values).output, NAME))
+
+    def with_address(progress: Progress) -> Progress:
+        nonlocal told
+        if workflow.address not in ("", told):
+            told = workflow.address
+            print(f"The camera's page is at {told}", file=sys.stderr, flush=True)
+        return progress
+
+    with _keeping_what_is_done(workflow):
+        clip = with_progress(map_progress(workflow.run(), with_address))
+    if clip is None:
+        raise KeyboardInterrupt
+    return workflow.finish(clip).report
+
+
+@contextmanager
+def _keeping_what_is_done(workflow: Live) -> Iterator[None]:
+    """Ctrl+C ends the recording. The next keeps the frames that are solved, and the one after that cancels."""
+
+    def wind_up(*_: object) -> None:
+        if workflow.session.over.is_set():
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        workflow.wind_up()
+
+    before = signal.signal(signal.SIGINT, wind_up)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before or signal.SIG_DFL)
+
+
+def describe(report: dict[str, Any]) -> str:
+    return "\n".join([f"Wrote {report['output']}: {report['frames']} frames.", *report["notes"]])

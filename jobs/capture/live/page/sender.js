@@ -1,0 +1,77 @@
+// A worker that encodes the camera's frames and sends them. A browser slows a hidden tab's timers, but not a worker's.
+
+const LONGEST_SIDE = 1280;
+const QUALITY = 0.8;
+const MOST_ON_THEIR_WAY = 3; // Any further frame is dropped.
+const TICK = 1000 / 30;
+const IDLE = 300; // Milliseconds without a frame, after which the state is asked for.
+const MOST_FAILURES = 5;
+
+let camera = 0;
+let mirror = false;
+let pulling = false;
+let onTheirWay = 0;
+let askedAt = 0;
+let failures = 0;
+let asked = 0;
+let answered = 0;
+
+async function ask(command, values = {}, body = "") {
+  const turn = ++asked;
+  askedAt = performance.now();
+  try {
+    // With no referrer at all, some browsers hide the origin too. This one is without the token.
+    const how = { method: "POST", body, referrerPolicy: "strict-origin" };
+    const answer = await fetch(`${command}?${new URLSearchParams(values)}`, how);
+    if (answer.status === 403) return postMessage({ gone: true });
+    failures = 0;
+    if (!answer.ok) return;
+    const state = await answer.json();
+    if (turn > answered) postMessage({ state });
+    answered = Math.max(answered, turn);
+  } catch {
+    if (++failures >= MOST_FAILURES) postMessage({ gone: true });
+  }
+}
+
+const canvas = new OffscreenCanvas(1, 1);
+const context = canvas.getContext("2d", { alpha: false, willReadFrequently: true });
+
+async function send(image, width, height, time, from) {
+  const got = performance.now();
+  if (from !== camera || onTheirWay >= MOST_ON_THEIR_WAY) return image.close();
+  onTheirWay++;
+  try {
+    const scale = Math.min(LONGEST_SIDE / Math.max(width, height), 1);
+    [width, height] = [Math.round(scale * width), Math.round(scale * height)];
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    context.setTransform(mirror ? -1 : 1, 0, 0, 1, mirror ? width : 0, 0);
+    context.drawImage(image, 0, 0, width, height);
+    image.close();
+    const jpeg = await canvas.convertToBlob({ type: "image/jpeg", quality: QUALITY });
+    const bytes = await jpeg.arrayBuffer(); // A browser may keep a blob on the disk.
+    await ask("frame", { camera: from, time, age: (performance.now() - got) / 1000 }, bytes);
+  } finally {
+    onTheirWay--;
+  }
+}
+
+async function read(frames, from) {
+  const reader = frames.getReader();
+  for (let next = await reader.read(); !next.done; next = await reader.read()) {
+    const frame = next.value;
+    send(frame, frame.displayWidth, frame.displayHeight, frame.timestamp / 1e6, from);
+  }
+}
+
+onmessage = ({ data }) => {
+  if (data.image) return send(data.image, data.image.width, data.image.height, data.time, data.camera);
+  ({ camera, mirror } = data);
+  pulling = !data.frames;
+  if (data.frames) read(data.frames, camera);
+};
+
+setInterval(() => {
+  if (pulling) postMessage({ tick: true });
+  if (performance.now() - askedAt > IDLE && !onTheirWay) ask("state");
+}, TICK);

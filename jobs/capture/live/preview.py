@@ -1,0 +1,95 @@
+"""The threads that turn the newest frame into the newest pose."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from ....bodies.person import Body
+from ....errors import KinemimeError, code_of
+from ....motion.clip import Clip
+from .following import DetailReader, Details, Follower
+from .frames import CameraFrame, Newest
+from .models import LiveModel
+from .session import LiveSession
+from .watching import Sight, Watcher
+
+_POLL = 0.05  # Seconds
+
+
+@dataclass(frozen=True, eq=False)
+class LivePose:
+    clip: Clip  # One frame.
+    taken: float  # When the page got its frame, by `time.perf_counter`.
+
+
+class Preview:
+    """Runs inside a `with` block. Each step has a thread, so that one frame is posed while the next is looked at.
+
+    A step begins only when the next has taken its last result. So frames are dropped before any work is done on them.
+    """
+
+    def __init__(
+        self, session: LiveSession, model: LiveModel, lens: float | None, show: Callable[[LivePose], None] | None
+    ) -> None:
+        """`show` is called in one of the threads. Without it, only the landmarks are found."""
+        self.error: Exception | None = None
+        self._session, self._model, self._show = session, model, show
+        self._watcher, self._details = Watcher(lens), DetailReader()
+        self._followers: dict[int, Follower] = {}
+        self._stopped = threading.Event()
+        steps: list[Callable[[Any], Any]] = [self._look, self._solve, self._pose] if show else [self._look]
+        slots: list[Newest[Any]] = [session.newest, *(Newest() for _ in steps)]
+        self._threads = [
+            threading.Thread(target=self._run, args=(step, *slots[at : at + 2]), name="Kinemime preview", daemon=True)
+            for at, step in enumerate(steps)
+        ]
+
+    def __enter__(self) -> "Preview":
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        for thread in self._threads:
+            thread.join()
+        self._session.newest.take()
+
+    def _run(self, step: Callable[[Any], Any], source: Newest[Any], sink: Newest[Any]) -> None:
+        try:
+            while not self._stopped.is_set():
+                if sink.wait_until_empty(_POLL) and (item := source.take(_POLL)) and (result := step(item)):
+                    sink.put(result)
+        except Exception as error:
+            self.error = error
+            self._session.end("The preview failed.")
+        finally:
+            sink.take()
+
+    def _look(self, frame: CameraFrame) -> tuple[Sight, Details] | None:
+        try:
+            sight = self._watcher.look(frame)
+        except KinemimeError as error:
+            if code_of(error.problem) != "unreadable":
+                raise
+            return None
+        self._session.saw(frame, sight.glimpse, sight.lines)
+        return (sight, self._details.read(sight)) if sight.person and self._show else None
+
+    def _solve(self, seen: tuple[Sight, Details]) -> tuple[Body, Details] | None:
+        with closing(self._model.body(seen[0])) as job:
+            try:
+                while not self._stopped.is_set():
+                    next(job)
+            except StopIteration as stop:
+                return stop.value, seen[1]
+        return None
+
+    def _pose(self, solved: tuple[Body, Details]) -> None:
+        assert self._show
+        body, details = solved
+        if details.camera not in self._followers:
+            self._followers = {details.camera: Follower(body)}
+        self._show(LivePose(self._followers[details.camera].pose(body, details), details.taken))

@@ -1,0 +1,108 @@
+"""From a camera to a pose that follows it, and to a take."""
+
+import threading
+import traceback
+import webbrowser
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ..bodies.capture.live.calm_legs import calmed
+from ..bodies.capture.picture import Picture
+from ..edits.settings import Edits
+from ..errors import EXPECTED
+from ..jobs.capture import loaded_networks, video
+from ..jobs.capture.live import models
+from ..jobs.capture.live.frames import NAME, CameraRecording
+from ..jobs.capture.live.preview import LivePose, Preview
+from ..jobs.capture.live.server import serving
+from ..jobs.capture.live.session import LiveSession
+from ..jobs.capture.request import CaptureRequest
+from ..motion.clip import Clip
+from ..motion.skeleton import built_in
+from ..options import LIVE, Values
+from ..progress import Job, Progress
+from ..scene.files.output import NamedClip
+from .base import Destination, Result, Workflow
+
+
+class Live(Workflow[Clip | None]):
+    """It makes None if it was stopped before anything was recorded."""
+
+    def __init__(self, values: Values, to: Destination, show: Callable[[LivePose], None] | None = None) -> None:
+        """`values` are those of `options.LIVE`. `show` gets each pose of the preview, in another thread."""
+        super().__init__(to)
+        for name in ("countdown", "seconds"):
+            LIVE[name].check(values.get(name))
+        with to.visit():
+            self.request = replace(CaptureRequest.from_options(Path(NAME), values), mesh="mannequin")
+        countdown = LIVE["countdown"].default if values.get("countdown") is None else values["countdown"]
+        self.session = LiveSession(countdown, values.get("seconds"), bool(values.get("mirror")))
+        self.address = ""  # The page's, while it is served.
+        self._show, self._opens_page, self._cut_short = show, not values.get("no_browser"), threading.Event()
+
+    def run(self) -> Job[Clip | None]:
+        try:
+            yield Progress("Starting Live", 0, 0)
+            self.to.check_clip(built_in("soma77"), Edits())
+            if self.request.model is None:
+                self.request = replace(self.request, model=models.usual_model(self.request.compute))
+            yield from self._follow()
+            return (yield from self._solve(self.session.recording)) if self.session.recording.frames else None
+        finally:
+            self.address = ""
+            self.session.end()
+            self.session.recording.frames.clear()
+            self.session.newest.take()
+
+    def _follow(self) -> Job[None]:
+        session, model = self.session, models.live_model(self.request.model, self.request.compute)
+        yield from model.load()
+        for load in (loaded_networks.draft, loaded_networks.hands, loaded_networks.face):
+            load()
+        if session.over.is_set():
+            return
+        with serving(session) as self.address, Preview(session, model, self.request.lens, self._show) as preview:
+            if self._opens_page:
+                self.open_page()
+            while not session.over.is_set():
+                yield Progress(session.message, 0, 0)
+                session.over.wait(0.05)
+                session.check_camera()
+        self.address = ""
+        if preview.error and not session.recording.frames:
+            raise preview.error
+        if preview.error and not isinstance(preview.error, EXPECTED):
+            traceback.print_exception(preview.error)
+
+    def open_page(self) -> None:
+        """In a thread, since some browsers return only when they are closed."""
+        if address := self.address:
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    def _solve(self, recording: CameraRecording) -> Job[Clip]:
+        times = np.array([frame.time for frame in recording.frames])
+        start, request = times[0], replace(self.request, fps=(len(times) - 1) / np.ptp(times))
+        tracking = video.Tracking(request, len(times))
+        pictures: Iterator[Picture] = takewhile(lambda _: not self._cut_short.is_set(), recording.pictures())
+        clip = (yield from tracking.run(pictures)).clip
+        self.notes, self.warnings = tracking.notes, [*recording.warnings, *tracking.warnings]
+        if seen := [(each.time - start, each.has_legs) for each in recording.glimpses if each.has_person]:
+            clip = calmed(clip, np.interp(np.arange(clip.frames) / clip.fps, *np.transpose(seen)) > 0.5)
+        return clip
+
+    def wind_up(self) -> None:
+        """End Live, and keep what was recorded. While that is solved, keep the frames that are done."""
+        if self.session.over.is_set():
+            self._cut_short.set()
+        self.session.end()
+
+    def deliver(self, made: Clip | None, to: Destination) -> Result:
+        if made is None:
+            return Result([])
+        result = to.deliver_clips([NamedClip(None, made)])
+        result.report["notes"] = list(self.notes)
+        return result
