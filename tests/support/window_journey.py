@@ -1,6 +1,10 @@
-"""Run by test_zip.py in a real window, through tools/window_driver.py. Its folder holds person.png."""
+"""Run by test_zip.py in a real window, through tools/window_driver.py. Its folder holds person.png.
+
+With camera.mjpeg there too, Chromium shows the address that is written into live-address, and plays that as its camera.
+"""
 
 import math
+import webbrowser
 from pathlib import Path
 
 import bpy
@@ -10,7 +14,7 @@ from bpy_extras.view3d_utils import location_3d_to_region_2d
 def steps(window):
     bpy.data.batch_remove(list(bpy.data.objects))
     yield from window.open_sidebar()
-    for part in (generate, human, photo, every_panel):
+    for part in (generate, human, photo, live, every_panel):
         yield from part(window)
     yield from start_long_job(window)  # Blender must still quit.
     print("The journey is over")
@@ -108,6 +112,42 @@ def photo(window):
     left, bottom = left + window.region().x, bottom + window.region().y
     yield from drag((left + 0.2 * width, bottom + 0.9 * height), (left + 0.8 * width, bottom + 0.1 * height))
     assert len(bpy.data.armatures) == 2
+
+
+def live(window):
+    """The last photo's body follows a person whose left arm is raised, until the browser goes."""
+
+    class Browser(webbrowser.BaseBrowser):
+        def open(self, address, *_):
+            return Path("live-address").write_text(address)
+
+    def is_arm_raised():
+        return joint("LeftHand").z > joint("LeftArm").z
+
+    if not Path("camera.mjpeg").exists():
+        return
+    webbrowser.register("camera", None, Browser(), preferred=True)
+    shown, own, options = (
+        window.module("scene.properties.live").shown,
+        joint("LeftHand"),
+        bpy.context.scene.kinemime_live,
+    )
+    options.countdown, options.seconds = 0, 0.4
+    assert not is_arm_raised()
+    yield from window.press("Live")
+    yield from window.until(is_arm_raised)
+    yield from window.screenshot("live")
+    yield from window.press("Record")
+    yield from window.until(lambda: shown.phase in ("over", "off"))
+    Path("live-address").unlink()
+    yield from window.until_done()
+    yield from window.screenshot("recorded")
+    assert bpy.context.view_layer.objects.active.animation_data.action.name == "Live" and is_arm_raised()
+
+    with window.inside():
+        bpy.ops.ed.undo()
+    yield from window.redraw()
+    assert "Live" not in bpy.data.actions and joint("LeftHand") == own
 
 
 def every_panel(window):

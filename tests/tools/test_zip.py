@@ -21,8 +21,9 @@ from pathlib import Path
 import pytest
 from kinemime import version
 from kinemime.engine.gpu import shared
-from kinemime.tools import package, repack, window
+from kinemime.tools import fake_camera, package, repack, window
 from PIL import Image
+from support import live_scenes
 
 OTHERS = [Path(path).absolute() for path in os.environ.get("KINEMIME_BLENDERS", "").split(os.pathsep) if path]
 WITH_BLENDER = ("bpy", "numpy", "requests", "certifi", "charset-normalizer", "idna", "urllib3", "zstandard")
@@ -167,7 +168,9 @@ def test_it_works_on_the_command_line_and_in_the_window_of_a_real_blender(archiv
     assert (done := window.blender(tmp_path, *command, "--model", "nothing")).returncode == 2, done.stdout
     Image.open(tmp_path / "person.gif").convert("RGB").save(tmp_path / "person.png")
 
-    done = window.drive(Path(__file__).parents[1] / "support" / "window_journey.py", tmp_path)
+    video = live_scenes.waving(tmp_path / ("camera.mjpeg" if shutil.which("chromium") else "unused.mjpeg"))
+    with fake_camera.chromium_when_asked(tmp_path / "live-address", video):
+        done = window.drive(Path(__file__).parents[1] / "support" / "window_journey.py", tmp_path)
     shutil.rmtree(tmp_path / "profile")
     assert done.returncode == 0 and "The journey is over" in done.stdout and "Traceback" not in done.stdout, done.stdout
 

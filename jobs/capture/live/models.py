@@ -10,6 +10,7 @@ from ....bodies.capture import draft
 from ....bodies.capture.fitting import Fit
 from ....bodies.person import Body
 from ....engine.devices import WORTH_A_GPU, Compute
+from ....engine.mediapipe import threads
 from ....engine.sam3d.crop import Intrinsics
 from ....engine.sam3d.decoder import NO_PROMPT
 from ....engine.sam3d.pose import CAMERA, IDENTITY
@@ -38,6 +39,7 @@ def usual_model(compute: Compute) -> choose.Choice:
 @concerning("model")
 def live_model(model: choose.Choice, compute: Compute) -> LiveModel:
     chosen = choose.photo_model(model)
+    threads.use(compute)
     return LiveDraft() if chosen is DRAFT else LiveSam(choose.path_of(chosen), compute)
 
 
