@@ -1,0 +1,91 @@
+"""Finishes a sketch: the limbs in the flesh, the trunk between them, and both sides alike where the mesh's are."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ....motion.rotations import Array, unit
+from .layout import BodyJoints
+from .limbs import GUESSED, SURE, FoundLimb, arm_of, leg_of
+from .sketch import SIGNS, Sketch, neck_of
+from .surface import Surface
+from .volume import Volume
+
+_MIRROR = np.array([-1, 1, 1])
+_ALIKE = 0.025  # Two limbs whose joints are this near each other's mirror image are made the same.
+_SPINE = {"hips": 0.1, "spine.1": 0.3, "spine.2": 0.52, "spine.3": 0.74}  # From the hip joints to the shoulders.
+_HEAD_RISE = (0.08, 0.11, 0.15)  # The head's joint over the shoulders, in their height: least, usual and most.
+_COLLAR = 0.3  # Of the way from the spine to the shoulder.
+
+
+def assembled(volume: Volume, detailed: Surface, sketch: Sketch, fingers: bool) -> BodyJoints:
+    """In the volume's space. `detailed` is the mesh there, with all its triangles."""
+    arms = _paired(volume, [arm_of(volume, detailed, sketch.arms[side], sign, fingers) for side, sign in SIGNS.items()])
+    legs = _paired(volume, [leg_of(volume, sketch.legs[side]) for side in SIGNS])
+    shoulders = np.mean([arm.heads["upper_arm"] for arm in arms], 0)
+    heads, tips, confidence = _trunk(volume, np.mean([leg.heads["thigh"] for leg in legs], 0), shoulders)
+    for side, arm, leg in zip(SIGNS, arms, legs, strict=True):
+        inner = (shoulders + heads["neck.1"]) / 2
+        heads[f"{side}.shoulder"] = inner + _COLLAR * (arm.heads["upper_arm"] - shoulders)
+        for limb in (arm, leg):
+            heads |= {f"{side}.{part}": place for part, place in limb.heads.items()}
+            tips |= {f"{side}.{part}": place for part, place in limb.tips.items()}
+            confidence |= {f"{side}.{part}": value for part, value in limb.confidence.items()}
+    for role, depth in zip(heads, volume.depth(np.array([*heads.values()])), strict=True):
+        confidence[role] = confidence.get(role, SURE) if depth or role.count(".") > 1 else GUESSED
+    return BodyJoints(
+        np.eye(3), heads, tips, {side: arm.palm for side, arm in zip(SIGNS, arms, strict=True)}, confidence
+    )
+
+
+def in_mesh_space(volume: Volume, joints: BodyJoints) -> BodyJoints:
+    axes = volume.upright.axes
+    heads, tips = ({role: volume.to_mesh(each[role]) for role in each} for each in (joints.heads, joints.tips))
+    palms = {side: axes @ palm for side, palm in joints.palms.items()}
+    return replace(joints, axes=axes, heads=heads, tips=tips, palms=palms)
+
+
+def _trunk(
+    volume: Volume, hips: Array, shoulders: Array
+) -> tuple[dict[str, Array], dict[str, Array], dict[str, float]]:
+    heads = {}
+    for role, share in _SPINE.items():  # A pack or a belly must not draw the spine far from the straight line.
+        straight = hips + share * (shoulders - hips)
+        heads[role] = straight + 0.5 * (volume.behind(straight, straight[2]) - straight).clip(-0.03, 0.03)
+    lowest, usual, highest = shoulders[1] * (1 + np.array(_HEAD_RISE))
+    narrowest = neck_of(volume, shoulders[1] * 1.04, highest)
+    height = np.clip((narrowest + 0.02 + usual) / 2, lowest, min(highest, 0.97))
+    neck = volume.behind(np.array([shoulders[0], min(narrowest, height - 0.015)]), shoulders[2])
+    neck[2] = shoulders[2] + 0.7 * np.clip(neck[2] - shoulders[2], -0.02, 0.06)
+    heads["head"] = np.array([neck[0], height, neck[2]])
+    heads["neck.1"] = shoulders + 0.45 * (heads["head"] - shoulders)
+    ys = np.arange(height, 1, volume.voxels.size)
+    top = ys[volume.thickness(neck[0], ys) > 0].max(initial=height + 0.02)
+    return heads, {"head": np.array([neck[0], top, neck[2]])}, {}
+
+
+def _paired(volume: Volume, limbs: list[FoundLimb]) -> list[FoundLimb]:
+    """Average two limbs that nearly mirror each other. If a prop has misled one, the other's image replaces it."""
+    left, right = limbs[0], _mirrored(limbs[1])
+    main = list(left.heads)[:3]
+    apart = max(np.linalg.norm(left.heads[part] - right.heads[part]) for part in main)
+    best = max(left, right, key=lambda limb: len(limb.heads) + np.mean([limb.confidence[part] for part in main]))
+    if apart < _ALIKE and left.palm @ right.palm > 0.7:
+        if left.heads.keys() == right.heads.keys():
+            heads = {part: (place + right.heads[part]) / 2 for part, place in left.heads.items()}
+            tips = {part: (place + right.tips[part]) / 2 for part, place in left.tips.items()}
+            mean = replace(best, heads=heads, tips=tips, palm=unit(left.palm + right.palm))
+            best = mean if _fits_both_sides(volume, mean) else best
+    return [best, _mirrored(best)] if _fits_both_sides(volume, best) else limbs
+
+
+def _fits_both_sides(volume: Volume, limb: FoundLimb) -> bool:
+    start, middle, end = list(limb.heads.values())[:3]
+    points = np.concatenate([np.linspace(start, middle, 8), np.linspace(middle, end, 8), [*limb.heads.values()]])
+    own, other = volume.depth(points), volume.depth(points * _MIRROR)
+    return bool((np.minimum(own, other) >= 0.6 * np.maximum(own, other) - volume.voxels.size / 2).mean() > 0.9)
+
+
+def _mirrored(limb: FoundLimb) -> FoundLimb:
+    heads, tips = ({part: place * _MIRROR for part, place in each.items()} for each in (limb.heads, limb.tips))
+    return replace(limb, heads=heads, tips=tips, palm=limb.palm * _MIRROR)

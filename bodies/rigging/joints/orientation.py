@@ -1,0 +1,84 @@
+"""The ways that a mesh may be standing: a body is its own mirror image, and is long from head to foot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import ConvexHull, KDTree, QhullError
+
+from ....motion.rotations import Array, unit
+from .surface import Surface
+
+_TRIED, _ROUNDS = 700, 10  # The points that are mirrored, and how often the plane is moved.
+_MATCH = 0.012  # Of the mesh's size: a mirrored point this near the surface has found its twin.
+_RIVAL = 0.6  # A plane with this share of the best one's symmetry is tried too.
+_ALIGNED, _ALIKE, _SOLE_TILT, _ROUGHLY = np.cos(np.radians([2.5, 10, 15, 25]))
+
+
+@dataclass(frozen=True, eq=False)
+class Upright:
+    """Which of its two ways the character faces is left open."""
+
+    axes: Array  # [3, 3], in columns: left, up and forward.
+    middle: float  # The place of the mirror plane along left.
+    symmetry: float  # The share of the surface that has a twin.
+
+
+def uprights(surface: Surface, likely: Array) -> list[Upright]:
+    """The likeliest first. `likely` has the usual left, up and forward."""
+    points = surface.samples
+    tree, found = KDTree(points), list[Upright]()
+    starts = [*likely.T, *np.linalg.eigh(np.cov(points.T))[1].T]
+    planes = sorted((_mirror(tree, surface.size, start, likely) for start in starts), key=lambda plane: -plane[2])
+    for left, middle, symmetry in planes:
+        if symmetry >= _RIVAL * planes[0][2] and all(abs(left @ each.axes[:, 0]) < _ALIKE for each in found):
+            ups = _ups(points, left, likely)
+            found += [Upright(np.c_[left, up, np.cross(left, up)], middle, symmetry) for up in ups]
+
+    def promise(each: Upright) -> float:
+        up = each.axes[:, 1]
+        return each.symmetry + 0.2 * (up @ likely[:, 1] > _ALIGNED) + 0.1 * np.ptp(points @ up) / surface.size
+
+    return sorted(found, key=promise, reverse=True)
+
+
+def _mirror(tree: KDTree, size: float, normal: Array, likely: Array) -> tuple[Array, float, float]:
+    """Move a plane until the points' mirror images lie on the surface. Give its normal, its place and their share."""
+    points = tree.data[:_TRIED]
+    place = float(np.median(tree.data @ normal))
+    for reach in size * _MATCH * np.geomspace(5, 1, _ROUNDS):
+        gaps, nearest = tree.query(points - 2 * np.outer(points @ normal - place, normal), eps=0.5)
+        twins, weights = tree.data[nearest], 1 / (1 + (gaps / reach) ** 2) ** 2
+        centre = np.average(points + twins, 0, weights) / 2
+        pairs = (weights[:, None] * (points - centre)).T @ (twins - centre)
+        normal = np.linalg.eigh(pairs + pairs.T)[1][:, 0]
+        place = float(centre @ normal)
+    nearest_axis = likely[:, np.abs(normal @ likely).argmax()]
+    if abs(normal @ nearest_axis) > _ALIGNED:
+        normal, place = nearest_axis, float(centre @ nearest_axis)
+    return normal, place, float(np.exp(-((gaps / (size * _MATCH)) ** 2)).mean())
+
+
+def _ups(points: Array, left: Array, likely: Array) -> list[Array]:
+    """Four directions in the mirror plane: along the space's own axes if the body is, or else square to the soles."""
+    flat = points - np.outer(points @ left, left)
+    longest = np.linalg.eigh(np.cov(flat.T))[1][:, -1]
+    ups = []
+    for rough in (longest, -longest, np.cross(left, longest), np.cross(longest, left)):
+        cosines = rough @ likely
+        axis = likely[:, np.abs(cosines).argmax()] * np.sign(cosines[np.abs(cosines).argmax()])
+        in_plane = axis - left * (axis @ left)
+        is_aligned = np.linalg.norm(in_plane) > _ALIGNED and axis @ rough > _ROUGHLY
+        ups.append(unit(in_plane) if is_aligned else _on_soles(points, left, rough))
+    return ups
+
+
+def _on_soles(points: Array, left: Array, up: Array) -> Array:
+    """Seen from the side, the longest edge under the body runs from heel to toe."""
+    plane = np.c_[np.cross(left, up), up]
+    try:
+        hull = ConvexHull(points @ plane)
+    except QhullError:  # The mesh is flat.
+        return up
+    normals, ends = -hull.equations[:, :2], hull.points[hull.simplices]
+    lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) * (normals[:, 1] > _SOLE_TILT)
+    return plane @ normals[lengths.argmax()] if lengths.any() else up
