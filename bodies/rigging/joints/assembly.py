@@ -70,12 +70,11 @@ def _paired(volume: Volume, limbs: list[FoundLimb]) -> list[FoundLimb]:
     main = list(left.heads)[:3]
     apart = max(np.linalg.norm(left.heads[part] - right.heads[part]) for part in main)
     best = max(left, right, key=lambda limb: len(limb.heads) + np.mean([limb.confidence[part] for part in main]))
-    if apart < _ALIKE and left.palm @ right.palm > 0.7:
-        if left.heads.keys() == right.heads.keys():
-            heads = {part: (place + right.heads[part]) / 2 for part, place in left.heads.items()}
-            tips = {part: (place + right.tips[part]) / 2 for part, place in left.tips.items()}
-            mean = replace(best, heads=heads, tips=tips, palm=unit(left.palm + right.palm))
-            best = mean if _fits_both_sides(volume, mean) else best
+    if apart < _ALIKE and left.palm @ right.palm > 0.7 and left.heads.keys() == right.heads.keys():
+        heads = {part: (place + right.heads[part]) / 2 for part, place in left.heads.items()}
+        tips = {part: (place + right.tips[part]) / 2 for part, place in left.tips.items()}
+        mean = replace(best, heads=heads, tips=tips, palm=unit(left.palm + right.palm))
+        best = mean if _fits_both_sides(volume, mean) else best
     return [best, _mirrored(best)] if _fits_both_sides(volume, best) else limbs
 
 
