@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from ..bodies.capture import shots
 from ..bodies.capture.picture import Picture
 from ..bodies.person import Box
 from ..errors import KinemimeError
@@ -43,7 +44,7 @@ class Photo(Workflow[Captured]):
     def job(self) -> Posing | video.Tracking:
         """Making it checks the model and reads the photo, which takes a while if that is large."""
         if self.footage:
-            return video.Tracking(replace(self.request, fps=self.footage.fps), len(self._frames))
+            return video.Tracking(replace(self.request, fps=self.footage.fps), len(self._frames), self._stopped)
         return Posing(self.request)
 
     def check(self, to: Destination) -> None:
@@ -68,7 +69,7 @@ class Photo(Workflow[Captured]):
             bodies, behind = (yield from job.run()), job.picture
         else:
             assert self.footage
-            bodies = [(yield from job.run(self.footage.read(self._frames, self._stopped.is_set)))]
+            bodies = yield from job.run(self.footage.read(self._frames, self._stopped.is_set))
             behind = Backdrop(self.footage.name, footage=self.footage, first=self._frames[0])
         self.notes, self.warnings = job.notes, job.warnings
         model = str(Path(model).absolute()) if model and os.path.exists(model) else job.model_name
@@ -84,8 +85,9 @@ class Photo(Workflow[Captured]):
             **{key: origin.settings[key] for key in ("precision", "backend") if key in origin.settings},
             "model": origin.model,
             "licence": origin.licence,
-            "people": len(made.bodies),
+            "people": max(len(shot) for shot in shots.of(made.bodies)),
             "boxes": [[round(float(edge), 1) for edge in body.box] for body in made.bodies],
+            **({"takes": shots.described(made.bodies)} if self.footage else {}),
             "image_size": list(camera.size),
             "focal_length": round(float(camera.focal), 2),
             **result.report,

@@ -17,7 +17,8 @@ from ..models import choose
 class CaptureRequest:
     """With no box, person or `everyone`, the most prominent person is taken.
 
-    Pixels are the upright picture's. In a video, the box or the person is that of the first frame.
+    Pixels are the upright picture's. In a video, the box or the person is that of the first frame. After a cut,
+    it is whoever looks most like them.
     """
 
     source: Path | Picture

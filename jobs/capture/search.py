@@ -69,6 +69,11 @@ class PeopleSearch:
                 break
         return found[:MOST_PEOPLE]
 
+    def look_at(self, square: Region) -> list[Candidate]:
+        """Search one tile, once."""
+        self._detect(self._image, [(square, 2, ())])
+        return self._best()
+
     def _detect(self, image: Array, views: list[_View]) -> bool:
         """Follow up the faces in the views that are new, and return whether there were any."""
         hits = [

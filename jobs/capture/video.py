@@ -1,18 +1,18 @@
-"""From the frames of a video to one moving body."""
+"""From the frames of a video to moving bodies: one for each person in each shot."""
 
 import math
+import threading
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ...bodies.capture import footage, picture
+from ...bodies.capture import doubts, picture
 from ...bodies.capture.picture import Picture
-from ...bodies.person import Body, Box, Camera
+from ...bodies.person import Body, Camera
 from ...engine.devices import Compute
-from ...errors import KinemimeError, refusal
+from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
 from ...options import Values
 from ...progress import Job, Progress, map_progress
@@ -20,12 +20,12 @@ from ..models import choose
 from . import detection
 from .estimators import estimator_for
 from .request import CaptureRequest
-from .stages import Stages
-from .tracking import PersonTracker
+from .shot import Shot
 
 Frame = Picture | Path | Array
 MOST_FRAMES = 18_000  # Of the result: ten minutes at 30 a second.
-_LONG_GAP = 0.5  # Seconds
+MOST_SHOTS = 100
+_TOO_MANY_SHOTS = "A video can have {} shots, and this one has more. Take the rest with {--range}."
 _paces: dict[tuple[Path, Compute], float] = {}
 
 
@@ -58,68 +58,62 @@ def time_text(seconds: float) -> str:
 class Tracking:
     """The constructor checks the request. `run` does the work."""
 
-    def __init__(self, request: CaptureRequest, frames: int) -> None:
-        """`frames` is how many will be given, `request.step` apart. `request.fps` is the video's own rate."""
+    def __init__(self, request: CaptureRequest, frames: int, stopped: threading.Event | None = None) -> None:
+        """`frames` is how many will be given, `request.step` apart. `request.fps` is the video's own rate.
+
+        Once `stopped` is set, the job ends after the frame that it works on, and keeps what is done.
+        """
         _check(request, frames)
         self.request, self._frames, self._name = request, frames, request.source.name
         self._estimator = estimator_for(request.model, request.compute, request.mesh)
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
-        self._tracker = PersonTracker(request.box, request.person, request.step / request.fps)
-        self._stages = Stages()
         self._camera: Camera | None = None
-        self._boxes: dict[int, Box] = {}  # For each frame in which the person was found.
-        self._held_box: Box | None = None
-        self._faults: list[str] = []  # Of the frames that could not be used.
-        self._done = 0
+        self._fault = ""  # Of the first frame that could not be used.
+        self._stopped = stopped or threading.Event()
+        self._done, self._started = 0, 0.0
 
-    def run(self, frames: Iterable[Frame]) -> Job[Body]:
-        """Frames are read one at a time. If they end early, the clip does."""
-        request, total = self.request, self._frames
+    def run(self, frames: Iterable[Frame | None]) -> Job[list[Body]]:
+        """The bodies of the first shot, then those of the next. Each clip's origin has its "first_frame".
+
+        Frames are read one at a time, and if they end early, the clips do. None is a frame that the camera dropped.
+        """
         yield from self._estimator.load()
         yield self._progress()
-        started = 0.0
-        for frame in frames:
-            started = started or time.monotonic()  # The decoder's start is no part of the pace.
-            try:
-                shown = self._picture(frame)
-            except KinemimeError as error:  # One bad file must not cost the hours that went before it.
-                if not self._done:
-                    raise
-                self._faults.append(str(error))
+        shots: list[Shot] = []
+        for frame, is_cut in ((each, False) for each in self._pictures(frames)):
+            if is_cut or not shots:
+                if shots:
+                    yield from self._settle(shots[-1], has_ended=True)
+                if len(shots) == MOST_SHOTS:
+                    self.warnings.append(Problem(_TOO_MANY_SHOTS, MOST_SHOTS))
+                    break
+                shots.append(self._next_shot(shots))
+            if isinstance(frame, Picture):
+                shots[-1].add(frame)
             else:
-                yield from self._solve(shown)
-            self._done += 1
-            _paces[self._estimator.path, request.compute] = (time.monotonic() - started) / self._done
-            yield self._progress()
-        if body := self.so_far():
-            return body
-        if not self._done:
+                shots[-1].skip(is_broken=frame is not None)
+            yield from self._settle(shots[-1], has_ended=False)
+            if self._stopped.is_set():
+                break
+        if not shots:
             raise KinemimeError(f"No frame of {self._name} could be read. Convert it to MP4, and try again.")
-        raise detection.NobodyFound(self._name if self._done >= total else f"the start of {self._name}")
+        yield from self._settle(shots[-1], has_ended=True)
+        return (yield from self._solved([shot for shot in shots if shot.rows]))
 
-    def so_far(self) -> Body | None:
-        """The motion of the frames that are done, as after a cancel, or None if the person was in none of them."""
-        if not self._boxes or not self._camera:
-            return None
-        request, found = self.request, np.array(list(self._boxes)) * self.request.step
-        frames, box = (self._done - 1) * request.step + 1, next(iter(self._boxes.values()))
-        origin = self._estimator.origin(video=self._name, step=request.step, box=list(box), focal=self._camera.focal)
-        body = self._estimator.moving_body(self._camera, box, request.height)
-        body = replace(body, clip=replace(body.clip, fps=request.fps / request.step, origin=origin))
-        body = self._stages.apply(body.scaled(request.height / body.height) if request.height else body)
-        self.notes += [note for note in self._stages.notes if note not in self.notes]
-        clip = footage.steadied(replace(body.clip, fps=request.fps), found, frames, request.step)
-        body = footage.on_floor(replace(body, clip=clip), request.level)
-        self.warnings += self._estimator.warnings(self.warnings)
-        self.warnings += [each for each in self._shortcomings(found, frames) if each not in self.warnings]
-        return self._estimator.described(body)
-
-    def _progress(self) -> Progress:
-        request, total = self.request, max(self._frames, self._done)
-        pace = _paces.get((self._estimator.path, request.compute), self._estimator.frame_seconds)
-        left = time_text(pace * (total - self._done))
-        return Progress(f"Frame {min(self._done + 1, total)} of {total}, about {left} left", self._done, total)
+    def _pictures(self, frames: Iterable[Frame | None]) -> Iterator[Picture | KinemimeError | None]:
+        for frame in frames:
+            self._started = self._started or time.monotonic()  # The decoder's start is no part of the pace.
+            try:
+                shown = None if frame is None else self._picture(frame)
+            except KinemimeError as error:  # One bad file must not cost the hours that went before it.
+                if not self._camera:
+                    raise
+                self._fault = self._fault or str(error)
+                yield error
+            else:
+                if self._camera:  # The take starts with the first picture.
+                    yield shown
 
     def _picture(self, frame: Frame) -> Picture:
         if isinstance(frame, np.ndarray):
@@ -130,33 +124,44 @@ class Tracking:
             raise KinemimeError(f"{frame.name} differs in size from the frames before it. Give frames of one size.")
         return frame
 
-    def _solve(self, frame: Picture) -> Job[None]:
+    def _next_shot(self, earlier: list[Shot]) -> Shot:
         assert self._camera
-        person = None if self._held_box else self._tracker.find(frame)
-        if not (person or self._done or self._estimator.needs_landmarks) and self.request.box is not None:
-            self._held_box = detection.checked_box(self.request.box, frame)
-            self.warnings.append("The person in the box could not be followed, so the box stays where it is.")
-        if box := person.box if person else self._held_box:
-            adding = self._estimator.add_frame(frame, box, person, self._camera)
-            yield from map_progress(adding, lambda _: self._progress())
-            self._stages.look(frame, person)
-            self._boxes[self._done] = box
+        request = self.request
+        first = (request.range[0] if request.range else 0) + self._done * request.step
+        colours = next((shot.colours for shot in earlier if shot.shows_somebody()), None)
+        return Shot(request, self._camera, first, colours)
 
-    def _shortcomings(self, found: Array, frames: int) -> list[str]:
-        request, said = self.request, []
-        gap = (
-            np.diff(found, prepend=-request.step, append=frames - 1 + request.step).max() - request.step
-        ) / request.fps
-        if gap > _LONG_GAP:
-            said.append(
-                f"The person was not seen in {self._done - len(found)} of {self._done} frames, for up to {gap:.1f} s at"
-                " a time. The motion there is filled in."
-            )
-        if count := len(self._faults):
-            said.append(f"{count} of {self._done} frames could not be used, and are filled in. {self._faults[0]}")
+    def _settle(self, shot: Shot, *, has_ended: bool) -> Job[None]:
+        while shot.is_due(has_ended=has_ended) and not (self._done and self._stopped.is_set()):
+            yield from map_progress(shot.settle(), lambda _: self._progress())
+            self._done += 1
+            _paces[self._estimator.path, self.request.compute] = (time.monotonic() - self._started) / self._done
+            yield self._progress()
+
+    def _solved(self, shots: list[Shot]) -> Job[list[Body]]:
+        peopled, bodies = [shot for shot in shots if shot.shows_somebody()] or shots[:1], []
+        for shot in peopled:
+            yield Progress("Solving the motion", self._done, self._done)
+            bodies += shot.bodies()
+            self.notes += [each for each in shot.notes if each not in self.notes]
+            self.warnings += [each for each in shot.warnings if each not in self.warnings]
+        if not bodies:
+            raise detection.NobodyFound(self._name if self._done >= self._frames else f"the start of {self._name}")
+        if shots[1:]:
+            starts = doubts.listed([(shot.first, shot.first) for shot in shots[1:]])
+            self.notes.append(f"The video has {len(shots)} shots. A cut starts a new take at its {starts}.")
+        if empty := [(shot.first, shot.last) for shot in shots if shot not in peopled]:
+            self.notes.append(f"The video shows nobody in its {doubts.listed(empty)}, so that has no take.")
+        self.warnings += [self._fault] if self._fault else []
         if self._done < self._frames:
-            said.append(f"Stopped after {self._done} of {self._frames} frames. The clip holds those.")
-        return said
+            self.warnings.append(f"Stopped after {self._done} of {self._frames} frames. The clip holds those.")
+        return bodies
+
+    def _progress(self) -> Progress:
+        request, total = self.request, max(self._frames, self._done)
+        pace = _paces.get((self._estimator.path, request.compute), self._estimator.frame_seconds)
+        left = time_text(pace * (total - self._done))
+        return Progress(f"Frame {min(self._done + 1, total)} of {total}, about {left} left", self._done, total)
 
 
 def _check(request: CaptureRequest, frames: int) -> None:

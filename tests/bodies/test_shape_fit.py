@@ -78,7 +78,7 @@ def test_a_wide_skirt_big_hair_and_a_post_in_front_leave_an_ordinary_body():
 
 def test_a_video_has_one_shape_and_it_is_the_persons(heavy):
     request = CaptureRequest(heavy.picture, model="draft", height=1.8)
-    body = finish(Tracking(request, 2).run([heavy.picture] * 2))
+    (body,) = finish(Tracking(request, 2).run([heavy.picture] * 2))
     assert body.clip.frames == 2 and body.height == pytest.approx(1.8) and bmi(body) == pytest.approx(32.4, abs=3)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from kinemime.bodies.capture import doubts
 from kinemime.errors import KinemimeError
 from kinemime.jobs.capture.request import CaptureRequest
 from kinemime.jobs.capture.video import Tracking
@@ -41,7 +42,7 @@ def test_a_person_is_followed_past_somebody_nearer_and_the_feet_are_locked(walk)
     pixels = CAMERA.project(studio.skin(walk, 0))
 
     request = CaptureRequest(Path("walk.mp4"), step=STEP, box=(*pixels.min(0), *pixels.max(0)))
-    body = finish(Tracking(request, len(frames)).run(frames))
+    (body,) = finish(Tracking(request, len(frames)).run(frames))
 
     clip = body.clip
     slides = np.linalg.norm(np.diff(clip.positions[:, FEET], axis=0), axis=-1)[clip.contacts[1:] & clip.contacts[:-1]]
@@ -56,9 +57,13 @@ def test_empty_and_broken_frames_are_bridged(walk, tmp_path):
     frames[3:5] = studio.photograph(CAMERA), broken
     tracking = Tracking(CaptureRequest(tmp_path, step=STEP), len(frames))
 
-    body = finish(tracking.run(frames))
+    (body,) = finish(tracking.run(frames))
 
     assert body.clip.frames == 22 and misses(body, walk).max() < 0.08
-    assert "1 of 8 frames could not be used" in tracking.warnings[0] and "shot_4.png" in tracking.warnings[0]
+    assert "shot_4.png" in tracking.warnings[0]
+    assert [each for each in doubts.of(body.clip.origin) if each.reason != "unclear"] == [
+        (8, 10, "lost"),
+        (11, 13, "broken"),
+    ]
     with pytest.raises(KinemimeError, match=r"shot_4\.png"):
         finish(Tracking(CaptureRequest(tmp_path), 2).run(frames[4:6]))

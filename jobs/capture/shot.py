@@ -1,0 +1,172 @@
+"""One shot of a video: what is seen of each person over time, and then their motion in one world."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...bodies.capture import doubts, footage
+from ...bodies.capture.landmarks import HIPS, SHOULDERS
+from ...bodies.capture.picture import Picture
+from ...bodies.person import Body, Box, Camera
+from ...engine.mediapipe.draft import Landmarks
+from ...motion.rotations import Array
+from ...motion.warp import runs
+from ...progress import Job
+from . import detection
+from .estimators import PoseEstimator, estimator_for
+from .request import CaptureRequest
+from .stages import Stages
+from .tracking import LEAST_SECONDS, Moment, Tracker, occlusion
+from .tracking.track import Track
+
+_HINDSIGHT = 1.2  # Seconds for which a frame is kept, so that somebody who is found late is followed back into it.
+_MOST_KEPT = 300e6  # Bytes of such frames.
+_EDGE = 0.12  # In sides of a person's region. One whose trunk is this near the picture's edge may be leaving.
+
+
+@dataclass(eq=False)
+class _Person:
+    """Rows are the frames that were looked at, from the start of the shot."""
+
+    estimator: PoseEstimator
+    box: Box  # Where they were first seen.
+    stages: Stages = field(default_factory=Stages)
+    guard: occlusion.LimbGuard = field(default_factory=occlusion.LimbGuard)
+    found: list[int] = field(default_factory=list)
+    prominence: float = 0.0
+    rows: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # Those "at_edge", and so on.
+
+
+class Shot:
+    def __init__(self, request: CaptureRequest, camera: Camera, first: int, colours: Array | None = None) -> None:
+        """It starts at the video's frame `first`. With `colours`, those choose the person, and the request does not."""
+        self._request, self._camera, self.first = request, camera, first
+        self._interval, self._needs_landmarks = request.step / request.fps, self._estimator().needs_landmarks
+        box, person = (request.box, request.person) if colours is None else (None, None)
+        self._tracker = Tracker(box, person, everyone=request.everyone, colours=colours, needs_outlines=True)
+        self._box, self._held_box = box, None
+        self._people: dict[Track | None, _Person] = {}  # None stands for a box in which nobody could be followed.
+        self._given, self._broken, self._dropped = 0, list[int](), list[int]()
+        self.rows = 0  # Those that are done.
+        self.notes, self.warnings = list[str](), list[str]()
+
+    @property
+    def colours(self) -> Array | None:
+        """The first person's, to find them again after a cut."""
+        return self._tracker.wanted[0].colours if self._tracker.wanted else None
+
+    @property
+    def last(self) -> int:
+        return self.first + (self.rows - 1) * self._request.step
+
+    def add(self, picture: Picture) -> None:
+        """Find the people in the next frame."""
+        time = self._given * self._interval
+        moment = Moment(picture, time) if self._held_box else self._tracker.add(picture, time)
+        if not (moment.people or self._given or self._needs_landmarks) and self._box is not None:
+            self._held_box = detection.checked_box(self._box, picture)
+            self.warnings.append("The person in the box could not be followed, so the box stays where it is.")
+        elif self._held_box:
+            self._tracker.recent.append(moment)
+        self._given += 1
+
+    def skip(self, *, is_broken: bool) -> None:
+        """Let the time of one frame pass."""
+        (self._broken if is_broken else self._dropped).append(self._given)
+        self._given += 1
+
+    def is_due(self, *, has_ended: bool) -> bool:
+        """Whether there is a frame for `settle`."""
+        recent = self._tracker.recent
+        if has_ended or not recent:
+            return self.rows < self._given
+        is_old = recent[-1].time - recent[0].time > _HINDSIGHT
+        return len(recent) > 2 and (is_old or len(recent) * recent[0].picture.pixels.nbytes > _MOST_KEPT)
+
+    def settle(self) -> Job[None]:
+        """Take the oldest frame as it is now known, and show its people to the pose model and the stages."""
+        recent = self._tracker.recent
+        if recent and round(recent[0].time / self._interval) == self.rows:
+            moment = recent.popleft()
+            if self._held_box:
+                yield from self._show(None, moment, self._held_box, None)
+            for track in (each for each in self._tracker.wanted if each in moment.people):
+                yield from self._show(track, moment, moment.people[track].box, moment.people[track])
+        self.rows += 1
+
+    def _show(self, track: Track | None, moment: Moment, box: Box, seen: Landmarks | None) -> Job[None]:
+        if not (person := self._people.get(track)):
+            person = self._people[track] = _Person(self._estimator(), box)
+            yield from person.estimator.load()
+        if track and seen:
+            near = [(each, other.colours) for other, each in moment.people.items() if other is not track]
+            seen, is_astray = person.guard.checked(moment.picture, seen, moment.time, track.colours, near)
+            person.prominence += detection.prominence(seen)
+            is_beside = any(occlusion.touch(seen, each) for each, _ in near)
+            person.rows["crossed" if is_beside else "unclear"] += [self.rows] * is_astray
+            person.rows["beside"] += [self.rows] * is_beside
+            person.rows["at_edge"] += [self.rows] * _is_at_edge(seen, moment.picture)
+        yield from person.estimator.add_frame(moment.picture, box, seen, self._camera)
+        person.stages.look(moment.picture, seen)
+        person.found.append(self.rows)
+
+    def shows_somebody(self) -> bool:
+        return any(map(self._is_real, self._people.values()))
+
+    def bodies(self) -> list[Body]:
+        """In the order in which the people came, and then from the left. All have every frame of the shot."""
+        request, everybody = self._request, list(self._people.values())
+        people = [each for each in everybody if self._is_real(each)] or everybody[:1]
+        people.sort(key=lambda each: (each.found[0] * self._interval // LEAST_SECONDS, each.box[0] + each.box[2]))
+        known = max(people, key=lambda each: each.prominence, default=None)  # The one whose height is given.
+        bodies = []
+        for person in people:
+            body, doubt = self._solved(person, request.height if person is known else None)
+            settings = {"first_frame": self.first, "doubts": doubts.entries(self._doubts(person, doubt))}
+            origin = replace(body.clip.origin, settings=body.clip.origin.settings | settings)
+            bodies.append(replace(body, clip=replace(body.clip, origin=origin)))
+            self.warnings += person.estimator.warnings(self.warnings)
+        if len(people) == 1:  # Those of a crowd would bury the warnings.
+            self.notes += people[0].stages.notes
+        return bodies
+
+    def _solved(self, person: _Person, height: float | None) -> tuple[Body, Array]:
+        request, found = self._request, np.array(person.found) * self._request.step
+        frames, box, estimator = self.last - self.first + 1, person.box, person.estimator
+        origin = estimator.origin(video=request.source.name, step=request.step, box=list(box), focal=self._camera.focal)
+        body = estimator.moving_body(self._camera, box, height)
+        body = replace(body, clip=replace(body.clip, fps=request.fps / request.step, origin=origin))
+        body = person.stages.apply(body.scaled(height / body.height) if height else body)
+        clip = footage.steadied(replace(body.clip, fps=request.fps), found, frames, request.step)
+        return estimator.described(footage.on_floor(replace(body, clip=clip), request.level)), np.zeros(frames)
+
+    def _is_real(self, person: _Person) -> bool:
+        return len(person.found) >= min(max(LEAST_SECONDS / self._interval, 2), self.rows / 2)
+
+    def _estimator(self) -> PoseEstimator:
+        return estimator_for(self._request.model, self._request.compute, self._request.mesh)
+
+    def _doubts(self, person: _Person, doubt: Array) -> list[doubts.Doubt]:
+        """What was seen of the person on either side of a gap tells why it is there."""
+        rows, step = np.arange(self.rows), self._request.step
+        flags = {reason: np.isin(rows, person.rows[reason]) for reason in doubts.REASONS}
+        flags["broken"] = np.isin(rows, self._broken)
+        for gap in runs(~np.isin(rows, person.found)):
+            if np.isin(rows[gap], self._dropped).all():
+                continue
+            ends = {gap.start - 1, gap.stop}
+            if not ends.isdisjoint(person.rows["at_edge"]):
+                reason = "not_yet" if gap.start == 0 else "left" if gap.stop == self.rows else "outside"
+            else:
+                reason = "lost" if ends.isdisjoint(person.rows["beside"]) else "hidden"
+            flags[reason][gap] = True
+        nearest = (np.arange(len(doubt)) + step // 2) // step
+        by_frame = {reason: flagged[nearest] for reason, flagged in flags.items()}
+        by_frame["unclear"] |= doubt > 0.5
+        return doubts.from_flags(by_frame, self.first, self._request.fps)
+
+
+def _is_at_edge(person: Landmarks, picture: Picture) -> bool:
+    trunk, margin = person.pixels[SHOULDERS + HIPS].mean(0), _EDGE * person.next_region.side
+    return bool(min(*trunk, *(picture.size - trunk)) < margin)

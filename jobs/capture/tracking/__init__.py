@@ -1,0 +1,208 @@
+"""Follows people from frame to frame, by their motion and by the colours of their clothes.
+
+Each person costs one run of the landmark network in a frame. The detector looks for newcomers only now and then, in one
+tile at a time. Whoever it finds is then followed backwards through the last frames, which are kept for that.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ....bodies.capture.picture import Picture
+from ....engine.mediapipe.detector import LEAST_SCORE
+from ....engine.mediapipe.draft import Landmarks
+from ....engine.mediapipe.regions import Region, tiles
+from ....motion.rotations import Array
+from ..close_ups import is_close_up
+from ..detection import Finder, checked_box, prominence
+from ..search import MOST_PEOPLE
+from . import appearance, occlusion
+from .track import COASTING, Match, Track
+
+LEAST_SECONDS = 0.5  # Whoever is seen for less time than this was no person.
+# Seconds from one search to the next: for somebody who is lost, for newcomers, and for passers-by near one person.
+_FOR_LOST, _FOR_NEWCOMERS, _FOR_PASSERS = 0.06, 0.13, 0.5
+_FOR_ANYBODY = 0.3  # The same for a thorough search, while nobody has been found.
+_FEWEST_SIGHTINGS = 3
+_NEAR = 0.7  # In sides of a person's region. Passers-by who are further off are not followed.
+_MASK_EVERY = 8  # Frames. An outline takes a quarter of the network's time, and only shape and texture need it.
+
+
+@dataclass(eq=False)
+class Moment:
+    """A frame, and who has been found in it."""
+
+    picture: Picture
+    time: float
+    people: dict[Track, Landmarks] = field(default_factory=dict)
+
+
+class Tracker:
+    """For one shot. With no box, number or `everyone`, it takes whoever has the `colours`, or the most prominent."""
+
+    def __init__(
+        self,
+        box: Sequence[float] | None = None,
+        person: int | None = None,
+        *,
+        everyone: bool = False,
+        colours: Array | None = None,
+        needs_outlines: bool = False,
+    ) -> None:
+        self._box, self._person, self._everyone, self._colours = box, person, everyone, colours
+        self._mask_every = 1 if needs_outlines else _MASK_EVERY
+        self.wanted: list[Track] = []  # In the order in which they came, and then from the left.
+        self._tracks: list[Track] = []  # Those, and the passers-by.
+        self._searched, self._searches = -math.inf, 0
+        self.recent: deque[Moment] = deque()  # The caller takes out those that are too old to be looked at again.
+
+    def add(self, picture: Picture, time: float) -> Moment:
+        moment, previous = Moment(picture, time), self.recent[-1].time if self.recent else time
+        if not self.wanted:
+            self._begin(moment)
+        else:
+            self._follow(moment, previous)
+            self._search(moment)
+        self.recent.append(moment)
+        return moment
+
+    def _begin(self, moment: Moment) -> None:
+        if moment.time - self._searched < _FOR_ANYBODY:
+            return
+        # A number counts the people as a photo does. Otherwise small tiles would take too long in each empty frame.
+        is_thorough = self._person or (self._everyone and self._searched < 0)
+        finder, self._searched = Finder(moment.picture, (1, 2, 4) if is_thorough else (1, 2)), moment.time
+        chosen = self._chosen(finder)
+        self.wanted = [self._start(moment, person) for person in chosen]
+        for person in finder.obvious if chosen else ():
+            if not any(person.is_same_person(each) or is_close_up(person) for each in chosen):
+                self._start(moment, person)
+
+    def _chosen(self, finder: Finder) -> list[Landmarks]:
+        if self._box is not None:
+            found = finder.in_box(checked_box(self._box, finder.picture))
+            return [found] if found.score >= LEAST_SCORE else []
+        if self._everyone or not finder.obvious:
+            return finder.people
+        if (colours := self._colours) is None:
+            return [finder.chosen(self._person)]
+        unlike = {
+            each: appearance.unlikeness(colours, appearance.colours(finder.picture, each)) for each in finder.people
+        }
+        return [min(unlike, key=lambda each: (min(unlike[each], appearance.SURELY), -prominence(each)))]
+
+    def _start(self, moment: Moment, person: Landmarks) -> Track:
+        self._tracks.append(track := Track(moment.picture, person, moment.time))
+        moment.people[track] = person
+        self._look_back(track)
+        return track
+
+    def _follow(self, moment: Moment, previous: float) -> None:
+        """Where two tracks reach the same person, the one that suits them less looks again with them painted out."""
+        finder, time = Finder(moment.picture, (1, 2)), moment.time
+        active = [each for each in self._tracks if self._is_followed(each, time, previous)]
+        found = {each: match for each in active if (match := self._looked(each, finder, time))}
+        taken: dict[Track, Match] = {}
+        for track in sorted(active, key=lambda each: found[each].cost if each in found else math.inf):
+            match, people = found.get(track), [each.person for each in taken.values()]
+            near = [each for each in people if _is_near(each.next_region, track.expected(time))]
+            if near and (not match or any(map(match.person.is_same_person, near))):
+                match = self._looked(track, finder.without(near), time)
+            if match and not any(map(match.person.is_same_person, people)):
+                taken[track] = match
+        for track, match in taken.items():
+            touches = (occlusion.touch(match.person, each.person) for each in taken.values() if each is not match)
+            track.update(match, time, is_alone=not any(touches))
+            moment.people[track] = match.person
+        for ghost in [each for each in self._tracks if self._is_ghost(each, time)]:
+            self._tracks.remove(ghost)
+
+    def _is_followed(self, track: Track, time: float, previous: float) -> bool:
+        if previous - track.time >= COASTING and not is_close_up(track.last):
+            return False
+        return track in self.wanted or _is_near(track.expected(time), self.wanted[0].expected(time))
+
+    def _is_ghost(self, track: Track, time: float) -> bool:
+        """One that was soon lost again must not claim the next person who comes. Old passers-by are forgotten."""
+        if track not in self.wanted:
+            return track not in self._tracks[-MOST_PEOPLE:]
+        return self._everyone and track.sightings < _FEWEST_SIGHTINGS and time - track.time > COASTING
+
+    def _looked(self, track: Track, finder: Finder, time: float) -> Match | None:
+        with_mask = track in self.wanted and track.sightings % self._mask_every == 0
+        return track.follow(finder, time, self._others(track), with_mask=with_mask)
+
+    def _others(self, track: Track) -> list[Track]:
+        return [each for each in self._tracks if each is not track]
+
+    def _search(self, moment: Moment) -> None:
+        time = moment.time
+        lost = [each for each in self.wanted if each in self._tracks and each not in moment.people]
+        just_lost = [each for each in lost if time - each.time < 2 * COASTING]
+        wait = _FOR_LOST if just_lost else _FOR_NEWCOMERS if lost or self._everyone else _FOR_PASSERS
+        if time - self._searched < wait or is_close_up(self.wanted[0].last):
+            return
+        self._searched, self._searches = time, self._searches + 1
+        image, turn = moment.picture.pixels, self._searches // 2
+        if just_lost and self._searches % 2:
+            square = _around(just_lost[turn % len(just_lost)].expected(time))
+        elif lost or self._everyone:
+            squares = [Region.whole(image), *tiles(image)]
+            square = squares[(turn if just_lost else self._searches) % len(squares)]
+        else:
+            square = _around(self.wanted[0].expected(time))
+        for person in Finder(moment.picture).besides([*moment.people.values()], square):
+            self._welcome(moment, person)
+
+    def _welcome(self, moment: Moment, person: Landmarks) -> None:
+        """It is somebody who was lost, or else a newcomer."""
+        picture, time = moment.picture, moment.time
+        matches = {each: each.match(picture, person, time) for each in self._tracks if each not in moment.people}
+        fitting = [each for each, match in matches.items() if each.accepts(match, time, self._others(each))]
+        if fitting:
+            fitting = [each for each in fitting if each in self.wanted] or fitting
+            track = min(fitting, key=lambda each: matches[each].unlike + 0.3 * matches[each].away)
+            track.update(matches[track], time, is_alone=False)
+            moment.people[track] = person
+            self._look_back(track)
+        elif sum(each in self.wanted for each in self._tracks) < MOST_PEOPLE:
+            track = self._start(moment, person)
+            self.wanted += [track] * self._everyone
+
+    def _look_back(self, track: Track) -> None:
+        back = track.reversed()
+        for moment in reversed(self.recent):
+            if track in moment.people or -moment.time - back.time > COASTING / 2 + self._interval():
+                break
+            match = back.follow(Finder(moment.picture, (1, 2)), -moment.time, self._others(track), with_mask=True)
+            if match and not any(map(match.person.is_same_person, moment.people.values())):
+                back.update(match, -moment.time, is_alone=False)
+                moment.people[track] = match.person
+
+    def _interval(self) -> float:
+        return self.recent[-1].time - self.recent[-2].time if len(self.recent) > 1 else COASTING
+
+
+class PersonTracker:
+    """One person, with no delay and no looking back."""
+
+    def __init__(self, box: Sequence[float] | None, person: int | None, interval: float) -> None:
+        """The box or the number chooses the person in the first frame. Frames are `interval` seconds apart."""
+        self._tracker, self._interval, self._time = Tracker(box, person), interval, 0.0
+
+    def find(self, picture: Picture, seconds: float | None = None) -> Landmarks | None:
+        """`seconds` have passed since the last picture, if that is not the usual interval."""
+        self._time += self._interval if seconds is None else seconds
+        people = self._tracker.add(picture, self._time).people
+        while len(self._tracker.recent) > 1:
+            self._tracker.recent.popleft()
+        return next((people[each] for each in self._tracker.wanted if each in people), None)
+
+
+def _is_near(first: Region, second: Region) -> bool:
+    return math.hypot(first.x - second.x, first.y - second.y) < _NEAR * max(first.side, second.side)
+
+
+def _around(region: Region) -> Region:
+    return replace(region, side=2 * _NEAR * region.side, angle=0)

@@ -1,0 +1,70 @@
+"""Finds the landmarks that have jumped to another person, or that another person hides."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ....bodies.capture.landmarks import HIPS
+from ....bodies.capture.picture import Picture
+from ....engine.mediapipe.draft import Landmarks
+from ....motion.rotations import Array
+from . import appearance
+from .appearance import HARDLY, LIMBS, TRUNK
+
+_ENDS = [end for _, end in LIMBS]
+_BEYOND = [[*range(end, 23 if end < 23 else 33, 2)] for end in _ENDS]  # A joint, and those that hang from it.
+_STRIPS = np.array([*TRUNK, *LIMBS, (0, 11), (0, 12)])
+# Lengths are in sides of a person's region.
+_THICKNESS = 0.05  # From a strip to the edge of the body.
+_SLACK, _SPEED = 0.05, 1.2  # How far a joint can move about the hips: at once, and in each second.
+_MARGIN = 0.1  # In colours.
+
+
+def touch(first: Landmarks, second: Landmarks) -> bool:
+    return bool(_lie_on(first.pixels, second).any() or _lie_on(second.pixels, first).any())
+
+
+class LimbGuard:
+    """Sees one person's frames in their order."""
+
+    def __init__(self) -> None:
+        self._places: Array | None = None  # Where each limb's end was last trusted, from the hips.
+        self._times = np.zeros(len(LIMBS))
+        self._is_astray = np.zeros(len(LIMBS), bool)
+
+    def checked(
+        self, picture: Picture, person: Landmarks, time: float, usual: Array, others: Sequence[tuple[Landmarks, Array]]
+    ) -> tuple[Landmarks, bool]:
+        """The landmarks, with no visibility or heat where they are not to be used, and whether any are not.
+
+        `usual` are the person's colours, and each of the `others` comes with theirs.
+        """
+        side, ends = max(person.next_region.side, 1), person.pixels[_ENDS]
+        places = (ends - person.pixels[HIPS].mean(0)) / side
+        before = places if self._places is None else self._places
+        swapped = before.reshape(-1, 2, 2)[:, ::-1].reshape(-1, 2)  # The world stage mends left and right.
+        moved = np.minimum(*(np.linalg.norm(places - each, axis=1) for each in (before, swapped)))
+        has_jumped = moved > _SLACK + _SPEED * (time - self._times)
+        seen = appearance.colours(picture, person)[len(TRUNK) :]
+        unlike = appearance.distance(seen, appearance.of_limbs(usual))
+        astray = has_jumped & (unlike > HARDLY)  # To somebody who has not been found, or to a thing.
+        for other, theirs in others:
+            like_theirs = appearance.distance(seen[:, None], theirs).min(1) < unlike - _MARGIN
+            has_stayed = self._is_astray & (moved > 2 * _SLACK)
+            astray |= _lie_on(ends, other) & (like_theirs | has_jumped | has_stayed)
+        self._places, self._times = np.where(astray[:, None], before, places), np.where(astray, self._times, time)
+        self._is_astray = astray
+        if not astray.any():
+            return person, False
+        kept = np.ones(len(person.pixels))
+        for limb in np.flatnonzero(astray):
+            kept[_BEYOND[limb]] = 0
+        return replace(person, visibility=kept * person.visibility, heat=kept * person.heat), True
+
+
+def _lie_on(pixels: Array, person: Landmarks) -> Array:
+    starts, ends = person.pixels[_STRIPS.T]
+    along, offsets = ends - starts, pixels[:, None] - starts
+    shares = ((offsets * along).sum(-1) / np.maximum((along**2).sum(-1), 1e-6)).clip(0, 1)
+    return np.linalg.norm(offsets - shares[..., None] * along, axis=-1).min(1) < _THICKNESS * person.next_region.side
