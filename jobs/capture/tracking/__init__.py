@@ -6,8 +6,10 @@ tile at a time. Whoever it finds is then followed backwards through the last fra
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from ....bodies.capture.picture import Picture
 from ....engine.mediapipe.detector import LEAST_SCORE
@@ -99,17 +101,19 @@ class Tracker:
         return track
 
     def _follow(self, moment: Moment, previous: float) -> None:
-        """Where two tracks reach the same person, the one that suits them less looks again with them painted out."""
+        """The tracks that suit their landmarks best choose first."""
         finder, time = Finder(moment.picture, (1, 2)), moment.time
         active = [each for each in self._tracks if self._is_followed(each, time, previous)]
         found = {each: match for each in active if (match := self._looked(each, finder, time))}
         taken: dict[Track, Match] = {}
         for track in sorted(active, key=lambda each: found[each].cost if each in found else math.inf):
-            match, people = found.get(track), [each.person for each in taken.values()]
-            near = [each for each in people if _is_near(each.next_region, track.expected(time))]
-            if near and (not match or any(map(match.person.is_same_person, near))):
-                match = self._looked(track, finder.without(near), time)
-            if match and not any(map(match.person.is_same_person, people)):
+            near = {each: match.person for each, match in taken.items() if _is_near(each, track, time)}
+            match = found.get(track)
+            if near and track in self.wanted and _mixing(track, match, near):  # Paint the others out.
+                again = self._looked(track, finder.without([*near.values()]), time)
+                again = again and track.match(moment.picture, again.person, time)
+                match = min(match, again, key=lambda each: _mixing(track, each, near))
+            if match and _mixing(track, match, near) < math.inf:
                 taken[track] = match
         for track, match in taken.items():
             touches = (occlusion.touch(match.person, each.person) for each in taken.values() if each is not match)
@@ -121,7 +125,7 @@ class Tracker:
     def _is_followed(self, track: Track, time: float, previous: float) -> bool:
         if previous - track.time >= COASTING and not is_close_up(track.last):
             return False
-        return track in self.wanted or _is_near(track.expected(time), self.wanted[0].expected(time))
+        return track in self.wanted or _is_near(track, self.wanted[0], time)
 
     def _is_ghost(self, track: Track, time: float) -> bool:
         """One that was soon lost again must not claim the next person who comes. Old passers-by are forgotten."""
@@ -130,8 +134,9 @@ class Tracker:
         return self._everyone and track.sightings < _FEWEST_SIGHTINGS and time - track.time > COASTING
 
     def _looked(self, track: Track, finder: Finder, time: float) -> Match | None:
-        with_mask = track in self.wanted and track.sightings % self._mask_every == 0
-        return track.follow(finder, time, self._others(track), with_mask=with_mask)
+        is_wanted = track in self.wanted
+        with_mask = is_wanted and track.sightings % self._mask_every == 0
+        return track.follow(finder, time, self._others(track), with_mask=with_mask, insists=is_wanted)
 
     def _others(self, track: Track) -> list[Track]:
         return [each for each in self._tracks if each is not track]
@@ -176,7 +181,7 @@ class Tracker:
             if track in moment.people or -moment.time - back.time > COASTING / 2 + self._interval():
                 break
             match = back.follow(Finder(moment.picture, (1, 2)), -moment.time, self._others(track), with_mask=True)
-            if match and not any(map(match.person.is_same_person, moment.people.values())):
+            if match and _mixing(track, match, moment.people) < math.inf:
                 back.update(match, -moment.time, is_alone=False)
                 moment.people[track] = match.person
 
@@ -200,8 +205,19 @@ class PersonTracker:
         return next((people[each] for each in self._tracker.wanted if each in people), None)
 
 
-def _is_near(first: Region, second: Region) -> bool:
-    return math.hypot(first.x - second.x, first.y - second.y) < _NEAR * max(first.side, second.side)
+def _is_near(first: Track, second: Track, time: float) -> bool:
+    one, other = first.expected(time), second.expected(time)
+    return math.hypot(one.x - other.x, one.y - other.y) < _NEAR * max(one.side, other.side)
+
+
+def _mixing(track: Track, match: Match | None, others: Mapping[Track, Landmarks]) -> float:
+    """How many of the match's limbs are those of other people. With their trunk, it is of no use at all."""
+    if not match or any(map(match.person.is_same_person, others.values())):
+        return math.inf
+    strips = np.zeros(len(match.colours), bool)
+    for other, person in others.items():
+        strips |= occlusion.borrowed(match.person, match.colours, track.colours, person, other.colours)
+    return math.inf if strips[: len(appearance.TRUNK)].sum() > 1 else int(strips.sum())
 
 
 def _around(region: Region) -> Region:

@@ -6,7 +6,7 @@ from ....bodies.capture.picture import Picture
 from ....engine.mediapipe.draft import Landmarks
 from ....motion.rotations import Array
 
-# The landmarks at both ends of each strip whose colours are read. A limb's left strip comes before its right one.
+# The landmarks at both ends of each strip whose colours are read. They come in pairs, left and right.
 TRUNK = [(11, 23), (12, 24), (11, 24), (12, 23)]
 LIMBS = [(top + side, top + side + 2) for top in (11, 23, 13, 25) for side in (0, 1)]
 SURELY, HARDLY = 0.4, 0.7  # Limits on the difference in colours, from 0 to 1.
@@ -35,6 +35,6 @@ def unlikeness(first: Array, second: Array) -> float:
     return float(distance(first[_CLOTHES].mean(0), second[_CLOTHES].mean(0)))
 
 
-def of_limbs(usual: Array) -> Array:
-    """What each of LIMBS looks like. The network swaps left and right at times, so both sides count for each."""
-    return usual[len(TRUNK) :].reshape(-1, 2, usual.shape[1]).mean(1).repeat(2, 0)
+def on_either_side(usual: Array) -> Array:
+    """Each strip with the colours of its twin too, since the network swaps left and right at times."""
+    return usual.reshape(-1, 2, usual.shape[1]).mean(1).repeat(2, 0)

@@ -25,6 +25,14 @@ def touch(first: Landmarks, second: Landmarks) -> bool:
     return bool(_lie_on(first.pixels, second).any() or _lie_on(second.pixels, first).any())
 
 
+def borrowed(person: Landmarks, seen: Array, usual: Array, other: Landmarks, theirs: Array) -> Array:
+    """Which of the person's strips end on the other, and have colours, `seen`, more like `theirs` than the `usual`."""
+    unlike = appearance.distance(seen, appearance.on_either_side(usual))
+    like_theirs = appearance.distance(seen[:, None], theirs).min(1) < unlike - _MARGIN
+    starts, ends = (_lie_on(person.pixels[marks], other) for marks in np.array(TRUNK + LIMBS).T)
+    return like_theirs & (ends | (starts & (np.arange(len(seen)) < len(TRUNK))))
+
+
 class LimbGuard:
     """Sees one person's frames in their order."""
 
@@ -46,13 +54,13 @@ class LimbGuard:
         swapped = before.reshape(-1, 2, 2)[:, ::-1].reshape(-1, 2)  # The world stage mends left and right.
         moved = np.minimum(*(np.linalg.norm(places - each, axis=1) for each in (before, swapped)))
         has_jumped = moved > _SLACK + _SPEED * (time - self._times)
-        seen = appearance.colours(picture, person)[len(TRUNK) :]
-        unlike = appearance.distance(seen, appearance.of_limbs(usual))
+        seen, limbs = appearance.colours(picture, person), slice(len(TRUNK), None)
+        unlike = appearance.distance(seen, appearance.on_either_side(usual))[limbs]
         astray = has_jumped & (unlike > HARDLY)  # To somebody who has not been found, or to a thing.
         for other, theirs in others:
-            like_theirs = appearance.distance(seen[:, None], theirs).min(1) < unlike - _MARGIN
             has_stayed = self._is_astray & (moved > 2 * _SLACK)
-            astray |= _lie_on(ends, other) & (like_theirs | has_jumped | has_stayed)
+            astray |= _lie_on(ends, other) & (has_jumped | has_stayed)
+            astray |= borrowed(person, seen, usual, other, theirs)[limbs]
         self._places, self._times = np.where(astray[:, None], before, places), np.where(astray, self._times, time)
         self._is_astray = astray
         if not astray.any():

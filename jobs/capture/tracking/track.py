@@ -68,8 +68,10 @@ class Track:
         across, down, turn = self._moved(time)
         return Region(region.x + across, region.y + down, region.side, region.angle + turn)
 
-    def follow(self, finder: Finder, time: float, others: Sequence["Track"], *, with_mask: bool) -> Match | None:
-        """Look where the person should be. One run of the network is enough, unless its answer is poor."""
+    def follow(
+        self, finder: Finder, time: float, others: Sequence["Track"], *, with_mask: bool, insists: bool = True
+    ) -> Match | None:
+        """Look where the person should be. If the network's answer is poor, one who `insists` tries other crops."""
         picture = finder.picture
         if is_close_up(self.last):  # It shows no clothes, and the landmark network cannot follow it.
             near = min(finder.like(self.last), key=lambda each: math.dist(each.box, self.last.box), default=None)
@@ -82,7 +84,7 @@ class Track:
                 found = again if again.cost < found.cost + 0.1 else found
             if self.accepts(found, time, others) and (not best or found.cost < best.cost):
                 best = found
-            if best and best.clarity > _CLEAR:
+            if not insists or (best and best.clarity > _CLEAR):
                 break
         return best
 
