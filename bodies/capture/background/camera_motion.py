@@ -1,0 +1,72 @@
+"""Decides from the background whether a camera is still, turns or travels, and finds its turns and its lens."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
+
+from ....motion.rotations import Array
+from ....motion.warp import runs
+from ..picture import focal_in_pixels
+from ..world.observations import Filming
+from . import travelling, turning
+from .tracks import FEWEST, Tracks
+
+USUAL_LENS = 32.0  # mm. A phone's main camera, cropped as it is to steady a video.
+_STILL = 0.5  # Grains: the furthest that most points of a still camera stray.
+_JOLT = 0.1  # Seconds for which they may stray further.
+_PARALLAX = 2.5  # Grains. A camera in the hand of somebody who stands makes less.
+_TRAVEL = 0.025  # Of the background's depth.
+_KNOWN_LENS, _LIKELY_LENS = 0.02, 0.06  # The largest doubts of a focal length that is final, and that beats a guess.
+_BLIND = 0.5  # Seconds with no background, from which the user is told.
+_NO_BACKGROUND = (
+    "The background shows too little detail to tell whether the camera moves, so it is taken to be still. If it"
+    " moved, film again with some of the floor or the room in view."
+)
+_LOST_BACKGROUND = (
+    "For up to {:.1f} s the background is too blank or too blurred to follow, so the camera's turn there is a guess."
+    " Check the direction in which the person goes on."
+)
+
+
+def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
+    """What the background of one shot says of its camera, and warnings. `focal` is in pixels, if it is known."""
+    guess, rows = focal or focal_in_pixels(USUAL_LENS, tracks.size), len(tracks)
+    is_blind = (tracks.names >= 0).sum(1) < FEWEST
+    if is_still(tracks):
+        said = [_NO_BACKGROUND] if is_blind.mean() > 0.5 and rows > _BLIND * tracks.rate else []
+        return Filming.still(tracks.size, guess, tracks.rate, rows, bool(focal)), said
+
+    focal = focal or turning.lens(tracks)
+    knows_lens, journey = bool(focal), None
+    if not focal:  # The parallax of a camera that sways or travels hides its lens, unless depths are solved too.
+        journey = travelling.journey(tracks, guess, knows_lens=False)
+        focal = journey.views.focal if journey.lens_doubt < _LIKELY_LENS else guess
+        knows_lens = journey.lens_doubt < _KNOWN_LENS
+    may_travel = (not journey or journey.reach > _TRAVEL) and turning.parallax(tracks, focal) > _PARALLAX
+    journey = travelling.journey(tracks, focal, knows_lens=True) if may_travel else None
+    if journey and journey.reach > _TRAVEL:
+        (axes, is_measured), stays = travelling.axes(tracks, journey), False
+    else:
+        (axes, is_measured), stays = turning.axes(tracks, focal), True
+
+    longest = max((run.stop - run.start for run in runs(is_blind)), default=0) / tracks.rate
+    said = [_LOST_BACKGROUND.format(longest)] if longest > _BLIND else []
+    axes = _filled_in(axes, is_measured)
+    return Filming(tracks.size, focal, tracks.rate, axes[0].T @ axes, stays and not said, knows_lens), said
+
+
+def is_still(tracks: Tracks) -> bool:
+    """Whether most points stay where they were first seen. So does a camera that shows no background."""
+    _, firsts, points = np.unique(tracks.names, return_index=True, return_inverse=True)
+    strayed = np.linalg.norm(
+        tracks.pixels - tracks.pixels.reshape(-1, 2)[firsts][points.reshape(len(tracks), -1)], axis=-1
+    )
+    is_seen = tracks.names >= 0
+    moving = (is_seen & (strayed > _STILL * tracks.grain)).sum(1)
+    return bool(((2 * moving > is_seen.sum(1)) & (moving >= FEWEST)).sum() <= _JOLT * tracks.rate)
+
+
+def _filled_in(axes: Array, is_measured: Array) -> Array:
+    known = np.flatnonzero(is_measured)
+    if len(known) < 2:
+        return np.tile(np.eye(3), (len(axes), 1, 1))
+    return Slerp(known, Rotation.from_matrix(axes[known]))(np.arange(len(axes)).clip(known[0], known[-1])).as_matrix()

@@ -1,0 +1,85 @@
+"""A camera that turns but stays in its place: its axes, its lens, and how well that explains the background."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ....motion.rotations import Array, from_rotation_vectors, to_rotation_vectors
+from .tracks import FEWEST, NOISE, Tracks
+
+_ROUNDS = 4
+_MOST_PAIRS = 24
+_LENSES = np.geomspace(0.35, 3.5, 15)  # The focal lengths that are tried, in diagonals of the picture.
+_CLEARLY = 1.4  # A lens is known if the ones that are tried a step or two beside it miss by this many times as much.
+_COASTING = 0.3  # Seconds for which a camera is taken to turn on as before, where the background shows nothing.
+
+
+def between(tracks: Tracks, firsts: Array, seconds: Array, focal: float) -> tuple[Array, Array]:
+    """The axes of each second frame in those of its first [n, 3, 3], and the misses [n, SLOTS] in grains, or NaN."""
+    shared, before, after = tracks.shared(firsts, seconds), tracks.rays(firsts, focal), tracks.rays(seconds, focal)
+    weights = shared.astype(float)
+    for softness in NOISE * 2.0 ** np.arange(_ROUNDS)[::-1]:
+        left, _, right = np.linalg.svd((before * weights[..., None]).swapaxes(1, 2) @ after)
+        left[..., 2] *= np.linalg.det(left @ right)[:, None]
+        turns = left @ right
+        turned = before @ turns
+        apart = turned[..., :2] / np.minimum(turned[..., 2:], -0.05) - after[..., :2] / after[..., 2:]
+        misses = np.hypot(apart[..., 0], apart[..., 1]) * (focal / tracks.grain)
+        weights = shared / (1 + (misses / softness) ** 2)
+    return turns, np.where(shared, misses, np.nan)
+
+
+def _far_pairs(tracks: Tracks) -> tuple[Array, Array]:
+    """Some pairs of frames that are far apart, and yet share enough points."""
+    keys = tracks.keys(0.4, 2.0)
+    pairs = np.column_stack([keys[:-1], keys[1:]])
+    pairs = pairs[tracks.shared(*pairs.T).sum(1) >= 2 * FEWEST]
+    firsts, seconds = pairs[:: len(pairs) // _MOST_PAIRS + 1].T
+    return firsts, seconds
+
+
+def parallax(tracks: Tracks, focal: float) -> float:
+    """In grains: how far a quarter of the points are from where any turn could put them, when that is worst."""
+    firsts, seconds = _far_pairs(tracks)
+    return float(np.nanquantile(between(tracks, firsts, seconds, focal)[1], 0.75, 1).max()) if len(firsts) else 0.0
+
+
+def lens(tracks: Tracks) -> float | None:
+    """The focal length in pixels, if the camera turns enough to show it: a wide lens stretches the picture's edges."""
+    firsts, seconds = _far_pairs(tracks)
+    if not len(firsts):
+        return None
+
+    def miss(focal: float) -> float:
+        misses = between(tracks, firsts, seconds, focal)[1]
+        return float(np.nanmean(np.log1p((misses / NOISE) ** 2)))
+
+    focals = _LENSES * np.hypot(*tracks.size)
+    misses = np.array([miss(focal) for focal in focals])
+    best = int(misses.argmin())
+    if not 2 <= best < len(focals) - 2 or misses[[best - 2, best + 2]].min() < _CLEARLY * misses[best]:
+        return None
+    near = np.geomspace(focals[best - 1], focals[best + 1], 5)[1:-1]
+    bend, slope, _ = np.polyfit(np.log(near), [miss(focal) for focal in near], 2)
+    return float(np.exp(-slope / (2 * bend)).clip(focals[best - 1], focals[best + 1])) if bend > 0 else focals[best]
+
+
+def axes(tracks: Tracks, focal: float) -> tuple[Array, Array]:
+    """The camera's axes [frames, 3, 3] in those of the first key, and the frames in which they were measured."""
+    keys, frames = tracks.keys(0.6, 10.0), np.arange(len(tracks))
+    owners = keys[(np.searchsorted(keys, frames) - 1).clip(0)]  # The key before each frame.
+    turns, misses = between(tracks, owners, frames, focal)
+    is_measured, found = np.isfinite(misses).sum(1) >= FEWEST, np.tile(np.eye(3), (len(tracks), 1, 1))
+    for key, later in pairwise(keys):
+        found[key + 1 : later + 1] = found[key] @ turns[key + 1 : later + 1]
+        if not is_measured[later]:
+            before = np.flatnonzero(is_measured[: key + 1])[-2:]
+            found[later] = coasted(found[before], before, later, tracks.rate) if len(before) else found[key]
+            is_measured[later] = True
+    return found, is_measured
+
+
+def coasted(last_axes: Array, last_frames: Array, frame: int, rate: float) -> Array:
+    """The axes in a frame, if the camera turns on as it did between the last two frames that are known."""
+    speed = to_rotation_vectors(last_axes[0].T @ last_axes[-1]) / max(last_frames[-1] - last_frames[0], 1)
+    return last_axes[-1] @ from_rotation_vectors(speed * min(frame - last_frames[-1], max(_COASTING * rate, 1)))

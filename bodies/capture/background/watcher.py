@@ -1,0 +1,137 @@
+"""Follows points of the background through the frames of one shot."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import ndimage
+
+from ....motion.rotations import Array
+from ...person import Box
+from ..picture import Picture
+from . import greys
+from .features import LEVELS, REACH, Pyramid, Templates
+from .tracks import FEWEST, SIDE, SLOTS, Tracks
+
+# Distances are in pixels of the small picture.
+_UNMOVED = 0.25
+_DEFORMED = 4.0  # After moving this far, the points' surroundings look different, and are taken anew.
+_APART = 8.0  # The least distance between two points.
+_STEPS = 2, 2, 1, 0, 0  # The levels at which a point is sought, in turn.
+_THINNED = 0.75  # New points are sought once only this share is left.
+_PATIENCE = 1.5  # Seconds for which a still camera waits for hidden points to show again.
+_BLINK = 0.15  # Seconds for which a moving one waits if none shows, as in a flash.
+
+
+class Watcher:
+    """Give it every frame of a shot, `interval` seconds apart. It keeps no picture but the last."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval, self._size = interval, (1, 1)
+        self._rows: list[tuple[Array, Array]] = []
+        self._names, self._is_seen = np.full(SLOTS, -1, np.int32), np.zeros(SLOTS, bool)
+        self._points, self._speeds = np.zeros((SLOTS, 2)), np.zeros((SLOTS, 2))
+        self._templates: Templates | None = None
+        self._last: Pyramid | None = None
+        self._named, self._full = 0, 0  # How many points there were in all, and after the last search.
+        self._waited, self._is_still = 0.0, True
+
+    def add(self, picture: Picture | None, people: Iterable[Box] = ()) -> None:
+        """What is in the people's boxes is no background. None stands for a frame that could not be read."""
+        if picture is None:
+            self._rows.append((np.full(SLOTS, -1, np.int32), np.zeros((SLOTS, 2), np.float32)))
+            return
+        grey, stride = greys.sampled(picture.pixels, 2 * SIDE)
+        now, self._size = Pyramid(greys.halved(grey)), picture.size
+        boxes = np.reshape(list(people), (-1, 2, 2)) / (2 * stride)
+        if self._templates:
+            self._follow(self._templates, now, boxes)
+        self._renew(now, boxes)
+        self._last = now
+        pixels = (2 * self._points + 0.5) * stride + 0.5 - np.divide(picture.size, 2)
+        self._rows.append((np.where(self._is_seen, self._names, -1), pixels.astype(np.float32)))
+
+    def tracks(self) -> Tracks:
+        """Of the frames so far, of which there must be one."""
+        names, pixels = map(np.array, zip(*self._rows, strict=True))
+        return Tracks(self._size, 1 / self._interval, names, pixels)
+
+    def _follow(self, templates: Templates, now: Pyramid, boxes: Array) -> None:
+        alive = self._names >= 0
+        sought = alive & _outside(self._points, boxes)
+
+        def search(guesses: Array, levels: Iterable[int]) -> tuple[Array, Array]:
+            points, is_seen = templates.found_in(now, guesses, tuple(levels))
+            return points, is_seen & alive & _outside(points, boxes)
+
+        def unmoved(points: Array) -> Array:
+            return np.hypot(*(points - templates.points).T) < _UNMOVED
+
+        if self._is_still:  # One step is enough to confirm it.
+            points, is_seen = search(templates.points, [0])
+        if not self._is_still or 2 * (is_seen & unmoved(points)).sum() < sought.sum():
+            points, is_seen = search(self._points + self._speeds, _STEPS)
+        if 2 * is_seen.sum() < (sought & self._is_seen).sum():  # A jolt, or the start of a fast pan.
+            again = search(self._points + self._jolt(now), _STEPS)
+            points, is_seen = max((points, is_seen), again, key=lambda found: found[1].sum())
+        if is_seen.sum() >= FEWEST:
+            self._is_still = 2 * (is_seen & unmoved(points)).sum() > is_seen.sum()
+            self._speeds = _of_neighbours(points - self._points, points, is_seen) * (not self._is_still)
+        else:
+            is_seen[:] = False
+        self._points, self._is_seen = np.where(is_seen[:, None], points, self._points + self._speeds), is_seen
+
+    def _jolt(self, now: Pyramid) -> Array:
+        """The shift of the whole picture since the last frame."""
+        assert self._last
+        before, after = (each.level(LEVELS - 1) for each in (self._last, now))
+        before, after = (each - ndimage.uniform_filter(each, 7) for each in (before, after))
+        return 2 ** (LEVELS - 1) * greys.best_shift(before, after)
+
+    def _renew(self, now: Pyramid, boxes: Array) -> None:
+        """Take the templates anew once they are stale. Until then nothing can drift, and hidden points come back."""
+        count = self._is_seen.sum()
+        is_thin = count < max(_THINNED * self._full, FEWEST)
+        self._waited = self._waited + self._interval if is_thin else 0.0
+        if self._templates and (self._is_still or not count):
+            if self._waited <= (_PATIENCE if self._is_still and self._full >= FEWEST else _BLINK):
+                return
+        elif self._templates and not is_thin:
+            moved = np.hypot(*(self._points - self._templates.points)[self._is_seen].T)
+            if 4 * (moved > _DEFORMED).sum() < count:
+                return
+        self._names = np.where(self._is_seen, self._names, -1)
+        if is_thin:
+            self._fill(now, boxes)
+        self._templates, self._waited = Templates(now, self._points), 0.0
+
+    def _fill(self, now: Pyramid, boxes: Array) -> None:
+        """Give the free slots to corners that are strong, and far from the other points."""
+        corners, strengths = now.corners
+        worth = np.minimum(strengths, 8) * _outside(corners, boxes)
+        places, points = corners @ (1, 1j), self._points.copy()
+        gaps = np.abs(places[:, None] - points[self._is_seen] @ (1, 1j)).min(1, initial=SIDE)
+        had_points = self._is_seen.copy()
+        for slot in np.flatnonzero(~had_points):
+            scores = worth * (gaps - _APART)
+            if scores.max(initial=0) <= 0:
+                break
+            best = scores.argmax()
+            points[slot], self._names[slot], self._named = corners[best], self._named, self._named + 1
+            gaps = np.minimum(gaps, np.abs(places - places[best]))
+        self._points, self._is_seen = points, self._names >= 0
+        self._full = self._is_seen.sum()
+        if had_points.any():
+            self._speeds = _of_neighbours(self._speeds, points, had_points)
+
+
+def _outside(points: Array, boxes: Array) -> Array:
+    """Whether the patch of each point is clear of all boxes [n, 2, 2]."""
+    inside = (points[:, None] > boxes[:, 0] - REACH) & (points[:, None] < boxes[:, 1] + REACH)
+    return ~inside.all(2).any(1)
+
+
+def _of_neighbours(speeds: Array, points: Array, is_known: Array) -> Array:
+    """Each point's speed as the median of the three known points nearest to it, so that one slip does not last."""
+    places = points @ (1, 1j)
+    nearest = np.abs(places[:, None] - places[is_known]).argsort(1)[:, :3]
+    return np.sort(speeds[is_known][nearest], 1)[:, nearest.shape[1] // 2]
