@@ -37,8 +37,9 @@ class Writer:
             self._channels = animation.action = self.action
         animation.action_blend_type, animation.action_influence = "REPLACE", 1.0
 
-    def key(self, bone: PoseBone, path: str, values: Array) -> None:
-        """Key `values` [frames, components] from frame 1. `path` carries on the bone's own, as ".location" does."""
+    def key(self, bone: PoseBone | Object, path: str, values: Array) -> None:
+        """Key `values` [frames, components] from frame 1. `path` carries on a bone's own, as ".location" does."""
+        path = bone.path_from_id() + path if isinstance(bone, PoseBone) else path
         groups = self._channels.groups
         group = groups.get(bone.name) or groups.new(bone.name)
         points = np.empty((len(values), 2), np.float32)
@@ -46,7 +47,7 @@ class Writer:
         linear = np.full(len(values), _LINEAR, np.int32)
         for component, column in enumerate(values.T):
             points[:, 1] = column
-            curve = self._channels.fcurves.new(bone.path_from_id() + path, index=component)
+            curve = self._channels.fcurves.new(path, index=component)
             curve.group = group
             curve.keyframe_points.add(len(points))
             curve.keyframe_points.foreach_set("co", points.ravel())

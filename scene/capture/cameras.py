@@ -12,7 +12,8 @@ from ...bodies.capture import picture
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Camera
 from ...errors import KinemimeError
-from ...motion.rotations import Array
+from ...motion.rotations import Array, continuous, to_quaternions
+from ..actions.writer import Writer
 from ..rigs import armatures
 from ..rigs.mannequin import TO_BLENDER
 from . import decoding
@@ -60,6 +61,27 @@ def matrix(scene: Scene, view: Camera) -> Array:
     found = np.eye(4)
     found[:3, :3], found[:3, 3] = TO_BLENDER @ view.axes, TO_BLENDER @ view.position / scene.unit_settings.scale_length
     return found
+
+
+def place(scene: Scene, camera: Object, view: Camera, fps: float) -> None:
+    """Put it where `view` is in the scene. One that moves gets a key on each frame, from footage with this rate."""
+    camera.matrix_world = Matrix(matrix(scene, view).tolist())
+    if not view.path:
+        return
+    # Each key is that of the footage's frame that the background shows then, so that the two shake alike.
+    ratio, last = fps / armatures.frame_rate(), len(view.path.axes) - 1
+    steps = np.arange(round(last / ratio) + 1)
+    ahead = steps * round(ratio - 1, 7)
+    shown = (steps + np.trunc(ahead + np.sign(ahead) / 2)).astype(int).clip(max=last)  # As its driver rounds.
+    channels = {
+        "location": view.path.positions[shown] @ TO_BLENDER.T / scene.unit_settings.scale_length,
+        "rotation_quaternion": np.roll(continuous(to_quaternions(TO_BLENDER @ view.path.axes[shown])), 1, -1),
+    }
+    camera.rotation_mode = "QUATERNION"
+    writer = Writer(camera, camera.name)
+    writer.action.use_fake_user = False  # It is no take, and goes when its camera is deleted.
+    for path, values in channels.items():
+        writer.key(camera, path, values)
 
 
 def aim(camera: Object, axes: Array, rays: Array, points: Array) -> None:
