@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from .. import stopping
 from ..bodies.human.human import make_human
 from ..bodies.human.physique import physique
 from ..jobs.capture.live.preview import LivePose
@@ -53,7 +54,9 @@ def without_window(options: argparse.Namespace, jpegs: list[bytes], video: Path)
         else:
             stack.enter_context(fake_camera.chromium(live.address, video))
         while len(poses) <= _WARM_UP or poses[-1][0] - poses[_WARM_UP][0] < options.duration:
-            next(job)
+            said = next(job).label
+            if live.session.phase == "waiting" and live.session.has_trouble:
+                sys.exit(said)
         first, *counted = poses[_WARM_UP:]
     delays = statistics.quantiles([1000 * (now - taken) for now, _, taken in counted], n=20)
     print(
@@ -85,10 +88,11 @@ def main() -> None:
     options = parser.parse_args()
     jpegs = [path.read_bytes() for path in sorted(options.frames.glob("*.jpg"))]
     (video := options.frames / "camera.mjpeg").write_bytes(b"".join(jpegs))
-    if options.window:
-        in_window(options.window, video)
-    else:
-        without_window(options, jpegs, video)
+    with stopping.unwinding():
+        if options.window:
+            in_window(options.window, video)
+        else:
+            without_window(options, jpegs, video)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ RATE = 30  # At which Chromium plays an .mjpeg file, which is JPEG files one aft
 def chromium_flags(video: Path, allow: bool = True) -> list[str]:
     return [
         "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-video-capture={video.absolute()}",
+        f"--use-file-for-fake-video-capture={video.resolve()}",
         "--use-fake-ui-for-media-stream" if allow else "--deny-permission-prompts",
         *("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"),
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -35,7 +35,7 @@ def chromium(address: str, video: Path) -> Iterator[None]:
         flags = ["--headless", "--no-sandbox", f"--user-data-dir={profile}"]
         command = [shutil.which("chromium") or "chromium", *flags, *chromium_flags(video), address]
         quiet = subprocess.DEVNULL
-        with subprocess.Popen(command, stdout=quiet, stderr=quiet, start_new_session=True) as browser:
+        with subprocess.Popen(command, stdout=quiet, stderr=quiet, process_group=0) as browser:
             try:
                 yield
             finally:
