@@ -3,15 +3,14 @@
 import threading
 import traceback
 import webbrowser
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
+from ..bodies.capture import doubts
 from ..bodies.capture.live.calm_legs import calmed
-from ..bodies.capture.picture import Picture
 from ..edits.settings import Edits
 from ..errors import EXPECTED
 from ..jobs.capture import loaded_networks, video
@@ -21,12 +20,15 @@ from ..jobs.capture.live.preview import LivePose, Preview
 from ..jobs.capture.live.server import serving
 from ..jobs.capture.live.session import LiveSession
 from ..jobs.capture.request import CaptureRequest
-from ..motion.clip import Clip
+from ..motion.clip import Clip, noted
 from ..motion.skeleton import built_in
+from ..motion.splicing import sampled
 from ..options import LIVE, Values
 from ..progress import Job, Progress
 from ..scene.files.output import NamedClip
 from .base import Destination, Result, Workflow
+
+_FPS = 30.0
 
 
 class Live(Workflow[Clip | None]):
@@ -84,15 +86,25 @@ class Live(Workflow[Clip | None]):
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     def _solve(self, recording: CameraRecording) -> Job[Clip]:
-        times = np.array([frame.time for frame in recording.frames])
-        start, request = times[0], replace(self.request, fps=(len(times) - 1) / np.ptp(times))
-        tracking = video.Tracking(request, len(times))
-        pictures: Iterator[Picture] = takewhile(lambda _: not self._cut_short.is_set(), recording.pictures())
-        clip = (yield from tracking.run(pictures)).clip
-        self.notes, self.warnings = tracking.notes, [*recording.warnings, *tracking.warnings]
+        """The video job takes evenly spaced frames, so its result is put back on the camera's real times."""
+        (rate, rows), start = recording.rows(), recording.frames[0].time
+        times = np.array([frame.time - start for frame in recording.frames])
+        rows, times = rows[rows < video.MOST_FRAMES], times[rows < video.MOST_FRAMES]
+        tracking = video.Tracking(replace(self.request, fps=rate), int(rows[-1]) + 1, self._cut_short)
+        solved = (yield from tracking.run(recording.pictures(rows)))[0].clip
+        even = np.arange(round(np.interp(solved.frames - 1, rows, times) * _FPS) + 1) / _FPS
+        clip = sampled(solved, np.interp(even, times, rows), _FPS)
         if seen := [(each.time - start, each.has_legs) for each in recording.glimpses if each.has_person]:
-            clip = calmed(clip, np.interp(np.arange(clip.frames) / clip.fps, *np.transpose(seen)) > 0.5)
-        return clip
+            clip = calmed(clip, np.interp(even, *np.transpose(seen)) > 0.5)
+
+        def frame_of(row: int) -> int:
+            return round(float(np.interp(row, rows, times)) * _FPS)
+
+        doubted = [
+            each._replace(first=frame_of(each.first), last=frame_of(each.last)) for each in doubts.of(clip.origin)
+        ]
+        self.notes, self.warnings = tracking.notes, [*recording.warnings, *tracking.warnings]
+        return noted(clip, doubts=doubts.entries(doubted))
 
     def wind_up(self) -> None:
         """End Live, and keep what was recorded. While that is solved, keep the frames that are done."""

@@ -164,6 +164,6 @@ def test_somebody_at_a_desk_is_recorded_with_calm_legs_until_the_tab_closes(hero
         bpy.context.scene.frame_set(round(frame))
         frames.append(photo_scenes.joints(hero, ["left.hand", "left.foot", "right.foot", "left.thigh"]))
     moves = np.subtract(*frames[::-1])
-    assert take.name == "Live" and take.frame_range[1] == pytest.approx(1 + 0.25 * 24, abs=1)
+    assert take.name == "Live" and take.frame_range[1] == pytest.approx(1 + 0.2 * 24, abs=1)
     assert "page was closed" in str(status.messages["photo"]) and not bpy.data.images
     assert model != "draft" or (moves[0, 2] > 0.1 and np.abs(moves[1:]).max() < 0.001)

@@ -5,18 +5,22 @@ import math
 import threading
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+import numpy as np
 from PIL import Image
 
 from ....bodies.capture import picture
 from ....bodies.capture.picture import FEWEST_PIXELS, Picture
 from ....errors import KinemimeError
+from ....motion.rotations import Array
 
 T = TypeVar("T")
 MOST_BYTES, MOST_PIXELS = 4_000_000, 4_000_000  # Of a frame. The page sends under a quarter of either.
 NAME = "Live"
+_RATES = 1, 60  # Frames a second.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +115,17 @@ class CameraRecording:
             self.warnings.append(f"The person left the picture after {end - first:.1f} s, so the take ends there.")
         self.frames = [frame for frame in self.frames if start < frame.time < end]
 
-    def pictures(self) -> Iterator[Picture]:
-        """Each frame is forgotten as it is read. One that is damaged repeats the one before."""
-        waiting, self.frames, shown = self.frames[::-1], [], None
-        while waiting:
-            try:
-                shown = waiting.pop().picture()
-            except KinemimeError:
-                if shown is None:
-                    raise
+    def rows(self) -> tuple[float, Array]:
+        """The camera's usual rate, and each frame's number at that rate. The camera dropped those that are missing."""
+        times, count = np.array([frame.time for frame in self.frames]), np.arange(len(self.frames))
+        rate = float(np.clip(1 / np.median(np.diff(times)), *_RATES))
+        return rate, count + np.maximum.accumulate(np.rint((times - times[0]) * rate).astype(int) - count)
+
+    def pictures(self, rows: Array) -> Iterator[Picture | None]:
+        """For each number up to the last of `rows`. Each frame is forgotten as it is read."""
+        waiting, self.frames = dict(zip(rows.tolist(), self.frames, strict=False)), []
+        for row in range(rows[-1] + 1):
+            shown = None
+            with suppress(KeyError, KinemimeError):  # A damaged frame is as good as dropped.
+                shown = waiting.pop(row).picture()
             yield shown

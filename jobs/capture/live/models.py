@@ -8,9 +8,10 @@ import numpy as np
 
 from ....bodies.capture import draft
 from ....bodies.capture.fitting import Fit
-from ....bodies.person import Body
+from ....bodies.person import Body, Box, Camera
 from ....engine.devices import WORTH_A_GPU, Compute
 from ....engine.mediapipe import threads
+from ....engine.mediapipe.draft import Landmarks
 from ....engine.sam3d.crop import Intrinsics
 from ....engine.sam3d.decoder import NO_PROMPT
 from ....engine.sam3d.pose import CAMERA, IDENTITY
@@ -20,6 +21,8 @@ from ....progress import Job
 from ...models import choose
 from .. import bodies, detection, loaded_networks
 from .watching import Sight
+
+_MARGIN = 0.07  # Of a person's size.
 
 
 class LiveModel(Protocol):
@@ -51,7 +54,10 @@ class LiveDraft:
         assert sight.person
         yield from ()
         return Body(
-            Fit(detection.sighting(sight.person, sight.camera)).clip, draft.figure(), sight.camera, sight.person.box
+            Fit(detection.sighting(sight.person, sight.camera)).clip,
+            draft.figure(),
+            sight.camera,
+            _box(sight.person, sight.camera),
         )
 
 
@@ -66,7 +72,7 @@ class LiveSam:
     def body(self, sight: Sight) -> Job[Body]:
         """The mesh is not needed, so only the first frame gets one."""
         assert sight.person
-        network, camera, box = self._network, sight.camera, sight.person.box
+        network, camera, box = self._network, sight.camera, _box(sight.person, sight.camera)
         intrinsics = Intrinsics(camera.focal, camera.focal, camera.size[0] / 2, camera.size[1] / 2)
         view = yield from network.look(sight.picture.pixels, box, intrinsics)
         ((_, found),) = deque(network.layers(view, np.array([[0, 0, NO_PROMPT]])), 1)
@@ -79,3 +85,11 @@ class LiveSam:
         body = Body(bodies.posed(mhr, skeleton, parameters[None], place[None]), figure, camera, box)
         self._first = self._first or body
         return body
+
+
+def _box(person: Landmarks, camera: Camera) -> Box:
+    """Round the landmarks, with room for the crown and the clothes. The outline would be slower to find."""
+    pixels = person.pixels.clip(0, camera.size)
+    margin = _MARGIN * np.ptp(pixels, axis=0).max() + 1
+    (left, top), (right, bottom) = np.clip([pixels.min(0) - margin, pixels.max(0) + margin], 0, camera.size).tolist()
+    return left, top, right, bottom

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from ....errors import KinemimeError
 from ....options import LIVE
+from ..video import MOST_FRAMES
 from .frames import CameraFrame, CameraRecording, Glimpse, Newest
 
 Phase = Literal["waiting", "following", "countdown", "recording", "over"]
 MOST_SECONDS = 600
-_MOST_FRAMES, _MOST_RECORDED = 61 * MOST_SECONDS, 2_000_000_000  # The latter is in bytes.
+_MOST_RECORDED = 2_000_000_000  # Bytes
 _SILENCE = 5.0  # Seconds without a frame, after which the camera counts as lost.
 _ABSENCE = 0.7  # Seconds without a person, after which the user is told.
 # Why there is no picture, by the word that the page sends: the cause, and the cure.
@@ -82,7 +83,7 @@ class LiveSession:
         seconds = frame.time - kept.frames[0].time if kept.frames else 0
         if self._seconds and seconds >= self._seconds:
             self.stop()
-        elif seconds >= MOST_SECONDS or len(kept.frames) >= _MOST_FRAMES or kept.size > _MOST_RECORDED:
+        elif seconds >= MOST_SECONDS or len(kept.frames) >= MOST_FRAMES or kept.size > _MOST_RECORDED:
             self.stop(f"A recording can take {MOST_SECONDS // 60} minutes and {_MOST_RECORDED / 1e9:g} GB.")
         else:
             kept.add(frame)

@@ -76,10 +76,11 @@ class Sight:
 class Watcher:
     def __init__(self, lens: float | None) -> None:
         self._lens, self._looks, self._source = lens, 0, (0, (0, 0))
+        self._looked_at = 0.0
         self._forget()
 
     def _forget(self) -> None:
-        self._tracker, self._seen_at = PersonTracker(None, None, 1 / 20), math.inf
+        self._tracker, self._seen_at = PersonTracker(None, None, 0), math.inf
         self._leads: dict[str, HandLandmarks] = {}
         self._face: FaceLandmarks | None = None
 
@@ -88,7 +89,8 @@ class Watcher:
         if (frame.camera, picture.size) != self._source or frame.taken - self._seen_at > _FORGET:
             self._forget()
         self._source, self._looks = (frame.camera, picture.size), self._looks + 1
-        camera, person = detection.camera_for(picture, self._lens), self._tracker.find(picture)
+        seconds, self._looked_at = min(max(frame.taken - self._looked_at, 1e-3), _FORGET), frame.taken
+        camera, person = detection.camera_for(picture, self._lens), self._tracker.find(picture, seconds)
         if not person:
             self._leads, self._face = {}, None
             return Sight(frame, picture, camera, None, {}, None)
