@@ -47,18 +47,16 @@ def live_model(model: choose.Choice, compute: Compute) -> LiveModel:
 
 
 class LiveDraft:
+    _fit: Fit | None = None
+
     def load(self) -> Job[None]:
         yield from ()
 
     def body(self, sight: Sight) -> Job[Body]:
         assert sight.person
         yield from ()
-        return Body(
-            Fit(detection.sighting(sight.person, sight.camera)).clip,
-            draft.figure(),
-            sight.camera,
-            _box(sight.person, sight.camera),
-        )
+        self._fit = Fit(detection.sighting(sight.person, sight.camera), after=self._fit)
+        return Body(self._fit.clip, draft.figure(), sight.camera, sight.person.box)
 
 
 class LiveSam:
