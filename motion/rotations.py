@@ -6,11 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def unit(vectors: Array) -> Array:
     """Scale vectors [..., n] to length 1. A zero vector stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    vectors = np.asarray(vectors)
+    return vectors / np.maximum(np.sqrt((vectors * vectors).sum(-1, keepdims=True)), 1e-12)
+
+
+def cross(first: Array, second: Array) -> Array:
+    """Like `np.cross`, and several times as fast for a few vectors."""
+    return first.take(_NEXT, -1) * second.take(_LAST, -1) - first.take(_LAST, -1) * second.take(_NEXT, -1)
 
 
 def inverse(rotations: Array) -> Array:
@@ -23,18 +30,20 @@ def rotate(rotations: Array, vectors: Array) -> Array:
 
 
 def from_quaternions(quaternions: ArrayLike) -> Array:
-    x, y, z, w = np.moveaxis(unit(np.asarray(quaternions, float)), -1, 0)
+    given = unit(np.asarray(quaternions, float))
+    x, y, z, w = given.transpose(-1, *range(given.ndim - 1))  # On small arrays, `np.moveaxis` takes most of the time.
     rows = [
         [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
         [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
         [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
     ]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    return np.array(rows).transpose(*range(2, given.ndim + 1), 0, 1)
 
 
 def to_quaternions(rotations: Array) -> Array:
     """Return unit quaternions with w >= 0."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(np.asarray(rotations, float), (-2, -1), (0, 1))
+    given = np.asarray(rotations, float)
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = given.transpose(-2, -1, *range(given.ndim - 2))
     # These are the rows of 4 q qT. The one with the largest diagonal entry is furthest from zero.
     rows = np.array(
         [
@@ -44,7 +53,7 @@ def to_quaternions(rotations: Array) -> Array:
             [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
         ]
     )
-    rows = np.moveaxis(rows, (0, 1), (-2, -1))
+    rows = rows.transpose(*range(2, given.ndim), 0, 1)
     best = np.diagonal(rows, axis1=-2, axis2=-1).argmax(-1)
     quaternions = unit(np.take_along_axis(rows, best[..., None, None], -2)[..., 0, :])
     return np.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
@@ -72,8 +81,8 @@ def to_rotation_vectors(rotations: Array) -> Array:
 def from_two_columns(first: Array, second: Array) -> Array:
     """Return the rotation whose X axis is along `first` and whose Y axis leans towards `second`."""
     x = unit(first)
-    z = unit(np.cross(x, second))
-    return np.stack([x, np.cross(z, x), z], -1)
+    z = unit(cross(x, np.asarray(second)))
+    return np.stack([x, cross(z, x), z], -1)
 
 
 def about(axes: ArrayLike, angles: ArrayLike) -> Array:
@@ -85,9 +94,9 @@ def swing(start: Array, end: Array) -> Array:
     """Return the least rotation that takes the direction `start` to `end`. Opposite ones give some half turn."""
     start, end = np.broadcast_arrays(unit(start), unit(end))
     halfway = start + end
-    sideways = np.cross(start, np.eye(3)[np.abs(start).argmin(-1)])
-    halfway = np.where(np.linalg.norm(halfway, axis=-1, keepdims=True) < 1e-8, sideways, halfway)
-    return from_quaternions(np.concatenate([np.cross(start, halfway), (start * halfway).sum(-1, keepdims=True)], -1))
+    if (is_opposite := np.linalg.norm(halfway, axis=-1, keepdims=True) < 1e-8).any():
+        halfway = np.where(is_opposite, cross(start, np.eye(3)[np.abs(start).argmin(-1)]), halfway)
+    return from_quaternions(np.concatenate([cross(start, halfway), (start * halfway).sum(-1, keepdims=True)], -1))
 
 
 def blend(start: Array, end: Array, share: ArrayLike) -> Array:

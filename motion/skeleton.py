@@ -35,6 +35,15 @@ class Skeleton:
         """[joints, 3], relative to the root."""
         return self.positions(np.broadcast_to(np.eye(3), (len(self), 3, 3)), np.zeros(3))
 
+    @cached_property
+    def _generations(self) -> list[tuple[Array, Array]]:
+        """The joints at each depth below the root, with their parents."""
+        depths, parents = np.zeros(len(self), int), np.array(self.parents)
+        for joint, parent in enumerate(self.parents[1:], 1):
+            depths[joint] = depths[parent] + 1
+        found = (np.flatnonzero(depths == depth) for depth in range(1, depths.max() + 1))
+        return [(joints, parents[joints]) for joints in found]
+
     def lineage(self, joint: int) -> list[int]:
         """The joints from the root down to this one."""
         line = [joint]
@@ -45,8 +54,8 @@ class Skeleton:
     def world_rotations(self, local: Array) -> Array:
         """Chain local rotations [..., joints, 3, 3] down the hierarchy."""
         world = np.array(local)
-        for joint, parent in enumerate(self.parents[1:], 1):
-            world[..., joint, :, :] = world[..., parent, :, :] @ local[..., joint, :, :]
+        for joints, parents in self._generations:
+            world[..., joints, :, :] = world[..., parents, :, :] @ local[..., joints, :, :]
         return world
 
     def local_rotations(self, world: Array) -> Array:
@@ -58,8 +67,9 @@ class Skeleton:
     def positions(self, world: Array, root: Array) -> Array:
         """Place the joints [..., joints, 3] from world rotations and the root's position [..., 3]."""
         positions = np.repeat(np.asarray(root, float)[..., None, :], len(self), axis=-2)
-        for joint, parent in enumerate(self.parents[1:], 1):
-            positions[..., joint, :] = positions[..., parent, :] + rotate(world[..., parent, :, :], self.offsets[joint])
+        for joints, parents in self._generations:
+            steps = rotate(world[..., parents, :, :], self.offsets[joints])
+            positions[..., joints, :] = positions[..., parents, :] + steps
         return positions
 
 

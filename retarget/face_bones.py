@@ -1,6 +1,7 @@
 """The bones of a face: eyes that follow the gaze, and the jaw of a Character Creator rig."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _EYES = ({"eye"}, {"faceeye"}, {"face", "eye"}, {"eyeball"}, {"eye", "ball"}, {"
 _FILLERS = {"mixamorig", "cc", "base", "j", "adj", "bip", "def", "facial", "bone", "jnt", "joint"}
 
 
+@lru_cache(1)
 def eyes(figure: HumanoidRig) -> dict[str, int]:
     """By side. An eye that aims at another bone is moved by that, and one that copies another is left alone."""
     found: dict[str, int] = {}

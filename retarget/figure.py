@@ -19,6 +19,7 @@ class HumanoidRig:
         self.heads, self.tails = rig.heads, rig.tails
         self._is_built_in = bool(built_in_roles(rig.index))
         self._limb_axes: dict[str, Array] = {}
+        self._hand_axes: dict[str, Array] = {}
         up = self._up()
         left = self._left(up)
         self.to_stage = np.array([left, up, np.cross(left, up)])  # For the rest pose.
@@ -47,7 +48,7 @@ class HumanoidRig:
         both = len(self.sides_with(part)) == 2
         return (self.point(f"left.{part}") + self.point(f"right.{part}")) / 2 if both else None
 
-    @property
+    @cached_property
     def body(self) -> dict[str, int]:
         """`bones` without the root and the controls, parents first."""
         return {role: self.bones[role] for role in ("hips", *parent_roles(self.bones))}
@@ -75,6 +76,11 @@ class HumanoidRig:
 
     def hand_axes(self, side: str) -> Array:
         """X from the wrist to the knuckles, and Y across them towards the thumb."""
+        if side not in self._hand_axes:
+            self._hand_axes[side] = self._found_hand_axes(side)
+        return self._hand_axes[side]
+
+    def _found_hand_axes(self, side: str) -> Array:
         wrist = self.point(f"{side}.hand")
         knuckles = [f"{side}.{finger}.1" for finger in ("index", "middle", "ring", "little")]
         points = [self.point(role) - wrist for role in knuckles if self.has(role)]

@@ -1,6 +1,7 @@
 """The mesh of a foot, as the few points that can touch the floor first."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Sole:
     weights: Array  # [points, 3], for those bones.
 
     @classmethod
+    @lru_cache(2)
     def of(cls, figure: HumanoidRig, side: str) -> "Sole | None":
         shin, foot, toe = (figure.bones.get(f"{side}.{part}", -1) for part in ("shin", "foot", "toe"))
         points, weights = figure.rig.skin.of_leg(figure.rig, shin, foot, toe)

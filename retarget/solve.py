@@ -5,6 +5,7 @@ source's. The corrections come from joint positions alone, so bone axes and roll
 """
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from .roles.anatomy import LIMBS, SIDES, numbered, trunk_roles
 from .roles.bone_map import BoneMap
 from .roles.names import FINGERS
 from .source import SourceMotion
+
+_body_parents = lru_cache(1)(body_parents)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solut
     turns = _trunk(source, figure)
     for side in SIDES:
         turns |= _limbs(source, figure, side) | hand_turns(source, figure, side)
-    pose = Pose(figure.heads, body_parents(figure), source.frames)
+    pose = Pose(figure.heads, list(_body_parents(figure)), source.frames)
     pose.turns = {figure.bones[role]: turn for role, turn in turns.items()}
     solution = Solution(source, figure, pose, frozenset(turns))
     if exact := _same_joints(source, figure):  # Every joint does just what the clip says, G1's hinges included.
@@ -126,21 +129,30 @@ def hand_turns(source: SourceMotion, figure: HumanoidRig, side: str) -> dict[str
     hand = f"{side}.hand"
     if not (figure.has(hand) and source.figure.has(hand)):
         return {}
-    at_wrist = source.figure.hand_axes(side) @ figure.hand_axes(side).T
+    at_wrist, fingers = _hand_corrections(source.figure, figure, side)
     turns = {hand: source.hand_turn(side) @ at_wrist}
+    return turns | {role: source.turn(model) @ correction for role, (model, correction) in fingers.items()}
+
+
+@lru_cache(len(SIDES))  # A live pose is solved for the same two bodies many times a second.
+def _hand_corrections(
+    source: HumanoidRig, figure: HumanoidRig, side: str
+) -> tuple[Array, dict[str, tuple[str, Array]]]:
+    """That at the wrist, and for each finger's role the source's role and the correction."""
+    at_wrist, fingers = source.hand_axes(side) @ figure.hand_axes(side).T, {}
     # All five at once, knuckles first: each bone is swung onto the source's from where its parent's correction left it.
     corrections = np.tile(at_wrist, (len(FINGERS), 1, 1))
     for place in (1, 2, 3):
         roles = {row: role for row, finger in enumerate(FINGERS) if figure.has(role := f"{side}.{finger}.{place}")}
-        models = {row: model for row in roles if (model := _nearest_finger(source.figure, side, row, place))}
+        models = {row: model for row in roles if (model := _nearest_finger(source, side, row, place))}
         roles = {row: roles[row] for row in models}
         ours, theirs = np.zeros((2, len(FINGERS), 3))
         for row, role in roles.items():
-            ours[row], theirs[row] = figure.finger_direction(role), source.figure.finger_direction(models[row])
+            ours[row], theirs[row] = figure.finger_direction(role), source.finger_direction(models[row])
         known = ours.any(-1) & theirs.any(-1)
         corrections[known] = swing(rotate(corrections[known], ours[known]), theirs[known]) @ corrections[known]
-        turns |= {role: source.turn(models[row]) @ corrections[row] for row, role in roles.items()}
-    return turns
+        fingers |= {role: (models[row], corrections[row].copy()) for row, role in roles.items()}
+    return at_wrist, fingers
 
 
 def _nearest_finger(figure: HumanoidRig, side: str, row: int, place: int) -> str | None:

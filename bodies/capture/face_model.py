@@ -77,10 +77,11 @@ class FaceModel:
         wanted = actions @ pulls - costs[:, None] * noise**2
         stiffness = actions @ (stiffness + _conflicts()) @ actions.T
         amounts = np.zeros_like(wanted) if start is None else start.copy()
+        own = np.diag(stiffness)
+        others, totals = stiffness - np.diag(own), own[:, None] + _RESTRAINT * noise**2
         for _ in range(sweeps):
-            for action, row in enumerate(stiffness):
-                others = row @ amounts - row[action] * amounts[action]
-                amounts[action] = ((wanted[action] - others) / (row[action] + _RESTRAINT * noise**2)).clip(0, 1.2)
+            for action, row in enumerate(others):
+                amounts[action] = np.minimum(np.maximum((wanted[action] - row @ amounts) / totals[action], 0), 1.2)
         return amounts
 
     @staticmethod

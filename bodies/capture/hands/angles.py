@@ -8,6 +8,7 @@ its roll, and the bend of its three joints. At zero, a finger lies straight alon
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class RigHand:
         index = skeleton.names.index
         return cls(skeleton, side, index(wrist), np.array([list(map(index, line)) for line in names]))
 
-    @property
+    @cached_property
     def axes(self) -> Array:
         """The hand's axes at rest, in columns. A right hand's are left-handed."""
         rest = self.skeleton.rest_positions
@@ -79,7 +80,7 @@ class RigHand:
         x, z, down = from_two_columns(middle - rest[self.wrist], index - ring).T
         return np.column_stack([x, -down * mirror(self.side)[2, 2], z])
 
-    @property
+    @cached_property
     def joints(self) -> list[int]:
         """Those that `rotations` gives, parents first: the fingers' own, and any in the palm."""
         lines = (self.skeleton.lineage(line[2]) for line in self.fingers.tolist())
