@@ -3,8 +3,8 @@
 
 #include "team.h"
 
-#define FIELD 21   /* Bits for each colour's sum, so that one multiplication serves all three. */
 #define BAND_ROWS 16
+#define AT_ONCE 32 /* Places, so that the compiler can use vectors for them. */
 
 /* Also in engine/cpu/crop.py. */
 typedef struct {
@@ -16,43 +16,54 @@ typedef struct {
     float *out;          /* [size, size, 3] */
 } Crop;
 
-/* In 32nds of a pixel, from two pixels before the picture. Adding 1.5 * 2^52 rounds into the lowest bits. */
-static inline int64_t fixed(double place, int64_t count) {
+typedef uint8_t Pair __attribute__((vector_size(8))); /* Two pixels side by side, and two bytes that do not count. */
+typedef uint16_t Sums __attribute__((vector_size(16)));
+
+/* In 32nds of a pixel, and at most two pixels outside the picture. Adding 1.5 * 2^52 rounds into the lowest bits. */
+static inline int32_t fixed(double place, double count) {
     place = place > -2 ? place : -2;
     place = 32 * (place < count ? place : count) + 0x1.8p52;
     int64_t bits;
     memcpy(&bits, &place, sizeof bits);
-    return (int32_t)bits + 64;
+    return (int32_t)bits;
 }
 
-static inline uint64_t colours(const uint8_t *pixel) {
-    return pixel[0] | (uint64_t)pixel[1] << FIELD | (uint64_t)pixel[2] << 2 * FIELD;
-}
-
-static uint64_t colours_at(const Crop *c, int64_t row, int64_t column) {
-    const int64_t y = least(most(row, 0), c->rows - 1), x = least(most(column, 0), c->columns - 1);
-    return c->repeat_edges || (y == row && x == column) ? colours(c->pixels + y * c->row_stride + x * c->column_stride) : 0;
+static Pair pair_anywhere(const Crop *c, int64_t row, int64_t column) {
+    uint8_t bytes[sizeof(Pair)] = {0};
+    for (int i = 0; i < 2; i++) {
+        const int64_t y = least(most(row, 0), c->rows - 1), x = least(most(column + i, 0), c->columns - 1);
+        const bool shows = c->repeat_edges || (y == row && x == column + i);
+        if (shows) memcpy(bytes + 3 * i, c->pixels + y * c->row_stride + x * c->column_stride, 3);
+    }
+    Pair pair;
+    return memcpy(&pair, bytes, sizeof pair), pair;
 }
 
 static void crop_row(const Crop *crop, int64_t number) {
     const Crop c = *crop;
     const double lower = (double)number / c.size - 0.5, step = 1.0 / c.size;
+    const uint64_t plain_columns = c.column_stride == 3 ? most(c.columns - 2, 0) : 0;
     float *out = c.out + 3 * c.size * number;
-    for (int64_t i = 0; i < c.size; i++) {
-        const double further = i * step - 0.5;
-        const int64_t x = fixed(c.across[0] * further + c.down[0] * lower + c.centre[0], c.columns);
-        const int64_t y = fixed(c.across[1] * further + c.down[1] * lower + c.centre[1], c.rows);
-        const int64_t column = (x >> 5) - 2, row = (y >> 5) - 2, right = x & 31, down = y & 31;
-        uint64_t near[2][2];
-        if ((uint64_t)column < (uint64_t)c.columns - 1 && (uint64_t)row < (uint64_t)c.rows - 1) {
-            const uint8_t *pixel = c.pixels + row * c.row_stride + column * c.column_stride;
-            for (int j = 0; j < 4; j++) near[j / 2][j % 2] = colours(pixel + j / 2 * c.row_stride + j % 2 * c.column_stride);
-        } else {
-            for (int j = 0; j < 4; j++) near[j / 2][j % 2] = colours_at(crop, row + j / 2, column + j % 2);
+    for (int first = 0; first < c.size; first += AT_ONCE) {
+        int32_t x[AT_ONCE], y[AT_ONCE];
+        for (int i = 0; i < AT_ONCE; i++) {
+            const double further = (first + i) * step - 0.5;
+            x[i] = fixed(c.across[0] * further + c.down[0] * lower + c.centre[0], c.columns);
+            y[i] = fixed(c.across[1] * further + c.down[1] * lower + c.centre[1], c.rows);
         }
-        const uint64_t sums = (32 - down) * ((32 - right) * near[0][0] + right * near[0][1]) +
-                              down * ((32 - right) * near[1][0] + right * near[1][1]) + 512 * colours((uint8_t[]){1, 1, 1});
-        for (int j = 0; j < 3; j++) *out++ = c.levels[sums >> (j * FIELD + 10) & 255];
+        for (int i = 0; i < least(AT_ONCE, c.size - first); i++, out += 3) {
+            const int64_t column = x[i] >> 5, row = y[i] >> 5;
+            const uint16_t right = x[i] & 31, down = y[i] & 31;
+            Pair upper, under;
+            if ((uint64_t)column < plain_columns && (uint64_t)row < (uint64_t)c.rows - 1) {
+                const uint8_t *pixel = c.pixels + row * c.row_stride + 3 * column;
+                memcpy(&upper, pixel, sizeof upper), memcpy(&under, pixel + c.row_stride, sizeof under);
+            } else {
+                upper = pair_anywhere(crop, row, column), under = pair_anywhere(crop, row + 1, column);
+            }
+            const Sums tall = __builtin_convertvector(upper, Sums) * (uint16_t)(32 - down) + __builtin_convertvector(under, Sums) * down;
+            for (int j = 0; j < 3; j++) out[j] = c.levels[(tall[j] * (32 - right) + tall[3 + j] * right + 512) >> 10];
+        }
     }
 }
 
