@@ -161,10 +161,10 @@ def from_crop(points: Array, matrix: Array) -> Array:
 
 def crop(shape: Shape, x: Array, matrix: Array) -> Array:
     """Bilinear, with zeros outside x."""
-    places = from_crop(np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), -1) + 0.5, matrix) - 0.5
-    is_inside = ((places >= 0) & (places <= np.subtract(x.shape[1::-1], 1))).all(-1, keepdims=True)
-    corners = np.floor(places).astype(int).clip(0, np.subtract(x.shape[1::-1], 2))
-    column, row = np.moveaxis(corners, -1, 0)
-    right, down = np.split(places - corners, 2, -1)
-    upper, lower = ((1 - right) * x[each, column] + right * x[each, column + 1] for each in (row, row + 1))
-    return (is_inside * ((1 - down) * upper + down * lower)).astype(np.float32)
+    rows, columns, channels = x.shape
+    cells = np.indices(shape[:2])[::-1].reshape(2, -1) + 0.5
+    places, last = matrix[:2, :2] @ cells + matrix[:2, 3:] - 0.5, np.array([[columns - 1], [rows - 1]])
+    corners = np.minimum(np.maximum(places, 0), last - 1).astype(int)
+    shares = np.array([1 - (places - corners), places - corners], np.float32) * ((places >= 0) & (places <= last))
+    near = x.reshape(-1, channels)[(corners[1] * columns + corners[0])[:, None] + (0, 1, columns, columns + 1)]
+    return ((shares[:, 1, None] * shares[:, 0]).reshape(4, -1).T[:, None] @ near).reshape(shape)

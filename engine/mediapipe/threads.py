@@ -1,11 +1,14 @@
 """How many threads MediaPipe's networks run on. Their results do not depend on it."""
 
+import math
+import threading
 from functools import cache
 
 from ..devices import Compute
 
 _MOST = 4  # The layers are too small for more.
 _compute = Compute()
+_this_thread = threading.local()
 
 
 def use(compute: Compute) -> None:
@@ -14,9 +17,14 @@ def use(compute: Compute) -> None:
     _compute = compute
 
 
+def share_cores() -> None:
+    """The calling thread works beside others from now on, so its networks take only a part of the threads."""
+    _this_thread.sharers = 3  # The body, the hands and the face.
+
+
 def for_network() -> int:
     """0 means numpy."""
-    return min(_allowed(_compute), _MOST)
+    return min(math.ceil(_allowed(_compute) / getattr(_this_thread, "sharers", 1)), _MOST)
 
 
 @cache

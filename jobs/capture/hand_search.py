@@ -1,6 +1,7 @@
 """Finds the landmarks of a person's hands, and tells left from right."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -19,28 +20,42 @@ from ...motion.rotations import Array
 from . import loaded_networks, parts
 from .parts import SIDES
 
+WRISTS = {side: NAMES.index(f"{side}_wrist") for side in SIDES}
 _LENGTH = 0.19  # Of a hand, in metres.
 _HOPELESS, _SURE_OF_HAND, _SURE_OF_SIDE = 0.1, 0.75, 0.9  # The network's confidence in a hand, and in its side.
 _MOST_CROPS = 3
 _SEEN = 0.5  # The visibility of a wrist whose hand is worth a search.
 
 
-def of_person(picture: Picture, person: Landmarks, last: dict[str, HandLandmarks]) -> list[tuple[str, HandLandmarks]]:
-    """The hands near the person's wrists, each with its side."""
-    size = _LENGTH * Sighting.of(Camera(picture.size, 1), person.pixels, person.metres, person.visibility).zoom
+def hand_size(picture: Picture, person: Landmarks) -> float:
+    """In pixels."""
+    return _LENGTH * Sighting.of(Camera(picture.size, 1), person.pixels, person.metres, person.visibility).zoom
+
+
+def of_person(
+    picture: Picture,
+    person: Landmarks,
+    known: Mapping[str, HandLandmarks],
+    glanced: Collection[str] = SIDES,
+    searched: Collection[str] = SIDES,
+) -> list[tuple[str, HandLandmarks]]:
+    """The hands near the person's wrists, each with its side.
+
+    Besides those `known`, the wrists of the sides `glanced` get a look, and those `searched` more, if that fails.
+    """
+    size, found = hand_size(picture, person), list[tuple[str, HandLandmarks]]()
     if size < 0.7 * SMALLEST:
         return []
-    wrists, found = {side: NAMES.index(f"{side}_wrist") for side in SIDES}, list[tuple[str, HandLandmarks]]()
-    first = {side: _centred(picture, hand, side in last) for side, hand in parts.hands(picture, person, last).items()}
+    first = {**known, **{side: centred(picture, hand) for side, hand in parts.hands(picture, person, glanced).items()}}
 
     def is_new(hand: HandLandmarks) -> bool:
         return not any(posing.is_same(hand.pixels, other.pixels, size) for _, other in found)
 
-    for side in sorted(first, key=lambda side: math.dist(first[side].pixels[0], person.pixels[wrists[side]])):
+    for side in sorted(first, key=lambda side: math.dist(first[side].pixels[0], person.pixels[WRISTS[side]])):
         if is_new(first[side]):
             found.append((_side(picture, first[side], side), first[side]))
-    for side, wrist in wrists.items():
-        if side not in dict(found) and person.visibility[wrist] > _SEEN:
+    for side in searched:
+        if side not in dict(found) and person.visibility[wrist := WRISTS[side]] > _SEEN:
             near, corner = _surroundings(picture, person.pixels[wrist], size, [hand for _, hand in found])
             hand = _searched(near, side, person.pixels[wrist : wrist + 5 : 2] - corner, size)
             if hand and is_new(hand := _shifted(hand, corner)):
@@ -91,7 +106,7 @@ def in_close_up(picture: Picture) -> list[HandLandmarks]:
     if any(hand.region.side > whole.side / 2 for hand in found):
         return found
     regions = (replace(whole, side=min(picture.size), angle=turn * math.pi / 2) for turn in range(4))
-    tries = (_centred(picture, loaded_networks.hands().landmarks(picture.pixels, region)) for region in regions)
+    tries = (centred(picture, loaded_networks.hands().landmarks(picture.pixels, region)) for region in regions)
     best = max(tries, key=lambda hand: hand.score)
     if best.score < _SURE_OF_HAND:
         return found
@@ -101,11 +116,11 @@ def in_close_up(picture: Picture) -> list[HandLandmarks]:
 
 
 def _read(picture: Picture, side: str, region: Region) -> HandLandmarks | None:
-    hand = _centred(picture, loaded_networks.hands().landmarks(picture.pixels, region))
+    hand = centred(picture, loaded_networks.hands().landmarks(picture.pixels, region))
     return hand if hand.score >= LEAST_SCORE and _side(picture, hand, side) == side else None
 
 
-def _centred(picture: Picture, hand: HandLandmarks, is_tracked: bool = False) -> HandLandmarks:
+def centred(picture: Picture, hand: HandLandmarks, is_tracked: bool = False) -> HandLandmarks:
     """The network is accurate only on a hand that fills the middle of its crop, so follow its own advice."""
     slack = 0.2 if is_tracked else 0.08  # Of the crop's side. A tracked hand is centred again in the next frame.
     for _ in range(_MOST_CROPS):
@@ -121,7 +136,8 @@ def _centred(picture: Picture, hand: HandLandmarks, is_tracked: bool = False) ->
 
 def _side(picture: Picture, hand: HandLandmarks, of_wrist: str) -> str:
     """That of the wrist at which it was found, unless it is plainly the other hand, in a mirror too."""
-    if side_of(hand) == of_wrist:
+    sureness = max(hand.rightness, 1 - hand.rightness)
+    if side_of(hand) == of_wrist or (sureness + 1) / 2 <= _SURE_OF_SIDE:  # No mirror could make it plain.
         return of_wrist
     networks = loaded_networks.hands()
     mirrored = hand.region.sample(picture.pixels, networks.marker.size, repeat_edges=True)[:, ::-1].astype(np.uint8)

@@ -14,6 +14,7 @@ from ...engine.mediapipe.draft import Landmarks
 from ...engine.mediapipe.hands import HandLandmarks
 from ...motion.clip import noted
 from . import hand_search
+from .hand_tracking import HandTracker
 from .parts import SIDES
 
 _MOSTLY = 0.9  # Of the frames. A hand that is read in fewer gets a note.
@@ -23,16 +24,12 @@ class HandStage:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self._seen: list[list[FittedHand]] = []  # In each frame. Some may be other people's.
-        self._last: dict[str, HandLandmarks] = {}
+        self._tracker = HandTracker()
         self._photo: Picture | None = None
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
         self._photo = None if self._seen else picture
-        found = (
-            hand_search.of_person(picture, person, self._last) if person else hand_search.anywhere(picture, self._last)
-        )
-        self._last = dict(found)
-        self._seen.append([_fitted(side, hand) for side, hand in found])
+        self._seen.append([_fitted(side, hand) for side, hand in self._tracker.look(picture, person)])
 
     def apply(self, body: Body) -> Body:
         arms = [posing.Arm(body, hand) for side in SIDES if (hand := RigHand.of(body.clip.skeleton, side))]

@@ -4,7 +4,7 @@ In a video, pass what the frame before gave as `last`. Left and right are the pe
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -39,16 +39,13 @@ def outline(picture: Picture, person: Landmarks, reduced_by: float = 1) -> Array
     return np.asarray(mask.transform((width, height), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR))
 
 
-def hands(
-    picture: Picture, person: Landmarks, last: Mapping[str, HandLandmarks] | None = None
-) -> dict[str, HandLandmarks]:
-    """The person's hands that can be seen, by side."""
+def hands(picture: Picture, person: Landmarks, sides: Collection[str] = SIDES) -> dict[str, HandLandmarks]:
+    """The person's hands that can be seen at their wrists, by side."""
     networks, image, found, gaps = loaded_networks.hands(), picture.pixels, {}, {}
-    for side in SIDES:
+    for side in sides:
         numbers = [NAMES.index(f"{side}_{name}") for name in ("wrist", "little", "index")]
         if person.visibility[numbers[0]] > _LEAST_VISIBILITY:
             region = networks.at_wrist(image, *person.pixels[numbers])
-            region = _tracked((last or {}).get(side), region, degrees=40, shift=0.2, scale=0.4, margin=0.1)
             if (hand := networks.landmarks(image, region)).score >= LEAST_SCORE:
                 found[side], gaps[side] = hand, math.dist(hand.pixels[0], person.pixels[numbers[0]])
     if len(found) < len(SIDES) or found["left"].rightness < 0.5 < found["right"].rightness:

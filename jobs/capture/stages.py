@@ -6,6 +6,7 @@ from typing import Protocol
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body
 from ...engine.mediapipe.draft import Landmarks
+from .aside import Aside
 from .face_stage import FaceStage
 from .hand_stage import HandStage
 from .texture_stage import TextureStage
@@ -17,7 +18,10 @@ class CaptureStage(Protocol):
     notes: list[str]  # For the report. They are read after `apply`.
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
-        """See the photo, or the next frame that shows the person. With only a box to go by, `person` is None."""
+        """See the photo, or the next frame that shows the person. With only a box to go by, `person` is None.
+
+        This may run in a thread of its own.
+        """
 
     def apply(self, body: Body) -> Body:
         """The body has one frame for each look, and is not yet smoothed or put on the floor.
@@ -34,18 +38,22 @@ STAGES: list[Callable[[], CaptureStage]] = [
 
 
 class Stages:
+    """They look side by side, while the caller goes on to the next frame."""
+
     def __init__(self) -> None:
         self._stages = [stage() for stage in STAGES]
+        self._asides = [Aside() for _ in self._stages]
 
     @property
     def notes(self) -> list[str]:
         return [note for stage in self._stages for note in stage.notes]
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
-        for stage in self._stages:
-            stage.look(picture, person)
+        for stage, aside in zip(self._stages, self._asides, strict=True):
+            aside.start(stage.look, picture, person)
 
     def apply(self, body: Body) -> Body:
-        for stage in self._stages:
+        for stage, aside in zip(self._stages, self._asides, strict=True):
+            aside.wait()
             body = stage.apply(body)
         return body

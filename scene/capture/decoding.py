@@ -1,12 +1,15 @@
 """Reads video with Blender's own decoder."""
 
 import math
+from itertools import count
 from pathlib import Path
 
 import bpy
 
 from ...errors import KinemimeError
+from ...progress import Progress
 from ..files.importing import set_rate
+from ..headless import client
 from . import footage, orientation
 
 _TURNS_VIDEO = bpy.app.version >= (4, 4)  # Before that, a phone's portrait video lies on its side.
@@ -29,6 +32,7 @@ def write(sources: list[str], frames: list[int], folder: str) -> None:
     """Save a video's frames or some pictures as JPEG files, turned but not mirrored. Only `headless` may call this.
 
     `frames` are the first, the last and the step. A movie's `pixels` do not follow the frame; the sequencer does.
+    The progress counts the files that are whole.
     """
     bpy.ops.wm.read_homefile(use_empty=True)
     scene, source = bpy.context.scene, Path(sources[0])
@@ -44,13 +48,19 @@ def write(sources: list[str], frames: list[int], folder: str) -> None:
             strip.elements.append(Path(other).name)
     *_, turns = left_to_do(source)
     strip.transform.rotation = -turns * math.pi / 2
+    editor.use_cache_raw = editor.use_cache_final = False  # No frame is needed twice.
     render.resolution_x, render.resolution_y = size[::-1] if turns % 2 else size
     render.resolution_percentage, render.dither_intensity = 100, 0
     scene.view_settings.view_transform = "Standard"
     render.image_settings.file_format, render.image_settings.quality = "JPEG", 97
     render.filepath = str(Path(folder, "########"))
     scene.frame_start, scene.frame_end, scene.frame_step = frames
-    bpy.ops.render.render(animation=True)
+    written = count(1)
+    bpy.app.handlers.render_write.append(lambda *_: client.tell(Progress("Decoding", next(written), 0)))
+    try:
+        bpy.ops.render.render(animation=True)
+    finally:
+        bpy.app.handlers.render_write.pop()
 
 
 def _measure(source: str) -> tuple[int, float, tuple[int, int]]:

@@ -3,14 +3,17 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ... import inputs
 from ...errors import KinemimeError, refusal
+from ...progress import Progress
 from ..headless import client
 from . import orientation
 
@@ -21,7 +24,7 @@ VIDEO_ENDINGS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg
 PHOTO_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".avif", ".tga")
 _ONLY_FOR_BLENDER = (".exr", ".dpx", ".cin", ".hdr")
 _NUMBER = re.compile(r"\d+(?=\D*$)")
-_FIRST_BATCH, _BATCH = 12, 200  # Frames that are decoded at once. The first are few, so that the work soon shows.
+_BATCH = 200  # The most frames that are decoded ahead.
 
 
 @dataclass(frozen=True)
@@ -44,24 +47,30 @@ class Footage:
     def shown(self) -> orientation.Orientation:
         return orientation.Orientation() if self.files else orientation.read(self.path)
 
+    @cached_property
+    def _pixel_aspect(self) -> Callable[[int, int], float]:
+        return cache(partial(orientation.pixel_aspect, self.path))
+
     def read(self, numbers: range, stopped: Callable[[], bool] = lambda: False) -> "Iterator[Picture | Path]":
         """Yield an upright picture of each frame, or its own file where that can be read as a photo."""
-        is_first = True
-        while numbers and not stopped():
-            count = _FIRST_BATCH if is_first else _BATCH
-            batch, numbers = numbers[:count], numbers[count:]
-            with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
+        if self.files and self.files[0].suffix.lower() in PHOTO_ENDINGS:  # As photos, they keep what their EXIF says.
+            yield from (self.files[number] for number in takewhile(lambda _: not stopped(), numbers))
+            return
+        for start in range(0, len(numbers), _BATCH):
+            batch, number = numbers[start : start + _BATCH], None
+            with (
+                tempfile.TemporaryDirectory(prefix="kinemime-") as folder,
+                closing(self._written(batch, Path(folder))) as files,
+            ):
                 try:
-                    files = self._pictures(batch, Path(folder))
+                    for file, number in zip(files, batch, strict=False):
+                        if stopped():
+                            return
+                        yield self._decoded(file, number)
                 except KinemimeError:
-                    if is_first:
+                    if not start and number is None:
                         raise
                     return  # A damaged end must not cost the hours that went before it.
-                is_first = False
-                for number, file in zip(batch, files, strict=False):
-                    if stopped():
-                        return
-                    yield self._decoded(file, number) if file.parent == Path(folder) else file
 
     def _decoded(self, file: Path, number: int) -> "Picture":
         """Named as the user knows it. Blender has turned it, but never mirrors or stretches."""
@@ -75,18 +84,23 @@ class Footage:
         frame = picture.from_bytes(file.read_bytes(), f"{self.path.name} (frame {number})")
         turns, is_mirrored = self.shown
         width, height = frame.size[::-1] if turns % 2 else frame.size
-        width = round(width * orientation.pixel_aspect(self.path, width, height))
-        pixels = np.array(Image.fromarray(frame.pixels).resize((height, width) if turns % 2 else (width, height)))
+        shown, pixels = round(width * self._pixel_aspect(width, height)), frame.pixels
+        if shown != width:
+            pixels = np.asarray(Image.fromarray(pixels).resize((height, shown) if turns % 2 else (shown, height)))
         return replace(frame, pixels=np.flip(pixels, turns % 2).copy() if is_mirrored else pixels)
 
-    def _pictures(self, numbers: range, folder: Path) -> list[Path]:
+    def _written(self, numbers: range, folder: Path) -> Generator[Path, None, None]:
+        """Each frame's file as soon as it is whole. The second Blender decodes the next ones meanwhile."""
         files = [self.files[number] for number in numbers] if self.files else []
-        if files and files[0].suffix.lower() in PHOTO_ENDINGS:  # As photos, they keep what their EXIF says.
-            return files
-        frames = [0, len(files) - 1, 1] if files else [numbers[0], numbers[-1], numbers.step]
+        frames = range(len(files)) if files else numbers
         sources = [each.absolute() for each in files or [self.path]]
-        client.call("scene.capture.decoding:write", self.path, sources=sources, frames=frames, folder=folder)
-        return sorted(folder.iterdir())
+        asked = {"sources": sources, "frames": [frames[0], frames[-1], frames.step], "folder": folder}
+        decode, given = partial(client.call, "scene.capture.decoding:write", self.path, **asked), 0
+        with closing(client.watched(decode, Progress("Decoding", 0, 0))) as decoding:
+            for progress in decoding:
+                for frame in frames[given : progress.done]:
+                    yield folder / f"{frame:08}.jpg"
+                given = max(given, progress.done)
 
 
 def is_footage(path: Path) -> bool:

@@ -9,9 +9,10 @@ from kinemime.bodies.capture.picture import Picture, read
 from kinemime.engine.mediapipe import layers
 from kinemime.engine.mediapipe.draft import NAMES
 from kinemime.engine.mediapipe.face import load_face
-from kinemime.engine.mediapipe.hands import load_hands
+from kinemime.engine.mediapipe.hands import HandNetworks, load_hands
 from kinemime.engine.sam3d.precision_check import drawn_person
-from kinemime.jobs.capture import loaded_networks, parts
+from kinemime.jobs.capture import hand_search, loaded_networks, parts
+from kinemime.jobs.capture.hand_tracking import HandTracker
 from kinemime.models import store
 from numpy.testing import assert_allclose
 from scipy import ndimage
@@ -68,17 +69,22 @@ def test_a_hand_that_both_wrists_lead_to_belongs_to_the_nearer(person):
     assert_allclose(found["left"].pixels[4::4], WRIST_AND_TIPS[1:], atol=8)
 
 
-def test_tracking_keeps_the_last_region_until_the_hand_has_left_it(person):
-    wide = np.pad(drawn_hand(), ((0, 0), (0, 200), (0, 0)), "edge")
-    first = parts.hands(Picture(wide), with_hands_at(person, left=(158, 235)))
+def test_a_tracked_hand_takes_one_look_and_is_found_again_after_a_leap(person, monkeypatch):
+    wide, tracker, looks = np.pad(drawn_hand(), ((0, 0), (0, 400), (0, 0)), "edge"), HandTracker(), []
+    landmarks = HandNetworks.landmarks
+    monkeypatch.setattr(HandNetworks, "landmarks", lambda *given: looks.append(1) or landmarks(*given))
+    monkeypatch.setattr(hand_search, "hand_size", lambda *_: 180)
 
-    near, far = (
-        parts.hands(Picture(np.roll(wide, shift, 1)), with_hands_at(person, left=(158 + shift, 235)), first)["left"]
-        for shift in (5, 180)
-    )
+    def seen(shift):
+        looks.clear()
+        moved = with_hands_at(person, left=(158 + shift, 235))
+        ((_, hand),) = tracker.look(Picture(np.roll(wide, shift, 1)), moved)
+        return hand.pixels - (shift, 0), len(looks)
 
-    assert near.region == first["left"].next_region != far.region
-    assert_allclose(far.pixels - (180, 0), first["left"].pixels, atol=3)
+    (first, _), near, far = map(seen, (0, 5, 390))
+
+    assert near[1] == 1
+    assert_allclose([near[0], far[0]], [first, first], atol=6)
 
 
 def test_a_tracked_face_keeps_its_place_in_the_list_when_another_comes():

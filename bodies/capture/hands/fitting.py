@@ -39,7 +39,8 @@ _TO_POINTS = _FROM_WRIST - _FROM_WRIST.mean(0)  # Takes their directions to the 
 _CARRIES = np.arange(4) >= np.array([[1], [1], [1], [2], [3]])  # The bones of its finger that each angle turns.
 _MOVES = np.vstack([np.ones((5, 20)), np.kron(np.eye(5), _CARRIES) * (LOW < HIGH).reshape(-1, 1)])[:, None]
 _HAND_HINGES = np.eye(5, 3)  # The scales turn nothing.
-_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)  # From an axis to the matrix that crosses with it.
+# Takes an axis to the matrix that crosses a vector with it.
+_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
 
 
 @dataclass(frozen=True, eq=False)
