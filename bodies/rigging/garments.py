@@ -6,9 +6,10 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
 from ...motion.rotations import Array, unit
+from ...retarget.roles.anatomy import SIDES
 from .limbs import fade
 from .shares import LimbShares
-from .surface import WeldedSurface, means
+from .surface import WeldedSurface, linked_groups, means
 from .voxels import surface_points
 
 # Lengths are in heights of the body.
@@ -16,31 +17,48 @@ _SMALL, _LARGEST_PROP = 0.1, 0.45
 _SNUG = 0.012  # A part that is on average this close to the body is clothing.
 _ALL_ROUND = 0.4  # The mean of the directions from a bone to a part around it is shorter than this.
 _MAJORITY = 0.6
-_SKIRT_BLEND = 0.09
+_CROTCH = 0.08  # Below the hip joints.
+_SKIRT_BLEND = 0.09  # To either side of the middle.
+_FUSED_EDGES = 12
+_PROUD = 0.75
 
 
 def join_skirt(shares: LimbShares) -> None:
     """Cloth that spans the two legs goes gradually from one to the other. Legs that only touch do not."""
     surface, (left, right), values = shares.surface, shares.limbs[-2:], shares.values
     a, b = surface.links.nonzero()
-    lead, on_legs = values[:, -2] - values[:, -1], values[:, -2:].sum(1)
-    crossing = (lead[a] > 0) & (lead[b] <= 0) & (np.minimum(on_legs[a], on_legs[b]) > 0.5)
-    a, b = a[crossing], b[crossing]
-    middles, radius = (surface.points[a] + surface.points[b]) / 2, np.mean(shares.radii[-2:])
-    offsets = (left.away(middles) + right.away(middles)) / 2
-    is_cloth = (np.abs(offsets[:, 2]) > 0.6 * radius) & (middles[:, 1] < left.joints[0, 1] - 1.5 * radius)
-    if not is_cloth.any():
+    middle = (2 * surface.points - left.away(surface.points) - right.away(surface.points)) / 2
+    across, ahead = (surface.points - middle)[:, 0], (surface.points - middle)[:, 2]
+    below = left.joints[0, 1] - surface.points[:, 1]
+    is_low = (below > _CROTCH) & (values[:, [0, -2, -1]].sum(1) > 0.5)
+    a, b = a[is_low[a] & is_low[b]], b[is_low[a] & is_low[b]]
+    parts = linked_groups(a, b, len(values))
+    on_both = np.minimum(*(np.bincount(parts, values[:, leg] > 0.5) for leg in (-2, -1))) > 0  # A tail is on neither.
+    crossing = (across[a] > 0) & (across[b] <= 0) & on_both[parts[a]]
+    seam = np.unique([a[crossing], b[crossing]])
+    if not len(seam) or not len(seam := seam[_stands_proud(surface, seam, ahead)]):
         return
-    rows, columns = surface.links.nonzero()
-    lengths = np.linalg.norm(surface.points[rows] - surface.points[columns], axis=1)
-    graph = sparse.csr_array((lengths, (rows, columns)), shape=surface.links.shape)
-    far = dijkstra(graph, indices=np.unique([a[is_cloth], b[is_cloth]]), min_only=True, limit=2 * _SKIRT_BLEND)
-    cloth = np.flatnonzero(np.isfinite(far))
-    points = surface.points[cloth]
-    across = points[:, 0] - (points - left.away(points) + points - right.away(points))[:, 0] / 2
-    to_left = fade(across, -_SKIRT_BLEND, _SKIRT_BLEND)
-    blended = on_legs[cloth, None] * np.c_[to_left, 1 - to_left]
-    values[cloth, -2:] += fade(far[cloth], 2 * _SKIRT_BLEND, _SKIRT_BLEND)[:, None] * (blended - values[cloth, -2:])
+    a, b = surface.links.nonzero()
+    graph = sparse.csr_array(
+        (np.linalg.norm(surface.points[a] - surface.points[b], axis=1), (a, b)), surface.links.shape
+    )
+    far = dijkstra(graph, indices=seam, min_only=True, limit=2 * _SKIRT_BLEND)
+    to_left, wanted = fade(across, -_SKIRT_BLEND, _SKIRT_BLEND), values.copy()
+    wanted[:, 0] *= fade(below, 2 * _CROTCH, 0)
+    wanted[:, -2:] = (values[:, [0, -2, -1]].sum(1) - wanted[:, 0])[:, None] * np.c_[to_left, 1 - to_left]
+    values += fade(far, 2 * _SKIRT_BLEND, _SKIRT_BLEND)[:, None] * (wanted - values)
+
+
+def fused_arms(shares: LimbShares) -> list[str]:
+    """The sides on which the skin of a forearm or a hand runs on into the body."""
+    owners, points, (a, b) = shares.values.argmax(1), shares.surface.points, shares.surface.links.nonzero()
+    found = []
+    for number, side in enumerate(SIDES, 3):
+        shoulder, elbow = shares.limbs[number].joints[:2]
+        border = points[a[(owners[a] == number) & (owners[b] != number)]]
+        if (np.linalg.norm(border - shoulder, axis=1) > 1.2 * np.linalg.norm(elbow - shoulder)).sum() > _FUSED_EDGES:
+            found.append(side)
+    return found
 
 
 def settle_props(shares: LimbShares) -> Array:
@@ -60,6 +78,14 @@ def settle_props(shares: LimbShares) -> Array:
     is_prop = ~is_body & stands_off & (owned.max(1) > _MAJORITY)
     values[is_prop[pieces]] = np.eye(len(shares.limbs))[owned.argmax(1)[pieces[is_prop[pieces]]]]
     return ~is_body & (sizes < np.where(is_prop, _LARGEST_PROP, _SMALL))
+
+
+def _stands_proud(surface: WeldedSurface, seam: Array, ahead: Array) -> Array:
+    """[seam]: whether a point is about as far out from the legs as its part is there. In a crease it is not."""
+    levels = np.unique(np.rint(surface.points[:, 1] / _SKIRT_BLEND), return_inverse=True)[1]
+    bands = np.unique((surface.pieces * (levels.max() + 1) + levels) * 2 + (ahead > 0), return_inverse=True)[1]
+    furthest = ndimage.maximum(np.abs(ahead), bands, bands[seam])
+    return np.abs(ahead[seam]) > _PROUD * furthest
 
 
 def _surrounds_a_bone(shares: LimbShares) -> Array:

@@ -27,6 +27,10 @@ class BoneChain:
     softness: float = 0.5  # How far it fades into its parent, in its own radii.
     onward: Array = field(default_factory=lambda: np.zeros(3))  # It owns nothing behind its first joint, seen this way.
 
+    @property
+    def is_arm(self) -> bool:
+        return self.roles[0].endswith("upper_arm")
+
     def away(self, points: Array) -> Array:
         """From the nearest point of its bones to each of these."""
         bones = line(*self.joints)

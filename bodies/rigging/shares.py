@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from ...motion.rotations import Array, unit
 from .limbs import BoneChain, fade
+from .patches import Patches
 from .surface import WeldedSurface, means
 from .volume import FloodedVolume
 
@@ -29,16 +30,20 @@ class LimbShares:
         # A point of the surface asks just below itself, since what touches it from outside is another's.
         normals = self._outward_normals()
         found = volume.shares(points - 0.8 * volume.size * normals)
-        self.away = np.zeros_like(points)  # From the bones of each point's limb.
+        owners = Patches(self.surface, limbs, volume.radii).without_strays(found.argmax(1))
+        is_stray = owners != found.argmax(1)
+        found[is_stray] = np.eye(len(limbs))[owners[is_stray]]
+        away = np.zeros_like(points)
         for number, limb in enumerate(limbs):
-            own = found.argmax(1) == number
-            self.away[own] = points[own] - limb.core[cKDTree(limb.core).query(points[own])[1]]
+            own = owners == number
+            away[own] = points[own] - limb.core[cKDTree(limb.core).query(points[own])[1]]
         # A surface that faces a limb is not that limb's skin. It follows its own neighbours.
-        trust = fade((unit(self.away) * normals).sum(1), -0.1, 0.5)
+        trust = fade((unit(away) * normals).sum(1), -0.1, 0.5)
         trust = np.maximum(trust, fade(found.max(1), 0.98, 0.8) * 0.3)
-        self.values = self.spread(found, (trust + _LEAST_TRUST) / (_SMOOTHING * volume.size) ** 2)
+        trust = np.where(is_stray, _LEAST_TRUST**2, trust + _LEAST_TRUST)
+        self.values = self._spread(found, trust / (_SMOOTHING * volume.size) ** 2)
 
-    def spread(self, values: Array, hold: Array) -> Array:
+    def _spread(self, values: Array, hold: Array) -> Array:
         """Smooth values [points, n] along the surface, as far as 1 over the root of `hold` [points]."""
         links, held = self.surface.links.astype(float), hold * self.surface.areas
         system = (sparse.diags_array(links.sum(1) + held) - links).tocsc()

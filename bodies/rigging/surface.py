@@ -34,7 +34,7 @@ class WeldedSurface:
         """Join neighbours within cubes of this size, but never two sheets. Also returns each point's new number."""
         cells, (a, b) = cell_numbers(self.points, size), self.edges
         inside = cells[a] == cells[b]
-        groups = _groups(a[inside], b[inside], len(self.points))
+        groups = linked_groups(a[inside], b[inside], len(self.points))
         return WeldedSurface(means(self.points, groups, self.areas), _with_area(groups[self.triangles])), groups
 
     @property
@@ -45,7 +45,7 @@ class WeldedSurface:
     @cached_property
     def pieces(self) -> Array:
         """[points]: the number of the loose part that each is in."""
-        return _groups(*self.edges, len(self.points))
+        return linked_groups(*self.edges, len(self.points))
 
     @cached_property
     def areas(self) -> Array:
@@ -85,7 +85,7 @@ def cell_numbers(points: Array, size: float) -> Array:
     return np.rint((points - points.min(0)) / size).astype(np.int64) @ [1, 1 << 20, 1 << 40]
 
 
-def _groups(a: Array, b: Array, count: int) -> Array:
+def linked_groups(a: Array, b: Array, count: int) -> Array:
     return connected_components(sparse.coo_array((np.ones(len(a), bool), (a, b)), (count, count)), directed=False)[1]
 
 

@@ -25,6 +25,7 @@ class SkinWeights:
     joints: BodyJoints
     bones: Array  # [vertices, 4], indices into the roles of `joints.heads`.
     weights: Array  # [vertices, 4]. A row sums to 1, and may hold zeros.
+    fused: list[str]  # The sides whose arm is one surface with the body, and will stretch it.
 
 
 def bind(vertices: Array, triangles: Array, joints: BodyJoints) -> Job[SkinWeights]:
@@ -52,7 +53,7 @@ def bind(vertices: Array, triangles: Array, joints: BodyJoints) -> Job[SkinWeigh
         table[:, rigid] = means(table[:, rigid].T, groups, surface.areas[rigid])[groups].T
     parts = [_strongest(table[:, start : start + _ROWS_AT_ONCE].T) for start in range(0, table.shape[1], _ROWS_AT_ONCE)]
     bones, weights = (np.concatenate(each)[points] for each in zip(*parts, strict=True))
-    return SkinWeights(given, bones, weights)
+    return SkinWeights(given, bones, weights, garments.fused_arms(body))
 
 
 def _upright(vertices: Array, joints: BodyJoints) -> tuple[Array, BodyJoints]:
@@ -77,6 +78,7 @@ def _share_out(rows: dict[str, Array], points: Array, among: Array, chains: list
             onward = along[number + 1] if following.endswith(".toe") else onward
             beyond = offsets @ onward
             width = _BEND * _radius(offsets, beyond, left, lengths[number]) * (0.7 if is_square else 1)
+            width = min(width, max(0.5 * beyond.max(initial=0), 1e-6))  # Under a low ankle, the sole is the foot's.
             passed = left * fade(beyond, -width, width)
             rows[role][own] += left - passed
             left = passed

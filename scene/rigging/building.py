@@ -16,6 +16,7 @@ from ..humans import rigify
 from ..rigs import mannequin, selection
 from . import choosing, shapes
 
+_LYING = 0.5  # The sine of the angle to the floor.
 _RIGIFY_LIMBS = [f"{limb}.{side}" for limb in ("upper_arm", "thigh") for side in "LR"]
 
 
@@ -29,6 +30,16 @@ def floor_under(joints: BodyJoints, vertices: Array) -> Array:
     """The point below the hips that is as low as the soles."""
     hips = joints.heads["hips"]
     return hips + joints.up * ((vertices @ joints.up).min() - hips @ joints.up)
+
+
+def origin(joints: BodyJoints, vertices: Array) -> Array:
+    """Between the soles. One that lies will stand up there, so the point is moved to the floor that it is on."""
+    point, heights = floor_under(joints, vertices), vertices[:, 2]
+    if abs(joints.up[2]) < _LYING:
+        square = np.eye(3)[2] - joints.up * joints.up[2]
+        level = 0 if heights.min() < 0 < heights.max() else heights.min()
+        point = point + square * (level - point[2]) / square[2]
+    return point
 
 
 def placement(joints: BodyJoints, floor: Array) -> Matrix:
@@ -80,10 +91,10 @@ def joints_of(armature: Object) -> BodyJoints | None:
     if not all(role in found for role in names_of(armature) if not (role.startswith(SIDES) and role[-1].isdigit())):
         return None
     heads = {role: np.array(matrix @ bone.head_local) for role, bone in found.items()}
-    left, _, _ = unit(np.array(matrix.to_3x3() @ found["hips"].matrix_local.to_3x3()).T)
+    across = heads["left.thigh"] - heads["right.thigh"]
     up = heads["neck.1"] - (heads["left.foot"] + heads["right.foot"]) / 2
-    own = np.array(matrix.col[2].xyz)
-    up = unit(own if unit(own) @ unit(up) > 0.9 else up)  # The object's rotation may have been applied.
+    own = unit(np.array(matrix.to_3x3()).T)  # They are the character's axes, unless its rotation was applied.
+    left, up = (axis if axis @ unit(seen) > 0.95 else unit(seen) for axis, seen in ((own[0], across), (own[2], up)))
     left = unit(left - up * (left @ up))
     palms = {side: np.array(matrix.to_3x3() @ found[f"{side}.hand"].matrix_local.col[2].xyz) for side in SIDES}
     joints = BodyJoints(np.c_[left, up, np.cross(left, up)], heads, {}, {side: unit(palms[side]) for side in SIDES})

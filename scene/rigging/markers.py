@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import bpy
 import numpy as np
 from bpy.types import Object, Scene
-from mathutils import Matrix, Vector
+from mathutils import Vector
 
 from ...bodies.rigging import bones
 from ...bodies.rigging.joints.layout import BodyJoints
@@ -74,15 +74,15 @@ def joints(holder: Object) -> BodyJoints:
 
 def mirror(holder: Object) -> int:
     """Copy the selected markers to the other side, or else those that were moved. Return how many."""
-    now, found = joints(holder), _by_joint(holder)
+    found = _by_joint(holder)
     pairs = {key: other for key in found if (other := _opposite(key)) in found and other != key}
     moved = {key: (found[key].location - Vector(found[key][_START])).length for key in pairs}
     chosen = [key for key in pairs if found[key].select_get()] or [key for key in pairs if moved[key] > 0]
     chosen = [key for key in chosen if pairs[key] not in chosen or (moved[key], key) > (moved[pairs[key]], pairs[key])]
-    left = np.array(holder.matrix_world.col[0].xyz.normalized())
+    middle = np.median([(found[key].location.x + found[other].location.x) / 2 for key, other in pairs.items()])
     for key in chosen:
-        place, other = np.array(found[key].matrix_world.translation), found[pairs[key]]
-        other.matrix_world = Matrix.Translation(place - 2 * left * ((place - now.heads["hips"]) @ left))
+        (x, y, z), other = found[key].location, found[pairs[key]]
+        other.location = 2 * middle - x, y, z
         other[_START], found[key][_START] = other.location, found[key].location
     return len(chosen)
 

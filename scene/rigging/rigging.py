@@ -50,10 +50,11 @@ class Rigging:
         if [_state(item) for item in meshes] != self._before:
             raise KinemimeError(f'"{self.name}" was changed meanwhile, so it was not rigged. Try again.')
         joints, floor = skin.joints, building.floor_under(skin.joints, self.vertices)
+        place = building.placement(joints, building.origin(joints, self.vertices))
         earlier = {rig.name for item in meshes if (rig := selection.armature_of(item)) and rig != armature}
         warnings = [f'The old armature "{name}" and its actions no longer move the mesh.' for name in earlier]
         with shapes.at_rest(meshes):
-            armature = armature or building.new_armature(meshes, self._skeleton, building.placement(joints, floor))
+            armature = armature or building.new_armature(meshes, self._skeleton, place)
             building.set_bones(armature, joints, floor)
             names, start = [building.names_of(armature)[role] for role in joints.heads], 0
             for item, shape in zip(meshes, self._shapes, strict=True):
@@ -66,6 +67,9 @@ class Rigging:
                     )
                 building.tie(item, armature, meshes)
         bpy.context.view_layer.update()
+        if skin.fused:
+            arms = "Both arms are" if skin.fused[1:] else f"The {skin.fused[0]} arm is"
+            warnings.append(f"{arms} fused to the body, so the mesh will stretch there. Cut it apart, and bind again.")
         if doubts := [bones.label(role) for role in joints.doubts]:
             warnings.append(f"Check these joints, which were hard to find: {', '.join(doubts)}. Use Adjust Joints.")
         return Rigged(armature, meshes, doubts, warnings)

@@ -259,7 +259,7 @@ def test_a_strange_humanoid_gets_the_whole_figure():
         ("hero.blend/take.npz", {}, "part of that path is a file"),
         ("take.csv", {}, "only the G1"),
         ("take.glb", {"rig": "gone.fbx"}, r"gone\.fbx: No such file"),
-        ("take.glb", {"rig": "hero.obj"}, r"hero\.obj: give a file whose name ends"),
+        ("take.glb", {"rig": "hero.dae"}, r"hero\.dae: give a file whose name ends"),
         ("take.bvh", {"rig": "hero.blend"}, "leave rig out"),
         ("take.gif", {"rig": "hero.blend"}, "leave rig out"),
         ("take.glb", {"bone_map": "map.json"}, "needs a rig"),
@@ -268,13 +268,13 @@ def test_a_strange_humanoid_gets_the_whole_figure():
     ],
 )
 def test_a_bad_request_is_refused_before_the_work_and_nothing_is_left(tmp_path, name, options, cause):
-    for file in ("hero.blend", "hero.obj"):
+    for file in ("hero.blend", "hero.dae"):
         (tmp_path / file).write_text("no character")
     output = Output(tmp_path / name, **{option: tmp_path / file for option, file in options.items()})
 
     with pytest.raises(KinemimeError, match=cause):
         output.check(built_in("soma30"))
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["hero.blend", "hero.obj"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["hero.blend", "hero.dae"]
 
 
 def test_an_exporter_that_cannot_be_enabled_is_named(monkeypatch):
