@@ -11,12 +11,12 @@ import statistics
 import sys
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from .. import stopping
-from ..bodies.human.human import make_human
-from ..bodies.human.physique import physique
 from ..jobs.capture.live.preview import LivePose
+from ..motion.skeleton import built_in
 from ..options import COMPUTE
 from ..retarget.figure import HumanoidRig
 from ..retarget.rig import Rig
@@ -35,7 +35,8 @@ def _post(address: str, jpegs: list[bytes]) -> None:
 
 
 def without_window(options: argparse.Namespace, jpegs: list[bytes], video: Path) -> None:
-    rig = Rig.of(make_human(physique(), "mixamo").skeleton)
+    soma = built_in("soma77")
+    rig = Rig.of(replace(soma, name="wide", offsets=soma.offsets * (1.2, 1, 1)))  # Its own would need no retargeting.
     figure = HumanoidRig(rig, find_roles(rig))
     stream = PoseStream(figure, BoneMap(), 1, dict.fromkeys(range(len(figure.rig)), (True, True)), frozenset())
     poses: list[tuple[float, float, float]] = []

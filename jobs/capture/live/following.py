@@ -13,6 +13,7 @@ from ....bodies.capture.live.face_reader import FaceReader
 from ....bodies.capture.live.filters import Steadier
 from ....bodies.capture.live.footing import Footing
 from ....bodies.person import Body
+from ....engine.mediapipe.regions import Region
 from ....motion.clip import Clip
 from ....motion.face import ARKIT, Face
 from ....motion.rotations import from_two_columns
@@ -39,6 +40,7 @@ class Details:
 class DetailReader:
     def __init__(self) -> None:
         self._hands: dict[str, tuple[float, FittedHand]] = {}
+        self._regions: dict[str, Region] = {}
         self._face, self._weights, self._face_at = FaceReader(), np.zeros(len(ARKIT)), -math.inf
         self._steadier = Steadier(at_rest=2.0, with_speed=3.0)
 
@@ -46,7 +48,11 @@ class DetailReader:
         now, frame = sight.frame.taken, sight.frame
         self._hands = {side: kept for side, kept in self._hands.items() if now - kept[0] < _HELD}
         for side, hand in sight.hands.items():
-            self._hands[side] = now, fitting.fit(side, hand.pixels, hand.depths, hand.metres)
+            if side in self._hands and hand.region is self._regions[side]:  # It was not read again, only moved.
+                fitted = replace(self._hands[side][1], pixels=hand.pixels)
+            else:
+                fitted = fitting.fit(side, hand.pixels, hand.depths, hand.metres)
+            self._hands[side], self._regions[side] = (now, fitted), hand.region
         seen = SeenFace.of(sight.face, sight.picture.pixels, sight.person) if sight.face else None
         if seen and not seen.fault:
             self._weights, self._face_at = self._face.read(seen.moves, seen.size), now

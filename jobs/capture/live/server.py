@@ -43,6 +43,7 @@ _HEADERS = {
 }
 _MOST_CONNECTIONS = 32
 _MOST_AGE = 60.0  # Seconds that the page may have held a frame.
+_MOST_WAIT = 0.1  # Seconds for the preview to take a frame.
 _last_port = 0  # A browser remembers by the port that it may use the camera, and which one.
 
 
@@ -134,6 +135,8 @@ def _obey(session: LiveSession, command: str, given: dict[str, str], body: bytes
         case "frame":
             taken = time.perf_counter() - min(max(float(given["age"]), 0), _MOST_AGE)
             session.add(CameraFrame(body, float(given["time"]), taken, int(given["camera"])))
+            if session.phase == "following":  # The page sends no more until it is answered.
+                session.newest.wait_until_empty(_MOST_WAIT)
         case "camera":
             camera = session.open_camera()
             return session.state() | {"camera": camera}

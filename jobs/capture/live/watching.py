@@ -5,7 +5,7 @@ the next frame, so that every frame takes about the same time.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,7 @@ _FAINT = 0.1  # The network's confidence in a hand that is worth a closer look.
 _SURE_OF_SIDE = 0.9
 _RETRY = 3  # Frames from one search for a hidden hand or face to the next.
 _FORGET = 1.0  # Seconds of an empty picture, after which anybody is followed.
+_SLOW, _QUICK = 1 / 20, 1 / 27  # Seconds for a frame. The hands are read in turns from the first until the second.
 _BODY_LINES = ([15, 13, 11, 12, 14, 16], [11, 23, 24, 12], [23, 25, 27, 29, 31], [24, 26, 28, 30, 32])
 _HAND_LINES = [[0, *range(first, first + 4)] for first in range(1, 21, 4)]
 _FACE_LINES = (
@@ -76,13 +77,14 @@ class Sight:
 class Watcher:
     def __init__(self, lens: float | None) -> None:
         self._lens, self._looks, self._source = lens, 0, (0, (0, 0))
-        self._looked_at = 0.0
+        self._looked_at, self._pace, self._takes_turns = 0.0, _QUICK, False
         self._forget()
 
     def _forget(self) -> None:
         self._tracker, self._seen_at = PersonTracker(None, None, 0), math.inf
         self._leads: dict[str, HandLandmarks] = {}
         self._face: FaceLandmarks | None = None
+        self._person: Landmarks | None = None
 
     def look(self, frame: CameraFrame) -> Sight:
         picture = frame.picture()
@@ -96,7 +98,9 @@ class Watcher:
             return Sight(frame, picture, camera, None, {}, None)
         self._seen_at, size = frame.taken, _HAND * detection.sighting(person, camera).zoom
         self._leads = self._hands(picture, person, size) if size > 0.7 * posing.SMALLEST else {}
-        self._face = self._next_face(picture, person)
+        self._face, self._person = self._next_face(picture, person), person
+        self._pace += 0.1 * (min(seconds, 2 * _SLOW) - self._pace)
+        self._takes_turns = self._pace > (_QUICK if self._takes_turns else _SLOW)
         hands = {side: hand for side, hand in self._leads.items() if hand.score >= LEAST_SCORE}
         return Sight(frame, picture, camera, person, hands, self._face)
 
@@ -104,9 +108,15 @@ class Watcher:
         def gap(side: str, hand: HandLandmarks) -> float:
             return math.dist(hand.pixels[0], person.pixels[_WRISTS[side]])
 
+        for side, lead in self._leads.items():  # A quick hand would leave its crop, so that goes with the wrist.
+            assert self._person
+            step = person.pixels[_WRISTS[side]] - self._person.pixels[_WRISTS[side]]
+            self._leads[side] = replace(lead, pixels=lead.pixels + step)
         found = {}
         for side in SIDES:
-            if region := self._hand_region(picture, person, side, size):
+            if self._takes_turns and len(self._leads) == len(SIDES) and side == SIDES[self._looks % 2]:
+                found[side] = self._leads[side]
+            elif region := self._hand_region(picture, person, side, size):
                 hand = loaded_networks.hands().landmarks(picture.pixels, region)
                 is_other = hand_search.side_of(hand) != side and abs(hand.rightness - 0.5) > _SURE_OF_SIDE - 0.5
                 is_at_other = min(SIDES, key=lambda each: gap(each, hand)) != side

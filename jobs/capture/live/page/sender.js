@@ -1,13 +1,15 @@
 // A worker that encodes the camera's frames and sends them. A browser slows a hidden tab's timers, but not a worker's.
 
-const LONGEST_SIDE = 1280;
+// For the preview alone, frames are smaller, and none is encoded while Kinemime still has one waiting.
+const RECORDED = { longestSide: 1280, mostOnTheirWay: 3 };
+const PREVIEWED = { longestSide: 960, mostOnTheirWay: 1 };
 const QUALITY = 0.8;
-const MOST_ON_THEIR_WAY = 3; // Any further frame is dropped.
 const TICK = 1000 / 30;
 const IDLE = 300; // Milliseconds without a frame, after which the state is asked for.
 const MOST_FAILURES = 5;
 
 let camera = 0;
+let limits = PREVIEWED;
 let mirror = false;
 let pulling = false;
 let onTheirWay = 0;
@@ -27,8 +29,10 @@ async function ask(command, values = {}, body = "") {
     failures = 0;
     if (!answer.ok) return;
     const state = await answer.json();
-    if (turn > answered) postMessage({ state });
-    answered = Math.max(answered, turn);
+    if (turn < answered) return;
+    answered = turn;
+    limits = state.phase === "countdown" || state.phase === "recording" ? RECORDED : PREVIEWED;
+    postMessage({ state });
   } catch {
     if (++failures >= MOST_FAILURES) postMessage({ gone: true });
   }
@@ -39,10 +43,10 @@ const context = canvas.getContext("2d", { alpha: false, willReadFrequently: true
 
 async function send(image, width, height, time, from) {
   const got = performance.now();
-  if (from !== camera || onTheirWay >= MOST_ON_THEIR_WAY) return image.close();
+  if (from !== camera || onTheirWay >= limits.mostOnTheirWay) return image.close();
   onTheirWay++;
   try {
-    const scale = Math.min(LONGEST_SIDE / Math.max(width, height), 1);
+    const scale = Math.min(limits.longestSide / Math.max(width, height), 1);
     [width, height] = [Math.round(scale * width), Math.round(scale * height)];
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     context.setTransform(mirror ? -1 : 1, 0, 0, 1, mirror ? width : 0, 0);
