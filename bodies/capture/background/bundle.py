@@ -29,6 +29,12 @@ class Adjusted:
     views: Views
     nearness: Array  # [views, SLOTS]: one over each point's depth in each view, or NaN.
     lens_weight: float  # One over the variance of the focal length's logarithm, from these points alone.
+    miss: float  # The points' mean robust cost.
+
+    @property
+    def reach(self) -> float:
+        """How far the camera went, as a share of the background's usual depth."""
+        return float(np.linalg.norm(np.ptp(self.views.positions, axis=0)) * np.nanmedian(self.nearness))
 
 
 def linearised(seen: Array, nearness: Array, pixels: Array, focal: float) -> tuple[Array, Array, Array]:
@@ -93,7 +99,7 @@ def adjusted(tracks: Tracks, views: Views, rounds: int, lens_weight: float | Non
     nearness = np.full(tracks.names.shape, np.nan)
     in_views = np.where(is_seen.sum(0) > 1, places[:, 2] / np.maximum(-seen[..., 2], 1e-2), np.nan)
     nearness[frames, slots] = in_views[frames, points]
-    return Adjusted(views, nearness, found_weight)
+    return Adjusted(views, nearness, found_weight, float(np.log1p((misses[is_seen] / NOISE) ** 2).mean()))
 
 
 def _camera_step(

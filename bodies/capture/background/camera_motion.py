@@ -13,9 +13,9 @@ from .tracks import FEWEST, Tracks
 USUAL_LENS = 32.0  # mm. A phone's main camera, cropped as it is to steady a video.
 _STILL = 0.5  # Grains: the furthest that most points of a still camera stray.
 _JOLT = 0.1  # Seconds for which they may stray further.
-_PARALLAX = 2.5  # Grains. A camera in the hand of somebody who stands makes less.
 _TRAVEL = 0.025  # Of the background's depth.
 _KNOWN_LENS, _LIKELY_LENS = 0.02, 0.06  # The largest doubts of a focal length that is final, and that beats a guess.
+_LENS_SECONDS = 10  # The depths of no more footage than this are solved for the lens.
 _BLIND = 0.5  # Seconds with no background, from which the user is told.
 _NO_BACKGROUND = (
     "The background shows too little detail to tell whether the camera moves, so it is taken to be still. If it"
@@ -35,23 +35,26 @@ def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
         said = [_NO_BACKGROUND] if is_blind.mean() > 0.5 and rows > _BLIND * tracks.rate else []
         return Filming.still(tracks.size, guess, tracks.rate, rows, bool(focal)), said
 
-    focal = focal or turning.lens(tracks)
-    knows_lens, journey = bool(focal), None
-    if not focal:  # The parallax of a camera that sways or travels hides its lens, unless depths are solved too.
-        journey = travelling.journey(tracks, guess, knows_lens=False)
-        focal = journey.views.focal if journey.lens_doubt < _LIKELY_LENS else guess
-        knows_lens = journey.lens_doubt < _KNOWN_LENS
-    may_travel = (not journey or journey.reach > _TRAVEL) and turning.parallax(tracks, focal) > _PARALLAX
-    journey = travelling.journey(tracks, focal, knows_lens=True) if may_travel else None
+    shown = turning.lens(tracks)  # A lens that is stated may be a little wrong, and that is no parallax.
+    focal, knows_lens = (known, True) if (known := focal or shown) else _lens_by_depths(tracks, guess)
+    stays = any(turning.explains(tracks, each) for each in {focal, shown or focal})
+    zooms = not stays and turning.explains(tracks, focal, zooms=True)  # It comes out as travel towards the person.
+    journey = None if stays or zooms else travelling.journey(tracks, focal, knows_lens=True)
     if journey and journey.reach > _TRAVEL:
-        (axes, is_measured), stays = travelling.axes(tracks, journey), False
+        axes, is_measured = travelling.axes(tracks, journey)
     else:
-        (axes, is_measured), stays = turning.axes(tracks, focal), True
+        (axes, is_measured), stays = turning.axes(tracks, focal, zooms), not zooms
 
     longest = max((run.stop - run.start for run in runs(is_blind)), default=0) / tracks.rate
     said = [_LOST_BACKGROUND.format(longest)] if longest > _BLIND else []
     axes = _filled_in(axes, is_measured)
     return Filming(tracks.size, focal, tracks.rate, axes[0].T @ axes, stays and not said, knows_lens), said
+
+
+def _lens_by_depths(tracks: Tracks, guess: float) -> tuple[float, bool]:
+    """The focal length, and whether it is final. Parallax hides it, unless the points' depths are solved too."""
+    journey = travelling.journey(tracks[: round(_LENS_SECONDS * tracks.rate) + 1], guess, knows_lens=False)
+    return journey.views.focal if journey.lens_doubt < _LIKELY_LENS else guess, journey.lens_doubt < _KNOWN_LENS
 
 
 def is_still(tracks: Tracks) -> bool:

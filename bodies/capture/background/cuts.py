@@ -87,7 +87,7 @@ def _loss(before: Array, after: Array) -> float:
     def disagreement(products: Array) -> float:
         return float(1 - products.sum() / (np.abs(products).sum() + 1e-9))
 
-    if (loss := disagreement(before * after)) < _NEW_VIEW / 4:
+    if (loss := disagreement(before * after)) < _NEW_VIEW / 2:
         return loss
     return disagreement(np.roll(before, greys.best_shift(before, after), (1, 0)) * after)
 
@@ -103,6 +103,9 @@ def _is_jump_cut(change: _Change, around: list[_Change]) -> bool:
     if not _SMALLEST_SUBJECT < replaced.mean() < 0.5 or any(each.cells.shape != replaced.shape for each in around):
         return False
     cells = np.array([each.cells for each in around])
+    if change.cells.sum() < cells.sum((1, 2)).max():
+        return False
     moving = cells.max(0) > _STIRRED
-    overlap = (moving & replaced).sum() / (moving | replaced).sum()
-    return bool(overlap > 1 / 3 and (change.cells[moving] ** 2).sum() > _JUMP * (cells[:, moving] ** 2).sum(1).max())
+    subject = ndimage.binary_closing(moving, iterations=2) | moving  # Of something slow, only the edges stir.
+    overlap = (subject & replaced).sum() / (subject | replaced).sum()
+    return bool(overlap > 1 / 3 and (change.cells[subject] ** 2).sum() > _JUMP * (cells[:, subject] ** 2).sum(1).max())

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from ....motion.rotations import Array
@@ -13,7 +12,6 @@ from . import greys
 LEVELS = 3  # Each is half the size of the one before.
 REACH = 4  # Pixels from the middle of a patch to its edge.
 _PATCH = 2 * REACH + 1
-_MARGIN = REACH + 2  # Pixels that are added around each level, so that a patch may overhang it.
 _FAINTEST = 0.8  # The least gradient across a corner's weaker direction, in greys of 255 for each pixel.
 _CELL = 14  # Pixels. Each cell of a grid offers its best corner.
 _ALIKE = 0.8  # The least correlation of two patches that show the same thing.
@@ -23,7 +21,7 @@ class Pyramid:
     """A picture at several sizes. Points are (column, row) in the largest, with 0 at the first pixel's middle."""
 
     def __init__(self, grey: Array) -> None:
-        self._levels, self._windows = [grey], dict[int, Array]()
+        self._levels = [grey]
 
     def level(self, number: int) -> Array:
         while len(self._levels) <= number:
@@ -31,16 +29,15 @@ class Pyramid:
         return self._levels[number]
 
     def patches(self, level: int, points: Array, side: int = _PATCH) -> Array:
-        """[points, side, side] around these points, between the pixels of a level."""
-        if level not in self._windows:
-            self._windows[level] = sliding_window_view(np.pad(self.level(level), _MARGIN, "edge"), (_PATCH + 3,) * 2)
-        windows = self._windows[level]
-        corners = (points + 0.5) / 2**level + (_MARGIN - side / 2)
-        whole = np.minimum(np.maximum(corners, 0), (windows.shape[1] - 1, windows.shape[0] - 1)).astype(int)
-        across, down = (corners - whole).astype(np.float32).T[..., None, None]
-        block = windows[whole[:, 1], whole[:, 0]]
-        rows = block[:, :side] + down * (block[:, 1 : side + 1] - block[:, :side])
-        return rows[..., :side] + across * (rows[..., 1 : side + 1] - rows[..., :side])
+        """[side, side, points] around these points, between the pixels of a level. numpy is quickest in that order."""
+        grey, corners = self.level(level), (points.T + 0.5) / 2**level - side / 2
+        whole = np.floor(corners)
+        across, down = (corners - whole).astype(np.float32)
+        places = np.maximum(whole.astype(int)[:, None] + np.arange(side + 1)[:, None], 0)
+        height, width = grey.shape
+        block = grey.take(np.minimum(places[1], height - 1)[:, None] * width + np.minimum(places[0], width - 1))
+        rows = block[:-1] + down * (block[1:] - block[:-1])
+        return rows[:, :-1] + across * (rows[:, 1:] - rows[:, :-1])
 
     def holds(self, points: Array) -> Array:
         height, width = self._levels[0].shape
@@ -77,27 +74,28 @@ class Templates:
         points = guesses
         for level in levels:
             look, to_step = self._level(level)
-            seen = _plain(picture.patches(level, points))
-            step = (to_step @ (seen - look)[..., None])[..., 0]
+            seen, _ = _plain(picture.patches(level, points))
+            step = np.einsum("kpn,pn->nk", to_step, seen - look)
             points = points - 2**level * np.minimum(np.maximum(step, -2), 2)
         is_settled = (step**2).sum(1) < 0.25
-        return points, is_settled & (np.einsum("ni,ni->n", seen, look) > _ALIKE) & picture.holds(points)
+        return points, is_settled & (np.einsum("pn,pn->n", seen, look) > _ALIKE) & picture.holds(points)
 
     def _level(self, level: int) -> tuple[Array, Array]:
-        """Each patch [points, pixels], and the matrix that turns a difference from it into a step."""
+        """The patches [pixels, points], and what turns a difference from them into a step [2, pixels, points]."""
         if level not in self._levels:
             wide = self._picture.patches(level, self.points, _PATCH + 2)
-            middle = wide[:, 1:-1, 1:-1]
-            slopes = np.stack([wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]], 1)
-            slopes = slopes.reshape(-1, 2, _PATCH**2) / (2 * _PATCH * middle.std((1, 2))[:, None, None] + 1e-3)
-            slopes -= slopes.mean(2, keepdims=True)
-            inverse = np.linalg.inv(slopes @ slopes.swapaxes(1, 2) + 1e-3 * np.eye(2, dtype=np.float32))
-            self._levels[level] = _plain(middle), inverse @ slopes
+            look, contrast = _plain(wide[1:-1, 1:-1])
+            slopes = np.stack([wide[1:-1, 2:] - wide[1:-1, :-2], wide[2:, 1:-1] - wide[:-2, 1:-1]])
+            slopes = slopes.reshape(2, _PATCH**2, -1) / (2 * contrast)
+            slopes -= slopes.mean(1, keepdims=True)
+            inverse = np.linalg.inv(np.einsum("jpn,kpn->njk", slopes, slopes) + 1e-3 * np.eye(2, dtype=np.float32))
+            self._levels[level] = look, np.einsum("jkn,kpn->jpn", inverse.T.copy(), slopes)
         return self._levels[level]
 
 
-def _plain(patches: Array) -> Array:
-    """Flat, about zero and of length 1, so that a change of exposure changes nothing."""
-    flat = patches.reshape(-1, _PATCH**2)
-    flat = flat - flat.mean(1, keepdims=True)
-    return flat / (np.sqrt(np.einsum("ni,ni->n", flat, flat))[:, None] + 1e-3)
+def _plain(patches: Array) -> tuple[Array, Array]:
+    """Flat, about zero and of length 1, so that a change of exposure changes nothing. Also their length before."""
+    flat = patches.reshape(_PATCH**2, -1)
+    flat = flat - flat.sum(0) / _PATCH**2
+    lengths = np.sqrt(np.einsum("pn,pn->n", flat, flat)) + 1e-3
+    return flat / lengths, lengths

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....motion.rotations import Array, from_rotation_vectors, to_rotation_vectors
+from ....motion.rotations import Array, angles_between, from_rotation_vectors, to_rotation_vectors
 from . import bundle, turning
-from .bundle import Views
+from .bundle import Adjusted, Views
 from .tracks import FEWEST, Tracks
 
 _KEY_SECONDS, _KEY_SHARE = 0.27, 0.7
@@ -14,6 +14,8 @@ _WINDOW, _ADVANCE = 9, 3  # Keys
 _FIRST_ROUNDS, _ROUNDS = 8, 3
 _LENS_DOUBT = 0.3  # Of the guessed focal length's logarithm.
 _SOFTNESS = 50, 5, 1.5  # In each round of placing one frame.
+_SLIGHT_TURN = 0.04  # Radians
+_CLEARLY = 0.7  # A second solution is taken if it misses by this share of the first.
 _BATCH = 500  # Frames that are placed at once.
 
 
@@ -44,11 +46,24 @@ def journey(tracks: Tracks, focal: float, *, knows_lens: bool) -> Journey:
                 nearness[key] = np.where(tracks.shared(keys[key - 1], keys[key]), nearness[key - 1], np.nan)
             window, rounds = slice(max(end - _WINDOW, first), end), _ROUNDS if start > first + 1 else _FIRST_ROUNDS
             views = Views(axes[window], positions[window], focal)
-            found = bundle.adjusted(tracks[keys[window]], views, rounds, None if knows_lens else lens_weight)
+            found = _adjusted(tracks[keys[window]], views, rounds, None if knows_lens else lens_weight)
             axes[window], positions[window], focal = found.views.axes, found.views.positions, found.views.focal
             nearness[window], lens_weight = found.nearness, lens_weight + found.lens_weight * _ADVANCE / _WINDOW
-            reach = max(reach, float(np.linalg.norm(np.ptp(positions[window], axis=0)) * np.nanmedian(found.nearness)))
+            reach = max(reach, found.reach)
     return Journey(keys, Views(axes, positions, focal), nearness, reach, lens_weight**-0.5)
+
+
+def _adjusted(tracks: Tracks, views: Views, rounds: int, lens_weight: float | None) -> Adjusted:
+    """Travel along a wall looks much like a pan, and one cannot be refined into the other. So both are tried."""
+    found = bundle.adjusted(tracks, views, rounds, lens_weight)
+    if found.reach > angles_between(found.views.axes[0], found.views.axes[-1]) / 2 - _SLIGHT_TURN:
+        return found
+    shared = tracks.shared(np.arange(len(tracks) - 1), np.arange(1, len(tracks)))[..., None]
+    shifts = np.nanmedian(np.where(shared, np.diff(tracks.pixels, axis=0), np.nan), 1) * (-1, 1) / views.focal
+    way = np.cumsum(np.pad(shifts, ((1, 0), (0, 1))), 0) @ views.axes[0].T
+    sliding = Views(views.axes[[0] * len(tracks)], views.positions[0] + way, views.focal)
+    other = bundle.adjusted(tracks, sliding, _ROUNDS, lens_weight)
+    return other if other.miss < _CLEARLY * found.miss else found
 
 
 def axes(tracks: Tracks, found: Journey) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """Follows points of the background through the frames of one shot."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -16,9 +16,10 @@ from .tracks import FEWEST, SIDE, SLOTS, Tracks
 _UNMOVED = 0.25
 _DEFORMED = 4.0  # After moving this far, the points' surroundings look different, and are taken anew.
 _APART = 8.0  # The least distance between two points.
-_STEPS = 2, 2, 1, 0, 0  # The levels at which a point is sought, in turn.
+_NEAR, _FAR = (1, 0, 0), (2, 2, 1, 0, 0)  # The levels at which a point is sought in turn, first and then further off.
 _THINNED = 0.75  # New points are sought once only this share is left.
 _PATIENCE = 1.5  # Seconds for which a still camera waits for hidden points to show again.
+_PROBATION, _UNLIKE = 0.25, 0.7  # For these seconds, a new point must move as its neighbours do, within this distance.
 _BLINK = 0.15  # Seconds for which a moving one waits if none shows, as in a flash.
 
 
@@ -30,6 +31,7 @@ class Watcher:
         self._rows: list[tuple[Array, Array]] = []
         self._names, self._is_seen = np.full(SLOTS, -1, np.int32), np.zeros(SLOTS, bool)
         self._points, self._speeds = np.zeros((SLOTS, 2)), np.zeros((SLOTS, 2))
+        self._ages = np.zeros(SLOTS)  # Seconds for which each point has been followed.
         self._templates: Templates | None = None
         self._last: Pyramid | None = None
         self._named, self._full = 0, 0  # How many points there were in all, and after the last search.
@@ -59,8 +61,8 @@ class Watcher:
         alive = self._names >= 0
         sought = alive & _outside(self._points, boxes)
 
-        def search(guesses: Array, levels: Iterable[int]) -> tuple[Array, Array]:
-            points, is_seen = templates.found_in(now, guesses, tuple(levels))
+        def search(guesses: Array, levels: Sequence[int]) -> tuple[Array, Array]:
+            points, is_seen = templates.found_in(now, guesses, levels)
             return points, is_seen & alive & _outside(points, boxes)
 
         def unmoved(points: Array) -> Array:
@@ -69,16 +71,30 @@ class Watcher:
         if self._is_still:  # One step is enough to confirm it.
             points, is_seen = search(templates.points, [0])
         if not self._is_still or 2 * (is_seen & unmoved(points)).sum() < sought.sum():
-            points, is_seen = search(self._points + self._speeds, _STEPS)
-        if 2 * is_seen.sum() < (sought & self._is_seen).sum():  # A jolt, or the start of a fast pan.
-            again = search(self._points + self._jolt(now), _STEPS)
-            points, is_seen = max((points, is_seen), again, key=lambda found: found[1].sum())
+            points, is_seen = search(self._points + self._speeds, _NEAR)
+        expected = (sought & self._is_seen).sum()
+        if is_seen.sum() < _THINNED * expected:
+            points, is_seen = max((points, is_seen), search(self._points + self._speeds, _FAR), key=_count)
+        if 2 * is_seen.sum() < expected:  # A jolt, or the start of a fast pan.
+            points, is_seen = max((points, is_seen), search(self._points + self._jolt(now), _FAR), key=_count)
         if is_seen.sum() >= FEWEST:
+            is_seen &= ~self._strangers(points, is_seen)
+            self._ages += self._interval * is_seen
             self._is_still = 2 * (is_seen & unmoved(points)).sum() > is_seen.sum()
             self._speeds = _of_neighbours(points - self._points, points, is_seen) * (not self._is_still)
         else:
             is_seen[:] = False
         self._points, self._is_seen = np.where(is_seen[:, None], points, self._points + self._speeds), is_seen
+
+    def _strangers(self, points: Array, is_seen: Array) -> Array:
+        """New points that move unlike the older ones near them. They are on something that has come into view."""
+        is_new = is_seen & (self._ages < _PROBATION)
+        is_old = is_seen & ~is_new
+        if not is_new.any() or is_old.sum() < FEWEST:
+            return np.zeros(SLOTS, bool)
+        steps = points - self._points
+        usual = _of_neighbours(steps, points, is_old)
+        return is_new & (np.hypot(*(steps - usual).T) > _UNLIKE + 0.5 * np.hypot(*usual.T))
 
     def _jolt(self, now: Pyramid) -> Array:
         """The shift of the whole picture since the last frame."""
@@ -119,9 +135,13 @@ class Watcher:
             points[slot], self._names[slot], self._named = corners[best], self._named, self._named + 1
             gaps = np.minimum(gaps, np.abs(places - places[best]))
         self._points, self._is_seen = points, self._names >= 0
-        self._full = self._is_seen.sum()
+        self._ages, self._full = self._ages * had_points, self._is_seen.sum()
         if had_points.any():
             self._speeds = _of_neighbours(self._speeds, points, had_points)
+
+
+def _count(found: tuple[Array, Array]) -> int:
+    return int(found[1].sum())
 
 
 def _outside(points: Array, boxes: Array) -> Array:
@@ -132,6 +152,6 @@ def _outside(points: Array, boxes: Array) -> Array:
 
 def _of_neighbours(speeds: Array, points: Array, is_known: Array) -> Array:
     """Each point's speed as the median of the three known points nearest to it, so that one slip does not last."""
-    places = points @ (1, 1j)
-    nearest = np.abs(places[:, None] - places[is_known]).argsort(1)[:, :3]
+    known = points[is_known]
+    nearest = ((known**2).sum(1) - 2 * points @ known.T).argpartition(min(2, len(known) - 1), 1)[:, :3]
     return np.sort(speeds[is_known][nearest], 1)[:, nearest.shape[1] // 2]
