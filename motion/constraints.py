@@ -51,10 +51,10 @@ class KeyPoses:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Where a wrist or an ankle must be, with no pose given. A first pass of the model turns it into KeyPoses."""
+    """Where a wrist, an ankle or the hips must be, with no pose. A first pass of the model turns it into KeyPoses."""
 
     frames: Array
-    part: str  # One of LIMBS.
+    part: str  # One of LIMBS, or "Hips".
     positions: Array  # [frames, 3]
     turns: Array | None = None  # [frames, 3, 3]: the joint's rotation in the world, if that matters too.
 
@@ -62,11 +62,15 @@ class Target:
 Constraint = RootPath | KeyPoses | Target
 
 
-def along(curve: Array, first: int, last: int) -> RootPath:
-    """Go along a line of points [n, 2] at an even speed from frame `first` to `last`, facing the way that it leads."""
+def along(curve: Array, first: int, last: int, reached: Array | None = None) -> RootPath:
+    """Go along a line of points [n, 2] from frame `first` to `last`, facing the way that it leads.
+
+    `reached` is how far along it each frame is, if the speed is not even.
+    """
     curve = np.asarray(curve, float)
     lengths = np.cumsum(np.linalg.norm(np.diff(curve, axis=0, prepend=curve[:1]), axis=-1))
-    frames, reached = np.arange(first, last + 1), np.linspace(0, lengths[-1], last + 1 - first)
+    frames = np.arange(first, last + 1)
+    reached = np.linspace(0, lengths[-1], len(frames)) if reached is None else reached
 
     def at(distances: Array) -> Array:
         return np.stack([np.interp(distances, lengths, values) for values in curve.T], -1)
@@ -230,7 +234,7 @@ class _Entry:
                 f" {', '.join(f'{frame:g}' for frame in wrong[:8])}."
             )
         if kind == "target":
-            name = self._known("joint_name", [self.fields.get("joint_name")], LIMBS, frames)[0]
+            name = self._known("joint_name", [self.fields.get("joint_name")], (*LIMBS, "Hips"), frames)[0]
             places, turns = self._numbers("positions", count, 3), self._optional("rotations", count, 3)
             return Target(frames, name, places, None if turns is None else from_rotation_vectors(turns))
         if kind == "root2d":

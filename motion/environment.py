@@ -46,6 +46,22 @@ class Surface:
         highest[rows[order]] = heights[order]
         return highest.reshape(places.shape[:-1])
 
+    def followed(self, way: Array, start: float, climb: float) -> Array:
+        """Its heights [n] under a `way` [n, 2] that begins on the storey nearest to `start`.
+
+        What is more than `climb` above or below the last height is overhead or a hole, and that height is kept.
+        """
+        rows, heights = self.crossings(way)
+        order = np.argsort(rows, kind="stable")
+        columns = np.split(heights[order], np.searchsorted(rows[order], np.arange(1, len(way))))
+        level = columns[0][np.abs(columns[0] - start).argmin()] if len(columns[0]) else start
+        levels = np.empty(len(way))
+        for row, column in enumerate(columns):
+            if len(reached := column[np.abs(column - level) <= climb]):
+                level = reached.max()
+            levels[row] = level
+        return levels
+
     def nearest(self, points: Array) -> tuple[Array, Array]:
         """For `points` [..., 3]: the nearest point of the surface, and the distance, which is negative inside it."""
         flat, (tree, owners) = points.reshape(-1, 3), self._tree

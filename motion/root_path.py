@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from .rotations import Array
+from .warp import blurred
 
+_CLIMBING = 1.8  # Metres of walking that take as long as one metre up or down.
 _PATH_MARGIN = 0.06  # Metres between the smoothed path and the root.
 
 
@@ -37,3 +39,11 @@ def _relax(path: Array, track: Array) -> Array:
         dual += 1.8 * (path - inside)
         path = solve @ (inside - dual)
     return path
+
+
+def efforts(points: Array, leg: float) -> Array:
+    """How much walking [n] it takes to get to each of some evenly spaced points [n, 3]. Stairs count about double."""
+    steps = np.diff(points, axis=0, prepend=points[:1])
+    lengths = np.linalg.norm(steps[:, ::2], axis=-1)
+    rises = blurred(steps[:, 1:2], min(0.25 * leg / max(lengths.mean(), 1e-9), len(points)))[:, 0]
+    return np.cumsum(lengths + _CLIMBING * np.abs(rises) * (lengths > 0))

@@ -65,7 +65,7 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
     kind: EnumProperty(name="Kind", description="What to add", items=objects.KINDS[1:], default="waypoint")
 
     def act(self, context: Context) -> None:
-        from ..retarget import fitting
+        from ..retarget import fitting, floors
         from ..scene.directions import key_poses
         from ..scene.rigs.spaces import CharacterSpace
 
@@ -76,7 +76,8 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
             key_poses.add(scene, armature, space, pose, now)
             return
         hips = space.figure.bones["hips"]
-        under = space.to_scene(pose.head(hips)[0] * [1, 0, 1] + space.footing * [0, 1, 0])
+        floor = space.footing[1] + floors.under_rig(space.figure, space.clip(pose), space.footing[1])[0]
+        under = space.to_scene(pose.head(hips)[0] * [1, 0, 1] + [0, floor, 0])
         if self.kind == "path":
             curve, (first, last) = bpy.data.curves.new("Path", "CURVE"), _path_frames(context)
             curve.dimensions = "3D"

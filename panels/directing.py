@@ -74,8 +74,10 @@ def _direction(layout: UILayout, found: Any) -> None:
         layout.prop(found, "use_heading")
     if found.kind == "path":
         layout.prop(found, "even_speed")
-    if found.kind in objects.LIMBS:
+    if found.kind in objects.TARGETS:
         layout.prop(found, "use_rotation")
+    if found.kind in ("pose", "left.foot", "right.foot"):
+        layout.prop(found, "height")
 
 
 class KINEMIME_UL_beats(UIList):

@@ -75,7 +75,7 @@ def turns_of(figure: HumanoidRig, named: dict[str, list[float]]) -> dict[int, Ar
 
 def can_reach(figure: HumanoidRig, role: str) -> bool:
     side, _, end = role.partition(".")
-    return figure.has(*(f"{side}.{part}" for part in _CHAINS[end]))
+    return role == "hips" or figure.has(*(f"{side}.{part}" for part in _CHAINS[end]))
 
 
 def tip(pose: Pose, figure: HumanoidRig, role: str) -> Array:
@@ -202,19 +202,21 @@ def lift_toes(pose: Pose, figure: HumanoidRig, floors: dict[str, Array]) -> None
 def _reach_targets(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Array) -> None:
     """A body whose limb is too short leans, bends its knees and shifts its weight, with its feet where they were."""
     places = {f"{side}.foot": tip(keys, figure, f"{side}.foot") for side in figure.sides_with("thigh", "shin")}
+    is_set = _set_hips(keys, figure, goals, frames)
+    goals = replace(goals, targets=[each for each in goals.targets if each[1] != "hips"])
     asked = {role: np.zeros((len(frames), 1), bool) for _, role, _ in goals.targets}
     places |= {role: tip(keys, figure, role) for role in asked}
     for frame, role, place in goals.targets:
         row = np.searchsorted(frames, frame)
         places[role][row], asked[role][row] = place, True
     hips, spine = figure.bones["hips"], [figure.bones[role] for role in numbered(figure.bones, "spine")]
-    is_free = np.any(list(asked.values()), axis=0) & ~np.isin(frames, [each[0] for each in goals.poses])[:, None]
+    is_free = np.any([is_set, *asked.values()], axis=0) & ~np.isin(frames, [each[0] for each in goals.poses])[:, None]
     leaned = np.zeros((len(frames), 1))
     for _ in range(_ROUNDS):
         for role in sorted(places, key=lambda role: role.endswith("foot")):
             limb, is_hand = PosedLimb(keys, figure, role), role.endswith("hand")
             need = limb.shortfall(places[role], 0.9) * is_free * (asked[role] if is_hand else 1)
-            keys.heads[hips] = keys.heads[hips] + (0.3 if is_hand else 0.8) * need
+            keys.heads[hips] = keys.heads[hips] + (0.3 if is_hand else 0.8) * need * ~is_set
             if is_hand and spine:
                 lever = limb.top - keys.head(spine[0])
                 lean = 0.4 * np.cross(lever, need) / (lever**2).sum(-1, keepdims=True) * (leaned < _MOST_LEAN)
@@ -224,6 +226,18 @@ def _reach_targets(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Arr
     for role, goal in places.items():
         wanted = asked.get(role, False) | (is_free & role.endswith("foot"))
         PosedLimb(keys, figure, role).reach(goal, 0.95, wanted[:, 0])
+
+
+def _set_hips(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Array) -> Array:
+    """Meet the targets for the hips, and return which keys [keys, 1] have one. The feet keep their turns."""
+    asked = {frame: place for frame, role, place in goals.targets if role == "hips"}
+    if asked:
+        feet = {bone: keys.turn(bone) for role, bone in figure.bones.items() if role.endswith(".foot")}
+        keys.heads[figure.bones["hips"]][np.searchsorted(frames, list(asked))] = list(asked.values())
+        _turn_ends(keys, figure, replace(goals, turns=[each for each in goals.turns if each[1] == "hips"]), frames)
+        for bone, turn in feet.items():
+            keys.rotate(bone, turn @ inverse(keys.turn(bone)))
+    return np.isin(frames, list(asked))[:, None]
 
 
 def _turn_ends(keys: Pose, figure: HumanoidRig, goals: RigGoals, frames: Array) -> None:

@@ -18,7 +18,9 @@ from ..jobs.generate import Request, request_of
 from ..jobs.models import choose, loaded
 from ..motion.clip import Clip
 from ..options import CLIP_OPTIONS, Values
+from ..retarget import floors
 from ..retarget.fitting import RigGoals
+from ..retarget.floors import FloorMark
 from ..retarget.placing import RootMotion
 from ..retarget.roles.bone_map import BoneMap
 from ..scene.actions import fcurves, sampling, travel, writer
@@ -192,7 +194,8 @@ class ToTake(ToCharacter):
     def _with_directions(self, request: Request) -> Request:
         """A retake or a continuation follows those that fall on its own frames."""
         armature, settings, scene = self.character.armature(), self._settings, bpy.context.scene
-        if armature is None or not (items := objects.in_use(scene, armature)):
+        items = objects.in_use(scene, armature)
+        if armature is None or not (items or (self._kept and not request.parts)):
             return request
         model = loaded.motion_model(choose.motion_file(request.model))
         skeleton, fps = model.skeleton, model.fps
@@ -209,13 +212,31 @@ class ToTake(ToCharacter):
         if is_new:
             rate = (frames - 1) / (count - 1) if request.loop else fps / settings.fps
             frame_map = FrameMap(settings.first, rate, frames - 1)
-        self._directions = read.read(scene, items, space, sizes, frame_map, made, 1.0 if is_new else 1 / sizes.ratio)
+        scale, ends = 1.0 if is_new else 1 / sizes.ratio, self._floor_ends(space, made)
+        ground = next((cue.target for cue in (*request.edits.cues, *settings.cues) if cue.kind == "ground"), "")
+        self._directions = read.read(scene, items, space, sizes, frame_map, made, scale, ends, ground)
+        goals = self._directions.goals
         # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
-        if request.cleanup and not (request.edits.mirror or request.parts) and space.skeleton.name != "g1":
-            self._settings = replace(settings, goals=self._directions.goals)
+        if request.edits.mirror or request.parts:
+            goals = RigGoals()
+        elif not request.cleanup or space.skeleton.name == "g1":
+            goals = RigGoals(floor=goals.floor, waypoints=goals.waypoints)
         scenery.check(self._directions.cues)
-        self._settings = replace(self._settings, cues=(*settings.cues, *self._directions.cues))
-        return replace(request, constraints=self._directions.constraints)
+        self._settings = replace(settings, goals=goals, cues=(*settings.cues, *self._directions.cues))
+        return replace(request, constraints=self._directions.constraints, above_floor=not is_new) if items else request
+
+    def _floor_ends(self, space: CharacterSpace, made: range) -> list[FloorMark]:
+        """The floor under the character where the new frames begin, and for a retake where they end."""
+        rest = floors.at_rest(space.figure)
+        if self._kept is None:
+            return [(made[0], [space.footing[0], rest, space.footing[2]])]
+        clip, start = self._kept.sampled.clip, self._kept.sampled.start
+        places, levels = (
+            clip.root_positions + space.footing,
+            rest + floors.under_rig(space.figure, clip, space.footing[1]),
+        )
+        rows = [row for row in (made[0] - 1 - start, made[-1] + 1 - start) if 0 <= row < clip.frames] or [0]
+        return [(start + row, [places[row, 0], levels[row], places[row, 2]]) for row in rows]
 
     def worded(self, message: str) -> str:
         if code_of(message) == "fingers" and self._settings.goals.poses:

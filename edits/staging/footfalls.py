@@ -6,7 +6,7 @@ import numpy as np
 
 from ...motion.rotations import Array, from_rotation_vectors, inverse, rotate, unit
 from ...motion.warp import Warp, blurred, runs, smoothstep
-from ...retarget import fitting
+from ...retarget import fitting, floors
 from ...retarget.figure import HumanoidRig
 from ...retarget.flesh import Flesh
 from ...retarget.rig import FORWARD, LEFT, UP
@@ -162,10 +162,8 @@ def _sole(flesh: Flesh, figure: HumanoidRig, side: str) -> Flesh:
     ankle, leg = figure.point(f"{side}.foot"), figure.leg_length
     is_own = flesh.shares([f"{side}.foot", f"{side}.toe"]) > 0.3
     if is_own.sum() < 4:
-        joints = [figure.point(role)[1] for role in (f"{side}.foot", f"{side}.toe") if figure.has(role)]
-        floor = 0.0 if 0 <= min(joints) < 0.15 * leg else min(joints[0] - 0.08 * leg, joints[-1] - 0.02 * leg)
         plate = [x * LEFT + z * FORWARD for x in (-0.04, 0.04) for z in np.linspace(-0.06, 0.22, _CELLS)]
-        points, bone = ankle * LEVEL + floor * UP + leg * np.array(plate), figure.bones[f"{side}.foot"]
+        points, bone = ankle * LEVEL + floors.at_rest(figure) * UP + leg * np.array(plate), figure.bones[f"{side}.foot"]
         return Flesh(figure, points, (bone,), np.ones((len(points), 1)), np.zeros((0, 3), int))
     foot = flesh.part(is_own)
     cell = np.ptp(foot.points[:, 2]) / _CELLS

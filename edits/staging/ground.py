@@ -45,6 +45,13 @@ def fit(shot: StagedShot) -> None:
         for foot in feet:
             contacts[:, int(foot.side == "right")] = foot.planted[:, None]
         fitting.fit(shot.pose, shot.figure, shot.goals, contacts, shot.fps, shot.kept.tolist(), floor=False)
+        for foot in footfalls.feet_of(shot):  # That has moved the steps between the directions too.
+            rows, unchanged = np.arange(shot.pose.frames), np.zeros((shot.pose.frames, 6))
+            low = (
+                np.nan_to_num(_depths(ground, foot, unchanged, rows), nan=-np.inf) - _TOUCHING * shot.figure.leg_length
+            )
+            lift = Warp(len(rows), 1, shot.fps, 0.1, 0.06).pin(shot.keyed).solve_between(low)
+            footfalls.place(shot, foot, foot.ankle + lift[:, None] * UP, foot.turn)
 
 
 def _walk(shot: StagedShot, ground: Terrain, feet: list[StagedFoot], holds: list[Foothold]) -> None:

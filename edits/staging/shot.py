@@ -36,13 +36,18 @@ class StagedShot:
     goals: RigGoals = field(default_factory=RigGoals)  # Of the take's directions, by row.
     ground: "Terrain | None" = None  # Once the take has been put on one.
 
+    @property
+    def keyed(self) -> Array:
+        """The rows that have a key pose, a target or a seam."""
+        return np.array([*self.kept, *(each[0] for each in (*self.goals.poses, *self.goals.targets))], int)
+
     @cached_property
     def placed(self) -> Array:
         """[frames]: where the body must stay in its place, for a direction or a seam. A step may flag more."""
         goals = self.goals
         return np.isin(
             np.arange(self.pose.frames),
-            [*self.kept, *goals.waypoints, *(each[0] for each in (*goals.poses, *goals.targets))],
+            [*self.keyed, *goals.waypoints],
         )
 
     def asked(self, *kinds: str) -> list[Cue]:

@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import Problem
 from ...motion.environment import Surface
 from ...motion.rotations import Array
-from ...retarget.floors import MarkedFloor
+from ...retarget.floors import FloorMark, MarkedFloor
 from .shot import StagedShot
 
 # Lengths are in legs.
@@ -33,7 +33,15 @@ def under(shot: StagedShot, start: float) -> Terrain | None:
         box = np.array([way.min(0) - margin, way.max(0) + margin])
         props = {cue.target for cue in shot.cues if cue.kind == "pick_up"}
         return SceneGround(shot.scenery.surface(name, shot.start, box, props), way, start, shot.figure.leg_length)
-    return MarkedFloor(shot.goals.floor, way) if shot.goals.is_raised else None
+    return ImpliedGround(shot.goals.floor, way) if shot.goals.is_raised else None
+
+
+class ImpliedGround(MarkedFloor):
+    name = "Directions"
+
+    def __init__(self, marks: list[FloorMark], way: Array) -> None:
+        super().__init__(marks)
+        self.levels = self.heights(way, np.arange(len(way)))
 
 
 class SceneGround:
@@ -41,16 +49,7 @@ class SceneGround:
 
     def __init__(self, surface: Surface, way: Array, start: float, leg: float) -> None:
         self.name, self._surface, self._way, self._leg = surface.name, surface, way, leg
-        rows, heights = surface.crossings(way)
-        order = np.argsort(rows, kind="stable")
-        columns = np.split(heights[order], np.searchsorted(rows[order], np.arange(1, len(way))))
-        # A character that starts far under or over the ground is put on it.
-        level = start if not len(columns[0]) else columns[0][np.abs(columns[0] - start).argmin()]
-        self.levels = np.empty(len(way))
-        for row, column in enumerate(columns):
-            if len(reached := column[np.abs(column - level) <= CLIMB * leg]):
-                level = reached.max()
-            self.levels[row] = level
+        self.levels = surface.followed(way, start, CLIMB * leg)
         gone = np.cumsum(np.linalg.norm(np.diff(way, axis=0, prepend=way[:1]), axis=-1))
         ends = zip(np.searchsorted(gone, gone - _NEAR * leg), np.searchsorted(gone, gone + _NEAR * leg), strict=True)
         low, high = np.array([(self.levels[a : b + 1].min(), self.levels[a : b + 1].max()) for a, b in ends]).T

@@ -242,7 +242,7 @@ class Generation:
         request, fps = self.request, self.model.fps
         if self._retake:
             constraints = [scaled(each, self._retake.scale) for each in self.constraints]
-            plan = self._retake.plan(self.beats, constraints, request.noise)
+            plan = self._retake.plan(self.beats, constraints, request.noise, request.above_floor)
             self.warnings += feasibility_warnings(constraints, self._retake.clip.fps, self._retake.ends())
         else:
             # A file with no clean-up gives just what Kimodo would, and that starts at zero whatever frame 0 says.

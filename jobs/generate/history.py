@@ -41,6 +41,8 @@ def record(
         "constraints": request.constraints.name if isinstance(request.constraints, Path) else None,
         "constraint_entries": to_entries(constraints),
     }
+    if request.above_floor:
+        settings["above_floor"] = True
     if request.edits:
         settings["edits"] = request.edits.entry()
     if retake and (kept := request.redo or request.after):
@@ -68,6 +70,7 @@ def recorded_request(origin: Origin, kept: Clip | None) -> Request:
         compute=Compute(precision=settings["precision"]),
         edits=Edits.from_entry(settings.get("edits")),
         cuts=_cuts(origin),
+        above_floor=bool(settings.get("above_floor")),
         **settings["lengths"],
         **{name: settings[name] for name in _PLAIN if name in settings},
     )

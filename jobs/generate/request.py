@@ -48,6 +48,7 @@ class Request:
     # says, or else they are zero.
     start: tuple[float, float] | None = None
     heading: float | None = None
+    above_floor: bool = False  # The constraints' heights count from the floor of the kept clip, which may be raised.
     after: Clip | None = None
     redo: Clip | None = None
     range: tuple[int, int] | None = None  # The first and the last frame of `redo` to make anew, counted from 0.

@@ -14,7 +14,7 @@ from ...motion.root_path import smooth_path
 from ...motion.rotations import Array
 from ...motion.splicing import UP, bent, calmed, edges, headings, joined, part, sampled, shifted
 from ...progress import Job
-from ...retarget import transfer
+from ...retarget import floors, transfer
 from .runner import ModelRunner, MotionPlan
 from .split_prompts import Beat
 
@@ -47,7 +47,13 @@ class Retake:
         self._length = self._window.stop - self._window.start
         self.frames = self._length - self._lead - self._trail  # The new ones.
 
-        self._around = sampled(clip, left + self._step * np.arange(-before, steps + after + 1), fps)
+        times = left + self._step * np.arange(-before, steps + after + 1)
+        around = sampled(clip, times, fps)
+        # A model knows only a flat floor. Under the new frames, a raised one goes evenly from one seam to the other.
+        kept = (times < first - 0.5) | (times > last + 0.5)
+        levels = floors.of_clip(part(around, np.flatnonzero(kept))) if kept.any() else np.zeros(1)
+        self._raised = UP * np.interp(times, times[kept] if kept.any() else [0], levels)[:, None]
+        self._around = shifted(around, -self._raised)
         self._moved = transfer.moved_onto(self._around, skeleton)
         self.scale = transfer.size_ratio(self._around, skeleton)
         self._exact = self._step == 1 and transfer.same_body(self._around, skeleton) is not None
@@ -59,7 +65,13 @@ class Retake:
         frames = [frame for frame in (self.first - 1, self.last + 1) if 0 <= frame < self.clip.frames]
         return {frame: self.clip.root_positions[frame, ::2] * self.scale for frame in frames}
 
-    def plan(self, beats: Sequence[Beat], constraints: Sequence[Constraint], noise: Array | None = None) -> MotionPlan:
+    def plan(
+        self,
+        beats: Sequence[Beat],
+        constraints: Sequence[Constraint],
+        noise: Array | None = None,
+        above_floor: bool = False,
+    ) -> MotionPlan:
         """The constraints are on the model's skeleton, but count the clip's frames."""
         window = shifted(part(self._moved, self._window), -self._floor)
         points, frames = np.array(window.root_positions[:, ::2]), np.arange(self._length)
@@ -69,7 +81,12 @@ class Retake:
             points[lead] = smooth_path(track[: self._window.start + len(lead)])[-len(lead) :]
         if len(trail):
             points[trail] = smooth_path(track[self._window.stop - len(trail) :])[: len(trail)]
-        asked = [displaced(self._retimed(each), 0, -self._floor) for each in constraints]
+        asked, floor = (
+            [self._retimed(each) for each in constraints],
+            self._floor + self.scale * self._raised[self._window],
+        )
+        if not above_floor:
+            asked = [displaced(each, 0, -floor[each.frames].mean(0)) for each in asked]
         kept = np.concatenate([lead, trail])
         shown = within(asked, 0, self._length) + (held(kept, part(window, kept), points[kept]) if len(kept) else [])
         start, heading = (float(points[0, 0]), float(points[0, 1])), float(headings(window)[0])
@@ -83,7 +100,7 @@ class Retake:
             new = calmed(new, edges(np.isin(np.arange(self._length), kept)), kept)
         around = part(self._moved, slice(self._window.start)), part(self._moved, slice(self._window.stop, None))
         back, moving = transfer.moved_back(joined([around[0], new, around[1]]), self._around)
-        return self._spliced(back, moving, runner.cleanup)
+        return self._spliced(shifted(back, self._raised), moving, runner.cleanup)
 
     def _retimed(self, constraint: Constraint) -> Constraint:
         frames = np.rint((constraint.frames - self._time) / self._step).astype(int)
@@ -93,7 +110,8 @@ class Retake:
         """Retargeting to the model and back is not exact, so the error at the seams is faded out inside the range."""
         clip, new = self.clip, slice(self.first, self.last + 1)
         frames = np.arange(max(self.first - 3, 0), min(self.last + 4, clip.frames))
-        made = sampled(back, self._window.start + (frames - self._time) / self._step, clip.fps)
+        times = self._window.start + (frames - self._time) / self._step
+        made = sampled(back, times, clip.fps)
         made = replace(made, rotations=np.where(moving[:, None, None], made.rotations, clip.rotations[frames]))
         kept = np.flatnonzero((frames < self.first) | (frames > self.last))
         if len(kept):
@@ -101,7 +119,9 @@ class Retake:
         if cleanup:
             made = hinges.limited(made)
         if cleanup and not self._exact:
-            made = transfer.replanted(made, self._around, np.isin(np.arange(len(frames)), kept))
+            raised = UP * np.interp(times, np.arange(len(self._raised)), self._raised[:, 1])[:, None]
+            made = transfer.replanted(shifted(made, -raised), self._around, np.isin(np.arange(len(frames)), kept))
+            made = shifted(made, raised)
         made = part(made, slice(self.first - frames[0], self.last + 1 - frames[0]))
         result = joined([clip])
         result.rotations[new], result.root_positions[new] = made.rotations, made.root_positions

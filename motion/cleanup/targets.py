@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..clip import Clip
+from ..clip import Clip, with_rotations
 from ..constraints import LIMBS, Constraint, KeyPoses, Target
 from ..rotations import Array, from_rotation_vectors, inverse, unit
 from ..skeleton import Skeleton
-from ..splicing import LEVEL, UP, part, shifted, turned
+from ..splicing import LEVEL, UP, headings, part, shifted, turned
 from . import hinges, keys
 from .feet import FEET, at_rest, feet_of
 from .limbs import SkeletonLimb, limb
 
+_PARTS = (*LIMBS, "Hips")
 _ROUNDS = 25
 _COMFORT = 0.03  # m of spare reach, so that the limb is not stretched straight.
 
@@ -33,11 +34,14 @@ def posed(first_pass: Clip, constraints: Sequence[Constraint]) -> list[Constrain
             placed.update(each.frames.tolist())
         if isinstance(each, KeyPoses):  # The later wins.
             for frame in goals.keys() & each.frames.tolist():
-                goals[frame] = {name: at for name, at in goals[frame].items() if name not in (each.parts or LIMBS)}
+                goals[frame] = {name: at for name, at in goals[frame].items() if name not in (each.parts or _PARTS)}
     for names in sorted({tuple(sorted(each)) for each in goals.values() if each}):
         frames = np.array([frame for frame in sorted(goals) if tuple(sorted(goals[frame])) == names])
         asked = {name: np.array([goals[frame][name] for frame in frames]) for name in names}
-        poses = _reaching(part(first_pass, frames), asked, ~np.isin(frames, list(placed)))
+        poses, free = part(first_pass, frames), ~np.isin(frames, list(placed))
+        if "Hips" in asked:
+            poses, free = _with_hips(poses, asked.pop("Hips")), np.zeros_like(free)
+        poses = _reaching(poses, asked, free) if asked else poses
         others.append(KeyPoses(frames, poses, poses.root_positions[:, ::2], names))
     return others
 
@@ -57,6 +61,17 @@ def standing(constraints: Sequence[Constraint], skeleton: Skeleton) -> list[Cons
     if len(at := frames[np.isfinite(goals.headings)]):
         first_pass = turned(first_pass, np.interp(frames, at, np.unwrap(goals.headings[at])))
     return posed(keys.on_keys(first_pass, goals), constraints)
+
+
+def _with_hips(poses: Clip, asked: Array) -> Clip:
+    """The body is taken along the floor to the place, and then rises or sinks over its feet."""
+    standing = shifted(poses, (asked[:, 0] - poses.root_positions) * LEVEL)
+    turns = np.where(np.isnan(asked[:, 1:]), poses.rotations[:, 0], asked[:, 1:])
+    poses = replace(with_rotations(poses, 0, turns), root_positions=asked[:, 0])
+    standing = turned(standing, headings(poses) - headings(standing))
+    for leg in (limb(poses.skeleton, name) for name in FEET):
+        poses = leg.reach(poses, standing.positions[:, leg.end], standing.world_rotations[:, leg.end])
+    return hinges.limited(poses)
 
 
 def _reaching(poses: Clip, asked: dict[str, Array], free: Array) -> Clip:

@@ -18,7 +18,7 @@ from .read import FrameMap
 
 _SHORTEST_PATH = 8  # Frames in a row.
 _HEADING_EVERY = 10  # Frames, for a path along which the character does not face the way of travel.
-_KINDS = {name: kind for kind, name in objects.LIMBS.items()}
+_KINDS = {name: kind for kind, name in objects.TARGETS.items()}
 
 
 class Importer:
@@ -46,7 +46,7 @@ class Importer:
             elif each.parts is None:
                 self._poses(each.frames, each.poses)
         for each in limbs:
-            for name in _KINDS.keys() & set(each.parts or ()):
+            for name in _KINDS.keys() & set(each.parts or ()) - {"Hips"}:
                 joint = joints_of(each.poses.skeleton, name)[0]
                 self._target(
                     Target(each.frames, name, each.poses.positions[:, joint], each.poses.world_rotations[:, joint])
@@ -63,16 +63,19 @@ class Importer:
         self._placed.update(frames.tolist())
         for frame, row in dict(zip(self._frame_map.shown(frames).tolist(), range(len(frames)), strict=True)).items():
             source = SourceMotion(with_fingers(part(poses, slice(row, row + 1))))
-            key_poses.add(self._scene, self._armature, space, solve(source, space.figure, space.bone_map).pose, frame)
+            pose = solve(source, space.figure, space.bone_map).pose
+            key_poses.add(self._scene, self._armature, space, pose, frame).kinemime_direction.height = "air"
 
     def _target(self, target: Target) -> None:
         space, frames, kind = self._space, target.frames, _KINDS[target.part]
-        places = space.to_scene(self._sizes.from_model(target.positions, for_hand=kind.endswith("hand")))
+        staged = self._sizes.from_model(target.positions, for_hand=kind.endswith("hand"))
+        places = space.to_scene(self._sizes.hips_from_model(target.positions) if kind == "hips" else staged)
         axes = np.tile(np.eye(3), (len(frames), 1, 1))
         if target.turns is not None and space.figure.has(kind):
             axes = space.bone_axes(space.figure.bones[kind], target.turns @ self._sizes.rest_turn(target.part).T)
         for rows in _runs(frames):
             item = self._new(kind, frames[rows])
+            item.kinemime_direction.height = "air"  # The model's floor is flat.
             item.kinemime_direction.use_rotation = target.turns is not None and space.figure.has(kind)
             if max(np.ptp(values[rows], axis=0).max() for values in (target.positions, axes)) > 1e-3:
                 for frame, row in zip(self._frame_map.shown(frames[rows]).tolist(), rows, strict=True):

@@ -1,7 +1,8 @@
 """Reads a character's directions: as constraints for the model, and as goals for the rig."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import bpy
 import numpy as np
@@ -10,14 +11,22 @@ from bpy.types import Object, Scene
 from ...edits.cues import Cue
 from ...edits.settings import FARTHEST
 from ...errors import KinemimeError, Wording
+from ...motion.clip import Clip
 from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along, listed
 from ...motion.rotations import Array, to_rotation_vectors, unit
+from ...motion.splicing import part
 from ...retarget import fitting
 from ...retarget.fitting import RigGoals
+from ...retarget.floors import FloorMark
+from ...retarget.rig import UP
 from ..properties.from_options import BLENDER
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace, Proportions
-from . import key_poses, objects
+from ..staging import surfaces
+from . import key_poses, objects, paths
+from .heights import DirectedFloor
+
+_Pace = Callable[[Object, Array, int], Array]
 
 
 @dataclass(frozen=True)
@@ -75,46 +84,85 @@ def read(
     frame_map: FrameMap,
     made: range,
     scale: float,
+    ends: list[FloorMark],
+    ground: str = "",
 ) -> SceneConstraints:
-    """What is asked of the frames that are `made`. Places are at the model's size, times `scale`."""
+    """What is asked of the frames that are `made`. Places are at the model's size, times `scale`, on a flat floor.
+
+    `ends` are those of `DirectedFloor`.
+    """
     asked = SceneConstraints(frame_map, cues=[_cue(item) for item in items if objects.is_cue(item)])
-    items = [item for item in items if not objects.is_cue(item)]
-    matrices = _matrices(scene, items, made)
-    for item in items:
-        frames, kind = np.array(list(matrices[item])), item.kinemime_direction.kind
-        if not len(frames):
-            continue
-        placed = np.array(list(matrices[item].values()))
-        points = space.to_stage(placed[:, :3, 3])
-        if not (np.isfinite(placed).all() and np.abs(points).max() < FARTHEST):
-            raise KinemimeError(f'"{item.name}" is too far from the character. Move it nearer.')
-        counted, rows = _spread(frame_map, frames)
+    matrices = _matrices(scene, [item for item in items if not objects.is_cue(item)], made)
+    placed = {item: _placed(item, each, space) for item, each in matrices.items() if each}
+    lines = {item: paths.line_of(item, each[2][0], space) for item, each in placed.items() if _kind(item) == "path"}
+    leg, surface = space.figure.leg_length, None
+    if ground and placed:
+        every = np.concatenate([*(each[1] for each in placed.values()), *lines.values()])[:, ::2]
+        surface = surfaces.read(ground, space, np.array([every.min(0) - leg, every.max(0) + leg]))
+    pace = partial(paths.reached, leg=leg, ground=surface)
+    for item, line in lines.items():
+        (frames, _, matrix), own = placed[item], objects.frames(item)
+        placed[item] = frames, paths.at(line, pace(item, line, len(own))[frames - own[0]]), matrix
+    floor = DirectedFloor(space, armatures.frame_rate(), ends, surface)
+    if not ground:
+        floor.join(placed)
+    asked.goals.floor.extend(floor.marks)
+    for item, (frames, points, matrix) in placed.items():
+        (counted, rows), kind = _spread(frame_map, frames), _kind(item)
         constraint: Constraint
         if kind == "path":
-            constraint = _path(item, placed[0], space, sizes, frame_map, counted, scale)
+            path = _path(item, lines[item], sizes, frame_map, counted, pace)
+            constraint = replace(path, points=scale * path.points)
+            asked.goals.waypoints.extend(frames[[0, -1]].tolist())
         elif kind == "waypoint":
-            headings = _headings(item, placed[rows], space) if item.kinemime_direction.use_heading else None
+            headings = _headings(item, matrix[rows], space) if item.kinemime_direction.use_heading else None
             constraint = RootPath(counted, scale * sizes.to_model(points[rows])[:, ::2], headings)
+            asked.goals.waypoints.extend(frames.tolist())
         elif kind == "pose":
-            poses = [key_poses.read(item, matrix, space) for matrix in placed]
-            for frame, (heads, named) in zip(frames.tolist(), poses, strict=True):
-                asked.goals.poses.append((frame, heads["hips"], named))
-                asked.goals.targets.extend((frame, role, heads[role]) for role in objects.LIMBS if role in heads)
-            turns = [fitting.turns_of(space.figure, poses[row][1]) for row in rows]
-            stacked = {bone: np.array([each[bone] for each in turns]) for bone in turns[0]}
-            clip = space.clip(space.pose(stacked, np.array([poses[row][0]["hips"] for row in rows])))
-            constraint = KeyPoses(counted, clip, clip.root_positions[:, ::2])
+            clip = _poses(item, frames, matrix, floor.pose_lifts(item, frames, matrix), space, asked.goals)
+            constraint = KeyPoses(counted, part(clip, rows), clip.root_positions[rows, ::2])
         else:
-            part, when = objects.LIMBS[kind], (frames.tolist(), [kind] * len(frames))
-            bone_turns = _turns(item, placed, space)
+            name, when = objects.TARGETS[kind], (frames.tolist(), [kind] * len(frames))
+            bone_turns, lifts = _turns(item, matrix, space), floor.lifts(kind, frames, points)
             asked.goals.targets.extend(zip(*when, points.tolist(), strict=True))
-            constraint = Target(counted, part, scale * sizes.to_model(points[rows], for_hand=kind.endswith("hand")))
+            asked.goals.lifts.extend(each for each in zip(*when, lifts.tolist(), strict=True) if each[2])
+            lowered = (points - lifts[:, None] * UP)[rows]
+            lowered = (
+                sizes.hips_to_model(lowered) if kind == "hips" else sizes.to_model(lowered, for_hand="hand" in kind)
+            )
+            constraint = Target(counted, name, scale * lowered)
             if bone_turns is not None:
                 asked.goals.turns.extend(zip(*when, to_rotation_vectors(bone_turns).tolist(), strict=True))
-                constraint = replace(constraint, turns=bone_turns[rows] @ sizes.rest_turn(part))
+                constraint = replace(constraint, turns=bone_turns[rows] @ sizes.rest_turn(name))
         asked.constraints.append(constraint)
         asked.names.append(item.name)
     return asked
+
+
+def _kind(item: Object) -> str:
+    return str(item.kinemime_direction.kind)
+
+
+def _placed(item: Object, matrices: dict[int, Array], space: CharacterSpace) -> tuple[Array, Array, Array]:
+    """Its frames, its places on the stage, and its matrices."""
+    placed = np.array(list(matrices.values()))
+    points = space.to_stage(placed[:, :3, 3])
+    if not (np.isfinite(placed).all() and np.abs(points).max() < FARTHEST):
+        raise KinemimeError(f'"{item.name}" is too far from the character. Move it nearer.')
+    return np.array(list(matrices)), points, placed
+
+
+def _poses(item: Object, frames: Array, matrices: Array, lifts: Array, space: CharacterSpace, goals: RigGoals) -> Clip:
+    """Add a key pose to the goals, and return it on a flat floor, once for each of its frames."""
+    poses = [key_poses.read(item, matrix, space) for matrix in matrices]
+    for frame, lift, (heads, named) in zip(frames.tolist(), lifts.tolist(), poses, strict=True):
+        strayed = [role for role in objects.LIMBS if role in heads]
+        goals.poses.append((frame, heads["hips"], named))
+        goals.targets.extend((frame, role, heads[role]) for role in strayed)
+        goals.lifts.extend((frame, role, lift) for role in ("pose", *strayed) if lift)
+    turns = [fitting.turns_of(space.figure, named) for _, named in poses]
+    stacked = {bone: np.array([each[bone] for each in turns]) for bone in turns[0]}
+    return space.clip(space.pose(stacked, np.array([heads["hips"] for heads, _ in poses]) - lifts[:, None] * UP))
 
 
 def _cue(item: Object) -> Cue:
@@ -167,7 +215,7 @@ def _headings(item: Object, matrices: Array, space: CharacterSpace) -> Array:
 
 
 def _turns(item: Object, matrices: Array, space: CharacterSpace) -> Array | None:
-    """How a target turns the bone of its hand or foot on the stage, if it does."""
+    """How a target turns the bone of its hand, foot or hips on the stage, if it does."""
     found, figure = item.kinemime_direction, space.figure
     if not fitting.can_reach(figure, found.kind):
         raise KinemimeError(
@@ -181,54 +229,12 @@ def _turns(item: Object, matrices: Array, space: CharacterSpace) -> Array | None
     return space.bone_turns(figure.bones[found.kind], matrices[:, :3, :3])
 
 
-def _path(
-    item: Object,
-    matrix: Array,
-    space: CharacterSpace,
-    sizes: Proportions,
-    frame_map: FrameMap,
-    counted: Array,
-    scale: float,
-) -> RootPath:
+def _path(item: Object, line: Array, sizes: Proportions, frame_map: FrameMap, counted: Array, pace: _Pace) -> RootPath:
     """The whole curve is laid over its own frames, and then those that are made are picked out."""
     found = item.kinemime_direction
-    line = sizes.to_model(space.to_stage(_line(item) @ matrix[:3, :3].T + matrix[:3, 3]))[:, ::2]
     first, last = frame_map.counted(np.array([found.frame, found.last_frame]))
-    path = along(line, first, last)
-    points, headings = path.points, path.headings
-    if not found.even_speed:
-        places = np.linspace(0, len(line) - 1, len(points))
-        reached = np.cumsum(np.linalg.norm(np.diff(line, axis=0, prepend=line[:1]), axis=-1))
-        shares = np.interp(places, np.arange(len(line)), reached) / max(reached[-1], 1e-9)
-        points = np.column_stack([np.interp(places, np.arange(len(line)), values) for values in line.T])
-        headings = None if headings is None else headings[np.rint(shares * (len(points) - 1)).astype(int)]
-    rows = counted - first
+    reached = pace(item, line, last + 1 - first)
+    path, rows = along(sizes.to_model(line)[:, ::2], first, last, sizes.ratio * reached), counted - first
     return RootPath(
-        counted, scale * points[rows], headings[rows] if headings is not None and found.use_heading else None
+        counted, path.points[rows], path.headings[rows] if path.headings is not None and found.use_heading else None
     )
-
-
-def _line(item: Object) -> Array:
-    """[points, 3] along the middle of a curve, whatever its bevel."""
-    if item.type != "CURVE":
-        raise KinemimeError(f'"{item.name}" is not a curve, so it cannot be a path. Convert it to one, or remove it.')
-    if item.mode == "EDIT":
-        item.update_from_editmode()
-    if len(item.data.splines) != 1:
-        raise KinemimeError(
-            f'The path "{item.name}" has {len(item.data.splines)} separate lines. In Edit Mode, leave it just one.'
-        )
-    curve = item.data.copy()
-    plain = bpy.data.objects.new("Kinemime", curve)
-    try:
-        curve.dimensions, curve.bevel_object, curve.taper_object = "3D", None, None
-        curve.bevel_depth = curve.extrude = curve.offset = curve.bevel_factor_start = 0
-        curve.bevel_factor_end, curve.splines[0].resolution_u = 1, 24
-        is_closed, mesh = curve.splines[0].use_cyclic_u, plain.to_mesh()
-        points = [vertex.co[:] for vertex in mesh.vertices] if mesh else []
-    finally:
-        bpy.data.objects.remove(plain)
-        bpy.data.curves.remove(curve)
-    if len(points) < 2:
-        raise KinemimeError(f'The path "{item.name}" has no length. In Edit Mode, give it at least two points.')
-    return np.array(points + points[:is_closed])

@@ -11,6 +11,11 @@ from .settings import LENGTH_DIGITS, LONGEST_PROMPT_SECONDS
 
 _FARTHEST_FRAME = 1_000_000
 _WATCH_EVERY = 0.2  # s
+_HEIGHTS = [
+    ("auto", "Automatic", "A level foot that could have climbed there stands on something", 0),
+    ("floor", "On the Floor", "The floor rises to it", 1),
+    ("air", "In the Air", "The floor stays where it is, as for a jump or a kick", 2),
+]
 
 
 def _changed(owner: PropertyGroup, context: Context) -> None:
@@ -43,8 +48,9 @@ class KINEMIME_PG_direction(PropertyGroup):
     hold: fields.integer("Hold", "For how many more frames it applies", min=0, max=10_000)
     use_heading: _switch("Heading", "Face along the path, or the way that the waypoint's arrow points", True)
     use_rotation: fields.switch(
-        "Rotation", "The bone of the hand or foot also takes the axes of this object", update=_show_axes
+        "Rotation", "The bone of the hand, foot or hips also takes the axes of this object", update=_show_axes
     )
+    height: fields.choice("Height", "What it means when it is above the floor, with no Ground", items=_HEIGHTS)
     even_speed: _switch("Even Speed", "Go at one speed. When off, each stretch between points takes as long", True)
 
 

@@ -123,7 +123,8 @@ class Proportions:
         self.ratio = transfer.size_ratio(rest, skeleton)
         standing = transfer.poses_onto(rest, skeleton)
         self._ours, self._theirs = _levels(rest), _levels(standing)
-        self._standing = standing
+        self._standing, self._hips = standing, hips[0] - space.figure.pelvis
+        self._root = (standing.root_positions[0, 1] - self._theirs[2]) * UP
 
     def rest_turn(self, part: str) -> Array:
         """The world rotation of the model's hand or foot, when it is as the character's is at rest."""
@@ -135,6 +136,13 @@ class Proportions:
         if for_hand:
             found[:, 1] = np.interp(points[:, 1] - self._footing[1], self._ours, self._theirs)
         return found
+
+    def hips_to_model(self, points: Array) -> Array:
+        """From the head of the hips' bone, which may be anywhere in the pelvis, to the model's root."""
+        return self.to_model(points - self._hips, for_hand=True) + self._root
+
+    def hips_from_model(self, points: Array) -> Array:
+        return self.from_model(points - self._root, for_hand=True) + self._hips
 
     def from_model(self, points: Array, *, for_hand: bool = False) -> Array:
         found = points / self.ratio

@@ -67,7 +67,7 @@ def add(
     source.check(clip)
     rig, bone_map = lookup.target(armature, bone_map)
     figure, fps, in_place = HumanoidRig(rig, bone_map.bones), armatures.frame_rate(), root_motion == "in_place"
-    clip, goals = with_fingers(clip), goals or RigGoals()
+    clip, goals = with_fingers(clip), RigGoals() if goals is None else goals
     repeats = _Repeats(clip, fps) if loop else None
     solution = solve(SourceMotion(repeats.clip if repeats else resample(clip, fps)), figure, bone_map)
     measured = report.measure(solution, in_place=in_place)

@@ -56,7 +56,7 @@ def play(
             clip = looped(clip, speed, None, warnings.append)
     moved, clip = Edits.left_in(clip), noted(clip, on_rig=None)  # A loop's new speed moves the ranges.
     loop = bool(clip.origin.settings.get("loop")) and loops.ends_meet(clip)
-    goals = goals and goals.repeated([(-first, np.zeros(3))])
+    goals = None if goals is None else goals.repeated([(-first, np.zeros(3))])
 
     def shown(span: Span | None) -> Span | None:
         if span is None:

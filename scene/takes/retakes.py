@@ -14,7 +14,7 @@ from ...motion.clip import Clip
 from ...motion.rotations import Array, continuous, from_rotation_vectors, inverse, to_rotation_vectors
 from ...motion.splicing import part
 from ...motion.warp import Warp
-from ...retarget import fitting, placing, report, source
+from ...retarget import fitting, floors, placing, report, source
 from ...retarget.channels import influences
 from ...retarget.fitting import RigGoals
 from ...retarget.placing import Place, RootMotion
@@ -51,10 +51,13 @@ def splice(
     kept, frames = np.flatnonzero((rows < first) | (rows > last)), rows + sampled.start
     solution = _solution(space, part(clip, rows), part(sampled.clip, rows.clip(max=sampled.clip.frames - 1)))
     goals = goals.repeated([(-int(frames[0]), np.zeros(3))])
-    fitting.fit(solution.pose, figure, goals, solution.source.contacts, fps, kept.tolist())
+    lowered = goals.lowered(floors.under_rig(figure, solution.source.clip, space.footing[1]))
+    fitting.fit(solution.pose, figure, lowered, solution.source.contacts, fps, kept.tolist())
     scenery, contacts, warnings = OpenScenery(armature, space), solution.source.contacts, list[str]()
     staging.run(
-        StagedShot(solution.pose, figure, fps, int(frames[0]), contacts, cues, scenery, warnings.append, True, kept)
+        StagedShot(
+            solution.pose, figure, fps, int(frames[0]), contacts, cues, scenery, warnings.append, True, kept, goals
+        )
     )
     places, keyed, carriers = _places(space, solution, sampled, rows, kept, root_motion)
 
