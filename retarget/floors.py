@@ -6,6 +6,7 @@ import numpy as np
 
 from ..motion.clip import Clip
 from ..motion.rotations import Array
+from ..motion.warp import runs
 from .figure import HumanoidRig
 from .roles.anatomy import SIDES
 from .soles import Sole
@@ -14,6 +15,7 @@ from .source import SourceMotion
 FloorMark = tuple[int, list[float]]  # A frame, and a point of the floor that the character is near then.
 _NEIGHBOURS = np.arange(-6, 6)  # The stretches between marks that are looked at for one frame.
 _TOE, _LOW, _STILL = 0.025, 0.06, 0.25  # In legs: a toe joint's height, a negligible one, and a speed a second.
+_BRIEFEST = 0.1  # s
 _FLAT = np.cos(np.radians(20))
 _HASTE = 1e-5  # Square metres for a frame. Where the way comes back over itself, the time decides.
 
@@ -55,6 +57,9 @@ def of_clip(clip: Clip) -> Array:
     is_flat = np.stack([source.turn(f"{side}.foot")[:, 1, 1] > _FLAT for side in SIDES], 1)
     stands = (speeds < _STILL * leg) & is_flat & (toes[..., 1] < toes[..., 1].min(1, keepdims=True) + _LOW * leg)
     stands &= toes[..., 1] < source.pelvis[:, 1:2] - 0.2 * leg
+    for column in stands.T:  # A foot that only pauses does not stand.
+        for rows in runs(column):
+            column[rows] = rows.stop - rows.start >= min(_BRIEFEST * clip.fps, clip.frames)
     levels = np.where(stands, toes[..., 1], np.inf).min(1) - _TOE * leg
     if not len(known := np.flatnonzero(np.isfinite(levels))) or np.abs(levels[known]).max() < _LOW * leg:
         return np.zeros(clip.frames)

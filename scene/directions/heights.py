@@ -58,7 +58,7 @@ class DirectedFloor:
         if feet_pads:  # A path that was drawn flat only shows the way.
             is_flat = not any(self._is_raised(pad) for pad in pads if pad.kind == "path")
             pads = [pad for pad in pads if pad.kind != "path" or not (is_flat or self._is_near(pad, feet_pads))]
-        if any(pad.point[1] != self._rest for pad in pads):
+        if any(self._is_raised(pad) if pad.kind == "end" else pad.point[1] != self._rest for pad in pads):
             self.marks = self._marks(pads)
 
     def lifts(self, kind: str, frames: Array, places: Array) -> Array:
