@@ -12,7 +12,7 @@ from ...motion.clip import Clip
 from ...motion.rotations import Array, unit
 from .. import human_studio
 from . import acting
-from .shots import StagedShot
+from .shots import KnownShot
 
 # Each scored joint's name in SOMA and in MHR. The hips come first, and then the ankles.
 _LIMBS = {
@@ -34,7 +34,7 @@ def joints_of(clip: Clip) -> Array:
     return clip.positions[:, [next(names.index(name) for name in pair if name in names) for pair in JOINTS.values()]]
 
 
-def film(shot: StagedShot, folder: Path) -> None:
+def film(shot: KnownShot, folder: Path) -> None:
     """Fill `folder` with the frames, and write FOLDER.truth.npz beside it."""
     folder.mkdir(parents=True, exist_ok=True)
     for number, pixels in enumerate(frames_of(shot), 1):
@@ -52,7 +52,7 @@ def film(shot: StagedShot, folder: Path) -> None:
     )
 
 
-def frames_of(shot: StagedShot) -> Iterator[Array]:
+def frames_of(shot: KnownShot) -> Iterator[Array]:
     random = np.random.default_rng(shot.place.seed)
     dressed = [(body, human_studio.wardrobe(body, random)) for body in shot.people]
     for frame in range(shot.people[0].clip.frames):
