@@ -137,6 +137,8 @@ def live(window):
     yield from window.press("Live")
     yield from window.until(is_arm_raised)
     yield from window.screenshot("live")
+    for mesh in bpy.context.view_layer.objects.active.children:  # Each move of the pointer would wait for its drawing.
+        mesh.hide_set(True)
     yield from window.press("Record")
     yield from window.until(lambda: shown.phase in ("over", "off"))
     Path("live-address").unlink()

@@ -26,7 +26,7 @@ FAULTS = {
     "changed": ("The camera was changed.", "Wait for its picture."),
     "failed": ("The browser could not start the camera.", "Choose another on the page, or use another browser."),
 }
-_FIRST = "Waiting for the camera. Allow it on the page in your browser."
+_FIRST = "Waiting for the camera. If your browser asks, allow it."
 _NOBODY = "Nobody is in the picture."
 
 
@@ -43,14 +43,15 @@ class LiveSession:
         self._countdown, self._seconds, self._mirror = countdown, seconds, mirror
         self._camera, self._fault, self._notice = 0, "", ""
         self._heard_at = self._starts_at = 0.0
-        self._missed_since = math.inf
+        self._missed_since, self._newest_time = math.inf, -math.inf
 
     def open_camera(self) -> int:
         """Give the number that its frames must carry. The camera before it, of any tab, is no longer heard."""
         with self._lock:
             if self.phase != "waiting":
                 self.lose_camera(self._camera, "changed")
-            self._camera, self._fault, self._missed_since = self._camera + 1, "", math.inf
+            self._camera, self._fault = self._camera + 1, ""
+            self._missed_since, self._newest_time = math.inf, -math.inf
             return self._camera
 
     def lose_camera(self, camera: int, fault: str) -> None:
@@ -74,14 +75,16 @@ class LiveSession:
                 self.phase = "following"
             elif self.phase == "countdown" and frame.taken >= self._starts_at:
                 self.phase = "recording"
-            self.newest.put(frame)
+            if frame.time > self._newest_time:
+                self._newest_time = frame.time
+                self.newest.put(frame)
             if self.phase == "recording":
                 self._keep(frame)
 
     def _keep(self, frame: CameraFrame) -> None:
         kept = self.recording
         seconds = frame.time - kept.frames[0].time if kept.frames else 0
-        if self._seconds and seconds >= self._seconds:
+        if self._seconds and seconds >= self._seconds and len(kept.frames) > 1:
             self.stop()
         elif seconds >= MOST_SECONDS or len(kept.frames) >= MOST_FRAMES or kept.size > _MOST_RECORDED:
             self.stop(f"A recording can take {MOST_SECONDS // 60} minutes and {_MOST_RECORDED / 1e9:g} GB.")

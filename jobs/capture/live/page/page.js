@@ -65,6 +65,8 @@ async function grab() {
     const time = performance.now() / 1000;
     const image = await createImageBitmap(picture);
     sender.postMessage({ image, time, camera }, [image]);
+  } catch {
+    // The video has no frame yet.
   } finally {
     isGrabbing = false;
   }
@@ -83,9 +85,9 @@ function show(state) {
   message.classList.toggle("trouble", Boolean(state.trouble));
   for (const field of [cameras, mirror, countdown, seconds]) field.disabled = isBusy;
   record.disabled = state.phase !== "following";
-  record.hidden = isBusy;
   stop.hidden = !isBusy;
   again.hidden = !(state.phase === "waiting" && state.trouble);
+  record.hidden = isBusy || !again.hidden;
   if (!document.hidden) draw(state.lines ?? []);
   if (state.phase === "over") {
     message.textContent += " You can close this tab.";

@@ -1,8 +1,9 @@
 // A worker that encodes the camera's frames and sends them. A browser slows a hidden tab's timers, but not a worker's.
 
 // For the preview alone, frames are smaller, and none is encoded while Kinemime still has one waiting.
-const RECORDED = { longestSide: 1280, mostOnTheirWay: 3 };
+const RECORDED = { longestSide: 1280, mostOnTheirWay: 30 }; // So a recording outlasts a second's stall.
 const PREVIEWED = { longestSide: 960, mostOnTheirWay: 1 };
+const MOST_ENCODING = 2;
 const QUALITY = 0.8;
 const TICK = 1000 / 30;
 const IDLE = 300; // Milliseconds without a frame, after which the state is asked for.
@@ -12,6 +13,7 @@ let camera = 0;
 let limits = PREVIEWED;
 let mirror = false;
 let pulling = false;
+let encoding = 0;
 let onTheirWay = 0;
 let askedAt = 0;
 let failures = 0;
@@ -41,10 +43,8 @@ async function ask(command, values = {}, body = "") {
 const canvas = new OffscreenCanvas(1, 1);
 const context = canvas.getContext("2d", { alpha: false, willReadFrequently: true });
 
-async function send(image, width, height, time, from) {
-  const got = performance.now();
-  if (from !== camera || onTheirWay >= limits.mostOnTheirWay) return image.close();
-  onTheirWay++;
+async function encoded(image, width, height) {
+  encoding++;
   try {
     const scale = Math.min(limits.longestSide / Math.max(width, height), 1);
     [width, height] = [Math.round(scale * width), Math.round(scale * height)];
@@ -53,7 +53,18 @@ async function send(image, width, height, time, from) {
     context.drawImage(image, 0, 0, width, height);
     image.close();
     const jpeg = await canvas.convertToBlob({ type: "image/jpeg", quality: QUALITY });
-    const bytes = await jpeg.arrayBuffer(); // A browser may keep a blob on the disk.
+    return await jpeg.arrayBuffer();
+  } finally {
+    encoding--;
+  }
+}
+
+async function send(image, width, height, time, from) {
+  const got = performance.now();
+  if (from !== camera || encoding >= MOST_ENCODING || onTheirWay >= limits.mostOnTheirWay) return image.close();
+  onTheirWay++;
+  try {
+    const bytes = await encoded(image, width, height);
     await ask("frame", { camera: from, time, age: (performance.now() - got) / 1000 }, bytes);
   } finally {
     onTheirWay--;
