@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ....motion.rotations import Array, unit
+from ....retarget.rig import UP
 from .layout import BodyJoints
-from .limbs import GUESSED, SURE, FoundLimb, arm_of, leg_of
+from .limbs import GUESSED, SURE, FoundLimb, arm_of, hidden_arm, hidden_leg, leg_of
+from .orientation import SYMMETRIC
 from .sketch import SIGNS, Sketch, neck_of
 from .surface import Surface
 from .volume import Volume
@@ -18,10 +20,14 @@ _HEAD_RISE = (0.08, 0.11, 0.15)  # The head's joint over the shoulders, in their
 _COLLAR = 0.3  # Of the way from the spine to the shoulder.
 
 
-def assembled(volume: Volume, detailed: Surface, sketch: Sketch, fingers: bool) -> BodyJoints:
+def assembled(volume: Volume, detailed: Surface, sketch: Sketch) -> BodyJoints:
     """In the volume's space. `detailed` is the mesh there, with all its triangles."""
-    arms = _paired(volume, [arm_of(volume, detailed, sketch.arms[side], sign, fingers) for side, sign in SIGNS.items()])
-    legs = _paired(volume, [leg_of(volume, sketch.legs[side]) for side in SIGNS])
+    arms, legs = [], []
+    for side, sign in SIGNS.items():
+        arm, leg = sketch.arms[side], sketch.legs[side]
+        arms.append(hidden_arm(volume, arm, sign) if sketch.has_hidden_arms else arm_of(volume, detailed, arm, sign))
+        legs.append(hidden_leg(volume, leg) if sketch.has_hidden_legs else leg_of(volume, leg))
+    arms, legs = _paired(volume, arms), _paired(volume, legs)
     shoulders = np.mean([arm.heads["upper_arm"] for arm in arms], 0)
     heads, tips, confidence = _trunk(volume, np.mean([leg.heads["thigh"] for leg in legs], 0), shoulders)
     for side, arm, leg in zip(SIGNS, arms, legs, strict=True):
@@ -33,16 +39,18 @@ def assembled(volume: Volume, detailed: Surface, sketch: Sketch, fingers: bool) 
             confidence |= {f"{side}.{part}": value for part, value in limb.confidence.items()}
     for role, depth in zip(heads, volume.depth(np.array([*heads.values()])), strict=True):
         confidence[role] = confidence.get(role, SURE) if depth or role.count(".") > 1 else GUESSED
-    return BodyJoints(
-        np.eye(3), heads, tips, {side: arm.palm for side, arm in zip(SIGNS, arms, strict=True)}, confidence
-    )
+    axes = np.eye(3)
+    if volume.upright.symmetry < SYMMETRIC:
+        left = unit(sum(heads[f"left.{part}"] - heads[f"right.{part}"] for part in ("thigh", "upper_arm")) * (1, 0, 1))
+        axes = np.c_[left, UP, np.cross(left, UP)]
+    return BodyJoints(axes, heads, tips, {side: arm.palm for side, arm in zip(SIGNS, arms, strict=True)}, confidence)
 
 
 def in_mesh_space(volume: Volume, joints: BodyJoints) -> BodyJoints:
     axes = volume.upright.axes
     heads, tips = ({role: volume.to_mesh(each[role]) for role in each} for each in (joints.heads, joints.tips))
     palms = {side: axes @ palm for side, palm in joints.palms.items()}
-    return replace(joints, axes=axes, heads=heads, tips=tips, palms=palms)
+    return replace(joints, axes=axes @ joints.axes, heads=heads, tips=tips, palms=palms)
 
 
 def _trunk(
@@ -54,9 +62,9 @@ def _trunk(
         heads[role] = straight + 0.5 * (volume.behind(straight, straight[2]) - straight).clip(-0.03, 0.03)
     lowest, usual, highest = shoulders[1] * (1 + np.array(_HEAD_RISE))
     narrowest = neck_of(volume, shoulders[1] * 1.04, highest)
-    height = np.clip((narrowest + 0.02 + usual) / 2, lowest, min(highest, 0.97))
+    height = np.clip((narrowest + 0.01 + usual) / 2, lowest, min(highest, 0.97))
     neck = volume.behind(np.array([shoulders[0], min(narrowest, height - 0.015)]), shoulders[2])
-    neck[2] = shoulders[2] + 0.7 * np.clip(neck[2] - shoulders[2], -0.02, 0.06)
+    neck[2] = shoulders[2] + 0.85 * np.clip(neck[2] - shoulders[2], -0.02, 0.06)
     heads["head"] = np.array([neck[0], height, neck[2]])
     heads["neck.1"] = shoulders + 0.45 * (heads["head"] - shoulders)
     ys = np.arange(height, 1, volume.voxels.size)

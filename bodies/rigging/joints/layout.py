@@ -1,6 +1,6 @@
 """The joints of one body, in the mesh's own space and units."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,12 @@ class BodyJoints:
         """The roles that the user should check, the most doubtful first."""
         doubtful = [role for role in self.heads if self.confidence.get(role, 1) < DOUBTFUL]
         return sorted(doubtful, key=self.confidence.__getitem__)
+
+    def without_fingers(self) -> "BodyJoints":
+        heads, tips = (
+            {role: at for role, at in each.items() if role.count(".") < 2} for each in (self.heads, self.tips)
+        )
+        return replace(self, heads=heads, tips=tips)
 
     @cached_property
     def parents(self) -> dict[str, str]:

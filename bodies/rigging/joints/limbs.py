@@ -6,14 +6,17 @@ import numpy as np
 from scipy import ndimage
 
 from ....motion.rotations import Array, unit
-from ....retarget.rig import FORWARD, UP
+from ....retarget.rig import FORWARD, LEFT, UP
 from .hands import fingertip, hand_of
-from .sketch import WRIST_SHARE
+from .sketch import WRIST_SHARE, side_of
 from .surface import Surface
 from .volume import Slice, Volume
 
 SURE, GUESSED = 1.0, 0.3
 _LEAST_BEND = 0.006  # Of a limb's length: how far a knee or an elbow stands out, so that IK bends it the right way.
+_HIP_SHARE = 0.55  # Of the way from the middle of the pelvis to its side.
+_USUAL_FOOT = 0.2  # From the ankle to the tip of the toes, for the height of the hips.
+_WIDEST_FOOT = 0.16  # What is wider is a hem.
 _BALL_SHARE = 0.62  # Of the way from the ankle to the tip of the toes.
 
 
@@ -27,7 +30,7 @@ class FoundLimb:
     palm: Array = field(default_factory=lambda: -UP)
 
 
-def arm_of(volume: Volume, surface: Surface, sketch: Array, sign: int, has_fingers: bool) -> FoundLimb:
+def arm_of(volume: Volume, surface: Surface, sketch: Array, sign: int) -> FoundLimb:
     """`surface` has all the mesh's detail."""
     shoulder = volume.behind(sketch[0])
     elbow = volume.behind(sketch[1], shoulder[2])
@@ -41,14 +44,34 @@ def arm_of(volume: Volume, surface: Surface, sketch: Array, sign: int, has_finge
 
     length = np.linalg.norm(elbow - shoulder) + np.linalg.norm(wrist - elbow)
     along = unit(wrist - elbow)
-    tip = fingertip(surface, wrist, along, length * (1 / WRIST_SHARE - 1))
+    usual = length * (1 / WRIST_SHARE - 1)
+    tip = fingertip(surface, wrist, along, usual)
+    clear = 0.0
     if tip is not None:
-        wrist = _wrist(volume, wrist, along, length, np.linalg.norm(tip - wrist), reach)
+        wrist, clear = _wrist(volume, wrist, along, length, np.linalg.norm(tip - wrist), reach)
+    usual = usual if tip is None else max(usual, float(np.linalg.norm(tip - wrist)))
+    hand = hand_of(surface, wrist, along, usual, sign)
+    wrist = hand.heads.get("hand", wrist)
     elbow = _middle(shoulder, elbow, wrist, -FORWARD)
-    hand = hand_of(surface, wrist, along, length * (1 / WRIST_SHARE - 1), sign, has_fingers)
-    confidence = {"upper_arm": max(upper, lower), "forearm": max(upper, lower), "hand": lower}
+    confidence = {"upper_arm": max(upper, lower), "forearm": max(upper, lower), "hand": lower * (0.6 + 0.4 * clear)}
     heads = {"upper_arm": shoulder, "forearm": elbow, "hand": wrist}
-    return FoundLimb(heads | hand.heads, hand.tips, confidence | hand.confidence, hand.palm)
+    return FoundLimb(heads | hand.heads, hand.tips, confidence, hand.palm)
+
+
+def hidden_arm(volume: Volume, sketch: Array, sign: int) -> FoundLimb:
+    """As it was sketched, since the trunk shows nothing of it."""
+    shoulder, elbow, wrist = np.c_[sketch, np.full(3, volume.behind(sketch[1] * (0, 1))[2])]
+    heads = {"upper_arm": shoulder, "forearm": _middle(shoulder, elbow, wrist, -FORWARD), "hand": wrist}
+    tip = shoulder + (wrist - shoulder) / WRIST_SHARE
+    return FoundLimb(heads, {"hand": tip}, dict.fromkeys(heads, GUESSED), -sign * LEFT)
+
+
+def hidden_leg(volume: Volume, sketch: Array) -> FoundLimb:
+    """Straight down from the hips, where a robe shows nothing of it."""
+    hip, knee, ankle = np.c_[sketch, np.full(3, volume.behind(sketch[0])[2])]
+    ball, tip = (ankle * (1, 0.3, 1) + share * _USUAL_FOOT * hip[1] * FORWARD for share in (_BALL_SHARE, 1))
+    heads = {"thigh": hip, "shin": _middle(hip, knee, ankle, FORWARD), "foot": ankle, "toe": ball}
+    return FoundLimb(heads, {"toe": tip}, dict.fromkeys(heads, GUESSED))
 
 
 def leg_of(volume: Volume, sketch: Array) -> FoundLimb:
@@ -60,13 +83,17 @@ def leg_of(volume: Volume, sketch: Array) -> FoundLimb:
         (start, knee), upper = _centre_line(volume, hip, knee, reach, 0.3, 1.05)
         (other, ankle), lower = _centre_line(volume, knee, ankle, reach, 0, 0.95)
         knee = (knee + other) / 2
-    hip = np.array([(start[0] + hip[0]) / 2, hip[1], (start[2] + volume.behind(hip, start[2])[2]) / 2])
+    out, sign = abs(start[0] + hip[0]) / 2, 1 if hip[0] > 0 else -1
+    pelvis = _HIP_SHARE * side_of(volume, sign, hip[1] * np.array([0.95, 1, 1.05])).min()
+    out = np.clip(pelvis, out, max(1.3 * out, 0.1 * hip[1]))
+    hip = np.array([sign * out, hip[1], (start[2] + volume.behind(hip, start[2])[2]) / 2])
 
     radius = float(np.median(volume.depth(np.linspace(knee, ankle, 9)))) or 0.03
     height = min(0.03 + 0.8 * radius, 0.3 * hip[1])
     ankle = ankle + (knee - ankle) * np.clip((height - ankle[1]) / max(knee[1] - ankle[1], 1e-3), -0.5, 0.5)
-    knee = _middle(hip, knee, ankle, FORWARD)
     tip, has_foot = _toe_tip(volume, ankle, hip[1])
+    ankle = ankle + 0.1 * (tip - ankle) * (1, 0, 1)  # The calf and the heel draw the centre line behind the joint.
+    knee = _middle(hip, knee, ankle, FORWARD)
     ball = (ankle + _BALL_SHARE * (tip - ankle)) * (1, 0, 1) + tip[1] * UP
     confidence = {
         "thigh": max(upper, lower),
@@ -81,9 +108,13 @@ def feet_lead(volume: Volume, legs: dict[str, Array]) -> float:
     """How much further the feet reach ahead of the shins than behind them."""
     leads = []
     for _, knee, ankle in legs.values():
-        shin = volume.behind(0.6 * ankle + 0.4 * knee)
+        shin = volume.behind(ankle + (knee - ankle) * min(0.06 / max(knee[1] - ankle[1], 1e-3), 1))
         foot = _foot(volume, np.array([ankle[0], 0.05, shin[2]]), 0.25)
-        leads.append(np.percentile(foot[:, 2], [3, 97]).sum() - 2 * shin[2] if len(foot) else 0)
+        if not len(foot) or np.ptp(foot[:, 0]) > _WIDEST_FOOT:
+            continue
+        back, front = np.percentile(foot[:, 2], [3, 97]) - shin[2]
+        overhang = front - back - 2 * volume.depth(shin) - volume.voxels.size  # A leg that only slants has none.
+        leads.append(np.clip(front + back, -max(overhang, 0), max(overhang, 0)))
     return float(np.mean(leads)) if leads else 0.0
 
 
@@ -98,31 +129,36 @@ def _centre_line(
     """Fit a bone [2, 3] to the centres of cuts between two shares of its length, and say how well that went."""
     shares = np.linspace(first, last, 9)
     cuts = [volume.cut(start + share * (end - start), end - start, reach) for share in shares]
-    found = [(share, cut.centre) for share, cut in zip(shares, cuts, strict=True) if cut]
+    # A cut that is centred in the body's middle has both legs in it, or the trunk.
+    found = [
+        (share, cut.centre)
+        for share, cut in zip(shares, cuts, strict=True)
+        if cut and abs(cut.centre[0]) > cut.radius / 2
+    ]
     if len(found) < 3:
         return np.array([start, end]), GUESSED
     at, centres = (np.array(each) for each in zip(*found, strict=True))
     blend = np.c_[1 - at, at]
     misses, weights = centres - blend @ [start, end], np.ones(len(at))
     for _ in range(3):  # Pads and pouches move some centres. A slight pull keeps an end that no cut is near.
-        shift = np.linalg.solve(blend.T * weights @ blend + 0.05 * np.eye(2), blend.T * weights @ misses)
+        shift = np.linalg.solve(blend.T * weights @ blend + 0.15 * np.eye(2), blend.T * weights @ misses)
         weights = 1 / (1 + (np.linalg.norm(misses - blend @ shift, axis=1) / (0.2 * reach)) ** 2)
     return np.array([start, end]) + shift, float(np.interp(weights.sum(), (1, 6), (GUESSED, SURE)))
 
 
-def _wrist(volume: Volume, guess: Array, along: Array, arm: float, hand: float, reach: float) -> Array:
-    """The narrowest place near where a wrist usually is."""
+def _wrist(volume: Volume, guess: Array, along: Array, arm: float, hand: float, reach: float) -> tuple[Array, float]:
+    """The narrowest place near where a wrist usually is, and the share of that stretch that touches nothing."""
     length = arm + hand
     shares = WRIST_SHARE + np.linspace(-0.12, 0.12, 17)
     points = guess + np.outer(shares * length - arm, along)
     cuts = [volume.cut(point, along, reach) or Slice(point, 0, np.inf) for point in points]
     girths = np.array([cut.girth for cut in cuts])
-    if np.isfinite(girths).mean() < 0.6:
-        return points[len(points) // 2]
+    if (clear := float(np.isfinite(girths).mean())) < 0.6:
+        return points[len(points) // 2], clear
     costs = (
         ndimage.gaussian_filter1d(np.log(girths.clip(1e-3, reach * 2)), 1) + 0.1 * ((shares - WRIST_SHARE) / 0.04) ** 2
     )
-    return (cuts[costs.argmin()].centre + points[costs.argmin()]) / 2
+    return (cuts[costs.argmin()].centre + points[costs.argmin()]) / 2, clear
 
 
 def _middle(start: Array, bend: Array, end: Array, towards: Array) -> Array:
@@ -155,6 +191,6 @@ def _toe_tip(volume: Volume, ankle: Array, leg: float) -> tuple[Array, bool]:
     ahead = ahead[ahead[:, 2] > 0]
     level = ankle * (1, 0.3, 1)
     if not len(ahead) or (lengths := np.linalg.norm(ahead, axis=1)).max() > longest - volume.voxels.size:
-        return level + 0.2 * leg * FORWARD, False
+        return level + _USUAL_FOOT * leg * FORWARD, False
     heading = unit(ahead[lengths > 0.6 * lengths.max()].mean(0))
     return level + heading * max((ahead @ heading).max(), 0.02), True

@@ -8,10 +8,12 @@ from scipy.spatial import ConvexHull, KDTree, QhullError
 from ....motion.rotations import Array, unit
 from .surface import Surface
 
+SYMMETRIC = 0.6  # With less symmetry, the body is posed, and its mirror plane is only rough.
 _TRIED, _ROUNDS = 700, 10  # The points that are mirrored, and how often the plane is moved.
 _MATCH = 0.012  # Of the mesh's size: a mirrored point this near the surface has found its twin.
-_RIVAL = 0.6  # A plane with this share of the best one's symmetry is tried too.
-_ALIGNED, _ALIKE, _SOLE_TILT, _ROUGHLY = np.cos(np.radians([2.5, 10, 15, 25]))
+_ON_SOLE = 0.003  # Of the height.
+_RIVAL = 0.8  # A plane with this share of the best one's symmetry is tried too.
+_ALIGNED, _ALIKE, _SOLE_TILT, _ROUGHLY = np.cos(np.radians([2.5, 10, 30, 25]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +54,11 @@ def _mirror(tree: KDTree, size: float, normal: Array, likely: Array) -> tuple[Ar
         pairs = (weights[:, None] * (points - centre)).T @ (twins - centre)
         normal = np.linalg.eigh(pairs + pairs.T)[1][:, 0]
         place = float(centre @ normal)
+    symmetry = float(np.exp(-((gaps / (size * _MATCH)) ** 2)).mean())
     nearest_axis = likely[:, np.abs(normal @ likely).argmax()]
-    if abs(normal @ nearest_axis) > _ALIGNED:
+    if abs(normal @ nearest_axis) > (_ALIGNED if symmetry > SYMMETRIC else _ALIKE):
         normal, place = nearest_axis, float(centre @ nearest_axis)
-    return normal, place, float(np.exp(-((gaps / (size * _MATCH)) ** 2)).mean())
+    return normal, place, symmetry
 
 
 def _ups(points: Array, left: Array, likely: Array) -> list[Array]:
@@ -73,12 +76,13 @@ def _ups(points: Array, left: Array, likely: Array) -> list[Array]:
 
 
 def _on_soles(points: Array, left: Array, up: Array) -> Array:
-    """Seen from the side, the longest edge under the body runs from heel to toe."""
+    """Seen from the side, the soles are the edge under the body that most of the surface lies on."""
     plane = np.c_[np.cross(left, up), up]
     try:
         hull = ConvexHull(points @ plane)
     except QhullError:  # The mesh is flat.
         return up
-    normals, ends = -hull.equations[:, :2], hull.points[hull.simplices]
-    lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) * (normals[:, 1] > _SOLE_TILT)
-    return plane @ normals[lengths.argmax()] if lengths.any() else up
+    edges = hull.equations[-hull.equations[:, 1] > _SOLE_TILT]
+    touching = (hull.points @ edges[:, :2].T + edges[:, 2] > -_ON_SOLE * np.ptp(hull.points[:, 1])).sum(0)
+    touching = touching * edges[:, 1] ** 8  # The more an edge is tilted, the more must lie on it.
+    return -plane @ edges[touching.argmax(), :2] if len(edges) else up

@@ -1,6 +1,6 @@
 """The limbs as seen from the front, and a first sketch of them from the shape alone, for builds of any kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -11,12 +11,17 @@ from .volume import Volume
 SIGNS = {"left": 1, "right": -1}
 WRIST_SHARE = 0.74  # Of the way from the shoulder to the fingertips.
 _ARM_ANGLES = np.radians(np.arange(-36, 93, 4))  # Below level.
+_STEEP = np.radians(60)
+_SUNK = 0.4
+_LONGEST_NECK = 0.08  # From the shoulder joints to its narrowest place.
+_WIDEST = 1.2  # How far out a hand can be.
 _JOINED = 0.8  # The middle is this share of the thickest part of a row, or more, where the legs have become the trunk.
 _LEAST_TRUNK, _LEAST_LEG, _LEAST_ARM = 0.1, 0.06, 0.08  # Lengths.
 _THINNEST_LIMB = 0.008  # A radius. Brims and capes are thinner.
 _MOST_HIP_SHARE = 0.66  # Of the shoulders' height, as in a slim adult.
 _LEAST_STATURE = 1.9  # A whole person's shoulders are so many arms' lengths above the floor, without the hands.
-_SAME_LIMB = 0.07
+_LEAST_HUMAN_LEG = 0.2
+_SAME_LIMB = 0.07  # Two sketches whose joints are this near each other show the same limb.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,45 +31,66 @@ class Sketch:
     arms: dict[str, Array]
     legs: dict[str, Array]
     clarity: float = 0.0  # How much of the arms' length looks like an arm, in heights.
+    has_hidden_arms: bool = False  # They are where arms would hang that are sunk in the trunk.
+    has_hidden_legs: bool = False  # They are where legs usually are under a robe.
 
     def turned_round(self) -> "Sketch":
         arms, legs = (
             {side: limbs[other] * (-1, 1) for side, other in zip(SIGNS, reversed(SIGNS), strict=True) if other in limbs}
             for limbs in (self.arms, self.legs)
         )
-        return Sketch(arms, legs, self.clarity)
+        return replace(self, arms=arms, legs=legs)
 
 
-def sketch_of(volume: Volume) -> Sketch:
+def sketch_of(volume: Volume, seen: Sketch) -> Sketch:
+    """`seen` has the limbs that the pose network is sure of. The shape refines those, and supplies the rest."""
     crotch = crotch_of(volume)
     lines = {side: _leg_line(volume, sign, crotch) for side, sign in SIGNS.items()}
     found = {side: _arm(volume, sign, crotch, lines[side]) for side, sign in SIGNS.items()}
+    clarity = min(arm[1] if arm else 0 for arm in found.values())
     arms = {side: arm[0] for side, arm in found.items() if arm}
-    shoulders = max((arm[0, 1] for arm in arms.values()), default=0.75)
-    legs = {side: _leg(volume, line, shoulders) for side, line in lines.items() if line is not None}
-    return Sketch(arms, legs, min(arm[1] if arm else 0 for arm in found.values()))
-
-
-def merged(volume: Volume, shape: Sketch, seen: Sketch) -> Sketch:
-    """The pose network's limbs count where it is sure of them. The shape's refine them, if they are the same limbs."""
-    if not seen.arms:
-        return shape
-    arms = {}
     for side, arm in seen.arms.items():
-        own = shape.arms.get(side, arm)
-        arms[side] = (arm + own) / 2 if np.linalg.norm(own - arm, axis=1).max() < _SAME_LIMB else arm
-    shoulders = np.mean([arm[0] for arm in arms.values()], 0)
-    reach = np.mean([np.linalg.norm(np.diff(arm, axis=0), axis=1).sum() for arm in arms.values()])
-    if shoulders[1] < _LEAST_STATURE * reach:  # It is cut off, or it is a cartoon.
-        return Sketch(arms, shape.legs, shape.clarity)
-    usual = _MOST_HIP_SHARE * shoulders[1]
-    legs = {}
-    for side, sign in SIGNS.items():
-        hidden = np.c_[np.full(3, shoulders[0] + sign * 0.07 * shoulders[1]), usual * np.array([1, 0.55, 0.1])]
-        leg = legs[side] = seen.legs.get(side, shape.legs.get(side, hidden)).copy()
-        heights = [usual, leg[0, 1], *([shape.legs[side][0, 1]] if side in shape.legs else [])]
-        leg[0, 1] = np.mean(heights)
-    return Sketch(arms, legs, shape.clarity)
+        is_same = side in arms and np.linalg.norm(arms[side] - arm, axis=1).max() < _SAME_LIMB
+        arms[side] = 0.6 * arm + 0.4 * arms[side] if is_same else arm
+
+    has_hidden_arms = len(arms) < 2 and not seen.legs and all(line is not None for line in lines.values())
+    if has_hidden_arms:
+        arms = {side: _hanging_arm(volume, sign, crotch) for side, sign in SIGNS.items()}
+
+    shoulders = np.mean([arm[0] for arm in arms.values()], 0) if arms else np.array([0, 0.75])
+    reach = max((np.linalg.norm(np.diff(arm, axis=0), axis=1).sum() for arm in arms.values()), default=1)
+    is_tall = not has_hidden_arms and shoulders[1] > _LEAST_STATURE * reach
+    legs = {side: _leg(volume, line, shoulders[1]) for side, line in lines.items() if line is not None}
+    has_gap = volume.thickness(0, crotch / 2) == 0
+    if seen.arms and (crotch < _LEAST_HUMAN_LEG or not (is_tall or has_gap)):  # A long skirt, or the rim of a bust.
+        legs = {}
+    if is_tall and (seen.arms or (not legs and crotch < _LEAST_LEG and clarity > 2 * _LEAST_ARM)):
+        usual = {side: _usual_leg(shoulders, sign) for side, sign in SIGNS.items()}
+        known = [each for each in (seen.legs, legs, usual) if len(each) == 2]
+        height = np.mean([leg[0, 1] for each in known for leg in each.values()])
+        legs = {side: np.array([(leg[0, 0], height), *leg[1:]]) for side, leg in known[0].items()}
+        return Sketch(arms, legs, clarity, has_hidden_legs=known[0] is usual)
+    return Sketch(arms, legs, clarity, has_hidden_arms=has_hidden_arms)
+
+
+def _hanging_arm(volume: Volume, sign: int, crotch: float) -> Array:
+    """Down the side of the trunk, from under the neck to the crotch."""
+    neck = neck_of(volume, crotch + 1.5 * _LEAST_TRUNK, 0.92)
+    shoulder = _under_neck(volume, sign, neck)
+    out = side_of(volume, sign, np.array([crotch + 0.06]))[0] - 0.3 * volume.thickness(0, shoulder[1])
+    shoulder, tip = shoulder * (sign, 1), np.array([sign * max(out, shoulder[0]), crotch])
+    return shoulder + np.outer([0, WRIST_SHARE / 2, WRIST_SHARE], tip - shoulder)
+
+
+def _under_neck(volume: Volume, sign: int, neck: float) -> Array:
+    """Where a shoulder usually is, with x made positive."""
+    height = neck - 0.7 * _LONGEST_NECK
+    return np.array([0.65 * side_of(volume, sign, np.array([height]))[0], height])
+
+
+def _usual_leg(shoulders: Array, sign: int) -> Array:
+    heights = _MOST_HIP_SHARE * shoulders[1] * np.array([1, 0.55, 0.1])
+    return np.c_[np.full(3, shoulders[0] + sign * 0.07 * shoulders[1]), heights]
 
 
 def crotch_of(volume: Volume) -> float:
@@ -93,86 +119,112 @@ def _leg(volume: Volume, line: Array, shoulders: float) -> Array:
     radius = float(volume.thickness(*(0.8 * line[0] + 0.2 * line[1])))
     # The thicker the trunk is for its height, the shorter are the legs. That holds the hips up under a skirt.
     stoutness = float(np.median(volume.thickness(0, np.linspace(crotch, shoulders, 9)))) / shoulders
-    usual = shoulders * np.interp(stoutness, (0.08, 0.3), (_MOST_HIP_SHARE - 0.06, 0.4))
-    hip = np.array([line[0, 0], min(max(crotch + 0.6 * radius, usual), 0.75 * shoulders)])
+    usual = shoulders * np.interp(stoutness, (0.08, 0.3), (_MOST_HIP_SHARE - 0.06, 0.36))
+    hip = np.array([line[0, 0], min(max(crotch + min(0.6 * radius, 0.035), usual), 0.75 * shoulders)])
     ankle = line[1] + (line[0] - line[1]) * min(0.05 / crotch, 0.4)
     return np.array([hip, (hip + ankle) / 2, ankle])
 
 
 def _arm(volume: Volume, sign: int, crotch: float, leg: Array | None) -> tuple[Array, float] | None:
     """The straight line beside the trunk that runs longest on a ridge of thickness, and that length."""
-    step = volume.voxels.size
-    steps = np.arange(-1.1, 1.1, step)
+    step, places = volume.voxels.size, _beside_trunk(volume, sign, crotch, leg)
+    own = volume.thickness(sign * places[:, 0], places[:, 1])
     best, found = 0.0, None
     for angle in _ARM_ANGLES:
         along, across = np.array([np.cos(angle), -np.sin(angle)]), np.array([np.sin(angle), np.cos(angle)])
-        places = (0, 0.5) + steps[:, None, None] * across + steps[:, None] * along
-        radii = _ridges(volume, sign, places, across, crotch, leg)
-        # A thick ridge counts on the lines beside it too, since no arm is quite straight.
-        near = np.maximum(
-            ndimage.maximum_filter1d(radii, 3, 0), ndimage.maximum_filter1d(radii * (radii > 3 * step), 5, 0)
-        )
-        scores = (np.sqrt(near) + 0.3 * np.sqrt(radii)).sum(1)
-        if scores.max() > best:
-            best, found = scores.max(), (places[scores.argmax()], near[scores.argmax()], angle)
+        clearness = _ridge(volume, sign, places, own, across, may_be_sunk=leg is not None and angle > _STEEP * 0.7)
+        ridge = np.flatnonzero(clearness)
+        if not len(ridge):
+            continue
+        # Each ridge point votes for the lines that pass through the core of its flesh, since no arm is quite straight.
+        offsets = places[ridge] @ across
+        lines = np.arange(offsets.min(), offsets.max() + step, step / 2)
+        votes = (1 - ((lines[:, None] - offsets) / (0.6 * own[ridge] + step)) ** 2).clip(0)
+        if (scores := votes @ (clearness * np.sqrt(own))[ridge]).max() > best:
+            best = scores.max()
+            found = angle, along, lines[scores.argmax()] * across, ridge[votes[scores.argmax()] > 0]
     if found is None:
         return None
-    line, radii, angle = found
-    if (length := (radii > 0).sum() * step) < _LEAST_ARM:
+    angle, along, origin, ridge = found
+    ridge = ridge[np.argsort(places[ridge] @ along)]
+    first, middle, last = places[ridge[[0, len(ridge) // 2, -1]]] @ along
+    if (length := len(np.unique(np.rint(places[ridge] @ along / step))) * step) < _LEAST_ARM:
         return None
-    flesh = volume.thickness(sign * line[:, 0], line[:, 1])
-    on_ridge = np.flatnonzero(radii)
-    middle = on_ridge[len(on_ridge) // 2]
-    radius = float(np.median(radii[on_ridge[: len(on_ridge) // 2]]))
-    shoulder = line[_shoulder(volume, sign, line, on_ridge, radius, angle)]
-    tip = line[middle + np.append(flesh[middle:] < 0.25 * step, True).argmax() - 1]
-    if angle > np.radians(60):  # The line may run on into the leg.
-        tip = max(tip, line[on_ridge[-1]] + radius * (line[1] - line[0]) / step, key=lambda each: each[1])
+    radius = float(np.median(own[ridge[: len(ridge) // 2]]))
+    outwards, inwards = (origin + np.outer(middle + way * np.arange(0, 1, step), along) for way in (1, -1))
+    tip = outwards[np.append(volume.thickness(sign * outwards[1:, 0], outwards[1:, 1]) < step / 4, True).argmax()]
+    if angle > _STEEP and tip @ along > last + 2 * radius:  # The line has run on into the leg.
+        tip = origin + (last + radius) * along
+    shoulder = _shoulder(volume, sign, inwards, origin + first * along, radius, angle)
     return (shoulder + np.outer([0, WRIST_SHARE / 2, WRIST_SHARE], tip - shoulder)) * (sign, 1), float(length)
 
 
-def _ridges(volume: Volume, sign: int, places: Array, across: Array, crotch: float, leg: Array | None) -> Array:
-    """The thickness at the places [lines, steps, 2] where it falls away on both sides, as on an arm. Elsewhere 0."""
-    radii = np.zeros(places.shape[:2])
-    is_beside = (places[..., 0] > 0) & (places[..., 1] > 0.5 * crotch) & (places[..., 1] < 1)
-    radii[is_beside] = volume.thickness(*(places[is_beside] * (sign, 1)).T)
-    is_peak = (radii > _THINNEST_LIMB) & (radii >= ndimage.maximum_filter1d(radii, 3, 0))
-    peaks, own = places[is_peak], radii[is_peak]
-    offsets = np.multiply.outer(np.outer([1, -1], [0.7, 1, 1.4]), own + volume.voxels.size)[..., None] * across
-    beside = volume.thickness(sign * (peaks + offsets)[..., 0], (peaks + offsets)[..., 1]).min(1)
-    is_arm = (beside.max(0) < 0.85 * own) & (beside.min(0) < 0.4 * own)
-    is_arm &= peaks[:, 0] > volume.thickness(0, peaks[:, 1])
+def _beside_trunk(volume: Volume, sign: int, crotch: float, leg: Array | None) -> Array:
+    """The places [n, 2] of one side where an arm could be, with x made positive."""
+    step = volume.voxels.size
+    x, y = np.meshgrid(np.arange(step, _WIDEST, step), np.arange(min(crotch, 0.5) / 2, 1, step))
+    own = volume.thickness(sign * x, y)
+    is_free = (own > _THINNEST_LIMB) & (x > volume.thickness(0, y[:, :1]))
     if leg is not None:
-        leg_x = np.interp(peaks[:, 1], leg[::-1, 1], np.abs(leg[::-1, 0]))
-        is_arm &= (peaks[:, 1] > crotch + own) | (peaks[:, 0] > leg_x + 1.5 * own)
-    ridges = np.zeros_like(radii)
-    ridges[is_peak] = own * is_arm
-    return ridges
+        is_free &= (y > crotch + own) | (x > np.interp(y, leg[::-1, 1], np.abs(leg[::-1, 0])) + 1.5 * own)
+    return np.c_[x[is_free], y[is_free]]
 
 
-def _shoulder(volume: Volume, sign: int, line: Array, on_ridge: Array, radius: float, angle: float) -> int:
-    """Where on its line the arm begins: over the side of the chest, and a radius under the top of the shoulder."""
-    step, middle = volume.voxels.size, on_ridge[len(on_ridge) // 2]
-    inwards = np.arange(middle, 0, -1)
-    xs, ys = line[inwards].T
-    # The side of the chest is the last flesh of a row under the armpit, or the crease against the arm.
-    rows = ys - radius * (1.6 + 2 * np.sin(angle).clip(0))
-    columns = np.arange(0, 0.45, step)
-    chest = volume.thickness(sign * columns, rows[:, None])
-    rises = (chest > np.minimum.accumulate(chest, 1) + 0.5 * step) & (chest < 0.8 * chest[:, :1])
-    sides = columns[((chest < 0.75 * step) | rises).argmax(1)]
-    is_over_chest = xs <= sides + radius * (np.sin(angle) ** 2 - 0.6)
-    is_over_chest &= chest[:, 0] > 0.75 * step
+def _ridge(volume: Volume, sign: int, places: Array, own: Array, across: Array, may_be_sunk: bool) -> Array:
+    """1 at the places where the thickness falls away on both sides, and on one of them to nearly nothing.
 
-    higher = line[inwards] - 1.2 * radius * (line[1] - line[0]) / step
-    is_at_top = (volume.thickness(sign * higher[:, 0], higher[:, 1]) < 0.25 * step) & (inwards <= on_ridge[2])
-    neck = neck_of(volume, line[on_ridge[0], 1] + radius, 0.95)
-    return int(inwards[(is_over_chest | is_at_top | (ys > neck - radius) & (angle > 0.3) | (xs < radius)).argmax()])
+    An arm that is half sunk in a much thicker trunk only makes a ledge on its slope, which counts less.
+    """
+
+    def beside(some: Array, distances: Array) -> Array:
+        points = places[some] + np.multiply.outer([1, -1], distances)[..., None] * across
+        return volume.thickness(sign * points[..., 0], points[..., 1])
+
+    step, every, clearness = volume.voxels.size, np.arange(len(own)), np.zeros(len(own))
+    outer, inner = beside(every, np.full(1, step))
+    if may_be_sunk:
+        trunk = volume.thickness(0, places[:, 1])
+        ledges = every[(2 * own - outer - inner > 0.3 * step) & (own < 0.55 * trunk) & (own > 0.2 * trunk)]
+        further = beside(ledges, own[ledges])
+        clearness[ledges] = _SUNK * ((further[0] < 0.4 * own[ledges]) & (further[1] < 1.45 * own[ledges]))
+    peaks = every[own >= np.maximum(outer, inner)]
+    lowest = beside(peaks, np.outer([0.7, 1, 1.4], own[peaks] + step)).min(1)
+    clearness[peaks[(lowest.max(0) < 0.85 * own[peaks]) & (lowest.min(0) < 0.4 * own[peaks])]] = 1
+    return clearness
+
+
+def _shoulder(volume: Volume, sign: int, inwards: Array, first: Array, radius: float, angle: float) -> Array:
+    """Where on its line the arm begins: over the side of the chest, and a radius under the top of the shoulder.
+
+    `first` is the innermost place at which the arm stands out.
+    """
+    xs, ys = inwards.T
+    sides = side_of(volume, sign, ys - radius * (1.6 + 2 * max(np.sin(angle), 0)))
+    is_over_chest = (sides > 0) & (xs <= sides + radius * min(2.2 * np.sin(angle) ** 2 - 0.8, 0.8))
+    higher = inwards + 1.2 * radius * np.array([-np.cos(angle), np.sin(angle)])
+    is_at_top = (volume.thickness(sign * higher[:, 0], higher[:, 1]) == 0) & (ys >= first[1] - radius)
+    if angle > _STEEP / 3:  # A lowered arm may meet a wide belly long before it reaches the shoulder.
+        neck = neck_of(volume, first[1] + radius, 0.95)
+        is_over_chest &= ys > neck - max(1.4 * radius, _LONGEST_NECK)
+        is_over_chest |= is_at_top | (ys > neck - radius)
+        if xs[is_over_chest.argmax()] < 1.3 * radius or not is_over_chest.any():  # Only the hand stands out.
+            return _under_neck(volume, sign, neck)
+    return inwards[(is_over_chest | (xs < 1.3 * radius)).argmax()]
+
+
+def side_of(volume: Volume, sign: int, ys: Array) -> Array:
+    """How far out the trunk reaches at these heights: to its last flesh, or to the crease against an arm."""
+    step = volume.voxels.size
+    xs = np.arange(0, 0.45, step)
+    rows = volume.thickness(sign * xs, ys[:, None])
+    least = np.minimum.accumulate(rows, 1)
+    rises = (rows > least + 0.5 * step) & (least < 0.7 * rows[:, :1])
+    return xs[((rows < 0.75 * step) | rises | (xs == xs[-1])).argmax(1)]
 
 
 def neck_of(volume: Volume, lowest: float, highest: float) -> float:
-    """The height between these at which the body's middle is thinnest for the head above it."""
+    """The height between these at which the body is slimmest for the head above it."""
     ys = np.arange(min(lowest, 0.97), 1, volume.voxels.size)
-    radii = volume.thickness(0, ys)
+    radii = np.sqrt(volume.thickness(np.linspace(-0.25, 0.25, 51), ys[:, None]).sum(1))
     above = np.maximum.accumulate(radii[::-1])[::-1]
     return float(ys[((above - radii) * (ys <= highest)).argmax()]) if (above > radii).any() else highest

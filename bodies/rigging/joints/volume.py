@@ -14,8 +14,8 @@ from ..voxels import Voxels
 from .orientation import Upright
 from .surface import Surface
 
-ROUGH, FINE = 90, 150  # Voxels to the height.
-_MOST_VOXELS = 2_000_000
+ROUGH, FINE = 80, 150  # Voxels to the height.
+_MOST_VOXELS = 1_500_000
 _HIGHEST_PLINTH, _NARROWEST_PLINTH = 0.35, 0.075  # The latter is a radius, which two feet together stay under.
 _PEELS = (0.0, 0.3, 0.5, 0.7, 0.85)  # Shares of a limb's radius that are peeled off until it comes free.
 
@@ -35,13 +35,14 @@ class Volume:
     upright: Upright
     floor: float  # Along up, in the mesh's own space.
     detail: int = ROUGH
+    is_cut: bool = False  # Off a plinth, which leaves the soles open.
 
     @classmethod
     def of(cls, source: Surface, upright: Upright) -> "Volume":
         """Without the plinth that it may stand on."""
         whole = cls(source, upright, float((source.vertices @ upright.axes[:, 1]).min()))
         plinth = whole._plinth_top()
-        return replace(whole, floor=whole.floor + plinth * whole.height) if plinth else whole
+        return replace(whole, floor=whole.floor + plinth * whole.height, is_cut=True) if plinth else whole
 
     @cached_property
     def height(self) -> float:
@@ -71,7 +72,11 @@ class Volume:
         vertices = self.surface.vertices
         extent = np.ptp(vertices, axis=0)
         size = max(1 / self.detail, extent.max() / (4 * self.detail), np.cbrt(extent.prod() / _MOST_VOXELS))
-        return Voxels.of(vertices, self.surface.triangles, float(size))
+        voxels = Voxels.of(vertices, self.surface.triangles, float(size))
+        if self.is_cut:
+            soles = voxels.cells(np.zeros(3))[1]
+            voxels.shell[:, soles] = ndimage.binary_fill_holes(voxels.shell[:, soles : soles + 2].any(1))
+        return voxels
 
     @cached_property
     def _thickness(self) -> Array:
@@ -124,11 +129,17 @@ class Volume:
         """A plinth is a wide slab that narrows at once to the ankles. Without one, this is 0."""
         shell, size, bottom = self.voxels.shell, self.voxels.size, self.voxels.origin[1]
         layers = np.moveaxis(shell, 1, 0)[: int((_HIGHEST_PLINTH - bottom) / size)]
-        radii = np.array([ndimage.distance_transform_edt(ndimage.binary_fill_holes(each)).max() for each in layers])
+        radii = np.array([_widest_circle(layer) for layer in layers])
         radii, above = radii[:-3] * size, radii[3:] * size
         tops = np.flatnonzero((radii > _NARROWEST_PLINTH + size) & (above < 0.5 * radii))
         if not len(tops):
             return 0.0
         heights = self.surface.samples[:, 1]
-        counts, edges = np.histogram(heights, 12, (bottom + (tops[-1] - 1) * size, bottom + (tops[-1] + 1) * size))
-        return float(edges[counts.argmax() + 1])
+        near = heights[np.abs(heights - bottom - tops[-1] * size) < 1.5 * size]
+        return float(np.median(near)) + size / 4 if len(near) else 0.0
+
+
+def _widest_circle(outline: Array) -> float:
+    """Its radius in voxels, within the outlines of a layer."""
+    filled = ndimage.binary_fill_holes(outline[ndimage.find_objects(outline * 1)[0]]) if outline.any() else outline
+    return float(ndimage.distance_transform_edt(np.pad(filled, 1)).max())
