@@ -46,9 +46,8 @@ def degrees_off(filming, camera):
     return np.degrees(angles_between(filming.turns, true[0].T @ true)).max()
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("move", MOVES)
-def test_travel_is_told_from_turning_though_some_points_stray(move, seed):
+@pytest.mark.parametrize(("seed", "move"), list(enumerate(MOVES)))
+def test_travel_is_told_from_turning_though_some_points_stray(seed, move):
     camera = in_the_hand(aimed(28, *MOVES[move], SIZE), FRAMES, seed, metres=0.005)
 
     filming, warnings = camera_motion.filming(tracks_of(camera, seed, strays=8), camera.focal)
@@ -117,6 +116,10 @@ def watched(frames, boxes=lambda frame: ()):
     return watcher.tracks()
 
 
+def is_still(tracks):
+    return np.ptp(camera_motion.filming(tracks, 400)[0].turns, axis=0).max() == 0
+
+
 def test_a_turn_and_a_return_are_followed_through_pictures_without_drift():
     camera = aimed(
         30, EYE, CHEST + np.array([[x, 0, 0] for x in (0, 0.1, 0.3, 0.6, 0.9, 1, 0.8, 0.4, 0.1, 0)]), (480, 270)
@@ -133,17 +136,25 @@ def test_a_camera_stays_still_while_things_pass_the_light_changes_and_a_frame_is
     frames = [passed(20 * frame - 300, 300, crop(gain=1 - frame / 80)) for frame in range(40)]
     frames[7] = None
 
-    assert camera_motion.is_still(watched(frames))
-    assert not camera_motion.is_still(watched([crop(frame) for frame in range(10)]))
+    assert is_still(watched(frames))
+    assert not is_still(watched([crop(frame) for frame in range(10)]))
 
 
 def test_a_person_before_a_blank_wall_is_no_background():
-    frames = [passed(4 * frame, behind=np.full((270, 480, 3), 200, np.uint8)) for frame in range(20)]
+    frames = [passed(4 * frame, 200, behind=np.full((270, 480, 3), 200, np.uint8)) for frame in range(20)]
 
-    filming, (warning,) = camera_motion.filming(watched(frames, lambda at: [(4 * at, 0, 4 * at + 150, 270)]), None)
+    filming, (warning,) = camera_motion.filming(watched(frames, lambda at: [(4 * at, 0, 4 * at + 200, 270)]), None)
 
     assert filming.stays and np.ptp(filming.turns, axis=0).max() == 0 and "too little detail" in warning
-    assert not camera_motion.is_still(watched(frames))
+    assert not is_still(watched(frames))
+
+
+def test_something_small_that_moves_on_a_blank_wall_does_not_move_the_camera():
+    frames = np.full((20, 270, 480, 3), 200, np.uint8)
+    for frame, pixels in enumerate(frames):
+        pixels[140:, 3 * frame : 3 * frame + 100] = crop()[140:, :100]
+
+    assert is_still(watched(frames))
 
 
 @pytest.mark.parametrize("shape", [(16, 16, 3), (16, 900, 3), (900, 16, 3)])

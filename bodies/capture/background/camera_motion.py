@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
-from ....motion.rotations import Array
+from ....motion.rotations import Array, angles_between
 from ....motion.warp import runs
 from ..picture import focal_in_pixels
 from ..world.observations import Filming
@@ -13,6 +13,7 @@ from .tracks import FEWEST, Tracks
 USUAL_LENS = 32.0  # mm. A phone's main camera, cropped as it is to steady a video.
 _STILL = 0.5  # Grains: the furthest that most points of a still camera stray.
 _JOLT = 0.1  # Seconds for which they may stray further.
+_GRID, _WIDELY = 4, 5  # What moves in fewer cells of a grid with this side may be a shadow, a door or a skirt.
 _TRAVEL = 0.025  # Of the background's depth.
 _KNOWN_LENS, _LIKELY_LENS = 0.02, 0.06  # The largest doubts of a focal length that is final, and that beats a guess.
 _LENS_SECONDS = 10  # The depths of no more footage than this are solved for the lens.
@@ -30,9 +31,10 @@ _LOST_BACKGROUND = (
 def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
     """What the background of one shot says of its camera, and warnings. `focal` is in pixels, if it is known."""
     guess, rows = focal or focal_in_pixels(USUAL_LENS, tracks.size), len(tracks)
-    is_blind = (tracks.names >= 0).sum(1) < FEWEST
-    if is_still(tracks):
-        said = [_NO_BACKGROUND] if is_blind.mean() > 0.5 and rows > _BLIND * tracks.rate else []
+    is_blind, stirring = (tracks.names >= 0).sum(1) < FEWEST, _stirring(tracks)
+    if (stirring >= _WIDELY).sum() <= _JOLT * tracks.rate:
+        is_doubtful = (is_blind | (stirring > 0)).sum() > max(rows / 2, _BLIND * tracks.rate)
+        said = [_NO_BACKGROUND] if is_doubtful else []
         return Filming.still(tracks.size, guess, tracks.rate, rows, bool(focal)), said
 
     shown = turning.lens(tracks)  # A lens that is stated may be a little wrong, and that is no parallax.
@@ -48,6 +50,8 @@ def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
     longest = max((run.stop - run.start for run in runs(is_blind)), default=0) / tracks.rate
     said = [_LOST_BACKGROUND.format(longest)] if longest > _BLIND else []
     axes = _filled_in(axes, is_measured)
+    if stays and not said and angles_between(axes, axes[0]).max() * focal < 2 * _STILL * tracks.grain:
+        return Filming.still(tracks.size, focal, tracks.rate, rows, knows_lens), []
     return Filming(tracks.size, focal, tracks.rate, axes[0].T @ axes, stays and not said, knows_lens), said
 
 
@@ -57,15 +61,15 @@ def _lens_by_depths(tracks: Tracks, guess: float) -> tuple[float, bool]:
     return journey.views.focal if journey.lens_doubt < _LIKELY_LENS else guess, journey.lens_doubt < _KNOWN_LENS
 
 
-def is_still(tracks: Tracks) -> bool:
-    """Whether most points stay where they were first seen. So does a camera that shows no background."""
+def _stirring(tracks: Tracks) -> Array:
+    """[frames]: over how many cells of a grid the points have left their first places, where most of them have."""
     _, firsts, points = np.unique(tracks.names, return_index=True, return_inverse=True)
-    strayed = np.linalg.norm(
-        tracks.pixels - tracks.pixels.reshape(-1, 2)[firsts][points.reshape(len(tracks), -1)], axis=-1
-    )
-    is_seen = tracks.names >= 0
-    moving = (is_seen & (strayed > _STILL * tracks.grain)).sum(1)
-    return bool(((2 * moving > is_seen.sum(1)) & (moving >= FEWEST)).sum() <= _JOLT * tracks.rate)
+    starts, is_seen = tracks.pixels.reshape(-1, 2)[firsts][points.reshape(len(tracks), -1)], tracks.names >= 0
+    moving = is_seen & (np.linalg.norm(tracks.pixels - starts, axis=-1) > _STILL * tracks.grain)
+    cells = (_GRID * (tracks.pixels / tracks.size + 0.5)).astype(int).clip(0, _GRID - 1) @ (1, _GRID)
+    covered = np.zeros((len(tracks), _GRID**2), bool)
+    covered[np.nonzero(moving)[0], cells[moving]] = True
+    return covered.sum(1) * (2 * moving.sum(1) > is_seen.sum(1))
 
 
 def _filled_in(axes: Array, is_measured: Array) -> Array:

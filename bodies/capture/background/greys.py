@@ -7,14 +7,14 @@ from ....motion.rotations import Array
 
 def halved(grey: Array) -> Array:
     rows, columns = (side // 2 * 2 for side in grey.shape)
-    pairs = grey[:rows:2, :columns] + grey[1:rows:2, :columns]
+    pairs = np.add(grey[:rows:2, :columns], grey[1:rows:2, :columns], dtype=np.float32)
     return 0.25 * (pairs[:, ::2] + pairs[:, 1::2])
 
 
 def sampled(pixels: Array, side: int) -> tuple[Array, int]:
     """The green of every n-th pixel, so that about `side` are left along the longer edge, and that n."""
     stride = max(round(max(pixels.shape[:2]) / side), 1)
-    return pixels[::stride, ::stride, 1].astype(np.float32), stride
+    return pixels[::stride, ::stride, 1], stride
 
 
 def best_shift(before: Array, after: Array) -> Array:

@@ -17,6 +17,7 @@ _UNMOVED = 0.25
 _DEFORMED = 4.0  # After moving this far, the points' surroundings look different, and are taken anew.
 _APART = 8.0  # The least distance between two points.
 _NEAR, _FAR = (1, 0, 0), (2, 2, 1, 0, 0)  # The levels at which a point is sought in turn, first and then further off.
+_LOOSE = 0.1  # Of a box's shorter side: how far hair and clothes may reach out of it.
 _THINNED = 0.75  # New points are sought once only this share is left.
 _PATIENCE = 1.5  # Seconds for which a still camera waits for hidden points to show again.
 _PROBATION, _UNLIKE = 0.25, 0.7  # For these seconds, a new point must move as its neighbours do, within this distance.
@@ -29,9 +30,10 @@ class Watcher:
     def __init__(self, interval: float) -> None:
         self._interval, self._size = interval, (1, 1)
         self._rows: list[tuple[Array, Array]] = []
-        self._names, self._is_seen = np.full(SLOTS, -1, np.int32), np.zeros(SLOTS, bool)
+        self._names: Array = np.full(SLOTS, -1, np.int32)
+        self._is_seen: Array = np.zeros(SLOTS, bool)
         self._points, self._speeds = np.zeros((SLOTS, 2)), np.zeros((SLOTS, 2))
-        self._ages = np.zeros(SLOTS)  # Seconds for which each point has been followed.
+        self._ages: Array = np.zeros(SLOTS)  # Seconds for which each point has been followed.
         self._templates: Templates | None = None
         self._last: Pyramid | None = None
         self._named, self._full = 0, 0  # How many points there were in all, and after the last search.
@@ -45,6 +47,7 @@ class Watcher:
         grey, stride = greys.sampled(picture.pixels, 2 * SIDE)
         now, self._size = Pyramid(greys.halved(grey)), picture.size
         boxes = np.reshape(list(people), (-1, 2, 2)) / (2 * stride)
+        boxes += _LOOSE * np.diff(boxes, axis=1).min(2, keepdims=True) * [[-1], [1]]
         if self._templates:
             self._follow(self._templates, now, boxes)
         self._renew(now, boxes)
