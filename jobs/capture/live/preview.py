@@ -13,7 +13,7 @@ from .following import DetailReader, Details, Follower
 from .frames import CameraFrame, Newest
 from .models import LiveModel
 from .session import LiveSession
-from .watching import Sight, Watcher
+from .watching import LiveWatcher, Sight
 
 _POLL = 0.05  # Seconds
 
@@ -36,7 +36,7 @@ class Preview:
         """`show` is called in one of the threads. Without it, only the landmarks are found."""
         self.error: Exception | None = None
         self._session, self._model, self._show = session, model, show
-        self._watcher, self._details = Watcher(lens), DetailReader()
+        self._watcher, self._details = LiveWatcher(lens), DetailReader()
         self._followers: dict[int, Follower] = {}
         self._stopped = threading.Event()
         steps: list[Callable[[Any], Any]] = [self._look, self._solve, self._pose] if show else [self._look]

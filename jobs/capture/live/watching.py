@@ -74,7 +74,7 @@ class Sight:
         return (self.person.visibility > _SEEN) & ((pixels >= 0) & (pixels <= self.picture.size)).all(1)
 
 
-class Watcher:
+class LiveWatcher:
     def __init__(self, lens: float | None) -> None:
         self._lens, self._looks, self._source = lens, 0, (0, (0, 0))
         self._looked_at, self._pace, self._takes_turns = 0.0, _QUICK, False
