@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...bodies.rigging.joints.sketch import Sketch
-from ...bodies.rigging.joints.surface import Surface
+from ...bodies.rigging.joints.surface import MeshSurface
 from ...engine.mediapipe.draft import NAMES, Landmarks
 from ...engine.mediapipe.regions import Region
 from ...motion.rotations import Array, unit
@@ -28,13 +28,13 @@ class NetworkOpinion:
     facing: float  # Above 0 if the character seems to face +Z, and below 0 for -Z. It stays within about 1.
 
 
-def opinion_of(surface: Surface) -> NetworkOpinion:
+def opinion_of(surface: MeshSurface) -> NetworkOpinion:
     """Look at an upright surface from +Z and from -Z."""
     low, high = surface.vertices.min(0), surface.vertices.max(0)
     centre, side = (low + high) / 2, _MARGIN * float((high - low)[:2].max())
     arms, legs, facing = [], [], 0.0
     for turn in (np.ones(3), _TURNED_ROUND):
-        seen = _look(Surface(surface.vertices * turn, surface.triangles), centre * turn, side)
+        seen = _look(MeshSurface(surface.vertices * turn, surface.triangles), centre * turn, side)
         places = centre[:2] + ((seen.pixels + 0.5) / _PIXELS - 0.5) * side * (turn[0], -1)
         faces_z = places[_ARMS[0, 0], 0] > places[_ARMS[1, 0], 0]
         for limbs, marks in ((arms, _ARMS), (legs, _LEGS)):
@@ -48,7 +48,7 @@ def opinion_of(surface: Surface) -> NetworkOpinion:
     return NetworkOpinion(Sketch(_agreed(arms), _agreed(legs)), float(np.clip(facing, -1, 1)))
 
 
-def _look(surface: Surface, centre: Array, side: float) -> Landmarks:
+def _look(surface: MeshSurface, centre: Array, side: float) -> Landmarks:
     depths = surface.depths(_PIXELS, centre, side)
     down, right = np.gradient(np.nan_to_num(depths, nan=surface.vertices[:, 2].min()), side / _PIXELS)
     light = (unit(np.stack([-right, down, np.ones_like(down)], -1)) @ _LIGHT).clip(0)

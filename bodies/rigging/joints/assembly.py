@@ -10,7 +10,7 @@ from .layout import BodyJoints
 from .limbs import GUESSED, SURE, FoundLimb, arm_of, hidden_arm, hidden_leg, leg_of
 from .orientation import SYMMETRIC
 from .sketch import SIGNS, Sketch, neck_of
-from .surface import Surface
+from .surface import MeshSurface
 from .volume import Volume
 
 _MIRROR = np.array([-1, 1, 1])
@@ -20,7 +20,7 @@ _HEAD_RISE = (0.08, 0.11, 0.15)  # The head's joint over the shoulders, in their
 _COLLAR = 0.3  # Of the way from the spine to the shoulder.
 
 
-def assembled(volume: Volume, detailed: Surface, sketch: Sketch) -> BodyJoints:
+def assembled(volume: Volume, detailed: MeshSurface, sketch: Sketch) -> BodyJoints:
     """In the volume's space. `detailed` is the mesh there, with all its triangles."""
     arms, legs = [], []
     for side, sign in SIGNS.items():

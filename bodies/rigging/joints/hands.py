@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from ....motion.rotations import Array, swing, unit
 from ....retarget.rig import FORWARD, LEFT, UP
 from ....retarget.roles.names import FINGERS
-from .surface import Surface
+from .surface import MeshSurface
 
 # Lengths are in those of the hand.
 _FURTHEST = 1.7  # What reaches further from the wrist is no hand, but a thigh or a prop.
@@ -34,13 +34,13 @@ class FoundHand:
     palm: Array
 
 
-def fingertip(surface: Surface, wrist: Array, along: Array, usual: float) -> Array | None:
+def fingertip(surface: MeshSurface, wrist: Array, along: Array, usual: float) -> Array | None:
     """The far end of a hand whose length is about `usual`, unless it is one with something else."""
     skin = _skin(surface, wrist, along, usual)
     return None if skin is None else _far_end(skin.vertices, wrist, along)
 
 
-def hand_of(surface: Surface, wrist: Array, along: Array, usual: float, sign: int) -> FoundHand:
+def hand_of(surface: MeshSurface, wrist: Array, along: Array, usual: float, sign: int) -> FoundHand:
     """`sign` is 1 for the left hand and -1 for the right. A mitten, even with a thumb, gets no fingers."""
     palm, forearm = swing(sign * LEFT, along) @ -UP, along
     cuff = wrist - _CUFF * usual * forearm  # The wrist may be misplaced, and the thumb must not be cut off.
@@ -102,7 +102,7 @@ def _far_end(points: Array, wrist: Array, along: Array) -> Array:
     return wrist + direction * ((points - wrist) @ direction).max()
 
 
-def _skin(surface: Surface, wrist: Array, along: Array, usual: float) -> Surface | None:
+def _skin(surface: MeshSurface, wrist: Array, along: Array, usual: float) -> MeshSurface | None:
     """The pieces of surface beyond the wrist that end within a hand's reach, welded and in small triangles."""
     offsets = surface.vertices - wrist
     is_near = (offsets @ along > 0) & (np.linalg.norm(offsets, axis=1) < _FURTHEST * usual)
@@ -124,7 +124,7 @@ def _skin(surface: Surface, wrist: Array, along: Array, usual: float) -> Surface
     return skin.only(((skin.vertices - wrist) @ along > 0)[skin.triangles].any(1))
 
 
-def _divided(skin: Surface, longest: float) -> Surface:
+def _divided(skin: MeshSurface, longest: float) -> MeshSurface:
     """Halve each triangle across its longest edge until that is short."""
     corners = skin.vertices[skin.triangles]
     while len(corners) < _MOST_TRIANGLES:
@@ -135,10 +135,10 @@ def _divided(skin: Surface, longest: float) -> Surface:
         first, second, third = np.take_along_axis(corners[is_long], order[..., None], 1).swapaxes(0, 1)
         halves = [np.stack([end, (first + second) / 2, third], 1) for end in (first, second)]
         corners = np.concatenate([corners[~is_long], *halves])
-    return Surface(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3)).welded(longest / 100)
+    return MeshSurface(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3)).welded(longest / 100)
 
 
-def _edges(skin: Surface) -> sparse.csr_matrix:
+def _edges(skin: MeshSurface) -> sparse.csr_matrix:
     return _graph(skin.vertices, skin.triangles.ravel(), np.roll(skin.triangles, 1, 1).ravel())
 
 
@@ -148,7 +148,7 @@ def _graph(points: Array, starts: Array, ends: Array) -> sparse.csr_matrix:
     return sparse.csr_matrix((lengths, (starts, ends)), (len(points),) * 2)
 
 
-def _joined(skin: Surface, reach: float) -> sparse.csr_matrix:
+def _joined(skin: MeshSurface, reach: float) -> sparse.csr_matrix:
     """The edges, with links between loose pieces where they touch most. A robot's finger then hangs on its knuckle."""
     points, graph = skin.vertices, _edges(skin)
     count, pieces = connected_components(graph, directed=False)
@@ -164,7 +164,7 @@ def _joined(skin: Surface, reach: float) -> sparse.csr_matrix:
     return graph + _graph(points, starts[is_kept], ends[is_kept])
 
 
-def _digits(skin: Surface, wrist: Array, along: Array, length: float) -> list[Array]:
+def _digits(skin: MeshSurface, wrist: Array, along: Array, length: float) -> list[Array]:
     """The centre line [n, 3] of each part that stands free, from where it leaves the palm to its tip."""
     points, graph = skin.vertices, _joined(skin, _TOUCHING * length)
     ahead = (points - wrist) @ along

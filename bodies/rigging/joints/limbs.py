@@ -9,7 +9,7 @@ from ....motion.rotations import Array, unit
 from ....retarget.rig import FORWARD, LEFT, UP
 from .hands import fingertip, hand_of
 from .sketch import WRIST_SHARE, side_of
-from .surface import Surface
+from .surface import MeshSurface
 from .volume import Slice, Volume
 
 SURE, GUESSED = 1.0, 0.3
@@ -30,7 +30,7 @@ class FoundLimb:
     palm: Array = field(default_factory=lambda: -UP)
 
 
-def arm_of(volume: Volume, surface: Surface, sketch: Array, sign: int) -> FoundLimb:
+def arm_of(volume: Volume, surface: MeshSurface, sketch: Array, sign: int) -> FoundLimb:
     """`surface` has all the mesh's detail."""
     shoulder = volume.behind(sketch[0])
     elbow = volume.behind(sketch[1], shoulder[2])

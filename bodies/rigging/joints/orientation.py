@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from ....motion.rotations import Array, unit
-from .surface import Surface
+from .surface import MeshSurface
 
 SYMMETRIC = 0.6  # With less symmetry, the body is posed, and its mirror plane is only rough.
 _TRIED, _ROUNDS = 700, 10  # The points that are mirrored, and how often the plane is moved.
@@ -25,7 +25,7 @@ class Upright:
     symmetry: float  # The share of the surface that has a twin.
 
 
-def uprights(surface: Surface, likely: Array) -> list[Upright]:
+def uprights(surface: MeshSurface, likely: Array) -> list[Upright]:
     """The likeliest first. `likely` has the usual left, up and forward."""
     points = surface.samples
     tree, found = KDTree(points), list[Upright]()

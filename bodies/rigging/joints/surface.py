@@ -18,7 +18,7 @@ _DEPTH_STEPS = 4000  # What the rasteriser's values can hold.
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class MeshSurface:
     vertices: Array  # [vertices, 3]
     triangles: Array  # [triangles, 3]
 
@@ -43,22 +43,22 @@ class Surface:
         chosen = random.choice(len(self.areas), _SAMPLES, p=self.areas / self.areas.sum())
         return np.einsum("nc,ncx->nx", random.dirichlet(np.ones(3), _SAMPLES), self.vertices[self.triangles[chosen]])
 
-    def only(self, kept: Array) -> "Surface":
+    def only(self, kept: Array) -> "MeshSurface":
         """These triangles, and the vertices that they use."""
         triangles, used = self.triangles[kept], np.zeros(len(self.vertices), bool)
         used[triangles] = True
-        return Surface(self.vertices[used], (used.cumsum() - 1)[triangles])
+        return MeshSurface(self.vertices[used], (used.cumsum() - 1)[triangles])
 
-    def welded(self, cell: float) -> "Surface":
+    def welded(self, cell: float) -> "MeshSurface":
         """Merge the vertices that share a cell of a grid."""
         cells = np.rint((self.vertices - self.vertices.min(0)) / cell).astype(np.int64)
         merged = np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1), return_inverse=True)[1]
         sums = np.column_stack([np.bincount(merged, each) for each in self.vertices.T])
         triangles = merged[self.triangles]
         is_whole = (triangles != np.roll(triangles, 1, 1)).all(1)
-        return Surface(sums / np.bincount(merged)[:, None], triangles).only(is_whole)
+        return MeshSurface(sums / np.bincount(merged)[:, None], triangles).only(is_whole)
 
-    def thinned(self) -> "Surface":
+    def thinned(self) -> "MeshSurface":
         """Enough triangles for all but the fingers, which bounds the time."""
         return self if len(self.triangles) <= _MOST_TRIANGLES else self.welded(self.size / _THINNED_CELLS)
 
@@ -72,9 +72,9 @@ class Surface:
         return np.where(drawn < 0, np.nan, z.min() + drawn * step)
 
 
-def character_in(vertices: Array, triangles: Array) -> Surface:
+def character_in(vertices: Array, triangles: Array) -> MeshSurface:
     """Leave out broken triangles, a ground plane, and small things far away."""
-    surface = Surface(np.asarray(vertices, float).reshape(-1, 3), np.asarray(triangles, np.int64).reshape(-1, 3))
+    surface = MeshSurface(np.asarray(vertices, float).reshape(-1, 3), np.asarray(triangles, np.int64).reshape(-1, 3))
     surface = surface.only(np.isfinite(surface.vertices).all(1)[surface.triangles].all(1))
     if not surface.areas.any():
         raise NoHumanoid("it has no faces")
@@ -87,7 +87,7 @@ def character_in(vertices: Array, triangles: Array) -> Surface:
     return surface
 
 
-def _ground(surface: Surface) -> Array:
+def _ground(surface: MeshSurface) -> Array:
     """The triangles of one plane that has over a third of the area, with all the rest on one side of it."""
     most = surface.areas.argmax()
     normal, size = unit(surface.normals[most]), surface.size
@@ -97,7 +97,7 @@ def _ground(surface: Surface) -> Array:
     return is_flat & (is_outermost and surface.areas[is_flat].sum() > surface.areas.sum() / 3)
 
 
-def _in_large_clumps(surface: Surface) -> Array:
+def _in_large_clumps(surface: MeshSurface) -> Array:
     low, cell = surface.vertices.min(0), surface.size / _CLUMP_CELLS
     corners, samples = (tuple(((points - low) / cell).astype(int).T) for points in (surface.vertices, surface.samples))
     taken = np.zeros((_CLUMP_CELLS + 1,) * 3, bool)

@@ -12,7 +12,7 @@ from scipy import ndimage
 from ....motion.rotations import Array, unit
 from ..voxels import Voxels
 from .orientation import Upright
-from .surface import Surface
+from .surface import MeshSurface
 
 ROUGH, FINE = 80, 150  # Voxels to the height.
 _MOST_VOXELS = 1_500_000
@@ -31,14 +31,14 @@ class Slice:
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    source: Surface  # In the mesh's own space.
+    source: MeshSurface  # In the mesh's own space.
     upright: Upright
     floor: float  # Along up, in the mesh's own space.
     detail: int = ROUGH
     is_cut: bool = False  # Off a plinth, which leaves the soles open.
 
     @classmethod
-    def of(cls, source: Surface, upright: Upright) -> "Volume":
+    def of(cls, source: MeshSurface, upright: Upright) -> "Volume":
         """Without the plinth that it may stand on."""
         whole = cls(source, upright, float((source.vertices @ upright.axes[:, 1]).min()))
         plinth = whole._plinth_top()
@@ -56,15 +56,15 @@ class Volume:
     def to_mesh(self, point: Array) -> Array:
         return self.upright.axes @ (point * self.height + (self.upright.middle, self.floor, 0))
 
-    def stood(self, surface: Surface) -> Surface:
+    def stood(self, surface: MeshSurface) -> MeshSurface:
         """A surface of the mesh's space in this one, without what is below the floor."""
         vertices = (surface.vertices @ self.upright.axes - (self.upright.middle, self.floor, 0)) / self.height
         is_above = (vertices[:, 1] > 0.002)[surface.triangles].any(1) | (vertices[:, 1].min() > -1e-6)
         vertices[:, 1] = vertices[:, 1].clip(min=0)
-        return Surface(vertices, surface.triangles).only(is_above)
+        return MeshSurface(vertices, surface.triangles).only(is_above)
 
     @cached_property
-    def surface(self) -> Surface:
+    def surface(self) -> MeshSurface:
         return self.stood(self.source)
 
     @cached_property
