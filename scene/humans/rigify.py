@@ -1,4 +1,4 @@
-"""The human's armature as a Rigify metarig, and the control rig that Rigify generates from it."""
+"""An armature as a Rigify metarig, and the control rig that Rigify generates from it."""
 
 import importlib
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from ...errors import KinemimeError
 from ..files.importing import cause
 from ..rigs.mannequin import editing
 
-_TEXT = "bind_human.py"
+_TEXT = "bind_meshes.py"
 _BIND = """\
 # Rigify runs this after Generate Rig. It moves the metarig's meshes to the control rig.
 import bpy
@@ -31,7 +31,9 @@ for metarig in bpy.data.objects:
             if modifier.type == "ARMATURE" and modifier.object == metarig:
                 modifier.object = rig
         if mesh.parent == metarig:
+            offset = mesh.matrix_parent_inverse.copy()
             mesh.parent = rig
+            mesh.matrix_parent_inverse = offset
     metarig.hide_set(True)
 """
 

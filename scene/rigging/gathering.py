@@ -16,6 +16,7 @@ from . import choosing, shapes
 
 _TOUCH = 0.02  # Of the larger mesh's size.
 _FLAT = 0.05  # A floor's or a wall's thickness, in its widths.
+_LARGER, _LARGER_IF_FLAT = 12, 1.5  # Times as large as the rest. A body is some ten times its hand, and a cape is flat.
 _FACES_OF_A_BOX = 12
 _MOST_PARTS = 200  # A mesh that touches more is scenery.
 
@@ -55,14 +56,21 @@ def may_be_a_body(items: Sequence[Object]) -> bool:
 def without_scenery(items: Sequence[Object]) -> list[Object]:
     """Leave out floors, walls, pedestals and rooms."""
     boxes = {item: _box(item) for item in items}
-    main = max(items, key=lambda item: (not _is_flat(boxes[item]), len(item.data.vertices)))
-    kept = [item for item in items if item == main or not _dwarfs(boxes[item], boxes[main])]
+    main = max(items, key=lambda item: (not _is_flat(boxes[item]), importance(item)))
+    kept = [item for item in items if item == main or not _dwarfs(boxes[item], boxes[main], flat=np.inf)]
+    body = _around([boxes[item] for item in kept if item == main or not _is_flat(boxes[item])])
+    kept = [item for item in kept if item == main or not _dwarfs(boxes[item], body)]
     for item in [each for each in kept if each != main]:
         rest = np.concatenate([boxes[other] for other in kept if other != item])
         is_under = boxes[item][1, 2] < rest[:, 2].min() + _TOUCH * np.ptp(rest[:, 2])
         if is_under and _is_slab(item, boxes[item]):
             kept.remove(item)
     return kept
+
+
+def importance(item: Object) -> float:
+    """An eye has many vertices and a room is large, but a body is both."""
+    return len(item.data.vertices) * _size(_box(item))
 
 
 def _touching(first: Object) -> list[Object]:
@@ -81,7 +89,8 @@ def _touching(first: Object) -> list[Object]:
         return samples[item]
 
     for item in found:
-        for other in [each for each in others if each not in found and not _dwarfs(boxes[each], boxes[first])]:
+        so_far = _around([boxes[each] for each in found])
+        for other in [each for each in others if each not in found and not _dwarfs(boxes[each], so_far)]:
             small, large = sorted((item, other), key=lambda each: _size(boxes[each]))
             reach = _TOUCH * _size(boxes[large])
             if (boxes[item][0] < boxes[other][1] + reach).all() and (boxes[other][0] < boxes[item][1] + reach).all():
@@ -109,9 +118,12 @@ def _is_flat(box: Array) -> bool:
     return bool(thinnest <= _FLAT * middle)
 
 
-def _dwarfs(box: Array, other: Array) -> bool:
-    """A body is at most some ten times as large as its head or a hand, and never flat."""
-    return _size(box) > (1.5 if _is_flat(box) else 12) * _size(other)
+def _around(boxes: Sequence[Array]) -> Array:
+    return np.array([np.min(boxes, (0, 1)), np.max(boxes, (0, 1))])
+
+
+def _dwarfs(box: Array, other: Array, flat: float = _LARGER_IF_FLAT) -> bool:
+    return _size(box) > (flat if _is_flat(box) else _LARGER) * _size(other)
 
 
 def _is_slab(item: Object, box: Array) -> bool:

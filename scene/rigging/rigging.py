@@ -53,20 +53,22 @@ class Rigging:
         place = building.placement(joints, building.origin(joints, self.vertices))
         earlier = {rig.name for item in meshes if (rig := selection.armature_of(item)) and rig != armature}
         warnings = [f'The old armature "{name}" and its actions no longer move the mesh.' for name in earlier]
+        warnings += _prepare(meshes)
+        renamed: list[str] = []
         with shapes.at_rest(meshes):
             armature = armature or building.new_armature(meshes, self._skeleton, place)
             building.set_bones(armature, joints, floor)
             names, start = [building.names_of(armature)[role] for role in joints.heads], 0
             for item, shape in zip(meshes, self._shapes, strict=True):
                 own, start = start + shape.own, start + len(shape.vertices)
-                warnings += _prepare(item)
-                if renamed := groups.write(item, names, skin.bones[own], skin.weights[own], armature.data.bones.keys()):
-                    warnings.append(
-                        f'Your own weights in {listed(renamed)} of "{item.name}" are still there, with'
-                        f' "{groups.KEPT_ENDING.strip()}" after the names. The bones use new groups.'
-                    )
+                renamed += groups.write(item, names, skin.bones[own], skin.weights[own], armature.data.bones.keys())
                 building.tie(item, armature, meshes)
         bpy.context.view_layer.update()
+        if renamed:
+            warnings.append(
+                f"The bones use new vertex groups. Your own weights in {listed(list(dict.fromkeys(renamed)))} are still"
+                f' there, with "{groups.KEPT_ENDING.strip()}" after their names.'
+            )
         if skin.fused:
             arms = "Both arms are" if skin.fused[1:] else f"The {skin.fused[0]} arm is"
             warnings.append(f"{arms} fused to the body, so the mesh will stretch there. Cut it apart, and bind again.")
@@ -89,14 +91,19 @@ def _state(item: Object) -> tuple[object, ...]:
     return len(item.data.vertices), item.mode in ("EDIT", "SCULPT"), item.matrix_basis.copy()
 
 
-def _prepare(item: Object) -> list[str]:
-    """Make the few changes without which it cannot have weights, and say which."""
-    warnings = []
-    if item.data.users - item.data.use_fake_user > 1:
-        warnings.append(f'"{item.name}" shared its mesh with other objects. It now has its own copy, for its weights.')
-        item.data = item.data.copy()
-    for modifier in item.modifiers:
-        if modifier.type == "MIRROR" and not modifier.use_mirror_vertex_groups:
-            modifier.use_mirror_vertex_groups = True
-            warnings.append(f'The modifier "{modifier.name}" of "{item.name}" now mirrors vertex groups too.')
-    return warnings
+def _prepare(meshes: Sequence[Object]) -> list[str]:
+    """Make the few changes without which they cannot have weights, and say which."""
+    copied, mirrored = [], []
+    for item in meshes:
+        if item.data.users - item.data.use_fake_user > 1:
+            item.data = item.data.copy()
+            copied.append(item.name)
+        for modifier in item.modifiers:
+            if modifier.type == "MIRROR" and not modifier.use_mirror_vertex_groups:
+                modifier.use_mirror_vertex_groups = True
+                mirrored.append(item.name)
+    changes = (
+        (copied, "Weights belong to a mesh, so these objects now have their own copy of the one that they shared: {}."),
+        (mirrored, "The Mirror modifier of {} now mirrors vertex groups too, so that each side follows its own bones."),
+    )
+    return [text.format(listed(names)) for names, text in changes if names]

@@ -1,6 +1,8 @@
 """Rigs the character of the file that `headless` has opened."""
 
 import hashlib
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import bpy
@@ -8,7 +10,7 @@ from bpy.types import Object
 
 from ...bodies.rigging.joints.layout import NoHumanoid
 from ...bodies.rigging.weights import SkinWeights
-from ...errors import KinemimeError, refusal
+from ...errors import KinemimeError, Problem, refusal
 from ...motion.names import listed
 from ...progress import finish
 from ..headless import client
@@ -16,6 +18,7 @@ from ..rigs import selection
 from . import choosing, gathering
 from .rigging import Rigged, Rigging
 
+_MOST_TRIES, _IF_SELECTED = 6, 10
 _latest: dict[tuple[bytes, bool], SkinWeights] = {}  # A command opens its rig twice, and a batch for every clip.
 
 
@@ -27,31 +30,46 @@ def rig(path: Path, about: str, skeleton: str = "mixamo", fingers: bool = True, 
     """A refusal begins with `about`."""
     if not (shown := meshes()):
         raise KinemimeError(f"{path} has no visible mesh. Give a file with the character's mesh.")
-    parts = _character(shown, is_scene=path.suffix.lower() == ".blend")
+    problems = []
+    for parts in islice(_candidates(shown, is_scene=path.suffix.lower() == ".blend"), _MOST_TRIES):
+        try:
+            rigging = Rigging(parts, skeleton, again)
+            skin = _solved(rigging, fingers)
+            break
+        except NoHumanoid as error:
+            cure = "To place its joints yourself, select it in Blender and use Mark by Hand."
+            problems.append(Problem("{} {}", error.problem, cure))
+        except KinemimeError as error:
+            problems.append(error.problem)
+    else:
+        raise refusal("{}. {}", about, problems[0])
     earlier = {armature for item in parts if (armature := selection.armature_of(item))}
-    try:
-        rigging = Rigging(parts, skeleton, again)
-        digest = hashlib.sha256(rigging.vertices)
-        digest.update(rigging.triangles)
-        if (key := (digest.digest(), fingers)) not in _latest:
-            _latest.clear()
-            _latest[key] = finish(client.solve_rig.get()(rigging.vertices, rigging.triangles, fingers), client.tell)
-    except NoHumanoid as error:
-        cure = "To place its joints yourself, select it in Blender and use Mark by Hand."
-        raise refusal("{}. {} {}", about, error.problem, cure) from error
-    except KinemimeError as error:
-        raise refusal("{}. {}", about, error.problem) from error
-    rigged = rigging.apply(_latest[key])
+    rigged = rigging.apply(skin)
     for armature in earlier:  # Its own file still has it.
         if not armature.children and not choosing.meshes_of(armature):
             bpy.data.objects.remove(armature)
     if left_out := [item.name for item in shown if item not in parts and not selection.armature_of(item)]:
-        rigged.warnings.append(f"These are no part of the character, and were not rigged: {listed(left_out)}.")
+        rigged.warnings.append(
+            f"These meshes seem to be no part of the character, and were not rigged: {listed(left_out)}."
+        )
     return rigged
 
 
-def _character(shown: list[Object], is_scene: bool) -> list[Object]:
-    """An imported file is one character. In a scene it is the most detailed mesh, and a selected one is preferred."""
-    parts = gathering.without_scenery(shown)
-    main = max(parts, key=lambda item: len(item.data.vertices) * (10 if item.select_get() else 1))
-    return gathering.around([main]) if is_scene else parts
+def _candidates(shown: list[Object], is_scene: bool) -> Iterator[list[Object]]:
+    """An imported file is one character. A scene is tried from its main mesh down, and a selected one counts more."""
+    if not is_scene:
+        yield gathering.without_scenery(shown)
+        return
+    left = sorted(shown, key=lambda item: -gathering.importance(item) * (_IF_SELECTED if item.select_get() else 1))
+    while left:
+        yield (parts := gathering.around(left[:1]))
+        left = [item for item in left if item not in parts and gathering.may_be_a_body([item])]
+
+
+def _solved(rigging: Rigging, fingers: bool) -> SkinWeights:
+    digest = hashlib.sha256(rigging.vertices.tobytes() + rigging.triangles.tobytes()).digest()
+    if (digest, fingers) not in _latest:
+        skin = finish(client.solve_rig.get()(rigging.vertices, rigging.triangles, fingers), client.tell)
+        _latest.clear()
+        _latest[digest, fingers] = skin
+    return _latest[digest, fingers]
