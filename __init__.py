@@ -232,7 +232,8 @@ def photo(
 ) -> list[Body]:
     """Find the bodies in a photo or a video, and write `output` if given. The arguments are those of `kinemime photo`.
 
-    Each body has a `clip` for `save` and `animate`, its posed `vertices`, and its `camera`.
+    Each body has a `clip` for `save` and `animate`, its posed `vertices`, and its `camera`. A video gives one for
+    each person in each shot, and `clip.origin.settings` has its "first_frame" and its "doubts".
     """
     from .workflows.base import ToCaller
     from .workflows.photo import Photo

@@ -43,6 +43,7 @@ MODULES = (
     "operators.photo.picking",
     "operators.photo.use",
     "operators.photo.points",
+    "operators.photo.cast",
     "scene.properties.live",
     "operators.live",
     "operators.batch",

@@ -328,7 +328,7 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
         Option("number", "The person, in the upright picture's pixels", ("X0", "Y0", "X1", "Y1"), count=4),
     ]
     person: Annotated[int | None, Option("integer", "Which person from the left. By default the most prominent")]
-    all: Annotated[bool, Option("switch", "Take everybody in a photo, with one camera")]
+    all: Annotated[bool, Option("switch", "Take everybody, on one floor and with one camera")]
     mesh: Annotated[
         str, Option("text", "The body that the draft model makes", default="human", choices=_MESHES, panel="Body")
     ]

@@ -1,4 +1,4 @@
-"""Make a posed and rigged body from a photo, or a clip from a video or an image sequence."""
+"""Make a posed and rigged body from a photo, or clips from a video or an image sequence."""
 
 import argparse
 import signal
@@ -57,6 +57,8 @@ def _keeping_what_is_done(workflow: Photo) -> Iterator[None]:
 
 def describe(report: dict[str, Any]) -> str:
     made = f"{report['people']} people" if report["people"] > 1 else "a pose"
-    made = f"{report['frames']} frames" if report["frames"] > 1 else made
+    if report["frames"] > 1:
+        made = f"{report['frames']} frames" + f" of {made}" * (report["people"] > 1)
     summary = f"Wrote {report['output']}: {made} by {report['model']}, {report['elapsed_seconds']} s."
-    return "\n".join([summary, *report["notes"]])
+    more = [f"Wrote {each} too." for each in report.get("more_outputs", ())]
+    return "\n".join([summary, *more, *report["notes"]])

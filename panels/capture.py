@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bpy.types import Context, Panel, UILayout
+from bpy.types import Context, Object, Panel, UILayout
 
 from ..models.catalogue import DRAFT, SAM3D_BODY
 from ..scene.capture import views
@@ -80,6 +80,21 @@ def _live(layout: UILayout, context: Context) -> None:
     column.operator("kinemime.live_page", icon="URL")
 
 
+def _video(layout: UILayout, context: Context, camera: Object) -> None:
+    kept, shots = photo.record(camera), photo.shots_of(context.scene, camera)
+    widgets.ticks(layout).prop(context.scene.kinemime_photo, "mark_doubts")
+    if len(shots) > 1:
+        grid = layout.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
+        for number in (photo.record(each).shot for each in shots):
+            grid.operator("kinemime.photo_shot", text=f"Shot {number}", depress=number == kept.shot).shot = number
+    column = layout.column(align=True)
+    for number, person in enumerate(kept.people, 1):
+        if person.armature:
+            column.prop(person, "character", text=f"Person {number}" if len(kept.people) > 1 else "Person")
+    column.operator("kinemime.photo_cast", text="Put on Characters" if len(kept.people) > 1 else "Put on Character")
+    layout.separator()
+
+
 def _person(layout: UILayout, context: Context) -> None:
     camera, person = photo.chosen(context) or (None, None)
     assert camera and person
@@ -89,10 +104,12 @@ def _person(layout: UILayout, context: Context) -> None:
     row.label(text=name, icon="ARMATURE_DATA", translate=False)
     is_shown = views.seen_through(context.scene, context.space_data) == camera
     row.operator("kinemime.photo_view", text="", icon="VIEW_CAMERA", depress=is_shown)
-    if kept.image:
+    if kept.image or person.filmed:
         row = layout.row(align=True)
         row.operator("kinemime.photo_joints", icon="BONE_DATA")
         row.operator("kinemime.photo_solve", text="", icon="LOOP_BACK").reset = True
+    if person.filmed:
+        _video(layout, context, camera)
 
     character = photo.character(context)
     layout.prop(options, "character", text="Pose Onto")

@@ -75,7 +75,9 @@ class Destination:
         return Result([each.clip for each in clips])
 
     def deliver_bodies(self, captured: "Captured") -> Result:
-        return Result(list(captured.bodies))
+        from ..bodies.capture import shots
+
+        return Result(list(captured.bodies), shots.warnings(captured.bodies))
 
     def deliver_human(self, design: "Design") -> Result:
         return Result([design])

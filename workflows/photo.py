@@ -33,8 +33,6 @@ class Photo(Workflow[Captured]):
         with to.visit():
             self.request = request = CaptureRequest.from_options(source, values)
         if isinstance(source, Path) and footage.is_footage(source):
-            if request.everyone:
-                raise KinemimeError(f"One person is followed through {source.name}. Choose one by number or box.")
             self.footage = footage.open_footage(source, request.fps, probe)
             self._frames = video.frame_numbers(self.footage.frames, request.range, request.step)
         elif request.range or request.step != 1:
@@ -73,7 +71,7 @@ class Photo(Workflow[Captured]):
             behind = Backdrop(self.footage.name, footage=self.footage, first=self._frames[0])
         self.notes, self.warnings = job.notes, job.warnings
         model = str(Path(model).absolute()) if model and os.path.exists(model) else job.model_name
-        return Captured(bodies, behind, model, self.request.level)
+        return Captured(bodies, behind, model, self.request.level, self.request.everyone)
 
     def wind_up(self) -> None:
         """End a video after the frame that is being worked on. Any thread may call this."""

@@ -106,12 +106,14 @@ class ToCharacter(Destination):
 
     @mapping.read_once()
     def deliver_bodies(self, captured: "Captured") -> Result:
-        from ..scene.capture import photos  # It takes a while to load, and clips do not need it.
+        from ..scene.capture import photos, videos  # They take a while to load, and clips do not need them.
 
         scene, onto = bpy.context.scene, self.character.armature()
-        camera, warnings = photos.build(
-            scene, captured.bodies, captured.backdrop, captured.model, level=captured.level, onto=onto
-        )
+        what = scene, captured.bodies, captured.backdrop, captured.model
+        if captured.backdrop.footage:
+            camera, warnings = videos.build(*what, level=captured.level, cast=[onto])
+            return Result([camera], videos.warnings_of(scene, camera) + warnings)
+        camera, warnings = photos.build(*what, level=captured.level, onto=onto)
         return Result([camera], warnings)
 
     def deliver_human(self, design: "Design") -> Result:

@@ -116,18 +116,12 @@ class Finder:
         return self._steadied[person]
 
     def at(self, region: Region, *, with_mask: bool = True) -> Landmarks:
-        if region.side <= _WORKING_SIDE / 2:  # Reducing the whole picture would take longer than the network.
-            return loaded_networks.draft().landmarks(self.picture.pixels, region, with_mask=with_mask)
-        small = _scaled(region, 1 / self._factor)
-        return self._enlarged(loaded_networks.draft().landmarks(self._image, small, with_mask=with_mask))
+        """From the whole picture, since reducing that would take longer than the network does."""
+        return loaded_networks.draft().landmarks(self.picture.pixels, region, with_mask=with_mask)
 
-    def without(self, people: Sequence[Landmarks]) -> "Finder":
-        """For the picture with these people painted out."""
-        return Finder(replace(self.picture, pixels=without(self.picture.pixels, people)), self.splits)
-
-    def besides(self, known: Sequence[Landmarks], square: Region) -> list[Landmarks]:
-        """The people in a square of the picture who are not `known`. It runs the detector once."""
-        found = PeopleSearch(without(self.picture.pixels, known)).look_at(square)
+    def besides(self, known: Sequence[Landmarks], square: Region, *, painted: bool) -> list[Landmarks]:
+        """The people in a square who are not `known`. With those `painted` out, it finds more, and takes longer."""
+        found = PeopleSearch(without(self.picture.pixels, known if painted else ())).look_at(square, known)
         return [each.person for each in found if not any(map(each.person.is_same_person, known))]
 
     def chosen(self, person: int | None) -> Landmarks:

@@ -69,9 +69,11 @@ class PeopleSearch:
                 break
         return found[:MOST_PEOPLE]
 
-    def look_at(self, square: Region) -> list[Candidate]:
-        """Search one tile, once."""
-        self._detect(self._image, [(square, 2, ())])
+    def look_at(self, square: Region, known: Sequence[Landmarks]) -> list[Candidate]:
+        """Search one tile once, for the faces of those who are not `known`."""
+        for hit in loaded_networks.draft().detect(self._image, square, _FAINT_FACE[2]):
+            if not any(_has_face_at(each, hit.face) for each in known):
+                self._try(hit)
         return self._best()
 
     def _detect(self, image: Array, views: list[_View]) -> bool:

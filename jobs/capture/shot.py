@@ -103,7 +103,7 @@ class Shot:
             near = [(each, other.colours) for other, each in moment.people.items() if other is not track]
             seen, is_astray = person.guard.checked(moment.picture, seen, moment.time, track.colours, near)
             person.prominence += detection.prominence(seen)
-            is_beside = any(occlusion.touch(seen, each) for each, _ in near)
+            is_beside = any(occlusion.are_close(seen, each) for each, _ in near)
             person.rows["crossed" if is_beside else "unclear"] += [self.rows] * is_astray
             person.rows["beside"] += [self.rows] * is_beside
             person.rows["at_edge"] += [self.rows] * _is_at_edge(seen, moment.picture)

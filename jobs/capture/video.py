@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...bodies.capture import doubts, picture
+from ...bodies.capture.background import cuts
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body, Camera
 from ...engine.devices import Compute
@@ -73,7 +74,7 @@ class Tracking:
         self._stopped = stopped or threading.Event()
         self._done, self._started = 0, 0.0
 
-    def run(self, frames: Iterable[Frame | None]) -> Job[list[Body]]:
+    def run(self, frames: Iterable[Frame | None], *, has_cuts: bool = True) -> Job[list[Body]]:
         """The bodies of the first shot, then those of the next. Each clip's origin has its "first_frame".
 
         Frames are read one at a time, and if they end early, the clips do. None is a frame that the camera dropped.
@@ -81,7 +82,8 @@ class Tracking:
         yield from self._estimator.load()
         yield self._progress()
         shots: list[Shot] = []
-        for frame, is_cut in ((each, False) for each in self._pictures(frames)):
+        pictures, interval = self._pictures(frames), self.request.step / self.request.fps
+        for frame, is_cut in cuts.marked(pictures, interval) if has_cuts else ((each, False) for each in pictures):
             if is_cut or not shots:
                 if shots:
                     yield from self._settle(shots[-1], has_ended=True)

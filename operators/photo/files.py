@@ -78,6 +78,9 @@ class KINEMIME_OT_photo_video(Operator):
     pick: BoolProperty(
         name="Choose the Person", options={"SKIP_SAVE"}, description="In the first frame, click or draw a box"
     )
+    all: BoolProperty(
+        name="Everybody", options={"SKIP_SAVE"}, description="Take each person, also those who come in later"
+    )
     frames: IntProperty(options=ONCE, description="How many the video has")
     model: StringProperty(options=ONCE, description="The model's title")
     pace: IntProperty(options=ONCE, description="The seconds that a thousand frames take")
@@ -92,7 +95,7 @@ class KINEMIME_OT_photo_video(Operator):
             assert isinstance(source, Path)
             self.frames = footage.open_footage(source, 1, decoding.probe).frames
             self.last = self.last if self.properties.is_property_set("last") else self.frames
-            self.model = model.title
+            self.model, self.all = model.title, context.scene.kinemime_photo.people == "all" and not self.pick
             self.pace = math.ceil(video.seconds_for(1000, model.name, compute_values(context, {})))
             return context.window_manager.invoke_props_dialog(self)
         return {"CANCELLED"}
@@ -102,14 +105,19 @@ class KINEMIME_OT_photo_video(Operator):
 
         layout = self.layout
         layout.use_property_split = True
-        for name in ("first", "last", "step", "pick"):
+        for name in ("first", "last", "step", "all"):
             layout.prop(self, name)
+        row = layout.row()
+        row.active = not self.all
+        row.prop(self, "pick")
         count = len(range(self.first, min(self.last, self.frames) + 1, self.step))
-        layout.label(text=f"{count} of {self.frames} frames: about {time_text(count * self.pace / 1000)}", icon="TIME")
+        time = time_text(count * self.pace / 1000) + " for each person" * self.all
+        layout.label(text=f"{count} of {self.frames} frames: about {time}", icon="TIME")
         layout.label(text=self.model, icon="FILE_3D")
         layout.label(text="Esc stops early, and keeps what is done", icon="INFO")
 
     def execute(self, context: Context) -> Result:
         last = min(self.last, self.frames or self.last)
         frames = {"range": (self.first - 1, last - 1)} if self.properties.is_property_set("last") else {}
-        return hand_over(self, "photo", step=self.step, pick=self.pick, **frames)
+        whom = {"all": self.all} if self.properties.is_property_set("all") else {}
+        return hand_over(self, "photo", step=self.step, pick=self.pick and not self.all, **frames, **whom)

@@ -53,7 +53,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
 
         arguments = {name: value[:] if name in ("box", "range") else value for name, value in given(self).items()}
         source = source_of(context, arguments)
-        values = _from_panel(context, source, arguments)
+        values = _from_panel(context, arguments)
         mesh = named if (named := context.scene.objects.get(self.rig)) and choosing.is_bare(named) else None
         self._to = to = ToCharacter(
             None if values["all"] or mesh else _target(context, arguments, self.options.is_invoke)
@@ -68,6 +68,7 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         return self._rigs.before(_job(workflow, asks, arguments))
 
     def finish(self, context: Context, captured: Captured | picking.Question) -> None:
+        from ...bodies.capture import shots
         from ...scene.actions import writer
 
         if isinstance(captured, picking.Question):
@@ -77,27 +78,28 @@ class KINEMIME_OT_photo(PhotoJob, Operator):
         self.tell_all(*self._rigs.finish(context, self._to, is_needed=bool(self.rig)))
         result = self._workflow.finish(captured)
         (camera,) = result.made
-        person, bodies = photo.record(camera).people[0], captured.bodies
-        show(context, filter(None, [writer.assigned(person.armature)]))
+        people, bodies = photo.record(camera).people, captured.bodies
+        person = people[0]
+        show(context, filter(None, (writer.assigned(each.armature) for each in people)))
         if context.mode == "OBJECT" or (context.mode == "POSE" and person.is_body):
             objects.select_only(context, person.armature)
         look_through(context, camera)
 
-        clip = bodies[0].clip
-        made = f"{len(bodies)} bodies" if len(bodies) > 1 else "a body" if person.is_body else "a take"
-        frames = f" with {clip.frames} frames" * (clip.frames > 1)
+        one, several = ("a body", "bodies") if person.is_body else ("a take", "takes")
+        made = f"{len(bodies)} {several}" if len(bodies) > 1 else one
+        count = sum(each[0].clip.frames for each in shots.of(bodies))
+        frames = f" with {count} frames" * (count > 1)
         self.tell("INFO", f"Added {made}{frames}.")
         self.tell_all(result.notes, result.warnings)
 
 
-def _from_panel(context: Context, source: Path | Picture, arguments: dict[str, Any]) -> dict[str, Any]:
+def _from_panel(context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
     """The panel's settings and the preferences, except where the arguments say otherwise."""
-    from ...scene.capture import footage
     from ...scene.rigs import armatures
 
     options = context.scene.kinemime_photo
     status.look_at_store()
-    is_one = "box" in arguments or "person" in arguments or (isinstance(source, Path) and footage.is_footage(source))
+    is_one = "box" in arguments or "person" in arguments
     values = {
         "model": photo.chosen_model(context.scene).name,
         "all": options.people == "all" and not (is_one or arguments.get("rig") or arguments.get("pick")),
@@ -131,7 +133,7 @@ def _job(workflow: Photo, asks: str | None, arguments: dict[str, Any]) -> Job[An
     if asks in ("always", "ask"):
         picture, boxes = yield from workflow.people()
         if asks == "always" or len(boxes) > 1:
-            return picking.Question.of(picture, boxes, arguments, can_take_all=not workflow.footage)
+            return picking.Question.of(picture, boxes, arguments, can_take_all=True)
     try:
         captured = yield from workflow.run()
     except NobodyFound as error:

@@ -1,4 +1,4 @@
-"""Puts what a photo or a video gave into the scene: bodies, or a take on the user's character, and the camera."""
+"""Puts what a photo gave into the scene: bodies, or a take on the user's character, and the camera."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -68,17 +68,8 @@ def build(
     title = backdrop.title(first.clip.origin)
     # Before anything else, since this can be refused.
     take = add.add(onto, _on_the_spot(first).clip, bone_map=bone_map, name=title) if onto else None
-    collection = bpy.data.collections.new(title)
-    scene.collection.children.link(collection)
-    camera = cameras.new(scene, f"{title} Camera", view, backdrop)
-    collection.objects.link(camera)
-    kept = camera.data.kinemime_photo
-    kept.format_version, kept.title, kept.size, kept.level = VERSION, title, view.size, level
-    kept.model, kept.licence = model, first.clip.origin.licence
-    kept.image = None if backdrop.footage else camera.data.background_images[0].image
-    scene.kinemime_photo.camera, scene.kinemime_photo.format_version = camera, VERSION
-    views.fit_any_frame(camera)
-
+    camera = new_camera(scene, first, backdrop, model, level)
+    kept, collection = record(camera), camera.users_collection[0]
     if onto and take:
         person = kept.people.add()
         person.armature, person.take = onto, str(fcurves.fingerprint(take.action))
@@ -86,24 +77,37 @@ def build(
         _line_up(camera, onto, first, {}, bone_map)
         person.posed = hand_posing.to_text(onto)
         return camera, list(take.report.warnings)
-    world, warnings = _shift([*scene.cursor.location.xy, 0]) @ _shift(-_in_scene(scene, _foot(first))), []
+    world = _shift([*scene.cursor.location.xy, 0]) @ _shift(-_in_scene(scene, foot(first)))
     camera.matrix_world = Matrix((world @ cameras.matrix(scene, view)).tolist())
     for number, body in enumerate(bodies, 1):
         name = f"{title} {number}" if len(bodies) > 1 else title
-        warnings += _add_body(scene, collection, kept.people.add(), body, name, world)
-    return camera, warnings
+        _add_body(scene, collection, kept.people.add(), body, name, world)
+    return camera, []
 
 
-def _add_body(scene: Scene, collection: Collection, person: Any, body: Body, name: str, world: Array) -> list[str]:
+def new_camera(scene: Scene, body: Body, backdrop: Backdrop, model: str, level: bool) -> Object:
+    """The body's camera, with its record, in a new collection. It is not yet in its place."""
+    title = backdrop.title(body.clip.origin)
+    collection = bpy.data.collections.new(title)
+    scene.collection.children.link(collection)
+    camera = cameras.new(scene, f"{title} Camera", body.camera, backdrop)
+    collection.objects.link(camera)
+    kept = camera.data.kinemime_photo
+    kept.format_version, kept.title, kept.size, kept.level = VERSION, title, body.camera.size, level
+    kept.model, kept.licence = model, body.clip.origin.licence
+    kept.image = None if backdrop.footage else camera.data.background_images[0].image
+    scene.kinemime_photo.camera, scene.kinemime_photo.format_version = camera, VERSION
+    views.fit_any_frame(camera)
+    return camera
+
+
+def _add_body(scene: Scene, collection: Collection, person: Any, body: Body, name: str, world: Array) -> None:
     armature, mesh = body_rigs.add(scene, collection, body, name)
     person.armature, person.mesh, person.is_body = armature, mesh, True
-    armature.matrix_world = Matrix((world @ _shift(_in_scene(scene, _foot(body)))).tolist())
+    armature.matrix_world = Matrix((world @ _shift(_in_scene(scene, foot(body)))).tolist())
     _remember(person, body, {})
-    if body.clip.frames > 1:
-        return list(add.add(armature, _on_the_spot(body).clip, name=name).report.warnings)
     body_rigs.pose(scene, armature, mesh, _on_the_spot(body))
     person.posed = hand_posing.to_text(armature)
-    return []
 
 
 def update(
@@ -170,13 +174,13 @@ def _update_take(camera: Object, person: Any, body: Body, moved: Mapping[str, Pi
     return list(take.report.warnings)
 
 
-def _foot(body: Body) -> Array:
+def foot(body: Body) -> Array:
     return body.clip.root_positions[0] * [1, 0, 1]
 
 
 def _on_the_spot(body: Body) -> Body:
     """An armature's origin is under its body, so that generated motion sets off from there."""
-    return body.moved(np.eye(3), -_foot(body))
+    return body.moved(np.eye(3), -foot(body))
 
 
 def _in_scene(scene: Scene, point: Array) -> Array:

@@ -25,7 +25,7 @@ def shown_by(armature: Object, origin: Origin) -> Clip:
 
 def put(armature: Object, clip: Clip, *, key: bool) -> list[str]:
     """Pose the character where it is now, as the pose library would. Its action stays. Returns warnings."""
-    action, warnings = _unassigned(armature, _at_character(CharacterSpace.of(armature), armature, clip), "Pose")
+    action, warnings = unassigned_take(armature, _at_character(CharacterSpace.of(armature), armature, clip), "Pose")
     posing = (curve for curve in fcurves.all_curves(action) if not is_slider(curve.data_path))
     curves = {(curve.data_path, curve.array_index): curve.evaluate(1) for curve in posing}
     bpy.data.actions.remove(action)
@@ -50,7 +50,7 @@ def add_key_pose(scene: Scene, armature: Object, clip: Clip) -> Object:
 
 def add_to_library(armature: Object, clip: Clip, name: str) -> tuple[Action, list[str]]:
     """A pose asset is an action of one frame for this rig's bones."""
-    action, warnings = _unassigned(armature, clip, name)
+    action, warnings = unassigned_take(armature, clip, name)
     for key in list(action.keys()):  # It is no take.
         del action[key]
     action.asset_mark()
@@ -66,7 +66,7 @@ def _at_character(space: CharacterSpace, armature: Object, clip: Clip) -> Clip:
     return replace(clip, root_positions=clip.root_positions + ratio * travel)
 
 
-def _unassigned(armature: Object, clip: Clip, name: str) -> tuple[Action, list[str]]:
+def unassigned_take(armature: Object, clip: Clip, name: str) -> tuple[Action, list[str]]:
     """Make the take, so that control rigs and their switches are treated as always, and restore what was there."""
     before, had_animation = writer.assigned(armature), bool(armature.animation_data)
     was_kept = before and before.use_fake_user

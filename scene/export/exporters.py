@@ -88,11 +88,11 @@ def export(
 
 
 def export_still(
-    characters: Sequence[Object], temp_path: Path, origin: Origin, *, are_new_humans: bool = False
+    characters: Sequence[Object], temp_path: Path, origin: Origin, *, are_new_humans: bool = False, play: bool = False
 ) -> list[str]:
     """The pose is the file's own, so that any viewer shows it. The skin keeps its rest pose. Return warnings.
 
-    Humans that nobody has edited are quicker to write.
+    Humans that nobody has edited are quicker to write. With `play`, the scene's frames are one animation of them all.
     """
     found, units = [character_parts.gather(armature) for armature in characters], bpy.context.scene.unit_settings
     owners, parts = (list(dict.fromkeys(item for each in found for item in each[kind])) for kind in (0, 1))
@@ -111,7 +111,7 @@ def export_still(
                 modifier.show_viewport = modifier.show_render = is_skin
     extras.tidy([*owners, *parts, *(item.data for item in owners)])
     warnings = _prepare(parts, temp_path)
-    write(owners, parts, temp_path, origin, is_still=True, are_new_humans=are_new_humans)
+    write(owners, parts, temp_path, origin, is_still=not play, is_scene=play, are_new_humans=are_new_humans)
     return warnings + (check.compare_still(temp_path, wanted, causes) if temp_path.suffix != ".obj" else [])
 
 
@@ -140,6 +140,7 @@ def write(
     origin: Origin,
     *,
     is_still: bool = False,
+    is_scene: bool = False,
     z_up: bool = False,
     source: dict[str, Any] | None = None,
     for_engine: bool = False,
@@ -171,6 +172,7 @@ def write(
             embed_textures=True,
             bake_anim=not is_still,
             bake_anim_use_all_actions=False,
+            bake_anim_use_nla_strips=not is_scene,
             bake_anim_simplify_factor=0,
         )
     else:
@@ -185,6 +187,8 @@ def write(
             export_all_influences=not for_engine,
             export_rest_position_armature=not is_still,
             export_animations=not is_still,
+            export_animation_mode="SCENE" if is_scene else "ACTIONS",
+            export_anim_scene_split_object=False,
             export_anim_single_armature=False,
             export_anim_slide_to_zero=True,
         )

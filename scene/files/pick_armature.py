@@ -64,6 +64,23 @@ def choose(path: Path, name: str | None, bone_map: BoneMap | None, *, is_source:
     raise refusal("{} has {} {}: {}. Choose one with {}.", path, len(left), kind, names, cure)
 
 
+def cast(path: Path, names: str | None, bone_map: BoneMap | None) -> list[Object | None]:
+    """A character for each person: those named between commas, or else all humanoids from left to right.
+
+    An empty name leaves that person without one.
+    """
+    if names is not None:
+        parts = [names] if named(names) else [each.strip() for each in names.split(",")]
+        chosen = [choose(path, each, bone_map, is_source=False) if each else None for each in parts]
+        if twice := next((each for each in filter(None, chosen) if chosen.count(each) > 1), None):
+            raise KinemimeError(f'"{twice.name}" cannot play two people at once. Name each armature once.')
+        return chosen
+    armatures = candidates()
+    found = [item for item in armatures if not any(_is_metarig(item, other) for other in armatures)]
+    found = [item for item in found if _is_humanoid(item, bone_map)] or [choose(path, None, bone_map, is_source=False)]
+    return [*sorted(found, key=lambda item: (round(item.matrix_world.translation.x, 3), item.name))]
+
+
 def _is_humanoid(armature: Object, bone_map: BoneMap | None) -> bool:
     try:
         lookup.mapped(armature, bone_map)

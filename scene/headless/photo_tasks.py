@@ -8,20 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy.types import Object
 
-from ...bodies.capture import files
+from ...bodies.capture import files, shots
 from ...bodies.human.data import topology
 from ...motion.clip import Origin
-from ...retarget.roles.bone_map import load
+from ...retarget.roles.bone_map import BoneMap, load
 from .. import registering
 from ..actions import writer
-from ..capture import body_rigs, photos, views
+from ..capture import body_rigs, photos, videos, views
 from ..capture.backdrops import Backdrop
 from ..capture.footage import Footage
 from ..export import exporters, saving, stage, textured_obj, textures
 from ..export.played_takes import ExportedTake, frames_of
-from ..files import importing, targets
+from ..files import importing, pick_armature, targets
 from ..properties import photo
+from ..rigs import lookup
 
 
 def get_ready(ending: str) -> None:
@@ -46,6 +48,7 @@ def write(
     rig: str | None,
     bone_map: str | None,
     armature_name: str | None,
+    everyone: bool = False,
 ) -> list[str]:
     """Build the bodies, or pose the rig, and write `temp_path`, which is to become `output`. Returns warnings."""
     bodies, footage = files.read(Path(source)), behind["footage"]
@@ -53,19 +56,26 @@ def write(
     backdrop = Backdrop(behind["name"], Path(behind["photo"]).read_bytes(), footage, behind["first"])
     clip, chosen = bodies[0].clip, load(bone_map) if bone_map else None
     with _registered(), importing.writing(output):
-        onto, said = targets.open_target(Path(rig), clip.fps, armature_name, chosen) if rig else (None, [])
+        cast, said = _open_cast(Path(rig), clip.fps, armature_name, chosen, everyone) if rig else ([], [])
+        onto = next(filter(None, cast), None)
         scene = bpy.context.scene if onto else importing.start_empty(clip.fps)
-        if onto:
-            onto.data.pose_position = "POSE"
-        camera, warnings = photos.build(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
+        for character in filter(None, cast):
+            character.data.pose_position = "POSE"
+        if footage:
+            camera, warnings = videos.build(scene, bodies, backdrop, model, level=level, cast=cast, bone_map=chosen)
+        else:
+            camera, warnings = photos.build(scene, bodies, backdrop, model, level=level, onto=onto, bone_map=chosen)
         warnings = said + warnings
+        if cast and (people := max(map(len, shots.of(bodies)))) > len(cast):
+            warnings.append(f"There are {people} people, and characters for {len(cast)}. The others have new bodies.")
         armatures = [person.armature for person in photo.record(camera).people]
         if clip.frames > 1 and (take := writer.assigned(armatures[0])):
             scene.frame_start, scene.frame_end = 1, round(take.frame_range[1])
         scene.frame_set(1)
         if not output.lower().endswith(".blend"):
             are_new = not onto and all(body.is_human for body in bodies)
-            return warnings + exporters.export_still(armatures, Path(temp_path), clip.origin, are_new_humans=are_new)
+            how = {"are_new_humans": are_new, "play": clip.frames > 1}
+            return warnings + exporters.export_still(armatures, Path(temp_path), clip.origin, **how)
         if not scene.camera:  # That of a rig's file stays, with its resolution.
             scene.camera, scene.render.resolution_percentage = camera, 100
             scene.render.resolution_x, scene.render.resolution_y = bodies[0].camera.size
@@ -77,6 +87,24 @@ def write(
             armatures[0].select_set(True)
         saving.save_blend(Path(temp_path), Path(output))
     return warnings
+
+
+def check_cast(rig: str, bone_map: str | None, armature_name: str | None) -> None:
+    """Refuse now the characters that `write` would refuse for everyone."""
+    chosen = load(bone_map) if bone_map else None
+    for character in filter(None, _open_cast(Path(rig), 30, armature_name, chosen, everyone=True)[0]):
+        lookup.check(character, chosen)
+
+
+def _open_cast(
+    rig: Path, fps: float, names: str | None, bone_map: BoneMap | None, everyone: bool
+) -> tuple[list[Object | None], list[str]]:
+    """The characters, and warnings."""
+    if not everyone:
+        character, said = targets.open_target(rig, fps, names, bone_map)
+        return [character], said
+    importing.open_file(rig, fps)
+    return [each and importing.bring_forward(each) for each in pick_armature.cast(rig, names, bone_map)], []
 
 
 def write_rig(source: str, name: str, temp_path: str) -> None:

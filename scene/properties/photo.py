@@ -22,8 +22,14 @@ _MODELS = [
 _PEOPLE = [
     ("ask", "Ask", "Show the photo, to click one, take all or draw a box", 0),
     ("prominent", "Most Prominent", "Take the one who is largest and clearest", 1),
-    ("all", "All", "Make a body for each, with one camera", 2),
+    ("all", "All", "Make a body for each, on one floor and with one camera", 2),
 ]
+
+
+def _mark_doubts(options: Any, context: Context) -> None:
+    from ..capture import doubt_markers
+
+    doubt_markers.refresh(options.id_data)
 
 
 @with_panel_fields(PHOTO)
@@ -32,7 +38,7 @@ class KINEMIME_PG_photo(PropertyGroup):
     filepath: StringProperty(options={"HIDDEN"}, description="The photo or video that was opened last")
     image: PointerProperty(type=Image, name="Image", description="A photo, video or sequence that is in this file")
     model: fields.choice("Model", "The model that finds the pose", items=_MODELS)
-    people: fields.choice("Several People", "Whom to take when the photo shows several people", items=_PEOPLE)
+    people: fields.choice("Several People", "Whom to take when the photo or the video shows several people", items=_PEOPLE)
     height: fields.number(
         "Height (m)",
         "The person's height; with several, the most prominent one's. At 0 it is a plausible adult's",
@@ -66,6 +72,12 @@ class KINEMIME_PG_photo(PropertyGroup):
         poll=is_armature,
     )
     use_parts: fields.switch("Only Some Parts", "Pose only the chosen parts, over the whole action")
+    mark_doubts: fields.switch(
+        "Mark Doubtful Frames",
+        "Put a marker on the timeline where a person of the video was lost, hidden or unclear",
+        default=True,
+        update=_mark_doubts,
+    )
     camera: PointerProperty(type=Object, description="The camera of the latest photo")
     own_camera: PointerProperty(type=Object, description="In older files, the scene's camera that a photo's replaced")
     own_size: IntVectorProperty(size=3, options={"HIDDEN"}, description="Its resolution and percentage")
@@ -78,6 +90,13 @@ class KINEMIME_PG_photo_person(PropertyGroup):
     take: StringProperty(description="A checksum of the take that holds the pose on the user's character")
     solved: StringProperty(description="The box, the joints' pixels and those that were dragged, as JSON")
     posed: StringProperty(description="The bones as they were solved, before any posing by hand, as JSON")
+    # For a video:
+    filmed: StringProperty(description="The motion as it was captured, and the landmarks that it was solved from")
+    corrected: StringProperty(description="The motion after the dragged joints, if there are any")
+    body: PointerProperty(type=Object, description="The body that was made, also while a character has its motion")
+    character: PointerProperty(
+        type=Object, name="Character", description="Who plays this person. If empty: their own body", poll=is_armature
+    )
 
 
 class KINEMIME_PG_photo_camera(PropertyGroup):
@@ -88,6 +107,8 @@ class KINEMIME_PG_photo_camera(PropertyGroup):
     level: BoolProperty(description="Whether the camera was tilted to stand the people upright")
     size: IntVectorProperty(size=2, description="The upright photo's width and height")
     image: PointerProperty(type=Image, description="The upright photo. A video has none")
+    video: StringProperty(description="What the cameras of one video's shots have in common")
+    shot: IntProperty(description="The number of the shot in its video, from 1")
     people: CollectionProperty(type=KINEMIME_PG_photo_person, description="Who was found in it")
 
 
@@ -107,7 +128,17 @@ def people(scene: Scene) -> list[tuple[Object, Any]]:
 def chosen(context: Context) -> tuple[Object, Any] | None:
     """The selected person, or one of the selected camera, or else one of the latest photo."""
     found, armature, active = people(context.scene), selection.character(context), context.view_layer.objects.active
+    if latest := context.scene.kinemime_photo.camera:  # Of its video's shots, it is the one that is shown.
+        others = set(shots_of(context.scene, latest)) - {latest} if record(latest) else set()
+        found = [pair for pair in found if pair[0] not in others] or found
     return min(found, key=lambda pair: (pair[1].armature != armature, pair[0] != active), default=None)
+
+
+def shots_of(scene: Scene, camera: Object) -> list[Object]:
+    """The cameras of all shots of this one's video, in their order."""
+    video = record(camera).video
+    found = [each for each in scene.objects if video and (kept := record(each)) and kept.video == video]
+    return sorted(found, key=lambda each: record(each).shot)
 
 
 def is_body(scene: Scene, armature: Object) -> bool:

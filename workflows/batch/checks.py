@@ -102,7 +102,8 @@ class _Checker:
             if key != "map":
                 self._note_folder(path, error)
         else:
-            if formats.ending(path) in CHARACTER_ENDINGS and (fault := self._try_rig(target)):
+            is_tried = maker and job.values.get("all")  # The maker has tried the whole cast.
+            if formats.ending(path) in CHARACTER_ENDINGS and not is_tried and (fault := self._try_rig(target)):
                 self._fail(job, [target], "rig", fault)
 
     def _try_rig(self, target: OutputFile) -> str:

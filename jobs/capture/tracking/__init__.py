@@ -23,8 +23,10 @@ from . import appearance, occlusion
 from .track import COASTING, Match, Track
 
 LEAST_SECONDS = 0.5  # Whoever is seen for less time than this was no person.
-# Seconds from one search to the next: for somebody who is lost, for newcomers, and for passers-by near one person.
-_FOR_LOST, _FOR_NEWCOMERS, _FOR_PASSERS = 0.06, 0.13, 0.5
+# Seconds from one search to the next: for newcomers or somebody who is lost, and for passers-by near one person.
+_FOR_NEWCOMERS, _FOR_PASSERS = 0.06, 0.29
+_MOST_SEARCHES = 2  # In one frame.
+_PAINT_EVERY = 5  # Of so many searches, two have the known people painted out.
 _FOR_ANYBODY = 0.3  # The same for a thorough search, while nobody has been found.
 _FEWEST_SIGHTINGS = 3
 _NEAR = 0.7  # In sides of a person's region. Passers-by who are further off are not followed.
@@ -109,14 +111,16 @@ class Tracker:
         for track in sorted(active, key=lambda each: found[each].cost if each in found else math.inf):
             near = {each: match.person for each, match in taken.items() if _is_near(each, track, time)}
             match = found.get(track)
-            if near and track in self.wanted and _mixing(track, match, near):  # Paint the others out.
-                again = self._looked(track, finder.without([*near.values()]), time)
+            if near and track in self.wanted and _mixing(track, match, near):  # Look again, without the others.
+                alone = occlusion.alone(moment.picture, track.landmarks(time), track.expected(time).side, near.values())
+                again = self._looked(track, Finder(alone), time)
                 again = again and track.match(moment.picture, again.person, time)
-                match = min(match, again, key=lambda each: _mixing(track, each, near))
+                if again and again.is_plain:  # The network makes up a whole body for a head that peeps out.
+                    match = min(match, again, key=lambda each: _mixing(track, each, near))
             if match and _mixing(track, match, near) < math.inf:
                 taken[track] = match
         for track, match in taken.items():
-            touches = (occlusion.touch(match.person, each.person) for each in taken.values() if each is not match)
+            touches = (occlusion.are_close(match.person, each.person) for each in taken.values() if each is not match)
             track.update(match, time, is_alone=not any(touches))
             moment.people[track] = match.person
         for ghost in [each for each in self._tracks if self._is_ghost(each, time)]:
@@ -142,23 +146,21 @@ class Tracker:
         return [each for each in self._tracks if each is not track]
 
     def _search(self, moment: Moment) -> None:
-        time = moment.time
+        """The places take turns: round whoever was just lost, the whole picture, and its tiles one by one."""
+        time, image = moment.time, moment.picture.pixels
         lost = [each for each in self.wanted if each in self._tracks and each not in moment.people]
-        just_lost = [each for each in lost if time - each.time < 2 * COASTING]
-        wait = _FOR_LOST if just_lost else _FOR_NEWCOMERS if lost or self._everyone else _FOR_PASSERS
-        if time - self._searched < wait or is_close_up(self.wanted[0].last):
-            return
-        self._searched, self._searches = time, self._searches + 1
-        image, turn = moment.picture.pixels, self._searches // 2
-        if just_lost and self._searches % 2:
-            square = _around(just_lost[turn % len(just_lost)].expected(time))
-        elif lost or self._everyone:
-            squares = [Region.whole(image), *tiles(image)]
-            square = squares[(turn if just_lost else self._searches) % len(squares)]
-        else:
-            square = _around(self.wanted[0].expected(time))
-        for person in Finder(moment.picture).besides([*moment.people.values()], square):
-            self._welcome(moment, person)
+        is_wide = bool(lost) or self._everyone
+        due = min(int((time - self._searched) / (_FOR_NEWCOMERS if is_wide else _FOR_PASSERS)), _MOST_SEARCHES)
+        for _ in range(0 if is_close_up(self.wanted[0].last) else due):
+            self._searched, self._searches = time, self._searches + 1
+            squares = [_around(each.expected(time)) for each in lost if time - each.time < 2 * COASTING]
+            if is_wide:
+                parts = tiles(image)
+                squares += [Region.whole(image), parts[self._searches // (len(squares) + 2) % len(parts)]]
+            squares = squares or [_around(self.wanted[0].expected(time))]
+            square, painted = squares[self._searches % len(squares)], self._searches % _PAINT_EVERY < 2
+            for person in Finder(moment.picture).besides([*moment.people.values()], square, painted=painted):
+                self._welcome(moment, person)
 
     def _welcome(self, moment: Moment, person: Landmarks) -> None:
         """It is somebody who was lost, or else a newcomer."""

@@ -15,9 +15,20 @@ _LEVELS = 4  # Of red, green and blue.
 
 
 def colours(picture: Picture, person: Landmarks) -> Array:
-    """A histogram for each strip. Each colour is spread over near bins, to allow for changing light."""
+    """A histogram for each strip."""
     starts, ends = person.pixels[np.array(TRUNK + LIMBS).T]
-    places = starts + np.linspace(0.1, 0.9, 24)[:, None, None] * (ends - starts)
+    return _histograms(picture, starts + np.linspace(0.1, 0.9, 24)[:, None, None] * (ends - starts))
+
+
+def light(picture: Picture) -> Array:
+    """A histogram of the whole picture."""
+    return _histograms(picture, (np.indices((12, 12)).reshape(2, -1, 1).transpose(1, 2, 0) + 0.5) / 12 * picture.size)[
+        0
+    ]
+
+
+def _histograms(picture: Picture, places: Array) -> Array:
+    """Of places [samples, histograms, 2]. Each colour is spread over near bins, to allow for changing light."""
     columns, rows = places.clip(0, np.subtract(picture.size, 1)).astype(int).T
     levels = picture.pixels[rows, columns, :, None] * ((_LEVELS - 1) / 255)
     red, green, blue = np.moveaxis((1 - np.abs(levels - np.arange(_LEVELS))).clip(min=0), 2, 0)

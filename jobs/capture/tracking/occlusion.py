@@ -1,9 +1,10 @@
 """Finds the landmarks that have jumped to another person, or that another person hides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from ....bodies.capture.landmarks import HIPS
 from ....bodies.capture.picture import Picture
@@ -17,12 +18,36 @@ _BEYOND = [[*range(end, 23 if end < 23 else 33, 2)] for end in _ENDS]  # A joint
 _STRIPS = np.array([*TRUNK, *LIMBS, (0, 11), (0, 12)])
 # Lengths are in sides of a person's region.
 _THICKNESS = 0.05  # From a strip to the edge of the body.
+_REACH = 0.13  # From a strip to where a limb can be in the next frame.
 _SLACK, _SPEED = 0.05, 1.2  # How far a joint can move about the hips: at once, and in each second.
 _MARGIN = 0.1  # In colours.
 
 
-def touch(first: Landmarks, second: Landmarks) -> bool:
-    return bool(_lie_on(first.pixels, second).any() or _lie_on(second.pixels, first).any())
+def are_close(first: Landmarks, second: Landmarks) -> bool:
+    """Whether one may hide the other in the next frame."""
+    apart = np.linalg.norm(first.pixels[:, None] - second.pixels, axis=-1).min()
+    return bool(apart < _REACH * max(first.next_region.side, second.next_region.side))
+
+
+def alone(picture: Picture, expected: Array, side: float, others: Iterable[Landmarks]) -> Picture:
+    """The picture with only what is near the `expected` landmarks, and not on the others.
+
+    To paint over the others is not enough, since the network takes a plain silhouette for a person.
+    """
+    kept = Image.new("L", picture.size)
+    figures = [
+        (expected, _REACH * side, 255),
+        *((each.pixels, _THICKNESS * each.next_region.side, 0) for each in others),
+    ]
+    for pixels, radius, shade in figures:
+        draw = ImageDraw.Draw(kept)
+        for ends in pixels[_STRIPS]:
+            draw.line(ends.ravel().tolist(), shade, round(2 * radius))
+            for end in ends:
+                draw.ellipse([*(end - radius), *(end + radius)], shade)
+    backdrop = np.median(picture.pixels[::16, ::16].reshape(-1, 3), 0).astype(int).tolist()
+    plain = Image.new("RGB", picture.size, tuple(backdrop))
+    return replace(picture, pixels=np.asarray(Image.composite(Image.fromarray(picture.pixels), plain, kept)))
 
 
 def borrowed(person: Landmarks, seen: Array, usual: Array, other: Landmarks, theirs: Array) -> Array:

@@ -28,9 +28,11 @@ _RETRIES = [math.radians(degrees) for degrees in (35, -35, 70, -70)]
 _STILL = np.array([0.15, 0.15, 0.8])  # Speeds across, down and round (radians) that are only the landmarks' noise.
 _QUICKLY, _SLOWLY = 0.06, 1.5  # Seconds over which a person's speed, and their looks, are averaged.
 _RELAXING = 0.2  # The limit on colours grows by this much for each second that the person is unseen.
+_GRADUAL = 0.3  # The most that colours change from one sighting to the next, unless they are another person's.
 _CLEAR = 0.75  # Of a person's usual clarity. Below it, the network gets other crops.
 _DISTINCT = 0.25  # People whose colours differ by less cannot be told apart by them.
 _JOINTS = [0, 11, 12, 13, 14, 23, 24, 25, 26, 27, 28]
+_CORE, _SEEN = [0, *SHOULDERS, *HIPS], 0.5  # Of somebody who is cut off, one of these must have this heat.
 _FEWEST_PIXELS = 8
 
 
@@ -42,8 +44,13 @@ class Match:
     colours: Array
     away: float  # From the expected place. 1 is the furthest that the person can have moved.
     unlike: float  # In colours.
+    light: Array
     clarity: float  # 1 is as usual for this person.
     is_in_view: bool  # The network goes on seeing a person who has left the picture.
+
+    @property
+    def is_plain(self) -> bool:
+        return self.unlike < SURELY and self.clarity > _CLEAR
 
     @property
     def cost(self) -> float:
@@ -53,8 +60,8 @@ class Match:
 class Track:
     def __init__(self, picture: Picture, person: Landmarks, time: float) -> None:
         self.last, self.time, self.sightings = person, time, 1
-        self.colours = appearance.colours(picture, person)
-        self._unlike, self._clarity = 0.0, _clarity(picture, person)
+        self.colours = self._last_colours = appearance.colours(picture, person)
+        self._light, self._clarity = appearance.light(picture), _clarity(picture, person)
         self._speed = np.zeros(3)  # Pixels across and down, and radians clockwise, in a second.
 
     def reversed(self) -> "Track":
@@ -67,6 +74,11 @@ class Track:
         region = _framing(self.last)
         across, down, turn = self._moved(time)
         return Region(region.x + across, region.y + down, region.side, region.angle + turn)
+
+    def landmarks(self, time: float) -> Array:
+        """Where they would be, if the pose had not changed."""
+        (*shift, turn), hips = self._moved(time), self.last.pixels[HIPS].mean(0)
+        return Region(0, 0, 1, turn).turn(self.last.pixels - hips) + hips + shift
 
     def follow(
         self, finder: Finder, time: float, others: Sequence["Track"], *, with_mask: bool, insists: bool = True
@@ -90,16 +102,17 @@ class Track:
 
     def match(self, picture: Picture, person: Landmarks, time: float) -> Match:
         was, colours = self.last.next_region, appearance.colours(picture, person)
-        side, (*shift, turn) = max(was.side, 1), self._moved(time)
-        spine = _spine(self.last)
-        expected = Region(0, 0, 1, turn).turn(spine - spine[0]) + spine[0] + shift
+        side, spine = max(was.side, 1), _spine(person.pixels)
         # Somebody who is unseen may have stopped, as well as gone on.
-        apart = min(np.linalg.norm(_spine(person) - each, axis=1).mean() for each in (expected, spine)) / side
+        places = self.landmarks(time), self.last.pixels
+        apart = min(np.linalg.norm(spine - _spine(each), axis=1).mean() for each in places) / side
         apart += abs(math.log(max(person.next_region.side, 1) / side)) / 3
         away = float(apart / (_SLACK + _SPEED * (time - self.time)))
         clarity = _clarity(picture, person) / max(self._clarity, 1e-3)
-        is_in_view = bool(_inside(_spine(person), picture).any())
-        return Match(person, colours, away, appearance.unlikeness(self.colours, colours), clarity, is_in_view)
+        inside = _inside(person.pixels[_CORE], picture)
+        is_in_view = bool(inside.all() or (person.heat[_CORE][inside] > _SEEN).any())
+        unlike = appearance.unlikeness(self.colours, colours)
+        return Match(person, colours, away, unlike, appearance.light(picture), clarity, is_in_view)
 
     def accepts(self, found: Match, time: float, others: Sequence["Track"]) -> bool:
         person, unseen = found.person, time - self.time
@@ -110,8 +123,11 @@ class Track:
             is_distinct = appearance.unlikeness(other.colours, self.colours) > _DISTINCT
             if is_distinct and appearance.unlikeness(other.colours, found.colours) < found.unlike - 0.1:
                 return False
-        is_unbroken = found.away < 0.5 and unseen < 0.15  # Then it is the light that has changed.
-        return is_unbroken or found.unlike < min(SURELY + self._unlike + _RELAXING * unseen, HARDLY)
+        # Colours change with the light, and little by little as a person turns or walks into the shade.
+        relit = float(appearance.distance(self._light, found.light))
+        if appearance.unlikeness(self._last_colours, found.colours) < _GRADUAL + relit:
+            return found.unlike < HARDLY + relit
+        return found.unlike < min(SURELY + _RELAXING * unseen, HARDLY) + relit
 
     def update(self, found: Match, time: float, *, is_alone: bool) -> None:
         """Colours are learnt only from somebody who is clear of the others."""
@@ -126,7 +142,7 @@ class Track:
         if is_alone:
             self.colours = self.colours + share * (found.colours - self.colours)
         self._clarity *= 1 + min(3 * share, 1) * (found.clarity - 1)
-        self.last, self.time, self._unlike = found.person, time, found.unlike
+        self.last, self.time, self._last_colours, self._light = found.person, time, found.colours, found.light
 
     def _moved(self, time: float) -> Array:
         side = self.last.next_region.side
@@ -145,14 +161,14 @@ def _share(passed: float, memory: float) -> float:
     return 1 - math.exp(-passed / memory)
 
 
-def _spine(person: Landmarks) -> Array:
+def _spine(pixels: Array) -> Array:
     """The middles of the hips and of the shoulders, and the nose."""
-    return np.array([person.pixels[HIPS].mean(0), person.pixels[SHOULDERS].mean(0), person.pixels[0]])
+    return np.array([pixels[HIPS].mean(0), pixels[SHOULDERS].mean(0), pixels[0]])
 
 
 def _framing(person: Landmarks) -> Region:
     """The network's own next region keeps nearly the turn of the crop that it saw, and so falls behind in a flip."""
-    region, (hips, shoulders, _) = person.next_region, _spine(person)
+    region, (hips, shoulders, _) = person.next_region, _spine(person.pixels)
     right, down = shoulders - hips
     lean = math.remainder(math.atan2(right, -down) - region.angle, math.tau)
     is_long = math.hypot(right, down) > _TRUNK / 2 * region.side  # One that points at the camera has no direction.
