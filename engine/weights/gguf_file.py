@@ -29,6 +29,7 @@ KINDS = {
     "kinemime-draft": "the draft photo model",
     "kinemime-hands": "the hand networks",
     "kinemime-face": "the face networks",
+    "kinemime-world": "the network for motion in the world",
     "sam3d.body.dinov3.vith16plus": "SAM 3D Body's backbone",
     "sam3d.body.pose_branch": "SAM 3D Body's pose branch",
     "sam3d.mhr.lod1": "SAM 3D Body's MHR rig",

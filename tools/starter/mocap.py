@@ -28,6 +28,7 @@ class Recording:
     sentences: tuple[str, ...]
     phrase: str
     split: str  # "train" or "test"
+    prop: bool = False  # The body rests on something above the floor.
 
     @cached_property
     def clip(self) -> Clip:
@@ -58,6 +59,7 @@ def recordings(folder: Path, split: str | None = None) -> list[Recording]:
             tuple(row["prompts"][:2]),
             row["prompts"][2],
             row["split"],
+            row.get("prop", False),
         )
         for row in json.loads((folder / "clips.json").read_bytes())
         if split in (None, row["split"])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..muon import Muon
 from . import losses
 from .batches import Batches
 from .export import read_gguf, write_gguf
@@ -42,30 +43,6 @@ def _noised(motion: Tensor, signal: Tensor) -> Tensor:
     return signal.sqrt() * motion + (1 - signal).sqrt() * torch.randn_like(motion)
 
 
-class Muon:
-    """Momentum, made orthogonal by Newton-Schulz steps, for the blocks' matrices. Equal shapes go together."""
-
-    def __init__(self, matrices: list[nn.Parameter], rate: Tensor) -> None:
-        self.groups = [[m for m in matrices if m.shape == shape] for shape in dict.fromkeys(m.shape for m in matrices)]
-        self.momenta = [torch.zeros_like(torch.stack([m.data for m in group])) for group in self.groups]
-        self.rate = rate
-
-    @torch.no_grad()
-    def step(self) -> None:
-        for group, momentum in zip(self.groups, self.momenta, strict=True):
-            gradient = torch.stack([m.grad for m in group])
-            x = gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95)
-            tall = x.shape[1] > x.shape[2]
-            x = x.mT if tall else x
-            x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(torch.bfloat16 if x.is_cuda else x.dtype)
-            for _ in range(5):
-                gram = x @ x.mT
-                x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-            change = (x.mT if tall else x).float() * 0.2 * math.sqrt(x.shape[2])
-            weights = [m.data for m in group]
-            torch._foreach_sub_(weights, (self.rate * (DECAY * torch.stack(weights) + change)).unbind())
-
-
 def new_model(batches: Batches) -> TrainedDenoiser:
     """Take the statistics over all headings, so that x and z get one scale."""
     model, features = TrainedDenoiser(), []
@@ -88,7 +65,7 @@ class Trainer:
         self.rate, self.adam_rate = torch.zeros((), device=device), torch.zeros((), device=device)
         named = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
         matrices = [name for name, weight in named.items() if ".layers." in name and weight.ndim == 2]
-        self.muon = Muon([named[name] for name in matrices], self.rate)
+        self.muon = Muon([named[name] for name in matrices], self.rate, DECAY)
         rest, cuda = [weight for name, weight in named.items() if name not in matrices], device.type == "cuda"
         self.adam = torch.optim.AdamW(rest, self.adam_rate, (0.9, 0.99), 1e-8, DECAY, fused=cuda, capturable=cuda)
         self.blocks = [module for module in self.model.modules() if isinstance(module, TrainedBlock)]

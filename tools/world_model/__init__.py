@@ -1,0 +1,1 @@
+"""Trains models/bundled/world.gguf. See docs/internals/world.md."""
