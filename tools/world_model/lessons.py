@@ -121,7 +121,9 @@ def _spoilt(truth: Tensor, metres: Tensor, distances: Tensor, errors: Errors) ->
     metres = metres + errors.metres * log_uniform(0.7, 1.3, count, 1, 1, 1)
     metres += amount(0.015) * noise(3, 2) + amount(0.03) * noise(3, 40)
     metres = metres @ from_vectors(torch.randn(count, 1, 3) * torch.tensor([0.06, 0.03, 0.01]))
-    metres *= log_uniform(0.93, 1.07, count, 1, 1, 1) * (torch.randn(count, 1, 1, 3) * torch.tensor([0.02, 0.02, 0.1])).exp()
+    metres *= (
+        log_uniform(0.93, 1.07, count, 1, 1, 1) * (torch.randn(count, 1, 1, 3) * torch.tensor([0.02, 0.02, 0.1])).exp()
+    )
     visibility, heat = (each ** log_uniform(0.6, 1.6, count, 1, 1) for each in (errors.visibility, errors.heat))
     marks = torch.cat([truth + flat / distances, metres, visibility[..., None], heat[..., None]], -1)
 

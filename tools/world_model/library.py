@@ -54,9 +54,13 @@ def chances(listed: list[Passage], close_up: bool) -> Array:
     totals: Counter[str] = Counter()
     for each in listed:
         totals[each.action] += len(each.hips)
-    shares = np.array([len(each.hips) * totals[each.action] ** -0.35 * _FAVOURED.get(each.action, 1) for each in listed])
+    shares = np.array(
+        [len(each.hips) * totals[each.action] ** -0.35 * _FAVOURED.get(each.action, 1) for each in listed]
+    )
     if close_up:
-        return shares * [1 if each.action in _SEATED else 0.05 * each.frees_arms * (each.action != "leap") for each in listed]
+        return shares * [
+            1 if each.action in _SEATED else 0.05 * each.frees_arms * (each.action != "leap") for each in listed
+        ]
     is_leap = np.array([each.action == "leap" for each in listed])
     return np.where(is_leap, _LEAP_SHARE / max(is_leap.sum(), 1), shares / shares[~is_leap].sum())
 
@@ -68,7 +72,9 @@ def _from_recording(folder: Path, number: int) -> list[Passage]:
     levels = lowest if recording.prop else np.zeros(clip.frames)
     flying = lowest - levels > _RISEN
     made = [_labelled(clip, levels, flying, recording.action)]
-    flights = [run for run in runs(flying) if 7 <= run.stop - run.start <= 25 and 3 < run.start < run.stop < clip.frames - 6]
+    flights = [
+        run for run in runs(flying) if 7 <= run.stop - run.start <= 25 and 3 < run.start < run.stop < clip.frames - 6
+    ]
     if flights and recording.action in ("jump", "run", "acrobatics", "play"):
         may_flip = recording.action != "acrobatics"
         made += [_leap(clip, flying, flights[random.integers(len(flights))], may_flip, random) for _ in range(_LEAPS)]

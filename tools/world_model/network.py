@@ -75,8 +75,9 @@ class Losses:
         off, rate = product(truth.axes, joints - true_joints), truth.rate[:, 1:, None, None]
         speeds, slip = off.diff(dim=1) * rate, said["velocity"] - truth.velocity
         feet = speeds[..., -4:] + product(truth.axes, slip[..., None])[:, :-1]
-        place, states = said["place"] - truth.place, functional.binary_cross_entropy_with_logits(
-            said["states"], truth.states, reduction="none"
+        place, states = (
+            said["place"] - truth.place,
+            functional.binary_cross_entropy_with_logits(said["states"], truth.states, reduction="none"),
         )
         errors = torch.stack([_length(joints - true_joints, 2).mean(-1), _length(up - true_up), _length(slip)], -1)
         terms = {

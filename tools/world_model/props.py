@@ -27,7 +27,9 @@ def write_props(path: Path) -> None:
 def _people() -> dict[str, Array]:
     """Humans in SOMA's T-pose, on its 30 joints. The first is the average one."""
     drawn = [physique(seed=seed) for seed in range(1000, 1000 + PEOPLE - 1)]
-    varied = [replace(each, local={k: float(np.clip(_VARIETY * v, -1, 1)) for k, v in each.local.items()}) for each in drawn]
+    varied = [
+        replace(each, local={k: float(np.clip(_VARIETY * v, -1, 1)) for k, v in each.local.items()}) for each in drawn
+    ]
     humans = [make_human(each, "soma") for each in (physique(), *varied)]
     soma, kept, mesh = built_in("soma77"), table("soma30")["to_soma77"], humans[0].topology
     carriers = [kept.index(max(set(soma.lineage(joint)) & set(kept))) for joint in range(len(soma))]

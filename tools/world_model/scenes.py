@@ -56,13 +56,16 @@ class Cast(NamedTuple):
 class Director:
     def __init__(self, listed: list[Passage], props: dict[str, Array]) -> None:
         self._columns, self._hips, self._states = (
-            torch.tensor(np.concatenate([getattr(each, name) for each in listed])) for name in ("columns", "hips", "states")
+            torch.tensor(np.concatenate([getattr(each, name) for each in listed]))
+            for name in ("columns", "hips", "states")
         )
         self._lengths = torch.tensor([len(each.hips) for each in listed])
         self._starts = self._lengths.cumsum(0) - self._lengths
         self._frees_arms = torch.tensor([each.frees_arms for each in listed])
         self._chances = [torch.tensor(chances(listed, close_up)) for close_up in (False, True)]
-        self._joints, self._marks, self._carriers = (torch.tensor(props[key]) for key in ("joints", "marks", "carriers"))
+        self._joints, self._marks, self._carriers = (
+            torch.tensor(props[key]) for key in ("joints", "marks", "carriers")
+        )
 
     def cast(self, count: int) -> Cast:
         source = torch.randint(len(self._joints), (count,))
@@ -144,7 +147,9 @@ def _cameras(turns: Tensor, hips: Tensor, joints: Tensor, framing: Tensor) -> tu
     left = turns[:, :, 0, :, 0].mean(1, keepdim=True)
     is_frontal = torch.rand(count, 1, 1) < 0.35 + 0.5 * is_close
     bearing = torch.atan2(-left[..., 2:], left[..., :1]) + torch.randn(count, 1, 1) * torch.where(is_frontal, 0.5, 9)
-    raised = torch.where(chance(0.25, count, 1, 1), uniform(-0.3, 0.85, count, 1, 1), 0.08 + 0.13 * torch.randn(count, 1, 1))
+    raised = torch.where(
+        chance(0.25, count, 1, 1), uniform(-0.3, 0.85, count, 1, 1), 0.08 + 0.13 * torch.randn(count, 1, 1)
+    )
     kind = torch.rand(count, 1, 1) * torch.where(is_close, 0.6, 1)
     aims, is_held, follows = kind > 0.5, (kind > 0.62) & (kind < 0.88), kind > 0.74
     bearing = bearing + follows * chance(0.4, count, 1, 1) * 0.4 * wander(count, ROWS, 1, 60)

@@ -40,14 +40,21 @@ class Wardrobe:
         count, (x, y, z) = len(cast.source), self.points[0].T
         is_body, is_arm = self._materials <= _SUIT, (x.abs() > 0.2) & (y > 0.2)
         waist = uniform(-0.15, 0.12, count, 1)
-        shirt = (y > waist) & ((y < uniform(0.38, 0.46, count, 1)) | (x.abs() > 0.09) & (y < 0.5)) & (x.abs() < uniform(0.15, 0.8, count, 1).clamp(max=0.66))
+        shirt = (
+            (y > waist)
+            & ((y < uniform(0.38, 0.46, count, 1)) | (x.abs() > 0.09) & (y < 0.5))
+            & (x.abs() < uniform(0.15, 0.8, count, 1).clamp(max=0.66))
+        )
         shirt &= chance(0.93, count, 1)
         trousers = (y <= waist) & (y > uniform(-1.4, -0.2, count, 1)) & ~is_arm
         shoes = (y < -0.87) & chance(0.85, count, 1)
         above, ahead = y - self._eye[1], z - self._eye[2]
         hair = (above > uniform(0.045, 0.08, count, 1)) | ((ahead < -0.085) & (above > -uniform(0.02, 0.14, count, 1)))
         parts = [shirt & is_body, trousers, shoes, hair & is_body & chance(0.93, count, 1)]
-        loose = sum(part * most * torch.rand(count, 1) ** 2 for part, most in zip(parts, (0.03, 0.03, 0.012, 0.025), strict=True))
+        loose = sum(
+            part * most * torch.rand(count, 1) ** 2
+            for part, most in zip(parts, (0.03, 0.03, 0.012, 0.025), strict=True)
+        )
         points = cast.scale * (self.points[cast.source] + loose[..., None] * self.normals[cast.source])
 
         shots = count * each
@@ -56,7 +63,9 @@ class Wardrobe:
         colours = torch.where((self._materials == _LIPS)[:, None], skin * torch.tensor([0.88, 0.62, 0.64]), colours)
         for part, brightest, vivid in zip(parts, (1, 0.7, 1, 0.5), (0.9, 0.5, 0.3, 0.15), strict=True):
             tint = 1 - vivid * torch.rand(shots, 1, 1) * 1.5 * torch.rand(shots, 1, 3)
-            waves = (self.points[0] @ (torch.randn(shots, 3, 2) * log_uniform(10, 120, shots, 1, 1))).sin().prod(-1, True)
+            waves = (
+                (self.points[0] @ (torch.randn(shots, 3, 2) * log_uniform(10, 120, shots, 1, 1))).sin().prod(-1, True)
+            )
             cloth = uniform(0.06, brightest, shots, 1, 1) * tint * (1 + 0.5 * torch.rand(shots, 1, 1) ** 3 * waves)
             colours = torch.where(part.repeat_interleave(each, 0)[..., None], cloth, colours)
         return points, colours.clamp(0, 1)
@@ -98,8 +107,13 @@ class Studio:
         slopes = to_slopes(regions, shares).clamp(-corner, corner)  # Beyond the picture, its edge repeats.
         grid = (2 * to_shares(regions, slopes) + 1 / SIZE - 1).reshape(count, SIZE, SIZE, 2)
         slopes = slopes.reshape(grid.shape)
-        image = functional.grid_sample(self._behind, slopes / corner[:, None], padding_mode="border", align_corners=False)
-        for layer, places in ((person.roll(count // 2, 0), 1.15 * grid + self._stranger[:, row, None, None]), (person, grid)):
+        image = functional.grid_sample(
+            self._behind, slopes / corner[:, None], padding_mode="border", align_corners=False
+        )
+        for layer, places in (
+            (person.roll(count // 2, 0), 1.15 * grid + self._stranger[:, row, None, None]),
+            (person, grid),
+        ):
             sampled = functional.grid_sample(layer, places, align_corners=False)
             image = torch.addcmul(sampled[:, :3], image, 1 - sampled[:, 3:])
         is_hidden = ((slopes - self._obstacle[:, row, None, None]).abs() < self._obstacle_size[:, None, None]).all(-1)
@@ -114,13 +128,17 @@ class Studio:
         turns = product(axes.mT[:, None], scenes.turns[:, row])
         shifts = scenes.joints[:, row] @ axes - turned(turns, self._rest)
         skinning = torch.cat([turns, shifts[..., None]], -1).transpose(1, 2).reshape(len(self._skin), -1, 120)
-        points, normals = ((skinning.to(self._kind) @ each).reshape(count, 3, -1) for each in (self._skin, self._normals))
+        points, normals = (
+            (skinning.to(self._kind) @ each).reshape(count, 3, -1) for each in (self._skin, self._normals)
+        )
         x, y, z = (points + axes.mT @ (scenes.hips - scenes.eye)[:, row, :, None]).unbind(1)
 
         (centre_x, centre_y, side, angle), zoom = regions.T[..., None], -1 / z.clamp(max=-0.1)
         right, down = x * zoom - centre_x, -y * zoom - centre_y
         cos, sin = SIZE * angle.cos() / side, SIZE * angle.sin() / side
-        column, line = ((a * right + b * down + SIZE / 2 + 1).round_().clamp_(0, SIZE + 1) for a, b in ((cos, sin), (-sin, cos)))
+        column, line = (
+            (a * right + b * down + SIZE / 2 + 1).round_().clamp_(0, SIZE + 1) for a, b in ((cos, sin), (-sin, cos))
+        )
         depths = (_DEPTHS // 2 - points[:, 2].float() / _DEPTH_STEP).round_().clamp_(0, _DEPTHS - 1)
         keys = torch.full((count, (SIZE + 2) ** 2), _NOTHING)
         keys.scatter_reduce_(1, (line * (SIZE + 2) + column).long(), depths * _POINTS + torch.arange(_POINTS), "amin")

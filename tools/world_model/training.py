@@ -73,7 +73,9 @@ class WorldTrainer:
         matrices = [name for name, weight in named.items() if weight.ndim == 2 and name != "answer.weight"]
         self._muon = Muon([named[name] for name in matrices], self.rate, _DECAY)
         rest = [weight for name, weight in named.items() if name not in matrices]
-        self._adam = torch.optim.AdamW(rest, self.rate, (0.9, 0.98), 1e-8, 0.01, fused=self._is_cuda, capturable=self._is_cuda)
+        self._adam = torch.optim.AdamW(
+            rest, self.rate, (0.9, 0.98), 1e-8, 0.01, fused=self._is_cuda, capturable=self._is_cuda
+        )
         kind = torch.bfloat16 if self._is_cuda else torch.float32
         self._biases = {rows: torch.tensor(attention_bias(rows))[None].to(kind) for rows in _LENGTHS}
         self._steps: dict[int, tuple[Lessons, Callable[[], None]]] = {}

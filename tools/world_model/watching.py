@@ -41,7 +41,9 @@ class Marker:
 
     def __init__(self, props: dict[str, Array], kind: torch.dtype) -> None:
         self._graph, self._kind = json.loads(str(props["graph"])), kind
-        self._weights = {key: torch.tensor(each).to(kind) for key, each in props.items() if key.startswith("landmarks.")}
+        self._weights = {
+            key: torch.tensor(each).to(kind) for key, each in props.items() if key.startswith("landmarks.")
+        }
         self._last_use = {number: step["to"] for step in self._graph["steps"] for number in step["of"]}
 
     def __call__(self, squares: Tensor) -> list[Tensor]:
@@ -75,7 +77,9 @@ class Marker:
         if not margin and lacking % 2:
             x = functional.pad(x, (0, 1, 0, 1))
         weight = weight.contiguous(memory_format=torch.channels_last)
-        return functional.conv2d(x, weight, bias, step["stride"], margin or lacking // 2, 1, 1 if is_plain else len(weight))
+        return functional.conv2d(
+            x, weight, bias, step["stride"], margin or lacking // 2, 1, 1 if is_plain else len(weight)
+        )
 
 
 def watch(marker: Marker, studio: Studio, scenes: Scenes, rows: int = ROWS) -> Errors:
