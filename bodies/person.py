@@ -33,8 +33,8 @@ POINTS = {
 }
 FLIP = np.array([1.0, -1.0, -1.0])  # Between a camera's axes and the networks': x right, y down, z away.
 _UNMOVED = 1e-6  # In metres, and in radians.
-_SOMA = Side(12, 13, 14, 67, 68, 69, 70), Side(40, 41, 42, 72, 73, 74, 75)
-_MHR = Side(74, 75, 77, 1, 2, 4, 7), Side(38, 39, 41, 17, 18, 20, 23)
+SOMA_SIDES = Side(12, 13, 14, 67, 68, 69, 70), Side(40, 41, 42, 72, 73, 74, 75)
+MHR_SIDES = Side(74, 75, 77, 1, 2, 4, 7), Side(38, 39, 41, 17, 18, 20, 23)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ class Body:
     @property
     def sides(self) -> tuple[Side, Side]:
         """The joints of the left and of the right limbs."""
-        return _SOMA if self.is_draft else _MHR
+        return SOMA_SIDES if self.is_draft else MHR_SIDES
 
     @cached_property
     def vertices(self) -> Array:

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from ...motion.rotations import Array, rotate
-from ...motion.skeleton import built_in, table
+from ...motion.skeleton import Skeleton, built_in, table
 from ..human.basis import ShapeBasis, shape_basis
 from ..human.data import topology
 from ..human.human import Human, make_human
@@ -62,6 +62,7 @@ _LOOSEST = 0.015  # The most that is allowed for clothes.
 _DOUBT = 1.6  # How unsure that allowance is, in multiples of itself.
 _DIRECTIONS = 0.6  # How much the network's 3D directions count beside an outline. They make bent limbs too short.
 _KNOWN_HEIGHT, _FURTHEST = 0.002, 2.5  # Metres, and standard deviations from the average adult.
+_EYES = 0.93  # From the toe joints to the eyes, as a share of the height.
 _TRUNK = slice(4)  # Of the joints. A shirt hangs from it.
 _SOMA30 = table("soma30")["to_soma77"]
 # The landmarks that must be seen for the outline of the skin on each joint to count. Otherwise it is the shoulders.
@@ -249,6 +250,11 @@ def _offsets() -> Array:
     for (left, right, *_), offset in zip(MARKS, _OFFSETS, strict=True):
         offsets[left], offsets[right] = offset, np.multiply(offset, (-1, 1, 1))
     return offsets / 1.7
+
+
+def mark_offsets(skeleton: Skeleton) -> Array:
+    """[33, 3], from the joints that carry them, on SOMA's 30 joints with any proportions."""
+    return _offsets() * np.ptp(skeleton.rest_positions[:, 1]) / _EYES
 
 
 def _handles(human: Human) -> Array:

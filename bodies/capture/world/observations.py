@@ -4,7 +4,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from ....motion.clip import Clip
 from ....motion.rotations import Array
+from ....motion.skeleton import Skeleton
 from ...person import Body
 
 
@@ -36,6 +38,16 @@ class Observations:
 
 
 @dataclass(frozen=True, eq=False)
+class Subject:
+    """All that the world stage needs of one person."""
+
+    seen: Observations
+    skeleton: Skeleton  # SOMA's 77 joints with the person's proportions, or that of `poses`.
+    poses: Clip | None = None  # SAM 3D Body's, in the camera's axes: one for each row that is seen.
+    stands: float | None = None  # The root's height at rest, if it is known.
+
+
+@dataclass(frozen=True, eq=False)
 class Filming:
     """What is known of the camera before anybody is solved, through one shot with no cut."""
 
@@ -55,7 +67,6 @@ class Filming:
 class Performance:
     """One person in the world, in every frame of the video's range. All people of a shot share the camera and floor."""
 
-    body: Body  # Its camera is that of the first frame, with the focal length that was found.
-    camera_axes: Array  # [frames, 3, 3]
-    camera_positions: Array  # [frames, 3]
+    body: Body  # Its camera has the path and the focal length that were found.
+    subject: Subject  # With a row for each frame.
     doubt: Array  # [frames], from 0 to 1. Above 0.5 the pose is more guessed than seen.
