@@ -26,7 +26,7 @@ from .catalogue import (
 )
 
 BUNDLED = Path(__file__).with_name("bundled")
-HANDS, FACE = BUNDLED / "hands.gguf", BUNDLED / "face.gguf"
+HANDS, FACE, WORLD = BUNDLED / "hands.gguf", BUNDLED / "face.gguf", BUNDLED / "world.gguf"
 IN_ZIP, PARTIAL, ABSENT = "bundled", "partly downloaded", "not installed"
 _FORMAT = 1
 _MEMORY_FOR_THE_REST = 4e9  # Blender, the denoiser and the system.

@@ -2,14 +2,18 @@
 
 import numpy as np
 
+from ...bodies.capture.landmarks import HIPS
 from ...bodies.mannequin import SkinnedMesh
 from ...bodies.person import FLIP, Body, Box, Camera
 from ...engine.mhr.model import Mhr
 from ...motion.clip import Clip, Origin
-from ...motion.rotations import Array, inverse, rotate
+from ...motion.rotations import Array, inverse, rotate, swing
 from ...motion.skeleton import Skeleton
 
 POSE = slice(130)  # Of MHR's parameters. The others are the sizes of its bones.
+# For each of the draft's 33 landmarks, the nearest of SAM 3D Body's 70 keypoints.
+_AS_LANDMARKS = [0, 1, 1, 1, 2, 2, 2, 3, 4, 0, 0, 5, 6, 7, 8, 62, 41, 61, 40, 49, 28, 44, 23]
+_AS_LANDMARKS += [9, 10, 11, 12, 13, 14, 17, 20, 15, 18]
 _METRES = 0.01
 _HEAD, _ANKLE = 113, 4  # Joints.
 
@@ -59,6 +63,15 @@ def body(mhr: Mhr, estimate: dict[str, Array], camera: Camera, box: Box, origin:
     correctives = np.linalg.solve(inverse(turns) @ turns + 1e-6 * np.eye(3), inverse(turns) @ missing[..., None])
     clip = Clip(skeleton, clip.rotations, clip.root_positions, clip.contacts, origin=origin)
     return Body(clip, figure, camera, box, correctives[..., 0], mhr.uvs[mhr.uv_faces], estimate)
+
+
+def as_landmarks(estimate: dict[str, Array], camera: Camera) -> tuple[Array, Array, Array, Array]:
+    """SAM 3D Body's keypoints as the draft would give them: pixels, metres, visibility and heat."""
+    pixels, points = (estimate[f"pred_keypoints_{kind}"][_AS_LANDMARKS].astype(float) for kind in ("2d", "3d"))
+    hips = points[HIPS].mean(0)
+    sight = swing(np.array([0, 0, 1.0]), hips + estimate["pred_cam_t"])
+    is_inside = ((pixels >= 0) & (pixels <= camera.size)).all(1).astype(float)
+    return pixels, (points - hips) @ sight, is_inside, is_inside
 
 
 def _unposed(parameters: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,23 +10,24 @@ import numpy as np
 
 from ...bodies.capture import draft
 from ...bodies.capture.fitting import Fit
-from ...bodies.capture.landmarks import Sighting
 from ...bodies.capture.outline import Outline
 from ...bodies.capture.picture import Picture
-from ...bodies.capture.shape_fit import ShapeFit, agreed, marks_of
-from ...bodies.human.human import Human, make_human
+from ...bodies.capture.shape_fit import ShapeFit, agreed
+from ...bodies.capture.world.observations import Observations
+from ...bodies.human.human import make_human
 from ...bodies.human.physique import Physique, physique
 from ...bodies.person import Body, Box, Camera, Pixel
 from ...engine.mediapipe.draft import Landmarks
 from ...models.catalogue import DRAFT
-from ...motion.clip import Clip, Origin
+from ...motion.cleanup import feet
+from ...motion.clip import Origin
 from ...motion.rotations import Array
-from ...motion.splicing import joined
+from ...motion.skeleton import built_in
 from ...progress import Job, Progress
 from .detection import Finder, sighting
 
 FRAME_SECONDS = 0.2
-_MOST_LOOKS = 6  # The frames of a video, spread evenly, from which the one shape is fitted.
+_MOST_LOOKS, _FITTED_LOOKS = 6, 3  # Frames are kept evenly through a video, and the clearest give the one shape.
 # What each person of a cached photo was found to be, by focal length and height. Dragging a joint does not change it.
 _physiques: WeakKeyDictionary[Landmarks, dict[tuple[float, float | None], Physique]] = WeakKeyDictionary()
 
@@ -39,9 +39,9 @@ class DraftEstimator:
     def __init__(self, path: Path, mesh: str) -> None:
         self.path, self._is_human = path, mesh == "human"
         self._fits: dict[Box, Fit] = {}
-        self._frames: list[Clip] = []
-        self._looks: list[tuple[Sighting, Outline]] = []
-        self._stride = 1  # Frames from one look to the next.
+        self._rows: list[tuple[Array, Array, Array, Array]] = []
+        self._looks: list[tuple[Landmarks, Outline]] = []
+        self._outlines, self._stride = 0, 1  # The frames that came with one, and those from one look to the next.
 
     def load(self) -> Job[None]:
         yield from ()  # Finding people loads the networks.
@@ -91,28 +91,25 @@ class DraftEstimator:
 
     def add_frame(self, frame: Picture, box: Box, person: Landmarks | None, camera: Camera) -> Job[None]:
         assert person
-        seen = sighting(person, camera)
-        if self._is_human and len(self._frames) % self._stride == 0:
-            self._looks.append((seen, _outline(frame, person)))
+        self._rows.append((person.pixels, person.metres, person.visibility, person.heat))
+        if self._is_human and person.mask.size > 1:
+            if self._outlines % self._stride == 0:
+                self._looks.append((person, _outline(frame, person)))
             if len(self._looks) > _MOST_LOOKS:
                 self._looks, self._stride = self._looks[::2], 2 * self._stride
-        fit = Fit(seen, self._average.skeleton, marks_of(self._average, seen)) if self._is_human else Fit(seen)
-        self._frames.append(fit.clip)
+            self._outlines += 1
         yield from ()
 
+    def observations(self) -> Observations:
+        return Observations.of(self._rows)
+
     def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
-        clip = joined(self._frames)
+        clip = feet.at_rest(built_in("soma77"))
         if not self._is_human:
             return Body(clip, draft.figure(), camera, box)
-        human = make_human(agreed([ShapeFit(*look, height) for look in self._looks]), "soma")
-        # The frames were posed with the average body, and a larger one is further away.
-        shoulder = human.names.index("LeftArm")
-        further = human.joints[shoulder, 1] / self._average.joints[shoulder, 1]
-        return draft.human_body(human, replace(clip, root_positions=further * clip.root_positions), camera, box)
-
-    @cached_property
-    def _average(self) -> Human:
-        return make_human(physique(), "soma")
+        clearest = sorted(self._looks, key=lambda look: -look[0].heat @ look[0].visibility)[:_FITTED_LOOKS]
+        fits = [ShapeFit(sighting(person, camera), outline, height) for person, outline in clearest]
+        return draft.human_body(make_human(agreed(fits) if fits else physique(height), "soma"), clip, camera, box)
 
 
 def _outline(picture: Picture, person: Landmarks) -> Outline:

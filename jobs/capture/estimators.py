@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...bodies.capture.picture import Picture
+from ...bodies.capture.world.observations import Observations
 from ...bodies.person import Body, Box, Camera, Pixel
 from ...engine.devices import Compute
 from ...engine.mediapipe import threads
@@ -55,10 +56,13 @@ class PoseEstimator(Protocol):
         """Correct the feet of a standing body from `estimate`, once the floor's direction is known."""
 
     def add_frame(self, frame: Picture, box: Box, person: Landmarks | None, camera: Camera) -> Job[None]:
-        """Estimate the next frame of a video, and keep the result for `moving_body`."""
+        """See the next frame of a video, and keep what `observations` and `moving_body` need."""
+
+    def observations(self) -> Observations:
+        """A row for each frame added so far."""
 
     def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
-        """The frames added so far, not yet smoothed."""
+        """The person's shape. If the observations are exact, it has a pose for each, in the camera's axes."""
 
     def described(self, body: Body) -> Body:
         """Bring the finished body's `estimate` into line with its pose."""

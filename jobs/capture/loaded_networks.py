@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 from pathlib import Path
 
+from ...bodies.capture.world.features import INPUTS, OUTPUTS
 from ...engine import self_check
 from ...engine.devices import Compute
 from ...engine.mediapipe.draft import Draft, load_draft
@@ -13,6 +14,7 @@ from ...engine.sam3d import precision_check
 from ...engine.sam3d.crop import SIZE, Intrinsics
 from ...engine.sam3d.loading import BodyModel, load_body_model
 from ...engine.sam3d.network import Estimator
+from ...engine.world.network import WorldNetwork, load_world
 from ...errors import KinemimeError
 from ...models import store
 from ...models.catalogue import DRAFT, SAM3D_BODY, Model
@@ -33,6 +35,11 @@ def hands() -> HandNetworks:
 @lru_cache(1)
 def face() -> FaceNetworks:
     return load_face(store.FACE)
+
+
+@lru_cache(1)
+def world() -> WorldNetwork:
+    return load_world(store.WORLD, INPUTS, OUTPUTS)
 
 
 @lru_cache(1)
@@ -78,5 +85,5 @@ def probe(model: Model, path: Path, compute: Compute) -> Job[str]:
 
 def free() -> None:
     """A job that is running keeps what it uses until it ends."""
-    for cache in (draft, hands, face, _model, _estimators):
+    for cache in (draft, hands, face, world, _model, _estimators):
         cache.cache_clear()

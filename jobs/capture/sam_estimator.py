@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...bodies.capture.picture import Picture
+from ...bodies.capture.world.observations import Observations
 from ...bodies.person import POINTS, Body, Box, Camera, Pixel
 from ...engine.cpu.cores import processors
 from ...engine.devices import Compute
@@ -38,6 +39,7 @@ class SamEstimator:
         self.name, self.path, self._compute = name, path, compute
         self.frame_seconds = FRAME_SECONDS + _CORE_SECONDS / min(compute.threads or 16, processors())
         self._frames: list[tuple[Array, Array, Array]] = []  # MHR's parameters, identity and position.
+        self._rows: list[tuple[Array, Array, Array, Array]] = []
         self._first: dict[str, Array] = {}
 
     def load(self) -> Job[None]:
@@ -77,8 +79,13 @@ class SamEstimator:
 
     def add_frame(self, frame: Picture, box: Box, person: Landmarks | None, camera: Camera) -> Job[None]:
         _, estimate = yield from self._look(frame, box, camera)
-        self._first = self._first or _arrays(estimate, box)
+        arrays = _arrays(estimate, box)
+        self._first = self._first or arrays
+        self._rows.append(bodies.as_landmarks(arrays, camera))
         self._frames.append((estimate.parameters, estimate.identity, estimate.translation))
+
+    def observations(self) -> Observations:
+        return replace(Observations.of(self._rows), is_exact=True)
 
     def moving_body(self, camera: Camera, box: Box, height: float | None) -> Body:
         mhr = self._network.model.mhr

@@ -13,7 +13,7 @@ from ...bodies.capture.world.solving import Solved
 from ...bodies.capture.world.steadying import steadied_rotations
 from ...bodies.person import POINTS, Body, Box, Camera, Pixel
 from ...motion.clip import Clip, Origin
-from ...motion.rotations import Array, from_two_columns, inverse, rotate
+from ...motion.rotations import from_two_columns, inverse, rotate
 from ...motion.skeleton import Skeleton
 from . import loaded_networks
 from .estimators import PoseEstimator

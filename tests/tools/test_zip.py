@@ -97,7 +97,9 @@ def test_the_zip_holds_the_whole_product(archive):
     paths = [*package.ROOT.glob("*.py"), *(path for folder in packages for path in folder.rglob("[!.]*.*"))]
 
     assert {path.relative_to(package.ROOT).as_posix() for path in paths if path.suffix != ".pyc"} <= set(names)
-    assert {f"models/bundled/{name}.gguf" for name in ("starter", "minilm", "draft", "hands", "face")} <= set(names)
+    assert {f"models/bundled/{name}.gguf" for name in ("starter", "minilm", "draft", "hands", "face", "world")} <= set(
+        names
+    )
     assert {"LICENSE", "NOTICE.md", "engine/gpu/shaders.npz", "examples/jobs.toml", "docs/README.md"} <= set(names)
     assert not [name for name in names if name.startswith(("tests/", "tools/", "wheels/numpy")) or "pycache" in name]
     for python in ("cp311", "cp313"):

@@ -15,7 +15,7 @@ from .watching import Errors, true_landmarks
 Tensors = TypeVar("Tensors", Scenes, Errors, Window, "Lessons")
 _TWINS = [0, 4, 5, 6, 1, 2, 3, *(number + side for number in range(7, 33, 2) for side in (1, 0))]
 _LIMBS = [[*range(top + side, end, 2)] for top, end in ((13, 23), (25, 33), (15, 23), (27, 33)) for side in (0, 1)]
-_DEFAULT_CORNER = 0.5  # The length of the corner's slopes, when the lens is taken to be the picture's diagonal.
+_DEFAULT_CORNER = math.hypot(18, 12) / 32  # The length of the corner's slopes, when the lens is taken to be 32 mm.
 
 
 class Lessons(NamedTuple):
@@ -128,9 +128,9 @@ def _spoilt(truth: Tensor, metres: Tensor, distances: Tensor, errors: Errors) ->
     marks = torch.cat([truth + flat / distances, metres, visibility[..., None], heat[..., None]], -1)
 
     for limb in _LIMBS:  # It is taken for somebody else's, or the tracker says that it was.
-        astray = spell(count, ROWS, 0.04, 24)[..., None, None]
+        astray = spell(count, ROWS, 0.04 if limb[0] < 23 else 0.02, 20)[..., None, None]
         away = astray * 0.25 * (torch.randn(count, 1, 3) + 0.4 * wander(count, ROWS, 3, 3))[:, :, None]
-        sure = torch.where(astray, uniform(-0.7, 1.3, count, 1, 1, 1).clamp(0, 1), 1)
+        sure = torch.where(astray, uniform(-1, 1.1, count, 1, 1, 1).clamp(0, 1), 1)
         marks[:, :, limb, :2] += away[..., :2] / distances
         marks[:, :, limb, 2:5] += 0.7 * away * torch.tensor([1.0, -1, 1])
         marks[:, :, limb, 5:] *= sure

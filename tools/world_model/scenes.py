@@ -12,11 +12,10 @@ from ...motion.rotations import Array
 from ..starter import measures as m
 from .draws import chance, from_columns, from_vectors, log_uniform, product, turned, uniform, wander
 from .library import Passage, chances
+from .variations import balanced, strayed
 
 _ARMS = slice(10, 22)
 _LIMBS = [[12, 18], [13, 19], [23, 27], [24, 28], [11, 17], [22, 26], [4, 4], [1, 2], [5, 6]]  # Stretched together.
-# Radians by which each joint strays from the recording. CMU's wrists never bend, and its collar bones are derived.
-_STRAYING = {1: 0.03, 2: 0.03, 3: 0.03, 4: 0.06, 6: 0.14, 10: 0.06, 11: 0.14, 13: 0.22, 16: 0.06, 17: 0.14, 19: 0.22}
 _CLOSE_UPS, _HALF_LENGTHS = 0.12, 0.1
 
 
@@ -106,12 +105,10 @@ class Director:
         lent, _ = self._times(torch.where(chance(0.5, count), wide, close).roll(1), m.FPS / rate)
         borrows = self._frees_arms[chosen] & (torch.rand(count) < 0.15 + 0.4 * is_close)
         columns[borrows, :, _ARMS] = _between(self._columns[:, _ARMS], lent[borrows])
-        local = from_columns(columns)
-        amount = uniform(0, 1.3, count, 1, 1) * (0.3 + 0.7 * self._frees_arms[chosen, None, None])
-        for joint, radians in _STRAYING.items():
-            stray = 0.8 * torch.randn(count, 1, 3) + 0.6 * wander(count, ROWS, 3, 14)
-            local[:, :, joint] = product(local[:, :, joint], from_vectors(radians * amount * stray))
-        return local, _between(self._hips, times), self._states[times.round().long()], lasts
+        local, hips, states = from_columns(columns), _between(self._hips, times), self._states[times.round().long()]
+        strayed(local, self._frees_arms[chosen])
+        balanced(local, hips, states, self._frees_arms[chosen] & ~is_close)
+        return local, hips, states, lasts
 
     def _times(self, chosen: Tensor, pace: Tensor) -> tuple[Tensor, Tensor]:
         last = self._lengths[chosen, None] - 1.001
@@ -160,7 +157,7 @@ def _cameras(turns: Tensor, hips: Tensor, joints: Tensor, framing: Tensor) -> tu
     # Step back until the person is never too near, and mostly until the picture holds them.
     nearer = ((subject - base) * out).sum(-1, keepdim=True)
     aside = ((subject - target)[:, :, None] @ looking(torch, -out, up.expand_as(out)))[:, :, 0, :2].abs()
-    holds = ((aside + 0.25 * ~is_half) / corner).amax(-1, keepdim=True) * chance(0.85, count, 1, 1)
+    holds = ((aside + torch.tensor([0.4, 1.15]) * ~is_half) / corner).amax(-1, keepdim=True) * chance(0.85, count, 1, 1)
     distance = distance.maximum((nearer + holds.maximum(0.6 * distance)).amax(1, keepdim=True))
     sway = 0.1 * wander(count, ROWS, 3, 30) + 0.015 * wander(count, ROWS, 3, 6)
     eye = base + out * distance + is_held * sway * uniform(0, 1.5, count, 1, 1) * (distance / 3).clamp(max=1)
@@ -168,8 +165,8 @@ def _cameras(turns: Tensor, hips: Tensor, joints: Tensor, framing: Tensor) -> tu
     eye = eye + up * (lowest + 0.1 - eye[..., 1:2].amin(1, keepdim=True)).clamp(min=0)
 
     axes = looking(torch, unit(target - eye), up.expand_as(eye))
-    roll = torch.randn(count, 1, 1) * torch.where(chance(0.15, count, 1, 1), 0.14, 0.02)
-    askew = torch.cat([0.2 * torch.randn(count, 1, 2).clamp(-2, 2) * corner.flip(-1).atan(), roll], -1)
+    roll = torch.randn(count, 1, 1) * torch.where(chance(0.2, count, 1, 1), 0.22, 0.025)
+    askew = torch.cat([0.15 * torch.randn(count, 1, 2).clamp(-2, 2) * corner.flip(-1).atan(), roll], -1)
     shake = 0.02 * wander(count, ROWS, 3, 20) + 0.005 * wander(count, ROWS, 3, 3)
     shake = is_held * shake * uniform(0, 3, count, 1, 1) * corner[..., 1:]
     return product(axes, from_vectors(askew + shake)), eye, corner[:, 0]

@@ -35,7 +35,9 @@ def balanced(local: Tensor, hips: Tensor, states: Tensor, is_upright: Tensor) ->
         lift = (wander(count, ROWS, 1, 12) + 0.5).clamp(0, 2).tanh() * stands
         lift = lift * lift * (3 - 2 * lift) * (chance(_BALANCING, count) & is_upright)[:, None, None]
         way = 0.3 * wander(count, ROWS, 3, 14)
-        way += torch.cat([uniform(-1.4, 0.8, count, 1, 1), 0 * way[:, :1, :1], outwards * uniform(0.2, 1.2, count, 1, 1)], -1)
+        way += torch.cat(
+            [uniform(-1.4, 0.8, count, 1, 1), 0 * way[:, :1, :1], outwards * uniform(0.2, 1.2, count, 1, 1)], -1
+        )
         lean, root = from_vectors(lift * way * uniform(0, 0.5, count, 1, 1)), local[:, :, 0].clone()
         local[:, :, 0], local[:, :, other] = product(root, lean), product(lean.mT, local[:, :, other])
         hips += turned(local[:, :, 0] - root, torch.tensor([0.1 * outwards, 0, 0]))  # The standing leg stays.

@@ -72,6 +72,8 @@ class Marker:
                 return functional.interpolate(x, scale_factor=2, mode="bilinear")
         weight, bias = (self._weights[f"landmarks.{step['to']}.{part}"] for part in ("weight", "bias"))
         is_plain = step["do"] == "conv_2d"
+        if weight.shape[1] == 1:  # A matrix product adds its bias for nothing, and a convolution does not.
+            return functional.linear(x.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
         weight = weight.permute(0, 3, 1, 2) if is_plain else weight.permute(3, 0, 1, 2)
         lacking = (step["shape"][0] - 1) * step["stride"] + weight.shape[-1] - x.shape[-1]
         if not margin and lacking % 2:

@@ -20,7 +20,7 @@ from ....motion.rotations import (
 )
 from ....motion.warp import runs, smoothstep
 from ...person import Body
-from ..footage import running_median
+from ..world.steadying import running_median
 from .angles import RigHand
 from .fitting import FittedHand
 

@@ -91,7 +91,9 @@ class Build:
             for run in runs(column):
                 column[run] = chance[run].max() > _SURELY
             for gap in runs(~column):
-                column[gap] = gap.stop - gap.start < _SHORTEST_STEP * clip.fps and 0 < gap.start < gap.stop < clip.frames
+                column[gap] = (
+                    gap.stop - gap.start < _SHORTEST_STEP * clip.fps and 0 < gap.start < gap.stop < clip.frames
+                )
         clip, free = replace(clip, contacts=flags), np.zeros(clip.frames, bool)
         return feet.planted(clip, self.feet, [free, free], free) if clip.frames > 3 else clip
 

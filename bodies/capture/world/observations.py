@@ -1,5 +1,6 @@
 """What the world stage takes and gives. A row is one of the evenly spaced frames that were looked at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -21,6 +22,12 @@ class Observations:
     heat: Array  # [rows, 33], from 0 to 1. It is low for a guess.
     pinned: Array  # [rows, 33], bool: the user put this landmark where it is.
     is_exact: bool = False  # They are the joints of SAM 3D Body, whose depths are good.
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[Array, Array, Array, Array]]) -> "Observations":
+        """From the pixels, metres, visibility and heat of rows that were all seen."""
+        pixels, metres, visibility, heat = (np.array(each, float) for each in zip(*rows, strict=True))
+        return cls(np.ones(len(rows), bool), pixels, metres, visibility, heat, np.zeros(heat.shape, bool))
 
     def __len__(self) -> int:
         return len(self.seen)

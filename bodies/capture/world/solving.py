@@ -53,7 +53,9 @@ def solve(network: Network, subjects: Sequence[Subject], filming: Filming, level
     people = [build.traveller(clip, reading) for build, clip, reading in zip(builds, clips, readings, strict=True)]
     found = paths.find(people, filming.turns, rate, stays=filming.stays)
     if len(subjects) > 1:
-        scales = paths.find(people, filming.turns, rate, stays=filming.stays, before=found, free=["sizes"]).sizes.tolist()
+        scales = paths.find(
+            people, filming.turns, rate, stays=filming.stays, before=found, free=["sizes"]
+        ).sizes.tolist()
         builds = [build.scaled(scale) for build, scale in zip(builds, scales, strict=True)]
         clips = [
             replace(clip, skeleton=build.skeleton, root_positions=scale * clip.root_positions)
@@ -78,7 +80,10 @@ def newest_pose(network: Network, subject: Subject, filming: Filming) -> Clip:
     reading = read(network, subject.seen, filming)
     turns = levelling([reading], filming, True)
     last = slice(-1, None)
-    filming, reading = replace(filming, turns=(turns @ filming.turns)[last]), upright(turned(reading[last], turns[last]))
+    filming, reading = (
+        replace(filming, turns=(turns @ filming.turns)[last]),
+        upright(turned(reading[last], turns[last])),
+    )
     poses = refined(Poses.of(reading, subject.skeleton), reading, subject.seen[last], filming, rounds=1)
     clip = replace(_on(subject.skeleton, poses, filming.rate), contacts=reading.contacts > 0.5)
     return shifted(clip, -Build(subject.skeleton, subject.stands).lowest(clip)[:, None] * UP)
