@@ -91,7 +91,7 @@ class Live(Workflow[Clip | None]):
         times = np.array([frame.time - start for frame in recording.frames])
         rows, times = rows[rows < video.MOST_FRAMES], times[rows < video.MOST_FRAMES]
         tracking = video.Tracking(replace(self.request, fps=rate), int(rows[-1]) + 1, self._cut_short)
-        solved = (yield from tracking.run(recording.pictures(rows)))[0].clip
+        solved = (yield from tracking.run(recording.pictures(rows), has_cuts=False))[0].clip
         even = np.arange(round(np.interp(solved.frames - 1, rows, times) * _FPS) + 1) / _FPS
         clip = sampled(solved, np.interp(even, times, rows), _FPS)
         if seen := [(each.time - start, each.has_legs) for each in recording.glimpses if each.has_person]:

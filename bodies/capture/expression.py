@@ -78,8 +78,13 @@ def over_all_frames(curves: Face, found: Array, frames: int, fps: float, step: i
 
 def nose(body: Body, clip: Clip) -> Array:
     """[frames, 3]"""
-    head = _neck(body)[-1]
-    return clip.positions[:, head] + rotate(clip.world_rotations[:, head], _NOSE * body.height / 1.75)
+    head, offset = nose_on_head(body)
+    return clip.positions[:, head] + rotate(clip.world_rotations[:, head], offset)
+
+
+def nose_on_head(body: Body) -> tuple[int, Array]:
+    """The head's joint, and the way from it to the nose at rest."""
+    return _neck(body)[-1], _NOSE * body.height / 1.75
 
 
 def with_head(body: Body, turns: Array, found: Array) -> Clip:

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...bodies.capture import doubts, footage
+from ...bodies.capture import correcting, doubts
+from ...bodies.capture.background import camera_motion
+from ...bodies.capture.background.watcher import Watcher
 from ...bodies.capture.landmarks import HIPS, SHOULDERS
-from ...bodies.capture.picture import Picture
+from ...bodies.capture.picture import Picture, focal_in_pixels
+from ...bodies.capture.world.observations import Performance
 from ...bodies.person import Body, Box, Camera
 from ...engine.mediapipe.draft import Landmarks
+from ...motion.clip import noted
 from ...motion.rotations import Array
 from ...motion.warp import runs
 from ...progress import Job
@@ -19,9 +23,12 @@ from .request import CaptureRequest
 from .stages import Stages
 from .tracking import LEAST_SECONDS, Moment, Tracker, occlusion
 from .tracking.track import Track
+from .world_stage import Performer, in_world
 
 _HINDSIGHT = 1.2  # Seconds for which a frame is kept, so that somebody who is found late is followed back into it.
 _MOST_KEPT = 300e6  # Bytes of such frames.
+_AT_START = 0.2  # Seconds
+_FLESH = 0.07  # In sides of a person's region, from the landmarks to the outline.
 _EDGE = 0.12  # In sides of a person's region. One whose trunk is this near the picture's edge may be leaving.
 
 
@@ -39,12 +46,17 @@ class _Person:
 
 
 class Shot:
-    def __init__(self, request: CaptureRequest, camera: Camera, first: int, colours: Array | None = None) -> None:
-        """It starts at the video's frame `first`. With `colours`, those choose the person, and the request does not."""
-        self._request, self._camera, self.first = request, camera, first
+    def __init__(self, request: CaptureRequest, picture: Picture, first: int, colours: Array | None = None) -> None:
+        """It starts with this picture, the video's frame `first`. Any `colours` choose the person, not the request."""
+        self._request, self.first = request, first
+        self._focal = focal_in_pixels(request.lens, picture.size) if request.lens else picture.focal
+        self._camera = Camera(picture.size, self._focal or focal_in_pixels(camera_motion.USUAL_LENS, picture.size))
         self._interval, self._needs_landmarks = request.step / request.fps, self._estimator().needs_landmarks
         box, person = (request.box, request.person) if colours is None else (None, None)
-        self._tracker = Tracker(box, person, everyone=request.everyone, colours=colours, needs_outlines=True)
+        self._tracker = Tracker(
+            box, person, everyone=request.everyone, colours=colours, needs_outlines=not self._needs_landmarks
+        )
+        self._watcher = Watcher(self._interval)
         self._box, self._held_box = box, None
         self._people: dict[Track | None, _Person] = {}  # None stands for a box in which nobody could be followed.
         self._given, self._broken, self._dropped = 0, list[int](), list[int]()
@@ -87,8 +99,12 @@ class Shot:
     def settle(self) -> Job[None]:
         """Take the oldest frame as it is now known, and show its people to the pose model and the stages."""
         recent = self._tracker.recent
-        if recent and round(recent[0].time / self._interval) == self.rows:
+        if not recent or round(recent[0].time / self._interval) > self.rows:
+            self._watcher.add(None)
+        else:
             moment = recent.popleft()
+            boxes = [self._held_box] if self._held_box else map(_whole_box, moment.people.values())
+            self._watcher.add(moment.picture, boxes)
             if self._held_box:
                 yield from self._show(None, moment, self._held_box, None)
             for track in (each for each in self._tracker.wanted if each in moment.people):
@@ -115,31 +131,30 @@ class Shot:
         return any(map(self._is_real, self._people.values()))
 
     def bodies(self) -> list[Body]:
-        """In the order in which the people came, and then from the left. All have every frame of the shot."""
+        """Those who are there at the start from the left, then the others as they come. All have every frame."""
         request, everybody = self._request, list(self._people.values())
-        people = [each for each in everybody if self._is_real(each)] or everybody[:1]
-        people.sort(key=lambda each: (each.found[0] * self._interval // LEAST_SECONDS, each.box[0] + each.box[2]))
-        known = max(people, key=lambda each: each.prominence, default=None)  # The one whose height is given.
-        bodies = []
-        for person in people:
-            body, doubt = self._solved(person, request.height if person is known else None)
-            settings = {"first_frame": self.first, "doubts": doubts.entries(self._doubts(person, doubt))}
-            origin = replace(body.clip.origin, settings=body.clip.origin.settings | settings)
-            bodies.append(replace(body, clip=replace(body.clip, origin=origin)))
-            self.warnings += person.estimator.warnings(self.warnings)
+        if not (people := [each for each in everybody if self._is_real(each)] or everybody[:1]):
+            return []
+        people.sort(key=lambda each: (max(each.found[0], _AT_START / self._interval), each.box[0] + each.box[2]))
+        known = max(people, key=lambda each: each.prominence)  # The one whose height is given.
+        filming, said = camera_motion.filming(self._watcher.tracks(), self._focal)
+        performers = [self._performer(each, request.height if each is known else None) for each in people]
+        solved = in_world(performers, filming, step=request.step, level=request.level)
+        self.warnings += [*said, *people[0].estimator.warnings()]
         if len(people) == 1:  # Those of a crowd would bury the warnings.
             self.notes += people[0].stages.notes
-        return bodies
+        return [self._described(*each) for each in zip(people, solved, strict=True)]
 
-    def _solved(self, person: _Person, height: float | None) -> tuple[Body, Array]:
-        request, found = self._request, np.array(person.found) * self._request.step
-        frames, box, estimator = self.last - self.first + 1, person.box, person.estimator
-        origin = estimator.origin(video=request.source.name, step=request.step, box=list(box), focal=self._camera.focal)
-        body = estimator.moving_body(self._camera, box, height)
-        body = replace(body, clip=replace(body.clip, fps=request.fps / request.step, origin=origin))
-        body = person.stages.apply(body.scaled(height / body.height) if height else body)
-        clip = footage.steadied(replace(body.clip, fps=request.fps), found, frames, request.step)
-        return estimator.described(footage.on_floor(replace(body, clip=clip), request.level)), np.zeros(frames)
+    def _performer(self, person: _Person, height: float | None) -> Performer:
+        settings = {"video": self._request.source.name, "step": self._request.step, "first_frame": self.first}
+        origin = person.estimator.origin(**settings, box=list(person.box))
+        return Performer(person.estimator, person.stages, person.found, person.box, height, origin)
+
+    def _described(self, person: _Person, solved: Performance) -> Body:
+        """With its doubts, and with how well each joint was seen, which correcting it needs."""
+        body, said = solved.body, doubts.entries(self._doubts(person, solved.doubt))
+        estimate = body.estimate | correcting.evidence(solved.subject.seen, body.camera, self._request.step)
+        return replace(body, clip=noted(body.clip, doubts=said), estimate=estimate)
 
     def _is_real(self, person: _Person) -> bool:
         return len(person.found) >= min(max(LEAST_SECONDS / self._interval, 2), self.rows / 2)
@@ -165,6 +180,12 @@ class Shot:
         by_frame = {reason: flagged[nearest] for reason, flagged in flags.items()}
         by_frame["unclear"] |= doubt > 0.5
         return doubts.from_flags(by_frame, self.first, self._request.fps)
+
+
+def _whole_box(person: Landmarks) -> Box:
+    """Without an outline, a box holds only the landmarks."""
+    (left, top, right, bottom), margin = person.box, _FLESH * person.next_region.side * (person.mask.size == 1)
+    return left - margin, top - margin, right + margin, bottom + margin
 
 
 def _is_at_edge(person: Landmarks, picture: Picture) -> bool:

@@ -24,7 +24,7 @@ class TextureStage:
         self._best: tuple[int, Picture, Landmarks] | None = None
 
     def look(self, picture: Picture, person: Landmarks | None) -> None:
-        if person and (not self._best or _worth(person) > _worth(self._best[2])):
+        if person and person.mask.size > 1 and (not self._best or _worth(person) > _worth(self._best[2])):
             self._best = self._looks, picture, person
         self._looks += 1
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...bodies.capture import doubts, picture
 from ...bodies.capture.background import cuts
 from ...bodies.capture.picture import Picture
-from ...bodies.person import Body, Camera
+from ...bodies.person import Body
 from ...engine.devices import Compute
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
@@ -69,7 +69,7 @@ class Tracking:
         self._estimator = estimator_for(request.model, request.compute, request.mesh)
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
-        self._camera: Camera | None = None
+        self._size: tuple[int, int] | None = None
         self._fault = ""  # Of the first frame that could not be used.
         self._stopped = stopped or threading.Event()
         self._done, self._started = 0, 0.0
@@ -90,7 +90,8 @@ class Tracking:
                 if len(shots) == MOST_SHOTS:
                     self.warnings.append(Problem(_TOO_MANY_SHOTS, MOST_SHOTS))
                     break
-                shots.append(self._next_shot(shots))
+                assert isinstance(frame, Picture)
+                shots.append(self._next_shot(shots, frame))
             if isinstance(frame, Picture):
                 shots[-1].add(frame)
             else:
@@ -109,29 +110,28 @@ class Tracking:
             try:
                 shown = None if frame is None else self._picture(frame)
             except KinemimeError as error:  # One bad file must not cost the hours that went before it.
-                if not self._camera:
+                if not self._size:
                     raise
                 self._fault = self._fault or str(error)
                 yield error
             else:
-                if self._camera:  # The take starts with the first picture.
+                if self._size:  # The take starts with the first picture.
                     yield shown
 
     def _picture(self, frame: Frame) -> Picture:
         if isinstance(frame, np.ndarray):
             frame = picture.from_pixels(frame, self._name)
         frame = picture.read(frame) if isinstance(frame, Path) else frame
-        self._camera = self._camera or detection.camera_for(frame, self.request.lens)
-        if frame.size != self._camera.size:
+        self._size = self._size or frame.size
+        if frame.size != self._size:
             raise KinemimeError(f"{frame.name} differs in size from the frames before it. Give frames of one size.")
         return frame
 
-    def _next_shot(self, earlier: list[Shot]) -> Shot:
-        assert self._camera
+    def _next_shot(self, earlier: list[Shot], picture: Picture) -> Shot:
         request = self.request
         first = (request.range[0] if request.range else 0) + self._done * request.step
         colours = next((shot.colours for shot in earlier if shot.shows_somebody()), None)
-        return Shot(request, self._camera, first, colours)
+        return Shot(request, picture, first, colours)
 
     def _settle(self, shot: Shot, *, has_ended: bool) -> Job[None]:
         while shot.is_due(has_ended=has_ended) and not (self._done and self._stopped.is_set()):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from kinemime.bodies.capture import expression, footage
+from kinemime.bodies.capture import expression
 from kinemime.bodies.capture.face_model import face_model
 from kinemime.bodies.capture.picture import Picture, read
 from kinemime.bodies.human.data import topology
@@ -153,10 +153,10 @@ def test_a_video_learns_the_persons_own_face():
     assert 0.1 < max(map(np.max, photo.values())) < 0.5 and not any(name.startswith("brow") for name in video)
 
 
-def test_the_face_follows_skipped_and_missing_frames(resting):
-    poses = replace(joined([resting[1].clip] * 3), face={"jawOpen": np.array([0.2, 0.8, 0.6])})
+def test_the_face_follows_skipped_and_missing_frames():
+    seen = {"jawOpen": np.array([0.2, 0.8, 0.6])}
 
-    jaw = footage.steadied(poses, np.array([0, 3, 60]), 61, 3).face["jawOpen"]
+    jaw = expression.over_all_frames(seen, np.array([0, 3, 60]), 61, 30, 3)["jawOpen"]
 
     assert_allclose(jaw[:4], [0.2, 0.4, 0.6, 0.8])
     assert not jaw[12:52].any() and jaw[60] == 0.6 and np.abs(np.diff(jaw)).max() < 0.21

@@ -31,7 +31,8 @@ def misses(body, clip):
     """In the picture, for each frame, as a share of the person's height."""
     found, true = (each.positions[: body.clip.frames, studio.LIMBS] for each in (body.clip, clip))
     height = np.ptp(CAMERA.project(clip.positions[0])[:, 1])
-    return np.linalg.norm(body.camera.project(found) - CAMERA.project(true), axis=-1).mean(1) / height
+    pixels = [body.camera.at(frame).project(joints) for frame, joints in enumerate(found)]
+    return np.linalg.norm(pixels - CAMERA.project(true), axis=-1).mean(1) / height
 
 
 def test_a_person_is_followed_past_somebody_nearer_and_the_feet_are_locked(walk):
@@ -60,7 +61,7 @@ def test_empty_and_broken_frames_are_bridged(walk, tmp_path):
     (body,) = finish(tracking.run(frames))
 
     assert body.clip.frames == 22 and misses(body, walk).max() < 0.08
-    assert "shot_4.png" in tracking.warnings[0]
+    assert "shot_4.png" in tracking.warnings[-1]
     assert [each for each in doubts.of(body.clip.origin) if each.reason != "unclear"] == [
         (8, 10, "lost"),
         (11, 13, "broken"),
