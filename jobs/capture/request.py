@@ -67,7 +67,11 @@ class CaptureRequest:
         if self.step < 1:
             raise refusal("{--step} must be 1 or more, not {}. 1 takes every frame.", self.step)
         for name, pixel in self.moved.items():
-            if name not in POINTS:
-                raise KinemimeError(f"There is no joint {name!r} to move. Choose from {', '.join(POINTS)}.")
-            if len(pixel) != 2 or not all(math.isfinite(value) and abs(value) < 1e6 for value in pixel):
-                raise KinemimeError(f"The {name.replace('_', ' ')} is moved far off the picture. Drag it back.")
+            check_move(name, pixel)
+
+
+def check_move(name: str, pixel: Pixel) -> None:
+    if name not in POINTS:
+        raise KinemimeError(f"There is no joint {name!r} to move. Choose from {', '.join(POINTS)}.")
+    if len(pixel) != 2 or not all(math.isfinite(value) and abs(value) < 1e6 for value in pixel):
+        raise KinemimeError(f"The {name.replace('_', ' ')} is moved far off the picture. Drag it back.")

@@ -45,7 +45,7 @@ class _Person:
     rows: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # Those "at_edge", and so on.
 
 
-class Shot:
+class FilmedShot:
     def __init__(self, request: CaptureRequest, picture: Picture, first: int, colours: Array | None = None) -> None:
         """It starts with this picture, the video's frame `first`. Any `colours` choose the person, not the request."""
         self._request, self.first = request, first

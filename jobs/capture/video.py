@@ -21,7 +21,7 @@ from ..models import choose
 from . import detection
 from .estimators import estimator_for
 from .request import CaptureRequest
-from .shot import Shot
+from .shot import FilmedShot
 
 Frame = Picture | Path | Array
 MOST_FRAMES = 18_000  # Of the result: ten minutes at 30 a second.
@@ -81,7 +81,7 @@ class Tracking:
         """
         yield from self._estimator.load()
         yield self._progress()
-        shots: list[Shot] = []
+        shots: list[FilmedShot] = []
         pictures, interval = self._pictures(frames), self.request.step / self.request.fps
         for frame, is_cut in cuts.marked(pictures, interval) if has_cuts else ((each, False) for each in pictures):
             if is_cut or not shots:
@@ -127,20 +127,20 @@ class Tracking:
             raise KinemimeError(f"{frame.name} differs in size from the frames before it. Give frames of one size.")
         return frame
 
-    def _next_shot(self, earlier: list[Shot], picture: Picture) -> Shot:
+    def _next_shot(self, earlier: list[FilmedShot], picture: Picture) -> FilmedShot:
         request = self.request
         first = (request.range[0] if request.range else 0) + self._done * request.step
         colours = next((shot.colours for shot in earlier if shot.shows_somebody()), None)
-        return Shot(request, picture, first, colours)
+        return FilmedShot(request, picture, first, colours)
 
-    def _settle(self, shot: Shot, *, has_ended: bool) -> Job[None]:
+    def _settle(self, shot: FilmedShot, *, has_ended: bool) -> Job[None]:
         while shot.is_due(has_ended=has_ended) and not (self._done and self._stopped.is_set()):
             yield from map_progress(shot.settle(), lambda _: self._progress())
             self._done += 1
             _paces[self._estimator.path, self.request.compute] = (time.monotonic() - self._started) / self._done
             yield self._progress()
 
-    def _solved(self, shots: list[Shot]) -> Job[list[Body]]:
+    def _solved(self, shots: list[FilmedShot]) -> Job[list[Body]]:
         peopled, bodies = [shot for shot in shots if shot.shows_somebody()] or shots[:1], []
         for shot in peopled:
             yield Progress("Solving the motion", self._done, self._done)

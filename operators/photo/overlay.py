@@ -69,6 +69,12 @@ def mouse(event: Event) -> Point:
     return event.mouse_region_x, event.mouse_region_y
 
 
+def is_over(context: Context, event: Event) -> bool:
+    """Whether the mouse is in the viewport, and not on the timeline below it, say."""
+    x, y = mouse(event)
+    return bool(0 <= x < context.region.width and 0 <= y < context.region.height)
+
+
 def scale() -> float:
     return bpy.context.preferences.system.ui_scale or 1.0
 

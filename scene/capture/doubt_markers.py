@@ -5,7 +5,6 @@ from collections import defaultdict
 from bpy.types import Scene
 
 from ...motion.names import cut
-from ..properties.photo import record
 
 _MARK = "¿ "  # It tells ours from the user's, since from Blender 5 on a marker has no custom properties.
 
@@ -23,7 +22,7 @@ def _wanted(scene: Scene) -> dict[int, list[str]]:
     from .filmed import Filmed
 
     options, wanted = scene.kinemime_photo, defaultdict(list)
-    people = kept.people if options.mark_doubts and (kept := record(options.camera)) else ()
+    people = options.camera.data.kinemime_photo.people if options.mark_doubts and options.camera else ()
     for number, person in enumerate(people, 1):
         if not person.filmed:
             continue

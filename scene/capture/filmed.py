@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...bodies.capture import files, shots
+from ...bodies.capture import correcting, files, shots
 from ...bodies.person import Body, Pixel
 from ...errors import KinemimeError
 from ...motion.clip import Clip
@@ -23,7 +23,7 @@ Pins = dict[int, dict[str, Pixel]]  # Where the user has put joints, by the clip
 
 @dataclass(frozen=True, eq=False)
 class Filmed:
-    captured: Body  # In the world that all people of the shot share, with the landmarks that it was solved from.
+    captured: Body  # In the world that all people of the shot share, with how well each joint was seen.
     body: Body  # The same after the corrections.
     pins: Pins
     turn: Array  # These two lead from that world to the clip that the armature plays.
@@ -33,12 +33,12 @@ class Filmed:
     @classmethod
     def of(cls, person: Any) -> "Filmed":
         if not person.filmed:
-            raise KinemimeError("This person was not filmed by this Kinemime. Drop the video again.")
+            raise KinemimeError("An older Kinemime captured this person. Drop the video again.")
         return _read(person.filmed, person.corrected, person.solved)
 
     def store(self, person: Any) -> None:
-        person.filmed = person.filmed or _packed(self.captured)
-        person.corrected = "" if not self.pins else _packed(replace(self.body, estimate={}))
+        person.filmed = person.filmed or _packed(self.captured, correcting.TRUST)
+        person.corrected = "" if not self.pins else _packed(self.body)
         places = {"turn": self.turn.tolist(), "shift": self.shift.tolist()}
         person.solved = json.dumps({"version": VERSION, "pins": self.pins, "fps": self.fps, **places})
 
@@ -46,6 +46,14 @@ class Filmed:
     def clip(self) -> Clip:
         """For the armature."""
         return self.body.moved(self.turn, self.shift).clip
+
+    def with_pin(self, frame: int, joint: str, pixel: Pixel) -> "Filmed":
+        pins = self.pins | {frame: self.pins.get(frame, {}) | {joint: pixel}}
+        body = replace(self.body, estimate=self.captured.estimate)
+        return replace(self, body=correcting.corrected(body, pins, frame, joint), pins=pins)
+
+    def without_pins(self) -> "Filmed":
+        return replace(self, body=self.captured, pins={})
 
     def scene_frame(self, frame: int) -> int:
         """Of a frame of the video. The take starts at the scene's frame 1."""
@@ -71,8 +79,9 @@ def _read(filmed: str, corrected: str, solved: str) -> Filmed:
         raise KinemimeError("What the video's camera holds is damaged. Drop the video again.") from error
 
 
-def _packed(body: Body) -> str:
-    """A body's .npz as text. It holds no picture."""
+def _packed(body: Body, *keys: str) -> str:
+    """A body's .npz as text, with these arrays of its estimate. It holds no picture."""
+    body = replace(body, estimate={key: body.estimate[key] for key in keys})
     with tempfile.TemporaryDirectory(prefix="kinemime-") as folder:
         files.write([replace(body, texture=None, uvs=None)], path := Path(folder, "body.npz"))
         return base64.b64encode(zlib.compress(path.read_bytes(), 1)).decode()

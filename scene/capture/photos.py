@@ -30,7 +30,7 @@ _SOLVED_ANEW = 0.03  # How far a bone's matrix may differ between two solves of 
 
 
 @dataclass(frozen=True)
-class Solved:
+class SolvedPhoto:
     """What a person remembers. Pixels are the upright photo's, and the camera is in the world of the body's clip."""
 
     box: list[float]
@@ -43,7 +43,7 @@ class Solved:
     height: float | None = None  # If the user gave it.
 
     @classmethod
-    def of(cls, person: Any) -> "Solved":
+    def of(cls, person: Any) -> "SolvedPhoto":
         try:
             return cls(**json.loads(person.solved))
         except (TypeError, ValueError) as error:
@@ -195,7 +195,9 @@ def _shift(offset: Sequence[float] | Array) -> Array:
 
 def _remember(person: Any, body: Body, moved: Mapping[str, Pixel]) -> None:
     view = body.camera
-    solved = Solved(list(body.box), body.points, dict(moved), view.focal, view.axes.tolist(), view.position.tolist())
+    solved = SolvedPhoto(
+        list(body.box), body.points, dict(moved), view.focal, view.axes.tolist(), view.position.tolist()
+    )
     mesh, height = "human" if body.is_human else "mannequin", body.clip.origin.settings.get("height")
     person.solved = json.dumps(asdict(replace(solved, mesh=mesh, height=height)), default=float)
 

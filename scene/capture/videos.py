@@ -30,7 +30,7 @@ _IDENTITY = ("video", "first_frame", "box")  # Of an origin's settings. They tel
 
 
 @dataclass(frozen=True)
-class _Floor:
+class _ShotFloor:
     """Where a shot's world lies in the scene."""
 
     axes: Array
@@ -38,7 +38,7 @@ class _Floor:
     scale: float  # Units of the scene to a metre.
 
     @classmethod
-    def under(cls, armature: Object, filmed: Filmed, bone_map: BoneMap | None = None) -> "_Floor":
+    def under(cls, armature: Object, filmed: Filmed, bone_map: BoneMap | None = None) -> "_ShotFloor":
         """As the armature plays it, at its own size."""
         space = CharacterSpace.seen(armature, bone_map)
         size = _size(space, filmed.body)
@@ -91,9 +91,9 @@ def _add_people(
     kept, metres, warnings = record(camera), scene.unit_settings.scale_length, []
     films = [Filmed(body, body, {}, np.eye(3), -photos.foot(body), armatures.frame_rate()) for body in people]
     cursor = np.array([*scene.cursor.location.xy, 0])
-    floor = _Floor(TO_BLENDER, cursor + TO_BLENDER @ films[0].shift / metres, 1 / metres)
+    floor = _ShotFloor(TO_BLENDER, cursor + TO_BLENDER @ films[0].shift / metres, 1 / metres)
     if anchor := next(((each, filmed) for each, filmed in zip(cast, films, strict=True) if each), None):
-        floor = _Floor.under(*anchor, bone_map)
+        floor = _ShotFloor.under(*anchor, bone_map)
     view = people[0].camera.moved(TO_BLENDER.T @ floor.axes, TO_BLENDER.T @ floor.origin * metres, floor.scale * metres)
     cameras.place(scene, camera, view, people[0].clip.fps)
     for number, (character, filmed) in enumerate(zip(cast, films, strict=True), 1):
@@ -107,7 +107,9 @@ def _add_people(
         person.armature, person.is_body = person.body, True
         person.body.location = floor.place(-filmed.shift)
         bpy.context.view_layer.update()
-        warnings += new_take(person, replace(filmed, turn=(turn := TO_BLENDER.T @ floor.axes), shift=turn @ filmed.shift))
+        warnings += new_take(
+            person, replace(filmed, turn=(turn := TO_BLENDER.T @ floor.axes), shift=turn @ filmed.shift)
+        )
     return warnings
 
 
@@ -121,7 +123,7 @@ def new_take(person: Any, filmed: Filmed, bone_map: BoneMap | None = None) -> li
 def recast(scene: Scene, camera: Object, person: Any, armature: Object) -> list[str]:
     """Give the person's motion to a character, in the same place, and hide their body. Or give it back to that."""
     filmed = Filmed.of(person)
-    placed = _Floor.under(person.armature, filmed).played_by(armature, filmed)
+    placed = _ShotFloor.under(person.armature, filmed).played_by(armature, filmed)
     person.armature, person.is_body = armature, armature == person.body
     person.character = None if person.is_body else armature
     warnings = new_take(person, placed)

@@ -38,7 +38,9 @@ class KINEMIME_PG_photo(PropertyGroup):
     filepath: StringProperty(options={"HIDDEN"}, description="The photo or video that was opened last")
     image: PointerProperty(type=Image, name="Image", description="A photo, video or sequence that is in this file")
     model: fields.choice("Model", "The model that finds the pose", items=_MODELS)
-    people: fields.choice("Several People", "Whom to take when the photo or the video shows several people", items=_PEOPLE)
+    people: fields.choice(
+        "Several People", "Whom to take when the photo or the video shows several people", items=_PEOPLE
+    )
     height: fields.number(
         "Height (m)",
         "The person's height; with several, the most prominent one's. At 0 it is a plausible adult's",
@@ -91,7 +93,7 @@ class KINEMIME_PG_photo_person(PropertyGroup):
     solved: StringProperty(description="The box, the joints' pixels and those that were dragged, as JSON")
     posed: StringProperty(description="The bones as they were solved, before any posing by hand, as JSON")
     # For a video:
-    filmed: StringProperty(description="The motion as it was captured, and the landmarks that it was solved from")
+    filmed: StringProperty(description="The motion as it was captured, and how well each joint was seen in each frame")
     corrected: StringProperty(description="The motion after the dragged joints, if there are any")
     body: PointerProperty(type=Object, description="The body that was made, also while a character has its motion")
     character: PointerProperty(

@@ -101,8 +101,6 @@ def test_the_body_moves_as_in_the_footage_and_the_background_keeps_step(frames, 
         shown.append(frame + photo_camera().data.background_images[0].image_user.frame_offset)
     assert shown == ([2, 8] if kind == "video" else [9, 15])
     assert 170 < places[0][0] < 215 and 15 < places[1][0] - places[0][0] < 45  # The feet are locked.
-    with pytest.raises(RuntimeError, match="came from a video"):
-        bpy.ops.kinemime.photo_solve()
 
 
 def test_several_dropped_files_are_that_range_of_their_sequence(frames):

@@ -10,6 +10,7 @@ from kinemime.errors import KinemimeError
 from kinemime.motion.clip import with_fingers
 from kinemime.motion.rotations import about
 from kinemime.progress import finish
+from kinemime.scene.actions import fcurves
 from kinemime.scene.files import importing
 from kinemime.workflows.base import ToCaller
 from kinemime.workflows.photo import Photo
@@ -17,12 +18,13 @@ from kinemime.workflows.to_character import ToCharacter
 from kinemime.workflows.to_file import ToFile
 from PIL import Image
 from support import rig_builders, studio, walker
-from support.photo_scenes import joints, of_kind, photo_camera, reopen
+from support.photo_scenes import joints, of_kind, photo_camera, reopen, seen
 
 pytestmark = pytest.mark.usefixtures("addon", "one_thread")
 CAMERA = studio.camera((0, 0.9, 0.6), 3.9, pitch=8, turn=80, size=(400, 300))
 NEARER = studio.camera((0, 0.9, 1.5), 3.0, turn=20, size=(400, 300))
 FPS, CUT, FRAMES = 10, 20, 25
+FIRST = "street shot 1 (draft) 1"
 HIPS = ["left.thigh", "right.thigh"]
 
 
@@ -102,7 +104,7 @@ def test_each_shot_shows_its_own_bodies_over_its_own_frames(street):
         return offset, [each.name for each in of_kind("ARMATURE") if each.visible_get()]
 
     bpy.context.scene.frame_set(1)
-    assert shown() == (-1, ["street shot 1 (draft) 1", "street shot 1 (draft) 2"])
+    assert shown() == (-1, [FIRST, "street shot 1 (draft) 2"])
     bpy.ops.kinemime.photo_shot(shot=2)
     bpy.context.scene.frame_set(1)
     assert shown() == (CUT - 1, ["street shot 2 (draft)"])
@@ -123,7 +125,54 @@ def test_a_character_takes_a_persons_place_wherever_it_stands(street, tmp_path):
     np.testing.assert_allclose([hips(character, frame) for frame in (17, 39)], wanted, atol=0.15)
     assert not person.mesh.visible_get() and np.allclose(character.matrix_world, place, atol=1e-5)
     with pytest.raises(RuntimeError, match="two people at once"):
-        bpy.ops.kinemime.photo_cast(body="street shot 1 (draft) 1", rig=name)
+        bpy.ops.kinemime.photo_cast(body=FIRST, rig=name)
+
+
+def wrists(armature):
+    """The left one's pixel in each of the scene's frames."""
+    found = []
+    for frame in range(1, 2 * CUT):
+        bpy.context.scene.frame_set(frame)
+        found.append(seen(joints(armature, ["left.hand"]))[0])
+    return np.array(found)
+
+
+def test_a_dragged_joint_goes_to_its_pixel_and_takes_its_neighbours_along(street, tmp_path):
+    reopen(tmp_path)
+    armature, actions = bpy.data.objects[FIRST], len(bpy.data.actions)
+    before = wrists(armature)
+    goals = {11: before[10] + (-30, -25), 15: before[14] + (-20, -40)}
+
+    for frame, pixel in goals.items():
+        bpy.ops.kinemime.photo_solve(body=FIRST, joint="left_wrist", pixel=pixel, frame=frame)
+
+    after = wrists(armature)
+    moves = np.linalg.norm(after - before, axis=1)
+    np.testing.assert_allclose(after[[10, 14]], [*goals.values()], atol=2)
+    assert moves[8:17].min() > 15 and np.abs(np.diff(moves)).max() < 10 and moves[-3:].max() < 0.1
+    assert len(bpy.data.actions) == actions
+    bpy.ops.kinemime.photo_solve(body=FIRST, reset=True)
+    np.testing.assert_allclose(wrists(armature), before, atol=0.1)
+    with pytest.raises(RuntimeError, match="outside the video's take"):
+        bpy.ops.kinemime.photo_solve(body=FIRST, joint="nose", pixel=(9, 9), frame=500)
+
+
+@pytest.mark.parametrize("is_shifted", [False, True])
+def test_a_correction_keeps_what_the_user_did_to_the_take(street, is_shifted):
+    armature = bpy.data.objects[FIRST]
+    take, head, pixel = armature.animation_data.action, armature.pose.bones["Head"], wrists(armature)[10] - 30
+    head.rotation_quaternion = nod = 0.8, 0.6, 0, 0
+    head.keyframe_insert("rotation_quaternion", frame=35)
+    for curve in fcurves.all_curves(take) if is_shifted else ():
+        curve.keyframe_points.foreach_set("co", (fcurves.column(curve, "co") + (8, 0)).ravel())
+    edited = fcurves.fingerprint(take)
+
+    bpy.ops.kinemime.photo_solve(body=FIRST, joint="left_wrist", pixel=pixel, frame=11)
+
+    assert fcurves.fingerprint(take) == edited and take.use_fake_user and armature.animation_data.action != take
+    np.testing.assert_allclose(wrists(armature)[10], pixel, atol=2)
+    bpy.context.scene.frame_set(35)
+    assert np.allclose(head.rotation_quaternion, nod) != is_shifted
 
 
 def test_files_beside_the_output_hold_the_rest_and_replace_nothing_of_the_users(filmed, tmp_path):
