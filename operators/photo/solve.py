@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bpy
@@ -24,7 +23,6 @@ from . import picking, use
 from .base import PhotoJob, look_through, source_of
 
 if TYPE_CHECKING:
-    from ...bodies.capture.picture import Picture
     from ...scene.files.photo_output import Captured
     from ...workflows.photo import Photo
 

@@ -164,7 +164,7 @@ def test_a_correction_keeps_what_the_user_did_to_the_take(street, is_shifted):
     head.rotation_quaternion = nod = 0.8, 0.6, 0, 0
     head.keyframe_insert("rotation_quaternion", frame=35)
     for curve in fcurves.all_curves(take) if is_shifted else ():
-        curve.keyframe_points.foreach_set("co", (fcurves.column(curve, "co") + (8, 0)).ravel())
+        curve.keyframe_points.foreach_set("co", (fcurves.column(curve, "co") + np.float32([8, 0])).ravel())
     edited = fcurves.fingerprint(take)
 
     bpy.ops.kinemime.photo_solve(body=FIRST, joint="left_wrist", pixel=pixel, frame=11)

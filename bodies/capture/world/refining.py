@@ -19,9 +19,7 @@ from .reading import Reading
 SOMA = built_in("soma30")
 THIGHS = [22, 26]
 _OF_77 = table("soma30")["to_soma77"]
-_TURNED = [
-    JOINTS.index(max(set(SOMA.lineage(joint)) & set(JOINTS))) for joint in range(len(SOMA))
-]
+_TURNED = [JOINTS.index(max(set(SOMA.lineage(joint)) & set(JOINTS))) for joint in range(len(SOMA))]
 # How far the network's rotations usually are from the truth, in radians about each joint's own axes.
 _FREEDOM = {
     "Hips": (0.04, 0.05, 0.04),
