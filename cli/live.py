@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,7 +48,7 @@ def _keeping_what_is_done(workflow: Live) -> Iterator[None]:
     def wind_up(*_: object) -> None:
         if workflow.session.over.is_set():
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        workflow.wind_up()
+        threading.Thread(target=workflow.wind_up).start()  # The code that the signal interrupted may hold its lock.
 
     before = signal.signal(signal.SIGINT, wind_up)
     try:

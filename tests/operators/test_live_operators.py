@@ -1,5 +1,6 @@
 """A character that follows the camera, and gets its own pose back. The real buttons are in window_journey.py."""
 
+import gc
 import threading
 import urllib.request
 from dataclasses import replace
@@ -8,6 +9,8 @@ import bpy
 import kinemime
 import numpy as np
 import pytest
+from kinemime.bodies.capture.picture import Picture
+from kinemime.jobs.capture.live.frames import CameraFrame
 from kinemime.operators import live, workers
 from kinemime.panels.capture import KINEMIME_PT_capture
 from kinemime.scene.capture.puppet import Puppet
@@ -141,14 +144,16 @@ def test_whatever_ends_live_closes_the_page_and_gives_the_pose_back(hero, event)
 
 @pytest.mark.parametrize("model", ["draft", "sam"])
 def test_somebody_at_a_desk_is_recorded_with_calm_legs_until_the_tab_closes(hero, request, model):
+    sent = [live_scenes.frame(degrees, live_scenes.DESK) for degrees in (-20, 0, 20)]
+
     def perform():
         on = wait_for(lambda: live.current)
         page = FakePage(wait_for(lambda: on.workflow.address))
         try:
-            page.send(live_scenes.frame(-20, live_scenes.DESK))
+            page.send(sent[0])
             page.ask("record", countdown=0)
-            for degrees in (-20, 0, 20):
-                page.send(live_scenes.frame(degrees, live_scenes.DESK), 0.1)
+            for jpeg in sent:
+                page.send(jpeg, 0.1)
             wait_for(lambda: on.workflow.session.recording.glimpses and on.newest.take())
         finally:
             page.ask("fault", camera=page.camera, fault="closed")
@@ -166,4 +171,6 @@ def test_somebody_at_a_desk_is_recorded_with_calm_legs_until_the_tab_closes(hero
     moves = np.subtract(*frames[::-1])
     assert take.name == "Live" and take.frame_range[1] == pytest.approx(1 + 0.2 * 24, abs=1)
     assert "page was closed" in str(status.messages["photo"]) and not bpy.data.images
+    kept = [each for each in gc.get_objects() if type(each) in (Picture, CameraFrame)]
+    assert not [each for each in kept if getattr(each, "name", "") == "Live" or getattr(each, "jpeg", 0) in sent]
     assert model != "draft" or (moves[0, 2] > 0.1 and np.abs(moves[1:]).max() < 0.001)
