@@ -23,6 +23,7 @@ from ..scene.arrays import read_all
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "images" / "rig.jpg"
 _CLAY, _PAPER, _LIGHT = (0.82, 0.72, 0.62), 245, unit(np.array([0.4, -0.8, 0.5]))
+_SUIT = 0.25, 0.36, 0.48
 _SPAN = 2.05  # Metres from the top of a picture to its bottom.
 
 
@@ -36,8 +37,10 @@ def add_mesh(vertices: Array, faces: Sequence[Sequence[int]]) -> Object:
 
 
 def bare_human() -> Object:
-    human = Design.from_options({}).human
-    return add_mesh(human.vertices @ Z_UP.T, human.topology.faces.tolist())
+    human = Design.from_options({"sex": "male", "height": 1.82, "weight": 74, "age": 28}).human
+    item = add_mesh(human.vertices @ Z_UP.T, human.topology.faces.tolist())
+    item.data.attributes.new("Suit", "BOOLEAN", "POINT").data.foreach_set("value", human.topology.region("suit"))
+    return item
 
 
 def shown(item: Object) -> tuple[Array, Array]:
@@ -57,6 +60,8 @@ def drawn(item: Object, size: tuple[int, int], degrees: float, *, with_bones: bo
         return seen[:, [0, 2, 1]] * (1, -1, 1) * size[1] / _SPAN + (size[0] / 2, size[1] / 2, 0)
 
     colours = np.tile(_CLAY, (len(vertices), 1))
+    if suit := item.data.attributes.get("Suit"):
+        colours[read_all(suit.data, "value", dtype=bool)] = _SUIT
     if with_bones:
         palette = np.random.default_rng(4).uniform(0.3, 1, (len(item.vertex_groups), 3))
         colours = np.array([sum(each.weight * palette[each.group] for each in v.groups) for v in item.data.vertices])
