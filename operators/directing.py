@@ -33,6 +33,13 @@ def _character(context: Context) -> Object:
     return new_mannequin(context, built_in({"G1": "g1", "SMPL-X": "smplx"}.get(skeleton, "soma30")))
 
 
+def _selected_thing(context: Context, armature: Object) -> Object | None:
+    """What a new cue is about: the active or a selected object that is not the character's own."""
+    layer = context.view_layer.objects
+    others = (item for item in (layer.active, *layer.selected) if item and selection.armature_of(item) != armature)
+    return next((item for item in others if item.select_get() and not objects.settings(item)), None)
+
+
 def _path_frames(context: Context) -> tuple[int, int]:
     """The next take's first and last frame. If the playhead is beyond them, the path starts there."""
     scene, fps = context.scene, context.scene.render.fps / context.scene.render.fps_base
@@ -78,7 +85,12 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
         hips = space.figure.bones["hips"]
         floor = space.footing[1] + floors.under_rig(space.figure, space.clip(pose), space.footing[1])[0]
         under = space.to_scene(pose.head(hips)[0] * [1, 0, 1] + [0, floor, 0])
-        if self.kind == "path":
+        if self.kind in objects.CUES:
+            item = objects.new(scene, armature, self.kind, now, now)
+            target = _selected_thing(context, armature)
+            item.kinemime_direction.target = target
+            objects.shape_empty(item, target.matrix_world.translation if target else under, leg)
+        elif self.kind == "path":
             curve, (first, last) = bpy.data.curves.new("Path", "CURVE"), _path_frames(context)
             curve.dimensions = "3D"
             points = curve.splines.new("BEZIER").bezier_points
@@ -112,7 +124,7 @@ class KINEMIME_OT_direction_use(_Directs, Operator):
     kind: EnumProperty(
         name="Kind",
         description="What the objects become",
-        items=[each for each in objects.KINDS if each[0] not in ("none", "pose")],
+        items=[each for each in objects.KINDS if each[0] not in ("none", "pose", *objects.CUES)],
         default="path",
     )
 

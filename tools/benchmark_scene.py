@@ -79,6 +79,18 @@ class PlayedSkin:
             joints.append([self.armature.matrix_world @ self.armature.pose.bones[name].head for name in self._joints])
         return np.array(vertices), np.array(joints)
 
+    def joints(self, frames: Iterable[int]) -> Array:
+        """The same joints alone, which is several times quicker."""
+        meshes, found = [item for item in self.meshes if not item.hide_viewport], []
+        for item in meshes:
+            item.hide_viewport = True
+        for frame in frames:
+            bpy.context.scene.frame_set(frame)
+            found.append([self.armature.matrix_world @ self.armature.pose.bones[name].head for name in self._joints])
+        for item in meshes:
+            item.hide_viewport = False
+        return np.array(found)
+
     def vertices(self) -> Array:
         placed = [(read_all(item.data.vertices, "co", 3), np.array(item.matrix_world)) for item in self._evaluated()]
         return np.concatenate([points @ matrix[:3, :3].T + matrix[:3, 3] for points, matrix in placed])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .. import progress
+from ..errors import refusal
 from ..motion.clip import Clip
 from ..options import Values
 from ..progress import Job, Progress
@@ -19,6 +20,7 @@ from ..scene.files.output import NamedClip
 
 if TYPE_CHECKING:
     from ..bodies.human.design import Design
+    from ..edits.cues import Cue
     from ..edits.settings import Edits
     from ..jobs.generate import Request
     from ..motion.skeleton import Skeleton
@@ -57,6 +59,14 @@ class Destination:
     def prepare(self, request: "Request") -> "Request":
         """Add what only the destination knows, such as the character's directions."""
         return request
+
+    def cues(self, request: "Request") -> Sequence["Cue"]:
+        """Those that a generation is to be steered by, in the request's frames."""
+        return request.edits.cues
+
+    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+        """See `scene.staging.steering.survey`."""
+        raise refusal('{--seat}: a clip has no object "{}". Add a {--rig} whose file holds that object.', seat)
 
     def check_clip(self, skeleton: "Skeleton", edits: "Edits") -> None:
         """Refuse now what `deliver_clips` would refuse after the long work."""
@@ -97,6 +107,14 @@ class ToCaller(Destination):
         from ..scene.rigs.spaces import CharacterSpace
 
         return CharacterSpace.of(self._rig).figure.leg_length
+
+    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+        if isinstance(self._rig, str | Path):
+            return sources.survey(Path(self._rig), None, self._armature, seat, start, ground)
+        from ..scene.rigs.spaces import CharacterSpace
+        from ..scene.staging import steering
+
+        return steering.survey(CharacterSpace.of(self._rig), seat, start, ground)
 
 
 class Workflow(Generic[T]):

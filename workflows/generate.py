@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import Any
 
-from ..jobs.generate import Generation, Request
+from ..jobs.generate import Generation, Request, sitting
 from ..jobs.generate.history import BULKY
 from ..motion.clip import Clip
 from ..options import Values
@@ -21,6 +21,16 @@ class Generate(Workflow[list[Clip]]):
         with to.visit():
             request = Request.from_options(to.plain(values), self.load)
             self.request = to.prepare(replace(request, leg_length=to.leg_length()) if request.speed else request)
+            self._steer_to_seats()
+
+    def _steer_to_seats(self) -> None:
+        cues, request = self.to.cues(self.request), self.request
+        if (seats := [cue for cue in cues if cue.kind == "seat"]) and not (request.parts or request.edits.mirror):
+            ground = next((cue.target for cue in cues if cue.kind == "ground"), "")
+            constraints = sitting.steered(Generation(request), seats, partial(self.to.survey, ground=ground))
+            self.request = replace(
+                request, constraints=constraints, above_floor=request.above_floor or not request.constraints
+            )
 
     @cached_property
     def generation(self) -> Generation:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import bpy
+import numpy as np
 from bpy.types import Action, Object
 
 from ..edits import pipeline
-from ..edits.cues import named
+from ..edits.cues import Cue, named
 from ..edits.settings import Edits
 from ..errors import KinemimeError, code_of
 from ..jobs.generate import Request, request_of
@@ -34,7 +35,7 @@ from ..scene.files.paths import absolute
 from ..scene.rigs import armatures, lookup, mapping
 from ..scene.rigs.characters import Character, place_and_choose
 from ..scene.rigs.spaces import CharacterSpace, Proportions
-from ..scene.staging import scenery
+from ..scene.staging import scenery, steering
 from ..scene.takes import add, retakes
 from ..scene.takes.play import play
 from ..scene.takes.take_settings import TakeSettings
@@ -240,6 +241,18 @@ class ToTake(ToCharacter):
         rows = [row for row in (made[0] - 1 - start, made[-1] + 1 - start) if 0 <= row < clip.frames] or [0]
         return [(start + row, [places[row, 0], levels[row], places[row, 2]]) for row in rows]
 
+    def cues(self, request: Request) -> Sequence[Cue]:
+        def counted(cue: Cue) -> Cue:
+            first, last = self._directions.frame_map.counted(np.array(cue.span or (0, 0))).tolist()
+            return replace(cue, span=cue.span and (first, last))
+
+        return [*request.edits.cues, *map(counted, self._settings.cues)]
+
+    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+        if not (armature := self.character.armature()):
+            raise KinemimeError(f'There is no character to sit on "{seat}". Select one, or add a human.')
+        return steering.survey(CharacterSpace.of(armature), seat, start, ground)
+
     def worded(self, message: str) -> str:
         if code_of(message) == "fingers" and self._settings.goals.poses:
             return "The model does not move fingers, so they go from one key pose's shape to the next."
@@ -323,6 +336,10 @@ class ToTakeAgain(ToTake):
             compute=replace(request.compute, precision=settings.precision) if self._is_same else request.compute,
         )
         return self._request
+
+    def cues(self, request: Request) -> Sequence[Cue]:
+        """The take's recorded constraints lead to its seats already."""
+        return ()
 
     def _add(self, clip: Clip, name: str | None, warnings: list[str]) -> Action:
         if self._is_source_lost:

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import KinemimeError
 from ..motion.clip import Clip
 from ..motion.skeleton import Skeleton
 from ..options import OUTPUT, Table, Values, to_keywords
-from ..scene.files import human_output
+from ..scene.files import human_output, sources
 from ..scene.files.output import NamedClip, Output
 from .base import Destination, Result, Warn
 
@@ -36,6 +36,12 @@ class ToFile(Destination):
 
     def leg_length(self) -> float | None:
         return self.output.leg_length() if self.output.rig else None
+
+    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+        output = self.output
+        output.check_paths()
+        assert output.rig
+        return sources.survey(output.rig, output.bone_map, output.armature, seat, start, ground)
 
     def check_clip(self, skeleton: Skeleton, edits: "Edits") -> None:
         self.output.check(skeleton, edits)

@@ -7,12 +7,20 @@ from ..blending import Span
 from ..cues import Cue, named
 from ..editable import Editable
 from ..settings import Edits, check_span
-from . import ground
+from . import ground, seat
 from .shot import StagedShot
+
+
+def _ground_and_seats(shot: StagedShot) -> None:
+    """A seat changes where the footfalls are, so that comes before they are put on the ground."""
+    seatings = seat.approach(shot)
+    ground.fit(shot)
+    seat.settle(shot, seatings)
+
 
 # Each changes `shot.pose` in place, and returns at once if it has nothing to do. The order is: the ground, seats,
 # props, looking, collisions.
-STEPS: tuple[Callable[[StagedShot], None], ...] = (ground.fit,)
+STEPS: tuple[Callable[[StagedShot], None], ...] = (_ground_and_seats,)
 
 
 def run(shot: StagedShot) -> None:

@@ -31,8 +31,7 @@ def fit(shot: StagedShot) -> None:
     if not (shot.asked("ground") or shot.goals.is_raised):
         return
     feet = footfalls.feet_of(shot)
-    ground = shot.ground = terrain.under(shot, min((foot.lowest[0] for foot in feet), default=0.0))
-    assert ground
+    ground = terrain.under(shot, min((foot.lowest[0] for foot in feet), default=0.0))
     terrain.warn_of_walls(shot, ground)
     if holds := footholds.planned(shot, ground, feet):
         _warn(shot, ground, holds)

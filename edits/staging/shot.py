@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from ...retarget.pose import Pose
 from ..blending import Span
 from ..cues import Cue
 from ..editable import Scenery, Warn
-
-if TYPE_CHECKING:
-    from .terrain import Terrain
 
 
 @dataclass(eq=False)
@@ -34,7 +30,6 @@ class StagedShot:
     is_new: bool  # The motion was just generated or retargeted, and is not the user's own action.
     kept: Array = field(default_factory=lambda: np.zeros(0, int))  # The rows at a retake's seams, which get no keys.
     goals: RigGoals = field(default_factory=RigGoals)  # Of the take's directions, by row.
-    ground: "Terrain | None" = None  # Once the take has been put on one.
 
     @property
     def keyed(self) -> Array:

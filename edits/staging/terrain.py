@@ -25,15 +25,15 @@ class Terrain(Protocol):
         """[...] for `places` [..., 2] near where the character is on these rows [...]. NaN where there is none."""
 
 
-def under(shot: StagedShot, start: float) -> Terrain | None:
-    """None if the floor is flat. `start` is the height at which the take begins, which chooses the storey."""
+def under(shot: StagedShot, start: float) -> Terrain:
+    """`start` is the height at which the take begins, which chooses the storey."""
     way = shot.pose.carry(shot.figure.bones["hips"], shot.figure.pelvis)[:, ::2]
     if cues := shot.asked("ground"):
         name, margin = cues[-1].target, _AROUND * shot.figure.leg_length
         box = np.array([way.min(0) - margin, way.max(0) + margin])
         props = {cue.target for cue in shot.cues if cue.kind == "pick_up"}
         return SceneGround(shot.scenery.surface(name, shot.start, box, props), way, start, shot.figure.leg_length)
-    return ImpliedGround(shot.goals.floor, way) if shot.goals.is_raised else None
+    return ImpliedGround(shot.goals.floor, way)
 
 
 class ImpliedGround(MarkedFloor):

@@ -87,6 +87,24 @@ class Generation:
     def encoder(self) -> Model | Path:
         return choose.encoder(self.request.encoder, self.model.text_encoder)
 
+    @property
+    def made(self) -> tuple[int, int, float]:
+        """The first and the last new frame as constraints count them, and their frame rate."""
+        if self._retake:
+            return self._retake.first, self._retake.last, self._retake.clip.fps
+        return 0, sum(beat.frames for beat in self.beats) - 1, self.model.fps
+
+    @property
+    def scale(self) -> float:
+        """From the places of paths and targets to the model's."""
+        return self._retake.scale if self._retake else 1.0
+
+    @property
+    def opening(self) -> tuple[Array, float]:
+        """Where the new frames begin (x, z) at the model's size, and their heading."""
+        seam = self._retake.ends().get(self._retake.first - 1) if self._retake else None
+        return np.array(self._plan.start) if seam is None else seam, self._plan.heading
+
     def run(self) -> Job[Clip]:
         request, rows = self.request, [beat.row for beat in self.beats]
         embeddings = np.zeros((len(rows), self.model.text_width)) if self._given is None else self._given[rows]
@@ -228,9 +246,7 @@ class Generation:
 
     def _read_constraints(self) -> list[Constraint]:
         given, skeleton = self.request.constraints, self.model.skeleton
-        first, last = 0, sum(beat.frames for beat in self.beats) - 1
-        if self._retake:
-            first, last = self._retake.first, self._retake.last
+        first, last, _ = self.made
         cure = "Widen the range" if self.request.redo else "Make the clip longer"
         constraints = given_constraints.checked(given, skeleton, first, last, cure)
         if any(isinstance(each, KeyPoses) and each.parts is None for each in constraints):

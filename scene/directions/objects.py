@@ -18,6 +18,13 @@ KINDS = [
     ("right.hand", "Right Hand", "Where the right wrist is at a frame", "VIEW_PAN", 5),
     ("left.foot", "Left Foot", "Where the left ankle is at a frame", "MOD_DYNAMICPAINT", 6),
     ("right.foot", "Right Foot", "Where the right ankle is at a frame", "MOD_DYNAMICPAINT", 7),
+    (
+        "seat",
+        "Seat",
+        "What the character sits on from a frame, for the Hold or else as the prompt says",
+        "TRIA_DOWN_BAR",
+        8,
+    ),
     ("hips", "Hips", "Where the hips are at a frame", "PIVOT_MEDIAN", 9),
 ]
 LABELS = {kind: label for kind, label, *_ in KINDS}
@@ -25,7 +32,7 @@ ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 LIMBS = {kind: label.replace(" ", "") for kind, label in LABELS.items() if "." in kind}  # As constraints name them.
 TARGETS = LIMBS | {"hips": "Hips"}
 # The kinds that become cues for staging and not constraints, each with its properties that go into `Cue.more`.
-CUES: dict[str, tuple[str, ...]] = {}
+CUES: dict[str, tuple[str, ...]] = {"seat": ()}
 _COLLECTION, _MADE = "Directions", "kinemime_made"
 
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ...errors import KinemimeError, refusal
 from ...motion import formats
@@ -47,6 +48,15 @@ def leg_length(rig: Path, bone_map: Path | None = None, armature: str | None = N
     return float(
         client.call("scene.headless.tasks:check", rig, output=rig, rig=rig, bone_map=bone_map, armature_name=armature)
     )
+
+
+def survey(
+    rig: Path, bone_map: Path | None, armature: str | None, seat: str, start: list[float], ground: str
+) -> dict[str, Any]:
+    """Look at a seat in a rig's file. See `scene.staging.steering.survey`."""
+    check_rig_file(rig)
+    opened = {"rig": rig, "bone_map": bone_map, "armature_name": armature}
+    return dict(client.call("scene.headless.tasks:survey", rig, **opened, seat=seat, start=start, ground=ground))
 
 
 def is_in_rig(armature: str, rig: Path | None, source: Path) -> bool:

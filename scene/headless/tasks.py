@@ -23,7 +23,7 @@ from ..files import importing, targets
 from ..files.output import described
 from ..rigs import lookup, mannequin
 from ..rigs.spaces import CharacterSpace
-from ..staging import scenery
+from ..staging import scenery, steering
 from ..takes import take_list
 from ..takes.play import play
 from . import client
@@ -44,6 +44,13 @@ def check(
             hands.check(armature, CharacterSpace.of(armature, chosen), asked := Edits.from_entry(edits))
             scenery.check(asked.cues)
     return HumanoidRig(read, found.bones).leg_length
+
+
+def survey(rig: str, bone_map: str | None, armature_name: str | None, **asked: Any) -> dict[str, Any]:
+    chosen = load(bone_map) if bone_map else None
+    armature, _ = targets.open_target(Path(rig), 30.0, armature_name, chosen)
+    with importing.naming(rig):
+        return steering.survey(CharacterSpace.of(armature, chosen), **asked)
 
 
 def write(

@@ -46,7 +46,12 @@ def solid(name: str, option: str = "") -> list[Object]:
         and (item.name == name or not (selection.armature_of(item) or (objects.settings(item) and item.hide_render)))
     ]
     if not found:
-        raise KinemimeError(f'"{name}" has no surface. Choose a mesh, or a collection that holds one.')
+        cure = (
+            "Set its Target to a mesh"
+            if any(map(objects.settings, members(name)))
+            else "Choose a mesh, or a collection with one"
+        )
+        raise KinemimeError(f'"{name}" has no surface. {cure}.')
     return found
 
 

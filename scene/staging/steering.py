@@ -1,0 +1,66 @@
+"""Looks at a seat before a take is generated, so that the model can be led there."""
+
+from typing import Any
+
+import numpy as np
+
+from ...edits.cues import Cue
+from ...edits.staging import seat_shape, terrain
+from ...motion.root_path import efforts
+from ...motion.rotations import Array
+from ...motion.warp import blurred
+from ...retarget import floors
+from ..rigs.spaces import CharacterSpace
+from . import scenery, surfaces
+
+# Lengths are in legs.
+_HEEL = 0.08  # From the ankle.
+_BERTH = 0.45  # That the way gives the seat.
+_PIECE = 0.05
+_MOST_PIECES = 20_000
+
+
+def survey(space: CharacterSpace, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+    """The fields of `jobs.generate.sitting.SeatRoute`, as JSON."""
+    leg = space.figure.leg_length
+    begin = space.footing + leg * np.insert(start, 1, 0)
+    scenery.check([Cue("seat", seat), Cue("ground", ground)])
+    surface = surfaces.read(seat, space)
+    x, _, z = begin - (surface.nearest(begin)[0] if len(surface) else 0)
+    shape = seat_shape.found(surface, begin, float(np.arctan2(x, z)), leg, bool(ground))
+    corners = shape.own(surface.corners.reshape(-1, 3))
+    height = -float(corners[:, 1].min())
+    stand = np.array([0, seat_shape.heel_room(height, leg) + _HEEL * leg])
+    line = _round(shape.own(begin)[::2], stand, corners[:, ::2], leg)
+    way = shape.edge + np.insert(line, 1, 0, axis=1) @ shape.axes.T
+    way[:, 1] = floors.at_rest(space.figure)
+    if ground:
+        box = np.array([way.min(0)[::2] - leg, way.max(0)[::2] + leg])
+        way[:, 1] = surfaces.read(ground, space, box).followed(way[:, ::2], way[0, 1], terrain.CLIMB * leg)
+    return {
+        "way": ((way - space.footing)[:, ::2] / leg).tolist(),
+        "efforts": (efforts(way, leg) / leg + 1e-9 * np.arange(len(way))).tolist(),
+        "heading": float(shape.heading),
+        "height": min(height, float(shape.edge[1] - way[-1, 1])) / leg,
+    }
+
+
+def _round(start: Array, end: Array, corners: Array, leg: float) -> Array:
+    """Evenly spaced points [n, 2] in the seat's space, which go round its side if the `start` is behind it."""
+    (left, back), (right, _) = corners.min(0) - _BERTH * leg, corners.max(0) + _BERTH * leg
+    knots = [start]
+    is_on_it = left + _BERTH * leg < start[0] < right - _BERTH * leg and start[1] > back + _BERTH * leg
+    if start[1] < 0 and not is_on_it:
+        side = left if abs(start[0] - left) - left < abs(start[0] - right) + right else right
+        knots += [np.array([side, back + 0.5 * _BERTH * leg])] * bool(left < start[0] < right and start[1] < back)
+        knots.append(np.array([side, end[1]]))
+    line = np.array([*knots, end])
+    along = np.cumsum(np.linalg.norm(np.diff(line, axis=0, prepend=line[:1]), axis=-1))
+    even = np.linspace(0, along[-1], 2 + min(int(along[-1] / (_PIECE * leg)), _MOST_PIECES))
+    points = np.column_stack([np.interp(even, along, values) for values in line.T])
+    straight = np.linspace(start, end, len(points))
+    bends = points - straight  # Mirrored and negated at both ends, so that rounding the corners moves neither.
+    return (
+        straight
+        + blurred(np.concatenate([-bends[:0:-1], bends, -bends[-2::-1]]), 4)[len(bends) - 1 : 2 * len(bends) - 1]
+    )
