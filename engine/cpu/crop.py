@@ -9,7 +9,7 @@ from . import native
 
 
 class _Crop(ctypes.Structure):
-    """As in native/src/crop.c."""
+    """As in native/src/crop.h."""
 
     _fields_ = (
         ("pixels", ctypes.c_void_p),

@@ -3,6 +3,8 @@
  * Large maps would not fit in the cache, so layers are chained: each makes a row only when the next one needs it, into a
  * small ring. A thread takes a band of the chain's last map. A small map is made at once, and shared out by channels.
  */
+#include "chains.h"
+
 #include "team.h"
 
 #define LONGEST_CHAIN 8 /* Also in engine/cpu/maps.py, like the next. */
@@ -11,7 +13,7 @@
 typedef struct {
     const Kernels *kernels;
     const Layer *layers;
-    const int64_t *starts; /* Of each chain, and the end of the last. */
+    const int64_t *starts;
     float *memory;
 } Network;
 
@@ -58,9 +60,8 @@ static void run_chain(const void *work, int64_t number, const Worker *worker) {
     }
 }
 
-/* Each thread has `ring_floats` of `scratch`. False if memory is short. */
-KM_API bool km_run_layers(const Kernels *kernels, int threads, const Layer *layers, const int64_t *starts, int64_t chains,
-                          float *memory, float *scratch, int64_t ring_floats) {
+bool km_run_layers(const Kernels *kernels, int threads, const Layer *layers, const int64_t *starts, int64_t chains,
+                   float *memory, float *scratch, int64_t ring_floats) {
     const Network network = {kernels, layers, starts, memory};
     return run_team(run_chain, &network, chains, threads, (char *)scratch, 4 * ring_floats);
 }

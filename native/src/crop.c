@@ -1,20 +1,12 @@
-/* Cuts a turned square out of a picture: bilinear, at 32 places between two pixels, and rounded as OpenCV does. */
+/* Bilinear, at 32 places between two pixels, and rounded as OpenCV does. */
+#include "crop.h"
+
 #include <string.h>
 
 #include "team.h"
 
 #define BAND_ROWS 16
 #define AT_ONCE 32 /* Places, so that the compiler can use vectors for them. */
-
-/* Also in engine/cpu/crop.py. */
-typedef struct {
-    const uint8_t *pixels; /* RGB, with strides in bytes. */
-    int64_t rows, columns, row_stride, column_stride;
-    double centre[2], across[2], down[2]; /* The square's, in pixels. */
-    int64_t size, repeat_edges;
-    const float *levels; /* What each of the 256 values of a colour becomes. */
-    float *out;          /* [size, size, 3] */
-} Crop;
 
 typedef uint8_t Pair __attribute__((vector_size(8))); /* Two pixels side by side, and two bytes that do not count. */
 typedef uint16_t Sums __attribute__((vector_size(16)));
@@ -75,5 +67,4 @@ static void crop_bands(const void *work, int64_t number, const Worker *worker) {
     }
 }
 
-/* False if memory is short. */
-KM_API bool km_crop(const Crop *crop, int threads) { return run_team(crop_bands, crop, 1, threads, (char *)crop->out, 0); }
+bool km_crop(const Crop *crop, int threads) { return run_team(crop_bands, crop, 1, threads, (char *)crop->out, 0); }

@@ -7,6 +7,7 @@
 
 #ifdef _WIN32
 #define WIN32_LEAN_AND_MEAN
+#define NOGDI /* It has a FIXED of its own. */
 #include <windows.h>
 #else
 #include <pthread.h>

@@ -27,8 +27,9 @@ def run_kernels(folder, compiler, sets, flags, absent=(), emulator=()):
             [*common, *own, f"-DKERNELS={name}", "-c", "kernels.c", "-o", f"{name}.o"], cwd=folder, check=True
         )
     aliases = [f"-D{name}_kernels=portable_kernels" for name in absent]
-    sources = [NATIVE / "tests.c", NATIVE / "src" / "dispatch.c", *(f"{name}.o" for name in sets)]
-    subprocess.run([*common, *aliases, *sources, "-lm"], cwd=folder, check=True)
+    shared = (NATIVE / "src" / f"{part}.c" for part in ("chains", "crop", "dispatch", "memory", "team"))
+    sources = [NATIVE / "tests.c", *shared, *(f"{name}.o" for name in sets)]
+    subprocess.run([*common, *aliases, *sources, "-lm", "-pthread"], cwd=folder, check=True)
 
     result = subprocess.run([*emulator, folder / "a.out"], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr

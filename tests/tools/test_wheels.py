@@ -24,7 +24,7 @@ def library(tmp_path):
 
 
 def assert_only_ours_are_exported(names):
-    """Another add-on may bring another ggml, or another C++ library."""
+    """Another add-on's library may use the same names."""
     assert set(names) == {*native._FUNCTIONS, "km_interface_version"}
 
 
