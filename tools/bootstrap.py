@@ -10,8 +10,10 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import tomllib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -20,6 +22,7 @@ PYTHON = VENV / "bin" / "python"
 BLENDER = "bpy==4.5.*"  # The LTS release. The extension itself is tested on the others too.
 TOOLS = {"test": "pytest", "zip": "kinemime.tools.package", "wine": "kinemime.tools.wine"}
 IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+NEVER_IMPORTED = r"/\.venv/(?!lib/)|/site-packages/(Cython|fsspec|huggingface_hub|pygments|.*/tests)/"
 
 # For each library that bpy links to: its package for apt-get, and for dnf.
 SYSTEM_PACKAGES = {
@@ -58,18 +61,27 @@ def step(name: str, inputs: object, action: Callable[[], bool]) -> None:
         stamp.write_bytes(digest)
 
 
-def install_packages(requirements: list[str]) -> bool:
-    say("Installing Blender's Python module and the other dependencies into .venv (about 1 GB)")
+def make_environment() -> None:
     (VENV / "src").mkdir(exist_ok=True)
-    (VENV / "src" / "kinemime").unlink(missing_ok=True)
-    (VENV / "src" / "kinemime").symlink_to(Path("..", ".."))
+    if not (VENV / "src" / "kinemime").is_symlink():
+        (VENV / "src" / "kinemime").symlink_to(Path("..", ".."))
     if not (PYTHON.exists() and (VENV / "bin" / "pip").exists()) and not succeeds(sys.executable, "-m", "venv", VENV):
         sys.exit("./run: Python cannot make .venv. On Debian or Ubuntu: sudo apt-get install python3.11-venv")
-    if not (pip("install", BLENDER, *requirements) and pip("install", "--no-deps", "--editable", ROOT)):
+
+
+def install(*arguments: object) -> bool:
+    if not pip("install", *arguments):
         sys.exit("./run: pip failed, for the reason above. Mend that, and run this again.")
-    # pip does this for an ordinary install. Where Python may not write bytecode, each run would spend 0.2 s on it.
-    succeeds(PYTHON, "-m", "compileall", "-qq", "-x", r"/\.venv/", ROOT)
     return True
+
+
+def install_packages(requirements: list[str]) -> bool:
+    """Bytecode is made while Kinemime's build converts the bundled models. Python may not be allowed to later."""
+    say("Installing Blender's Python module and the other dependencies into .venv (about 1 GB)")
+    install("--no-compile", BLENDER, *requirements)
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(succeeds, PYTHON, "-m", "compileall", "-qq", "-x", NEVER_IMPORTED, ROOT)
+        return install("--no-deps", "--no-build-isolation", "--editable", ROOT)
 
 
 def install_system_libraries() -> bool:
@@ -110,8 +122,9 @@ def build_native() -> bool:
     say("Building the native engine")
     wheels = VENV / "native"
     shutil.rmtree(wheels, ignore_errors=True)
+    here = "--config-settings=cmake.define.FOR_THIS_PROCESSOR=ON"
     if not (
-        pip("wheel", "--no-deps", "--wheel-dir", wheels, ROOT / "native")
+        pip("wheel", "--no-deps", here, "--wheel-dir", wheels, ROOT / "native")
         and pip("install", "--no-deps", "--force-reinstall", *wheels.glob("*.whl"))
     ):
         say("The build failed, so Kinemime goes on with its numpy back end. To try again, delete .venv/native.stamp.")
@@ -123,19 +136,22 @@ def prepare_bundled_models() -> bool:
     return succeeds(PYTHON, "-m", "kinemime.tools.bundle")
 
 
-def set_up() -> None:
-    settings = (ROOT / "pyproject.toml").read_text("utf-8")
-    project = tomllib.loads(settings)["project"]
+def set_up(with_extras: bool) -> None:
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    project = settings["project"]
     requirements = [each for each in project["dependencies"] if not each.startswith("kinemime-native")]
+    requirements += [*settings["build-system"]["requires"], "editables"]  # Hatch's editable install needs the last.
     native = [path.read_bytes() for path in sorted((ROOT / "native").rglob("*.*")) if path.suffix != ".pyc"]
 
-    step(
-        "packages",
-        (BLENDER, settings),
-        lambda: install_packages(requirements + project["optional-dependencies"]["test"]),
-    )
+    make_environment()
+    building = threading.Thread(target=step, args=("native", (native, bool(compiler())), build_native))
+    building.start()
+    step("packages", (BLENDER, settings), lambda: install_packages(requirements))
     step("system", BLENDER, install_system_libraries)
-    step("native", (native, bool(compiler())), build_native)
+    building.join()
+    if with_extras:
+        extras = project["optional-dependencies"]["test"]
+        step("extras", extras, lambda: install(BLENDER, *extras))
     bundled = ROOT / "models" / "bundled"
     if not all((bundled / f"{name}.gguf").exists() for name in ("minilm", "draft", "hands", "face", "human")):
         (VENV / "models.stamp").unlink(missing_ok=True)
@@ -146,7 +162,7 @@ def main(arguments: list[str]) -> None:
     VENV.mkdir(exist_ok=True)
     with (VENV / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # A second ./run waits for the first one's set-up.
-        set_up()
+        set_up(with_extras=bool(arguments) and (arguments[0] in TOOLS or "--scheduler" in " ".join(arguments)))
     module = "kinemime.cli"
     if arguments and arguments[0] in TOOLS:
         os.chdir(ROOT)

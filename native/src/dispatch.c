@@ -15,10 +15,12 @@ static int find_quick(const Kernels **usable) {
     if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return 0;
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); /* The registers that the system saves. */
     if (!has_all(saved, 0x6) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2)) return 0;
+#ifdef WITH_AVX512
     if (has_all(saved, 0xe0) && has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL)) {
         if (has_all(c, bit_AVX512VNNI)) usable[count++] = &avx512vnni_kernels;
         usable[count++] = &avx512_kernels;
     }
+#endif
 #ifdef WITH_AVXVNNI
     if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has_all(a, 1 << 4)) usable[count++] = &avxvnni_kernels;
 #endif

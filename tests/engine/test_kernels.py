@@ -51,6 +51,8 @@ def test_no_kernel_leaves_its_buffers(tmp_path):
     if "avx512vnni" in KERNELS:
         sets |= {"avx512vnni": ["-march=cascadelake"], "portable": []}
 
-    lines = run_kernels(tmp_path, "gcc", sets, ["-O0", *SANITIZERS], absent={"avx512", "avx512vnni"} - sets.keys())
+    lines = run_kernels(
+        tmp_path, "gcc", sets, ["-O0", "-DWITH_AVX512", *SANITIZERS], absent={"avx512", "avx512vnni"} - sets.keys()
+    )
 
     assert {f"{name} ok" for name in sets if name in KERNELS} | {"portable ok"} <= set(lines)

@@ -63,7 +63,8 @@ class MakeHuman:
         return {path.rpartition("/")[2][:-7]: self._moves(self._archive.read(path)) for path in paths}
 
     def _moves(self, text: bytes) -> Array:
-        rows = np.array([line.split() for line in text.splitlines() if line[:1].isdigit()], float).reshape(-1, 4)
+        lines = [line for line in text.splitlines() if line[:1].isdigit()]
+        rows = np.loadtxt(lines, ndmin=2) if lines else np.zeros((0, 4))
         moves = np.zeros_like(self.vertices)
         moves[rows[:, 0].astype(int)] = 0.1 * rows[:, 1:]
         return moves
