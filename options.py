@@ -341,7 +341,10 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
         Option("number", "The person's height in metres; with several, the most prominent one's", "M", limits=HEIGHTS),
     ]
     lens: Annotated[
-        float | None, Option("number", "The full-frame focal length. By default the photo's own, or 43", "MM")
+        float | None,
+        Option(
+            "number", "The full-frame focal length. By default the photo's own or 43, and a video's is measured", "MM"
+        ),
     ]
     level: Annotated[bool, Option("switch", "Keep the camera level, though people then lean", name="no_level")]
     range: Annotated[Frames, _frames("The frames of a video to use, counted from 0")]

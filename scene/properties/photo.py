@@ -51,7 +51,7 @@ class KINEMIME_PG_photo(PropertyGroup):
     )
     lens: fields.number(
         "Lens",
-        "The focal length in mm on a full-frame camera. At 0 it comes from the photo, or else is 43 mm",
+        "The focal length in mm on a full-frame camera. At 0 it is the photo's or 43 mm, and a video's is measured",
         min=0,
         soft_max=300,
         step=100,

@@ -8,9 +8,9 @@ from ....motion.rotations import Array, from_rotation_vectors, to_rotation_vecto
 from .tracks import FEWEST, NOISE, Tracks
 
 _ROUNDS = 4
-_MOST_PAIRS = 24
+_MOST_PAIRS = 24  # Of frames, from which the lens is found.
 _LENSES = np.geomspace(0.35, 3.5, 15)  # The focal lengths that are tried, in diagonals of the picture.
-_CLEARLY = 1.4  # A lens is known if the ones that are tried a step or two beside it miss by this many times as much.
+_CLEARLY = 1.4  # A lens is known if those two steps to either side of it miss by this many times as much.
 _SWAY = 2.5  # Grains of parallax. A camera in the hand of somebody who stands makes less.
 _DISTORTION = 0.01  # The share of a point's way by which an ordinary lens misplaces it.
 _READOUT = 0.008  # Seconds by which a rolling shutter reads a point sooner or later than the picture's middle.
@@ -42,12 +42,10 @@ def _spread(points: Array, weights: Array) -> Array:
 
 
 def _far_pairs(tracks: Tracks) -> tuple[Array, Array]:
-    """Some pairs of frames that are far apart, and yet share enough points."""
+    """Pairs of frames that are far apart, and yet share enough points."""
     keys = tracks.keys(0.4, 2.0)
-    pairs = np.column_stack([keys[:-1], keys[1:]])
-    pairs = pairs[tracks.shared(*pairs.T).sum(1) >= 2 * FEWEST]
-    firsts, seconds = pairs[:: len(pairs) // _MOST_PAIRS + 1].T
-    return firsts, seconds
+    enough = tracks.shared(keys[:-1], keys[1:]).sum(1) >= 2 * FEWEST
+    return keys[:-1][enough], keys[1:][enough]
 
 
 def explains(tracks: Tracks, focal: float, zooms: bool = False) -> bool:
@@ -72,7 +70,7 @@ def _peak_speed(tracks: Tracks) -> float:
 
 def lens(tracks: Tracks) -> float | None:
     """The focal length in pixels, if the camera turns enough to show it: a wide lens stretches the picture's edges."""
-    firsts, seconds = _far_pairs(tracks)
+    firsts, seconds = (each[:: len(each) // _MOST_PAIRS + 1] for each in _far_pairs(tracks))
     if not len(firsts):
         return None
 
