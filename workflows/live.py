@@ -61,13 +61,14 @@ class Live(Workflow[Clip | None]):
             self.session.newest.take()
 
     def _follow(self) -> Job[None]:
-        session, model = self.session, models.live_model(self.request.model, self.request.compute)
+        session, request = self.session, self.request
+        model = models.live_model(request.model, request.compute, knows_lens=request.lens is not None)
         yield from model.load()
         for load in (loaded_networks.draft, loaded_networks.hands, loaded_networks.face):
             load()
         if session.over.is_set():
             return
-        with serving(session) as self.address, Preview(session, model, self.request.lens, self._show) as preview:
+        with serving(session) as self.address, Preview(session, model, request.lens, self._show) as preview:
             if self._opens_page:
                 self.open_page()
             while not session.over.is_set():

@@ -45,20 +45,16 @@ _FEATURES, _DRAGGED, _SOLE, _LIMIT = 0.012, 0.002, 0.006, 0.02  # Likewise withi
 _CLOSE_UP = 0.004  # The same for a face or a hand that fills the picture.
 _USUAL_PITCH = np.radians(15)  # Cameras seldom point further down.
 _ALONG_AXES = np.array([1, 1, 0.5])  # Depth is the roughest.
-_FEW_ROUNDS = 2
 _HEELS_AND_TOES = np.array([[29, 31], [30, 32]])
 
 
 class Fit:
     """The unknowns are the root's position, its rotation from the first guess, and the joint angles."""
 
-    def __init__(
-        self, seen: Sighting, skeleton: Skeleton | None = None, marks: Array | None = None, after: "Fit | None" = None
-    ) -> None:
+    def __init__(self, seen: Sighting, skeleton: Skeleton | None = None, marks: Array | None = None) -> None:
         """Pose the mannequin, or `skeleton`: SOMA's 77 joints in a T-pose, with the person's own proportions.
 
         `marks` [33, 3] are where its landmarks are at rest, from the root. By default they are the mannequin's, scaled.
-        A fit that goes on from that of the frame before, `after`, takes only a few rounds.
         """
         self._skeleton = skeleton or built_in("soma77")
         self._model = JointAngleModel(skeleton, marks) if skeleton else joint_angle_model()
@@ -77,12 +73,7 @@ class Fit:
         values = np.concatenate([np.zeros(6), self._first_angles()])
         middle = seen.ray(np.average(seen.pixels, 0, seen.trust)) * seen.camera.focal / self._zoom * self._model.size
         values[:3] = middle - np.average(self._model.marks(*self._pose(values)), 0, seen.trust)
-        if after is None:
-            self._values = least_squares(self._misses, values)
-            return
-        turn = to_rotation_vectors(self._root.T @ after._root @ from_rotation_vectors(after._values[3:6]))
-        starts = np.array([values, [*after._values[:3], *turn, *after._values[6:]]])
-        self._values = least_squares(self._misses, starts[(self._misses(starts) ** 2).sum(1).argmin()], _FEW_ROUNDS)
+        self._values = least_squares(self._misses, values)
 
     @property
     def clip(self) -> Clip:

@@ -5,58 +5,58 @@ from dataclasses import replace
 import numpy as np
 
 from ....motion.clip import Clip, with_rotations
-from ....motion.rotations import Array, unit
+from ....motion.rotations import Array
 from ....motion.splicing import LEVEL, UP
 from ...person import Body
 from .. import gravity
+from ..landmarks import ramp
+from ..world.reading import Reading
 from .calm_legs import CalmLegs
-from .filters import Steadier, share
+from .filters import share
 
-_PITCH_SECONDS = 20.0  # The camera's pitch is the person's usual lean over this long.
-_RELEARNING = 1.0  # The same just after the view has changed.
-_FLOOR_SECONDS = 0.5
+_PITCH_SECONDS = 10.0  # Over which the camera's pitch is averaged.
+_DRIFT_SECONDS = 1.0  # Over which the steps give way to where the person is seen.
 _LEGS_SECONDS = 0.3
-_UPRIGHT = 0.7  # The least cosine between a body that shows the pitch and the picture's up.
-_DOUBT = 0.06  # Metres by which the feet may seem to be above the floor without being so.
+_LONGEST_STEP = 0.2  # Seconds. After a longer gap, the speed says nothing of the way.
 
 
 class Footing:
     def __init__(self, body: Body) -> None:
         self._calm = CalmLegs(body.clip)
-        self._shoulders, self._hips, self._ankles, self._toes = (
-            [getattr(side, part) for side in body.sides] for part in ("shoulder", "hip", "ankle", "toe")
-        )
-        self._feet = self._ankles + self._toes
+        self._feet = [joint for side in body.sides for joint in (side.ankle, side.toe)]  # As a clip's contacts.
         self._soles = body.figure.joints[self._feet, 1]
-        self._across, self._depth = Steadier(at_rest=1.0, with_speed=4.0), Steadier(at_rest=0.3, with_speed=0.5)
         self._time: float | None = None
-        self._pitch = self._watched = self._floor = self._legs = 0.0
-        self._place = self._root = np.zeros(3)
+        self._pitch = self._watched = self._height = 0.0
+        self._place = np.zeros(3)
 
-    def placed(self, clip: Clip, has_legs: bool, time: float) -> Clip:
-        """`clip` is one frame in the camera's axes. The first stands above the origin."""
-        is_first, seconds = self._time is None, np.inf if self._time is None else max(time - self._time, 1e-3)
-        self._time = time
+    def placed(self, clip: Clip, reading: Reading, has_legs: bool, time: float) -> Clip:
+        """`clip` and `reading` are one frame in the camera's axes. The first stands above the origin."""
+        seconds = _LONGEST_STEP if self._time is None else float(np.clip(time - self._time, 1e-3, _LONGEST_STEP))
+        turn = self._levelling(reading.up[0], seconds)
+        seen, velocity = turn @ clip.root_positions[0], turn @ reading.velocity[0]
+        feet = (clip.positions[0, self._feet] - clip.root_positions[0]) @ turn.T
+        if self._time is None:
+            self._start, self._last_feet, self._legs = seen, feet, float(has_legs)
         self._legs += float(share(seconds, _LEGS_SECONDS)) * (has_legs - self._legs)
-        joints, seen = clip.positions[0], clip.root_positions[0]
-        turn = gravity.levelling(self._learnt_pitch(joints, has_legs, min(seconds, 0.1)))
-        ray, distance = self._across(unit(seen), time), self._depth(np.linalg.norm(seen, keepdims=True), time)
-        root = turn @ ray * distance
-        self._place = self._place + (0 if is_first else self._legs) * (root - self._root) * LEVEL
-        self._root = root
-        height = -float(((joints[self._feet] - seen) @ turn[1] - self._soles).min())  # Of the root, above the soles.
-        self._floor += float(share(seconds, _FLOOR_SECONDS)) * (root[1] - height - self._floor)
-        jump = max(root[1] - height - self._floor - _DOUBT, 0)
+
+        # Planted feet carry the body. Without one, it goes on at the speed that the network reads.
+        planted = ramp(reading.contacts[0], 0.3, 0.7)
+        loose = 1 - planted.max()
+        step = (planted @ (self._last_feet - feet) + loose * seconds * velocity) / (planted.sum() + loose)
+        step += share(seconds, _DRIFT_SECONDS) * (seen - self._start - self._place - step)
+        self._place = self._place + self._legs * step * LEVEL
+        if not has_legs:  # Somebody who stands up again goes on from here.
+            self._start = seen - self._place
+        standing = -float((feet[:, 1] - self._soles).min())
+        rise = max(self._height + seconds * velocity[1] - standing, 0)
+        self._height = standing + rise * float(ramp(reading.flying[0], 0.2, 0.6))
+        self._time, self._last_feet = time, feet
+
         clip = with_rotations(clip, 0, turn @ clip.rotations[:, 0])
-        clip = replace(clip, root_positions=(self._place + (height + jump) * UP)[None])
+        clip = replace(clip, root_positions=(self._place + self._height * UP)[None])
         return self._calm.applied(clip, np.array([1 - self._legs]))
 
-    def _learnt_pitch(self, joints: Array, has_legs: bool, seconds: float) -> float:
-        """Somebody who stands has their weight above their feet, and somebody who sits is mostly upright."""
-        shoulders, hips = joints[self._shoulders].mean(0), joints[self._hips].mean(0)
-        up = unit(0.4 * shoulders + 0.6 * hips - joints[self._feet].mean(0) if has_legs else shoulders - hips)
-        if up[1] > _UPRIGHT:
-            is_new_view = abs(has_legs - self._legs) > 0.5  # The legs have come into the picture, or left it.
-            self._watched = min(self._watched + seconds, _RELEARNING if is_new_view else _PITCH_SECONDS)
-            self._pitch += seconds / self._watched * (np.degrees(np.arctan2(up[2], up[1])) - self._pitch)
-        return self._pitch
+    def _levelling(self, up: Array, seconds: float) -> Array:
+        self._watched = min(self._watched + seconds, _PITCH_SECONDS)
+        self._pitch += seconds / self._watched * (np.degrees(np.arctan2(up[2], up[1])) - self._pitch)
+        return gravity.levelling(self._pitch)

@@ -12,6 +12,7 @@ from ....bodies.capture.hands.fitting import FittedHand
 from ....bodies.capture.live.face_reader import FaceReader
 from ....bodies.capture.live.filters import Steadier
 from ....bodies.capture.live.footing import Footing
+from ....bodies.capture.world.reading import Reading
 from ....bodies.person import Body
 from ....engine.mediapipe.regions import Region
 from ....motion.clip import Clip
@@ -69,7 +70,7 @@ class Follower:
         self._hands = [hand for side in SIDES if (hand := RigHand.of(body.clip.skeleton, side))]
         self._footing, self._steadier = Footing(body), Steadier(at_rest=1.0, with_speed=2.0)
 
-    def pose(self, body: Body, details: Details) -> Clip:
+    def pose(self, body: Body, reading: Reading, details: Details) -> Clip:
         """One frame, standing on the floor."""
         clip, arms = body.clip, [posing.Arm(body, hand) for hand in self._hands]
         if details.head and expression.has_neck(body):
@@ -80,4 +81,4 @@ class Follower:
                 clip = arm.posed(clip, [hand])
         turns = self._steadier(clip.rotations[0].reshape(-1, 9), details.taken).reshape(1, -1, 3, 3)
         clip = replace(clip, rotations=from_two_columns(turns[..., 0], turns[..., 1]), face=details.face)
-        return self._footing.placed(clip, details.glimpse.has_legs, details.taken)
+        return self._footing.placed(clip, reading, details.glimpse.has_legs, details.taken)

@@ -2,12 +2,12 @@
 
 from collections import deque
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from ....bodies.capture import draft
-from ....bodies.capture.fitting import Fit
+from ....bodies.capture.live.newest import RecentLandmarks
+from ....bodies.capture.world.reading import Reading
 from ....bodies.person import Body, Box, Camera
 from ....engine.devices import WORTH_A_GPU, Compute
 from ....engine.mediapipe import threads
@@ -19,58 +19,50 @@ from ....errors import concerning
 from ....models.catalogue import DRAFT
 from ....progress import Job
 from ...models import choose
-from .. import bodies, detection, loaded_networks
+from .. import bodies, loaded_networks
 from .watching import Sight
 
 _MARGIN = 0.07  # Of a person's size.
 
 
-class LiveModel(Protocol):
-    def load(self) -> Job[None]: ...
-
-    def body(self, sight: Sight) -> Job[Body]:
-        """The sight has a person. Every body has the same skeleton."""
-
-
-def usual_model(compute: Compute) -> choose.Choice:
-    """The best that is installed, if it can keep up. SAM 3D Body needs a GPU for that."""
-    if choose.photo_model(None) is DRAFT or not compute.backend(True, WORTH_A_GPU).name.startswith("vulkan"):
-        return DRAFT.name
-    return None
-
-
-@concerning("model")
-def live_model(model: choose.Choice, compute: Compute) -> LiveModel:
-    chosen = choose.photo_model(model)
-    threads.use(compute)
-    return LiveDraft() if chosen is DRAFT else LiveSam(choose.path_of(chosen), compute)
-
-
 class LiveDraft:
-    _fit: Fit | None = None
+    """The world network reads the pose from the landmarks."""
+
+    def __init__(self, knows_lens: bool) -> None:
+        self._knows_lens = knows_lens
 
     def load(self) -> Job[None]:
         yield from ()
+        self._recent = RecentLandmarks(loaded_networks.world(), self._knows_lens)
 
-    def body(self, sight: Sight) -> Job[Body]:
-        assert sight.person
+    def solve(self, sight: Sight) -> Job[tuple[Body, Reading]]:
+        """The sight has a person. Every body has the same skeleton."""
+        person = sight.person
+        assert person
+        seen = person.pixels, person.metres, person.visibility, person.heat
+        reading = self._recent.add(sight.frame.taken, sight.camera, *seen)
+        return (yield from self._body(sight, _box(person, sight.camera), reading)), reading
+
+    def _body(self, sight: Sight, box: Box, reading: Reading) -> Job[Body]:
         yield from ()
-        self._fit = Fit(detection.sighting(sight.person, sight.camera), after=self._fit)
-        return Body(self._fit.clip, draft.figure(), sight.camera, sight.person.box)
+        return Body(self._recent.pose(reading), draft.figure(), sight.camera, box)
 
 
-class LiveSam:
-    def __init__(self, path: Path, compute: Compute) -> None:
+class LiveSam(LiveDraft):
+    """SAM 3D Body gives the pose, and the world network only which way is up and how the person moves."""
+
+    def __init__(self, path: Path, compute: Compute, knows_lens: bool) -> None:
+        super().__init__(knows_lens)
         self._path, self._compute = path, compute
         self._first: Body | None = None
 
     def load(self) -> Job[None]:
+        yield from super().load()
         self._network = yield from loaded_networks.estimator(self._path, self._compute)
 
-    def body(self, sight: Sight) -> Job[Body]:
+    def _body(self, sight: Sight, box: Box, reading: Reading) -> Job[Body]:
         """The mesh is not needed, so only the first frame gets one."""
-        assert sight.person
-        network, camera, box = self._network, sight.camera, _box(sight.person, sight.camera)
+        network, camera = self._network, sight.camera
         intrinsics = Intrinsics(camera.focal, camera.focal, camera.size[0] / 2, camera.size[1] / 2)
         view = yield from network.look(sight.picture.pixels, box, intrinsics)
         ((_, found),) = deque(network.layers(view, np.array([[0, 0, NO_PROMPT]])), 1)
@@ -91,3 +83,17 @@ def _box(person: Landmarks, camera: Camera) -> Box:
     margin = _MARGIN * np.ptp(pixels, axis=0).max() + 1
     (left, top), (right, bottom) = np.clip([pixels.min(0) - margin, pixels.max(0) + margin], 0, camera.size).tolist()
     return left, top, right, bottom
+
+
+def usual_model(compute: Compute) -> choose.Choice:
+    """The best that is installed, if it can keep up. SAM 3D Body needs a GPU for that."""
+    if choose.photo_model(None) is DRAFT or not compute.backend(True, WORTH_A_GPU).name.startswith("vulkan"):
+        return DRAFT.name
+    return None
+
+
+@concerning("model")
+def live_model(model: choose.Choice, compute: Compute, knows_lens: bool) -> LiveDraft:
+    chosen = choose.photo_model(model)
+    threads.use(compute)
+    return LiveDraft(knows_lens) if chosen is DRAFT else LiveSam(choose.path_of(chosen), compute, knows_lens)

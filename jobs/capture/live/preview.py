@@ -6,12 +6,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from ....bodies.capture.world.reading import Reading
 from ....bodies.person import Body
 from ....errors import KinemimeError, code_of
 from ....motion.clip import Clip
 from .following import DetailReader, Details, Follower
 from .frames import CameraFrame, Newest
-from .models import LiveModel
+from .models import LiveDraft
 from .session import LiveSession
 from .watching import LiveWatcher, Sight
 
@@ -31,7 +32,7 @@ class Preview:
     """
 
     def __init__(
-        self, session: LiveSession, model: LiveModel, lens: float | None, show: Callable[[LivePose], None] | None
+        self, session: LiveSession, model: LiveDraft, lens: float | None, show: Callable[[LivePose], None] | None
     ) -> None:
         """`show` is called in one of the threads. Without it, only the landmarks are found."""
         self.error: Exception | None = None
@@ -78,18 +79,19 @@ class Preview:
         self._session.saw(frame, sight.glimpse, sight.lines)
         return (sight, self._details.read(sight)) if sight.person and self._show else None
 
-    def _solve(self, seen: tuple[Sight, Details]) -> tuple[Body, Details] | None:
-        with closing(self._model.body(seen[0])) as job:
+    def _solve(self, seen: tuple[Sight, Details]) -> tuple[Body, Reading, Details] | None:
+        with closing(self._model.solve(seen[0])) as job:
             try:
                 while not self._stopped.is_set():
                     next(job)
             except StopIteration as stop:
-                return stop.value, seen[1]
+                body, reading = stop.value
+                return body, reading, seen[1]
         return None
 
-    def _pose(self, solved: tuple[Body, Details]) -> None:
+    def _pose(self, solved: tuple[Body, Reading, Details]) -> None:
         assert self._show
-        body, details = solved
+        body, reading, details = solved
         if details.camera not in self._followers:
             self._followers = {details.camera: Follower(body)}
-        self._show(LivePose(self._followers[details.camera].pose(body, details), details.taken))
+        self._show(LivePose(self._followers[details.camera].pose(body, reading, details), details.taken))
