@@ -177,7 +177,7 @@ def _steady(pose: Pose, source: SourceMotion, foot: RigFoot, scale: float) -> No
 
     So a foot that is longer must rock less, and one that is steeper must not swing out as the source's rolls.
     """
-    if not (length := float(np.linalg.norm(foot.toe - foot.ankle))):
+    if pose.frames == 1 or not (length := float(np.linalg.norm(foot.toe - foot.ankle))):
         return
     turn, flat = pose.turn(foot.bone), source.contacts[:, foot.columns].all(1)
     ours, theirs = turn @ unit(foot.toe - foot.ankle), unit(np.diff(source.feet[:, foot.columns], axis=1)[:, 0])
@@ -197,6 +197,8 @@ def _hold(joints: Array, wanted: Array, contacts: Array, fps: float) -> Array:
 
 def _pile(steps: Array, held: Array, fps: float) -> Array:
     """Add up steps [frames - 1, 3], and let the sum decay only between frames that are not held."""
+    if not len(steps):
+        return np.zeros((1, 3))
     piled = np.concatenate([np.zeros((1, 3)), np.cumsum(steps, axis=0)])
     free_time = np.concatenate([[0], np.cumsum(~held)])
     totals = np.zeros((free_time[-1] + 1, 4))

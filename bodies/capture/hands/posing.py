@@ -119,6 +119,8 @@ def _filled(values: Array, found: Array, frames: int, fps: float) -> tuple[Array
 
     A median takes out misreadings and keeps quick changes sharp. The rest is smoothed later, with the body.
     """
+    if frames == 1:
+        return values, np.ones(1)
     times, reach = np.arange(frames), round(_GLITCH * fps)
     filled, weights = np.zeros((frames, values.shape[1])), np.zeros(frames)
     for run in runs(_bridged(np.isin(times, found), fps)):
