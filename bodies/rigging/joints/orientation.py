@@ -9,7 +9,8 @@ from ....motion.rotations import Array, unit
 from .surface import MeshSurface
 
 SYMMETRIC = 0.6  # With less symmetry, the body is posed, and its mirror plane is only rough.
-_TRIED, _ROUNDS = 700, 10  # The points that are mirrored, and how often the plane is moved.
+_PLAIN = 0.76  # With less, more planes are tried.
+_TRIED, _ROUNDS = 500, 12  # The points that are mirrored, and how often the plane is moved.
 _MATCH = 0.012  # Of the mesh's size: a mirrored point this near the surface has found its twin.
 _ON_SOLE = 0.003  # Of the height.
 _RIVAL = 0.8  # A plane with this share of the best one's symmetry is tried too.
@@ -29,8 +30,12 @@ def uprights(surface: MeshSurface, likely: Array) -> list[Upright]:
     """The likeliest first. `likely` has the usual left, up and forward."""
     points = surface.samples
     tree, found = KDTree(points), list[Upright]()
-    starts = [*likely.T, *np.linalg.eigh(np.cov(points.T))[1].T]
-    planes = sorted((_mirror(tree, surface.size, start, likely) for start in starts), key=lambda plane: -plane[2])
+    main = np.linalg.eigh(np.cov(points.T))[1].T
+    planes = [_mirror(tree, surface.size, start, likely) for start in (*likely.T, *main)]
+    if max(plane[2] for plane in planes) < _PLAIN:  # A prop or a pose has turned the main axes.
+        starts = [unit(main[k] + lean * main[k - 1]) for k in range(3) for lean in (-1, 1)]
+        planes += [_mirror(tree, surface.size, start, likely) for start in (*starts, *(each[0] for each in planes))]
+    planes.sort(key=lambda plane: -plane[2])
     for left, middle, symmetry in planes:
         if symmetry >= _RIVAL * planes[0][2] and all(abs(left @ each.axes[:, 0]) < _ALIKE for each in found):
             ups = _ups(points, left, likely)

@@ -78,6 +78,13 @@ class Volume:
             voxels.shell[:, soles] = ndimage.binary_fill_holes(voxels.shell[:, soles : soles + 2].any(1))
         return voxels
 
+    @property
+    def footing(self) -> float:
+        """Up to 1 if the bottom is flatter than the top, as soles are. Down to -1 if it is the other way round."""
+        heights = self.surface.samples[:, 1]
+        bottom, top = (heights < 0.01).sum(), (heights > 0.99).sum()
+        return 0.5 if self.is_cut else float((bottom - top) / max(bottom + top, 1))
+
     @cached_property
     def _thickness(self) -> Array:
         return self.voxels.depth.max(2)
