@@ -12,6 +12,7 @@ import numpy as np
 from ..bodies.capture import doubts
 from ..bodies.capture.live.calm_legs import calmed
 from ..edits.settings import Edits
+from ..engine.cpu import blas
 from ..errors import EXPECTED
 from ..jobs.capture import loaded_networks, video
 from ..jobs.capture.live import models
@@ -52,7 +53,8 @@ class Live(Workflow[Clip | None]):
             self.to.check_clip(built_in("soma77"), Edits())
             if self.request.model is None:
                 self.request = replace(self.request, model=models.usual_model(self.request.compute))
-            yield from self._follow()
+            with blas.on_one_thread():
+                yield from self._follow()
             return (yield from self._solve(self.session.recording)) if self.session.recording.frames else None
         finally:
             self.address = ""

@@ -1,5 +1,6 @@
 """A transformer over the rows of a window. bodies/capture/world/features.py says what its inputs and outputs are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -7,6 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ...motion.rotations import Array
+from ..cpu import native
+from ..cpu.native_backend import NativeBackend
+from ..cpu.numpy_backend import NumpyBackend
+from ..layers import Linear
+from ..ops import Resident
 from ..weights.gguf_file import read_gguf
 from ..weights.tensors import WeightFile
 
@@ -26,15 +32,17 @@ def attention_bias(rows: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Dense:
-    weight: Array  # [inputs, outputs]
-    bias: Array
+    """It runs in the engine. numpy's BLAS leaves its threads spinning, and some Blenders have none."""
+
+    run: Callable[[Array], Resident]
 
     @classmethod
     def load(cls, file: WeightFile, name: str, inputs: int, outputs: int) -> "_Dense":
-        return cls(file.array(f"{name}.weight", outputs, inputs).T.copy(), file.vector(f"{name}.bias", outputs))
+        backend = NumpyBackend() if native.problem() else NativeBackend(threads=1)
+        return cls(backend.compile(Linear.load(file, f"{name}.", outputs, inputs)))
 
     def __call__(self, x: Array) -> Array:
-        return x @ self.weight + self.bias
+        return np.asarray(self.run(x[None]))[0]
 
 
 def _normed(x: Array) -> Array:

@@ -28,8 +28,8 @@ class RecentLandmarks:
         self._recent.append((time, (pixels, metres, visibility, heat)))
         by_age = {round((time - then) * _RATE): row for then, row in self._recent}  # Of two in one row, the later.
         ages = sorted((age for age in by_age if 0 <= age < _ROWS), reverse=True)
-        rows, self._size = ages[0] + 1, camera.size
-        self._seen = Observations.of([by_age[age] for age in ages]).spread(ages[0] - np.array(ages), rows)
+        rows, self._size = min(max(by_age) + 1, _ROWS), camera.size
+        self._seen = Observations.of([by_age[age] for age in ages]).spread(rows - 1 - np.array(ages), rows)
         self._filming = Filming.still(camera.size, camera.focal, _RATE, rows, self._knows_lens)
         return read(self._network, self._seen, self._filming)[-1:]
 

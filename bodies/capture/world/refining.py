@@ -35,6 +35,7 @@ _FREEDOM = {
 }
 _ANGLES = np.array([_FREEDOM.get(name.removeprefix("Left").removeprefix("Right"), (0, 0, 0)) for name in SOMA.names])
 _JOINT, _AXIS = np.nonzero(_ANGLES)
+_MOVES = np.array([np.isin(_JOINT, SOMA.lineage(joint)) for joint in range(len(SOMA))])  # [joints, angles]
 _HINGES = {12: (1, -1), 18: (1, 1), 23: (0, 1), 27: (0, 1)}  # The axis of each elbow and knee, and the way it bends.
 _ACROSS, _ALONG = 0.04, 0.02  # The same for the whole body: in metres across the line of sight, and as a share of it.
 _CALM, _SPREAD = 0.07, 0.2  # Seconds over which a correction is smoothed, and over which a pin's effect fades.
@@ -149,7 +150,7 @@ def _changes(
 ) -> Array:
     """One step of Gauss and Newton for each row by itself. If the body `is_free`, it may shift and doubt its goals."""
     carriers, changes = joint_angle_model().carriers[marks], np.zeros_like(so_far)
-    moves = np.array([np.isin(_JOINT, SOMA.lineage(carrier)) for carrier in carriers])[:, None]
+    moves = _MOVES[carriers, None]
     posed = poses.placed()
     for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(goals), _ROWS_AT_ONCE)):
         (world, joints, points), camera = (each[rows] for each in posed), turns[rows]
