@@ -56,6 +56,14 @@ def test_travel_is_told_from_turning_though_some_points_stray(seed, move):
     assert degrees_off(filming, camera) < 1
 
 
+def test_a_pan_that_loses_most_points_in_each_frame_is_not_still():
+    camera = aimed(28, *MOVES["pan"], SIZE)
+    tracks = tracks_of(camera)
+    tracks.names[:, 20:] += 10**4 * np.arange(FRAMES)[:, None]
+
+    assert degrees_off(camera_motion.filming(tracks, camera.focal)[0], camera) < 1
+
+
 def test_travel_along_a_wall_is_no_pan():
     camera = aimed(28, *MOVES["beside"], SIZE)
 
@@ -85,7 +93,7 @@ def test_a_camera_turns_on_where_the_background_is_lost_and_the_user_is_told(mov
 
     filming, (warning,) = camera_motion.filming(tracks, camera.focal)
 
-    assert "0.6 s" in warning and not filming.stays
+    assert "0.7 s" in warning and not filming.stays
     assert np.degrees(angles_between(filming.turns[1:], filming.turns[:-1])).max() < 1.5  # It never jumps.
     assert angles_between(filming.turns[20], filming.turns[38]) > 0.05
 

@@ -8,7 +8,7 @@ from ....motion.warp import runs
 from ..picture import focal_in_pixels
 from ..world.observations import Filming
 from . import travelling, turning
-from .tracks import FEWEST, Tracks
+from .tracks import FEWEST, SLOTS, Tracks
 
 USUAL_LENS = 32.0  # mm. A phone's main camera, cropped as it is to steady a video.
 _STILL = 0.5  # Grains: the furthest that most points of a still camera stray.
@@ -31,7 +31,8 @@ _LOST_BACKGROUND = (
 def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
     """What the background of one shot says of its camera, and warnings. `focal` is in pixels, if it is known."""
     guess, rows = focal or focal_in_pixels(USUAL_LENS, tracks.size), len(tracks)
-    is_blind, stirring = (tracks.names >= 0).sum(1) < FEWEST, _stirring(tracks)
+    strayed = _strayed(tracks)
+    is_blind, stirring = np.isfinite(strayed).sum(1) < FEWEST, _stirring(tracks, strayed)
     if (stirring >= _WIDELY).sum() <= _JOLT * tracks.rate:
         is_doubtful = (is_blind | (stirring > 0)).sum() > max(rows / 2, _BLIND * tracks.rate)
         said = [_NO_BACKGROUND] if is_doubtful else []
@@ -47,7 +48,7 @@ def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
     else:
         (axes, is_measured), stays = turning.axes(tracks, focal, zooms), not zooms
 
-    longest = max((run.stop - run.start for run in runs(is_blind)), default=0) / tracks.rate
+    longest = max((run.stop - run.start + 1 for run in runs(is_blind)), default=0) / tracks.rate
     said = [_LOST_BACKGROUND.format(longest)] if longest > _BLIND else []
     axes = _filled_in(axes, is_measured)
     if stays and not said and angles_between(axes, axes[0]).max() * focal < 2 * _STILL * tracks.grain:
@@ -61,15 +62,22 @@ def _lens_by_depths(tracks: Tracks, guess: float) -> tuple[float, bool]:
     return journey.views.focal if journey.lens_doubt < _LIKELY_LENS else guess, journey.lens_doubt < _KNOWN_LENS
 
 
-def _stirring(tracks: Tracks) -> Array:
-    """[frames]: over how many cells of a grid the points have left their first places, where most of them have."""
+def _strayed(tracks: Tracks) -> Array:
+    """[frames, SLOTS]: how many grains each point is from where it was first seen. NaN for a hidden or a new one."""
     _, firsts, points = np.unique(tracks.names, return_index=True, return_inverse=True)
-    starts, is_seen = tracks.pixels.reshape(-1, 2)[firsts][points.reshape(len(tracks), -1)], tracks.names >= 0
-    moving = is_seen & (np.linalg.norm(tracks.pixels - starts, axis=-1) > _STILL * tracks.grain)
+    starts = tracks.pixels.reshape(-1, 2)[firsts][points.reshape(len(tracks), -1)]
+    found = np.where(tracks.names >= 0, np.linalg.norm(tracks.pixels - starts, axis=-1) / tracks.grain, np.nan)
+    found.flat[firsts[firsts >= SLOTS]] = np.nan
+    return found
+
+
+def _stirring(tracks: Tracks, strayed: Array) -> Array:
+    """[frames]: in how many cells of a grid points have moved, where most of them have."""
+    moving = strayed > _STILL
     cells = (_GRID * (tracks.pixels / tracks.size + 0.5)).astype(int).clip(0, _GRID - 1) @ (1, _GRID)
     covered = np.zeros((len(tracks), _GRID**2), bool)
     covered[np.nonzero(moving)[0], cells[moving]] = True
-    return covered.sum(1) * (2 * moving.sum(1) > is_seen.sum(1))
+    return covered.sum(1) * (2 * moving.sum(1) > np.isfinite(strayed).sum(1))
 
 
 def _filled_in(axes: Array, is_measured: Array) -> Array:
