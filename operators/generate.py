@@ -26,6 +26,7 @@ from .rigging import RigsFirst
 if TYPE_CHECKING:
     from ..motion.clip import Clip
     from ..scene.takes.take_settings import TakeSettings
+    from ..workflows.generate import Generate
     from ..workflows.to_character import ToTake
 
 
@@ -109,21 +110,24 @@ class _FromPanel(MakesTakes):
         raise NotImplementedError
 
     def start(self, context: Context) -> Job[list[Clip]]:
+        from ..workflows.generate import Generate
         from ..workflows.to_character import ToTake
 
         arguments = given(self)
         values, settings = self.plan(context, arguments)
-        self._to, self._is_seeded = (
-            ToTake(selection.character(context), settings, values.get("reduce")),
-            "seed" in arguments,
-        )
-        self._rigs = RigsFirst(context, settings.kind == "new")
-        return self._rigs.before(
-            self.generate(values, self._to, arguments.get("variations", context.scene.kinemime.variations))
-        )
+        self._is_seeded, self._rigs = "seed" in arguments, RigsFirst(context, settings.kind == "new")
+        variations, plans = arguments.get("variations", context.scene.kinemime.variations), []
+        # A mesh that is still to be rigged has no directions, and must not follow those of the chosen character.
+        for armature in [selection.character(context), *[None] * self._rigs.is_pending]:
+            plans.append(Generate(values, ToTake(armature, settings, values.get("reduce")), variations))
+        return self._rigs.before(self._run(plans))
+
+    def _run(self, plans: list[Generate]) -> Job[list[Clip]]:
+        self.workflow = plans[self._rigs.is_pending]
+        return (yield from self.workflow.run())
 
     def finish(self, context: Context, clips: list[Clip]) -> None:
-        self.tell_all(*self._rigs.finish(context, self._to))
+        self.tell_all(*self._rigs.finish(context, self.workflow.to))
         super().finish(context, clips)
         request, beats = self.workflow.request, context.scene.kinemime_directing.beats
         if request.seeds is None and not self._is_seeded:

@@ -19,7 +19,7 @@ from .photo.base import hand_over
 
 if TYPE_CHECKING:
     from ..bodies.rigging.weights import SkinWeights
-    from ..workflows.to_character import ToCharacter
+    from ..workflows.rig_objects import RigFirst
 
 T = TypeVar("T")
 
@@ -28,19 +28,24 @@ class RigsFirst:
     """For an operator that animates the character: a selected bare mesh is rigged, and takes the character's place."""
 
     def __init__(self, context: Context, is_wanted: bool = True, named: Object | None = None) -> None:
-        self._first = None
+        self._first: RigFirst | None = None
         if is_wanted and (selected := [named] if named else choosing.bare_selection(context)):
             from ..workflows.rig_objects import RigFirst
 
             self._first = RigFirst(selected, _from_panel(context))
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether there is a mesh that may be a humanoid. Once the job has begun, whether it is one."""
+        return bool(self._first and self._first.workflow)
 
     def before(self, job: Job[T]) -> Job[T]:
         if self._first:
             yield from self._first.run()
         return (yield from job)
 
-    def finish(self, context: Context, to: ToCharacter, *, is_needed: bool = False) -> tuple[list[str], list[str]]:
-        """Change the file, and return notes and warnings. With `is_needed`, refuse if there is no character then."""
+    def finish(self, context: Context, to: Any, *, is_needed: bool = False) -> tuple[list[str], list[str]]:
+        """Rig, turn the `ToCharacter` to the rig, and return notes and warnings. `is_needed` refuses to go without."""
         if self._first and (armature := self._first.apply()):
             _choose(context, armature)
             to.turn_to(armature)

@@ -39,26 +39,27 @@ class RigFirst:
 
     def __init__(self, selected: Sequence[Any], values: Values) -> None:
         self.notes, self.warnings = list[str](), list[str]()
-        self._workflow: RigObjects | None = None
+        self.workflow: RigObjects | None = None
         self._skin: SkinWeights | None = None
         try:
             if selected and gathering.may_be_a_body(meshes := gathering.around(selected)):
-                self._workflow = RigObjects(meshes, values)
+                self.workflow = RigObjects(meshes, values)
         except KinemimeError as error:
             self.notes.append(error.problem)
 
     def run(self) -> Job[None]:
         try:
-            self._skin = (yield from self._workflow.run()) if self._workflow else None
+            self._skin = (yield from self.workflow.run()) if self.workflow else None
         except KinemimeError as error:
+            self.workflow = None
             self.notes.append(error.problem)
 
     def apply(self) -> Any:
         """Return the new armature, or None."""
-        if not (self._workflow and self._skin):
+        if not (self.workflow and self._skin):
             return None
         try:
-            rigged = self._workflow.rigging.apply(self._skin)
+            rigged = self.workflow.rigging.apply(self._skin)
         except KinemimeError as error:  # The motion has been waited for, and can still go elsewhere.
             self.warnings.append(error.problem)
             return None

@@ -1,9 +1,11 @@
 """Binds a mesh to its joints. First the limbs share the surface out, and then each limb's bones share its part."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...errors import KinemimeError
 from ...motion.rotations import Array, unit
 from ...progress import Job, Progress
 from ...retarget.roles.anatomy import SIDES
@@ -17,6 +19,7 @@ MOST_BONES_A_VERTEX = 4
 LEVELS = 1024  # Weights are whole numbers of these, so that they sum to exactly 1.
 _BODY_VOXELS, _HAND_VOXELS = 150, 64  # Along the body's largest side, and along the hand's.
 _BEND = 0.8  # A joint bends the flesh this many of the limb's radii before and after it.
+_REACH = 0.5  # How far flesh and clothes go beyond the joints, in sizes of the body.
 _ROWS_AT_ONCE = 100_000
 
 
@@ -58,13 +61,17 @@ def bind(vertices: Array, triangles: Array, joints: BodyJoints) -> Job[SkinWeigh
 
 def _upright(vertices: Array, joints: BodyJoints) -> tuple[Array, BodyJoints]:
     """With X to the left, Y up and Z forward, and one unit tall."""
-    middle = joints.heads["hips"]
+    middle, places = joints.heads["hips"], np.array([*joints.heads.values(), *joints.tips.values()])
+    margin = _REACH * np.ptp(places, axis=0).max()
+    vertices = vertices.clip(places.min(0) - margin, places.max(0) + margin)  # A far speck must not coarsen the voxels.
+    if not np.ptp(vertices, axis=0).any():
+        raise KinemimeError("The joints are far from the mesh. Move their markers into it.")
     turn = joints.axes / max(np.ptp(vertices @ joints.up), 0.2 * np.ptp(vertices, axis=0).max())
     heads, tips = ({role: (at - middle) @ turn for role, at in each.items()} for each in (joints.heads, joints.tips))
     return (vertices - middle) @ turn, replace(joints, axes=np.eye(3), heads=heads, tips=tips)
 
 
-def _share_out(rows: dict[str, Array], points: Array, among: Array, chains: list[BoneChain], shares: Array) -> None:
+def _share_out(rows: dict[str, Array], points: Array, among: Array, chains: Sequence[BoneChain], shares: Array) -> None:
     """Pass each limb's share [among, limbs] down its bones. Only the place counts, so clothes bend as the skin does."""
     for limb, share in zip(chains, shares.T, strict=True):
         own, left = among[share > 1e-4], share[share > 1e-4]

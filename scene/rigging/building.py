@@ -27,9 +27,13 @@ def names_of(armature: Object) -> dict[str, str]:
 
 
 def floor_under(joints: BodyJoints, vertices: Array) -> Array:
-    """The point below the hips that is as low as the soles."""
+    """The point below the hips that is as low as the soles. Specks far below them do not count."""
     hips = joints.heads["hips"]
-    return hips + joints.up * ((vertices @ joints.up).min() - hips @ joints.up)
+    heights, ankle = (
+        (vertices - hips) @ joints.up,
+        min((joints.heads[f"{side}.foot"] - hips) @ joints.up for side in SIDES),
+    )
+    return hips + joints.up * heights[heights > 2 * ankle].min(initial=ankle)
 
 
 def origin(joints: BodyJoints, vertices: Array) -> Array:

@@ -26,7 +26,8 @@ def show(scene: Scene, joints: BodyJoints, meshes: Sequence[Object], skeleton: s
     holder, matrix = bpy.data.objects.new("Joints", None), building.placement(joints, joints.heads["hips"])
     scene.collection.objects.link(holder)
     height = float(np.linalg.norm(joints.tips["head"] - joints.heads["left.foot"]))
-    holder.empty_display_size, holder.hide_select, holder.hide_render = 1e-4, True, True
+    bpy.context.view_layer.update()
+    holder.hide_set(True)  # Or Blender draws a line from it to each marker.
     holder.parent = armature
     holder.matrix_basis = armature.matrix_world.inverted_safe() @ matrix if armature else matrix
     holder[_MESHES] = {str(number): item for number, item in enumerate(meshes)}

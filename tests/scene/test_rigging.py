@@ -69,10 +69,12 @@ def test_generate_rigs_a_lying_mesh_with_its_hat_and_it_walks_upright(addon, one
     bpy.ops.mesh.primitive_plane_add(size=1000)
     floor = bpy.context.object
     select_only(bpy.context, body)
+    addon.fingers = False
 
     assert bpy.ops.kinemime.generate() == {"FINISHED"}
 
     assert "rigged first" in said("motion") and hat.find_armature() == body.find_armature() and not floor.modifiers
+    assert len(body.find_armature().data.bones) == 22
     kinemime.animate(body, walk(frames=12))
     bpy.context.scene.frame_set(10)
     assert abs(shown(body)[:, 2].min()) < 2 and 150 < shown(hat)[:, 2].mean() < 180  # Centimetres.
@@ -115,11 +117,11 @@ def test_a_file_is_rigged_by_the_command_by_a_batch_and_on_the_way_to_a_clip(tmp
     with (mesh := tmp_path / "bare.obj").open("w") as file:
         np.savetxt(file, vertices[:, [0, 2, 1]] * (1, 1, -1), "v %f %f %f")
         np.savetxt(file, triangles + 1, "f %d %d %d")
-    (tmp_path / "jobs.toml").write_text('[[job]]\nrig_mesh = "bare.obj"\nno_fingers = true\nformat = "blend"')
+    (tmp_path / "jobs.toml").write_text('[[job]]\nrig_mesh = "bare.obj"\nskeleton = "unreal"\nformat = "blend"')
     rigged = tmp_path / "a.blend"
 
-    assert cli.main(["rig", str(mesh), "-o", str(rigged), "--no-fingers", "--json"]) == 0
-    assert json.loads(capfd.readouterr().out)["bones"] == 22
+    assert cli.main(["rig", str(mesh), "-o", str(rigged), "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["bones"] == 52
     assert not kinemime.bake(tmp_path / "jobs.toml")["failed"] and (tmp_path / "out" / "bare.blend").exists()
     assert "rigged first" in kinemime.save(walk(frames=4), tmp_path / "walk.blend", rig=mesh)["warnings"][0]
     with pytest.raises(KinemimeError, match=r"has a rig already.*again"):
