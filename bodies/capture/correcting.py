@@ -25,7 +25,7 @@ _LEFT, _AHEAD = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 # How far things may move from where they were. Metres: a pin, a seen and an unseen joint, and the whole body.
 _PINNED, _SEEN, _UNSEEN, _BODY = 0.002, 0.015, 0.5, 0.03
 _TRUNK, _NECK, _LIMB, _LIMIT = 0.06, 0.25, 0.6, 0.01  # Radians, the last beyond a straight elbow or knee.
-_BRIEF, _LONG, _EASE = 0.1, 0.6, 0.06  # Seconds in which a change fades, where seen and where not, and gathers speed.
+_BRIEF, _LONG, _EASE = 0.16, 0.7, 0.12  # Seconds in which a change fades, where seen and where not, and gathers speed.
 _FAINT = 0.02  # Of a change. Less is none, so that frames further off stay as they are.
 
 

@@ -12,8 +12,9 @@ from ...motion.warp import runs
 _FILLED, _HELD, _CHECK = "The motion there is filled in.", "The nearest pose is held there.", "Check the pose there."
 # Each reason's label on the timeline, and its sentence. Of two reasons for one frame, the earlier is given.
 REASONS = {
-    "not_yet": ("Not in view", "{who} is not yet in view in {frames}. " + _HELD),
+    "not_yet": ("Not yet seen", "{who} is not yet seen in {frames}. " + _HELD),
     "left": ("Out of view", "{who} has left the picture in {frames}. " + _HELD),
+    "gone": ("Lost", "{who} is not seen again in {frames}. " + _HELD),
     "broken": ("Broken frame", "The picture could not be read in {frames}. " + _FILLED),
     "outside": ("Out of view", "{who} is out of the picture in {frames}. " + _FILLED),
     "hidden": ("Hidden", "{who} is hidden by somebody else in {frames}. " + _FILLED),

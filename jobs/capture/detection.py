@@ -38,6 +38,7 @@ class Finder:
 
     picture: Picture
     splits: Sequence[int] = (1, 2, 4)  # The sizes of the tiles to search. Fewer are quicker, and miss small people.
+    guesses: bool = True  # Whether a doubtful find is better than nobody.
     _enlargements: dict[Candidate, Landmarks] = field(default_factory=dict)
     _boxed: dict[Box, Landmarks] = field(default_factory=dict)
     _steadied: dict[Landmarks, Landmarks] = field(default_factory=dict)
@@ -71,7 +72,7 @@ class Finder:
         """The landmark network needs a chest, and sees people in hands. Then a close-up is the better guide."""
         has_chest = any(_has_chest(each.person, self._image) for each in found)
         if not (has_chest and any(each.is_sure for each in found)):
-            found = found or self._search.guess()
+            found = found or (self._search.guess() if self.guesses else [])
             parts = [] if has_chest and self._faces else self._faces or self._hands
             if large := self._larger(parts, _LARGE if found else _SMALL):
                 return large

@@ -21,12 +21,13 @@ from . import detection
 from .estimators import PoseEstimator, estimator_for
 from .request import CaptureRequest
 from .stages import Stages
-from .tracking import LEAST_SECONDS, Moment, Tracker, occlusion
+from .tracking import Moment, Tracker, occlusion
 from .tracking.track import Track
 from .world_stage import Performer, in_world
 
 _HINDSIGHT = 1.2  # Seconds for which a frame is kept, so that somebody who is found late is followed back into it.
 _MOST_KEPT = 300e6  # Bytes of such frames.
+_LEAST_SECONDS = 0.5  # Whoever is seen for less time than this was no person.
 _AT_START = 0.2  # Seconds
 _FLESH = 0.07  # In sides of a person's region, from the landmarks to the outline.
 _EDGE = 0.12  # In sides of a person's region. One whose trunk is this near the picture's edge may be leaving.
@@ -157,7 +158,7 @@ class FilmedShot:
         return replace(body, clip=noted(body.clip, doubts=said), estimate=estimate)
 
     def _is_real(self, person: _Person) -> bool:
-        return len(person.found) >= min(max(LEAST_SECONDS / self._interval, 2), self.rows / 2)
+        return len(person.found) >= min(max(_LEAST_SECONDS / self._interval, 2), self.rows / 2)
 
     def _estimator(self) -> PoseEstimator:
         return estimator_for(self._request.model, self._request.compute, self._request.mesh)
@@ -171,11 +172,13 @@ class FilmedShot:
             if np.isin(rows[gap], self._dropped).all():
                 continue
             ends = {gap.start - 1, gap.stop}
-            if not ends.isdisjoint(person.rows["at_edge"]):
-                reason = "not_yet" if gap.start == 0 else "left" if gap.stop == self.rows else "outside"
+            is_at_edge, is_beside = (not ends.isdisjoint(person.rows[each]) for each in ("at_edge", "beside"))
+            if gap.start == 0:
+                flags["not_yet"][gap] = True
+            elif gap.stop == self.rows:
+                flags["left" if is_at_edge else "gone"][gap] = True
             else:
-                reason = "lost" if ends.isdisjoint(person.rows["beside"]) else "hidden"
-            flags[reason][gap] = True
+                flags["outside" if is_at_edge else "hidden" if is_beside else "lost"][gap] = True
         nearest = (np.arange(len(doubt)) + step // 2) // step
         by_frame = {reason: flagged[nearest] for reason, flagged in flags.items()}
         by_frame["unclear"] |= doubt > 0.5

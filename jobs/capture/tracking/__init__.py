@@ -22,13 +22,11 @@ from ..search import MOST_PEOPLE
 from . import appearance, occlusion
 from .track import COASTING, Match, Track
 
-LEAST_SECONDS = 0.5  # Whoever is seen for less time than this was no person.
 # Seconds from one search to the next: for newcomers or somebody who is lost, and for passers-by near one person.
 _FOR_NEWCOMERS, _FOR_PASSERS = 0.06, 0.29
 _MOST_SEARCHES = 2  # In one frame.
 _PAINT_EVERY = 5  # Of so many searches, two have the known people painted out.
 _FOR_ANYBODY = 0.3  # The same for a thorough search, while nobody has been found.
-_FEWEST_SIGHTINGS = 3
 _NEAR = 0.7  # In sides of a person's region. Passers-by who are further off are not followed.
 _MASK_EVERY = 8  # Frames. An outline takes a quarter of the network's time, and only shape and texture need it.
 
@@ -68,6 +66,8 @@ class Tracker:
         else:
             self._follow(moment, previous)
             self._search(moment)
+            for ghost in [each for each in self._tracks if self._is_ghost(each, time)]:
+                self._forget(ghost)
         self.recent.append(moment)
         return moment
 
@@ -75,9 +75,10 @@ class Tracker:
         if moment.time - self._searched < _FOR_ANYBODY:
             return
         # A number counts the people as a photo does. Otherwise small tiles would take too long in each empty frame.
-        is_thorough = self._person or (self._everyone and self._searched < 0)
-        finder, self._searched = Finder(moment.picture, (1, 2, 4) if is_thorough else (1, 2)), moment.time
-        chosen = self._chosen(finder)
+        is_first, self._searched = self._searched < 0, moment.time
+        splits = (1, 2, 4) if self._person or (self._everyone and is_first) else (1, 2)
+        finder = Finder(moment.picture, splits, guesses=is_first)
+        chosen, self._tracks = self._chosen(finder), []
         self.wanted = [self._start(moment, person) for person in chosen]
         for person in finder.obvious if chosen else ():
             if not any(person.is_same_person(each) or is_close_up(person) for each in chosen):
@@ -97,7 +98,8 @@ class Tracker:
         return [min(unlike, key=lambda each: (min(unlike[each], appearance.SURELY), -prominence(each)))]
 
     def _start(self, moment: Moment, person: Landmarks) -> Track:
-        self._tracks.append(track := Track(moment.picture, person, moment.time))
+        is_chosen = not self.wanted and (self._box is not None or bool(self._person))
+        self._tracks.append(track := Track(moment.picture, person, moment.time, is_sure=is_chosen))
         moment.people[track] = person
         self._look_back(track)
         return track
@@ -108,9 +110,13 @@ class Tracker:
         active = [each for each in self._tracks if self._is_followed(each, time, previous)]
         found = {each: match for each in active if (match := self._looked(each, finder, time))}
         taken: dict[Track, Match] = {}
-        for track in sorted(active, key=lambda each: found[each].cost if each in found else math.inf):
+        for track in sorted(active, key=lambda each: (each.is_new, found[each].cost if each in found else math.inf)):
             near = {each: match.person for each, match in taken.items() if _is_near(each, track, time)}
             match = found.get(track)
+            known = (person for each, person in near.items() if not each.is_new)
+            if match and track.is_new and any(map(match.person.is_same_person, known)):
+                self._forget(track)  # It was a second view of somebody who is known.
+                continue
             if near and track in self.wanted and _mixing(track, match, near):  # Look again, without the others.
                 alone = occlusion.alone(moment.picture, track.landmarks(time), track.expected(time).side, near.values())
                 again = self._looked(track, Finder(alone), time)
@@ -123,8 +129,12 @@ class Tracker:
             touches = (occlusion.are_close(match.person, each.person) for each in taken.values() if each is not match)
             track.update(match, time, is_alone=not any(touches))
             moment.people[track] = match.person
-        for ghost in [each for each in self._tracks if self._is_ghost(each, time)]:
-            self._tracks.remove(ghost)
+
+    def _forget(self, track: Track) -> None:
+        self._tracks.remove(track)
+        self.wanted = [each for each in self.wanted if each is not track]
+        for moment in self.recent:
+            moment.people.pop(track, None)
 
     def _is_followed(self, track: Track, time: float, previous: float) -> bool:
         if previous - track.time >= COASTING and not is_close_up(track.last):
@@ -135,7 +145,7 @@ class Tracker:
         """One that was soon lost again must not claim the next person who comes. Old passers-by are forgotten."""
         if track not in self.wanted:
             return track not in self._tracks[-MOST_PEOPLE:]
-        return self._everyone and track.sightings < _FEWEST_SIGHTINGS and time - track.time > COASTING
+        return track.is_new and time - track.time > COASTING
 
     def _looked(self, track: Track, finder: Finder, time: float) -> Match | None:
         is_wanted = track in self.wanted
@@ -147,11 +157,13 @@ class Tracker:
 
     def _search(self, moment: Moment) -> None:
         """The places take turns: round whoever was just lost, the whole picture, and its tiles one by one."""
+        if not self.wanted or is_close_up(self.wanted[0].last):
+            return
         time, image = moment.time, moment.picture.pixels
-        lost = [each for each in self.wanted if each in self._tracks and each not in moment.people]
+        lost = [each for each in self.wanted if each not in moment.people]
         is_wide = bool(lost) or self._everyone
         due = min(int((time - self._searched) / (_FOR_NEWCOMERS if is_wide else _FOR_PASSERS)), _MOST_SEARCHES)
-        for _ in range(0 if is_close_up(self.wanted[0].last) else due):
+        for _ in range(due):
             self._searched, self._searches = time, self._searches + 1
             squares = [_around(each.expected(time)) for each in lost if time - each.time < 2 * COASTING]
             if is_wide:
@@ -173,7 +185,9 @@ class Tracker:
             track.update(matches[track], time, is_alone=False)
             moment.people[track] = person
             self._look_back(track)
-        elif sum(each in self.wanted for each in self._tracks) < MOST_PEOPLE:
+        elif any(occlusion.overlap(person, each) for each in moment.people.values()):
+            return  # It may be that person, seen another way. If not, it will be found when the two are apart.
+        elif len(self.wanted) < MOST_PEOPLE:
             track = self._start(moment, person)
             self.wanted += [track] * self._everyone
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ....bodies.capture.landmarks import HIPS
+from ....bodies.capture.landmarks import HIPS, SHOULDERS
 from ....bodies.capture.picture import Picture
 from ....engine.mediapipe.draft import Landmarks
 from ....motion.rotations import Array
@@ -15,6 +15,7 @@ from .appearance import HARDLY, LIMBS, TRUNK
 
 _ENDS = [end for _, end in LIMBS]
 _BEYOND = [[*range(end, 23 if end < 23 else 33, 2)] for end in _ENDS]  # A joint, and those that hang from it.
+_CORE = [0, *SHOULDERS, *HIPS]
 _STRIPS = np.array([*TRUNK, *LIMBS, (0, 11), (0, 12)])
 # Lengths are in sides of a person's region.
 _THICKNESS = 0.05  # From a strip to the edge of the body.
@@ -27,6 +28,11 @@ def are_close(first: Landmarks, second: Landmarks) -> bool:
     """Whether one may hide the other in the next frame."""
     apart = np.linalg.norm(first.pixels[:, None] - second.pixels, axis=-1).min()
     return bool(apart < _REACH * max(first.next_region.side, second.next_region.side))
+
+
+def overlap(first: Landmarks, second: Landmarks) -> bool:
+    """Whether the head or the trunk of one lies on the other."""
+    return any(_lie_on(one.pixels[_CORE], other).sum() > 1 for one, other in ((first, second), (second, first)))
 
 
 def alone(picture: Picture, expected: Array, side: float, others: Iterable[Landmarks]) -> Picture:
@@ -52,8 +58,8 @@ def alone(picture: Picture, expected: Array, side: float, others: Iterable[Landm
 
 def borrowed(person: Landmarks, seen: Array, usual: Array, other: Landmarks, theirs: Array) -> Array:
     """Which of the person's strips end on the other, and have colours, `seen`, more like `theirs` than the `usual`."""
-    unlike = appearance.distance(seen, appearance.on_either_side(usual))
-    like_theirs = appearance.distance(seen[:, None], theirs).min(1) < unlike - _MARGIN
+    from_own, from_theirs = (appearance.distance(seen[:, None], each).min(1) for each in (usual, theirs))
+    like_theirs = from_theirs < from_own - _MARGIN
     starts, ends = (_lie_on(person.pixels[marks], other) for marks in np.array(TRUNK + LIMBS).T)
     return like_theirs & (ends | (starts & (np.arange(len(seen)) < len(TRUNK))))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....bodies.capture.landmarks import HIPS, SHOULDERS
+from ....bodies.capture.live.filters import Steadier
 from ....bodies.capture.picture import Picture
 from ....engine.mediapipe.detector import LEAST_SCORE
 from ....engine.mediapipe.draft import Landmarks
@@ -18,6 +19,7 @@ from ..detection import Finder
 from . import appearance
 from .appearance import HARDLY, SURELY
 
+_TRIAL = 0.3  # Seconds
 COASTING = 0.5  # Seconds for which somebody who is unseen is looked for where their motion leads.
 # Lengths are in sides of the person's region, which is about one and a half times their height.
 _SLACK, _SPEED = 0.1, 1.8  # How far from the expected place somebody can be: at once, and for each second unseen.
@@ -27,6 +29,7 @@ _LEAN = math.radians(25)  # Likewise, when the trunk is this near to upright in 
 _RETRIES = [math.radians(degrees) for degrees in (35, -35, 70, -70)]
 _STILL = np.array([0.15, 0.15, 0.8])  # Speeds across, down and round (radians) that are only the landmarks' noise.
 _QUICKLY, _SLOWLY = 0.06, 1.5  # Seconds over which a person's speed, and their looks, are averaged.
+_STEADYING = 0.01, 25  # Hertz that the crop follows at rest, and more for each side a second.
 _RELAXING = 0.2  # The limit on colours grows by this much for each second that the person is unseen.
 _GRADUAL = 0.3  # The most that colours change from one sighting to the next, unless they are another person's.
 _CLEAR = 0.75  # Of a person's usual clarity. Below it, the network gets other crops.
@@ -57,21 +60,40 @@ class Match:
         return 0.5 * self.away + self.unlike - self.clarity
 
 
+class _SteadyCrop:
+    """A crop that shakes makes the landmarks shake."""
+
+    def __init__(self, person: Landmarks, time: float) -> None:
+        self._unit, self._steadier = max(person.next_region.side, 1), Steadier(*_STEADYING)
+        self.follow(person, time)
+
+    def follow(self, person: Landmarks, time: float) -> None:
+        points = _framing(person).to_pixels(np.array([(0.5, 0.5), (0.5, 0.1)]))  # The hips, and the top.
+        self.region = Region.of_person(*self._unit * self._steadier(points / self._unit, time))
+
+
 class Track:
-    def __init__(self, picture: Picture, person: Landmarks, time: float) -> None:
+    def __init__(self, picture: Picture, person: Landmarks, time: float, *, is_sure: bool) -> None:
         self.last, self.time, self.sightings = person, time, 1
+        self._trial = 0 if is_sure else _TRIAL  # The seconds for which it must still be followed.
         self.colours = self._last_colours = appearance.colours(picture, person)
         self._light, self._clarity = appearance.light(picture), _clarity(picture, person)
+        self._crop = _SteadyCrop(person, time)
         self._speed = np.zeros(3)  # Pixels across and down, and radians clockwise, in a second.
+
+    @property
+    def is_new(self) -> bool:
+        """It may yet prove to be no person, or a known one."""
+        return self._trial > 0
 
     def reversed(self) -> "Track":
         """To follow the person back from where they were just found. Its times are negative."""
         twin = copy.copy(self)
-        twin.time, twin._speed = -self.time, np.zeros(3)
+        twin.time, twin._speed, twin._crop = -self.time, np.zeros(3), _SteadyCrop(self.last, -self.time)
         return twin
 
     def expected(self, time: float) -> Region:
-        region = _framing(self.last)
+        region = self._crop.region
         across, down, turn = self._moved(time)
         return Region(region.x + across, region.y + down, region.side, region.angle + turn)
 
@@ -96,7 +118,7 @@ class Track:
                 found = again if again.cost < found.cost + 0.1 else found
             if self.accepts(found, time, others) and (not best or found.cost < best.cost):
                 best = found
-            if not insists or (best and best.clarity > _CLEAR):
+            if not (insists and found.is_in_view) or (best and best.clarity > _CLEAR):
                 break
         return best
 
@@ -136,8 +158,10 @@ class Track:
         step = np.array([now.x - then.x, now.y - then.y, math.remainder(now.angle - then.angle, math.tau)])
         self._speed = self._speed + _share(passed, _QUICKLY) * (step / passed - self._speed)
         if passed > COASTING:
-            self._speed = np.zeros(3)
-        self.sightings += 1
+            self._speed, self._crop = np.zeros(3), _SteadyCrop(found.person, time)
+        else:
+            self._crop.follow(found.person, time)
+        self.sightings, self._trial = self.sightings + 1, self._trial - min(passed, _TRIAL / 2)
         share = max(_share(min(passed, 0.2), _SLOWLY), 1 / self.sightings)
         if is_alone:
             self.colours = self.colours + share * (found.colours - self.colours)
