@@ -68,15 +68,15 @@ def add_seat(skin: PlayedSkin, kind: str, seed: int) -> Object:
 
 def generated(armature: Object, seed: int) -> Clip:
     prompts = ["a person walks forward", "a person sits down", "a person stands up"]
-    options = {"model": "starter", "frames": [80, 70, _FRAMES - 150], "seed": seed, "threads": 1}
+    options = {"model": "starter", "frames": [84, 66, _FRAMES - 150], "seed": seed, "threads": 1}
     return generate(prompts, rig=armature, seat="Seat", seat_range=SEATED, **options)
 
 
 def measured(skin: PlayedSkin, seat: Object, kind: str, clip: Clip) -> tuple[list[float], tuple[str, ...]]:
     """In cm: the gap while seated, the depth then and on the way down and up; the slide, and the acceleration."""
     frames, parts, floor = range(1, clip.frames + 1), skin.parts(), seat.location.z
-    is_seat = np.array([part == "hips" or part.endswith("thigh") or part.startswith("spine") for part in parts])
-    is_body = is_seat | np.char.endswith(parts, "shin") | np.char.endswith(parts, "foot")
+    is_seat = np.array([part in ("hips", "spine.1", "left.thigh", "right.thigh") for part in parts])
+    is_body = is_seat | np.array([part.startswith("spine") or part.endswith(("shin", "foot", "toe")) for part in parts])
     rows = benchmark_ground.foot_rows(skin)
     play(skin.armature, noted(clip, on_rig=None), "hips")
     plain = skin.joints(frames)
@@ -84,6 +84,8 @@ def measured(skin: PlayedSkin, seat: Object, kind: str, clip: Clip) -> tuple[lis
     joints, some = skin.joints(frames), np.arange(SEATED[0] - 40, SEATED[1] + 40, 3)
     vertices, is_seated = skin.play(some + 1)[0], (some >= SEATED[0]) & (some <= SEATED[1])
     gaps = 100 * np.array([distances(seat, SEATS[kind], each[is_body]) for each in vertices])
+    (x, y, _), top = SEATS[kind][0]  # A thin board would hide how far the body sinks.
+    gaps[:, is_seat[is_body], 0] = 100 * distances(seat, [((x, y, -1), top)], vertices[:, is_seat])[..., 0]
     above = gaps[is_seated][:, is_seat[is_body], 0].min(1).max()
     feet = vertices[:, rows]
     planted = (feet[..., 2].min(-1) < floor + 0.01) & clip.contacts.reshape(-1, 2, 2).any(-1)[some]

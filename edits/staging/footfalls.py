@@ -7,7 +7,7 @@ import numpy as np
 from ...motion.rotations import Array, from_rotation_vectors, inverse, rotate, unit
 from ...motion.warp import Warp, blurred, runs, smoothstep
 from ...retarget import fitting, floors
-from ...retarget.figure import HumanoidRig
+from ...retarget.figure import HumanoidRig, outwards
 from ...retarget.flesh import Flesh
 from ...retarget.rig import FORWARD, LEFT, UP
 from ...retarget.roles.anatomy import SIDES
@@ -20,6 +20,8 @@ _BRIEFEST = 0.12  # s, for which a foot above the floor must be still to be stan
 _ON_FLOOR = 0.05
 _SHUFFLE = 0.03  # A foot that comes down again so near has not taken a step.
 _MOST_SLIDE = 0.2  # A foot that goes further while it is down is meant to glide.
+_FOLDED = 0.45  # From a hip to its ankle.
+_GRIP = 0.004
 _CELLS = 12  # Along a sole.
 _SLACK = 0.25  # The share of a knee's remaining bend that the hips' height may use up.
 _OUTWARDS = unit(np.stack(np.meshgrid([-1.0, 0, 1], [-2, -1, -0.3, 0.5], [-2, -1, 0, 1, 2]), -1).reshape(-1, 3))
@@ -44,6 +46,7 @@ class StagedFoot:
         usual = figure.point(self.role) + figure.leg_length * (0.15 * FORWARD - 0.06 * UP)
         ball = figure.point(f"{side}.toe") if figure.has(f"{side}.toe") else usual
         self.joints = np.stack([self.ankle, pose.carry(self.bone, ball)], 1)
+        self.span = fitting.PosedLimb(pose, figure, self.role).span
         self.lowest = self.points[..., 1].min(1)
         self.contacts = self._contacts()  # [frames, 2]: of the heel and of the ball.
         self.falls = [self._fall(rows) for rows in self._stances()]
@@ -85,9 +88,10 @@ class StagedFoot:
 
     def held(self, fall: Footfall) -> Array:
         """The ankle [rows, 3] over a footfall, without the slide that it has there."""
-        weights = self.contacts[fall.rows][:-1] * [1.0, 2.0]
-        weights[~weights.any(1)] = 1
-        steps = (np.diff(self.joints[fall.rows], axis=0) * weights[..., None]).sum(1) / weights.sum(1, keepdims=True)
+        points = self.points[fall.rows]
+        heights = np.maximum(points[1:, :, 1], points[:-1, :, 1]) / (_GRIP * self._shot.figure.leg_length)
+        weights = np.exp(heights.min(1, keepdims=True) - heights)[..., None]  # What is lowest grips.
+        steps = (np.diff(points, axis=0) * weights).sum(1) / weights.sum(1)
         slide = np.cumsum([np.zeros(3), *steps], axis=0) * LEVEL
         slide -= slide[fall.flattest - fall.rows.start]
         return self.ankle[fall.rows] - slide * (
@@ -142,7 +146,19 @@ def stand(shot: StagedShot, feet: list[StagedFoot], changes: list[Array], shift:
     drop = Warp(pose.frames, 1, shot.fps, 0.2).pin(fixed).solve_between(-room)
     pose.heads[hips] = pose.head(hips) + shift - drop[:, None] * UP
     for foot, change in zip(feet, changes, strict=True):
-        place(shot, foot, foot.ankle + change[:, :3], from_rotation_vectors(change[:, 3:]) @ foot.turn)
+        ankle = foot.ankle + change[:, :3]
+        place(shot, foot, ankle + _aside(shot, foot, ankle), from_rotation_vectors(change[:, 3:]) @ foot.turn)
+
+
+def _aside(shot: StagedShot, foot: StagedFoot, ankle: Array) -> Array:
+    """[frames, 3]: a swinging foot that would come up to its hip goes round it, or the knee would whip over."""
+    leg = fitting.PosedLimb(shot.pose, shot.figure, foot.role)
+    least, out = np.minimum(_FOLDED * shot.figure.leg_length, foot.span), outwards(foot.side)
+    offsets = rotate(inverse(turn := shot.pose.turn(shot.figure.bones["hips"])), ankle - leg.top)
+    needs = np.sqrt((least**2 - (offsets[:, 1:] ** 2).sum(-1)).clip(min=0)) - offsets @ out
+    needs[np.linalg.norm(offsets, axis=-1) > 0.99 * least] = -np.inf
+    warp = Warp(len(ankle), 1, shot.fps, 0.15).pin(foot.planted).pin(shot.kept)
+    return warp.solve_between(needs)[:, None] * (turn @ out) * LEVEL
 
 
 def place(shot: StagedShot, foot: StagedFoot, ankle: Array, turn: Array) -> None:

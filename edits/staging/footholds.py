@@ -18,9 +18,9 @@ _STEEPEST = np.tan(np.radians(40))
 _GAP = 0.03  # Under a part of a sole that does not bear.
 _ROOM = np.array([0.02, 0.06, 0.11])  # Before the toes and behind the heel, where a riser is in the way.
 _ROOM_COSTS = np.array([0.25, 0.08, 0.04])
-_FROM_PLACE, _FROM_END, _FROM_DIRECTION = 0.08, 0.5, 300.0  # For a square leg.
+_FROM_PLACE, _FROM_END, _FROM_DIRECTION = 0.04, 0.5, 300.0  # For a square leg.
 _SHORTER, _LONGER, _ACROSS = 0.5, 3.0, 3.0  # The same, for a change of the step.
-_EASY_RISE, _RISING = 0.22, 3.0
+_EASY_RISE, _RISING, _RISING_AT_ALL = 0.22, 3.0, 0.8
 
 
 @dataclass(frozen=True)
@@ -103,4 +103,4 @@ def _step_costs(before: _Choices, step: _Choices, leg: float) -> Array:
     backwards = (-longer - 0.65 * length).clip(min=0)
     steep = (rise - max(_EASY_RISE, abs(step.was[1] - before.was[1]) / leg)).clip(min=0)
     costs = np.where(longer > 0, _LONGER, _SHORTER) * longer**2 + _ACROSS * (across + 5 * backwards**2)
-    return costs + _RISING * steep**2 + 0.3 * steep
+    return costs + _RISING * steep**2 + _RISING_AT_ALL * steep

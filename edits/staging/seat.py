@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import Problem
-from ...motion.rotations import Array, about, rotate, unit
+from ...motion.rotations import Array, about, inverse, rotate, unit
 from ...motion.warp import blurred
 from ...retarget import fitting
 from ...retarget.curves import cover
@@ -15,7 +15,7 @@ from ...retarget.pose import Pose
 from ...retarget.rig import UP
 from ...retarget.roles.anatomy import numbered
 from . import footfalls, seat_shape, sits
-from .footfalls import LEVEL
+from .footfalls import LEVEL, StagedFoot
 from .seat_shape import SeatShape
 from .shot import StagedShot
 from .sits import Sit
@@ -24,9 +24,11 @@ from .sits import Sit
 _GRAIN = 0.02
 _SINK = 0.004  # Into the seat, so that no gap shows.
 _BEARING = 0.1  # Before the hip joints, the body rests on the seat. Further on, the thighs only clear it.
-_CALF, _PERCH = 0.17, 0.06  # The least room between the edge and the knees, and between it and the hip joints.
+_CALF, _PERCH = 0.17, 0.04  # The least room between the edge and the knees, and between it and the hip joints.
 _HIGHEST = 0.25  # Above the hip joints of a body that stands.
 _DANGLING = 0.1  # From this far above the floor, a foot hangs.
+_MOST_SQUEEZE = np.radians(20)
+_MOST_LEAN = np.radians(25)
 _HANGING = np.radians(22)
 _EASE = 0.07  # s
 _ROUNDS = 4
@@ -50,17 +52,24 @@ def approach(shot: StagedShot) -> list[Seating]:
             continue
         pelvis, heading = sits.pelvis_of(shot)[sit.middle], float(np.median(sits.headings_of(shot)[sit.seated]))
         surface = shot.scenery.surface(cue.target, shot.start + sit.middle)
-        shape = seat_shape.found(surface, pelvis, heading, leg, bool(shot.asked("ground")))
+        shape = seat_shape.found(surface, pelvis, heading, shot.figure, bool(shot.asked("ground")))
         ahead = about(UP, heading)[:, 2]
         heels = min(float(np.median(((foot.points[sit.seated] - pelvis) @ ahead).min(1))) for foot in feet)
-        place = (
-            shape.edge
-            + (seat_shape.heel_room(shape.edge[1] - surface.corners[..., 1].min(), leg) - heels) * shape.axes[:, 2]
-        )
+        height = float(shape.edge[1] - surface.corners[..., 1].min())
+        room = max(seat_shape.heel_room(height, leg), _overhang(shot, feet, height)) - heels
+        place = shape.edge + room * shape.axes[:, 2]
         sits.lead(shot, sit, feet, (place - pelvis) * LEVEL, shape.heading - heading, cue.target)
         sits.step_clear(shot, sit, shape)
         seatings.append(Seating(shape, sit))
     return seatings
+
+
+def _overhang(shot: StagedShot, feet: list[StagedFoot], height: float) -> float:
+    """How far the standing body sticks out behind its heels, below a seat of this height."""
+    flesh = shot.scenery.flesh
+    body = flesh.points[flesh.shares(["hips", "spine.1", "left.thigh", "right.thigh", "left.shin", "right.shin"]) > 0.5]
+    heel = min(foot.sole.points[:, 2].min() for foot in feet)
+    return float(heel - body[body[:, 1] < feet[0].floor + height, 2].min(initial=heel))
 
 
 def settle(shot: StagedShot, seatings: list[Seating]) -> None:
@@ -120,12 +129,13 @@ class _Sitter:
         """As deep as the seat allows, or else so near the edge that the feet reach the floor, if they can."""
         one = fitting.part(self._pose, np.array([self._middle]))
         deepest = self._deepest(one)
-        insets = np.linspace(deepest, min(deepest, _PERCH * self._leg), 5)
+        insets = np.linspace(deepest, min(deepest, _PERCH * self._leg), 9)
         trial, ones = fitting.part(one, np.zeros(len(insets), int)), np.ones(len(insets))
         lifts = self._fitted(trial, self._way_to(trial, insets), ones, ones > 0, smooth=False)[1]
-        inset = insets[(lifts < 0.005 * self._leg).argmax()]
+        inset = insets[(lifts < 0.01 * self._leg).argmax()]
         way = self._way_to(self._pose, np.full(self._pose.frames, inset))
         pose, _ = self._fitted(self._pose, self._slow(way), self._shares, self._seated, smooth=True)
+        self._close_knees(pose)
         self._lean(pose)
         self._rest_arms(pose)
         return pose
@@ -159,7 +169,7 @@ class _Sitter:
         for _ in range(_ROUNDS):
             pose, _ = self._posed(start, shift, ankles, shares, smooth)
             points = shape.own(self._seat.posed(pose))
-            bears = points[..., 2] < self._pelvis(pose)[:, 2:] + _BEARING * leg
+            bears = points[..., 2] < np.minimum(self._pelvis(pose)[:, 2:] + _BEARING * leg, -3 * _SINK * leg)
             depths = np.where(bears, shape.tops(points) - points[..., 1], -np.inf)
             sunk = np.where(seated, depths.max(1) - _SINK * leg, 0) * (depths.max(1) > -leg)
             if not smooth:
@@ -188,7 +198,7 @@ class _Sitter:
                 f"{side}.foot",
                 (figure.bones[f"{side}.{each}"] for each in ("thigh", "shin", "foot")),
             )
-            fitting.PosedLimb(pose, figure, role).reach(ankle, 0.6)
+            fitting.PosedLimb(pose, figure, role).reach(ankle, 0.85)
             points = shape.own(self._thighs[side].posed(pose))
             angles = self._raising(points, shape.own(pose.head(thigh)))
             angles = cover(angles, _EASE * self._fps) if smooth else angles
@@ -217,6 +227,20 @@ class _Sitter:
             angles += (depths / np.linalg.norm(turned[..., 1:], axis=-1).clip(min=1e-6)).max(1, initial=0)
         return angles
 
+    def _close_knees(self, pose: Pose) -> None:
+        """A knee swings in, about the line from its hip to its ankle, if the thigh is in an arm of the seat."""
+        for (side, thigh), outwards, room in zip(self._thighs.items(), (1, -1), self._shape.widths, strict=True):
+            leg, points = fitting.PosedLimb(pose, self._figure, f"{side}.foot"), thigh.posed(pose)
+            own, axis = self._shape.own(points), unit(leg.end - leg.top)
+            depths = (outwards * own[..., 0] - room) * (self._shape.tops(own, with_arms=True) > own[..., 1])
+            gains = np.cross(axis[:, None], points - leg.top[:, None]) @ self._shape.axes[:, 0]
+            needs = (depths / np.abs(gains).clip(min=0.1 * self._leg)).max(1, initial=0).clip(max=_MOST_SQUEEZE)
+            turn = about(
+                axis, -outwards * np.sign(gains.sum()) * cover(needs * (self._shares > 0), 3 * _EASE * self._fps)
+            )
+            pose.rotate(leg.upper, turn)
+            pose.rotate(self._figure.bones[f"{side}.foot"], inverse(turn))
+
     def _lean(self, pose: Pose) -> None:
         """Forward, out of the seat's back. A take with no sit of its own also leans as it goes down and up."""
         if not self._spine:
@@ -232,7 +256,10 @@ class _Sitter:
             levers = points[..., 1] - self._shape.own(pose.head(waist))[:, 1:2]
             counts = (levers > 0.08 * self._leg) & (np.abs(points[..., 0]) < 0.2 * self._leg)
             needs = np.where(counts, (self._shape.backs(points) - points[..., 2]) / levers.clip(min=1e-6), 0)
-            pose.rotate(waist, about(sideways, cover(needs.max(1).clip(0, 0.35) * self._shares, 2 * _EASE * self._fps)))
+            pose.rotate(
+                waist,
+                about(sideways, cover(needs.max(1).clip(0, _MOST_LEAN / 2) * self._shares, 2 * _EASE * self._fps)),
+            )
 
     def _rest_arms(self, pose: Pose) -> None:
         """Hands and forearms lie on the seat and on its arms, and not in them."""

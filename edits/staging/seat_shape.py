@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import refusal
 from ...motion.environment import Surface, normals
 from ...motion.rotations import Array, about
+from ...retarget.figure import HumanoidRig
 from ...retarget.rig import UP
 
 # Lengths are in legs.
@@ -46,6 +47,13 @@ class SeatShape:
         """[...]: how far forward its back comes at those points' heights."""
         return self._looked_up(self._backs, points[..., :2])
 
+    @property
+    def widths(self) -> list[float]:
+        """From its middle to its arm on the sitter's left, and on the right. Where it has none, a long way."""
+        across = self.leg * np.arange(0, _AROUND, _FINE)
+        lines = (np.outer(side * across, [1, 0, 0]) - [0, 0, min(self.depth / 2, 0.15 * self.leg)] for side in (1, -1))
+        return [across[self.tops(line, with_arms=True) > 0.12 * self.leg].min(initial=self.leg) for line in lines]
+
     def _looked_up(self, values: Array, places: Array) -> Array:
         cells = np.rint((places / self.leg + _AROUND) / _FINE).astype(int)
         inside = ((cells >= 0) & (cells < len(values))).all(-1)
@@ -62,13 +70,15 @@ class SeatShape:
         return _raster(from_front, self.leg * _AROUND, self.leg * _FINE, -self.depth / 2, self.leg)
 
 
-def found(surface: Surface, near: Array, heading: float, leg: float, is_climbed: bool) -> SeatShape:
+def found(surface: Surface, near: Array, heading: float, figure: HumanoidRig, is_climbed: bool) -> SeatShape:
     """Of places that are as good, the one that is `near` a point and faces this `heading` wins.
 
     Unless the object `is_climbed` as part of the ground, the feet must have room on the floor before it.
     """
     if not len(surface):
         raise refusal('"{}" has no faces to sit on. Choose a mesh that has some.', surface.name)
+    # A body with very short legs uses the furniture of its height.
+    leg = max(figure.leg_length, 0.55 * float(np.ptp(figure.heads[list(figure.body.values()), 1])))
     corners = surface.corners.reshape(-1, 3)
     low, high = corners.min(0), corners.max(0)
     reach = min(_SEARCHED * leg, float(np.hypot(*(high - low)[::2])) / 2) + _BEFORE * leg

@@ -100,7 +100,7 @@ def _timing(generation: Generation, cue: Cue) -> tuple[int | None, int | None]:
     if sitting is None and rises is not None and rises < starts[1]:
         sits = first
     elif sitting:
-        sits = round(starts[sitting] + _LOWERING * fps)
+        sits = round(starts[sitting] + (_LOWERING - 0.1) * fps)  # The beat before must see where the walk ends.
     if cue.span:
         sits, rises = cue.span[0], cue.span[1] if cue.span[1] > cue.span[0] else rises
     return (None if sits is None else int(np.clip(sits, first, last))), rises
@@ -163,7 +163,7 @@ def _keys(generation: Generation, route: SeatRoute, sits: int, rises: int, since
         (stays, 1, lower),
         ([sits], 1, None if sits > first or not first else lower),
         ([sits - half, rises + half], 0.45, None),
-        ([rises + 2 * half], 0, lower),
+        ([sits - 2 * half, rises + 2 * half], 0, None),
     ):
         if frames := [int(frame) for frame in frames if (since < frame or frame == sits) and frame <= last]:
             poses = part(_posed(generation.model.skeleton, route, share), np.zeros(len(frames), int))
@@ -172,7 +172,7 @@ def _keys(generation: Generation, route: SeatRoute, sits: int, rises: int, since
 
 
 def _posed(skeleton: Skeleton, route: SeatRoute, share: float) -> Clip:
-    """A body before the seat, this share of the way down to it, with its hands over its thighs."""
+    """A body before the seat, this share of the way down to it, with its hands beside or over its thighs."""
     rest, size, legs = at_rest(skeleton), transfer.leg_length(skeleton), [limb(skeleton, name) for name in FEET]
     drop = rest.positions[0, legs[0].top, 1] - (np.clip(route.height, *_FAMILIAR) + _OVER_SEAT) * size
     lean = _LEAN * np.sin(np.pi * share) * np.interp(route.height, [0.55, 0.9], [1, 0.3])
@@ -181,7 +181,12 @@ def _posed(skeleton: Skeleton, route: SeatRoute, share: float) -> Clip:
     for leg in legs * 2:
         pose = leg.reach(pose, rest.positions[:, leg.end], rest.world_rotations[:, leg.end])
     for leg, arm, side in zip(legs, (limb(skeleton, name) for name in LIMBS[:2]), (1, -1), strict=True):
-        lap = pose.positions[:, [leg.top, leg.middle]].mean(1) + size * np.array([0.06 * side, 0.15, 0.1 * (1 - share)])
+        beside = np.array([0.13 * side, -0.12, 0.06]) + min(2 * share, 1) * np.array([-0.07 * side, 0.27, -0.02])
+        lap = (
+            pose.positions[:, leg.top]
+            + size * beside
+            + min(2 * share, 1) * (pose.positions[:, leg.middle] - pose.positions[:, leg.top]) / 2
+        )
         down = with_rotations(pose, arm.top, about([0, 0, 1], -1.35 * side) if skeleton.name != "g1" else np.eye(3))
         pose = with_rotations(arm.reach(down, lap, down.world_rotations[:, arm.end]), arm.end, np.eye(3))
     pose = hinges.limited(pose)
