@@ -1,20 +1,18 @@
 """From the people seen in one shot of a video to their bodies, moving in one world."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ...bodies.capture import expression
-from ...bodies.capture.world import solving
-from ...bodies.capture.world.observations import Filming, Observations, Performance, Subject
+from ...bodies.capture.world.observations import Filming, Performance, Subject
 from ...bodies.capture.world.reading import interpolated
-from ...bodies.capture.world.solving import Solved
+from ...bodies.capture.world.solving import Solved, solve
 from ...bodies.capture.world.steadying import steadied_rotations
-from ...bodies.person import POINTS, Body, Box, Camera, Pixel
+from ...bodies.person import Body, Box, Camera
 from ...motion.clip import Clip, Origin
 from ...motion.rotations import from_two_columns, inverse, rotate
-from ...motion.skeleton import Skeleton
 from . import loaded_networks
 from .estimators import PoseEstimator
 from .stages import Stages
@@ -30,15 +28,6 @@ class Performer:
     box: Box
     height: float | None = None
     origin: Origin = field(default_factory=Origin)
-    pins: Mapping[int, Mapping[str, Pixel]] = field(default_factory=dict)  # By row, where some of POINTS really are.
-
-
-def solve(subjects: Sequence[Subject], filming: Filming, level: bool = True) -> Solved:
-    return solving.solve(loaded_networks.world(), subjects, filming, level)
-
-
-def newest_pose(seen: Observations, filming: Filming, skeleton: Skeleton) -> Clip:
-    return solving.newest_pose(loaded_networks.world(), Subject(seen, skeleton), filming)
 
 
 def in_world(performers: Sequence[Performer], filming: Filming, *, step: int, level: bool) -> list[Performance]:
@@ -52,7 +41,7 @@ def in_world(performers: Sequence[Performer], filming: Filming, *, step: int, le
     ranked = sorted(performers, key=lambda each: (each.height is None, -len(each.found)))
     bodies = [_sized(each, Camera(filming.size, filming.focal)) for each in ranked]
     subjects = [_subject(each, body, frames, step) for each, body in zip(ranked, bodies, strict=True)]
-    solved, results = solve(subjects, filming, level), {}
+    solved, results = solve(loaded_networks.world(), subjects, filming, level), {}
     camera = Camera(filming.size, solved.focal).along(solved.camera_axes, solved.camera_positions)
     for number, performer in enumerate(ranked):
         body, scale = bodies[number], solved.scales[number]
@@ -72,9 +61,6 @@ def _sized(performer: Performer, camera: Camera) -> Body:
 
 def _subject(performer: Performer, body: Body, frames: int, step: int) -> Subject:
     seen = performer.estimator.observations().spread(step * np.array(performer.found), frames)
-    for row, points in performer.pins.items():
-        for name, pixel in points.items():
-            seen.pixels[step * row, POINTS[name][1]], seen.pinned[step * row, POINTS[name][1]] = pixel, True
     return Subject(seen, body.clip.skeleton, body.clip if seen.is_exact else None, float(body.figure.joints[0, 1]))
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from ...bodies.capture.world.features import JOINTS, MARKS, ROWS, Window, looking, unit, views
+from ...bodies.capture.world.features import JOINTS, MARKS, ROWS, LandmarkWindow, looking, unit, views
 from ..starter.edits import OTHER_SIDE
 from .draws import chance, from_vectors, log_uniform, product, spell, turned, uniform, wander
 from .scenes import Scenes
 from .watching import Errors, true_landmarks
 
-Tensors = TypeVar("Tensors", Scenes, Errors, Window, "Lessons")
+Tensors = TypeVar("Tensors", Scenes, Errors, LandmarkWindow, "Lessons")
 _TWINS = [0, 4, 5, 6, 1, 2, 3, *(number + side for number in range(7, 33, 2) for side in (1, 0))]
 _LIMBS = [[*range(top + side, end, 2)] for top, end in ((13, 23), (25, 33), (15, 23), (27, 33)) for side in (0, 1)]
 _DEFAULT_CORNER = math.hypot(18, 12) / 32  # The length of the corner's slopes, when the lens is taken to be 32 mm.
@@ -83,7 +83,7 @@ def lessons(scenes: Scenes, errors: Errors, is_exact: Tensor, rows: int) -> Less
     def repeated(each: Tensor) -> Tensor:
         return each.repeat_interleave(ROWS // rows, 0)
 
-    window = Window(
+    window = LandmarkWindow(
         *map(cut, (slopes * ratio[..., None, None], metres, visibility, heat, seen.float(), turns)),
         *map(repeated, (scenes.corner * ratio, scenes.rate, torch.cat([flags, is_exact[:, None]], 1).float())),
     )

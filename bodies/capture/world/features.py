@@ -29,7 +29,7 @@ PARTS = {name: slice(end - _SIZES[name], end) for name, end in zip(_SIZES, accum
 _STEADYING = 3.0  # Rows
 
 
-class Window(NamedTuple):
+class LandmarkWindow(NamedTuple):
     """Flags are 0 or 1."""
 
     slopes: Any  # [rows, 33, 2]: pixels from the picture's centre, over the focal length.
@@ -43,7 +43,7 @@ class Window(NamedTuple):
     flags: Any  # [3]: the camera stays in place, the lens is known, the landmarks are SAM 3D Body's.
 
 
-class Views(NamedTuple):
+class Viewed(NamedTuple):
     features: Any  # [rows, INPUTS]
     axes: Any  # [rows, 3, 3], in the frame of the window's `turns`.
     distances: Any  # [rows, 1]: how far away the person appears to be.
@@ -63,7 +63,7 @@ def looking(xp: Any, ahead: Any, up: Any) -> Any:
     return xp.stack([right, cross(xp, right, ahead), -ahead], -1)
 
 
-def views(xp: Any, window: Window) -> Views:
+def views(xp: Any, window: LandmarkWindow) -> Viewed:
     slopes, turns, seen = window.slopes[..., MARKS, :], window.turns, window.seen[..., None]
     ones = xp.ones_like(seen)
     visibility, heat = window.visibility[..., MARKS], window.heat[..., MARKS]
@@ -106,4 +106,4 @@ def views(xp: Any, window: Window) -> Views:
     camera += [2 * in_view(turns[..., 2])[..., :2], 2 * in_view(turns[..., 1])[..., :1]]
     facts = xp.concatenate([window.corner, window.rate / 30, 30 / window.rate, window.flags], -1)
     features = xp.concatenate([*(each * seen for each in person), *camera, facts[..., None, :] * ones, seen], -1)
-    return Views(features.clip(-8, 8), axes, distances)
+    return Viewed(features.clip(-8, 8), axes, distances)

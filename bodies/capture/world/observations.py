@@ -20,14 +20,13 @@ class Observations:
     metres: Array  # [rows, 33, 3] from the hips, along the line of sight: x right, y down, z away.
     visibility: Array  # [rows, 33], from 0 to 1.
     heat: Array  # [rows, 33], from 0 to 1. It is low for a guess.
-    pinned: Array  # [rows, 33], bool: the user put this landmark where it is.
     is_exact: bool = False  # They are the joints of SAM 3D Body, whose depths are good.
 
     @classmethod
     def of(cls, rows: Sequence[tuple[Array, Array, Array, Array]]) -> "Observations":
         """From the pixels, metres, visibility and heat of rows that were all seen."""
         pixels, metres, visibility, heat = (np.array(each, float) for each in zip(*rows, strict=True))
-        return cls(np.ones(len(rows), bool), pixels, metres, visibility, heat, np.zeros(heat.shape, bool))
+        return cls(np.ones(len(rows), bool), pixels, metres, visibility, heat)
 
     def __len__(self) -> int:
         return len(self.seen)
@@ -40,8 +39,7 @@ class Observations:
         """These rows become the rows `found` of a longer run, whose other rows are not seen."""
         every = np.arange(rows)
         held = self[(np.searchsorted(found, every, "right") - 1).clip(0)]
-        is_found = np.isin(every, found)
-        return replace(held, seen=held.seen & is_found, pinned=held.pinned & is_found[:, None])
+        return replace(held, seen=held.seen & np.isin(every, found))
 
 
 @dataclass(frozen=True, eq=False)

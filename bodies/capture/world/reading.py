@@ -9,7 +9,7 @@ import numpy as np
 from ....motion.rotations import Array, from_two_columns, rotate, unit
 from ....motion.warp import blurred
 from ...person import FLIP
-from .features import FASTEST, JOINTS, OUTPUTS, PARTS, ROWS, SLOWEST, Window, views
+from .features import FASTEST, JOINTS, OUTPUTS, PARTS, ROWS, SLOWEST, LandmarkWindow, views
 from .observations import Filming, Observations
 
 Network = Callable[[Array], Array]
@@ -83,14 +83,14 @@ def _nearest(found: Array, times: Array) -> Array:
     return found[np.round(np.interp(times, found, np.arange(len(found)))).astype(int)]
 
 
-def _window(held: Observations, is_seen: Array, filming: Filming, camera_rows: Array, rate: float) -> Window:
+def _window(held: Observations, is_seen: Array, filming: Filming, camera_rows: Array, rate: float) -> LandmarkWindow:
     centre = np.divide(filming.size, 2)
     visibility, heat = held.visibility, held.heat
     # A close-up of a face or of hands comes with a whole body in a plain pose, and with no visibility for it.
     is_plain = ~visibility[:, 11:13].any(1, keepdims=True) & (heat[:, 11:13] == 1).all(1, keepdims=True)
     is_inside = (np.abs(held.pixels - centre) < centre).all(-1)
-    visibility, heat = (np.where(held.pinned, 1, np.where(is_plain, is_inside, each)) for each in (visibility, heat))
-    return Window(
+    visibility, heat = (np.where(is_plain, is_inside, each) for each in (visibility, heat))
+    return LandmarkWindow(
         slopes=(held.pixels - centre) / filming.focal,
         metres=held.metres * FLIP,
         visibility=visibility,
@@ -103,7 +103,7 @@ def _window(held: Observations, is_seen: Array, filming: Filming, camera_rows: A
     )
 
 
-def _joined(network: Network, whole: Window) -> Array:
+def _joined(network: Network, whole: LandmarkWindow) -> Array:
     """[rows, OUTPUTS], with every vector in the camera's fixed frame. Windows overlap by half, and fade."""
     rows = len(whole.seen)
     sums, totals = np.zeros((rows, OUTPUTS)), np.full((rows, 1), 1e-30)
@@ -111,7 +111,7 @@ def _joined(network: Network, whole: Window) -> Array:
     for part in (slice(start, start + ROWS) for start in np.round(starts).astype(int)):
         if not whole.seen[part].any():
             continue
-        features, axes, distances = views(np, Window(*(each[part] for each in whole[:6]), *whole[6:]))
+        features, axes, distances = views(np, LandmarkWindow(*(each[part] for each in whole[:6]), *whole[6:]))
         outputs = network(features).astype(float)
         place, columns = outputs[:, PARTS["place"]], outputs[:, PARTS["turns"]].reshape(len(axes), -1, 3, 2)
         place[:] = np.column_stack([place[:, :2], -distances]) * np.exp(place[:, 2:].clip(-2, 2))

@@ -38,10 +38,9 @@ _JOINT, _AXIS = np.nonzero(_ANGLES)
 _MOVES = np.array([np.isin(_JOINT, SOMA.lineage(joint)) for joint in range(len(SOMA))])  # [joints, angles]
 _HINGES = {12: (1, -1), 18: (1, 1), 23: (0, 1), 27: (0, 1)}  # The axis of each elbow and knee, and the way it bends.
 _ACROSS, _ALONG = 0.04, 0.02  # The same for the whole body: in metres across the line of sight, and as a share of it.
-_CALM, _SPREAD = 0.07, 0.2  # Seconds over which a correction is smoothed, and over which a pin's effect fades.
+_CALM = 0.07  # Seconds over which a correction is smoothed.
 _CAUTION = 1.0  # A landmark's error is taken to be this many times what the network expects.
-_PINNED = 0.002  # Metres
-_ROUNDS_FOR_PINS, _ROWS_AT_ONCE = 8, 128
+_ROWS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +55,6 @@ class Poses:
     def of(cls, reading: Reading, person: Skeleton) -> "Poses":
         """`person` has SOMA's 77 joints, or its 30."""
         return cls(_plain(person), SOMA.local_rotations(reading.turns[:, _TURNED]), Build(person).size * reading.sight)
-
-    @classmethod
-    def of_clip(cls, clip: Clip, sight: Array) -> "Poses":
-        return cls(_plain(clip.skeleton), clip.rotations[:, _OF_77], sight)
 
     def clip(self, rate: float) -> Clip:
         """Its positions are from the camera."""
@@ -104,36 +99,9 @@ def refined(poses: Poses, reading: Reading, seen: Observations, filming: Filming
     shown = blurred(seen.seen[:, None].astype(float), _CALM * filming.rate)
     changes = np.zeros((len(seen), len(_JOINT) + 3))
     for _ in range(rounds):
-        wanted = _changes(poses.changed(changes), changes, slopes[:, MARKS], errors, MARKS, filming.turns, True)
+        wanted = _changes(poses.changed(changes), changes, slopes[:, MARKS], errors, filming.turns)
         changes = blurred(wanted, _CALM * filming.rate) / (shown + 0.05 * (1 - shown))
     return poses.changed(changes)
-
-
-def pinned(poses: Poses, seen: Observations, filming: Filming) -> Poses:
-    """Bring each pinned landmark to its place. It keeps some of that shift in the rows nearby."""
-    marks, times = np.flatnonzero(seen.pinned.any(0)), np.arange(len(seen))
-    if not len(marks):
-        return poses
-    now = _projected(poses.placed()[2][:, marks] @ filming.turns)
-    shifts, reach = np.zeros_like(now), 2 * _SPREAD * filming.rate
-    for column, mark in enumerate(marks):
-        pins = np.flatnonzero(seen.pinned[:, mark])
-        wanted = _slopes(seen.pixels[pins, mark], filming) - now[pins, column]
-        before, after = (np.searchsorted(pins, times, "right") - 1).clip(0), np.searchsorted(pins, times)
-        apart = np.abs(times - pins[before]) + np.abs(pins[after.clip(max=len(pins) - 1)] - times)
-        nearest = np.minimum(np.abs(times - pins[before]), apart - np.abs(times - pins[before]))
-        is_between = (times > pins[0]) & (times < pins[-1]) & (apart < 2 * reach)
-        fade = np.where(is_between, 1, (1 + np.cos(np.pi * (nearest / reach).clip(max=1))) / 2)
-        shifts[:, column] = fade[:, None] * np.transpose([np.interp(times, pins, each) for each in wanted.T])
-    rows = np.flatnonzero(shifts.any((1, 2)))
-    part, goals, changes = poses[rows], (now + shifts)[rows], np.zeros((len(rows), len(_JOINT) + 3))
-    errors = np.full(goals.shape[:2], _PINNED)
-    for _ in range(_ROUNDS_FOR_PINS):
-        wanted = _changes(part.changed(changes), changes, goals, errors, marks.tolist(), filming.turns[rows], False)
-        changes += 0.6 * (wanted - changes).clip(-0.6, 0.6)
-    rotations = poses.rotations.copy()
-    rotations[rows] = part.changed(changes).rotations
-    return replace(poses, rotations=rotations)
 
 
 def _slopes(pixels: Array, filming: Filming) -> Array:
@@ -145,16 +113,14 @@ def _projected(points: Array) -> Array:
     return points[..., :2] / np.maximum(-points[..., 2:], 0.1)
 
 
-def _changes(
-    poses: Poses, so_far: Array, goals: Array, errors: Array, marks: list[int], turns: Array, is_free: bool
-) -> Array:
-    """One step of Gauss and Newton for each row by itself. If the body `is_free`, it may shift and doubt its goals."""
-    carriers, changes = joint_angle_model().carriers[marks], np.zeros_like(so_far)
+def _changes(poses: Poses, so_far: Array, goals: Array, errors: Array, turns: Array) -> Array:
+    """One step of Gauss and Newton, for each row by itself."""
+    carriers, changes = joint_angle_model().carriers[MARKS], np.zeros_like(so_far)
     moves = _MOVES[carriers, None]
     posed = poses.placed()
     for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(goals), _ROWS_AT_ONCE)):
         (world, joints, points), camera = (each[rows] for each in posed), turns[rows]
-        points, pivots = points[:, marks] @ camera, joints[:, _JOINT] @ camera
+        points, pivots = points[:, MARKS] @ camera, joints[:, _JOINT] @ camera
         axes = inverse(world)[:, _JOINT, _AXIS] @ camera
         now, depths = _projected(points), np.maximum(-points[..., 2:], 0.1)
         # A mark's move across the picture is its move along these two directions.
@@ -165,10 +131,10 @@ def _changes(
         shifting = lines[..., 3:] @ inverse(camera)
 
         sight, misses = poses.sight[rows], (goals[rows] - now) * depths
-        loose = is_free * (_ACROSS**2 * np.eye(3) + _ALONG**2 * sight[:, :, None] * sight[:, None])
+        loose = _ACROSS**2 * np.eye(3) + _ALONG**2 * sight[:, :, None] * sight[:, None]
         gains = np.concatenate([turning * _ANGLES[_JOINT, _AXIS] ** 2, shifting @ loose], -1)
         slopes = np.concatenate([turning, shifting], -1)
-        variances = errors[rows] ** 2 + is_free * (misses**2).sum(-1) / 4  # One that is far off counts less.
+        variances = errors[rows] ** 2 + (misses**2).sum(-1) / 4  # One that is far off counts less.
         noise = np.repeat(variances.clip(max=1e6), 2, 1)[..., None] * np.eye(slopes.shape[1])
         load = misses.reshape(len(now), -1, 1) + slopes @ so_far[rows, :, None]
         changes[rows] = (inverse(gains) @ np.linalg.solve(gains @ inverse(slopes) + noise, load))[..., 0]

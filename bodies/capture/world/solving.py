@@ -17,7 +17,7 @@ from .features import MARKS
 from .levelling import levelling, turned, upright, with_lens
 from .observations import Filming, Observations, Subject
 from .reading import Network, Reading, read
-from .refining import SOMA, Poses, pinned, refined
+from .refining import SOMA, Poses, refined
 from .steadying import steadied
 
 _WALKING, _FOLLOWING = 0.7, 0.6  # Metres in two seconds, and the share of them by which a camera shows that it travels.
@@ -66,27 +66,10 @@ def solve(network: Network, subjects: Sequence[Subject], filming: Filming, level
 
     origin = found.hips[0, 0] * LEVEL + _lowest_ground(found, readings) * UP
     results = []
-    for subject, build, clip, reading, hips in zip(subjects, builds, clips, readings, found.hips, strict=True):
-        if subject.seen.pinned.any() and not subject.poses:
-            poses = Poses.of_clip(clip, hips - found.camera)
-            clip = _on(build.skeleton, pinned(poses, subject.seen, filming), rate)
+    for build, clip, reading, hips in zip(builds, clips, readings, found.hips, strict=True):
         results.append(build.locked(shifted(clip, hips - origin - build.hips(clip)), reading.contacts))
     doubts = [_doubt(reading, each.seen, filming) for reading, each in zip(readings, subjects, strict=True)]
     return Solved(results, filming.turns, found.camera - origin, filming.focal, doubts, scales)
-
-
-def newest_pose(network: Network, subject: Subject, filming: Filming) -> Clip:
-    """The last row alone, as one frame. The camera is above the origin, and the body's lowest point is at y = 0."""
-    reading = read(network, subject.seen, filming)
-    turns = levelling([reading], filming, True)
-    last = slice(-1, None)
-    filming, reading = (
-        replace(filming, turns=(turns @ filming.turns)[last]),
-        upright(turned(reading[last], turns[last])),
-    )
-    poses = refined(Poses.of(reading, subject.skeleton), reading, subject.seen[last], filming, rounds=1)
-    clip = replace(_on(subject.skeleton, poses, filming.rate), contacts=reading.contacts > 0.5)
-    return shifted(clip, -Build(subject.skeleton, subject.stands).lowest(clip)[:, None] * UP)
 
 
 def _calibrated(
@@ -160,6 +143,6 @@ def _lowest_ground(found: paths.Paths, readings: Sequence[Reading]) -> float:
 def _doubt(reading: Reading, seen: Observations, filming: Filming) -> Array:
     """High where nobody is seen for a while, or where the landmarks in the picture are likely to be far off."""
     centre = np.divide(filming.size, 2)
-    counts = ((np.abs(seen.pixels - centre) < centre).all(-1) & ~seen.pinned)[:, MARKS]
+    counts = (np.abs(seen.pixels - centre) < centre).all(-1)[:, MARKS]
     miss = (reading.misses * counts).sum(1) / counts.sum(1).clip(min=1)
     return np.maximum(ramp(reading.unseen, 0.1, 0.3), seen.seen * ramp(miss, 0.06, 0.18))
