@@ -8,10 +8,9 @@ import numpy as np
 from ....bodies.capture import draft
 from ....bodies.capture.live.newest import RecentLandmarks
 from ....bodies.capture.world.reading import Reading
-from ....bodies.person import Body, Box, Camera
+from ....bodies.person import Body, Box
 from ....engine.devices import WORTH_A_GPU, Compute
 from ....engine.mediapipe import threads
-from ....engine.mediapipe.draft import Landmarks
 from ....engine.sam3d.crop import Intrinsics
 from ....engine.sam3d.decoder import NO_PROMPT
 from ....engine.sam3d.pose import CAMERA, IDENTITY
@@ -35,17 +34,16 @@ class LiveDraft:
         yield from ()
         self._recent = RecentLandmarks(loaded_networks.world(), self._knows_lens)
 
-    def solve(self, sight: Sight) -> Job[tuple[Body, Reading]]:
-        """The sight has a person. Every body has the same skeleton."""
+    def read(self, sight: Sight) -> Reading:
         person = sight.person
         assert person
         seen = person.pixels, person.metres, person.visibility, person.heat
-        reading = self._recent.add(sight.frame.taken, sight.camera, *seen)
-        return (yield from self._body(sight, _box(person, sight.camera), reading)), reading
+        return self._recent.add(sight.frame.taken, sight.camera, *seen)
 
-    def _body(self, sight: Sight, box: Box, reading: Reading) -> Job[Body]:
+    def body(self, sight: Sight, reading: Reading) -> Job[Body]:
+        """For the sight that was read last. Every body has the same skeleton."""
         yield from ()
-        return Body(self._recent.pose(reading), draft.figure(), sight.camera, box)
+        return Body(self._recent.pose(reading), draft.figure(), sight.camera, _box(sight))
 
 
 class LiveSam(LiveDraft):
@@ -60,9 +58,9 @@ class LiveSam(LiveDraft):
         yield from super().load()
         self._network = yield from loaded_networks.estimator(self._path, self._compute)
 
-    def _body(self, sight: Sight, box: Box, reading: Reading) -> Job[Body]:
+    def body(self, sight: Sight, reading: Reading) -> Job[Body]:
         """The mesh is not needed, so only the first frame gets one."""
-        network, camera = self._network, sight.camera
+        network, camera, box = self._network, sight.camera, _box(sight)
         intrinsics = Intrinsics(camera.focal, camera.focal, camera.size[0] / 2, camera.size[1] / 2)
         view = yield from network.look(sight.picture.pixels, box, intrinsics)
         ((_, found),) = deque(network.layers(view, np.array([[0, 0, NO_PROMPT]])), 1)
@@ -77,9 +75,10 @@ class LiveSam(LiveDraft):
         return body
 
 
-def _box(person: Landmarks, camera: Camera) -> Box:
+def _box(sight: Sight) -> Box:
     """Round the landmarks, with room for the crown and the clothes. The outline would be slower to find."""
-    pixels = person.pixels.clip(0, camera.size)
+    assert sight.person
+    camera, pixels = sight.camera, sight.person.pixels.clip(0, sight.camera.size)
     margin = _MARGIN * np.ptp(pixels, axis=0).max() + 1
     (left, top), (right, bottom) = np.clip([pixels.min(0) - margin, pixels.max(0) + margin], 0, camera.size).tolist()
     return left, top, right, bottom

@@ -8,14 +8,16 @@ from typing import Any
 
 from ....bodies.capture.world.reading import Reading
 from ....bodies.person import Body
+from ....engine.mediapipe import threads
 from ....errors import KinemimeError, code_of
 from ....motion.clip import Clip
 from .following import DetailReader, Details, Follower
 from .frames import CameraFrame, Newest
-from .models import LiveDraft
+from .models import LiveDraft, LiveSam
 from .session import LiveSession
 from .watching import LiveWatcher, Sight
 
+Step = Callable[[Any], Any]  # It gives what the next one takes, or None to drop the frame.
 _POLL = 0.05  # Seconds
 
 
@@ -26,9 +28,9 @@ class LivePose:
 
 
 class Preview:
-    """Runs inside a `with` block. Each step has a thread, so that one frame is posed while the next is looked at.
+    """Runs inside a `with` block. Its steps are spread over threads: one frame is posed while the next is looked at.
 
-    A step begins only when the next has taken its last result. So frames are dropped before any work is done on them.
+    A thread begins only when the next has taken its last result. So frames are dropped before any work is done on them.
     """
 
     def __init__(
@@ -40,11 +42,15 @@ class Preview:
         self._watcher, self._details = LiveWatcher(lens), DetailReader()
         self._followers: dict[int, Follower] = {}
         self._stopped = threading.Event()
-        steps: list[Callable[[Any], Any]] = [self._look, self._solve, self._pose] if show else [self._look]
-        slots: list[Newest[Any]] = [session.newest, *(Newest() for _ in steps)]
+        groups: list[list[Step]] = [[self._look], [self._read, self._solve, self._pose]]
+        if not show:
+            groups = [[self._look]]
+        elif isinstance(model, LiveSam):  # It is the slowest step, so it has a thread to itself.
+            groups = [[self._look, self._read], [self._solve], [self._pose]]
+        slots: list[Newest[Any]] = [session.newest, *(Newest() for _ in groups)]
         self._threads = [
-            threading.Thread(target=self._run, args=(step, *slots[at : at + 2]), name="Kinemime preview", daemon=True)
-            for at, step in enumerate(steps)
+            threading.Thread(target=self._run, args=(steps, *slots[at : at + 2]), name="Kinemime preview", daemon=True)
+            for at, steps in enumerate(groups)
         ]
 
     def __enter__(self) -> "Preview":
@@ -58,18 +64,22 @@ class Preview:
             thread.join()
         self._session.newest.take()
 
-    def _run(self, step: Callable[[Any], Any], source: Newest[Any], sink: Newest[Any]) -> None:
+    def _run(self, steps: list[Step], source: Newest[Any], sink: Newest[Any]) -> None:
+        threads.share_cores()
         try:
             while not self._stopped.is_set():
-                if sink.wait_until_empty(_POLL) and (item := source.take(_POLL)) and (result := step(item)):
-                    sink.put(result)
+                item = sink.wait_until_empty(_POLL) and source.take(_POLL)
+                for step in steps:
+                    item = item and step(item)
+                if item:
+                    sink.put(item)
         except Exception as error:
             self.error = error
             self._session.end("The preview failed.")
         finally:
             sink.take()
 
-    def _look(self, frame: CameraFrame) -> tuple[Sight, Details] | None:
+    def _look(self, frame: CameraFrame) -> Sight | None:
         try:
             sight = self._watcher.look(frame)
         except KinemimeError as error:
@@ -77,16 +87,19 @@ class Preview:
                 raise
             return None
         self._session.saw(frame, sight.glimpse, sight.lines)
-        return (sight, self._details.read(sight)) if sight.person and self._show else None
+        return sight if sight.person and self._show else None
 
-    def _solve(self, seen: tuple[Sight, Details]) -> tuple[Body, Reading, Details] | None:
-        with closing(self._model.solve(seen[0])) as job:
+    def _read(self, sight: Sight) -> tuple[Sight, Reading, Details]:
+        return sight, self._model.read(sight), self._details.read(sight)
+
+    def _solve(self, seen: tuple[Sight, Reading, Details]) -> tuple[Body, Reading, Details] | None:
+        sight, reading, details = seen
+        with closing(self._model.body(sight, reading)) as job:
             try:
                 while not self._stopped.is_set():
                     next(job)
             except StopIteration as stop:
-                body, reading = stop.value
-                return body, reading, seen[1]
+                return stop.value, reading, details
         return None
 
     def _pose(self, solved: tuple[Body, Reading, Details]) -> None:
