@@ -81,7 +81,7 @@ class Watcher:
         if 2 * is_seen.sum() < expected:  # A jolt, or the start of a fast pan.
             points, is_seen = max((points, is_seen), search(self._points + self._jolt(now), _FAR), key=_count)
         if is_seen.sum() >= FEWEST:
-            is_seen &= ~self._strangers(points, is_seen)
+            is_seen[self._strangers(points, is_seen)] = False
             self._ages += self._interval * is_seen
             self._is_still = 2 * (is_seen & unmoved(points)).sum() > is_seen.sum()
             self._speeds = _of_neighbours(points - self._points, points, is_seen) * (not self._is_still)
