@@ -32,7 +32,8 @@ class Watcher:
         self._rows: list[tuple[Array, Array]] = []
         self._names: Array = np.full(SLOTS, -1, np.int32)
         self._is_seen: Array = np.zeros(SLOTS, bool)
-        self._points, self._speeds = np.zeros((SLOTS, 2)), np.zeros((SLOTS, 2))
+        self._points: Array = np.zeros((SLOTS, 2))
+        self._speeds: Array = np.zeros((SLOTS, 2))
         self._ages: Array = np.zeros(SLOTS)  # Seconds for which each point has been followed.
         self._templates: Templates | None = None
         self._last: Pyramid | None = None
