@@ -1,17 +1,14 @@
-"""Compares the hands, face and outline with MediaPipe's own on photos and clips, and times both.
+"""Compares the hands, face and outline with MediaPipe's own on photos and clips.
 
     python -m kinemime.tools.benchmark_mediapipe PEER_PYTHON PHOTO... [--video]
 
 PEER_PYTHON has mediapipe 0.10.21. With --video the photos are the frames of one clip. Errors are in sides of our crop.
-Times are CPU time, so set OPENBLAS_NUM_THREADS=1.
 """
 
 import argparse
 import pickle
 import subprocess
-import time
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,11 +18,12 @@ import numpy as np
 from ..bodies.capture.picture import Picture, read
 from ..engine.mediapipe.draft import Landmarks
 from ..jobs.capture import loaded_networks, parts
+from ..jobs.capture.hand_tracking import HandTracker
 
-# MediaPipe smooths the body's crop through a clip and Kinemime does not, so their wrists differ there.
+# MediaPipe's crop of the body is smoothed through a clip and this one is not, so their wrists differ there.
 _SAME_WRISTS = "hands at MediaPipe's wrists"
 _PEER = """
-import pickle, sys, time
+import pickle, sys
 import numpy as np
 from mediapipe import solutions
 
@@ -44,11 +42,7 @@ def pixels(found, image):
 
 results = []
 for image in images:
-    seen, seconds = {}, {}
-    for name, chain in chains.items():
-        start = time.process_time()
-        seen[name] = chain.process(image)
-        seconds[name] = time.process_time() - start
+    seen = {name: chain.process(image) for name, chain in chains.items()}
     whole = seen["holistic"]
     points = {
         "hands at wrists": pixels([whole.left_hand_landmarks, whole.right_hand_landmarks], image),
@@ -58,7 +52,7 @@ for image in images:
         "face alone": pixels(seen["faces"].multi_face_landmarks, image),
     }
     mask = seen["pose"].segmentation_mask
-    results.append((points, None if mask is None else mask > 0.5, seconds))
+    results.append((points, None if mask is None else mask > 0.5))
 pickle.dump(results, sys.stdout.buffer)
 """
 
@@ -78,29 +72,26 @@ def main() -> None:
     pictures = [read(path) for path in arguments.photos]
     asked = pickle.dumps(([picture.pixels for picture in pictures], arguments.video))
     peer = subprocess.run([arguments.peer, "-c", _PEER], input=asked, capture_output=True, check=True)
-    errors, seconds, overlaps = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list), []
-    counts, last = defaultdict[str, Any](lambda: np.zeros(2, int)), dict[str, Any]()
+    errors, overlaps = defaultdict[str, list[float]](list), []
+    counts, trackers = defaultdict[str, Any](lambda: np.zeros(2, int)), defaultdict[str, HandTracker](HandTracker)
+    last, person = dict[str, list[Any]](), None
 
-    def timed(name: str, function: Callable[..., Any], *given: Any) -> Any:
-        start = time.process_time()
-        last[name] = function(*given, last.get(name) if arguments.video else None)
-        seconds[f"our {name}"].append(time.process_time() - start)
-        return last[name]
+    def hands(name: str, picture: Picture, body: Landmarks) -> list[Any]:
+        found = dict(trackers[name].look(picture, body)) if arguments.video else parts.hands(picture, body)
+        return [*found.values()]
 
-    for picture, (expected, mask, theirs) in zip(pictures, pickle.loads(peer.stdout), strict=True):
+    for picture, (expected, mask) in zip(pictures, pickle.loads(peer.stdout), strict=True):
         found: dict[str, list[Any]] = {
-            "hands alone": timed("hands alone", lambda each, known: parts.all_hands(each, known or ()), picture),
-            "face alone": timed("face alone", lambda each, known: parts.all_faces(each, known or ()), picture),
+            "hands alone": parts.all_hands(picture, last.get("hands alone", ())),
+            "face alone": parts.all_faces(picture, last.get("face alone", ())),
         }
         bodies = expected.pop("body")
         expected[_SAME_WRISTS] = expected["hands at wrists"]
-        if person := timed("pose", _person, picture):
+        if person := _person(picture, person if arguments.video else None):
             for body in bodies:
-                found[_SAME_WRISTS] = [
-                    *timed(_SAME_WRISTS, parts.hands, picture, replace(person, pixels=body)).values()
-                ]
-            found["hands at wrists"] = [*timed("hands at wrists", parts.hands, picture, person).values()]
-            found["face at head"] = [*filter(None, [timed("face at head", parts.face, picture, person)])]
+                found[_SAME_WRISTS] = hands(_SAME_WRISTS, picture, replace(person, pixels=body))
+            found["hands at wrists"] = hands("hands at wrists", picture, person)
+            found["face at head"] = [*filter(None, [parts.face(picture, person, *last.get("face at head", ()))])]
             if mask is not None:
                 ours = parts.outline(picture, person) > 0.5
                 overlaps.append((ours & mask).sum() / (ours | mask).sum())
@@ -112,13 +103,11 @@ def main() -> None:
                 if peers
             ]
             errors[name] += sorted(gaps)[: len(peers)]  # A part that MediaPipe did not find has no error.
-        for name, spent in theirs.items():
-            seconds[f"MediaPipe's {name}"].append(spent)
+        last = found if arguments.video else {}
     for name, shares in errors.items():
         summary = shares and f"median {np.median(shares):.2%}, mean {np.mean(shares):.2%}, worst {max(shares):.2%}"
         print(f"{name}: {summary or 'none in common'}; found {counts[name][0]}, MediaPipe {counts[name][1]}")
     print(f"outline: worst IoU {min(overlaps):.3f}")
-    print(*(f"{name}: {1000 * np.median(each):.0f} ms" for name, each in seconds.items()), sep="\n")
 
 
 if __name__ == "__main__":

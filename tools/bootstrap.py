@@ -80,7 +80,7 @@ def install_packages(requirements: list[str]) -> bool:
     say("Installing Blender's Python module and the other dependencies into .venv (about 1 GB)")
     install("--no-compile", BLENDER, *requirements)
     with ThreadPoolExecutor(1) as beside:
-        beside.submit(succeeds, PYTHON, "-m", "compileall", "-qq", "-x", NEVER_IMPORTED, ROOT)
+        beside.submit(succeeds, PYTHON, "-m", "compileall", "-qq", "-j0", "-x", NEVER_IMPORTED, ROOT)
         return install("--no-deps", "--no-build-isolation", "--editable", ROOT)
 
 

@@ -52,8 +52,12 @@ class Stages:
         for stage, aside in zip(self._stages, self._asides, strict=True):
             aside.start(stage.look, picture, person)
 
-    def apply(self, body: Body) -> Body:
-        for stage, aside in zip(self._stages, self._asides, strict=True):
+    def wait(self) -> None:
+        for aside in self._asides:
             aside.wait()
+
+    def apply(self, body: Body) -> Body:
+        self.wait()
+        for stage in self._stages:
             body = stage.apply(body)
         return body
