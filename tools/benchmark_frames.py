@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from ..bodies.capture.picture import Picture, read
+from ..engine.cpu import blas
 from ..engine.devices import Compute
 from ..engine.mediapipe import threads
 from ..jobs.capture.stages import Stages
@@ -82,8 +83,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     threads.use(Compute(threads=arguments.threads))
-    for video in arguments.videos:
-        _compare(arguments.peer, video, arguments.frames, arguments.rounds)
+    with blas.on_one_thread():
+        for video in arguments.videos:
+            _compare(arguments.peer, video, arguments.frames, arguments.rounds)
 
 
 if __name__ == "__main__":

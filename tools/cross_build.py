@@ -48,7 +48,7 @@ def native_wheel(platform: str) -> Path:
         )
     if wheel := built_wheel(platform):
         return wheel
-    print(f"{platform}: building the native engine (a few minutes, once)", file=sys.stderr)
+    print(f"{platform}: building the native engine (a minute or two, once)", file=sys.stderr)
     folder = _folder(platform)
     if not _build(platform, folder):
         sys.exit(f"The native engine for {platform} did not build, for the reason above.")

@@ -24,6 +24,7 @@ _TURNED, _HIDDEN, _UNSEEN = "turned too far away", "behind a hand", "hidden, tur
 _NOSE_TIP, _FEATURES = 4, [13, 159, 386]  # The latter are the mouth and the eyes.
 _HANDS = [NAMES.index(f"{side}_{part}") for side in parts.SIDES for part in ("little", "index", "thumb")]
 _EARS = [NAMES.index(f"{side}_ear") for side in parts.SIDES]
+_CHECK_EVERY = 4  # Frames from one search to the next. The face's own network goes on seeing one that is covered.
 _MOST_FACES = 4  # Those that are looked at when it is not known where the person's head is.
 
 
@@ -74,7 +75,9 @@ class FaceStage:
         if person is None:
             faces = parts.all_faces(picture, self._last, _MOST_FACES)
         else:
-            faces = [face] if (face := parts.face(picture, person, next(iter(self._last), None))) else []
+            last = next(iter(self._last), None)
+            face = parts.followed_face(picture, last) if last and len(self._looks) % _CHECK_EVERY else None
+            faces = [face] if (face := face or parts.face(picture, person, last)) else []
         if not self._last:  # A second look, framed by the first, is more exact.
             faces = [loaded_networks.face().landmarks(picture.pixels, face.next_region) for face in faces]
         self._last = faces

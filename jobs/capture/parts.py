@@ -56,12 +56,18 @@ def hands(picture: Picture, person: Landmarks, sides: Collection[str] = SIDES) -
 
 
 def face(picture: Picture, person: Landmarks, last: FaceLandmarks | None = None) -> FaceLandmarks | None:
-    """The person's face, if it can be seen."""
+    """The person's face, if it can be seen. The last frame's region is steadier, and is kept if it is near."""
     networks, image = loaded_networks.face(), picture.pixels
     if not (region := networks.at_head(image, person.pixels[_HEAD])):
         return None
-    found = networks.landmarks(image, _tracked(last, region, degrees=15, shift=0.1, scale=0.3, margin=0.2))
+    found = networks.landmarks(image, last.next_region if last and _frames(region, last) else region)
     return found if found.score >= LEAST_SCORE else None
+
+
+def followed_face(picture: Picture, last: FaceLandmarks) -> FaceLandmarks | None:
+    """The same face without a search, unless it has moved far."""
+    found = loaded_networks.face().landmarks(picture.pixels, last.next_region)
+    return found if found.score >= LEAST_SCORE and _frames(found.region, found) else None
 
 
 def all_hands(picture: Picture, last: Sequence[HandLandmarks] = (), most: int = 2) -> list[HandLandmarks]:
@@ -94,15 +100,12 @@ def _is_same(first: Part, second: Part) -> bool:
     return bool(np.linalg.norm(first.pixels - second.pixels, axis=1).mean() < _SAME_PART * first.region.side)
 
 
-def _tracked(last: Part | None, found: Region, *, degrees: float, shift: float, scale: float, margin: float) -> Region:
-    """The last frame's region, which is steadier, if it is within these limits of the one just found."""
-    if not last:
-        return found
-    kept = last.next_region
-    is_near = (
-        abs(math.remainder(kept.angle - found.angle, math.tau)) <= math.radians(degrees)
-        and np.abs(found.to_shares(np.array([kept.x, kept.y])) - 0.5).max() <= shift
-        and abs(kept.side - found.side) <= scale * found.side
-        and np.abs(found.to_shares(last.pixels) - 0.5).max() < (1 - margin) / 2
+def _frames(region: Region, face: FaceLandmarks) -> bool:
+    """Whether the face lies well inside the region, and its own is much the same. The limits are MediaPipe's."""
+    own = face.next_region
+    return bool(
+        abs(math.remainder(own.angle - region.angle, math.tau)) <= math.radians(15)
+        and np.abs(region.to_shares(np.array([own.x, own.y])) - 0.5).max() <= 0.1
+        and abs(own.side - region.side) <= 0.3 * region.side
+        and np.abs(region.to_shares(face.pixels) - 0.5).max() < 0.4
     )
-    return kept if is_near else found

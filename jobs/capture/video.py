@@ -12,6 +12,7 @@ from ...bodies.capture import doubts, picture
 from ...bodies.capture.background import cuts
 from ...bodies.capture.picture import Picture
 from ...bodies.person import Body
+from ...engine.cpu import blas
 from ...engine.devices import Compute
 from ...errors import KinemimeError, Problem, refusal
 from ...motion.rotations import Array
@@ -79,6 +80,10 @@ class Tracking:
 
         Frames are read one at a time, and if they end early, the clips do. None is a frame that the camera dropped.
         """
+        with blas.on_one_thread():
+            return (yield from self._run(frames, has_cuts))
+
+    def _run(self, frames: Iterable[Frame | None], has_cuts: bool) -> Job[list[Body]]:
         yield from self._estimator.load()
         yield self._progress()
         shots: list[FilmedShot] = []

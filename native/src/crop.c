@@ -20,15 +20,21 @@ static inline int32_t fixed(double place, double count) {
     return (int32_t)bits;
 }
 
-static Pair pair_anywhere(const Crop *c, int64_t row, int64_t column) {
-    uint8_t bytes[sizeof(Pair)] = {0};
-    for (int i = 0; i < 2; i++) {
-        const int64_t y = least(most(row, 0), c->rows - 1), x = least(most(column + i, 0), c->columns - 1);
-        const bool shows = c->repeat_edges || (y == row && x == column + i);
-        if (shows) memcpy(bytes + 3 * i, c->pixels + y * c->row_stride + x * c->column_stride, 3);
-    }
-    Pair pair;
-    return memcpy(&pair, bytes, sizeof pair), pair;
+static inline uint64_t colours_at(const Crop *c, const uint8_t *line, int64_t column) {
+    const int64_t x = least(most(column, 0), c->columns - 1);
+    const uint8_t *pixel = line + x * c->column_stride;
+    return c->repeat_edges || x == column ? pixel[0] | pixel[1] << 8 | pixel[2] << 16 : 0;
+}
+
+/* `plain_columns` are those at which a pair can be read as it lies. */
+static inline Pair pair_at(const Crop *c, int64_t row, int64_t column, uint64_t plain_columns) {
+    const int64_t y = least(most(row, 0), c->rows - 1);
+    const uint8_t *line = c->pixels + y * c->row_stride;
+    uint64_t bytes = 0;
+    if (y != row && !c->repeat_edges) return (Pair)bytes;
+    if ((uint64_t)column < plain_columns) memcpy(&bytes, line + 3 * column, sizeof bytes);
+    else bytes = colours_at(c, line, column) | colours_at(c, line, column + 1) << 24;
+    return (Pair)bytes;
 }
 
 static void crop_row(const Crop *crop, int64_t number) {
@@ -46,13 +52,7 @@ static void crop_row(const Crop *crop, int64_t number) {
         for (int i = 0; i < least(AT_ONCE, c.size - first); i++, out += 3) {
             const int64_t column = x[i] >> 5, row = y[i] >> 5;
             const uint16_t right = x[i] & 31, down = y[i] & 31;
-            Pair upper, under;
-            if ((uint64_t)column < plain_columns && (uint64_t)row < (uint64_t)c.rows - 1) {
-                const uint8_t *pixel = c.pixels + row * c.row_stride + 3 * column;
-                memcpy(&upper, pixel, sizeof upper), memcpy(&under, pixel + c.row_stride, sizeof under);
-            } else {
-                upper = pair_anywhere(crop, row, column), under = pair_anywhere(crop, row + 1, column);
-            }
+            const Pair upper = pair_at(&c, row, column, plain_columns), under = pair_at(&c, row + 1, column, plain_columns);
             const Sums tall = __builtin_convertvector(upper, Sums) * (uint16_t)(32 - down) + __builtin_convertvector(under, Sums) * down;
             for (int j = 0; j < 3; j++) out[j] = c.levels[(tall[j] * (32 - right) + tall[3 + j] * right + 512) >> 10];
         }

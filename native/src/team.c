@@ -12,10 +12,13 @@
 #else
 #include <pthread.h>
 #include <sched.h>
+#include <time.h>
 #endif
 
 #define CLAIMED (1 << 30) /* All of an operation's tasks are. */
 #define SPINS 1000        /* Before a thread gives way: the one that it waits for may need its core. */
+#define YIELDS 500        /* Before it naps: by now, the system has put that one aside. Windows's naps are too long. */
+#define NAP 20000         /* Nanoseconds */
 
 /* A late helper may outlive the call, but then finds every operation claimed and touches only this. */
 typedef struct {
@@ -37,7 +40,8 @@ static void wait_for(atomic_int *busy) {
 #if defined(_WIN32)
         if (spins > SPINS) SwitchToThread();
 #else
-        if (spins > SPINS) sched_yield();
+        if (spins > SPINS + YIELDS) nanosleep(&(struct timespec){0, NAP}, NULL);
+        else if (spins > SPINS) sched_yield();
 #endif
 #if defined(__x86_64__)
         __builtin_ia32_pause();
