@@ -21,6 +21,7 @@ from .options import (
     CONVERT,
     GENERATE,
     JOB_DEFAULTS,
+    LIVE,
     OUTPUT,
     PHOTO,
     RIG,
@@ -30,6 +31,7 @@ from .options import (
     ConvertOptions,
     GenerateOptions,
     JobOptions,
+    LiveOptions,
     OutputOptions,
     PhotoOptions,
     RiggingOptions,
@@ -66,6 +68,7 @@ __all__ = [
     "encode",
     "export",
     "generate",
+    "live",
     "load",
     "photo",
     "reduce",
@@ -245,6 +248,22 @@ def photo(
         result = Photo(Path(source), values, to).complete(on_progress)
     _warn(result.warnings)
     return result.made
+
+
+@takes(LIVE)
+def live(*, on_page: Callable[[str], object] | None = None, **options: Unpack[LiveOptions]) -> Clip:
+    """Open the camera's page, and wait until a take is recorded there. The options are those of `kinemime live`.
+
+    `on_page` is given the page's address.
+    """
+    from .workflows.base import ToCaller
+    from .workflows.live import Live
+
+    workflow = Live(from_keywords(LIVE, options, "live"), ToCaller())
+    workflow.on_page = on_page
+    result = workflow.complete()
+    _warn(result.warnings)
+    return result.made[0]
 
 
 @takes(BODY)

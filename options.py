@@ -352,7 +352,7 @@ class PhotoOptions(RigOptions, ComputeOptions, total=False):
     fps: Annotated[float, Option("number", "The frame rate of an image sequence", "RATE", default=30.0)]
 
 
-class _CameraOptions(TypedDict, total=False):
+class LiveOptions(ComputeOptions, total=False):
     model: Annotated[
         File,
         Option("model", "By default sam3d-body if it is installed and has a GPU, or else the draft", "NAME|FOLDER"),
@@ -365,7 +365,10 @@ class _CameraOptions(TypedDict, total=False):
         float | None, Option("number", "How long to record. By default until Stop", "S", limits=(0.1, 600))
     ]
     mirror: Annotated[bool, Option("switch", "Start with the picture and the motion as your mirror image")]
-    no_browser: Annotated[bool, Option("switch", "Do not open the camera's page")]
+    lens: Annotated[
+        float | None, Option("number", "The camera's full-frame focal length. By default it is guessed", "MM")
+    ]
+    browser: Annotated[bool, Option("switch", "Do not open the camera's page", name="no_browser")]
 
 
 class BodyOptions(TypedDict, total=False):
@@ -441,7 +444,7 @@ SOURCE = table(SourceOptions)
 RIG = table(RigOptions)
 OUTPUT = table(OutputOptions)
 PHOTO = table(PhotoOptions)
-LIVE = table(_CameraOptions) | only(PHOTO, "lens") | COMPUTE
+LIVE = table(LiveOptions)
 BODY = table(BodyOptions)
 RIGGING = table(RiggingOptions)
 ONE_JOB = table(_OneJobOptions) | {"output": Option("output", "The job's file or folder", "PATH", name="output")}

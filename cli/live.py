@@ -11,7 +11,6 @@ from typing import Any
 
 from ..jobs.capture.live.frames import NAME
 from ..options import LIVE, OUTPUT
-from ..progress import Progress, map_progress
 from ..workflows.live import Live
 from ..workflows.to_file import ToFile
 from .common import add_flags, with_progress
@@ -24,18 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    values, told = vars(arguments), ""
+    values = vars(arguments)
     workflow = Live(values, ToFile(ToFile.from_options(arguments.output, values).output, NAME))
-
-    def with_address(progress: Progress) -> Progress:
-        nonlocal told
-        if workflow.address not in ("", told):
-            told = workflow.address
-            print(f"The camera's page is at {told}", file=sys.stderr, flush=True)
-        return progress
-
+    workflow.on_page = lambda address: print(f"The camera's page is at {address}", file=sys.stderr, flush=True)
     with _keeping_what_is_done(workflow):
-        clip = with_progress(map_progress(workflow.run(), with_address))
+        clip = with_progress(workflow.run())
     if clip is None:
         raise KeyboardInterrupt
     return workflow.finish(clip).report

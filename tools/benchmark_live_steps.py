@@ -22,7 +22,7 @@ def steps(window: Any) -> Iterator[float]:
     yield from window.open_sidebar("Capture")
     yield from window.until(lambda: live.workflow.address)
     Path("live-address").write_text(live.workflow.address)
-    yield from window.until(lambda: live.shown_frame)
+    yield from window.until(lambda: live.shown_taken)
     yield 2
     yield from _measure("With the viewport", live)
     yield from window.screenshot("live")
@@ -34,12 +34,12 @@ def steps(window: Any) -> Iterator[float]:
 
 def _measure(title: str, live: Any) -> Iterator[float]:
     """Blender handles the user's input once in each of its loops, so a loop's length is how long that may wait."""
-    started, loops, delays, frame = time.perf_counter(), [], [], live.shown_frame
+    started, loops, delays, frame = time.perf_counter(), [], [], live.shown_taken
     while (before := time.perf_counter()) < started + _SECONDS:
         yield _PAUSE
         loops.append(1000 * (time.perf_counter() - before))
-        if live.shown_frame != frame:
-            delays.append(1000 * (time.perf_counter() - (frame := live.shown_frame)))
+        if live.shown_taken != frame:
+            delays.append(1000 * (time.perf_counter() - (frame := live.shown_taken)))
     delay, loop = (statistics.quantiles(each, n=20) for each in (delays, loops))
     print(
         f"{title}: {len(delays) / _SECONDS:.1f} poses a second; a delay of {delay[9]:.0f} ms, and under {delay[-1]:.0f}"

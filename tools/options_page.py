@@ -40,7 +40,7 @@ SECTIONS: list[tuple[str, str, Table]] = [
     ),
     ("The output file", "For `generate`, `convert`, `retarget`, `live` and `kinemime.save`.", options.OUTPUT),
     ("Photo", "For `kinemime photo`, `kinemime.photo` and `bpy.ops.kinemime.photo`.", options.PHOTO),
-    ("Live", "For `kinemime live` and `bpy.ops.kinemime.live`, which take `lens` too.", options.LIVE),
+    ("Live", "For `kinemime live`, `kinemime.live` and `bpy.ops.kinemime.live`.", options.LIVE),
     ("Body", "For `kinemime body`, `kinemime.body` and `bpy.ops.kinemime.add_human`.", options.BODY),
     (
         "Rig",

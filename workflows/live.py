@@ -13,8 +13,9 @@ from ..bodies.capture import doubts
 from ..bodies.capture.live.calm_legs import calmed
 from ..edits.settings import Edits
 from ..engine.cpu import blas
-from ..errors import EXPECTED
+from ..errors import EXPECTED, KinemimeError
 from ..jobs.capture import loaded_networks, video
+from ..jobs.capture.detection import NobodyFound
 from ..jobs.capture.live import models
 from ..jobs.capture.live.frames import NAME, CameraRecording
 from ..jobs.capture.live.preview import LivePose, Preview
@@ -45,6 +46,8 @@ class Live(Workflow[Clip | None]):
         countdown = LIVE["countdown"].default if values.get("countdown") is None else values["countdown"]
         self.session = LiveSession(countdown, values.get("seconds"), bool(values.get("mirror")))
         self.address = ""  # The page's, while it is served.
+        self.frame_number: Callable[[float], int] = lambda seconds: round(seconds * _FPS)  # For warnings.
+        self.on_page: Callable[[str], object] | None = None  # It is told the address.
         self._show, self._opens_page, self._cut_short = show, not values.get("no_browser"), threading.Event()
 
     def run(self) -> Job[Clip | None]:
@@ -71,6 +74,8 @@ class Live(Workflow[Clip | None]):
         if session.over.is_set():
             return
         with serving(session) as self.address, Preview(session, model, request.lens, self._show) as preview:
+            if self.on_page:
+                self.on_page(self.address)
             if self._opens_page:
                 self.open_page()
             while not session.over.is_set():
@@ -94,7 +99,12 @@ class Live(Workflow[Clip | None]):
         times = np.array([frame.time - start for frame in recording.frames])
         rows, times = rows[rows < video.MOST_FRAMES], times[rows < video.MOST_FRAMES]
         tracking = video.Tracking(replace(self.request, fps=rate), int(rows[-1]) + 1, self._cut_short)
-        solved = (yield from tracking.run(recording.pictures(rows), has_cuts=False))[0].clip
+        try:
+            solved = (yield from tracking.run(recording.pictures(rows), has_cuts=False))[0].clip
+        except NobodyFound as error:
+            raise KinemimeError(
+                "Nobody was found in the recording. Step into the picture, and record again."
+            ) from error
         even = np.arange(round(np.interp(solved.frames - 1, rows, times) * _FPS) + 1) / _FPS
         clip = sampled(solved, np.interp(even, times, rows), _FPS)
         if seen := [(each.time - start, each.has_legs) for each in recording.glimpses if each.has_person]:
@@ -119,5 +129,6 @@ class Live(Workflow[Clip | None]):
         if made is None:
             return Result([])
         result = to.deliver_clips([NamedClip(None, made)])
+        result.warnings += doubts.told(made.origin, "The person", lambda frame: self.frame_number(frame / made.fps))
         result.report["notes"] = list(self.notes)
         return result

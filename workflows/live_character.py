@@ -7,7 +7,7 @@ from ..jobs.capture.live.preview import LivePose
 from ..options import Values
 from ..retarget.streaming import PoseChannels
 from ..scene.capture.puppet import Puppet
-from ..scene.rigs import borrowed
+from ..scene.rigs import armatures, borrowed
 from .live import Live
 from .to_character import ToCharacter
 
@@ -18,9 +18,10 @@ class LiveCharacter:
     def __init__(self, armature: Any, values: Values) -> None:
         self._to = ToCharacter(armature, name=NAME)
         self.workflow = Live(values, self._to, self._retarget)
+        self.workflow.frame_number = lambda seconds: 1 + round(seconds * armatures.frame_rate())
         self._puppet, self.newest = Puppet(armature), Newest[tuple[PoseChannels, float]]()
         self._pose: PoseChannels | None = None
-        self.shown_frame = 0.0  # When the frame of the pose that shows was taken.
+        self.shown_taken = 0.0  # When the frame of the pose that shows was taken.
 
     def _retarget(self, pose: LivePose) -> None:
         self.newest.put((self._puppet.stream.channels(pose.clip), pose.taken))
@@ -35,7 +36,7 @@ class LiveCharacter:
                 borrowed.give_all_back()
             self._pose = None
         elif newest := self.newest.take():
-            self._pose, self.shown_frame = newest
+            self._pose, self.shown_taken = newest
             self._puppet.show(armature, self._pose)
 
     def show(self) -> None:

@@ -21,7 +21,7 @@ def frame(left_arm=None, camera=WHOLE):
 
 def waving(path):
     """A video for Chromium's fake camera. The left arm stays up, and the right hangs."""
-    path.write_bytes(b"".join(frame(degrees) * 3 for degrees in (10, 25, 40, 25)))
+    path.write_bytes(b"".join(frame(degrees) * 3 for degrees in (30, 40, 50, 40)))
     return path
 
 
