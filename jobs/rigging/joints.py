@@ -19,7 +19,6 @@ from ...progress import Job, Progress
 from .looks import NetworkOpinion, opinion_of
 
 _PROGRESS = Progress("Finding the joints", 0, 0)
-_MOST_TRIES = 8
 _CLEAR_FEET = 0.03  # Feet that lead by this share of the height weigh as much as the network at its surest.
 _USUAL = 0.5  # What it weighs that up, or forward, is where it usually is.
 
@@ -68,7 +67,7 @@ def find_joints(vertices: Array, triangles: Array, *, fingers: bool = True, like
     yield _PROGRESS
     detailed = character_in(vertices, triangles)
     surface, attempts = detailed.thinned(), list[_Attempt]()
-    for upright in uprights(surface, likely)[:_MOST_TRIES]:
+    for upright in uprights(surface, likely):
         if all(each.lack or each.volume.upright.symmetry <= upright.symmetry for each in attempts):
             yield _PROGRESS
             attempts.append(_Attempt.of(Volume.of(surface, upright), likely))

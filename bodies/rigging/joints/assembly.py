@@ -15,6 +15,7 @@ from .volume import Volume
 
 _MIRROR = np.array([-1, 1, 1])
 _ALIKE = 0.025  # Two limbs whose joints are this near each other's mirror image are made the same.
+_UNEVEN = 1.12  # No limb is so much longer than its twin.
 _SPINE = {"hips": 0.1, "spine.1": 0.3, "spine.2": 0.52, "spine.3": 0.74}  # From the hip joints to the shoulders.
 _HEAD_RISE = (0.08, 0.11, 0.15)  # The head's joint over the shoulders, in their height: least, usual and most.
 _COLLAR = 0.3  # Of the way from the spine to the shoulder.
@@ -83,12 +84,25 @@ def _paired(volume: Volume, limbs: list[FoundLimb]) -> list[FoundLimb]:
         tips = {part: (place + right.tips[part]) / 2 for part, place in left.tips.items()}
         mean = replace(best, heads=heads, tips=tips, palm=unit(left.palm + right.palm))
         best = mean if _fits_both_sides(volume, mean) else best
+    shorter, longer = sorted((left, right), key=_length)
+    if _length(longer) > _UNEVEN * _length(shorter):  # A shield or a weapon was taken for part of the limb.
+        if volume.depth(_points_of(shorter) * _MIRROR).all() and volume.depth(_points_of(shorter)).all():
+            return [shorter, _mirrored(shorter)]
+        return [replace(limb, confidence=limb.confidence | dict.fromkeys(main[1:], GUESSED)) for limb in limbs]
     return [best, _mirrored(best)] if _fits_both_sides(volume, best) else limbs
 
 
+def _length(limb: FoundLimb) -> float:
+    return float(np.linalg.norm(np.diff([*limb.heads.values()][:3], axis=0), axis=1).sum())
+
+
+def _points_of(limb: FoundLimb) -> Array:
+    start, middle, end = [*limb.heads.values()][:3]
+    return np.concatenate([np.linspace(start, middle, 8), np.linspace(middle, end, 8)])
+
+
 def _fits_both_sides(volume: Volume, limb: FoundLimb) -> bool:
-    start, middle, end = list(limb.heads.values())[:3]
-    points = np.concatenate([np.linspace(start, middle, 8), np.linspace(middle, end, 8), [*limb.heads.values()]])
+    points = np.concatenate([_points_of(limb), [*limb.heads.values()]])
     own, other = volume.depth(points), volume.depth(points * _MIRROR)
     return bool((np.minimum(own, other) >= 0.6 * np.maximum(own, other) - volume.voxels.size / 2).mean() > 0.9)
 

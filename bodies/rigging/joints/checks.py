@@ -19,7 +19,7 @@ def lack_of_trunk(volume: Volume) -> str:
     """The cause for a refusal that is plain before any limb is looked for, or nothing."""
     depths = _flesh(volume)[:, 2]
     if len(depths) and np.ptp(np.percentile(depths, [3, 97])) > _DEEPEST:
-        return "no upright trunk was found, since it is as deep as a box or an animal on four legs"
+        return "no upright trunk was found, since it is as deep as a box, an animal or two figures"
     return ""
 
 

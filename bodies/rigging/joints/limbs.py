@@ -17,6 +17,7 @@ _LEAST_BEND = 0.006  # Of a limb's length: how far a knee or an elbow stands out
 _HIP_SHARE = 0.55  # Of the way from the middle of the pelvis to its side.
 _USUAL_FOOT = 0.2  # From the ankle to the tip of the toes, for the height of the hips.
 _WIDEST_FOOT = 0.16  # What is wider is a hem.
+_FORESHORTENED = 0.75
 _BALL_SHARE = 0.62  # Of the way from the ankle to the tip of the toes.
 
 
@@ -35,6 +36,11 @@ def arm_of(volume: Volume, surface: MeshSurface, sketch: Array, sign: int) -> Fo
     shoulder = volume.behind(sketch[0])
     elbow = volume.behind(sketch[1], shoulder[2])
     wrist = volume.behind(sketch[2], elbow[2])
+    upper_arm, forearm = np.linalg.norm(np.diff(sketch, axis=0), axis=1)
+    if forearm < _FORESHORTENED * upper_arm:  # It points ahead.
+        ahead = np.append(sketch[2], shoulder[2] + np.sqrt(upper_arm**2 - forearm**2))
+        if ahead[2] > wrist[2] and volume.depth(ahead):
+            elbow, wrist = np.append(sketch[1], shoulder[2]), ahead
     reach = _reach(volume, np.array([elbow, wrist]), np.linalg.norm(wrist - shoulder))
     for _ in range(2):
         (start, elbow), upper = _centre_line(volume, shoulder, elbow, reach, 0.45, 1.1)

@@ -10,6 +10,7 @@ from .surface import MeshSurface
 
 SYMMETRIC = 0.6  # With less symmetry, the body is posed, and its mirror plane is only rough.
 _PLAIN = 0.76  # With less, more planes are tried.
+_MOST = 8
 _TRIED, _ROUNDS = 500, 12  # The points that are mirrored, and how often the plane is moved.
 _MATCH = 0.012  # Of the mesh's size: a mirrored point this near the surface has found its twin.
 _ON_SOLE = 0.003  # Of the height.
@@ -45,7 +46,10 @@ def uprights(surface: MeshSurface, likely: Array) -> list[Upright]:
         up = each.axes[:, 1]
         return each.symmetry + 0.2 * (up @ likely[:, 1] > _ALIGNED) + 0.1 * np.ptp(points @ up) / surface.size
 
-    return sorted(found, key=promise, reverse=True)
+    found = sorted(found, key=promise, reverse=True)[:_MOST]
+    if all(np.abs(each.axes.T @ likely).diagonal().min() < _ALIKE for each in found):  # A pose can hide all symmetry.
+        found.append(Upright(likely, float(np.median(points @ likely[:, 0])), 0))
+    return found
 
 
 def _mirror(tree: KDTree, size: float, normal: Array, likely: Array) -> tuple[Array, float, float]:

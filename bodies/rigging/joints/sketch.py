@@ -14,6 +14,9 @@ _ARM_ANGLES = np.radians(np.arange(-36, 93, 4))  # Below level.
 _STEEP = np.radians(60)
 _SUNK = 0.4
 _LONGEST_NECK = 0.08  # From the shoulder joints to its narrowest place.
+_HIP_RISE = 0.015  # The legs have become the trunk only some way above the crotch, so this is little.
+_HIP_OVER_GAP = 0.05  # Where the gap between the legs can be seen.
+_LOWEST_SHOULDERS = 0.6  # Those of a bust are lower.
 _WIDEST = 1.2  # How far out a hand can be.
 _JOINED = 0.8  # The middle is this share of the thickest part of a row, or more, where the legs have become the trunk.
 _LEAST_TRUNK, _LEAST_LEG, _LEAST_ARM = 0.1, 0.06, 0.08  # Lengths.
@@ -59,12 +62,12 @@ def sketch_of(volume: Volume, seen: Sketch) -> Sketch:
 
     shoulders = np.mean([arm[0] for arm in arms.values()], 0) if arms else np.array([0, 0.75])
     reach = max((np.linalg.norm(np.diff(arm, axis=0), axis=1).sum() for arm in arms.values()), default=1)
-    is_tall = not has_hidden_arms and shoulders[1] > _LEAST_STATURE * reach
+    is_tall = not has_hidden_arms and shoulders[1] > max(_LEAST_STATURE * reach, _LOWEST_SHOULDERS)
     legs = {side: _leg(volume, line, shoulders[1]) for side, line in lines.items() if line is not None}
     has_gap = volume.thickness(0, crotch / 2) == 0
     if seen.arms and (crotch < _LEAST_HUMAN_LEG or not (is_tall or has_gap)):  # A long skirt, or the rim of a bust.
         legs = {}
-    if is_tall and (seen.arms or (not legs and crotch < _LEAST_LEG and clarity > 2 * _LEAST_ARM)):
+    if is_tall and (seen.arms or (not legs and crotch < 0.5 and clarity > 2 * _LEAST_ARM)):
         usual = {side: _usual_leg(shoulders, sign) for side, sign in SIGNS.items()}
         known = [each for each in (seen.legs, legs, usual) if len(each) == 2]
         height = np.mean([leg[0, 1] for each in known for leg in each.values()])
@@ -111,16 +114,20 @@ def _leg_line(volume: Volume, sign: int, crotch: float) -> Array | None:
     flesh = volume.thickness(xs[:, None, None] * (1 - shares) + xs[:, None] * shares, crotch * (1 - shares))
     totals = np.sqrt(flesh).mean(-1) ** 2
     top, bottom = np.unravel_index(totals.argmax(), totals.shape)
-    return np.array([[xs[top], crotch], [xs[bottom], 0]]) if totals.max() > _THINNEST_LIMB else None
+    # With no gap to see through, something thin is the wall of a hollow robe or bust.
+    thinnest = _THINNEST_LIMB * (2 if volume.thickness(0, crotch / 2) else 1)
+    return np.array([[xs[top], crotch], [xs[bottom], 0]]) if np.median(flesh[top, bottom]) > thinnest else None
 
 
 def _leg(volume: Volume, line: Array, shoulders: float) -> Array:
     crotch = line[0, 1]
-    radius = float(volume.thickness(*(0.8 * line[0] + 0.2 * line[1])))
     # The thicker the trunk is for its height, the shorter are the legs. That holds the hips up under a skirt.
     stoutness = float(np.median(volume.thickness(0, np.linspace(crotch, shoulders, 9)))) / shoulders
     usual = shoulders * np.interp(stoutness, (0.08, 0.3), (_MOST_HIP_SHARE - 0.06, 0.36))
-    hip = np.array([line[0, 0], min(max(crotch + min(0.6 * radius, 0.035), usual), 0.75 * shoulders)])
+    below = crotch - np.linspace(0, 0.07, 15)
+    gap = below[volume.thickness(0, below) == 0].max(initial=0) or crotch
+    lowest = min(crotch + _HIP_RISE, gap + _HIP_OVER_GAP)
+    hip = np.array([line[0, 0], min(max(lowest, usual), 0.75 * shoulders)])
     ankle = line[1] + (line[0] - line[1]) * min(0.05 / crotch, 0.4)
     return np.array([hip, (hip + ankle) / 2, ankle])
 
