@@ -9,7 +9,6 @@ import argparse
 import pickle
 import subprocess
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,6 @@ from ..engine.mediapipe.draft import Landmarks
 from ..jobs.capture import loaded_networks, parts
 from ..jobs.capture.hand_tracking import HandTracker
 
-# MediaPipe's crop of the body is smoothed through a clip and this one is not, so their wrists differ there.
-_SAME_WRISTS = "hands at MediaPipe's wrists"
 _PEER = """
 import pickle, sys
 import numpy as np
@@ -46,7 +43,6 @@ for image in images:
     whole = seen["holistic"]
     points = {
         "hands at wrists": pixels([whole.left_hand_landmarks, whole.right_hand_landmarks], image),
-        "body": pixels([whole.pose_landmarks], image),
         "face at head": pixels([whole.face_landmarks], image),
         "hands alone": pixels(seen["hands"].multi_hand_landmarks, image),
         "face alone": pixels(seen["faces"].multi_face_landmarks, image),
@@ -73,24 +69,17 @@ def main() -> None:
     asked = pickle.dumps(([picture.pixels for picture in pictures], arguments.video))
     peer = subprocess.run([arguments.peer, "-c", _PEER], input=asked, capture_output=True, check=True)
     errors, overlaps = defaultdict[str, list[float]](list), []
-    counts, trackers = defaultdict[str, Any](lambda: np.zeros(2, int)), defaultdict[str, HandTracker](HandTracker)
+    counts, tracker = defaultdict[str, Any](lambda: np.zeros(2, int)), HandTracker()
     last, person = dict[str, list[Any]](), None
-
-    def hands(name: str, picture: Picture, body: Landmarks) -> list[Any]:
-        found = dict(trackers[name].look(picture, body)) if arguments.video else parts.hands(picture, body)
-        return [*found.values()]
 
     for picture, (expected, mask) in zip(pictures, pickle.loads(peer.stdout), strict=True):
         found: dict[str, list[Any]] = {
             "hands alone": parts.all_hands(picture, last.get("hands alone", ())),
             "face alone": parts.all_faces(picture, last.get("face alone", ())),
         }
-        bodies = expected.pop("body")
-        expected[_SAME_WRISTS] = expected["hands at wrists"]
         if person := _person(picture, person if arguments.video else None):
-            for body in bodies:
-                found[_SAME_WRISTS] = hands(_SAME_WRISTS, picture, replace(person, pixels=body))
-            found["hands at wrists"] = hands("hands at wrists", picture, person)
+            hands = dict(tracker.look(picture, person)) if arguments.video else parts.hands(picture, person)
+            found["hands at wrists"] = [*hands.values()]
             found["face at head"] = [*filter(None, [parts.face(picture, person, *last.get("face at head", ()))])]
             if mask is not None:
                 ours = parts.outline(picture, person) > 0.5

@@ -51,7 +51,7 @@ def library() -> ctypes.CDLL:
         raise NativeUnavailableError("none was built for this installation") from error
     except OSError as error:
         raise NativeUnavailableError(error) from error
-    if loaded.km_interface_version() != _INTERFACE_VERSION:
+    if loaded.km_interface_version() != _INTERFACE_VERSION or not all(hasattr(loaded, name) for name in _FUNCTIONS):
         raise NativeUnavailableError("it belongs to another version of Kinemime; restart Blender")
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(loaded, name)

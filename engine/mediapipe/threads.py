@@ -2,19 +2,18 @@
 
 import math
 import threading
-from functools import cache
 
 from ..devices import Compute
 
 _MOST = 4  # The layers are too small for more.
-_compute = Compute()
+_allowed: int | None = None
 _this_thread = threading.local()
 
 
 def use(compute: Compute) -> None:
     """From now on, in the whole process."""
-    global _compute
-    _compute = compute
+    global _allowed
+    _allowed = compute.native_threads()
 
 
 def share_cores() -> None:
@@ -24,9 +23,6 @@ def share_cores() -> None:
 
 def for_network() -> int:
     """0 means numpy."""
-    return min(math.ceil(_allowed(_compute) / getattr(_this_thread, "sharers", 1)), _MOST)
-
-
-@cache
-def _allowed(compute: Compute) -> int:
-    return compute.native_threads()
+    if _allowed is None:
+        use(Compute())
+    return min(math.ceil((_allowed or 0) / getattr(_this_thread, "sharers", 1)), _MOST)

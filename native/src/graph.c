@@ -6,7 +6,7 @@
 #include "memory.h"
 #include "team.h"
 
-#define INTERFACE_VERSION 3 /* Raise it, here and in engine/cpu/native.py, with any change to a km_ function. */
+#define INTERFACE_VERSION 3 /* Raise it, here and in engine/cpu/native.py, when a km_ function's arguments change. */
 
 KM_API int km_interface_version(void) { return INTERFACE_VERSION; }
 
