@@ -6,7 +6,7 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Operator
 
 from ..errors import KinemimeError
-from ..options import CONVERT
+from ..options import CONVERT, STAGING
 from ..scene.properties.from_options import with_options
 from ..scene.properties.settings import ROOT_MOTION_ITEMS
 from ..scene.rigs import selection
@@ -137,6 +137,19 @@ class KINEMIME_OT_shape_hands(_Edits, Operator):
         shape = chosen(options.shape_action, "the action") if options.shape == "action" else options.shape
         span = None if shape == "none" else options.span()
         return {"hands" if options.hand == "both" else f"{options.hand}_hand": shape, "hands_range": span}
+
+
+@with_options(STAGING)
+class KINEMIME_OT_fit_to_scene(_Edits, Operator):
+    """Put the character on the ground and on the seat, in a copy of the action"""
+
+    bl_idname = "kinemime.fit_to_scene"
+    bl_label = "Fit to Scene"
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        ground = options.id_data.kinemime.ground
+        chosen(ground or options.seat, "the ground or a seat")
+        return {"ground": ground, "seat": options.seat, "seat_range": options.span() if options.seat else None}
 
 
 @with_options(CONVERT, "pin_left", "pin_right", "pin_range", "keep_offset")

@@ -100,6 +100,19 @@ class KINEMIME_PT_hands(_UnderPolish, Panel):
         box.operator("kinemime.pin_hand", icon="PINNED")
 
 
+class KINEMIME_PT_ground_and_seat(_UnderPolish, Panel):
+    bl_label = "Ground and Seat"
+    bl_description = "Fit the action to what the character walks on and sits on"
+
+    def draw(self, context: Context) -> None:
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        layout.prop(context.scene.kinemime, "ground")
+        layout.prop(options, "seat")
+        if options.seat:
+            _range(layout, context)
+        layout.operator("kinemime.fit_to_scene", icon="SNAP_FACE")
+
+
 class KINEMIME_PT_stance(_UnderPolish, Panel):
     bl_label = "Stance"
     bl_description = "Begin and end in a pose that several takes share"

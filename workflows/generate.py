@@ -27,10 +27,7 @@ class Generate(Workflow[list[Clip]]):
         cues, request = self.to.cues(self.request), self.request
         if (seats := [cue for cue in cues if cue.kind == "seat"]) and not (request.parts or request.edits.mirror):
             ground = next((cue.target for cue in cues if cue.kind == "ground"), "")
-            constraints = sitting.steered(Generation(request), seats, partial(self.to.survey, ground=ground))
-            self.request = replace(
-                request, constraints=constraints, above_floor=request.above_floor or not request.constraints
-            )
+            self.request = sitting.steered(request, seats, partial(self.to.survey, ground=ground))
 
     @cached_property
     def generation(self) -> Generation:

@@ -76,7 +76,8 @@ class StagedFoot:
 
     def _fall(self, rows: slice) -> Footfall:
         flatness = self.turn[rows, 1, 1] + self.contacts[rows].all(1)
-        return Footfall(rows, rows.start + int(flatness.argmax()), float(np.median(self.lowest[rows])))
+        flattest = rows.start + int(flatness.argmax())
+        return Footfall(rows, flattest, float(self.lowest[flattest]))
 
     @property
     def planted(self) -> Array:
@@ -92,11 +93,10 @@ class StagedFoot:
         heights = np.maximum(points[1:, :, 1], points[:-1, :, 1]) / (_GRIP * self._shot.figure.leg_length)
         weights = np.exp(heights.min(1, keepdims=True) - heights)[..., None]  # What is lowest grips.
         steps = (np.diff(points, axis=0) * weights).sum(1) / weights.sum(1)
-        slide = np.cumsum([np.zeros(3), *steps], axis=0) * LEVEL
+        slide = np.cumsum([np.zeros(3), *steps], axis=0)
         slide -= slide[fall.flattest - fall.rows.start]
-        return self.ankle[fall.rows] - slide * (
-            np.ptp(slide, axis=0).max() < _MOST_SLIDE * self._shot.figure.leg_length
-        )
+        glides = np.ptp(slide * LEVEL, axis=0).max() > _MOST_SLIDE * self._shot.figure.leg_length
+        return self.ankle[fall.rows] - slide * (UP if glides else 1)
 
     def carried(self, changes: Array, known: Array) -> Array:
         """Fill in `changes` [frames, n] between the `known` frames, as the foot gets from one place to the next."""

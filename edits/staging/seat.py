@@ -262,7 +262,7 @@ class _Sitter:
             )
 
     def _rest_arms(self, pose: Pose) -> None:
-        """Hands and forearms lie on the seat and on its arms, and not in them."""
+        """Hands and forearms lie on the seat and on its arms, and stay before its back."""
         for side in self._figure.sides_with("upper_arm", "forearm", "hand"):
             fingers = [role for role in self._figure.bones if role.startswith(side) and role.count(".") == 2]
             arm = self._part(f"{side}.forearm", f"{side}.hand", f"{side}.palm", *fingers)
@@ -272,5 +272,8 @@ class _Sitter:
                     points[..., 2] > -self._shape.depth + 0.05 * self._leg
                 )
                 lift = cover(depths.max(1).clip(0, 0.3 * self._leg) * self._shares, 2 * _EASE * self._fps)
+                behind = (self._shape.backs(points) - points[..., 2]) * (points[..., 1] > 0) * self._shape.has_back
+                push = cover(behind.max(1).clip(0, 0.2 * self._leg) * self._shares, 2 * _EASE * self._fps)
+                push = np.outer(push, self._shape.axes[:, 2])
                 wrist = fitting.tip(pose, self._figure, f"{side}.hand")
-                fitting.reach_all(pose, self._figure, {f"{side}.hand": wrist + lift[:, None] * UP})
+                fitting.reach_all(pose, self._figure, {f"{side}.hand": wrist + np.outer(lift, UP) + push})

@@ -1,6 +1,5 @@
 """Steers a generation to a seat with a path, a turn and key poses. Staging finishes the sit on the rig."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,17 +7,14 @@ from typing import Any
 import numpy as np
 
 from ...edits.cues import Cue
-from ...motion.cleanup import hinges
-from ...motion.cleanup.feet import FEET, at_rest
-from ...motion.cleanup.limbs import limb
-from ...motion.clip import Clip, with_rotations
-from ...motion.constraints import LIMBS, Constraint, KeyPoses, RootPath, Target, along
-from ...motion.rotations import Array, about
-from ...motion.skeleton import Skeleton
-from ...motion.splicing import UP, headings, part, shifted, turned, wrapped
+from ...motion.cleanup.feet import FEET
+from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along
+from ...motion.rotations import Array
+from ...motion.splicing import headings, part, wrapped
 from ...motion.warp import blurred, smoothstep
 from ...retarget import transfer
-from . import Generation
+from . import Generation, sitting_poses, sitting_prompts
+from .request import Request
 
 # From a seat's name and a start (x, z), in legs. It answers with the fields of `SeatRoute`.
 Survey = Callable[[str, list[float]], dict[str, Any]]
@@ -26,13 +22,7 @@ Survey = Callable[[str, list[float]], dict[str, Any]]
 _PACE, _FASTEST = 1.15, 2.2  # Legs a second.
 _TURNING, _LOWERING, _SETTLED = 1.1, 1.3, 0.5  # s: for a half turn, from standing to sitting, and the least stay.
 _SETTING_OFF, _KEY_EVERY = 0.4, 0.25  # s
-_FEET_AHEAD, _OVER_SEAT = 0.42, 0.12  # Legs, of the hip joints.
-_LEAN = 0.55  # Radians, half way down to an ordinary seat.
-_FAMILIAR = (0.3, 0.65)  # The heights, in legs, of the seats that models know. The rig makes up the rest.
-_SITS = re.compile(r"\b(sit|sits|sitting|sat|seated|seat)\b", re.IGNORECASE)
-_RISES = re.compile(
-    r"\b((stand|get)(s|t?ing)? (back )?up|stood|got up|rises?|rising|leaves?|(walk|run)s? (away|off))\b", re.IGNORECASE
-)
+_EARLY, _LATE = 0.1, 0.3  # s by which the walk ends before a prompt to sit, and the rise begins after one to get up.
 
 
 @dataclass(frozen=True)
@@ -54,16 +44,64 @@ class _Place:
     heading: float
 
 
-def steered(generation: Generation, cues: Sequence[Cue], survey: Survey) -> list[Constraint]:
-    """The generation's constraints, with more for each seat. The cues count the request's frames."""
+def steered(request: Request, cues: Sequence[Cue], survey: Survey) -> Request:
+    """With constraints for each seat, and prompts that leave time to get there. The cues count the request's frames."""
+    answers: dict[tuple[str, bytes], SeatRoute] = {}
+
+    def route(name: str, start: Array) -> SeatRoute:
+        if (key := (name, start.tobytes())) not in answers:  # Each may take a second Blender.
+            found = survey(name, start.tolist())
+            answers[key] = SeatRoute(
+                np.array(found["way"]), np.array(found["efforts"]), found["heading"], found["height"]
+            )
+        return answers[key]
+
+    generation = Generation(request)
+    if len(cues) == 1 and request.embedding is None and request.noise is None and not request.redo:
+        generation = Generation(_with_time_to_walk(generation, cues[0], route))
+    constraints = _constraints(generation, cues, route)
+    return replace(
+        generation.request, constraints=constraints, above_floor=request.above_floor or not request.constraints
+    )
+
+
+def _with_time_to_walk(generation: Generation, cue: Cue, routes: Callable[[str, Array], SeatRoute]) -> Request:
+    """A prompt to sit down that comes too soon would have the character crouch along its way."""
+    request, beats, model, (first, last, fps) = generation.request, generation.beats, generation.model, generation.made
+    (sits, rises), sitting = _timing(generation, cue), sitting_prompts.sitting_beat(beats)
+    start = _latest(generation, generation.constraints, cue, sits, rises)
+    route, walks = (
+        routes(cue.target, start.point),
+        sitting_prompts.WALKS.search(beats[-1 if sitting is None else 0].prompt),
+    )
+    says_both = sitting == 0 and walks and not model.one_action_at_a_time
+    if sits == first or says_both or (sitting is None and not walks) or (request.after and _is_seated(route)):
+        return request
+    lengths, rate = [beat.frames for beat in beats], model.fps / fps
+    begins = cue.span[0] - _LOWERING * fps if cue.span else start.frame + fps * _seconds_for(route)
+    begins, before = round((begins - first + _EARLY * fps) * rate), sum(lengths[:sitting])
+    begins = begins if cue.span or sitting is None else max(begins, before)
+    total, least = sum(lengths), round(model.fps * (_SETTLED + _LOWERING * (1 + (rises is not None))))
+    if request.seconds is None and request.frames is None and not cue.span:
+        total = max(total, begins + max(total - before, least))
+    rising = (
+        round((cue.span[1] - first - _LATE * fps) * rate) if cue.span and cue.span[0] < cue.span[1] < last else None
+    )
+    begins = min(begins, total - least * (not cue.span))
+    is_same = sitting and begins == before and rising is None
+    return request if is_same else sitting_prompts.retimed(request, beats, begins, rising, total, model.max_frames)
+
+
+def _constraints(
+    generation: Generation, cues: Sequence[Cue], routes: Callable[[str, Array], SeatRoute]
+) -> list[Constraint]:
     constraints, (first, last, fps) = list(generation.constraints), generation.made
     size, lowering = transfer.leg_length(generation.model.skeleton), round(_LOWERING * fps)
     cues = sorted(cues, key=lambda cue: cue.span or (0, 0))
     for cue, following in zip(cues, [*cues[1:], None], strict=True):
         sits, rises = _timing(generation, cue)
-        start = _latest(generation, constraints, last if sits is None else sits, size)
-        found = survey(cue.target, start.point.tolist())
-        route = SeatRoute(np.array(found["way"]), np.array(found["efforts"]), found["heading"], found["height"])
+        start = _latest(generation, constraints, cue, sits, rises)
+        route = routes(cue.target, start.point)
         if start.frame == first and _is_seated(route) and generation.request.after:
             sits = first
         elif sits is None or (sits > first and not cue.span):
@@ -89,26 +127,24 @@ def _timing(generation: Generation, cue: Cue) -> tuple[int | None, int | None]:
     """The frames on which it is to be seated, and to begin to rise, as far as the cue or else the prompts say."""
     (first, last, fps), beats = generation.made, generation.beats
     starts = first + np.cumsum([0, *(beat.frames for beat in beats)]) * fps / generation.model.fps
-    sits, rises = (first if generation.request.loop else None), None
-    sitting = next((number for number, beat in enumerate(beats) if _SITS.search(beat.prompt)), None)
-    for number, beat in list(enumerate(beats))[::-1]:
-        said, sat = _RISES.search(beat.prompt), _SITS.search(beat.prompt)
-        if said and (sitting is None or number > sitting):
-            rises = round(starts[number] + 0.3 * fps)
-        elif said and sat and number == sitting and (said.start() > sat.start() or sat[0].lower() != "sits"):
-            rises = round(starts[number + 1] - (_LOWERING + 0.4) * fps)
-    if sitting is None and rises is not None and rises < starts[1]:
+    sitting, rising = sitting_prompts.sitting_beat(beats), sitting_prompts.rising_beat(beats)
+    sits = round(starts[sitting] + (_LOWERING - _EARLY) * fps) if sitting else None
+    rises = None if rising is None else round(starts[rising] + _LATE * fps)
+    if generation.request.loop or sitting_prompts.starts_seated(beats):
         sits = first
-    elif sitting:
-        sits = round(starts[sitting] + (_LOWERING - 0.1) * fps)  # The beat before must see where the walk ends.
+    elif rising is not None and rising == sitting:
+        rises = round(starts[rising + 1] - (_LOWERING + _LATE) * fps)
     if cue.span:
         sits, rises = cue.span[0], cue.span[1] if cue.span[1] > cue.span[0] else rises
     return (None if sits is None else int(np.clip(sits, first, last))), rises
 
 
-def _latest(generation: Generation, constraints: list[Constraint], before: int, size: float) -> _Place:
-    """The last place that is settled before this frame."""
-    point, heading = generation.opening
+def _latest(
+    generation: Generation, constraints: list[Constraint], cue: Cue, sits: int | None, rises: int | None
+) -> _Place:
+    """The last place that is settled before the sit."""
+    before = sits if cue.span and sits is not None else rises or generation.made[1]
+    (point, heading), size = generation.opening, transfer.leg_length(generation.model.skeleton)
     found = _Place(generation.made[0], point / size, heading)
     for each in (each for each in constraints if not isinstance(each, Target)):
         rows = np.flatnonzero((each.frames >= found.frame) & (each.frames < before))
@@ -125,7 +161,7 @@ def _latest(generation: Generation, constraints: list[Constraint], before: int, 
 
 def _is_seated(route: SeatRoute) -> bool:
     """Whether the clip that is continued ends on the seat."""
-    behind = _FEET_AHEAD * np.array([np.sin(route.heading), np.cos(route.heading)])
+    behind = sitting_poses.FEET_AHEAD * np.array([np.sin(route.heading), np.cos(route.heading)])
     return bool(np.linalg.norm(route.way[0] - route.way[-1] + behind) < 0.3)
 
 
@@ -166,29 +202,9 @@ def _keys(generation: Generation, route: SeatRoute, sits: int, rises: int, since
         ([sits - 2 * half, rises + 2 * half], 0, None),
     ):
         if frames := [int(frame) for frame in frames if (since < frame or frame == sits) and frame <= last]:
-            poses = part(_posed(generation.model.skeleton, route, share), np.zeros(len(frames), int))
+            poses = part(
+                sitting_poses.posed(generation.model.skeleton, route.way[-1], route.heading, route.height, share),
+                np.zeros(len(frames), int),
+            )
             keys.append(KeyPoses(np.array(frames), poses, poses.root_positions[:, ::2], parts))
     return keys
-
-
-def _posed(skeleton: Skeleton, route: SeatRoute, share: float) -> Clip:
-    """A body before the seat, this share of the way down to it, with its hands beside or over its thighs."""
-    rest, size, legs = at_rest(skeleton), transfer.leg_length(skeleton), [limb(skeleton, name) for name in FEET]
-    drop = rest.positions[0, legs[0].top, 1] - (np.clip(route.height, *_FAMILIAR) + _OVER_SEAT) * size
-    lean = _LEAN * np.sin(np.pi * share) * np.interp(route.height, [0.55, 0.9], [1, 0.3])
-    pose = shifted(rest, [0, -share * drop - 0.01 * size * (1 - share), -(share**0.6) * _FEET_AHEAD * size])
-    pose = with_rotations(pose, 0, about([1, 0, 0], lean))
-    for leg in legs * 2:
-        pose = leg.reach(pose, rest.positions[:, leg.end], rest.world_rotations[:, leg.end])
-    for leg, arm, side in zip(legs, (limb(skeleton, name) for name in LIMBS[:2]), (1, -1), strict=True):
-        beside = np.array([0.13 * side, -0.12, 0.06]) + min(2 * share, 1) * np.array([-0.07 * side, 0.27, -0.02])
-        lap = (
-            pose.positions[:, leg.top]
-            + size * beside
-            + min(2 * share, 1) * (pose.positions[:, leg.middle] - pose.positions[:, leg.top]) / 2
-        )
-        down = with_rotations(pose, arm.top, about([0, 0, 1], -1.35 * side) if skeleton.name != "g1" else np.eye(3))
-        pose = with_rotations(arm.reach(down, lap, down.world_rotations[:, arm.end]), arm.end, np.eye(3))
-    pose = hinges.limited(pose)
-    root = pose.root_positions @ about(UP, route.heading).T + size * np.insert(route.way[-1], 1, 0)
-    return replace(turned(pose, route.heading), root_positions=root)

@@ -69,6 +69,8 @@ class KINEMIME_PG_editing(PropertyGroup):
     target_object: PointerProperty(name="Object", description="The object that the hand follows", type=Object)
     keep_offset: fields.switch("Keep Offset", "Ride on the object as on the first frame, rather than go to its origin")
 
+    seat: PointerProperty(name="Seat", description="What the action's sit is fitted to", type=Object)
+
     use_stance: fields.switch("Stance", "New takes begin and end at rest in this stance")
     stance: PointerProperty(name="Action", description="The action that the stance is taken from", type=Action)
     stance_frame: fields.integer("Frame", "The frame of that action which shows the stance", default=1)
