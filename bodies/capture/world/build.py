@@ -20,7 +20,7 @@ _BALL = 0.02  # The usual height of a toe joint, in metres.
 # For each joint of a side: how far its skin is, in metres, and its share of the body's weight.
 _PARTS = {"shoulder": (0.07, 0.17), "elbow": (0.04, 0.025), "wrist": (0.03, 0.015), "hip": (0.09, 0.19)}
 _PARTS |= {"knee": (0.05, 0.065), "ankle": (0.0, 0.035)}
-_PLANTED, _SURELY = 0.3, 0.6  # A contact lasts while its chance is above the first, if it ever reaches the second.
+_PLANTED, _SURELY = 0.4, 0.7  # A contact lasts while its chance is above the first, if it ever reaches the second.
 _SHORTEST_STEP = 0.1  # Seconds in the air.
 
 

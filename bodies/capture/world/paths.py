@@ -7,15 +7,17 @@ Errors are given for a whole second's rows together, so that the frame rate does
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ....motion.rotations import Array, unit
 from ....motion.splicing import UP
-from ....motion.warp import runs
+from ....motion.warp import blurred, runs
+from ..landmarks import ramp
 from .equations import Equations
 from .features import looking
+from .observations import Filming
 from .reading import REACH, Reading
 
 _ACROSS, _ALONG = 0.003, 0.025  # Of the line of sight: in metres, and as a share of its length.
@@ -23,8 +25,9 @@ _VELOCITY, _PLANTED = 0.25, 0.02  # As a share of the network's own doubt, and i
 _SUPPORT, _SLOPE = 0.003, 0.02  # Metres from the ground, and m/s of the ground's own level.
 _FALLING, _SWAYING, _GRAVITY = 0.6, 0.25, 9.81  # m/s^2: the errors of a body in the air and of a moving camera.
 _TILT, _LENS, _SIZE = 0.05, 0.15, 0.07  # Radians, and shares.
+_SLIP, _GLIDING = 0.25, 0.25  # m/s that are more than the noise of planted feet, and the seconds that show them.
 _STEP, _STEPPING = 0.08, 0.35  # The least change of level in metres, and the seconds before and after that show it.
-_SIZES = 0.6, 1.4  # Somebody who would need another size than these to stand on the floor is on another level.
+SIZES = 0.6, 1.4  # Somebody who would need another size than these to stand on the floor is on another level.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +52,27 @@ class Paths:
     sizes: Array  # [people]: and each person. The first stays as they are.
 
 
-def find(
-    people: Sequence[Traveller],
-    axes: Array,
-    rate: float,
-    *,
-    stays: bool,
-    before: Paths | None = None,
-    free: Sequence[str] = (),
-) -> Paths:
+def gliding(person: Traveller, rate: float) -> Traveller:
+    """For a camera that stays. Feet that cross its picture are not planted, as on skates, whatever the pose says."""
+    if len(person.sight) < 2:
+        return person
+    reading, towards = person.reading, unit(person.sight)[:, None]
+    places = np.concatenate([person.feet, np.zeros_like(towards)], 1) + person.sight[:, None]
+    speeds = np.gradient(places, axis=0) * rate
+    speeds[:, -1] -= person.size * reading.velocity
+    speeds -= towards * (speeds * towards).sum(-1, keepdims=True)
+    shares = np.column_stack([reading.contacts**2, np.ones(len(speeds))]) * (reading.unseen == 0)[:, None]
+    sums = blurred((shares[..., None] * speeds).reshape(len(speeds), -1), _GLIDING * rate).reshape(speeds.shape)
+    slips = np.linalg.norm(sums, axis=-1) / (blurred(shares, _GLIDING * rate) + 0.05)
+    doubts = np.column_stack([reading.doubts[:, :2], reading.doubts[:, 2] + 5 * (slips[:, -1] - _SLIP).clip(min=0)])
+    contacts = reading.contacts * ramp(slips[:, :-1], 2 * _SLIP, _SLIP)
+    return replace(person, reading=replace(reading, contacts=contacts, doubts=doubts))
+
+
+def find(people: Sequence[Traveller], filming: Filming, before: Paths | None = None, free: Sequence[str] = ()) -> Paths:
     """`free` may name "tilt", "lens" and "sizes". Given the paths `before`, the ground is made of flat levels."""
-    equations, rows = Equations(), len(axes)
+    equations, axes, rate, stays = Equations(), filming.turns, filming.rate, filming.stays
+    rows = len(axes)
     once, each_row, root = np.zeros(rows, int), np.arange(rows), np.sqrt(rate)
     camera = equations.unknowns(once if stays else each_row, 3)
     tilt, lens = equations.unknowns(once, 3), equations.unknowns(once, 1)
@@ -140,7 +153,7 @@ def _level_groups(people: Sequence[Traveller], before: Paths, rate: float) -> Ar
         for run, height in zip(flats, heights, strict=True):
             eye = float(np.median(before.camera[run, 1]))
             floor = height if floor is None else floor
-            is_resized = number > 0 and _SIZES[0] * (eye - heights[0]) < eye - floor < _SIZES[1] * (eye - heights[0])
+            is_resized = number > 0 and SIZES[0] * (eye - heights[0]) < eye - floor < SIZES[1] * (eye - heights[0])
             is_floor = abs(height - (heights[0] if is_resized else floor)) < _STEP
             groups[number, run] = 0 if is_floor else groups[number, run.start]
     return np.unique(groups, return_inverse=True)[1].reshape(levels.shape)

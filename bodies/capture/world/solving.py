@@ -6,21 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....motion.clip import Clip, with_fingers, with_rotations
-from ....motion.rotations import Array, from_rotation_vectors, rotate
+from ....motion.rotations import Array, rotate
 from ....motion.skeleton import Skeleton
 from ....motion.splicing import LEVEL, UP, shifted
 from ..landmarks import ramp
-from ..picture import LENSES, focal_in_pixels
 from . import paths
 from .build import Build
+from .calibrating import calibrated
 from .features import MARKS
-from .levelling import levelling, turned, upright, with_lens
+from .levelling import upright
 from .observations import Filming, Observations, Subject
-from .reading import Network, Reading, read
+from .reading import Network, Reading
 from .refining import SOMA, Poses, refined
 from .steadying import steadied
-
-_WALKING, _FOLLOWING = 0.7, 0.6  # Metres in two seconds, and the share of them by which a camera shows that it travels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Solved:
 def solve(network: Network, subjects: Sequence[Subject], filming: Filming, level: bool = True) -> Solved:
     """Without `level`, the camera is taken to be level in its first row."""
     given_focal = filming.focal
-    filming, readings = _calibrated(network, subjects, filming, level)
+    filming, readings = calibrated(network, [subject.seen for subject in subjects], filming, level)
     if level:
         readings = [upright(reading) for reading in readings]
     builds, rate = [Build(each.skeleton, each.stands) for each in subjects], filming.rate
@@ -49,74 +47,28 @@ def solve(network: Network, subjects: Sequence[Subject], filming: Filming, level
         for subject, reading in zip(subjects, readings, strict=True)
     ]
 
-    scales = [1.0] * len(subjects)
-    people = [build.traveller(clip, reading) for build, clip, reading in zip(builds, clips, readings, strict=True)]
-    found = paths.find(people, filming.turns, rate, stays=filming.stays)
+    def travellers() -> list[paths.Traveller]:
+        people = [build.traveller(clip, reading) for build, clip, reading in zip(builds, clips, readings, strict=True)]
+        return [paths.gliding(person, rate) for person in people] if filming.stays else people
+
+    people, scales = travellers(), [1.0] * len(subjects)
+    found = paths.find(people, filming)
     if len(subjects) > 1:
-        scales = paths.find(
-            people, filming.turns, rate, stays=filming.stays, before=found, free=["sizes"]
-        ).sizes.tolist()
+        scales = paths.find(people, filming, found, free=["sizes"]).sizes.clip(*paths.SIZES).tolist()
         builds = [build.scaled(scale) for build, scale in zip(builds, scales, strict=True)]
         clips = [
             replace(clip, skeleton=build.skeleton, root_positions=scale * clip.root_positions)
             for clip, build, scale in zip(clips, builds, scales, strict=True)
         ]
-        people = [build.traveller(clip, reading) for build, clip, reading in zip(builds, clips, readings, strict=True)]
-    found = paths.find(people, filming.turns, rate, stays=filming.stays, before=found)
+        people = travellers()
+    found = paths.find(people, filming, found)
 
     origin = found.hips[0, 0] * LEVEL + _lowest_ground(found, readings) * UP
     results = []
-    for build, clip, reading, hips in zip(builds, clips, readings, found.hips, strict=True):
-        results.append(build.locked(shifted(clip, hips - origin - build.hips(clip)), reading.contacts))
+    for build, clip, person, hips in zip(builds, clips, people, found.hips, strict=True):
+        results.append(build.locked(shifted(clip, hips - origin - build.hips(clip)), person.reading.contacts))
     doubts = [_doubt(reading, each.seen, filming) for reading, each in zip(readings, subjects, strict=True)]
     return Solved(results, filming.turns, found.camera - origin, filming.focal, doubts, scales)
-
-
-def _calibrated(
-    network: Network, subjects: Sequence[Subject], filming: Filming, level: bool
-) -> tuple[Filming, list[Reading]]:
-    """The filming with its best lens and with Y up, and the readings in that world."""
-
-    def read_all(filming: Filming) -> tuple[Filming, list[Reading]]:
-        readings = [read(network, subject.seen, filming) for subject in subjects]
-        return in_world(filming, readings, levelling(readings, filming, level))
-
-    def in_world(filming: Filming, readings: list[Reading], turns: Array) -> tuple[Filming, list[Reading]]:
-        return replace(filming, turns=turns @ filming.turns), [turned(reading, turns) for reading in readings]
-
-    def travellers(readings: list[Reading]) -> list[paths.Traveller]:
-        return [Build(SOMA).traveller(Poses.of(each, SOMA).clip(filming.rate), each) for each in readings]
-
-    def refocused(filming: Filming, factor: float) -> tuple[Filming, list[Reading]]:
-        least, most = (focal_in_pixels(millimetres, filming.size) / filming.focal for millimetres in LENSES)
-        return read_all(with_lens(filming, float(np.clip(factor, least, most))))
-
-    filming, readings = read_all(filming)
-    if filming.stays and _is_followed(travellers(readings), filming):
-        filming, readings = read_all(replace(filming, stays=False))
-    if not filming.knows_lens:
-        filming, readings = refocused(filming, float(np.median([reading.lens for reading in readings])))
-    if not (filming.stays and level):
-        return filming, readings
-
-    def improved(readings: list[Reading], free: list[str]) -> paths.Paths:
-        people = travellers(readings)
-        before = paths.find(people, filming.turns, filming.rate, stays=True, free=free)
-        return paths.find(people, filming.turns, filming.rate, stays=True, before=before, free=[*free, "sizes"])
-
-    if not filming.knows_lens:
-        filming, readings = refocused(filming, improved(readings, ["tilt", "lens"]).lens)
-    tilt = from_rotation_vectors(improved(readings, ["tilt"]).tilt)
-    return in_world(filming, readings, np.broadcast_to(tilt, filming.turns.shape))
-
-
-def _is_followed(people: list[paths.Traveller], filming: Filming) -> bool:
-    """Whether the camera goes along with people who walk, as over a background too plain to show it."""
-    found, span = paths.find(people, filming.turns, filming.rate, stays=False), round(2 * filming.rate)
-    span = max(min(span, len(filming.turns) - 1), 1)
-    walked, moved = found.hips[:, span:] - found.hips[:, :-span], found.camera[span:] - found.camera[:-span]
-    walks = np.linalg.norm(walked, axis=-1) > _WALKING
-    return bool((walked * moved)[walks].sum() > _FOLLOWING * (walked**2)[walks].sum())
 
 
 def _on(skeleton: Skeleton, poses: Poses, rate: float) -> Clip:
