@@ -47,6 +47,7 @@ def chromium(address: str, video: Path) -> Iterator[None]:
 def chromium_when_asked(request: Path, video: Path) -> Iterator[None]:
     """Show the page for as long as the file `request` holds its address. A Blender in a sandbox has no browser."""
     done = threading.Event()
+    request.unlink(missing_ok=True)
 
     def serve() -> None:
         while not done.wait(0.05):

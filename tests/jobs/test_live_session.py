@@ -2,6 +2,8 @@
 
 import http.client
 import io
+import signal
+import sys
 import time
 from urllib.parse import urlsplit
 
@@ -65,6 +67,20 @@ def test_only_the_page_itself_is_answered(address, capfd):
     assert answer(address, "GET", token + "../server.py").status == 404
     assert answer(address, "POST", Origin=own, **{"Content-Length": str(MOST_BYTES + 1)}).status == 413
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_tab_that_closes_before_its_answer_sends_no_signal_that_would_end_blender(address, session):
+    page, parts, signals = FakePage(address), urlsplit(address), []
+    before = signal.signal(signal.SIGPIPE, lambda *_: signals.append(1))
+    connection = http.client.HTTPConnection(parts.netloc)
+    path = f"{parts.path}frame?camera={page.camera}&time=1&age=0"
+    connection.request("POST", path, FRAME, {"Origin": f"http://{parts.netloc}"})
+    connection.close()
+    time.sleep(0.4)
+    signal.signal(signal.SIGPIPE, before)
+
+    assert session.phase == "following" and not signals
 
 
 def test_a_bad_frame_or_length_is_refused_and_costs_the_recording_nothing(page, session):

@@ -7,6 +7,7 @@ own name at 127.0.0.1 cannot do, and come from this page's origin. No picture is
 import hmac
 import json
 import secrets
+import signal
 import socket
 import socketserver
 import sys
@@ -42,6 +43,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_CONNECTIONS = 32
+_NO_SIGPIPE = 0x1022  # macOS's SO_NOSIGPIPE.
 _MOST_AGE = 60.0  # Seconds that the page may have held a frame.
 _MOST_WAIT = 0.1  # Seconds for the preview to take a frame.
 _last_port = 0  # A browser remembers by the port that it may use the camera, and which one.
@@ -73,6 +75,14 @@ class _PageRequest(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     timeout = 10
+
+    def setup(self) -> None:
+        """Unlike Python, Blender dies of the signal that comes from writing to a tab that has closed."""
+        if sys.platform == "darwin":
+            self.request.setsockopt(socket.SOL_SOCKET, _NO_SIGPIPE, 1)
+        elif sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
+        super().setup()
 
     def log_message(self, format: str, *args: Any) -> None:
         """A log would hold the token."""
