@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 from ...motion.rotations import Array, unit
 
 _SEAM = 2e-5  # Of the mesh's size. Vertices that are closer are one.
+_CRACK = 1e-3  # The same for the rims of two parts that were cut from one.
 _TINY = 1e-12
 
 
@@ -21,9 +23,22 @@ class WeldedSurface:
     @classmethod
     def welded(cls, vertices: Array, triangles: Array) -> tuple["WeldedSurface", Array]:
         """Also returns each vertex's point."""
-        cells = cell_numbers(vertices, _SEAM * np.ptp(vertices, axis=0).max())
-        _, first, points = np.unique(cells, return_index=True, return_inverse=True)
-        return cls(vertices[first].astype(np.float32), _with_area(points.astype(np.int32)[triangles])), points
+        size = np.ptp(vertices, axis=0).max()
+        _, first, points = np.unique(cell_numbers(vertices, _SEAM * size), return_index=True, return_inverse=True)
+        split = cls(vertices[first].astype(np.float32), _with_area(points.astype(np.int32)[triangles]))
+        groups = linked_groups(*split._cracks(_CRACK * size), len(first))
+        first = np.unique(groups, return_index=True)[1]
+        return cls(split.points[first], _with_area(groups[split.triangles])), groups[points]
+
+    def _cracks(self, width: float) -> tuple[Array, Array]:
+        """Points on the open rims of loose parts, each with the nearest on another part's rim, if that is so close."""
+        count, (a, b) = len(self.points), self.edges
+        sides, uses = np.unique(np.minimum(a, b).astype(np.int64) * count + np.maximum(a, b), return_counts=True)
+        rim = np.unique(np.divmod(sides[uses == 1], count))
+        near = cKDTree(self.points[rim]).query(self.points[rim], 4, distance_upper_bound=width)[1]
+        near = rim[np.where(near < len(rim), near, near[:, :1])]
+        is_other = self.pieces[near] != self.pieces[rim, None]
+        return rim, near[np.arange(len(rim)), is_other.argmax(1)]
 
     def part(self, mask: Array) -> "WeldedSurface":
         """These points, and the triangles among them."""

@@ -63,7 +63,8 @@ def test_an_arm_that_presses_on_the_body_does_not_pull_it(is_inside_out):
 
 def test_a_skirt_blends_a_button_and_a_pack_are_rigid_and_seams_stay_shut():
     vertices, triangles, joints, _ = bare_human()
-    soup = vertices[triangles.ravel()], np.arange(triangles.size).reshape(-1, 3)
+    is_cut_off = (vertices[triangles, 2].mean(1) > 0.5).repeat(3)  # At the knees, and moved by half a millimetre.
+    soup = vertices[triangles.ravel()] + 5e-4 * is_cut_off[:, None], np.arange(triangles.size).reshape(-1, 3)
     skirt = tube((0, -0.02, 0.7), (0.25, 0.17), 0.45, around=64)
     button, pack = tube((0, -0.125, 1.13), (0.01, 0.01), 0.03), tube((0, 0.2, 1.25), (0.19, 0.08), 0.35)
     body, on_skirt, *props = bound(joints, soup, skirt, button, pack)
