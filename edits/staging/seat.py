@@ -58,8 +58,9 @@ def approach(shot: StagedShot) -> list[Seating]:
         height = float(shape.edge[1] - surface.corners[..., 1].min())
         room = max(seat_shape.heel_room(height, leg), _overhang(shot, feet, height)) - heels
         place = shape.edge + room * shape.axes[:, 2]
-        sits.lead(shot, sit, feet, (place - pelvis) * LEVEL, shape.heading - heading, cue.target)
-        sits.step_clear(shot, sit, shape)
+        if not sit.seated[shot.kept].any():  # A retake of a part of the sit leaves it where it is.
+            sits.lead(shot, sit, feet, (place - pelvis) * LEVEL, shape.heading - heading, cue.target)
+            sits.step_clear(shot, sit, shape)
         seatings.append(Seating(shape, sit))
     return seatings
 

@@ -58,7 +58,7 @@ def found(shot: StagedShot, cue: Cue, feet: list[StagedFoot]) -> Sit | None:
     sits = []
     for run in runs(is_sitting & (pose.turn(figure.bones["hips"])[:, 1, 1] > 0.3)):
         rests = rows[run][(speeds[run] < _STILL) & (pelvis[run, 1] < pelvis[run, 1].min() + 0.06 * leg)]
-        if len(rests) >= min(_BRIEFEST * fps, pose.frames - run.start, run.stop):
+        if len(rests) >= _BRIEFEST * fps or np.isin(rests, (0, pose.frames - 1)).any():
             sits.append(slice(rests[0], rests[-1] + 1))
     slack = _LOWERING * fps * (first == last)
     sits = [each for each in sits if each.start <= last + slack and each.stop > first - slack]

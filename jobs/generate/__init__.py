@@ -100,10 +100,10 @@ class Generation:
         return self._retake.scale if self._retake else 1.0
 
     @property
-    def opening(self) -> tuple[Array, float]:
-        """Where the new frames begin (x, z) at the model's size, and their heading."""
-        seam = self._retake.ends().get(self._retake.first - 1) if self._retake else None
-        return np.array(self._plan.start) if seam is None else seam, self._plan.heading
+    def opening(self) -> tuple[Array, float, Clip | None]:
+        """Where the new frames begin (x, z) at the model's size, their heading, and the kept pose before them."""
+        pose = self._retake.pose_before() if self._retake and self._retake.first else None
+        return pose.root_positions[0, ::2] if pose else np.array(self._plan.start), self._plan.heading, pose
 
     def run(self) -> Job[Clip]:
         request, rows = self.request, [beat.row for beat in self.beats]

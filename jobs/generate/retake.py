@@ -65,6 +65,10 @@ class Retake:
         frames = [frame for frame in (self.first - 1, self.last + 1) if 0 <= frame < self.clip.frames]
         return {frame: self.clip.root_positions[frame, ::2] * self.scale for frame in frames}
 
+    def pose_before(self) -> Clip:
+        """The last kept frame before the new ones, on the model's skeleton and on its flat floor."""
+        return shifted(part(self._moved, np.array([self._window.start + max(self._lead - 1, 0)])), -self._floor)
+
     def plan(
         self,
         beats: Sequence[Beat],

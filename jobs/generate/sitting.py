@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...edits.cues import Cue
 from ...motion.cleanup.feet import FEET
+from ...motion.clip import Clip
 from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along
 from ...motion.rotations import Array
 from ...motion.splicing import headings, part, wrapped
@@ -57,6 +59,8 @@ def steered(request: Request, cues: Sequence[Cue], survey: Survey) -> Request:
         return answers[key]
 
     generation = Generation(request)
+    first, last, _ = generation.made
+    cues = [cue for cue in cues if not cue.span or (cue.span[0] <= last and cue.span[1] >= first)]
     if len(cues) == 1 and request.embedding is None and request.noise is None and not request.redo:
         generation = Generation(_with_time_to_walk(generation, cues[0], route))
     constraints = _constraints(generation, cues, route)
@@ -75,7 +79,7 @@ def _with_time_to_walk(generation: Generation, cue: Cue, routes: Callable[[str, 
         sitting_prompts.WALKS.search(beats[-1 if sitting is None else 0].prompt),
     )
     says_both = sitting == 0 and walks and not model.one_action_at_a_time
-    if sits == first or says_both or (sitting is None and not walks) or (request.after and _is_seated(route)):
+    if sits == first or says_both or (sitting is None and not walks) or (first and _is_seated(route)):
         return request
     lengths, rate = [beat.frames for beat in beats], model.fps / fps
     begins = cue.span[0] - _LOWERING * fps if cue.span else start.frame + fps * _seconds_for(route)
@@ -102,7 +106,8 @@ def _constraints(
         sits, rises = _timing(generation, cue)
         start = _latest(generation, constraints, cue, sits, rises)
         route = routes(cue.target, start.point)
-        if start.frame == first and _is_seated(route) and generation.request.after:
+        kept = generation.opening[2] if start.frame == first and _is_seated(route) else None
+        if kept:
             sits = first
         elif sits is None or (sits > first and not cue.span):
             walked = start.frame + round(fps * _seconds_for(route)) + lowering
@@ -115,7 +120,7 @@ def _constraints(
         if sits - lowering > start.frame:
             path = _path(route, start, sits - lowering, fps, is_free=not (start.frame or generation.constraints))
             constraints.append(replace(path, points=size / generation.scale * path.points))
-        constraints += _keys(generation, route, sits, rises, start.frame)
+        constraints += _staying(kept, first, rises, fps) if kept else _keys(generation, route, sits, rises, start.frame)
     return constraints
 
 
@@ -144,7 +149,7 @@ def _latest(
 ) -> _Place:
     """The last place that is settled before the sit."""
     before = sits if cue.span and sits is not None else rises or generation.made[1]
-    (point, heading), size = generation.opening, transfer.leg_length(generation.model.skeleton)
+    (point, heading, _), size = generation.opening, transfer.leg_length(generation.model.skeleton)
     found = _Place(generation.made[0], point / size, heading)
     for each in (each for each in constraints if not isinstance(each, Target)):
         rows = np.flatnonzero((each.frames >= found.frame) & (each.frames < before))
@@ -190,21 +195,23 @@ def _path(route: SeatRoute, start: _Place, stands: int, fps: float, is_free: boo
 
 
 def _keys(generation: Generation, route: SeatRoute, sits: int, rises: int, since: int) -> list[KeyPoses]:
-    """Whole poses lead down and up. While it is seated, the trunk and the arms are left to the prompt."""
-    (first, last, fps), lower = generation.made, ("Hips", *FEET)
-    half, every = round(_LOWERING * fps / 2), max(round(_KEY_EVERY * fps), 1)
-    stays = np.union1d(np.arange(sits + every, rises - every // 2, every), rises)
-    keys = []
-    for frames, share, parts in (
-        (stays, 1, lower),
-        ([sits], 1, None if sits > first or not first else lower),
-        ([sits - half, rises + half], 0.45, None),
-        ([sits - 2 * half, rises + 2 * half], 0, None),
-    ):
-        if frames := [int(frame) for frame in frames if (since < frame or frame == sits) and frame <= last]:
-            poses = part(
-                sitting_poses.posed(generation.model.skeleton, route.way[-1], route.heading, route.height, share),
-                np.zeros(len(frames), int),
-            )
-            keys.append(KeyPoses(np.array(frames), poses, poses.root_positions[:, ::2], parts))
+    """Whole poses lead down and up."""
+    (_, last, fps), half = generation.made, round(_LOWERING * generation.made[2] / 2)
+    posed = partial(sitting_poses.posed, generation.model.skeleton, route.way[-1], route.heading, route.height)
+    keys = [_held(posed(1), [sits], None), *_staying(posed(1), sits, rises, fps)]
+    for halves, share in ((1, 0.45), (2, 0)):
+        if frames := [frame for frame in (sits - halves * half, rises + halves * half) if since < frame <= last]:
+            keys.append(_held(posed(share), frames, None))
     return keys
+
+
+def _staying(pose: Clip, sits: int, rises: int, fps: float) -> list[KeyPoses]:
+    """While it is seated, the trunk and the arms are left to the prompt."""
+    every = max(round(_KEY_EVERY * fps), 1)
+    frames = [*range(sits + every, rises - every // 2, every), rises]
+    return [_held(pose, frames, ("Hips", *FEET))] if rises > sits else []
+
+
+def _held(pose: Clip, frames: list[int], parts: tuple[str, ...] | None) -> KeyPoses:
+    poses = part(pose, np.zeros(len(frames), int))
+    return KeyPoses(np.array(frames), poses, poses.root_positions[:, ::2], parts)
