@@ -193,6 +193,8 @@ class StagingOptions(TypedDict, total=False):
     seat_range: Annotated[
         Frames, _frames("The frames on which it is seated. By default as the prompt or the clip says")
     ]
+    look_at: Annotated[Named, _named("What it looks at. Another character's name means its head")]
+    look_at_range: Annotated[Frames, _frames("The frames on which it looks there. By default all")]
 
 
 class EditOptions(StagingOptions, total=False):

@@ -36,6 +36,15 @@ class Scenery(Protocol):
     def followed(self, name: str, frames: Array) -> tuple[Array, Array]:
         """An object's axes [frames, 3, 3] and its place [frames, 3]. A collection goes by its first object."""
 
+    def spot(self, name: str, frames: Array) -> Array:
+        """[frames, 3]: the middle of an object or a collection, or a character's eyes."""
+
+    def gaze(self, look: Face, shares: Array, first: int) -> None:
+        """Have the eyes go a share [frames] of the way to this look, from frame `first`."""
+
+    def finish(self, earlier: int = 0) -> None:
+        """Key what is no part of the pose, once that has its keys. They are `earlier` than the scene's frames."""
+
 
 class Editable(Protocol):
     """An edit changes `pose` in place. Places are in metres on the figure's stage."""

@@ -7,7 +7,7 @@ from ..blending import Span
 from ..cues import Cue, named
 from ..editable import Editable
 from ..settings import Edits, check_span
-from . import ground, seat
+from . import ground, looking, seat
 from .shot import StagedShot
 
 
@@ -20,7 +20,7 @@ def _ground_and_seats(shot: StagedShot) -> None:
 
 # Each changes `shot.pose` in place, and returns at once if it has nothing to do. The order is: the ground, seats,
 # props, looking, collisions.
-STEPS: tuple[Callable[[StagedShot], None], ...] = (_ground_and_seats,)
+STEPS: tuple[Callable[[StagedShot], None], ...] = (_ground_and_seats, looking.look)
 
 
 def run(shot: StagedShot) -> None:
@@ -51,3 +51,5 @@ def apply(take: Editable, edits: Edits) -> None:
     take.restore_travel()
     scenery = take.scenery()
     run(StagedShot(take.pose, take.figure, take.fps, take.start, None, edits.cues, scenery, take.warn, edits.for_rig))
+    take.commit()
+    scenery.finish()

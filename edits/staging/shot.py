@@ -30,6 +30,9 @@ class StagedShot:
     is_new: bool  # The motion was just generated or retargeted, and is not the user's own action.
     kept: Array = field(default_factory=lambda: np.zeros(0, int))  # The rows at a retake's seams, which get no keys.
     goals: RigGoals = field(default_factory=RigGoals)  # Of the take's directions, by row.
+    # By side [frames]: 1 where a hand is on a prop or on another hand, and must keep its place and its turn.
+    held: dict[str, Array] = field(default_factory=dict)
+    carried: dict[str, Array] = field(default_factory=dict)  # By name: the middle [frames, 3] of a prop that is moved.
 
     @property
     def keyed(self) -> Array:
@@ -54,6 +57,11 @@ class StagedShot:
     def rows(self, cue: Cue) -> Span:
         """Its first and its last row. In a retake they may lie beyond the pose."""
         return (cue.span[0] - self.start, cue.span[1] - self.start) if cue.span else (0, self.pose.frames - 1)
+
+    def lasting(self, cue: Cue) -> Span:
+        """The same, but a cue of a single frame lasts to the end."""
+        first, last = self.rows(cue)
+        return first, last if last > first else self.pose.frames - 1
 
     @property
     def frames(self) -> Array:

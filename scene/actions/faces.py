@@ -16,7 +16,7 @@ from ...retarget.figure import HumanoidRig
 from ..rigs import armatures, face_keys
 from ..rigs.face_keys import FaceKey
 from . import fcurves, shape_drivers
-from .keying import Channel, rotation_name
+from .keying import Channel, evaluated, rotation_name
 from .shape_drivers import FACE, PREFIX
 
 _SLIDERS = (FACE, *(PREFIX + name for name in ARKIT))
@@ -39,6 +39,30 @@ def write(armature: Object, figure: HumanoidRig, face: Face, first: int = 1) -> 
         if slider in bone:
             _key(armature, bone, shape_drivers.path(bone, slider), 0, values.clip(0, 1), first)
     return _unplayed(armature, found, face)
+
+
+def aim_eyes(armature: Object, figure: HumanoidRig, look: Face, shares: Array, first: int) -> None:
+    """Go a share [frames] of the way to a look, from frame `first`. The rest of the face stays as it is keyed."""
+    found, bone, frames = face_keys.of(armature), _holder(armature, figure), first + np.arange(len(shares))
+    wanted: dict[tuple[str, int], tuple[PoseBone, float, Array]] = {}  # With the value that it has when unkeyed.
+    for number, turns in face_bones.turns(figure, look, {name for each in found for name in each.weights}).items():
+        channel, values = _turned(armature, figure, number, turns)
+        for index, own in enumerate(channel.present):
+            wanted[channel.path, index] = channel.owner, own, values[:, index]
+    if found:
+        _link(armature, bone, look, found)
+        sliders = {PREFIX + name: values for name, values in look.items() if PREFIX + name in bone}
+        wanted |= {(shape_drivers.path(bone, slider), 0): (bone, 0.0, values) for slider, values in sliders.items()}
+    start, end = armature.animation_data.action.frame_range
+    for (path, index), (owner, own, values) in wanted.items():
+        curve = _curve(armature, owner, path, index)
+        if not len(curve.keyframe_points):
+            curve.keyframe_points.insert(start, own).interpolation = "LINEAR"
+        fcurves.unroll(curve, int(start), int(end))
+        old = evaluated(curve, frames.tolist())
+        new = old + shares * (values - old)
+        fcurves.splice(curve, first, new, before=start < first, after=end > frames[-1], thinned=True)
+    armature.animation_data.action.update_tag()
 
 
 def lacking(armature: Object, *, face: bool, fingers: bool = False) -> list[str]:
@@ -84,6 +108,12 @@ def _unplayed(armature: Object, found: list[FaceKey], face: Face) -> list[str]:
 
 
 def _turn(armature: Object, figure: HumanoidRig, number: int, turns: Array, first: int) -> None:
+    channel, values = _turned(armature, figure, number, turns)
+    for index, column in enumerate(values.T):
+        _key(armature, channel.owner, channel.path, index, column, first)
+
+
+def _turned(armature: Object, figure: HumanoidRig, number: int, turns: Array) -> tuple[Channel, Array]:
     rig, bone = figure.rig, armature.pose.bones[figure.rig.names[number]]
     if (eye := face_bones.aimer(figure, number)) is None:
         channel = Channel(armature, bone, rotation_name(bone))
@@ -91,15 +121,19 @@ def _turn(armature: Object, figure: HumanoidRig, number: int, turns: Array, firs
     else:
         channel, sight = Channel(armature, bone, "location"), rig.heads[number] - rig.heads[eye]
         values = (rotate(turns, sight) - sight) @ rig.axes[number] / armatures.placement(armature)[1]
-    for index, column in enumerate(values.T):
-        _key(armature, bone, channel.path, index, column, first)
+    return channel, values
 
 
-def _key(armature: Object, bone: PoseBone, path: str, index: int, values: Array, first: int) -> None:
+def _curve(armature: Object, bone: PoseBone, path: str, index: int) -> FCurve:
     channels = fcurves.channels_of(armature)
     if not (curve := channels.fcurves.find(path, index=index)):
         curve = channels.fcurves.new(path, index=index)
         curve.group = channels.groups.get(bone.name) or channels.groups.new(bone.name)
+    return curve
+
+
+def _key(armature: Object, bone: PoseBone, path: str, index: int, values: Array, first: int) -> None:
+    curve = _curve(armature, bone, path, index)
     fcurves.splice(curve, first, values[:1] if np.ptp(values) < _STILL else values, before=False, after=False)
     if armature.animation_data.action.use_cyclic:
         fcurves.repeat(curve)

@@ -26,13 +26,20 @@ KINDS = [
         8,
     ),
     ("hips", "Hips", "Where the hips are at a frame", "PIVOT_MEDIAN", 9),
+    (
+        "look_at",
+        "Look At",
+        "What the character looks at from a frame, for the Hold or else from then on",
+        "HIDE_OFF",
+        10,
+    ),
 ]
 LABELS = {kind: label for kind, label, *_ in KINDS}
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 LIMBS = {kind: label.replace(" ", "") for kind, label in LABELS.items() if "." in kind}  # As constraints name them.
 TARGETS = LIMBS | {"hips": "Hips"}
 # The kinds that become cues for staging and not constraints, each with its properties that go into `Cue.more`.
-CUES: dict[str, tuple[str, ...]] = {"seat": ()}
+CUES: dict[str, tuple[str, ...]] = {"seat": (), "look_at": ()}
 _COLLECTION, _MADE = "Directions", "kinemime_made"
 
 

@@ -1,6 +1,6 @@
 """The open scene as a character sees it. `edits.editable.Scenery` explains each method."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 import bpy
@@ -8,12 +8,14 @@ from bpy.types import Object
 
 from ...edits.cues import Cue, named
 from ...motion.environment import Surface
+from ...motion.face import Face
 from ...motion.rotations import Array
 from ...retarget.flesh import Flesh
+from ..actions import faces
 from ..edits import hands
 from ..rigs import armatures, skins
 from ..rigs.spaces import CharacterSpace
-from . import surfaces
+from . import surfaces, targets
 
 _NEED_FACES = ("ground", "seat")  # The kinds of cue whose target cannot be an empty.
 
@@ -29,6 +31,7 @@ class OpenScenery:
 
     def __init__(self, armature: Object, space: CharacterSpace) -> None:
         self._armature, self._space = armature, space
+        self._waiting: list[Callable[[int], None]] = []
 
     @cached_property
     def flesh(self) -> Flesh:
@@ -43,3 +46,14 @@ class OpenScenery:
 
     def followed(self, name: str, frames: Array) -> tuple[Array, Array]:
         return hands.followed(surfaces.members(name)[0].name, self._space, frames)
+
+    def spot(self, name: str, frames: Array) -> Array:
+        return targets.spot(name, self._armature, self._space, frames)
+
+    def gaze(self, look: Face, shares: Array, first: int) -> None:
+        figure = self._space.figure
+        self._waiting.append(lambda earlier: faces.aim_eyes(self._armature, figure, look, shares, first - earlier))
+
+    def finish(self, earlier: int = 0) -> None:
+        while self._waiting:
+            self._waiting.pop(0)(earlier)

@@ -74,8 +74,8 @@ def add(
     warnings = list(measured.warnings)  # They blame the bone map, so they are taken before the goals bend the motion.
     goals = repeats.goals(goals, solution.scale) if repeats else goals
     fitting.fit(solution.pose, figure, goals.lowered(), solution.source.contacts, fps)
+    scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map))
     if cues is not None:
-        scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map))
         start, contacts = first - (repeats.before * repeats.period if repeats else 0), solution.source.contacts
         staging.run(
             StagedShot(solution.pose, figure, fps, start, contacts, cues, scenery, warnings.append, True, goals=goals)
@@ -87,6 +87,7 @@ def add(
         measured = report.measure(solution, in_place=in_place)
     measured = replace(measured, warnings=tuple(warnings))
     take = _write(armature, solution, bone_map, places, keyed, root_motion, name, measured)
+    scenery.finish(first - 1)
     if repeats:
         take.action.use_frame_range = take.action.use_cyclic = True
         take.action.frame_range = 1, repeats.period + 1

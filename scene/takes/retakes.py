@@ -73,6 +73,7 @@ def splice(
                 values = np.broadcast_to(values, (len(frames), values.shape[1]))
                 _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, span)
         copy.update_tag()
+        scenery.finish()
         measured = report.measure(solution, in_place=root_motion == "in_place")
         measured = replace(measured, warnings=(*warnings, *_overridden(armature, space, places, frames)))
         writer.remember(copy, clip.origin, measured.as_dict())
