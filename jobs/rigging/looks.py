@@ -32,7 +32,9 @@ def opinion_of(surface: MeshSurface) -> NetworkOpinion:
     """Look at an upright surface from +Z and from -Z."""
     low, high = surface.vertices.min(0), surface.vertices.max(0)
     centre, side = (low + high) / 2, _MARGIN * float((high - low)[:2].max())
-    arms, legs, facing = [], [], 0.0
+    arms: list[tuple[Array, float]] = []
+    legs: list[tuple[Array, float]] = []
+    facing = 0.0
     for turn in (np.ones(3), _TURNED_ROUND):
         seen = _look(MeshSurface(surface.vertices * turn, surface.triangles), centre * turn, side)
         places = centre[:2] + ((seen.pixels + 0.5) / _PIXELS - 0.5) * side * (turn[0], -1)
@@ -42,9 +44,8 @@ def opinion_of(surface: MeshSurface) -> NetworkOpinion:
             limbs.append(
                 (places[marks if places[marks[0], 0].mean() > places[marks[1], 0].mean() else marks[::-1]], heat)
             )
-        facing += (seen.heat[_ARMS].mean() > _TRUSTED) * (
-            (0.25 if faces_z else -0.25) + 2 * turn[2] * seen.heat[_FACE].mean()
-        )
+        if seen.heat[_ARMS].mean() > _TRUSTED:  # It tells left from right, and sees a clearer face on one side.
+            facing += (0.25 if faces_z else -0.25) + 2 * turn[2] * seen.heat[_FACE].mean()
     return NetworkOpinion(Sketch(_agreed(arms), _agreed(legs)), float(np.clip(facing, -1, 1)))
 
 

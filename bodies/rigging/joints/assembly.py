@@ -25,12 +25,15 @@ def assembled(volume: Volume, detailed: MeshSurface, sketch: Sketch) -> BodyJoin
     """In the volume's space. `detailed` is the mesh there, with all its triangles."""
     arms, legs = [], []
     for side, sign in SIGNS.items():
-        arm, leg = sketch.arms[side], sketch.legs[side]
-        arms.append(hidden_arm(volume, arm, sign) if sketch.has_hidden_arms else arm_of(volume, detailed, arm, sign))
-        legs.append(hidden_leg(volume, leg) if sketch.has_hidden_legs else leg_of(volume, leg))
+        upper, lower = sketch.arms[side], sketch.legs[side]
+        arms.append(
+            hidden_arm(volume, upper, sign) if sketch.has_hidden_arms else arm_of(volume, detailed, upper, sign)
+        )
+        legs.append(hidden_leg(volume, lower) if sketch.has_hidden_legs else leg_of(volume, lower))
     arms, legs = _paired(volume, arms), _paired(volume, legs)
     shoulders = np.mean([arm.heads["upper_arm"] for arm in arms], 0)
-    heads, tips, confidence = _trunk(volume, np.mean([leg.heads["thigh"] for leg in legs], 0), shoulders)
+    confidence: dict[str, float] = {}
+    heads, tips = _trunk(volume, np.mean([leg.heads["thigh"] for leg in legs], 0), shoulders)
     for side, arm, leg in zip(SIGNS, arms, legs, strict=True):
         inner = (shoulders + heads["neck.1"]) / 2
         heads[f"{side}.shoulder"] = inner + _COLLAR * (arm.heads["upper_arm"] - shoulders)
@@ -42,7 +45,8 @@ def assembled(volume: Volume, detailed: MeshSurface, sketch: Sketch) -> BodyJoin
         confidence[role] = confidence.get(role, SURE) if depth or role.count(".") > 1 else GUESSED
     axes = np.eye(3)
     if volume.upright.symmetry < SYMMETRIC:
-        left = unit(sum(heads[f"left.{part}"] - heads[f"right.{part}"] for part in ("thigh", "upper_arm")) * (1, 0, 1))
+        across = heads["left.thigh"] + heads["left.upper_arm"] - heads["right.thigh"] - heads["right.upper_arm"]
+        left = unit(across * (1, 0, 1))
         axes = np.c_[left, UP, np.cross(left, UP)]
     return BodyJoints(axes, heads, tips, {side: arm.palm for side, arm in zip(SIGNS, arms, strict=True)}, confidence)
 
@@ -54,9 +58,7 @@ def in_mesh_space(volume: Volume, joints: BodyJoints) -> BodyJoints:
     return replace(joints, axes=axes @ joints.axes, heads=heads, tips=tips, palms=palms)
 
 
-def _trunk(
-    volume: Volume, hips: Array, shoulders: Array
-) -> tuple[dict[str, Array], dict[str, Array], dict[str, float]]:
+def _trunk(volume: Volume, hips: Array, shoulders: Array) -> tuple[dict[str, Array], dict[str, Array]]:
     heads = {}
     for role, share in _SPINE.items():  # A pack or a belly must not draw the spine far from the straight line.
         straight = hips + share * (shoulders - hips)
@@ -70,7 +72,7 @@ def _trunk(
     heads["neck.1"] = shoulders + 0.45 * (heads["head"] - shoulders)
     ys = np.arange(height, 1, volume.voxels.size)
     top = ys[volume.thickness(neck[0], ys) > 0].max(initial=height + 0.02)
-    return heads, {"head": np.array([neck[0], top, neck[2]])}, {}
+    return heads, {"head": np.array([neck[0], top, neck[2]])}
 
 
 def _paired(volume: Volume, limbs: list[FoundLimb]) -> list[FoundLimb]:

@@ -107,7 +107,7 @@ def _limb_hinge(upper: Array, lower: Array, towards: Array) -> Array:
 
 
 def _square_to(bone: Array, axis: Array) -> Array:
-    square = axis - bone * (axis @ bone)
+    square: Array = axis - bone * (axis @ bone)
     if np.linalg.norm(square) < 1e-6:  # Markers can be dragged anywhere.
         square = np.cross(bone, np.eye(3)[np.abs(bone).argmin()]) if bone.any() else np.eye(3)[0]
     return unit(square)

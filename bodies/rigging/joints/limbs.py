@@ -1,5 +1,6 @@
 """Moves a sketched arm or leg onto the centre line of the flesh, and finds the wrist, the ankle and the toes."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,7 +18,7 @@ _LEAST_BEND = 0.006  # Of a limb's length: how far a knee or an elbow stands out
 _HIP_SHARE = 0.55  # Of the way from the middle of the pelvis to its side.
 _USUAL_FOOT = 0.2  # From the ankle to the tip of the toes, for the height of the hips.
 _WIDEST_FOOT = 0.16  # What is wider is a hem.
-_FORESHORTENED = 0.75
+_FORESHORTENED = 0.75  # A forearm that looks shorter than this share of its upper arm.
 _BALL_SHARE = 0.62  # Of the way from the ankle to the tip of the toes.
 
 
@@ -41,21 +42,21 @@ def arm_of(volume: Volume, surface: MeshSurface, sketch: Array, sign: int) -> Fo
         ahead = np.append(sketch[2], shoulder[2] + np.sqrt(upper_arm**2 - forearm**2))
         if ahead[2] > wrist[2] and volume.depth(ahead):
             elbow, wrist = np.append(sketch[1], shoulder[2]), ahead
-    reach = _reach(volume, np.array([elbow, wrist]), np.linalg.norm(wrist - shoulder))
+    reach = _reach(volume, np.array([elbow, wrist]), math.dist(wrist, shoulder))
     for _ in range(2):
         (start, elbow), upper = _centre_line(volume, shoulder, elbow, reach, 0.45, 1.1)
         (other, wrist), lower = _centre_line(volume, elbow, wrist, reach, 0, 0.95)
         elbow = (elbow + other) / 2
     shoulder = (start + volume.behind(start, start[2])) / 2
 
-    length = np.linalg.norm(elbow - shoulder) + np.linalg.norm(wrist - elbow)
+    length = math.dist(shoulder, elbow) + math.dist(elbow, wrist)
     along = unit(wrist - elbow)
     usual = length * (1 / WRIST_SHARE - 1)
     tip = fingertip(surface, wrist, along, usual)
     clear = 0.0
     if tip is not None:
-        wrist, clear = _wrist(volume, wrist, along, length, np.linalg.norm(tip - wrist), reach)
-    usual = usual if tip is None else max(usual, float(np.linalg.norm(tip - wrist)))
+        wrist, clear = _wrist(volume, wrist, along, length, math.dist(wrist, tip), reach)
+    usual = usual if tip is None else max(usual, math.dist(wrist, tip))
     hand = hand_of(surface, wrist, along, usual, sign)
     wrist = hand.heads.get("hand", wrist)
     elbow = _middle(shoulder, elbow, wrist, -FORWARD)

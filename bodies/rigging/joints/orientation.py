@@ -72,7 +72,7 @@ def _mirror(tree: KDTree, size: float, normal: Array, likely: Array) -> tuple[Ar
 
 def _ups(points: Array, left: Array, likely: Array) -> list[Array]:
     """Four directions in the mirror plane: along the space's own axes if the body is, or else square to the soles."""
-    flat = points - np.outer(points @ left, left)
+    flat: Array = points - np.outer(points @ left, left)
     longest = np.linalg.eigh(np.cov(flat.T))[1][:, -1]
     ups = []
     for rough in (longest, -longest, np.cross(left, longest), np.cross(longest, left)):

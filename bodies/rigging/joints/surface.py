@@ -14,6 +14,7 @@ _SAMPLES = 30_000
 _CLUMP_CELLS = 16  # Across the mesh. Parts that are a whole cell apart are separate clumps.
 _LEAST_CLUMP = 0.1  # Of the largest one's area.
 _MOST_TRIANGLES, _THINNED_CELLS = 120_000, 220
+_MOST_AREA = 100  # In squares of its size, which bounds the time. A person has under 1, and a few with hair.
 _DEPTH_STEPS = 4000  # What the rasteriser's values can hold.
 
 
@@ -84,6 +85,8 @@ def character_in(vertices: Array, triangles: Array) -> MeshSurface:
         if (is_near := _in_large_clumps(surface)).all() or not surface.areas[is_near].any():
             break
         surface = surface.only(is_near)
+    if surface.areas.sum() > _MOST_AREA * surface.size**2:
+        raise NoHumanoid("no body was found in its tangle of faces")
     return surface
 
 
