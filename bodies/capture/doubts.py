@@ -1,5 +1,6 @@
 """The frames of a video in which a person's motion was guessed, and why. They are kept in the clip's origin."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -63,6 +64,14 @@ def told(origin: Origin, who: str, number: Callable[[int], int] = int) -> list[s
         if ranges := [(number(each.first), number(each.last)) for each in doubts if each.reason == reason]:
             said.append(sentence.format(who=who, frames=listed(ranges)))
     return said
+
+
+def summary(origin: Origin, number: Callable[[int], int]) -> str:
+    """The same in a few words, such as "lost in frames 3 to 9; unclear in frame 20"."""
+    ranges = defaultdict(list)
+    for doubt in of(origin):
+        ranges[REASONS[doubt.reason][0].lower()].append((number(doubt.first), number(doubt.last)))
+    return "; ".join(f"{label} in {listed(each)}" for label, each in ranges.items())
 
 
 def listed(ranges: list[tuple[int, int]]) -> str:

@@ -4,7 +4,9 @@ import math
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,6 +59,13 @@ def time_text(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+class _ShotResult(NamedTuple):
+    first: int
+    last: int
+    bodies: list[Body]
+    notes: list[str]
+
+
 class Tracking:
     """The constructor checks the request. `run` does the work."""
 
@@ -71,6 +80,8 @@ class Tracking:
         self.model_name, self.warnings = self._estimator.name, self._estimator.warnings()
         self.notes = list(self._estimator.notes)
         self._size: tuple[int, int] | None = None
+        self._results: list[_ShotResult] = []
+        self._colours: Array | None = None  # Of the first person who was taken.
         self._fault = ""  # Of the first frame that could not be used.
         self._stopped = stopped or threading.Event()
         self._done, self._started = 0, 0.0
@@ -86,28 +97,31 @@ class Tracking:
     def _run(self, frames: Iterable[Frame | None], has_cuts: bool) -> Job[list[Body]]:
         yield from self._estimator.load()
         yield self._progress()
-        shots: list[FilmedShot] = []
         pictures, interval = self._pictures(frames), self.request.step / self.request.fps
+        shot: FilmedShot | None = None
         for frame, is_cut in cuts.marked(pictures, interval) if has_cuts else ((each, False) for each in pictures):
-            if is_cut or not shots:
-                if shots:
-                    yield from self._settle(shots[-1], has_ended=True)
-                if len(shots) == MOST_SHOTS:
+            if shot and is_cut:
+                if len(self._results) + 1 == MOST_SHOTS:
                     self.warnings.append(Problem(_TOO_MANY_SHOTS, MOST_SHOTS))
                     break
-                assert isinstance(frame, Picture)
-                shots.append(self._next_shot(shots, frame))
+                yield from self._finish(shot, is_only=False)
+                shot = None
             if isinstance(frame, Picture):
-                shots[-1].add(frame)
-            else:
-                shots[-1].skip(is_broken=frame is not None)
-            yield from self._settle(shots[-1], has_ended=False)
+                shot = shot or FilmedShot(self.request, frame, self._frame_number(), self._colours)
+                shot.add(frame)
+            elif shot:
+                shot.skip(is_broken=frame is not None)
+            if shot:
+                yield from self._settle(shot, has_ended=False)
             if self._stopped.is_set():
                 break
-        if not shots:
+        if not shot:
             raise KinemimeError(f"No frame of {self._name} could be read. Convert it to MP4, and try again.")
-        yield from self._settle(shots[-1], has_ended=True)
-        return (yield from self._solved([shot for shot in shots if shot.rows]))
+        yield from self._finish(shot, is_only=not self._results)
+        if not (bodies := [body for each in self._results for body in each.bodies]):
+            raise detection.NobodyFound(self._name if self._done >= self._frames else f"the start of {self._name}")
+        self._sum_up()
+        return bodies
 
     def _pictures(self, frames: Iterable[Frame | None]) -> Iterator[Picture | KinemimeError | None]:
         for frame in frames:
@@ -120,8 +134,7 @@ class Tracking:
                 self._fault = self._fault or str(error)
                 yield error
             else:
-                if self._size:  # The take starts with the first picture.
-                    yield shown
+                yield shown
 
     def _picture(self, frame: Frame) -> Picture:
         if isinstance(frame, np.ndarray):
@@ -132,11 +145,9 @@ class Tracking:
             raise KinemimeError(f"{frame.name} differs in size from the frames before it. Give frames of one size.")
         return frame
 
-    def _next_shot(self, earlier: list[FilmedShot], picture: Picture) -> FilmedShot:
-        request = self.request
-        first = (request.range[0] if request.range else 0) + self._done * request.step
-        colours = next((shot.colours for shot in earlier if shot.shows_somebody()), None)
-        return FilmedShot(request, picture, first, colours)
+    def _frame_number(self) -> int:
+        """In the video, of the next frame that is not done."""
+        return (self.request.range[0] if self.request.range else 0) + self._done * self.request.step
 
     def _settle(self, shot: FilmedShot, *, has_ended: bool) -> Job[None]:
         while shot.is_due(has_ended=has_ended) and not (self._done and self._stopped.is_set()):
@@ -145,24 +156,31 @@ class Tracking:
             _paces[self._estimator.path, self.request.compute] = (time.monotonic() - self._started) / self._done
             yield self._progress()
 
-    def _solved(self, shots: list[FilmedShot]) -> Job[list[Body]]:
-        peopled, bodies = [shot for shot in shots if shot.shows_somebody()] or shots[:1], []
-        for shot in peopled:
-            yield Progress("Solving the motion", self._done, self._done)
-            bodies += shot.bodies()
-            self.notes += [each for each in shot.notes if each not in self.notes]
-            self.warnings += [each for each in shot.warnings if each not in self.warnings]
-        if not bodies:
-            raise detection.NobodyFound(self._name if self._done >= self._frames else f"the start of {self._name}")
-        if shots[1:]:
-            starts = doubts.listed([(shot.first, shot.first) for shot in shots[1:]])
-            self.notes.append(f"The video has {len(shots)} shots. A cut starts a new take at its {starts}.")
-        if empty := [(shot.first, shot.last) for shot in shots if shot not in peopled]:
-            self.notes.append(f"The video shows nobody in its {doubts.listed(empty)}, so that has no take.")
+    def _finish(self, shot: FilmedShot, *, is_only: bool) -> Job[None]:
+        """Each shot is solved as it ends, so that its pictures can go. A glimpse counts only if there is no other."""
+        yield from self._settle(shot, has_ended=True)
+        if not shot.rows:
+            return
+        yield replace(self._progress(), label="Solving the motion")
+        bodies = shot.bodies() if is_only or shot.shows_somebody() else []
+        self._results.append(_ShotResult(shot.first, shot.last, bodies, shot.notes))
+        self._colours = shot.colours if bodies and self._colours is None else self._colours
+        self.warnings += [each for each in shot.warnings if each not in self.warnings]
+
+    def _sum_up(self) -> None:
+        peopled = [each for each in self._results if each.bodies]
+        for number, result in enumerate(peopled, 1):
+            for note in result.notes:
+                is_common = all(note in each.notes for each in peopled)
+                self.notes.append(note if is_common else f"Shot {number}: {note}")
+        if later := [(each.first, each.first) for each in self._results[1:]]:
+            self.notes.append(f"A cut starts a new take at {doubts.listed(later)} of the video.")
+        if empty := [(each.first, each.last) for each in self._results if not each.bodies]:
+            self.notes.append(f"Nobody is seen in {doubts.listed(empty)} of the video, so there is no take.")
+        self.notes = list(dict.fromkeys(self.notes))
         self.warnings += [self._fault] if self._fault else []
         if self._done < self._frames:
             self.warnings.append(f"Stopped after {self._done} of {self._frames} frames. The clip holds those.")
-        return bodies
 
     def _progress(self) -> Progress:
         request, total = self.request, max(self._frames, self._done)

@@ -26,6 +26,7 @@ from . import body_rigs, cameras, doubt_markers, photos
 from .backdrops import Backdrop
 from .filmed import Filmed
 
+_MOST_TOLD = 6
 _IDENTITY = ("video", "first_frame", "box")  # Of an origin's settings. They tell one person's takes from all others.
 
 
@@ -162,10 +163,15 @@ def show(scene: Scene, camera: Object) -> None:
 
 
 def warnings_of(scene: Scene, camera: Object) -> list[str]:
-    """Of the lost and doubtful frames in all of the video's shots, by their numbers on the timeline."""
-    every_shot, said = shots_of(scene, camera), []
-    for kept in map(record, every_shot):
+    """Of the lost and doubtful frames, by their numbers on the timeline. For several takes they must be brief."""
+    every_shot, said = [record(each) for each in shots_of(scene, camera)], []
+    for kept in every_shot:
         for number, filmed in enumerate(map(Filmed.of, kept.people), 1):
-            told = doubts.told(filmed.body.clip.origin, shots.who(number, len(kept.people)), filmed.scene_frame)
-            said += [f"Shot {kept.shot}: {each}" if every_shot[1:] else each for each in told]
-    return said
+            origin, who = filmed.body.clip.origin, shots.who(number, len(kept.people))
+            if len(every_shot) == len(kept.people) == 1:
+                return doubts.told(origin, who, filmed.scene_frame)
+            if summary := doubts.summary(origin, filmed.scene_frame):
+                names = [f"Shot {kept.shot}"] * (len(every_shot) > 1) + [who] * (len(kept.people) > 1)
+                said.append(f"{', '.join(names)}: {summary}.")
+    more = len(said) - _MOST_TOLD
+    return said[:_MOST_TOLD] + [f"The timeline's markers show the doubtful frames of {more} more takes."] * (more > 0)

@@ -92,7 +92,10 @@ def test_doubts_are_named_and_marked_by_the_scenes_frames_and_do_not_pile_up(fil
 
     filmed[0].finish(filmed[1], ToCharacter(None))
 
-    assert any(f"Person 1 is hidden by somebody else in frames {2 * first + 1} to" in each for each in street.warnings)
+    assert (
+        street.warnings[0].startswith("Shot 1, Person 1: ")
+        and f"hidden in frames {2 * first + 1}" in street.warnings[0]
+    )
     assert (2 * first + 1, f"¿ 1: Hidden to {2 * last + 1}") in once and markers() == once
     bpy.context.scene.kinemime_photo.mark_doubts = False
     assert markers() == [(3, "Mine")]
