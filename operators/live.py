@@ -35,6 +35,7 @@ class KINEMIME_OT_live(JobOperator, Operator):
     bl_label = "Live"
     bl_options = {"UNDO"}
     board = "photo"
+    _said: tuple[str, ...] = ()
     poll = requires("Kinemime is busy. Wait, or press Esc", lambda context: "motion" not in status.running)
 
     def start(self, context: Context) -> Job[Clip | None]:
@@ -63,6 +64,10 @@ class KINEMIME_OT_live(JobOperator, Operator):
         if is_cancel_key(context, event):
             session.end()
             return {"PASS_THROUGH"}
+        if event.type == "TIMER" and not session.over.is_set():
+            said, self._said = self._said, (live.shown.phase, live.shown.message, self._worker.running.text)
+            if said == self._said:  # Nothing needs to be drawn again.
+                return {"PASS_THROUGH"}
         return super().modal(context, event)
 
     def finish(self, context: Context, clip: Clip | None) -> None:

@@ -17,9 +17,18 @@ def steps(window: Any) -> Iterator[float]:
         bpy.ops.kinemime.add_human()
         bpy.ops.view3d.view_axis(type="FRONT")
         bpy.ops.view3d.view_all()
+    yield from window.open_sidebar("Capture")
+    loops = []
+    for _ in range(8):
+        before = time.perf_counter()
+        bpy.data.objects["Human"].update_tag()
+        window.area.tag_redraw()
+        yield _PAUSE
+        loops.append(1000 * (time.perf_counter() - before))
+    print(f"Without Live, a loop that draws the moving human takes {statistics.median(loops):.0f} ms")
+    with window.inside():
         bpy.ops.kinemime.live("INVOKE_DEFAULT", no_browser=True)
     live = window.module("operators.live").current
-    yield from window.open_sidebar("Capture")
     yield from window.until(lambda: live.workflow.address)
     Path("live-address").write_text(live.workflow.address)
     yield from window.until(lambda: live.shown_taken)
@@ -27,6 +36,8 @@ def steps(window: Any) -> Iterator[float]:
     yield from _measure("With the viewport", live)
     yield from window.screenshot("live")
     window.area.type = "TEXT_EDITOR"  # Without a graphics card, drawing takes the cores that Live needs.
+    with window.inside():
+        bpy.ops.screen.screen_full_area(use_hide_panels=True)
     yield 1
     yield from _measure("With the mesh deformed, but not drawn", live)
     Path("live-address").unlink()
