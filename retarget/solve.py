@@ -139,7 +139,7 @@ def _hand_corrections(
     source: HumanoidRig, figure: HumanoidRig, side: str
 ) -> tuple[Array, dict[str, tuple[str, Array]]]:
     """That at the wrist, and for each finger's role the source's role and the correction."""
-    at_wrist, fingers = source.hand_axes(side) @ figure.hand_axes(side).T, {}
+    at_wrist, fingers = source.hand_axes(side) @ figure.hand_axes(side).T, dict[str, tuple[str, Array]]()
     # All five at once, knuckles first: each bone is swung onto the source's from where its parent's correction left it.
     corrections = np.tile(at_wrist, (len(FINGERS), 1, 1))
     for place in (1, 2, 3):

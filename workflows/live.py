@@ -105,7 +105,7 @@ class Live(Workflow[Clip | None]):
             raise KinemimeError(
                 "Nobody was found in the recording. Step into the picture, and record again."
             ) from error
-        even = np.arange(round(np.interp(solved.frames - 1, rows, times) * _FPS) + 1) / _FPS
+        even = np.arange(round(float(np.interp(solved.frames - 1, rows, times)) * _FPS) + 1) / _FPS
         clip = sampled(solved, np.interp(even, times, rows), _FPS)
         if seen := [(each.time - start, each.has_legs) for each in recording.glimpses if each.has_person]:
             clip = calmed(clip, np.interp(even, *np.transpose(seen)) > 0.5)

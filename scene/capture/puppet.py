@@ -73,7 +73,6 @@ class Puppet:
 
 def _turn(bone: PoseBone, quaternion: list[float]) -> None:
     name, turn = rotation_name(bone), Quaternion(quaternion)
-    values = (
-        turn if bone.rotation_mode == "QUATERNION" else nearest(turn, np.array(getattr(bone, name)), bone.rotation_mode)
-    )
-    borrowed.set_channel(bone, name, values)
+    if bone.rotation_mode != "QUATERNION":
+        turn = nearest(turn, np.array(getattr(bone, name)), bone.rotation_mode).tolist()
+    borrowed.set_channel(bone, name, turn)
