@@ -74,7 +74,7 @@ def _travellers(readings: list[Reading], rate: float) -> list[paths.Traveller]:
 
 def _improved(readings: list[Reading], filming: Filming, free: list[str]) -> paths.Paths:
     people = _travellers(readings, filming.rate)
-    return paths.find(people, filming, paths.find(people, filming, free=free), free=[*free, "sizes"])
+    return paths.find(people, filming, paths.find(people, filming), free=[*free, "sizes"])
 
 
 def _is_followed(readings: list[Reading], filming: Filming) -> bool:

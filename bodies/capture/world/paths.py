@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....motion.rotations import Array, unit
-from ....motion.splicing import UP
+from ....motion.splicing import LEVEL, UP
 from ....motion.warp import blurred, runs
 from ..landmarks import ramp
 from .equations import Equations
@@ -24,9 +24,10 @@ _ACROSS, _ALONG = 0.003, 0.025  # Of the line of sight: in metres, and as a shar
 _VELOCITY, _PLANTED = 0.25, 0.02  # As a share of the network's own doubt, and in m/s.
 _SUPPORT, _SLOPE = 0.003, 0.02  # Metres from the ground, and m/s of the ground's own level.
 _FALLING, _SWAYING, _GRAVITY = 0.6, 0.25, 9.81  # m/s^2: the errors of a body in the air and of a moving camera.
-_TILT, _LENS, _SIZE = 0.05, 0.15, 0.07  # Radians, and shares.
+_TILT, _LENS, _SIZE = 0.05, 0.15, 0.2  # Radians, and shares.
 _SLIP, _GLIDING = 0.25, 0.25  # m/s that are more than the noise of planted feet, and the seconds that show them.
 _STEP, _STEPPING = 0.08, 0.35  # The least change of level in metres, and the seconds before and after that show it.
+_GENTLE = 0.08  # A slope below this is taken for an error in the camera's tilt.
 SIZES = 0.6, 1.4  # Somebody who would need another size than these to stand on the floor is on another level.
 
 
@@ -100,7 +101,7 @@ def find(people: Sequence[Traveller], filming: Filming, before: Paths | None = N
             goals, deeper = (sight * along).sum(1), (sight * ahead).sum(1) * (ahead * along).sum(1)
             terms = [(place, along), (camera, -along), (tilt, -np.cross(sight, along)), (lens[:, 0], -deeper)]
             equations.require([*terms, (size[:, 0], -goals)], goals, error * errors)
-        _moves(equations, person, place, rate)
+        _moves(equations, person, place, size[1:, 0], rate)
         level = levels[number :: len(people), 0]
         standing = np.where((reading.flying < 0.5) & (reading.unseen <= REACH), _SUPPORT * root, 10.0)
         equations.require([(place[:, 1], 1), (level, -1), (size[:, 0], person.lowest)], -person.lowest, standing)
@@ -114,20 +115,20 @@ def find(people: Sequence[Traveller], filming: Filming, before: Paths | None = N
     return Paths(values[np.array(hips)], grounds, values[camera], values[tilt[0]], lens_factor, factors)
 
 
-def _moves(equations: Equations, person: Traveller, place: Array, rate: float) -> None:
+def _moves(equations: Equations, person: Traveller, place: Array, size: Array, rate: float) -> None:
     reading, step = person.reading, np.sqrt(rate) / rate
     is_lost = reading.unseen[:-1] > REACH
     doubt = np.where(is_lost, 1.0, _VELOCITY * reading.doubts[:-1, 2]) * step
     planted = np.where(is_lost[:, None], 0, (2 * reading.contacts[:-1] - 1).clip(min=0) ** 2)
     total = planted.sum(1) + 1e-12
     pushed = -(planted[..., None] * np.diff(person.feet, axis=0)).sum(1) / total[:, None]
+    slipping = _PLANTED * step / np.sqrt(total.clip(max=1))
     in_air = (reading.flying > 0.7) & (reading.unseen <= REACH)
     falls = np.where(in_air[2:] & in_air[1:-1] & in_air[:-2], _FALLING * step / rate, np.inf)
     falling = -_GRAVITY * _pace(person, in_air, rate) ** 2 * UP / rate**2 - np.diff(person.centre, 2, 0)
     for axis, along in enumerate(place.T):
-        steps = [(along[1:], 1.0), (along[:-1], -1.0)]
-        equations.require(steps, person.size * reading.velocity[:-1, axis] / rate, doubt)
-        equations.require(steps, pushed[:, axis], _PLANTED * step / np.sqrt(total.clip(max=1)))
+        for steps, errors in ((person.size * reading.velocity[:-1] / rate, doubt), (pushed, slipping)):
+            equations.require([(along[1:], 1), (along[:-1], -1), (size, -steps[:, axis])], steps[:, axis], errors)
         equations.require([(along[2:], 1), (along[1:-1], -2), (along[:-2], 1)], falling[:, axis], falls)
 
 
@@ -144,10 +145,12 @@ def _level_groups(people: Sequence[Traveller], before: Paths, rate: float) -> Ar
     """[people, rows]: the rows of a group are on one level. Group 0 is the floor, on which most time is spent."""
     levels, rows = before.levels, np.arange(before.levels.shape[1])
     reach = max(round(_STEPPING * rate), 1)
-    change = np.abs(levels[:, (rows + reach).clip(max=rows[-1])] - levels[:, (rows - reach).clip(0)])
+    later, earlier = (rows + reach).clip(max=rows[-1]), (rows - reach).clip(0)
+    way = np.linalg.norm((before.hips[:, later] - before.hips[:, earlier]) * LEVEL, axis=-1)
+    is_flat = np.abs(levels[:, later] - levels[:, earlier]) < np.maximum(_STEP, _GENTLE * way)
     groups, floor = np.arange(1, levels.size + 1).reshape(levels.shape), None
     for number, person in enumerate(people):
-        flats = runs(change[number] < _STEP)
+        flats = runs(is_flat[number])
         flats.sort(key=lambda run: -np.count_nonzero(person.reading.unseen[run] == 0))
         heights = [float(np.median(levels[number, run])) for run in flats]
         for run, height in zip(flats, heights, strict=True):
