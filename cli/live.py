@@ -38,8 +38,8 @@ def _keeping_what_is_done(workflow: Live) -> Iterator[None]:
     """Ctrl+C ends the recording. The next keeps the frames that are solved, and the one after that cancels."""
 
     def wind_up(*_: object) -> None:
-        if workflow.session.over.is_set():
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if workflow.cut_short.is_set():
+            raise KeyboardInterrupt
         threading.Thread(target=workflow.wind_up).start()  # The code that the signal interrupted may hold its lock.
 
     before = signal.signal(signal.SIGINT, wind_up)

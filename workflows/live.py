@@ -1,6 +1,8 @@
 """From a camera to a pose that follows it, and to a take."""
 
+import math
 import threading
+import time
 import traceback
 import webbrowser
 from collections.abc import Callable
@@ -31,6 +33,7 @@ from ..scene.files.output import NamedClip
 from .base import Destination, Result, Workflow
 
 _FPS = 30.0
+_SECOND_PRESS = 2.0  # Seconds. A Stop that comes sooner after the end was meant for the recording, not for its solving.
 
 
 class Live(Workflow[Clip | None]):
@@ -48,7 +51,8 @@ class Live(Workflow[Clip | None]):
         self.address = ""  # The page's, while it is served.
         self.frame_number: Callable[[float], int] = lambda seconds: round(seconds * _FPS)  # For warnings.
         self.on_page: Callable[[str], object] | None = None  # It is told the address.
-        self._show, self._opens_page, self._cut_short = show, not values.get("no_browser"), threading.Event()
+        self.cut_short = threading.Event()
+        self._show, self._opens_page, self._solving_since = show, not values.get("no_browser"), math.inf
 
     def run(self) -> Job[Clip | None]:
         try:
@@ -95,10 +99,11 @@ class Live(Workflow[Clip | None]):
 
     def _solve(self, recording: CameraRecording) -> Job[Clip]:
         """The video job takes evenly spaced frames, so its result is put back on the camera's real times."""
+        self._solving_since = time.monotonic()
         (rate, rows), start = recording.rows(), recording.frames[0].time
         times = np.array([frame.time - start for frame in recording.frames])
         rows, times = rows[rows < video.MOST_FRAMES], times[rows < video.MOST_FRAMES]
-        tracking = video.Tracking(replace(self.request, fps=rate), int(rows[-1]) + 1, self._cut_short)
+        tracking = video.Tracking(replace(self.request, fps=rate), int(rows[-1]) + 1, self.cut_short)
         try:
             solved = (yield from tracking.run(recording.pictures(rows), has_cuts=False))[0].clip
         except NobodyFound as error:
@@ -121,8 +126,8 @@ class Live(Workflow[Clip | None]):
 
     def wind_up(self) -> None:
         """End Live, and keep what was recorded. While that is solved, keep the frames that are done."""
-        if self.session.over.is_set():
-            self._cut_short.set()
+        if time.monotonic() > self._solving_since + _SECOND_PRESS:
+            self.cut_short.set()
         self.session.end()
 
     def deliver(self, made: Clip | None, to: Destination) -> Result:

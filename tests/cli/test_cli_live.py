@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import urllib.request
 
 import kinemime
@@ -69,7 +70,10 @@ def test_ctrl_c_keeps_what_was_recorded_and_closes_the_port(command, tmp_path):
         page.send(live_scenes.frame(30))
 
     process.send_signal(signal.SIGINT)
+    time.sleep(0.05)
+    process.send_signal(signal.SIGINT)  # An impatient second one must not cut the take short.
 
-    assert process.wait(200) == 0 and hands_over_shoulders(kinemime.load(tmp_path / "take.npz")) == [True, False]
+    assert process.wait(200) == 0 and (clip := kinemime.load(tmp_path / "take.npz")).frames == 4
+    assert hands_over_shoulders(clip) == [True, False]
     with pytest.raises(OSError, match="refused"):
         urllib.request.urlopen(address)
