@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ...bodies.person import Body, Camera
-from ...motion.rotations import Array, about, angles_between
+from ...motion.rotations import Array, about, angles_between, unit
 from ...motion.splicing import UP
 from .filming import joints_of
 
 _LEAST_WAY = 1.0  # Metres. The error of a shorter way is taken as a share of this.
+_LEAN, _KNEES = (slice(6, 8), slice(0, 2), None), (slice(0, 2), slice(4, 6), slice(2, 4))  # Pairs of joints.
 
 
 def _hips(joints: Array) -> Array:
@@ -31,6 +32,15 @@ def _centimetres(vectors: Array) -> Array:
     return 100 * np.linalg.norm(vectors, axis=-1)
 
 
+def _bend(joints: Array, ends: tuple[slice, slice, slice | None]) -> float:
+    """The mean angle in degrees between two bones, or between one and the vertical."""
+    top, middle, low = ends
+    upper = joints[:, top] - joints[:, middle]
+    lower = joints[:, middle] - joints[:, low] if low else UP
+    upper = upper if low else upper.mean(1)
+    return float(np.degrees(np.arccos((unit(upper) * unit(lower)).sum(-1).clip(-1, 1))).mean())
+
+
 def difference(first: Array, second: Array) -> tuple[float, float]:
     """A joint's mean distance in cm between two results: relative to the hips, and in the world."""
     turn, scale = _fit(first, second)
@@ -49,6 +59,8 @@ def motion_scores(true: Array, found: Array, planted: Array, fps: float) -> dict
     return {
         "joints_cm": errors.mean(),
         "worst_frame_cm": errors.mean(1).max(),
+        "lean_deg": _bend(found, _LEAN) - _bend(true, _LEAN),
+        "knees_deg": _bend(found, _KNEES) - _bend(true, _KNEES),
         "travel_%": _centimetres(miss[-1, ::2]) / way,
         "worst_height_cm": 100 * np.abs(miss[:, 1]).max(),
         "slide_cm_s": fps * slides.mean(),

@@ -56,12 +56,14 @@ def read(network: Network, seen: Observations, filming: Filming) -> Reading:
     said = {name: outputs[:, part] for name, part in PARTS.items()}
     columns, states = said["turns"].reshape(rows, len(JOINTS), 3, 2), (1 + np.tanh(said["states"] / 2)) / 2
     unseen = np.abs(_nearest(np.flatnonzero(seen.seen), np.arange(rows)) - np.arange(rows)) / rate
+    sightings = np.cumsum(seen.seen)
+    is_crossed = (unseen > REACH) & (sightings > 0) & (sightings < sightings[-1])  # The body glides over a long gap.
     return Reading(
         turns=from_two_columns(columns[..., 0], columns[..., 1]),
         up=unit(said["up"]),
         velocity=said["velocity"] * (rate / spacing / given_rate) * (unseen <= REACH)[:, None],
         sight=said["place"],
-        contacts=states[:, :4],
+        contacts=states[:, :4] * ~is_crossed[:, None],
         flying=states[:, 4],
         climbing=states[:, 5],
         misses=np.exp(said["misses"]),

@@ -38,8 +38,8 @@ _JOINT, _AXIS = np.nonzero(_ANGLES)
 _MOVES = np.array([np.isin(_JOINT, SOMA.lineage(joint)) for joint in range(len(SOMA))])  # [joints, angles]
 _HINGES = {12: (1, -1), 18: (1, 1), 23: (0, 1), 27: (0, 1)}  # The axis of each elbow and knee, and the way it bends.
 _ACROSS, _ALONG = 0.04, 0.02  # The same for the whole body: in metres across the line of sight, and as a share of it.
-_CALM = 0.04  # Seconds over which a correction is smoothed.
-_CAUTION = 1.0  # A landmark's error is taken to be this many times what the network expects.
+_CALM = 0.035  # Seconds over which a correction is smoothed.
+_CAUTION = 1.3  # A landmark's error is taken to be this many times what the network expects.
 _ROWS_AT_ONCE = 128
 
 
