@@ -105,7 +105,7 @@ def test_a_hidden_hand_and_small_hands_stay_relaxed_with_a_note():
 def test_a_shape_is_found_from_any_side(side, name):
     for turn in from_quaternions(np.random.default_rng(0).normal(size=(4, 4))):
         axes = mirror(side) @ turn
-        points = fitting.landmarks(np.radians([GESTURES[name]]), np.ones(1))[0] @ axes.T
+        points = fitting.landmarks(np.radians(GESTURES[name])) @ axes.T
 
         hand = fitting.fit(side, 500 * points[:, :2], 500 * points[:, 2], points)
 

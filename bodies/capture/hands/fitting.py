@@ -106,7 +106,7 @@ def _misses(axes: Array, values: Array, seen: Array, directions: Array) -> tuple
     """Each miss over its usual size, and their slopes [unknowns, misses]."""
     angles = values[_ANGLES].reshape(5, 5)
     frames = bone_axes(angles)
-    along = axes @ np.concatenate([_PALM[:, None], frames[..., 0]], 1).reshape(-1, 3).T  # [3, 20]
+    along = axes @ _directions(frames).T  # [3, 20]
     turning = np.concatenate([_HAND_HINGES, _hinges(angles, frames[:, 0]) @ axes.T])
     swings = _MOVES * ((turning @ _CROSS).reshape(-1, 3) @ along).reshape(len(values), 3, -1)
     to_points, seen = _TO_POINTS * np.exp(values[_FINGER_SIZE] * _IS_FINGER), seen.T * np.exp(values[_SCALE])
@@ -156,11 +156,14 @@ def _unbiased(angles: Array) -> Array:
     return angles.clip(LOW, HIGH)
 
 
-def landmarks(angles: Array, length: Array) -> Array:
-    """[n, 21, 3] in the hand's axes, from angles [n, 5, 5] and a factor [n] for the fingers' length."""
-    bones = bone_axes(angles)[..., 0] * _BONES[..., None] * length[:, None, None, None]
-    points = _KNUCKLES[:, None] + np.concatenate([np.zeros_like(bones[:, :, :1]), bones.cumsum(2)], 2)
-    return np.concatenate([np.zeros((len(angles), 1, 3)), points.reshape(-1, 20, 3)], 1)
+def landmarks(angles: Array) -> Array:
+    """[21, 3] in the hand's axes, from angles [5, 5]."""
+    return _FROM_WRIST @ _directions(bone_axes(angles))
+
+
+def _directions(frames: Array) -> Array:
+    """[20, 3], from the fingers' `bone_axes`."""
+    return np.concatenate([_PALM[:, None], frames[..., 0]], 1).reshape(-1, 3)
 
 
 def _bones(points: Array) -> Array:
