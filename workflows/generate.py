@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import Any
 
+from ..errors import code_of
 from ..jobs.generate import Generation, Request, sitting
 from ..jobs.generate.history import BULKY
 from ..motion.clip import Clip
@@ -25,9 +26,10 @@ class Generate(Workflow[list[Clip]]):
 
     def _steer_to_seats(self) -> None:
         cues, request = self.to.cues(self.request), self.request
+        self._has_own_keys = bool(request.constraints)
         if (seats := [cue for cue in cues if cue.kind == "seat"]) and not (request.parts or request.edits.mirror):
             ground = next((cue.target for cue in cues if cue.kind == "ground"), "")
-            self.request = sitting.steered(request, seats, partial(self.to.survey, ground=ground))
+            self.request = sitting.steered(request, seats, partial(self.to.survey, ground=ground), self.warnings.append)
 
     @cached_property
     def generation(self) -> Generation:
@@ -41,7 +43,7 @@ class Generate(Workflow[list[Clip]]):
             generation = Generation(replace(request, seed=request.seed + number)) if number else self.generation
             suffix = f" ({number + 1} of {count})" if count > 1 else ""
             clips.append((yield from map_progress(generation.run(), partial(_labelled, suffix))))
-            self.notes += generation.notes
+            self.notes += [note for note in generation.notes if self._has_own_keys or code_of(note) != "fingers"]
             self.warnings += generation.warnings
         return clips
 

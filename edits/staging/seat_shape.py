@@ -133,7 +133,7 @@ def _edges(heights: Array, is_climbed: bool) -> tuple[Array, ...]:
     lines = padded[x[:, None] + behind, z[:, None] + behind + np.arange(-behind, before + 1)]
     levels = np.median(lines[:, behind - 8 : behind - 1], axis=1)  # Past a cushion's rounded rim.
     is_open = (lines[:, behind + 1 :].max(1) < levels - _EVEN) & (np.abs(lines[:, behind - 3] - levels) < _EVEN)
-    is_open &= levels > -1e2
+    is_open &= (levels > -1e2) & (lines[:, behind - 8 : behind + 1].max(1) < levels + _EVEN)  # Not over its back.
     x, z, lines, levels = x[is_open], z[is_open], lines[is_open], levels[is_open]
     across = x[:, None, None] + behind + np.arange(-half, half + 1)[:, None]
     patches = padded[across, z[:, None, None] + behind + np.arange(-deep, 1)] - levels[:, None, None]

@@ -22,6 +22,7 @@ _BRIEFEST, _LOWERING, _SLOWEST = 0.25, 0.9, 2.0  # s: of a sit, and of the way d
 _SAME_PLACE = 0.5
 _STRETCH, _SIDESTEP, _TURN = 0.25, 0.08, 0.45  # What a walk can make up: of its length, and in each of its steps.
 _TURNING_STEPS = 4
+_ON_THE_SPOT = 0.12  # What a second of steps that go nowhere counts for.
 _MOST_NUDGE = 0.25  # A foot that is further under a seat was not on its way to the front of it.
 
 
@@ -97,23 +98,22 @@ def lead(shot: StagedShot, sit: Sit, feet: list[StagedFoot], shift: Array, turn:
     since, turn = int(before.max(initial=0)), float(wrapped(turn))
     stepping = np.sum([~foot.planted for foot in feet], axis=0)
     strides = stepping * np.linalg.norm(np.diff(pelvis, axis=0, prepend=pelvis[:1]), axis=-1)
-    effort = np.cumsum(
-        blurred((strides + 0.004 * leg * stepping * 30 / shot.fps)[:, None], 0.12 * shot.fps)[:, 0] + 1e-9
-    )
+    efforts = strides + _ON_THE_SPOT * leg * stepping / shot.fps
+    effort = np.cumsum(blurred(efforts[:, None], 0.12 * shot.fps)[:, 0] + 1e-9)
     landings = sorted(fall.rows.start for foot in feet for fall in foot.falls if since < fall.rows.start <= begins)
     room = _STRETCH * strides[since:begins].sum() + _SIDESTEP * leg * len(landings)
     distance = float(np.linalg.norm(shift))
     is_near = distance <= room and abs(turn) <= _TURN * min(len(landings), _TURNING_STEPS)
+    is_walked = is_near or bool(len(before))
 
     def made_up(start: int) -> Array:
-        shares = (
-            np.interp(effort, effort[[start, begins]], [0, 1]) if start < begins and (is_near or len(before)) else 1
-        )
+        """[frames]: the share of the change that each has, if it grows with the steps from this row."""
+        shares = np.interp(effort, effort[[start, begins]], [0, 1]) if start < begins and is_walked else 1
         return shares * (np.interp(effort, effort[[ends, after[0]]], [1, 0]) if len(after) else np.ones(len(rows)))
 
     turning = [since, *landings][max(len(landings) - _TURNING_STEPS, 0)]
     shifts, angles = made_up(since)[:, None] * shift, made_up(turning) * turn
-    pivots = np.where((rows < begins)[:, None] & (is_near or bool(len(before))), pelvis, pelvis[begins])
+    pivots = np.where((rows < begins)[:, None] & is_walked, pelvis, pelvis[begins])
     if len(after):
         pivots[ends:] += pelvis[ends:] - pelvis[ends]
     shifts += made_up(turning)[:, None] * ((lever := pelvis[sit.middle] - pelvis[begins]) - about(UP, turn) @ lever)

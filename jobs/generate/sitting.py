@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...edits.cues import Cue
+from ...edits.editable import Warn
+from ...errors import Problem
 from ...motion.cleanup.feet import FEET
 from ...motion.clip import Clip
 from ...motion.constraints import Constraint, KeyPoses, RootPath, Target, along
@@ -22,6 +24,11 @@ from .request import Request
 Survey = Callable[[str, list[float]], dict[str, Any]]
 
 _PACE, _FASTEST = 1.15, 2.2  # Legs a second.
+_ON_IT = 0.3  # Legs from a place.
+_TOO_FAR = (
+    '"{}" is out of reach by frame {:frame}, so the character hurries, or starts nearer to it. Allow {:.1f} s to get '
+    "there and sit down."
+)
 _TURNING, _LOWERING, _SETTLED = 1.1, 1.3, 0.5  # s: for a half turn, from standing to sitting, and the least stay.
 _SETTING_OFF, _KEY_EVERY = 0.4, 0.25  # s
 _EARLY, _LATE = 0.1, 0.3  # s by which the walk ends before a prompt to sit, and the rise begins after one to get up.
@@ -37,6 +44,9 @@ class SeatRoute:
     height: float
 
 
+_Routes = Callable[[str, Array], SeatRoute]
+
+
 @dataclass(frozen=True)
 class _Place:
     """Where the body is on a frame, in legs."""
@@ -46,7 +56,7 @@ class _Place:
     heading: float
 
 
-def steered(request: Request, cues: Sequence[Cue], survey: Survey) -> Request:
+def steered(request: Request, cues: Sequence[Cue], survey: Survey, warn: Warn) -> Request:
     """With constraints for each seat, and prompts that leave time to get there. The cues count the request's frames."""
     answers: dict[tuple[str, bytes], SeatRoute] = {}
 
@@ -63,13 +73,13 @@ def steered(request: Request, cues: Sequence[Cue], survey: Survey) -> Request:
     cues = [cue for cue in cues if not cue.span or (cue.span[0] <= last and cue.span[1] >= first)]
     if len(cues) == 1 and request.embedding is None and request.noise is None and not request.redo:
         generation = Generation(_with_time_to_walk(generation, cues[0], route))
-    constraints = _constraints(generation, cues, route)
+    constraints = _constraints(generation, cues, route, warn)
     return replace(
         generation.request, constraints=constraints, above_floor=request.above_floor or not request.constraints
     )
 
 
-def _with_time_to_walk(generation: Generation, cue: Cue, routes: Callable[[str, Array], SeatRoute]) -> Request:
+def _with_time_to_walk(generation: Generation, cue: Cue, routes: _Routes) -> Request:
     """A prompt to sit down that comes too soon would have the character crouch along its way."""
     request, beats, model, (first, last, fps) = generation.request, generation.beats, generation.model, generation.made
     (sits, rises), sitting = _timing(generation, cue), sitting_prompts.sitting_beat(beats)
@@ -96,9 +106,7 @@ def _with_time_to_walk(generation: Generation, cue: Cue, routes: Callable[[str, 
     return request if is_same else sitting_prompts.retimed(request, beats, begins, rising, total, model.max_frames)
 
 
-def _constraints(
-    generation: Generation, cues: Sequence[Cue], routes: Callable[[str, Array], SeatRoute]
-) -> list[Constraint]:
+def _constraints(generation: Generation, cues: Sequence[Cue], routes: _Routes, warn: Warn) -> list[Constraint]:
     constraints, (first, last, fps) = list(generation.constraints), generation.made
     size, lowering = transfer.leg_length(generation.model.skeleton), round(_LOWERING * fps)
     cues = sorted(cues, key=lambda cue: cue.span or (0, 0))
@@ -119,6 +127,9 @@ def _constraints(
         rises = min(max(rises, sits + round(_SETTLED * fps) * (sits > first)), last)
         if sits - lowering > start.frame:
             path = _path(route, start, sits - lowering, fps, is_free=not (start.frame or generation.constraints))
+            hurry = route.efforts[-1] * fps / (sits - lowering - start.frame)
+            if hurry > _FASTEST or np.linalg.norm(path.points[0] - route.way[0]) > _ON_IT:
+                warn(Problem(_TOO_FAR, cue.target, sits, _seconds_for(route) + _LOWERING, code="out of reach"))
             constraints.append(replace(path, points=size / generation.scale * path.points))
         constraints += _staying(kept, first, rises, fps) if kept else _keys(generation, route, sits, rises, start.frame)
     return constraints
@@ -167,7 +178,7 @@ def _latest(
 def _is_seated(route: SeatRoute) -> bool:
     """Whether the clip that is continued ends on the seat."""
     behind = sitting_poses.FEET_AHEAD * np.array([np.sin(route.heading), np.cos(route.heading)])
-    return bool(np.linalg.norm(route.way[0] - route.way[-1] + behind) < 0.3)
+    return bool(np.linalg.norm(route.way[0] - route.way[-1] + behind) < _ON_IT)
 
 
 def _path(route: SeatRoute, start: _Place, stands: int, fps: float, is_free: bool) -> RootPath:

@@ -76,14 +76,16 @@ class _ToBatch(Destination):
 
     def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
         rig, bone_map, armature = map(self._values.get, ("rig", "map", "armature"))
-        with _using("seat"):
+        self.check_names([Cue("seat", seat), Cue("ground", ground)])
+        with concerning("seat"):
             return sources.survey(Path(rig or ""), bone_map, armature, seat, start, ground)
 
     def check_names(self, cues: Sequence[Cue]) -> None:
         """Refuse an object that the rig's file lacks."""
         rig, bone_map, armature = map(self._values.get, ("rig", "map", "armature"))
         for cue in named(cues) if rig and Path(rig).exists() else ():  # Another job may be yet to make it.
-            with _using(cue.kind):
+            self.leg_length()  # A rig that cannot be used fails only its own jobs, and a wrong name is a mistake.
+            with concerning(cue.kind):
                 _check_name(rig, bone_map, armature, cue.kind, cue.target, tuple(receipts.status(rig)))
 
 

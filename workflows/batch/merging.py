@@ -7,7 +7,7 @@ from typing import Any
 
 from ...models import catalogue
 from ...motion import formats
-from ...options import FORMATS
+from ...options import FORMATS, STAGING
 from ...scene.files import human_output, sources
 from ...scene.files.output import CHARACTER_ENDINGS
 from .batch_jobs import TARGET_KEYS
@@ -28,6 +28,7 @@ _RIVALS = {
     "rig_mesh": ("clip", "photo", "body"),
 }
 _HANDS = {"hands", "left_hand", "right_hand", "pin_left", "pin_right"}
+_NAMES = {name for name, option in STAGING.items() if option.in_scene}
 _WITHOUT_WORDS = ("constraints", "embedding", "redo", "after")
 
 
@@ -55,7 +56,7 @@ class Merged:
     @property
     def is_fitted(self) -> bool:
         """The clip depends on the character that plays it, so each rig needs one of its own."""
-        return bool(self.values.keys() & {*_HANDS, "speed" if self.source == "prompt" else "loop_speed"})
+        return bool(self.values.keys() & {*_HANDS, *_NAMES, "speed" if self.source == "prompt" else "loop_speed"})
 
     def clip_target(self, rig: str) -> dict[str, Any]:
         """Those of a file that holds no character. The job's own stay, to be refused, if it writes no other kind."""
