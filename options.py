@@ -193,6 +193,17 @@ class StagingOptions(TypedDict, total=False):
     seat_range: Annotated[
         Frames, _frames("The frames on which it is seated. By default as the prompt or the clip says")
     ]
+    pick_up: Annotated[Named, _named("What it picks up")]
+    pick_up_hand: Annotated[
+        str | None,
+        Option("text", "By default the nearer, or both for a wide prop", "HAND", choices=("left", "right", "both")),
+    ]
+    pick_up_range: Annotated[
+        Frames, _frames("The frames on which it is picked up and put down. The same frame twice keeps it in the hand")
+    ]
+    shake_hands: Annotated[Named, _named("The character whose hand it takes")]
+    shake_hands_hand: Annotated[str | None, Option("text", "By default the right", "HAND", choices=("left", "right"))]
+    shake_hands_range: Annotated[Frames, _frames("The frames on which the hands are joined. By default all")]
     look_at: Annotated[Named, _named("What it looks at. Another character's name means its head")]
     look_at_range: Annotated[Frames, _frames("The frames on which it looks there. By default all")]
 

@@ -1,9 +1,9 @@
 """What an edit works on. A clip is one kind, and the action that an armature plays is the other (`scene/edits/`)."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,16 @@ from .clip_pose import ClipPose
 Warn = Callable[[str], object]
 
 
+class OtherHand(NamedTuple):
+    """Of another character. Its figure and flesh are on its own stage, and its motion [frames, ...] on this one."""
+
+    figure: HumanoidRig
+    flesh: Flesh
+    turns: Array
+    wrists: Array
+    shoulders: Array
+
+
 class Scenery(Protocol):
     """The character's meshes and the things around it, in metres on its stage. Frames are the scene's."""
 
@@ -38,6 +48,20 @@ class Scenery(Protocol):
 
     def spot(self, name: str, frames: Array) -> Array:
         """[frames, 3]: the middle of an object or a collection, or a character's eyes."""
+
+    def hand_of(self, name: str, side: str, frames: Array) -> OtherHand: ...
+
+    def prop(self, name: str, frame: int) -> Surface:
+        """Where it lies to be picked up: in its own place, or where the action has put it down before."""
+
+    def around(self, prop: str, frame: int, box: Array) -> Surface:
+        """All that is shown, but for characters and this prop."""
+
+    def holding(self, frames: Array, without: Collection[str]) -> dict[str, Array]:
+        """By side [frames]: 1 where the action has a prop in that hand."""
+
+    def carry(self, name: str, changes: Sequence[tuple[int, str]]) -> None:
+        """Have a prop ride with the hand of a side from a frame, or with "" stay where it is."""
 
     def gaze(self, look: Face, shares: Array, first: int) -> None:
         """Have the eyes go a share [frames] of the way to this look, from frame `first`."""

@@ -152,6 +152,19 @@ class KINEMIME_OT_fit_to_scene(_Edits, Operator):
         return {"ground": ground, "seat": options.seat, "seat_range": options.span() if options.seat else None}
 
 
+@with_options(STAGING)
+class KINEMIME_OT_look_and_reach(_Edits, Operator):
+    """Look at the target, pick it up or take its hand, in a copy of the action"""
+
+    bl_idname = "kinemime.look_and_reach"
+    bl_label = "Add to This Take"
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        act, hand = options.act, f"{options.act}_hand"
+        asked = {act: chosen(options.act_target, "the target"), f"{act}_range": options.span()}
+        return asked | ({hand: options.act_hand} if hand in STAGING and options.act_hand != "auto" else {})
+
+
 @with_options(CONVERT, "pin_left", "pin_right", "pin_range", "keep_offset")
 class KINEMIME_OT_pin_hand(_Edits, Operator):
     """Hold the hand on its target, in a copy of the action"""

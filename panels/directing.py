@@ -67,6 +67,8 @@ def _direction(layout: UILayout, found: Any) -> None:
     layout.prop(found, "character")
     for name in ("target", *objects.CUES[found.kind]) if found.kind in objects.CUES else ():
         layout.prop(found, name)
+    if found.kind.endswith(".hand"):
+        layout.prop(found, "target")
     frames = layout.column(align=True)
     frames.prop(found, "frame")
     frames.prop(found, "last_frame" if found.kind == "path" else "hold")

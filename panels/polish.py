@@ -113,6 +113,20 @@ class KINEMIME_PT_ground_and_seat(_UnderPolish, Panel):
         layout.operator("kinemime.fit_to_scene", icon="SNAP_FACE")
 
 
+class KINEMIME_PT_look_and_reach(_UnderPolish, Panel):
+    bl_label = "Look and Reach"
+    bl_description = "Have the character look at something, pick it up, or shake hands"
+
+    def draw(self, context: Context) -> None:
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        layout.prop(options, "act")
+        layout.prop(options, "act_target")
+        if options.act != "look_at":
+            layout.prop(options, "act_hand")
+        _range(layout, context)
+        layout.operator("kinemime.look_and_reach", icon="HIDE_OFF" if options.act == "look_at" else "VIEW_PAN")
+
+
 class KINEMIME_PT_stance(_UnderPolish, Panel):
     bl_label = "Stance"
     bl_description = "Begin and end in a pose that several takes share"

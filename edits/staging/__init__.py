@@ -7,7 +7,8 @@ from ..blending import Span
 from ..cues import Cue, named
 from ..editable import Editable
 from ..settings import Edits, check_span
-from . import ground, looking, seat
+from . import ground, looking, props, seat
+from .props import handshake
 from .shot import StagedShot
 
 
@@ -20,7 +21,12 @@ def _ground_and_seats(shot: StagedShot) -> None:
 
 # Each changes `shot.pose` in place, and returns at once if it has nothing to do. The order is: the ground, seats,
 # props, looking, collisions.
-STEPS: tuple[Callable[[StagedShot], None], ...] = (_ground_and_seats, looking.look)
+STEPS: tuple[Callable[[StagedShot], None], ...] = (
+    _ground_and_seats,
+    props.pick_up,
+    handshake.shake_hands,
+    looking.look,
+)
 
 
 def run(shot: StagedShot) -> None:
@@ -50,6 +56,8 @@ def apply(take: Editable, edits: Edits) -> None:
     take.commit()
     take.restore_travel()
     scenery = take.scenery()
-    run(StagedShot(take.pose, take.figure, take.fps, take.start, None, edits.cues, scenery, take.warn, edits.for_rig))
+    shot = StagedShot(take.pose, take.figure, take.fps, take.start, None, edits.cues, scenery, take.warn, edits.for_rig)
+    shot.held |= scenery.holding(shot.frames, [cue.target for cue in shot.asked("pick_up")])
+    run(shot)
     take.commit()
     scenery.finish()

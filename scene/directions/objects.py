@@ -33,13 +33,15 @@ KINDS = [
         "HIDE_OFF",
         10,
     ),
+    ("pick_up", "Pick Up", "A prop that the character takes at a frame, and puts down after any Hold", "EXPORT", 11),
+    ("shake_hands", "Handshake", "Another character, whose hand this one takes from a frame", "COMMUNITY", 12),
 ]
 LABELS = {kind: label for kind, label, *_ in KINDS}
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 LIMBS = {kind: label.replace(" ", "") for kind, label in LABELS.items() if "." in kind}  # As constraints name them.
 TARGETS = LIMBS | {"hips": "Hips"}
 # The kinds that become cues for staging and not constraints, each with its properties that go into `Cue.more`.
-CUES: dict[str, tuple[str, ...]] = {"seat": (), "look_at": ()}
+CUES: dict[str, tuple[str, ...]] = {"seat": (), "look_at": (), "pick_up": ("hand",), "shake_hands": ("hand",)}
 _COLLECTION, _MADE = "Directions", "kinemime_made"
 
 
@@ -54,7 +56,9 @@ def settings(item: Object | None) -> Any:
 
 
 def is_cue(item: Object) -> bool:
-    return item.kinemime_direction.kind in CUES
+    """A hand's target is one too if it is about another character."""
+    kind, target = item.kinemime_direction.kind, item.kinemime_direction.target
+    return kind in CUES or bool(kind.endswith(".hand") and target and (target.pose or target.find_armature()))
 
 
 def directed_by(item: Object | None) -> Object | None:

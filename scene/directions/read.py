@@ -168,6 +168,9 @@ def _poses(item: Object, frames: Array, matrices: Array, lifts: Array, space: Ch
 def _cue(item: Object) -> Cue:
     """It is about its target, or without one about the object itself."""
     found, frames = item.kinemime_direction, objects.frames(item)
+    if found.kind not in objects.CUES:
+        more = {"hand": found.kind.partition(".")[0], "follows": True}
+        return Cue("shake_hands", found.target.name, (frames[0], frames[-1]), more)
     more = {name: getattr(found, name) for name in objects.CUES[found.kind]}
     return Cue(found.kind, (found.target or item).name, (frames[0], frames[-1]), more)
 
@@ -188,7 +191,7 @@ def _matrices(scene: Scene, items: Sequence[Object], made: range) -> dict[Object
     moving = [
         item
         for item in items
-        if item.kinemime_direction.kind != "path" and (item.parent or item.constraints or item.animation_data)
+        if _kind(item) != "path" and ((own := _followed(item)).parent or own.constraints or own.animation_data)
     ]
     if moving:  # Going to a frame would lose a pose that is not keyed.
         with armatures.frame_kept():
@@ -200,8 +203,14 @@ def _matrices(scene: Scene, items: Sequence[Object], made: range) -> dict[Object
     return found
 
 
+def _followed(item: Object) -> Object:
+    """A hand may go to another object than the direction itself."""
+    return (_kind(item).endswith(".hand") and item.kinemime_direction.target) or item
+
+
 def _matrix(item: Object) -> Array:
     """Blender does not bring a hidden object's `matrix_world` up to date."""
+    item = _followed(item)
     return np.array(item.matrix_world if item.parent or item.constraints else item.matrix_basis)
 
 

@@ -10,6 +10,7 @@ from bpy.types import ID, Constraint, FCurve, Modifier, NodeTree, Object
 from ...motion.names import listed
 from ...retarget.rig import Rig
 from ...retarget.roles.detect import is_rigify
+from ..actions import holds
 
 Joint = tuple[Object, str]  # An armature, and the name of one of its bones.
 _WRITTEN = ("MESH", "CURVE", "SURFACE", "FONT", "META", "EMPTY")
@@ -162,10 +163,18 @@ def _holders(item: Object) -> list[Object]:
     tops = [bone for bone in item.pose.bones if not bone.parent] if item.pose else []
     constraints = [each for owner in (item, *tops) for each in owner.constraints]
     deformers = [each.object for each in item.modifiers if each.type in _DEFORMERS and each.show_viewport]
-    return [item.parent, *skins(item), *deformers, *(target for target, _ in _targets(constraints))]
+    return [
+        item.parent,
+        *skins(item),
+        *deformers,
+        *holds.movers(item),
+        *(target for target, _ in _targets(constraints)),
+    ]
 
 
 def _targets(constraints: list[Constraint]) -> Iterator[Joint]:
     for constraint in constraints:
+        if holds.is_grip(getattr(constraint, "target", None)):  # Such a prop hangs from no one bone.
+            continue
         if constraint.type in _FASTENINGS and constraint.enabled and constraint.influence:
             yield from ((each.target, each.subtarget) for each in getattr(constraint, "targets", [constraint]))

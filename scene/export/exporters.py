@@ -11,6 +11,8 @@ from mathutils import Matrix
 from ...errors import KinemimeError
 from ...motion.clip import Origin
 from ...retarget.roles.bone_map import BoneMap
+from ..actions import holds
+from ..actions.slots import playing
 from ..files import gltf_files, importing
 from ..rigs import armatures
 from ..takes import take_list
@@ -36,6 +38,8 @@ def export(
 
     `fps` is the scene's by default. `rig` is the file that the character was imported from.
     """
+    layers = [each.action for each in playing(armature)] if any(take.layered for take in takes) else []
+    holds.loosen_unused(armature, [*layers, *(take.action for take in takes)])
     owners, parts = character_parts.gather(armature)
     warnings = [] if animation_only else character_parts.left_out(armature, is_imported=not bpy.data.filepath)
     fps, player = fps or armatures.frame_rate(), played_takes.Player(armature)

@@ -31,6 +31,16 @@ _OWN_SHAPES = [
     ("action", "From Action", "The fingers on the first frame of an action, such as a pose asset", 6),
 ]
 _SIDES = [("left", "Left", "The left hand", 0), ("right", "Right", "The right hand", 1)]
+HANDS = [
+    ("auto", "Automatic", "For a prop the nearer hand, or both if it is wide. For a handshake the right", 3),
+    *_SIDES,
+    ("both", "Both", "Both hands on a prop", 2),
+]
+_ACTS = [
+    ("look_at", "Look At", "Turn the eyes, the head and the chest to an object or a character", 0),
+    ("pick_up", "Pick Up", "Take a prop on the first frame, and put it down on the last", 1),
+    ("shake_hands", "Handshake", "Take another character's hand", 2),
+]
 _TARGETS = [
     ("object", "Object", "The wrist follows an object", 0),
     ("other", "Other Hand", "The hand keeps the place that it has to the other on the first frame", 1),
@@ -70,6 +80,9 @@ class KINEMIME_PG_editing(PropertyGroup):
     keep_offset: fields.switch("Keep Offset", "Ride on the object as on the first frame, rather than go to its origin")
 
     seat: PointerProperty(name="Seat", description="What the action's sit is fitted to", type=Object)
+    act: fields.choice("Do", "What the character does with the target", items=_ACTS)
+    act_target: PointerProperty(name="Target", description="An object, or another character", type=Object)
+    act_hand: fields.choice("Hand", "Which hand it uses", items=HANDS, default="auto")
 
     use_stance: fields.switch("Stance", "New takes begin and end at rest in this stance")
     stance: PointerProperty(name="Action", description="The action that the stance is taken from", type=Action)

@@ -15,6 +15,7 @@ _SINGLE = {"switch": props.BoolProperty, "integer": props.IntProperty, "number":
 _VECTOR = {"integer": props.IntVectorProperty, "number": props.FloatVectorProperty}
 _LABELS = {name: option.panel for name, option in (CONVERT | GENERATE).items() if option.panel} | {
     **dict.fromkeys(("layer_range", "hands_range", "pin_range", "seat_range"), '"Only Some Frames"'),
+    **dict.fromkeys(("look_at_range", "pick_up_range", "shake_hands_range"), '"Only Some Frames"'),
     "seconds": "Length",
     "loop_speed": "Speed",
     "map": "Bone Map",

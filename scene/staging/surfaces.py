@@ -58,7 +58,18 @@ def solid(name: str, option: str = "") -> list[Object]:
 def read(name: str, space: CharacterSpace, box: Array | None = None, without: Collection[str] = ()) -> Surface:
     """On the character's stage, at the current frame, with modifiers and instances. See `cropped` for the `box`."""
     left_out = {item for other in without for item in members(other)}
-    wanted, pieces, count = set(solid(name)) - left_out, [], 0
+    return _joined(name, set(solid(name)) - left_out, space, box)
+
+
+def around(prop: str, space: CharacterSpace, box: Array) -> Surface:
+    """All that is shown and rendered, but for characters and the prop."""
+    shown = (item for item in bpy.context.scene.objects if item.visible_get() and not item.hide_render)
+    wanted = {item for item in shown if (item.type in _SHAPED or item.is_instancer) and not selection.armature_of(item)}
+    return _joined(bpy.context.scene.name, wanted - {*members(prop)}, space, box)
+
+
+def _joined(name: str, wanted: set[Object], space: CharacterSpace, box: Array | None) -> Surface:
+    pieces, count = [], 0
     with ExitStack() as stack:
         for item in (each for each in wanted if not each.visible_get()):
             stack.enter_context(armatures.evaluated(item))

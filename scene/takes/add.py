@@ -74,7 +74,7 @@ def add(
     warnings = list(measured.warnings)  # They blame the bone map, so they are taken before the goals bend the motion.
     goals = repeats.goals(goals, solution.scale) if repeats else goals
     fitting.fit(solution.pose, figure, goals.lowered(), solution.source.contacts, fps)
-    scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map))
+    scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map), goes_on=False)
     if cues is not None:
         start, contacts = first - (repeats.before * repeats.period if repeats else 0), solution.source.contacts
         staging.run(

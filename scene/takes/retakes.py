@@ -21,7 +21,7 @@ from ...retarget.placing import Place, RootMotion
 from ...retarget.roles.anatomy import parent_roles
 from ...retarget.solve import Solution
 from ...retarget.source import SourceMotion
-from ..actions import faces, fcurves, keying, writer
+from ..actions import faces, fcurves, holds, keying, writer
 from ..actions.sampling import SampledAction, extent
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
@@ -74,6 +74,7 @@ def splice(
                 _splice_channel(armature, armature.pose.bones[name], path, values, frames, kept, span)
         copy.update_tag()
         scenery.finish()
+        holds.refresh(armature)
         measured = report.measure(solution, in_place=root_motion == "in_place")
         measured = replace(measured, warnings=(*warnings, *_overridden(armature, space, places, frames)))
         writer.remember(copy, clip.origin, measured.as_dict())

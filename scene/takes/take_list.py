@@ -80,7 +80,7 @@ def assign(armature: Object, action: Action | None) -> None:
 
 def delete(armature: Object, action: Action) -> None:
     """The character goes on with a neighbour that nothing else uses, or with what it had before its first take."""
-    from ..actions import faces
+    from ..actions import faces, holds
 
     if action.users - action.use_fake_user > 1:
         raise KinemimeError(f'"{action.name}" is also used in the NLA or by another object. Remove it there first.')
@@ -95,6 +95,7 @@ def delete(armature: Object, action: Action) -> None:
     for edit in edits_of(action):  # Or they would pass for edits of the next take with this name.
         edit[SOURCE_KEY] = action.get(SOURCE_KEY, "")
     bpy.data.actions.remove(action)
+    holds.release(armature)
     faces.release(armature)
 
 

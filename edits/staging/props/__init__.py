@@ -1,0 +1,142 @@
+"""Picks props up and puts them down. Here the frames, the hands and the places are chosen; `picking` plays them."""
+
+import numpy as np
+
+from ....errors import KinemimeError, Problem
+from ....motion.environment import Surface
+from ....motion.rotations import Array
+from ....retarget import fitting, floors
+from ....retarget.curves import smooth
+from ....retarget.rig import UP
+from ....retarget.roles.anatomy import SIDES
+from ...cues import Cue
+from ..shot import StagedShot
+from . import carrying, grasp, picking, reaching
+from .carrying import Load
+from .cloud import Cloud, thinned
+from .hand_skin import HandSkin
+from .picking import Stop
+
+_SOONEST, _LATEST = 1.6, 0.8  # s from the take's ends, unless a frame is given.
+_NEAR_ENOUGH = 0.005  # m
+_FINE, _COARSE = 0.014, 0.06  # Hands between the points of what is gripped, and of what is only avoided.
+_HOPELESS = 1.0  # Arms out of reach, from which the body hardly bends.
+_MOST_SPOTS = 4
+_NO_HAND = 'The character has no free hand for "{}" at {}. Put down what it holds, or choose its arms in the bone map.'
+_FAR = (
+    '"{}" is {:.0f} cm out of reach at {}, so the character only reaches for it. Move it nearer, or change the frame.'
+)
+_NOWHERE = 'There is nowhere in reach to put "{}" down at {}, so the character keeps it. Change the last frame.'
+
+
+def pick_up(shot: StagedShot) -> None:
+    """A prop is put down on its cue's last frame, unless that is its first, or the take's last."""
+    changes: dict[str, list[tuple[int, str]]] = {}
+    moved: dict[str, Array] = {}  # The corners of those that were put down.
+    for cue in shot.asked("pick_up"):
+        if cue.span and shot.rows(cue)[0] < 0:  # A retake in the middle of a hold, which the action has already.
+            continue
+        first, last = shot.rows(cue) if cue.span else (_best_row(shot, cue),) * 2
+        earlier = changes.setdefault(cue.target, [])
+        corners = moved[cue.target] if cue.target in moved else _corners(shot, cue, first)
+        hands = _hands(shot, cue, first, corners)
+        if not hands or (earlier and (earlier[-1][1] or earlier[-1][0] >= first)):
+            shot.warn(Problem(_NO_HAND, cue.target, shot.listed(np.array([first])), code="no hand"))
+        elif done := _one(
+            shot, cue.target, corners, hands, first, last if first < last != shot.pose.frames - 1 else None
+        ):
+            earlier += [(first, hands[-1].side), *([(last, "")] * (done[0] is not None))]
+            moved[cue.target] = corners if done[0] is None else done[0]
+    for name, found in changes.items():
+        shot.scenery.carry(name, [(shot.start + row, side) for row, side in found])
+
+
+def _corners(shot: StagedShot, cue: Cue, row: int) -> Array:
+    corners = shot.scenery.prop(cue.target, shot.start + row).corners.astype(float)
+    if not len(corners) or not np.ptp(corners.reshape(-1, 3), axis=0).any():
+        raise KinemimeError(f'"{cue.target}" has no faces to take hold of. Choose a mesh.')
+    return corners
+
+
+def _sides(shot: StagedShot, cue: Cue) -> list[str]:
+    asked = [cue.more["hand"]] if cue.more.get("hand") in SIDES else SIDES
+    return [side for side in asked if f"{side}.hand" in fitting.ends_of(shot.figure)]
+
+
+def _best_row(shot: StagedShot, cue: Cue) -> int:
+    """The first on which a hand is about as near as it gets, with the body as still as it gets."""
+    pose, figure, middle = shot.pose, shot.figure, _corners(shot, cue, 0).mean((0, 1))
+    roles = [f"{side}.{part}" for side in _sides(shot, cue) for part in ("hand", "upper_arm")] or ["hips"] * 2
+    gaps = np.linalg.norm(np.array([pose.head(figure.bones[role]) for role in roles]) - middle, axis=-1)
+    hips = smooth(pose.head(figure.bones["hips"]), 0.3 * shot.fps, keep_ends=True)
+    speeds = np.linalg.norm(np.diff(hips, axis=0, prepend=hips[:1]), axis=-1) * shot.fps
+    costs = ((gaps[::2] + gaps[1::2]).min(0) + speeds) / figure.leg_length
+    soonest = min(round(_SOONEST * shot.fps), pose.frames // 2)
+    costs = costs[soonest : max(pose.frames - round(_LATEST * shot.fps), soonest + 1)]
+    return soonest + int(np.argmax(costs < costs.min() + 0.08))
+
+
+def _hands(shot: StagedShot, cue: Cue, row: int, corners: Array) -> list[HandSkin]:
+    """Unless the cue says: both for a wide prop, or else the nearer, with a leaning to the right."""
+    figure, middle = shot.figure, corners.mean((0, 1))
+    free = [side for side in _sides(shot, cue) if side not in shot.held or shot.held[side][row] < 1]
+    hands = [HandSkin(figure, shot.scenery.flesh, side) for side in free]
+    if len(hands) < 2 or cue.more.get("hand") == "both" or grasp.is_for_both(hands[0], corners.reshape(-1, 3)):
+        return hands
+    left, right = (np.linalg.norm(reaching.shoulder(shot.pose, figure, side)[row] - middle) for side in SIDES)
+    return [hands[int(right < left + 0.05 * reaching.arm_length(figure, "right"))]]
+
+
+def _one(
+    shot: StagedShot, name: str, corners: Array, hands: list[HandSkin], first: int, last: int | None
+) -> tuple[Array | None] | None:
+    """None if it is out of reach. Or else its corners where it is put down, if it is."""
+    figure, size, arm = shot.figure, hands[0].size, reaching.arm_length(shot.figure, hands[0].side)
+    low, high = corners.min((0, 1)), corners.max((0, 1))
+    middle, radius, around = (low + high) / 2, float((high - low).max()) / 2, _around(shot, name, first, last, arm)
+    prop = Cloud.of(corners, _FINE * size, middle, 1.01 * radius)
+    near = Cloud.of(around.corners, 1.5 * _FINE * size, middle, radius + 1.3 * size)
+    elbow = np.mean([reaching.shoulder(shot.pose, figure, hand.side)[first] for hand in hands], axis=0) - UP * arm / 2
+    grips = grasp.grips(hands, prop, near, elbow, float(reaching.headings(shot)[first]))
+    load = Load(grips, thinned(prop.points, _COARSE * size), thinned(prop.points, radius / 2), middle, low[1], arm)
+
+    def stop(row: int, turn: Array, place: Array) -> tuple[Stop, float]:
+        cloud, wrists = Cloud.of(around.corners, _COARSE * size, place, radius + 2 * arm), load.wrists(turn, place)
+        bend, short = reaching.bend_for(shot, row, wrists, cloud)
+        way = max(np.linalg.norm(at - shot.pose.head(figure.bones[f"{x}.hand"])[row]) for x, at in wrists.items())
+        return Stop(row, turn, place, bend, reaching.frames_for(shot, float(way)), cloud), short
+
+    taken, short = stop(first, np.eye(3), middle)
+    if short > _NEAR_ENOUGH:
+        shot.warn(Problem(_FAR, name, max(100 * short, 1), shot.listed(np.array([first])), code="out of reach"))
+        wrists = load.wrists(np.eye(3), middle)
+        bend = taken.bend * np.interp(short, [0, _HOPELESS * arm], [1, 0.15])
+        tops = reaching.bent(shot, np.tile(bend, (shot.pose.frames, 1)))
+        span = np.mean([at - reaching.shoulder(tops, figure, side)[first] for side, at in wrists.items()], axis=0)
+        place = middle - span * max(1 - 0.9 * arm / np.linalg.norm(span), 0)
+        taken = Stop(first, np.eye(3), place, bend, taken.frames, taken.around)
+        picking.play(shot, load, taken, taken, None)
+        return None
+    left = None
+    if last is not None and last < shot.pose.frames:
+        tried = (stop(last, *each) for each in carrying.spots(shot, load, around, first, last)[:_MOST_SPOTS])
+        if not (left := next((each for each, short in tried if short <= _NEAR_ENOUGH), None)):
+            shot.warn(Problem(_NOWHERE, name, shot.listed(np.array([last])), code="out of reach"))
+    middles = picking.play(shot, load, taken, left, carrying.carried(shot, load, around))
+    is_before = np.arange(shot.pose.frames)[:, None] < first
+    shot.carried[name] = np.where(is_before, shot.carried.get(name, middles), middles)
+    if left:
+        return ((corners - middle) @ left.turn.T + left.middle,)
+    return (corners if last is not None and last >= shot.pose.frames else None,)
+
+
+def _around(shot: StagedShot, name: str, first: int, last: int | None, arm: float) -> Surface:
+    """The rest of the set near the way that the prop takes, and a floor under the feet in case it has none."""
+    pose, figure = shot.pose, shot.figure
+    way = pose.head(figure.bones["hips"])[first : last and last + 1, ::2]
+    (x, z), (far_x, far_z) = box = np.array([way.min(0) - 4 * arm, way.max(0) + 4 * arm])
+    ankles = [(f"{side}.foot", f"{side}.shin") for side in figure.sides_with("thigh", "shin")]
+    rises = [fitting.tip(pose, figure, foot)[:, 1].min() - figure.end(shin)[1] for foot, shin in ankles]
+    y = floors.at_rest(figure) + (rise if abs(rise := min(rises, default=0)) > 0.05 * figure.leg_length else 0)
+    floor = np.array([(x, y, z), (x, y, far_z), (far_x, y, far_z), (far_x, y, z)])[[(0, 1, 2), (0, 2, 3)], :]
+    return Surface.joined("", [shot.scenery.around(name, shot.start + first, box).corners, floor])

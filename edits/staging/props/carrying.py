@@ -1,0 +1,145 @@
+"""Where a prop goes once it is in the hand: before the body, round what is in the way, and down onto something."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ....motion.environment import Surface
+from ....motion.rotations import Array, about, blend, inverse, rotate, unit
+from ....motion.warp import smoothstep
+from ....retarget.curves import cover, smooth
+from ....retarget.figure import outwards
+from ....retarget.rig import FORWARD, UP
+from ....retarget.roles.anatomy import trunk_roles
+from ..shot import StagedShot
+from . import reaching
+from .cloud import Cloud
+from .grasp import Grip
+
+# Lengths are in arms.
+_ELBOW = np.array([0.06, -0.47, 0.14])  # From the shoulder: outward, up and ahead.
+_CLEARANCE, _LEVEL = 0.05, 0.015
+_INWARD = np.radians(12)
+_SPOTS = np.array(list(product(np.linspace(-0.9, 0.9, 19), [0], np.linspace(0.5, 1.8, 17))))
+_HOME = 0.8  # How much further a prop is taken to be put back where it was.
+_DETOURS = sorted(product((0, 0.35, 0.7, 1.2), (0, 0.3, 0.7), (0.25, 0.45), (0, 0.2, 0.45)), key=sum)
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """A prop and the hands on it, where it stands."""
+
+    grips: list[Grip]
+    surface: Array  # The prop's points.
+    points: Array  # A few of them.
+    middle: Array
+    bottom: float
+    arm: float
+
+    @property
+    def bearing(self) -> float:
+        """Which way the hands point."""
+        x, _, z = sum(grip.axes[:, 0] + 0.3 * grip.axes[:, 1] * (grip.axes[1, 0] < -0.5) for grip in self.grips)
+        return float(np.arctan2(x, z))
+
+    def wrists(self, turns: Array, middles: Array) -> dict[str, Array]:
+        return {grip.hand.side: middles + rotate(turns, grip.wrist - self.middle) for grip in self.grips}
+
+    def shoulders(self, shot: StagedShot) -> Array:
+        return np.mean([reaching.shoulder(shot.pose, shot.figure, grip.hand.side) for grip in self.grips], axis=0)
+
+
+def carried(shot: StagedShot, load: Load, around: Surface) -> tuple[Array, Array]:
+    """The prop's turns and middles on each frame: upright, before the body, and above the furniture.
+
+    Where the clip raises the one hand that has it, as to drink or to throw, it goes with that.
+    """
+    pose, figure, arm = shot.pose, shot.figure, load.arm
+    out, headings = np.mean([outwards(grip.hand.side)[0] for grip in load.grips]), reaching.headings(shot)
+    aside, facing = about(UP, -out * _INWARD - load.bearing), about(UP, headings)
+    forearm = unit(aside @ sum(grip.axes[:, 0] for grip in load.grips))
+    wrist = np.mean([grip.wrist for grip in load.grips], axis=0)
+    offset = arm * (_ELBOW * [out, 1, 1] + 0.47 * forearm) + aside @ (load.middle - wrist)
+    offset = offset + FORWARD * _in_the_body(shot, load, offset + (load.points - load.middle) @ aside.T)
+    shoulders = load.shoulders(shot)
+    turns, middles = facing @ aside, smooth(shoulders, 0.07 * shot.fps, keep_ends=True) + rotate(facing, offset)
+    if len(load.grips) == 1:
+        grip, hips = load.grips[0], pose.head(figure.bones["hips"])
+        own, trunk = pose.head(grip.hand.bone), shoulders - hips
+        raised = smooth(smoothstep((((own - hips) * trunk).sum(-1) / (trunk**2).sum(-1) - 0.45) / 0.4), 0.2 * shot.fps)
+        own_turns = pose.turn(grip.hand.bone) @ inverse(grip.turn)
+        middles += raised[:, None] * (own + rotate(own_turns, load.middle - grip.wrist) - middles)
+        turns = blend(turns, own_turns, raised)
+    under = middles[:, None] + _footprint(load) @ inverse(turns)
+    tops = np.nan_to_num(around.heights(under[..., ::2], shoulders[:, 1:2]), nan=-np.inf).max(1)
+    rise = (tops + 2 * _CLEARANCE * arm - middles[:, 1] + load.middle[1] - load.bottom).clip(0, arm)
+    middles[:, 1] += cover(rise, 0.3 * shot.fps)
+    for grip in load.grips * 2:
+        span = load.wrists(turns, middles)[grip.hand.side] - reaching.shoulder(pose, figure, grip.hand.side)
+        middles -= unit(span) * cover((np.linalg.norm(span, axis=-1) - 0.96 * arm).clip(0), 0.1 * shot.fps)[:, None]
+    return turns, middles
+
+
+def _in_the_body(shot: StagedShot, load: Load, points: Array) -> float:
+    """How far forward these points, which count from the shoulders at rest, must go to clear the trunk and thighs."""
+    figure, flesh = shot.figure, shot.scenery.flesh
+    body = flesh.points[flesh.shares([*trunk_roles(figure.bones), "left.thigh", "right.thigh"]) > 0.5]
+    body = body - np.mean([figure.point(f"{grip.hand.side}.upper_arm") for grip in load.grips], axis=0)
+    room = _CLEARANCE * load.arm
+    behind = ((body[:, :2] > points[:, :2].min(0) - room) & (body[:, :2] < points[:, :2].max(0) + room)).all(1)
+    return float(max(body[behind, 2].max(initial=-np.inf) + room - points[:, 2].min(), 0))
+
+
+def _footprint(load: Load) -> Array:
+    """[9, 3] from its middle, with a margin."""
+    ways = about(UP, np.arange(8) * np.pi / 4) @ FORWARD
+    reach = ((load.points - load.middle) @ ways.T).max(0) + _CLEARANCE * load.arm / 2
+    return np.array([[0, 0, 0], *(ways * reach[:, None])])
+
+
+def spots(shot: StagedShot, load: Load, around: Surface, taken: int, row: int) -> list[tuple[Array, Array]]:
+    """Turns and middles at which to put the prop down on that row, the handiest first. It was `taken` on another.
+
+    Each has a level surface under all of it. A prop that stood on nothing keeps its height.
+    """
+    shoulders, arm, base = load.shoulders(shot), load.arm, load.middle[1] - load.bottom
+    facing = about(UP, reaching.headings(shot)[row])
+    places = np.array([load.middle, *(shoulders[row] + arm * _SPOTS @ facing.T)])
+    (x, _, z), (x0, _, z0) = (places - shoulders[row]).T, load.middle - shoulders[taken]
+    turns = about(UP, np.arctan2(x, z) - np.arctan2(x0, z0))
+    under = places[:, None] + _footprint(load) @ inverse(turns)
+    tops = around.heights(under[..., ::2], max(shoulders[row, 1], load.bottom + _LEVEL * arm))
+    was = around.heights((load.middle + _footprint(load) / 2)[:, ::2], load.bottom + _CLEARANCE * arm)
+    if not (was > load.bottom - _CLEARANCE * arm).any():
+        tops[:] = load.bottom
+    tops[0] = load.bottom
+    places[:, 1] = tops.max(1) + base
+    handy = shoulders[row] + arm * facing @ [0, -0.6, 0.7]
+    costs = np.linalg.norm(places - handy, axis=-1) / arm - _HOME * (np.arange(len(places)) == 0)
+    level = np.flatnonzero(np.ptp(tops, axis=1) < _LEVEL * arm)
+    return [(turns[each], places[each]) for each in level[np.argsort(costs[level])]]
+
+
+def led(ends: tuple[Array, Array], shares: Array, away: Array, body: Array, clouds: list[Cloud], arm: float) -> Array:
+    """[frames, 3]: a way from the first of the `ends` to the second, by the `shares`, on which nothing is touched.
+
+    `body` [frames, points, 3] goes along. It arrives from the direction `away`, and swings no wider than it must.
+    """
+    (start, end), share = ends, shares[:, None]
+    rows = np.flatnonzero((shares > 0.005) & (shares < 0.995))
+    early, late = 3 * share * (1 - share) ** 2, 3 * share**2 * (1 - share)
+    direct = start + (end - start) * (early / 3 + late + share**3)
+    back, most, found = unit((start - end) * [1, 0, 1]), _CLEARANCE * arm, []
+    # What is near at either end, such as the table under a hand that holds a cup, may stay as near.
+    margins = [
+        np.minimum(*(cloud.gaps(each[rows, None] + body[rows], most) for each in ends)) * 0.8 for cloud in clouds
+    ]
+    for up, wide, far, over in _DETOURS:
+        way = direct + arm * (early * (up * UP + wide * back) + late * (far * away + over * UP))
+        gaps = (cloud.gaps(way[rows, None] + body[rows], most) for cloud in clouds)
+        clash = sum(((margin - gap).clip(0) ** 2).sum() for margin, gap in zip(margins, gaps, strict=True)) / most**2
+        found.append((clash + up + wide + far + over, way))
+        if clash < 0.05:
+            break
+    return min(found, key=lambda each: each[0])[1]
