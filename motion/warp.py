@@ -26,7 +26,7 @@ class Warp:
             for order, weight in enumerate((1.0, self._stiffness, self._stiffness**2 / 3), 1)
         ]
 
-    def pull(self, frames: Array, changes: Array | float, weight: float) -> "Warp":
+    def pull(self, frames: Array, changes: Array | float, weight: Array | float) -> "Warp":
         self._weights[frames], self._goals[frames] = weight, changes
         return self
 

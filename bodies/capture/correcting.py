@@ -56,7 +56,7 @@ def corrected(body: Body, pins: Pins, frame: int, name: str) -> Body:
     from_root = (before - clip.root_positions[:, None])[:, point]
     shares = _shares(from_root, (after - before)[frame, point], trust[:, point], frame, held, clip.fps)
 
-    rows, rotations, contacts = np.flatnonzero(shares), clip.rotations.copy(), clip.contacts.copy()
+    rows, rotations, contacts = np.flatnonzero(shares), clip.rotations.copy(), clip.contacts.astype(bool)
     rotations[rows] = rotations[rows] @ from_rotation_vectors(shares[rows, None, None] * turns)
     feet = moves[:, _numbers(f"{side}_{part}" for side in ("left", "right") for part in ("ankle", "toe"))]
     contacts &= shares[:, None] * feet < _SEEN  # Or locking the feet would take the change back.

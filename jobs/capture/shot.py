@@ -58,7 +58,8 @@ class FilmedShot:
             box, person, everyone=request.everyone, colours=colours, needs_outlines=not self._needs_landmarks
         )
         self._watcher = Watcher(self._interval)
-        self._box, self._held_box = box, None
+        self._box = box
+        self._held_box: Box | None = None
         self._people: dict[Track | None, _Person] = {}  # None stands for a box in which nobody could be followed.
         self._given, self._broken, self._dropped = 0, list[int](), list[int]()
         self.rows = 0  # Those that are done.

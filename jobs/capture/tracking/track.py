@@ -30,7 +30,7 @@ _RETRIES = [math.radians(degrees) for degrees in (35, -35, 70, -70)]
 _STILL = np.array([0.15, 0.15, 0.8])  # Speeds across, down and round (radians) that are only the landmarks' noise.
 _QUICKLY, _SLOWLY = 0.06, 1.5  # Seconds over which a person's speed, and their looks, are averaged.
 _STEADYING = 0.01, 25  # Hertz that the crop follows at rest, and more for each side a second.
-_RELAXING = 0.2  # The limit on colours grows by this much for each second that the person is unseen.
+_LENIENCY = 0.1  # In colours, towards somebody who was only just lost. Later, their place says nothing.
 _GRADUAL = 0.3  # The most that colours change from one sighting to the next, unless they are another person's.
 _CLEAR = 0.75  # Of a person's usual clarity. Below it, the network gets other crops.
 _DISTINCT = 0.25  # People whose colours differ by less cannot be told apart by them.
@@ -109,7 +109,7 @@ class Track:
         picture = finder.picture
         if is_close_up(self.last):  # It shows no clothes, and the landmark network cannot follow it.
             near = min(finder.like(self.last), key=lambda each: math.dist(each.box, self.last.box), default=None)
-            return near and self.match(picture, near, time)
+            return self.match(picture, near, time) if near else None
         best: Match | None = None
         for region in self._crops(time):
             found = self.match(picture, finder.at(region, with_mask=with_mask), time)
@@ -149,7 +149,7 @@ class Track:
         relit = float(appearance.distance(self._light, found.light))
         if appearance.unlikeness(self._last_colours, found.colours) < _GRADUAL + relit:
             return found.unlike < HARDLY + relit
-        return found.unlike < min(SURELY + _RELAXING * unseen, HARDLY) + relit
+        return found.unlike < SURELY + _LENIENCY * (unseen < 2 * COASTING) + relit
 
     def update(self, found: Match, time: float, *, is_alone: bool) -> None:
         """Colours are learnt only from somebody who is clear of the others."""
