@@ -143,6 +143,8 @@ def speed(arguments: argparse.Namespace) -> None:
                     peak = max(peak, sum(each.memory_info().rss for each in family))
                     busy |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
                 time.sleep(0.05)
+    if process.returncode:
+        sys.exit("The command failed.")
     print(f"{time.perf_counter() - started:.1f} s, {sum(busy.values()):.1f} s of CPU, {peak / 1e9:.2f} GB", flush=True)
 
 

@@ -92,11 +92,18 @@ def export(
 
 
 def export_still(
-    characters: Sequence[Object], temp_path: Path, origin: Origin, *, are_new_humans: bool = False, play: bool = False
+    characters: Sequence[Object],
+    temp_path: Path,
+    origin: Origin,
+    *,
+    are_new_humans: bool = False,
+    play: bool = False,
+    is_checked: bool = True,
 ) -> list[str]:
     """The pose is the file's own, so that any viewer shows it. The skin keeps its rest pose. Return warnings.
 
     Humans that nobody has edited are quicker to write. With `play`, the scene's frames are one animation of them all.
+    `is_checked` reads the file back.
     """
     found, units = [character_parts.gather(armature) for armature in characters], bpy.context.scene.unit_settings
     owners, parts = (list(dict.fromkeys(item for each in found for item in each[kind])) for kind in (0, 1))
@@ -116,7 +123,9 @@ def export_still(
     extras.tidy([*owners, *parts, *(item.data for item in owners)])
     warnings = _prepare(parts, temp_path)
     write(owners, parts, temp_path, origin, is_still=not play, is_scene=play, are_new_humans=are_new_humans)
-    return warnings + (check.compare_still(temp_path, wanted, causes) if temp_path.suffix != ".obj" else [])
+    return warnings + (
+        check.compare_still(temp_path, wanted, causes) if is_checked and temp_path.suffix != ".obj" else []
+    )
 
 
 def _prepare(parts: list[Object], temp_path: Path) -> list[str]:
