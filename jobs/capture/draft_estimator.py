@@ -26,7 +26,7 @@ from ...motion.skeleton import built_in
 from ...progress import Job, Progress
 from .detection import Finder, sighting
 
-FRAME_SECONDS = 0.2
+FRAME_SECONDS = 0.05
 _MOST_LOOKS, _FITTED_LOOKS = 6, 3  # Frames are kept evenly through a video, and the clearest give the one shape.
 # What each person of a cached photo was found to be, by focal length and height. Dragging a joint does not change it.
 _physiques: WeakKeyDictionary[Landmarks, dict[tuple[float, float | None], Physique]] = WeakKeyDictionary()

@@ -42,5 +42,5 @@ class Equations:
         equations, unknowns, factors = map(np.concatenate, zip(*self._entries, strict=True))
         goals = np.concatenate(self._goals)
         matrix = sparse.csr_matrix((factors, (equations, places[unknowns])), (len(goals), len(places)))
-        normal = (matrix.T @ matrix + 1e-6 * sparse.identity(len(places))).tocsc()
+        normal = (matrix.T @ matrix + 1e-9 * sparse.identity(len(places))).tocsc()
         return splu(normal, "NATURAL", 0, options={"SymmetricMode": True}).solve(matrix.T @ goals)[places]

@@ -9,6 +9,7 @@ from ....motion.clip import Clip
 from ....motion.rotations import Array
 from ....motion.skeleton import Skeleton
 from ...person import Body
+from ..landmarks import SHOULDERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,11 @@ class Observations:
         """From the pixels, metres, visibility and heat of rows that were all seen."""
         pixels, metres, visibility, heat = (np.array(each, float) for each in zip(*rows, strict=True))
         return cls(np.ones(len(rows), bool), pixels, metres, visibility, heat)
+
+    @property
+    def is_close_up(self) -> Array:
+        """[rows]. Only a face or hands are seen, and the other landmarks are those of a plain pose."""
+        return ~self.visibility[:, SHOULDERS].any(1) & (self.heat[:, SHOULDERS] == 1).all(1)
 
     def __len__(self) -> int:
         return len(self.seen)

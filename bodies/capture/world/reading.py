@@ -87,11 +87,9 @@ def _nearest(found: Array, times: Array) -> Array:
 
 def _window(held: Observations, is_seen: Array, filming: Filming, camera_rows: Array, rate: float) -> LandmarkWindow:
     centre = np.divide(filming.size, 2)
-    visibility, heat = held.visibility, held.heat
-    # A close-up of a face or of hands comes with a whole body in a plain pose, and with no visibility for it.
-    is_plain = ~visibility[:, 11:13].any(1, keepdims=True) & (heat[:, 11:13] == 1).all(1, keepdims=True)
+    is_plain = held.is_close_up[:, None]  # The network is shown the whole of the plain pose.
     is_inside = (np.abs(held.pixels - centre) < centre).all(-1)
-    visibility, heat = (np.where(is_plain, is_inside, each) for each in (visibility, heat))
+    visibility, heat = (np.where(is_plain, is_inside, each) for each in (held.visibility, held.heat))
     return LandmarkWindow(
         slopes=(held.pixels - centre) / filming.focal,
         metres=held.metres * FLIP,

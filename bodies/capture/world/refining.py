@@ -40,6 +40,7 @@ _HINGES = {12: (1, -1), 18: (1, 1), 23: (0, 1), 27: (0, 1)}  # The axis of each 
 _ACROSS, _ALONG = 0.04, 0.02  # The same for the whole body: in metres across the line of sight, and as a share of it.
 _CALM = 0.035  # Seconds over which a correction is smoothed.
 _CAUTION = 1.3  # A landmark's error is taken to be this many times what the network expects.
+_CLOSE_UP = 0.005  # Metres: the error of a landmark on a face or a hand that fills the picture.
 _ROWS_AT_ONCE = 128
 
 
@@ -95,7 +96,7 @@ def refined(poses: Poses, reading: Reading, seen: Observations, filming: Filming
     slopes = _slopes(seen.pixels, filming)
     is_inside = (np.abs(slopes) < np.divide(filming.size, 2 * filming.focal)).all(-1)
     counts = (is_inside & (seen.visibility > 0) & seen.seen[:, None])[:, MARKS]
-    errors = np.where(counts, _CAUTION * reading.misses, np.inf)
+    errors = np.where(counts, np.where(seen.is_close_up[:, None], _CLOSE_UP, _CAUTION * reading.misses), np.inf)
     shown = blurred(seen.seen[:, None].astype(float), _CALM * filming.rate)
     changes = np.zeros((len(seen), len(_JOINT) + 3))
     for _ in range(rounds):

@@ -97,4 +97,4 @@ def _doubt(reading: Reading, seen: Observations, filming: Filming) -> Array:
     centre = np.divide(filming.size, 2)
     counts = (np.abs(seen.pixels - centre) < centre).all(-1)[:, MARKS]
     miss = (reading.misses * counts).sum(1) / counts.sum(1).clip(min=1)
-    return np.maximum(ramp(reading.unseen, 0.1, 0.3), seen.seen * ramp(miss, 0.06, 0.18))
+    return np.maximum(ramp(reading.unseen, 0.1, 0.3), (seen.seen & ~seen.is_close_up) * ramp(miss, 0.06, 0.18))
