@@ -206,6 +206,9 @@ class StagingOptions(TypedDict, total=False):
     shake_hands_range: Annotated[Frames, _frames("The frames on which the hands are joined. By default all")]
     look_at: Annotated[Named, _named("What it looks at. Another character's name means its head")]
     look_at_range: Annotated[Frames, _frames("The frames on which it looks there. By default all")]
+    collisions: Annotated[
+        bool, Option("switch", "Let the arms pass through the body", name="no_collisions", panel="Arms Out of Body")
+    ]
 
 
 class EditOptions(StagingOptions, total=False):
@@ -443,6 +446,7 @@ class JobOptions(  # type: ignore[misc]
     total=False,
 ):
     no_cleanup: bool
+    no_collisions: bool
     no_level: bool
     no_fingers: bool
     map: File

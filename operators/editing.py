@@ -1,6 +1,6 @@
 """The buttons that edit the selected character's action. Each makes a new take, and leaves the old one in the list."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from bpy.props import EnumProperty
 from bpy.types import Context, Operator
@@ -23,6 +23,7 @@ class _Edits(NeedsArmature):
     """A mixin. Arguments are the flags of `kinemime convert`. With none, the panel's settings are used."""
 
     bl_options = {"UNDO"}
+    staging_steps: ClassVar[tuple[str, ...]] = ()  # See `EditAction`.
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         raise NotImplementedError
@@ -35,7 +36,9 @@ class _Edits(NeedsArmature):
         from ..workflows.to_character import ToCharacter
 
         options = context.scene.kinemime_editing
-        result = EditAction(self.arguments(options), ToCharacter(selection.character(context))).complete()
+        result = EditAction(
+            self.arguments(options), ToCharacter(selection.character(context)), self.staging_steps
+        ).complete()
         options.format_version = 1  # A default is not saved until it is set.
         show(context, result.made)
         conclude(self, f'Added "{result.made[0].name}".', result.warnings, "polish")
@@ -163,6 +166,17 @@ class KINEMIME_OT_look_and_reach(_Edits, Operator):
         act, hand = options.act, f"{options.act}_hand"
         asked = {act: chosen(options.act_target, "the target"), f"{act}_range": options.span()}
         return asked | ({hand: options.act_hand} if hand in STAGING and options.act_hand != "auto" else {})
+
+
+class KINEMIME_OT_clear_arms(_Edits, Operator):
+    """Move the arms out of the trunk, the head and the legs, in a copy of the action"""
+
+    bl_idname = "kinemime.clear_arms"
+    bl_label = "Move Arms Out"
+    staging_steps = ("collisions",)
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {}
 
 
 @with_options(CONVERT, "pin_left", "pin_right", "pin_range", "keep_offset")

@@ -127,6 +127,16 @@ class KINEMIME_PT_look_and_reach(_UnderPolish, Panel):
         layout.operator("kinemime.look_and_reach", icon="HIDE_OFF" if options.act == "look_at" else "VIEW_PAN")
 
 
+class KINEMIME_PT_arms(_UnderPolish, Panel):
+    bl_label = "Arms Out of Body"
+    bl_description = "Keep the arms out of the trunk, the head and the legs"
+
+    def draw(self, context: Context) -> None:
+        layout = as_form(self.layout)
+        ticks(layout).prop(context.scene.kinemime, "collisions", text="Use in New Takes")
+        layout.operator("kinemime.clear_arms", icon="MOD_PHYSICS")
+
+
 class KINEMIME_PT_stance(_UnderPolish, Panel):
     bl_label = "Stance"
     bl_description = "Begin and end in a pose that several takes share"

@@ -7,7 +7,7 @@ from ..blending import Span
 from ..cues import Cue, named
 from ..editable import Editable
 from ..settings import Edits, check_span
-from . import ground, looking, props, seat
+from . import collisions, ground, looking, props, seat
 from .props import handshake
 from .shot import StagedShot
 
@@ -26,6 +26,7 @@ STEPS: tuple[Callable[[StagedShot], None], ...] = (
     props.pick_up,
     handshake.shake_hands,
     looking.look,
+    collisions.clear,
 )
 
 

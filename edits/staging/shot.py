@@ -33,6 +33,7 @@ class StagedShot:
     # By side [frames]: 1 where a hand is on a prop or on another hand, and must keep its place and its turn.
     held: dict[str, Array] = field(default_factory=dict)
     carried: dict[str, Array] = field(default_factory=dict)  # By name: the middle [frames, 3] of a prop that is moved.
+    is_exact: bool = False  # The rig is the clip's own skeleton, and plays it unchanged.
 
     @property
     def keyed(self) -> Array:

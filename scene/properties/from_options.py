@@ -68,6 +68,8 @@ def _field(option: Option) -> Any:
     if isinstance(option.choices, Mapping):
         items = [(name, label, "", number) for number, (name, label) in enumerate(option.choices.items())]
         return props.EnumProperty(items=items, **how)
+    if option.name != option.keyword and option.kind == "switch":  # The field is on where the flag is left out.
+        return props.BoolProperty(**how | {"default": True, "description": f"Untick to {option.help.lower()}"})
     if option.in_scene:
         return props.StringProperty(search=_names_in_scene, **how)
     how |= zip(("min", "max"), option.limits or (), strict=False)

@@ -77,9 +77,10 @@ def add(
     scenery = OpenScenery(armature, CharacterSpace.around(armature, figure, bone_map), goes_on=False)
     if cues is not None:
         start, contacts = first - (repeats.before * repeats.period if repeats else 0), solution.source.contacts
-        staging.run(
-            StagedShot(solution.pose, figure, fps, start, contacts, cues, scenery, warnings.append, True, goals=goals)
+        shot = StagedShot(
+            solution.pose, figure, fps, start, contacts, cues, scenery, warnings.append, True, goals=goals
         )
+        staging.run(replace(shot, is_exact=solution.is_exact))
     places, keyed = placing.places(solution, bone_map, root_motion)
     if repeats:
         solution, places = repeats.middle(solution, places, in_place)

@@ -54,11 +54,10 @@ def splice(
     lowered = goals.lowered(floors.under_rig(figure, solution.source.clip, space.footing[1]))
     fitting.fit(solution.pose, figure, lowered, solution.source.contacts, fps, kept.tolist())
     scenery, contacts, warnings = OpenScenery(armature, space), solution.source.contacts, list[str]()
-    staging.run(
-        StagedShot(
-            solution.pose, figure, fps, int(frames[0]), contacts, cues, scenery, warnings.append, True, kept, goals
-        )
+    shot = StagedShot(
+        solution.pose, figure, fps, int(frames[0]), contacts, cues, scenery, warnings.append, True, kept, goals
     )
+    staging.run(replace(shot, is_exact=solution.is_exact))
     places, keyed, carriers = _places(space, solution, sampled, rows, kept, root_motion)
 
     take_list.assign(armature, action)
