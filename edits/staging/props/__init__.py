@@ -1,5 +1,7 @@
 """Picks props up and puts them down. Here the frames, the hands and the places are chosen; `picking` plays them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....errors import KinemimeError, Problem
@@ -37,16 +39,19 @@ def pick_up(shot: StagedShot) -> None:
         if cue.span and shot.rows(cue)[0] < 0:  # A retake in the middle of a hold, which the action has already.
             continue
         first, last = shot.rows(cue) if cue.span else (_best_row(shot, cue),) * 2
-        earlier = changes.setdefault(cue.target, [])
-        corners = moved[cue.target] if cue.target in moved else _corners(shot, cue, first)
+        name, earlier = cue.target, changes.setdefault(cue.target, [])
+        corners = moved[name] if name in moved else _corners(shot, cue, first)
         hands = _hands(shot, cue, first, corners)
         if not hands or (earlier and (earlier[-1][1] or earlier[-1][0] >= first)):
-            shot.warn(Problem(_NO_HAND, cue.target, shot.listed(np.array([first])), code="no hand"))
-        elif done := _one(
-            shot, cue.target, corners, hands, first, last if first < last != shot.pose.frames - 1 else None
-        ):
-            earlier += [(first, hands[-1].side), *([(last, "")] * (done[0] is not None))]
-            moved[cue.target] = corners if done[0] is None else done[0]
+            shot.warn(Problem(_NO_HAND, name, shot.listed(np.array([first])), code="no hand"))
+            continue
+        errand = _Errand(shot, name, corners, hands, first, last if first < last < shot.pose.frames - 1 else None)
+        if errand.play():
+            earlier.append((first, hands[-1].side))
+            if errand.left:
+                moved[name] = (corners - errand.load.middle) @ errand.left.turn.T + errand.left.middle
+            if errand.left or last >= shot.pose.frames:  # After a retake, the action puts it down as before.
+                earlier.append((last, ""))
     for name, found in changes.items():
         shot.scenery.carry(name, [(shot.start + row, side) for row, side in found])
 
@@ -87,47 +92,64 @@ def _hands(shot: StagedShot, cue: Cue, row: int, corners: Array) -> list[HandSki
     return [hands[int(right < left + 0.05 * reaching.arm_length(figure, "right"))]]
 
 
-def _one(
-    shot: StagedShot, name: str, corners: Array, hands: list[HandSkin], first: int, last: int | None
-) -> tuple[Array | None] | None:
-    """None if it is out of reach. Or else its corners where it is put down, if it is."""
-    figure, size, arm = shot.figure, hands[0].size, reaching.arm_length(shot.figure, hands[0].side)
-    low, high = corners.min((0, 1)), corners.max((0, 1))
-    middle, radius, around = (low + high) / 2, float((high - low).max()) / 2, _around(shot, name, first, last, arm)
-    prop = Cloud.of(corners, _FINE * size, middle, 1.01 * radius)
-    near = Cloud.of(around.corners, 1.5 * _FINE * size, middle, radius + 1.3 * size)
-    elbow = np.mean([reaching.shoulder(shot.pose, figure, hand.side)[first] for hand in hands], axis=0) - UP * arm / 2
-    grips = grasp.grips(hands, prop, near, elbow, float(reaching.headings(shot)[first]))
-    load = Load(grips, thinned(prop.points, _COARSE * size), thinned(prop.points, radius / 2), middle, low[1], arm)
+class _Errand:
+    """Finds the grips, and the places at which a prop is taken and left."""
 
-    def stop(row: int, turn: Array, place: Array) -> tuple[Stop, float]:
-        cloud, wrists = Cloud.of(around.corners, _COARSE * size, place, radius + 2 * arm), load.wrists(turn, place)
+    def __init__(
+        self, shot: StagedShot, name: str, corners: Array, hands: list[HandSkin], first: int, last: int | None
+    ) -> None:
+        self._shot, self._name, self._last = shot, name, last
+        figure, size, arm = shot.figure, hands[0].size, reaching.arm_length(shot.figure, hands[0].side)
+        low, high = corners.min((0, 1)), corners.max((0, 1))
+        middle, self._radius = (low + high) / 2, float((high - low).max()) / 2
+        self._around = _around(shot, name, first, last, arm)
+        prop = Cloud.of(corners, _FINE * size, middle, 1.01 * self._radius)
+        near = Cloud.of(self._around.corners, 1.5 * _FINE * size, middle, self._radius + 1.3 * size)
+        points = thinned(prop.points, _COARSE * size), thinned(prop.points, self._radius / 2)
+        elbow = np.mean([reaching.shoulder(shot.pose, figure, hand.side)[first] for hand in hands], 0) - UP * arm / 2
+        for is_far in (False, True):
+            grips = grasp.grips(hands, prop, near, elbow, float(reaching.headings(shot)[first]), is_far)
+            self.load = Load(grips, *points, middle, low[1], arm)
+            self._taken, self._short = self._stop(first, np.eye(3), middle)
+            if not _NEAR_ENOUGH < self._short < size + self._radius:
+                break
+        self.left: Stop | None = None
+
+    def play(self) -> bool:
+        """Change the pose, and return whether the prop is in reach."""
+        shot, load, taken, last = self._shot, self.load, self._taken, self._last
+        if self._short > _NEAR_ENOUGH:
+            self._reach_in_vain()
+            return False
+        if last is not None:
+            spots = carrying.spots(shot, load, self._around, taken.row, last)[:_MOST_SPOTS]
+            tried = (self._stop(last, *each) for each in spots)
+            self.left = next((each for each, short in tried if short <= _NEAR_ENOUGH), None)
+            if not self.left:
+                shot.warn(Problem(_NOWHERE, self._name, shot.listed(np.array([last])), code="out of reach"))
+        middles = picking.play(shot, load, taken, self.left, carrying.carried(shot, load, self._around))
+        middles[: taken.row] = shot.carried.get(self._name, middles)[: taken.row]
+        shot.carried[self._name] = middles
+        return True
+
+    def _stop(self, row: int, turn: Array, place: Array) -> tuple[Stop, float]:
+        """With the metres by which it is out of reach."""
+        shot, load, wrists = self._shot, self.load, self.load.wrists(turn, place)
+        cloud = Cloud.of(self._around.corners, _COARSE * load.grips[0].hand.size, place, self._radius + 2 * load.arm)
         bend, short = reaching.bend_for(shot, row, wrists, cloud)
-        way = max(np.linalg.norm(at - shot.pose.head(figure.bones[f"{x}.hand"])[row]) for x, at in wrists.items())
-        return Stop(row, turn, place, bend, reaching.frames_for(shot, float(way)), cloud), short
+        ways = [wrists[grip.hand.side] - shot.pose.head(grip.hand.bone)[row] for grip in load.grips]
+        frames = reaching.frames_for(shot, float(np.linalg.norm(ways, axis=-1).max()))
+        return Stop(row, turn, place, bend, frames, cloud), short
 
-    taken, short = stop(first, np.eye(3), middle)
-    if short > _NEAR_ENOUGH:
-        shot.warn(Problem(_FAR, name, max(100 * short, 1), shot.listed(np.array([first])), code="out of reach"))
-        wrists = load.wrists(np.eye(3), middle)
-        bend = taken.bend * np.interp(short, [0, _HOPELESS * arm], [1, 0.15])
-        tops = reaching.bent(shot, np.tile(bend, (shot.pose.frames, 1)))
-        span = np.mean([at - reaching.shoulder(tops, figure, side)[first] for side, at in wrists.items()], axis=0)
-        place = middle - span * max(1 - 0.9 * arm / np.linalg.norm(span), 0)
-        taken = Stop(first, np.eye(3), place, bend, taken.frames, taken.around)
+    def _reach_in_vain(self) -> None:
+        shot, load, taken = self._shot, self.load, self._taken
+        frame = shot.listed(np.array([taken.row]))
+        shot.warn(Problem(_FAR, self._name, max(100 * self._short, 1), frame, code="out of reach"))
+        bend = taken.bend * np.interp(self._short, [0, _HOPELESS * load.arm], [1, 0.15])
+        bent, wrists = reaching.bent(shot, np.tile(bend, (shot.pose.frames, 1))), load.wrists(taken.turn, load.middle)
+        span = np.mean([at - reaching.shoulder(bent, shot.figure, side)[taken.row] for side, at in wrists.items()], 0)
+        taken = replace(taken, middle=load.middle - span * max(1 - 0.9 * load.arm / np.linalg.norm(span), 0), bend=bend)
         picking.play(shot, load, taken, taken, None)
-        return None
-    left = None
-    if last is not None and last < shot.pose.frames:
-        tried = (stop(last, *each) for each in carrying.spots(shot, load, around, first, last)[:_MOST_SPOTS])
-        if not (left := next((each for each, short in tried if short <= _NEAR_ENOUGH), None)):
-            shot.warn(Problem(_NOWHERE, name, shot.listed(np.array([last])), code="out of reach"))
-    middles = picking.play(shot, load, taken, left, carrying.carried(shot, load, around))
-    is_before = np.arange(shot.pose.frames)[:, None] < first
-    shot.carried[name] = np.where(is_before, shot.carried.get(name, middles), middles)
-    if left:
-        return ((corners - middle) @ left.turn.T + left.middle,)
-    return (corners if last is not None and last >= shot.pose.frames else None,)
 
 
 def _around(shot: StagedShot, name: str, first: int, last: int | None, arm: float) -> Surface:

@@ -75,10 +75,16 @@ def carried(shot: StagedShot, load: Load, around: Surface) -> tuple[Array, Array
     tops = np.nan_to_num(around.heights(under[..., ::2], shoulders[:, 1:2]), nan=-np.inf).max(1)
     rise = (tops + 2 * _CLEARANCE * arm - middles[:, 1] + load.middle[1] - load.bottom).clip(0, arm)
     middles[:, 1] += cover(rise, 0.3 * shot.fps)
+    return turns, within_reach(shot, load, turns, middles, np.ones(pose.frames))
+
+
+def within_reach(shot: StagedShot, load: Load, turns: Array, middles: Array, freedom: Array) -> Array:
+    """The middles, drawn in where an arm would straighten. With no `freedom` [frames] they stay."""
     for grip in load.grips * 2:
-        span = load.wrists(turns, middles)[grip.hand.side] - reaching.shoulder(pose, figure, grip.hand.side)
-        middles -= unit(span) * cover((np.linalg.norm(span, axis=-1) - 0.96 * arm).clip(0), 0.1 * shot.fps)[:, None]
-    return turns, middles
+        span = load.wrists(turns, middles)[grip.hand.side] - reaching.shoulder(shot.pose, shot.figure, grip.hand.side)
+        beyond = cover((np.linalg.norm(span, axis=-1) - 0.95 * load.arm).clip(0), 0.15 * shot.fps)
+        middles = middles - unit(span) * (beyond * (1 - (1 - freedom) ** 4))[:, None]
+    return middles
 
 
 def _in_the_body(shot: StagedShot, load: Load, points: Array) -> float:
@@ -121,6 +127,11 @@ def spots(shot: StagedShot, load: Load, around: Surface, taken: int, row: int) -
     return [(turns[each], places[each]) for each in level[np.argsort(costs[level])]]
 
 
+def along(shares: Array) -> Array:
+    """How much of a way is behind at these shares. It ends slowly, and the body keeps pace with the hand."""
+    return shares + shares**2 - shares**3
+
+
 def led(ends: tuple[Array, Array], shares: Array, away: Array, body: Array, clouds: list[Cloud], arm: float) -> Array:
     """[frames, 3]: a way from the first of the `ends` to the second, by the `shares`, on which nothing is touched.
 
@@ -129,7 +140,7 @@ def led(ends: tuple[Array, Array], shares: Array, away: Array, body: Array, clou
     (start, end), share = ends, shares[:, None]
     rows = np.flatnonzero((shares > 0.005) & (shares < 0.995))
     early, late = 3 * share * (1 - share) ** 2, 3 * share**2 * (1 - share)
-    direct = start + (end - start) * (early / 3 + late + share**3)
+    direct = start + (end - start) * along(share)
     back, most, found = unit((start - end) * [1, 0, 1]), _CLEARANCE * arm, []
     # What is near at either end, such as the table under a hand that holds a cup, may stay as near.
     margins = [

@@ -39,9 +39,15 @@ class Grip:
         return self.wrist + points @ self.axes.T
 
 
-def grips(hands: list[HandSkin], prop: Cloud, around: Cloud, elbow: Array, heading: float) -> list[Grip]:
-    """One hand, or two that face each other. `elbow` is where it hangs, or the point between the two."""
+def grips(hands: list[HandSkin], prop: Cloud, around: Cloud, elbow: Array, heading: float, is_far: bool) -> list[Grip]:
+    """One hand, or two that face each other. `elbow` is where it hangs, or the point between the two.
+
+    A prop that `is_far` is taken by its near end.
+    """
     middle = _handle(prop.points, elbow)
+    if is_far:
+        nearer = unit(elbow - middle)
+        middle = middle + nearer * max(((prop.points - middle) @ nearer).max() - 0.6 * hands[0].size, 0)
     x, y, z = middle - elbow
     bearing = np.arctan2(x, z) if np.hypot(x, z) > hands[0].size else heading
     poses = _POSES if len(hands) == 1 else _POSES[_POSES[:, 1] == 0]
@@ -56,6 +62,7 @@ def grips(hands: list[HandSkin], prop: Cloud, around: Cloud, elbow: Array, headi
         wrists, hollow = _laid_on(hand, few, middle, axes, aims)
         strain = np.arccos((axes[..., 0] @ forearm).clip(-1, 1)) ** 2
         costs = costs + 0.6 * strain + 25 * hollow.clip(max=1) + _misfit(hand, prop, around, axes, wrists)
+        costs += 4 * is_far * np.linalg.norm(wrists - elbow, axis=-1) / hand.size
         tried.append((axes, aims))
     found, order = [], np.argsort(costs)
     order = order[np.sort(np.unique(order // len(_AIMS), return_index=True)[1])]  # The best of each direction.

@@ -58,13 +58,13 @@ def _shake(shot: StagedShot, cue: Cue, hand: HandSkin) -> None:
     frames = reaching.frames_for(shot, float(np.linalg.norm(wrists - own, axis=-1)[keys[0]]))
     beyond = np.maximum(first - rows, rows - last)
     shares = reaching.eased(1 - beyond / (min(frames, first) if first > frames / 2 else frames))
-    pose = reaching.bent(shot, bends * shares[:, None])
+    pose = reaching.bent(shot, bends * carrying.along(shares)[:, None])
     shot.pose.turns, shot.pose.heads = pose.turns, pose.heads
 
     turns = blend(pose.turn(hand.bone), axes @ hand.axes.T, shares)
     away = -rotate(axes, np.array([0.9, 0, 0.4]))
     way = carrying.led((pose.head(hand.bone), wrists), shares, away, wrists[:, None], [], arm)
-    reaching.place_hand(shot, side, turns, way, shares)
+    reaching.place_hand(shot, side, turns, way, shares, during)
     closes = reaching.eased(1 - beyond / (_CLOSING * shot.fps))
     stages = (closing.opened(hand, shape), shares), (shape, closes)
     reaching.shape_fingers(shot.pose, [(hand.local_turns(angles), each) for angles, each in stages])

@@ -40,9 +40,13 @@ def play(shot: StagedShot, load: Load, taken: Stop, left: Stop | None, carried: 
     lifts = reaching.eased((rows - taken.row) / min(taken.frames, held)) * (carried is not None)
     lowers = reaching.eased(1 + (rows - left.row) / min(left.frames, held)) if left else 0 * reaches
     returns = reaching.eased((rows - leaves) / left.frames) if left else 0 * reaches
-    bends = np.outer(reaches * (1 - lifts) * (1 - lowers), taken.bend) + np.outer(
-        lowers * (1 - returns), stops[-1].bend
+    down, away = carrying.along(lowers), carrying.along(1 - returns)
+    bends = np.outer(carrying.along(reaches) * carrying.along(1 - lifts) * (1 - down), taken.bend)
+    bends += np.outer(down * away, stops[-1].bend)
+    exact = ((rows >= arrives - 1) & (rows <= taken.row + 1)) | (
+        (rows >= stops[-1].row - 1) & (rows <= leaves + 1) & bool(left)
     )
+    exact |= (rows >= arrives) & (rows <= leaves) & (len(load.grips) > 1)
     before, body = shot.pose.head(shot.figure.bones["hips"]), load.shoulders(shot)
     pose = reaching.bent(shot, bends)
     shot.pose.turns, shot.pose.heads = pose.turns, pose.heads
@@ -55,11 +59,12 @@ def play(shot: StagedShot, load: Load, taken: Stop, left: Stop | None, carried: 
         for stop, shares in zip(stops, (1 - lifts, lowers), strict=False):
             turns, ends = blend(turns, stop.turn, shares), (middles, _resting(shot, stop, before))
             middles = carrying.led(ends, shares, UP / 2, points @ inverse(turns), [stop.around], load.arm)
+        middles = carrying.within_reach(shot, load, turns, middles, lifts * (1 - lowers))
     for grip in load.grips:
         hand_turns, wrists = turns @ grip.turn, load.wrists(turns, middles)[grip.hand.side]
         for stop, shares in zip(stops, (reaches, 1 - returns), strict=False):
             hand_turns, wrists = _to_the_prop(shot, load, grip, stop, hand_turns, wrists, shares)
-        reaching.place_hand(shot, grip.hand.side, hand_turns, wrists, reaches * (1 - returns))
+        reaching.place_hand(shot, grip.hand.side, hand_turns, wrists, reaches * (1 - returns), exact)
         closes = reaching.eased(1 + (rows - taken.row) / (_CLOSING * shot.fps)) * (carried is not None)
         closes *= 1 - reaching.eased((rows - left.row) / (_CLOSING * shot.fps)) if left else 1
         free = reaching.eased(3 * lifts) * reaching.eased(3 - 3 * lowers)

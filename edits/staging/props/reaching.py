@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from ....motion.rotations import Array, about, blend, from_rotation_vectors, inverse, rotate, twist_angles, unit
+from ....motion.warp import Warp
 from ....retarget import fitting
 from ....retarget.curves import smooth
 from ....retarget.figure import HumanoidRig, outwards
@@ -23,6 +24,7 @@ _DROPS, _SHIFTS = np.linspace(0, 0.64, 9), (0, 0.1, 0.2)
 _MOST_TILT, _MOST_SEATED = np.radians(100), np.radians(60)
 _EASY, _STRAIGHTEST = 0.92, 0.985  # Of an arm's length.
 _SWIVEL = np.array([0.55, -1, -0.35])  # Where an elbow would be: outward, down and back.
+_LEAST_BEND, _CALM = np.radians(12), 0.13  # The second is in seconds.
 _QUICKEST, _SLOWEST = 0.8, 1.7  # s for a reach.
 _PEAK = 9  # The largest acceleration of a reach, for a length and a time of 1, with its curves.
 
@@ -133,14 +135,30 @@ def bent(shot: StagedShot, bends: Array) -> Pose:
     return pose
 
 
-def place_hand(shot: StagedShot, side: str, turns: Array, wrists: Array, shares: Array) -> None:
-    """Put the hand there on the frames that have a share. By that share, the elbow goes where it is easiest."""
+def place_hand(shot: StagedShot, side: str, turns: Array, wrists: Array, shares: Array, exact: Array) -> None:
+    """Put the hand there on the frames that have a share. By that share, the elbow goes where it is easiest.
+
+    An elbow that is nearly straight would snap, so its angle is smoothed, but for the frames that must be `exact`.
+    """
     pose, figure, role = shot.pose, shot.figure, f"{side}.hand"
     hand, arm = figure.bones[role], fitting.PosedLimb(pose, figure, role)
     own, turns = pose.local(hand), np.where(shares[:, None, None] > 0, turns, pose.turn(hand))
-    line, full = unit(wrists - arm.top), arm.upper_length + arm.lower_length
-    limit = arm.span + shares * (0.995 * full - arm.span).clip(0) + (1 - shares) * (full - arm.span) / 2
-    arm.reach(arm.top + line * np.linalg.norm(wrists - arm.top, axis=-1).clip(max=limit)[:, None], 1, shares > 0)
+    line, squares, twice = (
+        unit(wrists - arm.top),
+        arm.upper_length**2 + arm.lower_length**2,
+        2 * arm.upper_length * arm.lower_length,
+    )
+    was, wanted = (
+        np.arccos(((span**2 - squares) / twice).clip(-1, 1))
+        for span in (arm.span, np.linalg.norm(wrists - arm.top, axis=-1))
+    )
+    wanted = np.maximum(wanted, shares * _LEAST_BEND)
+    angles = was * (1 - shares) + smooth(wanted - was * (1 - shares), _CALM * shot.fps)
+    pinned = np.flatnonzero(exact | (shares == 0))
+    angles += (
+        Warp(pose.frames, 1, shot.fps, 2 * _CALM, 2 * _CALM).pin(pinned, (wanted - angles)[pinned, None]).solve()[:, 0]
+    )
+    arm.reach(arm.top + line * np.sqrt(squares + twice * np.cos(angles))[:, None], 1, shares > 0)
 
     arm = fitting.PosedLimb(pose, figure, role)
     easy = rotate(about(UP, headings(shot)), _SWIVEL * [outwards(side)[0], 1, 1])
@@ -148,7 +166,7 @@ def place_hand(shot: StagedShot, side: str, turns: Array, wrists: Array, shares:
     elbow, easy = unit(np.cross(line, arm.hinge)), easy - line * (easy * line).sum(-1, keepdims=True)
     # A soft angle, which fades out where the easy side is unclear or right opposite.
     swivel = np.arctan2((np.cross(elbow, easy) * line).sum(-1), 0.15 + np.abs((elbow * easy).sum(-1)))
-    pose.rotate(arm.upper, about(line, shares * smooth(swivel, 0.1 * shot.fps)))
+    pose.rotate(arm.upper, about(line, shares * smooth(swivel, 2 * _CALM * shot.fps)))
 
     along = unit(figure.segment(f"{side}.forearm"))
     roll = twist_angles(inverse(pose.turn(arm.lower)) @ turns @ inverse(own), along)
