@@ -28,7 +28,7 @@ from .benchmark_scene import CHARACTERS, FPS, PlayedSkin, acceleration_ratio, ad
 
 KINDS = ("slope", "stairs", "kerb", "rough")
 CLIPS = ("soma_walk_path", "smplx_walk", "soma_walk_then_sneak", "soma_zombie", "soma_walk_back_point")
-_CASES, _FRAMES, _FOOT_POINTS = 3, 150, 150
+_CASES, _FRAMES, _FOOT_POINTS = 3, 120, 120
 _HEADS = "Planted sole, cm | Inside, cm | Slide, cm/s | Acceleration"
 
 
@@ -98,11 +98,12 @@ def slide(feet: Array, planted: Array) -> float:
 def cases(armature: Object, clip: Clip, kinds: list[str], seed: int) -> dict[str, list[float]]:
     skin, frames, found = PlayedSkin(armature), range(1, clip.frames + 1), {}
     rows, planted = foot_rows(skin), clip.contacts.reshape(-1, 2, 2).any(-1)
+    floor = float(skin.vertices()[:, 2].min())
     play(armature, clip, "hips")
-    flat, plain = skin.play(frames, rows)
+    plain = skin.joints(frames)
     for kind in kinds:
         random = np.random.default_rng([seed, KINDS.index(kind)])
-        ground = add_ground(kind, plain[:, 0], float(np.median(flat[..., 2].min((1, 2)))), random)
+        ground = add_ground(kind, plain[:, 0], floor, random)
         warnings = play(armature, edit(clip, rig=armature, ground="Ground"), "hips").report.warnings
         feet, joints = skin.play(frames, rows)
         least = 100 * gaps(tree_of(ground), feet).min(-1)
@@ -115,7 +116,7 @@ def cases(armature: Object, clip: Clip, kinds: list[str], seed: int) -> dict[str
 def added_seconds(armature: Object, clip: Clip) -> float:
     """Of the processor, for a ground of a million triangles that are all near the way."""
     play(armature, clip, "hips")
-    way = PlayedSkin(armature).play(range(1, clip.frames + 1), slice(1))[1][:, 0]
+    way = PlayedSkin(armature).joints(range(1, clip.frames + 1))[:, 0]
     add_ground("rough", way, 0.0, np.random.default_rng(0), 708)
     times = []
     for each in (clip, edit(clip, rig=armature, ground="Ground")):

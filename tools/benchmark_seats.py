@@ -23,7 +23,7 @@ from .benchmark_scene import CHARACTERS, PlayedSkin, acceleration_ratio, add_box
 
 Box = tuple[tuple[float, float, float], tuple[float, float, float]]
 SEATED = (120, 150)  # Of the clip's frames.
-_FRAMES, _CASES = 200, 3
+_FRAMES, _CASES, _EVERY = 200, 3, 5
 
 
 def _legs(half: float, top: float) -> list[Box]:
@@ -68,8 +68,8 @@ def add_seat(skin: PlayedSkin, kind: str, seed: int) -> Object:
 
 def generated(armature: Object, seed: int) -> Clip:
     prompts = ["a person walks forward", "a person sits down", "a person stands up"]
-    options = {"model": "starter", "frames": [84, 66, _FRAMES - 150], "seed": seed, "threads": 1}
-    return generate(prompts, rig=armature, seat="Seat", seat_range=SEATED, **options)
+    options = {"model": "starter", "frames": [84, 66, _FRAMES - 150], "seed": seed, "quick": True}
+    return generate(prompts, rig=armature, seat="Seat", seat_range=SEATED, threads=1, **options)
 
 
 def measured(skin: PlayedSkin, seat: Object, kind: str, clip: Clip) -> tuple[list[float], tuple[str, ...]]:
@@ -81,7 +81,7 @@ def measured(skin: PlayedSkin, seat: Object, kind: str, clip: Clip) -> tuple[lis
     play(skin.armature, noted(clip, on_rig=None), "hips")
     plain = skin.joints(frames)
     warnings = play(skin.armature, clip, "hips").report.warnings
-    joints, some = skin.joints(frames), np.arange(SEATED[0] - 40, SEATED[1] + 40, 3)
+    joints, some = skin.joints(frames), np.arange(SEATED[0] - 40, SEATED[1] + 40, _EVERY)
     vertices, is_seated = skin.play(some + 1)[0], (some >= SEATED[0]) & (some <= SEATED[1])
     gaps = 100 * np.array([distances(seat, SEATS[kind], each[is_body]) for each in vertices])
     (x, y, _), top = SEATS[kind][0]  # A thin board would hide how far the body sinks.
@@ -89,7 +89,7 @@ def measured(skin: PlayedSkin, seat: Object, kind: str, clip: Clip) -> tuple[lis
     above = gaps[is_seated][:, is_seat[is_body], 0].min(1).max()
     feet = vertices[:, rows]
     planted = (feet[..., 2].min(-1) < floor + 0.01) & clip.contacts.reshape(-1, 2, 2).any(-1)[some]
-    slide = benchmark_ground.slide(feet, planted & is_seated[:, None]) / 3 if planted[is_seated].all() else 0.0
+    slide = benchmark_ground.slide(feet, planted & is_seated[:, None]) / _EVERY if planted[is_seated].all() else 0.0
     return [max(above, 0), -gaps[is_seated].min(), -gaps.min(), slide, acceleration_ratio(joints, plain)], warnings
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...motion.rotations import Array, about, inverse, rotate, unit
+from ...motion.rotations import Array, about, inverse, unit
 from ...motion.warp import blurred
 from ...retarget import fitting
 from ...retarget.curves import cover
@@ -156,13 +156,17 @@ class Sitter:
 
     def _raising(self, points: Array, hip: Array) -> Array:
         """The angle [frames] by which a thigh must swing up to be out of the seat."""
-        offsets, angles = points - hip[:, None], np.zeros(len(points))
-        counts = np.linalg.norm(offsets[..., 1:], axis=-1) > 2 * _BEARING * self._leg
+        offsets, angles, rows = points - hip[:, None], np.zeros(len(points)), np.arange(len(points))
+        levers = np.linalg.norm(offsets[..., 1:], axis=-1).clip(min=1e-6)
         for _ in range(2 * _ROUNDS):
-            turned = rotate(about([1, 0, 0], -angles)[:, None], offsets)
-            depths = np.minimum(self._shape.tops(placed := hip[:, None] + turned) - placed[..., 1], -placed[..., 2])
-            depths = (depths - 3 * _SINK * self._leg) * counts * (turned[..., 2] > 0.5 * _BEARING * self._leg)
-            angles += (depths / np.linalg.norm(turned[..., 1:], axis=-1).clip(min=1e-6)).max(1, initial=0)
+            turned = offsets[rows] @ about([1, 0, 0], angles[rows])
+            placed = hip[rows, None] + turned
+            depths = np.minimum(self._shape.tops(placed) - placed[..., 1], -placed[..., 2]) - 3 * _SINK * self._leg
+            counts = (levers[rows] > 2 * _BEARING * self._leg) & (turned[..., 2] > 0.5 * _BEARING * self._leg)
+            needs = (depths * counts / levers[rows]).max(1, initial=0)
+            angles[rows] += needs
+            if not len(rows := rows[needs > 1e-3]):
+                break
         return angles
 
     def _close_knees(self, pose: Pose) -> None:

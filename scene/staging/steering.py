@@ -26,7 +26,7 @@ def survey(space: CharacterSpace, seat: str, start: list[float], ground: str) ->
     begin = space.footing + leg * np.insert(start, 1, 0)
     scenery.check([Cue("seat", seat), Cue("ground", ground)])
     surface = surfaces.read(seat, space)
-    x, _, z = begin - (surface.nearest(begin)[0] if len(surface) else 0)
+    x, _, z = begin - (surface.corners.mean((0, 1)) if len(surface) else 0)
     shape = seat_shape.found(surface, begin, float(np.arctan2(x, z)), space.figure, bool(ground))
     corners = shape.own(surface.corners.reshape(-1, 3))
     height = -float(corners[:, 1].min())
