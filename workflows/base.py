@@ -64,9 +64,9 @@ class Destination:
         """Those that a generation is to be steered by, in the request's frames."""
         return request.edits.cues
 
-    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+    def survey(self, name: str, start: list[float], ground: str, kind: str) -> dict[str, Any]:
         """See `scene.staging.steering.survey`."""
-        raise refusal('{--seat}: a clip has no object "{}". Add a {--rig} whose file holds that object.', seat)
+        raise refusal('{:option}: a clip has no object "{}". Add a {--rig} whose file holds that object.', kind, name)
 
     def check_clip(self, skeleton: "Skeleton", edits: "Edits") -> None:
         """Refuse now what `deliver_clips` would refuse after the long work."""
@@ -108,13 +108,13 @@ class ToCaller(Destination):
 
         return CharacterSpace.of(self._rig).figure.leg_length
 
-    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+    def survey(self, name: str, start: list[float], ground: str, kind: str) -> dict[str, Any]:
         if isinstance(self._rig, str | Path):
-            return sources.survey(Path(self._rig), None, self._armature, seat, start, ground)
+            return sources.survey(Path(self._rig), None, self._armature, name, start, ground, kind)
         from ..scene.rigs.spaces import CharacterSpace
         from ..scene.staging import steering
 
-        return steering.survey(CharacterSpace.of(self._rig), seat, start, ground)
+        return steering.survey(CharacterSpace.of(self._rig), name, start, ground, kind)
 
 
 class Workflow(Generic[T]):

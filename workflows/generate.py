@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..errors import code_of
-from ..jobs.generate import Generation, Request, sitting
+from ..jobs.generate import Generation, Request, fetching, sitting
 from ..jobs.generate.history import BULKY
 from ..motion.clip import Clip
 from ..options import Values
@@ -22,14 +22,25 @@ class Generate(Workflow[list[Clip]]):
         with to.visit():
             request = Request.from_options(to.plain(values), self.load)
             self.request = to.prepare(replace(request, leg_length=to.leg_length()) if request.speed else request)
-            self._steer_to_seats()
+            self._steer()
 
-    def _steer_to_seats(self) -> None:
+    def _steer(self) -> None:
         cues, request = self.to.cues(self.request), self.request
         self._has_own_keys = bool(request.constraints)
-        if (seats := [cue for cue in cues if cue.kind == "seat"]) and not (request.parts or request.edits.mirror):
-            ground = next((cue.target for cue in cues if cue.kind == "ground"), "")
-            self.request = sitting.steered(request, seats, partial(self.to.survey, ground=ground), self.warnings.append)
+        if request.parts or request.edits.mirror:
+            return
+        ground, warn = next((cue.target for cue in cues if cue.kind == "ground"), ""), self.warnings.append
+        seats, props = ([cue for cue in cues if cue.kind == kind] for kind in ("seat", "pick_up"))
+        to_seat, to_prop = (partial(self.to.survey, ground=ground, kind=kind) for kind in ("seat", "pick_up"))
+        props.sort(key=lambda cue: cue.span or (0, 0))
+        early = [cue for cue in props if fetching.comes_first(request, cue, seats)]
+        for cue in early:
+            request = fetching.steered(request, cue, to_prop, cue is props[-1] and not seats, warn)
+        if seats:
+            request = sitting.steered(request, seats, to_seat, warn)
+        for cue in (cue for cue in props if cue not in early):
+            request = fetching.steered(request, cue, to_prop, cue is props[-1], warn)
+        self.request = request
 
     @cached_property
     def generation(self) -> Generation:

@@ -248,10 +248,10 @@ class ToTake(ToCharacter):
 
         return [*request.edits.cues, *map(counted, self._settings.cues)]
 
-    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+    def survey(self, name: str, start: list[float], ground: str, kind: str) -> dict[str, Any]:
         if not (armature := self.character.armature()):
-            raise KinemimeError(f'There is no character to sit on "{seat}". Select one, or add a human.')
-        return steering.survey(CharacterSpace.of(armature), seat, start, ground)
+            raise KinemimeError(f'There is no character to go to "{name}". Select one, or add a human.')
+        return steering.survey(CharacterSpace.of(armature), name, start, ground, kind)
 
     def worded(self, message: str) -> str:
         if code_of(message) == "fingers" and self._settings.goals.poses:

@@ -24,6 +24,7 @@ _NECK = np.radians([[-80, -60], [80, 55]])  # From the chest once that has turne
 _EYES = face.FULL_LOOK * np.array([[-1], [1]])
 _CHEST_SHARE = np.array([0.3, 0.18])
 _HEAD_SHARE = 0.55  # Of what is left. The neck's bones share the rest.
+_GLANCE = 0.7  # How far the head goes in a glance. The eyes do the rest.
 _BEHIND = np.radians(205)  # A target is followed over one shoulder until it is this far round.
 _FASTEST = np.radians(400)  # A second. A sudden change is made at half that.
 _EASE, _CALM, _CHEST_CALM = 0.7, 0.06, 0.3  # s
@@ -36,17 +37,22 @@ _BEYOND = '"{}" is further round than a neck can turn at {}, so the character lo
 
 
 def look(shot: StagedShot) -> None:
-    """Each cue takes over from the one before. One of a single frame lasts to the end."""
+    """Each cue takes over from the one before. One of a single frame lasts to the end.
+
+    With no cue, the character glances at what it reaches for.
+    """
     cues, pose, figure = shot.asked("look_at"), shot.pose, shot.figure
-    if not cues:
-        return
-    if not figure.has("head"):
+    if cues and not figure.has("head"):
         shot.warn(Problem(_NO_HEAD, cues[0].target, code="no head"))
+    if not (cues or shot.glances) or not figure.has("head"):
         return
     head, eyes = figure.bones["head"], eye_point(figure, shot.scenery.flesh)
     spots = [shot.carried.get(cue.target) for cue in cues]
     spots = [shot.scenery.spot(c.target, shot.frames) if at is None else at for c, at in zip(cues, spots, strict=True)]
     shares = [blending.weights(pose.frames, shot.lasting(cue), _EASE * shot.fps) for cue in cues]
+    asked, glances = 1 - np.prod(1 - np.reshape(shares, (-1, pose.frames)), axis=0), shot.glances
+    spots = [*(spot for _, spot in glances), *spots]
+    shares = [*(_GLANCE * blending.weights(pose.frames, span, _EASE * shot.fps) for span, _ in glances), *shares]
     chest, turned = pose.turn(figure.bones[trunk_roles(figure.bones)[-1]]), pose
     own = _angles((inverse(chest) @ pose.turn(head))[..., 2])
     for _ in range(_ROUNDS):  # The eyes move as the head turns.
@@ -54,17 +60,17 @@ def look(shot: StagedShot) -> None:
         wanted = own
         for sight, share in zip(sights, shares, strict=True):
             wanted = wanted + share[:, None] * (_followed(sight, _HEAD, shot.fps) - wanted)
-        turned = _turned(shot, own, wanted, 1 - np.prod(1 - np.array(shares), axis=0))
+        turned = _turned(shot, own, wanted, asked)
     pose.turns = turned.turns
 
     in_head, gaze, total = inverse(pose.turn(head)) @ chest, np.zeros((pose.frames, 2)), np.zeros(pose.frames)
-    for number, (cue, sight, share) in enumerate(zip(cues, sights, shares, strict=True)):
+    for number, (sight, share) in enumerate(zip(sights, shares, strict=True)):
         aim = _angles((in_head @ _aimed(_followed(sight, _HEAD + _EYES, shot.fps)))[..., 2])
         early = smooth((_EYES_LEAD * share).clip(max=1), _CALM * shot.fps / 2)
         gaze, total = gaze + early[:, None] * (aim - gaze), total + early * (1 - total)
         is_own = (share == 1) & ~np.any([0 * share, *shares[number + 1 :]], axis=0)
         if (far := is_own & (np.abs(sight - sight.clip(*_HEAD)).max(1) > _NEAR_ENOUGH)).any():
-            shot.warn(Problem(_BEYOND, cue.target, shot.listed(far), code="out of reach"))
+            shot.warn(Problem(_BEYOND, cues[number - len(glances)].target, shot.listed(far), code="out of reach"))
     sight = _aimed((gaze / total.clip(min=1e-9)[:, None]).clip(*_EYES))[..., 2]
     shot.scenery.gaze({**face.looking(sight, SIDES[0]), **face.looking(sight, SIDES[1])}, total, shot.start)
 
@@ -101,11 +107,12 @@ def _followed(sight: Array, limits: Array, fps: float) -> Array:
 
 
 def _turned(shot: StagedShot, own: Array, wanted: Array, shares: Array) -> Pose:
-    """A copy whose head has gone from its `own` angles to those `wanted`. The hands stay where they are."""
+    """A copy whose head has gone from its `own` angles to those `wanted`. The chest helps by the `shares`."""
     before, figure = shot.pose, shot.figure
     pose, head = replace(before, turns=dict(before.turns)), figure.bones["head"]
     chest = before.turn(figure.bones[trunk_roles(figure.bones)[-1]])
-    if spine := [figure.bones[role] for role in numbered(figure.bones, "spine")]:
+    spine = [figure.bones[role] for role in numbered(figure.bones, "spine")]
+    if spine and shares.any():  # The hands stay where they are.
         hands = {role: fitting.tip(before, figure, role) for role in fitting.ends_of(figure) if role.endswith("hand")}
         part = smooth(_CHEST_SHARE * wanted, _CHEST_CALM * shot.fps, keep_ends=True) * shares[:, None]
         _spread(pose, spine, chest @ _aimed(part) @ inverse(chest))

@@ -23,13 +23,13 @@ from .request import Request
 # From a seat's name and a start (x, z), in legs. It answers with the fields of `SeatRoute`.
 Survey = Callable[[str, list[float]], dict[str, Any]]
 
-_PACE, _FASTEST = 1.15, 2.2  # Legs a second.
+_PACE, FASTEST = 1.15, 2.2  # Legs a second.
 _ON_IT = 0.3  # Legs from a place.
 _TOO_FAR = (
     '"{}" is out of reach by frame {:frame}, so the character hurries, or starts nearer to it. Allow {:.1f} s to get '
     "there and sit down."
 )
-_TURNING, _LOWERING, _SETTLED = 1.1, 1.3, 0.5  # s: for a half turn, from standing to sitting, and the least stay.
+TURNING, _LOWERING, _SETTLED = 1.1, 1.3, 0.5  # s: for a half turn, from standing to sitting, and the least stay.
 _SETTING_OFF, _KEY_EVERY = 0.4, 0.25  # s
 _EARLY, _LATE = 0.1, 0.3  # s by which the walk ends before a prompt to sit, and the rise begins after one to get up.
 
@@ -92,7 +92,7 @@ def _with_time_to_walk(generation: Generation, cue: Cue, routes: _Routes) -> Req
     if sits == first or says_both or (sitting is None and not walks) or (first and _is_seated(route)):
         return request
     lengths, rate = [beat.frames for beat in beats], model.fps / fps
-    begins = cue.span[0] - _LOWERING * fps if cue.span else start.frame + fps * _seconds_for(route)
+    begins = cue.span[0] - _LOWERING * fps if cue.span else start.frame + fps * seconds_for(route)
     begins, before = round((begins - first + _EARLY * fps) * rate), sum(lengths[:sitting])
     begins = begins if cue.span or sitting is None else max(begins, before)
     total, least = sum(lengths), round(model.fps * (_SETTLED + _LOWERING * (1 + (rises is not None))))
@@ -118,7 +118,7 @@ def _constraints(generation: Generation, cues: Sequence[Cue], routes: _Routes, w
         if kept:
             sits = first
         elif sits is None or (sits > first and not cue.span):
-            walked = start.frame + round(fps * _seconds_for(route)) + lowering
+            walked = start.frame + round(fps * seconds_for(route)) + lowering
             sits = max(
                 min(max(sits or 0, walked), last - round(fps * _SETTLED) - lowering * (rises is not None)), first
             )
@@ -126,17 +126,17 @@ def _constraints(generation: Generation, cues: Sequence[Cue], routes: _Routes, w
             rises = (sits + following.span[0]) // 2 - lowering if following and following.span else last
         rises = min(max(rises, sits + round(_SETTLED * fps) * (sits > first)), last)
         if sits - lowering > start.frame:
-            path = _path(route, start, sits - lowering, fps, is_free=not (start.frame or generation.constraints))
+            path = path_to(route, start, sits - lowering, fps, is_free=not (start.frame or generation.constraints))
             hurry = route.efforts[-1] * fps / (sits - lowering - start.frame)
-            if hurry > _FASTEST or np.linalg.norm(path.points[0] - route.way[0]) > _ON_IT:
-                warn(Problem(_TOO_FAR, cue.target, sits, _seconds_for(route) + _LOWERING, code="out of reach"))
+            if hurry > FASTEST or np.linalg.norm(path.points[0] - route.way[0]) > _ON_IT:
+                warn(Problem(_TOO_FAR, cue.target, sits, seconds_for(route) + _LOWERING, code="out of reach"))
             constraints.append(replace(path, points=size / generation.scale * path.points))
         constraints += _staying(kept, first, rises, fps) if kept else _keys(generation, route, sits, rises, start.frame)
     return constraints
 
 
-def _seconds_for(route: SeatRoute) -> float:
-    return float(route.efforts[-1]) / _PACE + _SETTING_OFF + _TURNING
+def seconds_for(route: SeatRoute) -> float:
+    return float(route.efforts[-1]) / _PACE + _SETTING_OFF + TURNING
 
 
 def _timing(generation: Generation, cue: Cue) -> tuple[int | None, int | None]:
@@ -159,7 +159,10 @@ def _latest(
     generation: Generation, constraints: list[Constraint], cue: Cue, sits: int | None, rises: int | None
 ) -> _Place:
     """The last place that is settled before the sit."""
-    before = sits if cue.span and sits is not None else rises or generation.made[1]
+    return latest(generation, constraints, sits if cue.span and sits is not None else rises or generation.made[1])
+
+
+def latest(generation: Generation, constraints: list[Constraint], before: int) -> _Place:
     (point, heading, _), size = generation.opening, transfer.leg_length(generation.model.skeleton)
     found = _Place(generation.made[0], point / size, heading)
     for each in (each for each in constraints if not isinstance(each, Target)):
@@ -181,17 +184,17 @@ def _is_seated(route: SeatRoute) -> bool:
     return bool(np.linalg.norm(route.way[0] - route.way[-1] + behind) < _ON_IT)
 
 
-def _path(route: SeatRoute, start: _Place, stands: int, fps: float, is_free: bool) -> RootPath:
+def path_to(route: SeatRoute, start: _Place, stands: int, fps: float, is_free: bool) -> RootPath:
     """It sets off in time, and turns as it arrives. One that `is_free` starts nearer if it would have to race."""
-    turning = min(_TURNING * fps, (stands - start.frame) / 2)
+    turning = min(TURNING * fps, (stands - start.frame) / 2)
     effort = route.efforts[-1]
-    frames = np.arange(max(start.frame, round(stands - 1.3 * fps * _seconds_for(route))), stands + 1)
+    frames = np.arange(max(start.frame, round(stands - 1.3 * fps * seconds_for(route))), stands + 1)
     arrives = stands - 0.6 * turning
     speeds = (
         smoothstep((frames - frames[0] + 1) / (_SETTING_OFF * fps)) * smoothstep((arrives - frames) / (0.7 * fps))
         + 1e-9
     )
-    most = min(effort, _FASTEST * speeds.sum() / fps) if is_free else effort
+    most = min(effort, FASTEST * speeds.sum() / fps) if is_free else effort
     gone = effort - most * (1 - (np.cumsum(speeds) - speeds[0]) / max(speeds[1:].sum(), 1e-12))
     lengths = np.cumsum(np.linalg.norm(np.diff(route.way, axis=0, prepend=route.way[:1]), axis=-1))
     path = along(route.way, frames[0], stands, np.interp(gone, route.efforts, lengths))
@@ -209,10 +212,10 @@ def _keys(generation: Generation, route: SeatRoute, sits: int, rises: int, since
     """Whole poses lead down and up."""
     (_, last, fps), half = generation.made, round(_LOWERING * generation.made[2] / 2)
     posed = partial(sitting_poses.posed, generation.model.skeleton, route.way[-1], route.heading, route.height)
-    keys = [_held(posed(1), [sits], None), *_staying(posed(1), sits, rises, fps)]
+    keys = [held(posed(1), [sits], None), *_staying(posed(1), sits, rises, fps)]
     for halves, share in ((1, 0.45), (2, 0)):
         if frames := [frame for frame in (sits - halves * half, rises + halves * half) if since < frame <= last]:
-            keys.append(_held(posed(share), frames, None))
+            keys.append(held(posed(share), frames, None))
     return keys
 
 
@@ -220,9 +223,9 @@ def _staying(pose: Clip, sits: int, rises: int, fps: float) -> list[KeyPoses]:
     """While it is seated, the trunk and the arms are left to the prompt."""
     every = max(round(_KEY_EVERY * fps), 1)
     frames = [*range(sits + every, rises - every // 2, every), rises]
-    return [_held(pose, frames, ("Hips", *FEET))] if rises > sits else []
+    return [held(pose, frames, ("Hips", *FEET))] if rises > sits else []
 
 
-def _held(pose: Clip, frames: list[int], parts: tuple[str, ...] | None) -> KeyPoses:
+def held(pose: Clip, frames: list[int], parts: tuple[str, ...] | None) -> KeyPoses:
     poses = part(pose, np.zeros(len(frames), int))
     return KeyPoses(np.array(frames), poses, poses.root_positions[:, ::2], parts)

@@ -36,15 +36,24 @@ def starts_seated(beats: Sequence[Beat]) -> bool:
     return bool(rises) and (not sits or bool(rises and rises.start() < sits.start()))
 
 
-def retimed(request: Request, beats: Sequence[Beat], sits: int, rises: int | None, total: int, most: int) -> Request:
+def retimed(
+    request: Request,
+    beats: Sequence[Beat],
+    sits: int,
+    rises: int | None,
+    total: int,
+    most: int,
+    other: tuple[int | None, str] | None = None,
+) -> Request:
     """A sequence of `total` frames that walks until the frame `sits`, and gets up at `rises`.
 
     It gains a prompt to walk or to sit if it needs one. No part has more than the `most` frames.
+    For an `other` act than sitting, give its beat, if it has one, and a prompt for it.
     """
-    beats, number = list(beats), sitting_beat(beats)
+    beats, (number, prompt) = list(beats), other or (sitting_beat(beats), _SIT)
     if number is None:  # It only walks, and does so again afterwards.
         number = len(beats)
-        beats += [replace(beats[-1], prompt=_SIT), *beats[-1:] * (rises is not None)]
+        beats += [replace(beats[-1], prompt=prompt), *beats[-1:] * (rises is not None)]
     elif number == 0:
         beats, number = [replace(beats[0], prompt=_WALK), *beats], 1
     old = np.cumsum([0, *(beat.frames for beat in beats)])

@@ -61,7 +61,7 @@ def aim_eyes(armature: Object, figure: HumanoidRig, look: Face, shares: Array, f
         fcurves.unroll(curve, int(start), int(end))
         old = evaluated(curve, frames.tolist())
         new = old + shares * (values - old)
-        fcurves.splice(curve, first, new, before=start < first, after=end > frames[-1], thinned=True)
+        fcurves.splice(curve, first, new, before=start < first, after=end > int(frames[-1]), thinned=True)
     armature.animation_data.action.update_tag()
 
 

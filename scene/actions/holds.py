@@ -98,9 +98,11 @@ def unkey(armature: Object) -> bool:
 
 
 @contextmanager
-def ignored(armature: Object, props: Sequence[Object]) -> Iterator[None]:
-    """Meanwhile, the props are where they would be without this character."""
-    live = [each for grip in _grips(armature) for prop in props for each in _constraints(prop, grip) if each.enabled]
+def ignored(armature: Object | None, props: Sequence[Object] | None = None) -> Iterator[None]:
+    """Meanwhile, these props, or all, are where they would be without this character, or without any."""
+    followers = (each for prop in props or bpy.context.scene.objects if not prop.library for each in prop.constraints)
+    live = [each for each in followers if each.enabled and is_grip(getattr(each, "target", None))]
+    live = [each for each in live if armature in (None, each.target.constraints[0].target)]
     try:
         for constraint in live:
             constraint.enabled = False

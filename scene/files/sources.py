@@ -51,12 +51,13 @@ def leg_length(rig: Path, bone_map: Path | None = None, armature: str | None = N
 
 
 def survey(
-    rig: Path, bone_map: Path | None, armature: str | None, seat: str, start: list[float], ground: str
+    rig: Path, bone_map: Path | None, armature: str | None, name: str, start: list[float], ground: str, kind: str
 ) -> dict[str, Any]:
-    """Look at a seat in a rig's file. See `scene.staging.steering.survey`."""
+    """Look at a seat or a prop in a rig's file. See `scene.staging.steering.survey`."""
     check_rig_file(rig)
     opened = {"rig": rig, "bone_map": bone_map, "armature_name": armature}
-    return dict(client.call("scene.headless.tasks:survey", rig, **opened, seat=seat, start=start, ground=ground))
+    asked = {"name": name, "start": start, "ground": ground, "kind": kind}
+    return dict(client.call("scene.headless.tasks:survey", rig, **opened, **asked))
 
 
 def is_in_rig(armature: str, rig: Path | None, source: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Looks at a seat before a take is generated, so that the model can be led there."""
+"""Looks at a seat or a prop before a take is generated, so that the model can be led there."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from ...motion.rotations import Array
 from ...motion.warp import blurred
 from ...retarget import floors
 from ..rigs.spaces import CharacterSpace
-from . import scenery, surfaces
+from . import approach, scenery, surfaces
 
 # Lengths are in legs.
 _HEEL = 0.08  # From the ankle.
@@ -20,12 +20,15 @@ _PIECE = 0.05
 _MOST_PIECES = 20_000
 
 
-def survey(space: CharacterSpace, seat: str, start: list[float], ground: str) -> dict[str, Any]:
-    """The fields of `jobs.generate.sitting.SeatRoute`, as JSON."""
+def survey(space: CharacterSpace, name: str, start: list[float], ground: str, kind: str) -> dict[str, Any]:
+    """The fields of `jobs.generate.sitting.SeatRoute`, as JSON. `kind` is that of the cue."""
     leg = space.figure.leg_length
     begin = space.footing + leg * np.insert(start, 1, 0)
-    scenery.check([Cue("seat", seat), Cue("ground", ground)])
-    surface = surfaces.read(seat, space)
+    scenery.check([Cue(kind, name), Cue("ground", ground)])
+    if kind == "pick_up":
+        line, heading = approach.line_to(space, name, begin, ground)
+        return _route(space, np.insert(line, 1, 0, axis=1), ground) | {"heading": heading}
+    surface = surfaces.read(name, space)
     x, _, z = begin - (surface.corners.mean((0, 1)) if len(surface) else 0)
     shape = seat_shape.found(surface, begin, float(np.arctan2(x, z)), space.figure, bool(ground))
     corners = shape.own(surface.corners.reshape(-1, 3))
@@ -33,6 +36,13 @@ def survey(space: CharacterSpace, seat: str, start: list[float], ground: str) ->
     stand = np.array([0, seat_shape.heel_room(height, leg) + _HEEL * leg])
     line = _round(shape.own(begin)[::2], stand, corners[:, ::2], leg)
     way = shape.edge + np.insert(line, 1, 0, axis=1) @ shape.axes.T
+    route = _route(space, way, ground)
+    return route | {"heading": float(shape.heading), "height": min(height, float(shape.edge[1] - way[-1, 1])) / leg}
+
+
+def _route(space: CharacterSpace, way: Array, ground: str) -> dict[str, Any]:
+    """It also lays the `way` [n, 3] on the floor."""
+    leg = space.figure.leg_length
     way[:, 1] = floors.at_rest(space.figure)
     if ground:
         box = np.array([way.min(0)[::2] - leg, way.max(0)[::2] + leg])
@@ -40,8 +50,6 @@ def survey(space: CharacterSpace, seat: str, start: list[float], ground: str) ->
     return {
         "way": ((way - space.footing)[:, ::2] / leg).tolist(),
         "efforts": (efforts(way, leg) / leg + 1e-9 * np.arange(len(way))).tolist(),
-        "heading": float(shape.heading),
-        "height": min(height, float(shape.edge[1] - way[-1, 1])) / leg,
     }
 
 

@@ -61,11 +61,11 @@ def read(name: str, space: CharacterSpace, box: Array | None = None, without: Co
     return _joined(name, set(solid(name)) - left_out, space, box)
 
 
-def around(prop: str, space: CharacterSpace, box: Array) -> Surface:
-    """All that is shown and rendered, but for characters and the prop."""
+def around(without: Collection[str], space: CharacterSpace, box: Array) -> Surface:
+    """All that is shown and rendered, but for characters and what is named."""
     shown = (item for item in bpy.context.scene.objects if item.visible_get() and not item.hide_render)
     wanted = {item for item in shown if (item.type in _SHAPED or item.is_instancer) and not selection.armature_of(item)}
-    return _joined(bpy.context.scene.name, wanted - {*members(prop)}, space, box)
+    return _joined(bpy.context.scene.name, wanted.difference(*map(members, without)), space, box)
 
 
 def _joined(name: str, wanted: set[Object], space: CharacterSpace, box: Array | None) -> Surface:

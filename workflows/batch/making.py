@@ -74,11 +74,11 @@ class _ToBatch(Destination):
         stamps = tuple(tuple(receipts.status(file)) for file in (rig, bone_map) if file)
         return _leg_length(rig, bone_map, armature, stamps) if rig else None
 
-    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+    def survey(self, name: str, start: list[float], ground: str, kind: str) -> dict[str, Any]:
         rig, bone_map, armature = map(self._values.get, ("rig", "map", "armature"))
-        self.check_names([Cue("seat", seat), Cue("ground", ground)])
-        with concerning("seat"):
-            return sources.survey(Path(rig or ""), bone_map, armature, seat, start, ground)
+        self.check_names([Cue(kind, name), Cue("ground", ground)])
+        with concerning(kind):
+            return sources.survey(Path(rig or ""), bone_map, armature, name, start, ground, kind)
 
     def check_names(self, cues: Sequence[Cue]) -> None:
         """Refuse an object that the rig's file lacks."""

@@ -141,7 +141,7 @@ def led(ends: tuple[Array, Array], shares: Array, away: Array, body: Array, clou
     rows = np.flatnonzero((shares > 0.005) & (shares < 0.995))
     early, late = 3 * share * (1 - share) ** 2, 3 * share**2 * (1 - share)
     direct = start + (end - start) * along(share)
-    back, most, found = unit((start - end) * [1, 0, 1]), _CLEARANCE * arm, []
+    back, most, found = unit((start - end) * [1, 0, 1]), 1.4 * _CLEARANCE * arm, []
     # What is near at either end, such as the table under a hand that holds a cup, may stay as near.
     margins = [
         np.minimum(*(cloud.gaps(each[rows, None] + body[rows], most) for each in ends)) * 0.8 for cloud in clouds

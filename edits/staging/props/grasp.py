@@ -35,6 +35,13 @@ class Grip:
     def turn(self) -> Array:
         return self.axes @ self.hand.axes.T
 
+    @property
+    def bulk(self) -> Array:
+        """A few points of the hand in its own space, flat, open and closed."""
+        hand = self.hand
+        shapes = zip(hand.fingers * 2, [*self.shape, *closing.opened(hand, self.shape)], strict=True)
+        return thinned(np.concatenate([hand.flat, *(each.posed(angles) for each, angles in shapes)]), 0.15 * hand.size)
+
     def placed(self, points: Array) -> Array:
         return self.wrist + points @ self.axes.T
 

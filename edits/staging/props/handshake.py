@@ -16,7 +16,7 @@ from .hand_skin import OUT, HandSkin
 
 _CROSSED = np.radians(55)  # Between the lines of two hands that are shaken, from straight opposite.
 _CROSSINGS = np.radians(np.arange(0, 360, 15))
-_HANGING = 0.8  # How nearly straight down an arm points that offers no hand.
+_HELD_OUT = 0.3  # Arms by which a hand that is offered comes towards the other character.
 _EVERY, _CLOSING = 0.4, 0.25  # s
 _NEAR_ENOUGH = 0.01  # m
 _NO_HAND = 'The character has no {} hand to give to "{}". Choose its bones in the bone map.'
@@ -41,8 +41,10 @@ def _shake(shot: StagedShot, cue: Cue, hand: HandSkin) -> None:
     )
     theirs, during = HandSkin(other.figure, other.flesh, side), (rows >= first) & (rows <= last)
     shoulders, arm = reaching.shoulder(shot.pose, figure, side), reaching.arm_length(figure, side)
-    hangs = unit(other.shoulders - other.wrists)[during, 1].min() > _HANGING and not cue.more.get("follows")
-    if hangs:
+    held_out = ((other.wrists - other.shoulders) * unit((shoulders - other.shoulders) * [1, 0, 1])).sum(-1)
+    if np.median(held_out[during]) < _HELD_OUT * reaching.arm_length(other.figure, side) and not cue.more.get(
+        "follows"
+    ):
         shot.warn(Problem(_OFFERED, cue.target, shot.listed(during), cue.target, code="offered"))
         other = _met(hand, theirs, other, shoulders, arm)
     axes, wrists, shape = _clasp(hand, theirs, other, shoulders - UP * arm / 2, during)

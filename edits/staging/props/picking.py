@@ -47,13 +47,14 @@ def play(shot: StagedShot, load: Load, taken: Stop, left: Stop | None, carried: 
         (rows >= stops[-1].row - 1) & (rows <= leaves + 1) & bool(left)
     )
     exact |= (rows >= arrives) & (rows <= leaves) & (len(load.grips) > 1)
+    shot.glances += [((round(each.row - 0.6 * each.frames), each.row), each.middle) for each in stops]
     before, body = shot.pose.head(shot.figure.bones["hips"]), load.shoulders(shot)
     pose = reaching.bent(shot, bends)
     shot.pose.turns, shot.pose.heads = pose.turns, pose.heads
 
     turns, middles = np.broadcast_to(taken.turn, (len(rows), 3, 3)), _resting(shot, taken, before)
     if carried:
-        hands = np.concatenate([grip.placed(grip.hand.outline) for grip in load.grips])
+        hands = np.concatenate([grip.placed(grip.bulk) for grip in load.grips])
         points = np.concatenate([load.points, hands]) - load.middle
         turns, middles = carried[0], carried[1] + load.shoulders(shot) - body
         for stop, shares in zip(stops, (1 - lifts, lowers), strict=False):
@@ -102,6 +103,6 @@ def _to_the_prop(
     """From the hand's own motion to these turns and wrists. It comes in with its palm first."""
     hand, prop = grip.hand, Cloud(stop.middle + (load.surface - load.middle) @ stop.turn.T)
     turns = blend(shot.pose.turn(hand.bone), turns, 1 - (1 - shares) ** 2)
-    body = (hand.outline @ hand.axes.T) @ inverse(turns)
+    body = (grip.bulk @ hand.axes.T) @ inverse(turns)
     away = -unit(rotate(stop.turn, grip.axes @ [0.6, 0, 0.8]))
     return turns, carrying.led((shot.pose.head(hand.bone), wrists), shares, away, body, [stop.around, prop], load.arm)

@@ -25,7 +25,7 @@ _MOST_TILT, _MOST_SEATED = np.radians(100), np.radians(60)
 _EASY, _STRAIGHTEST = 0.92, 0.985  # Of an arm's length.
 _SWIVEL = np.array([0.55, -1, -0.35])  # Where an elbow would be: outward, down and back.
 _LEAST_BEND, _CALM = np.radians(12), 0.13  # The second is in seconds.
-_QUICKEST, _SLOWEST = 0.8, 1.7  # s for a reach.
+_QUICKEST, _SLOWEST = 0.8, 2.0  # s for a reach.
 _PEAK = 9  # The largest acceleration of a reach, for a length and a time of 1, with its curves.
 
 
