@@ -37,11 +37,11 @@ class ToFile(Destination):
     def leg_length(self) -> float | None:
         return self.output.leg_length() if self.output.rig else None
 
-    def survey(self, seat: str, start: list[float], ground: str) -> dict[str, Any]:
+    def survey(self, name: str, start: list[float], ground: str, kind: str) -> dict[str, Any]:
         output = self.output
         output.check_paths()
         assert output.rig
-        return sources.survey(output.rig, output.bone_map, output.armature, seat, start, ground)
+        return sources.survey(output.rig, output.bone_map, output.armature, name, start, ground, kind)
 
     def check_clip(self, skeleton: Skeleton, edits: "Edits") -> None:
         self.output.check(skeleton, edits)
