@@ -103,7 +103,7 @@ def lessons(scenes: Scenes, errors: Errors, is_exact: Tensor, rows: int) -> Less
     weight[:, -1] = 3 * cut(seen)[:, -1]  # Live capture uses the last row alone.
     answers = product(view.mT[:, :, None], scenes.turns[:, :, JOINTS]), velocity, place, scenes.states
     lens, rate = (each.expand(-1, ROWS) for each in (ratio.log(), scenes.rate))
-    return Lessons(*map(cut, (features, view, *answers, lens, misses, seen.float(), rate)), weight)
+    return Lessons._make([*map(cut, (features, view, *answers, lens, misses, seen.float(), rate)), weight])
 
 
 def _spoilt(truth: Tensor, metres: Tensor, distances: Tensor, errors: Errors) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -13,6 +13,7 @@ SIZE = 256
 _POINTS = 2**16
 _DEPTHS, _DEPTH_STEP = 255, 0.008  # A point's depth and its number fit in one float32 together.
 _NOTHING = float(_DEPTHS * _POINTS)
+_LOOSEST = 0.03, 0.03, 0.012, 0.025  # Metres by which a shirt, trousers, shoes and hair stand off.
 _SUIT, _LIPS = 1, 2  # Of the human's materials. The skin is 0.
 
 
@@ -51,11 +52,8 @@ class Wardrobe:
         above, ahead = y - self._eye[1], z - self._eye[2]
         hair = (above > uniform(0.045, 0.08, count, 1)) | ((ahead < -0.085) & (above > -uniform(0.02, 0.14, count, 1)))
         parts = [shirt & is_body, trousers, shoes, hair & is_body & chance(0.93, count, 1)]
-        loose = sum(
-            part * most * torch.rand(count, 1) ** 2
-            for part, most in zip(parts, (0.03, 0.03, 0.012, 0.025), strict=True)
-        )
-        points = cast.scale * (self.points[cast.source] + loose[..., None] * self.normals[cast.source])
+        loose = (torch.rand(count, len(parts)) ** 2 * torch.tensor(_LOOSEST))[:, None] @ torch.stack(parts, 1).float()
+        points = cast.scale * (self.points[cast.source] + loose.mT * self.normals[cast.source])
 
         shots = count * each
         skin = torch.tensor([0.94, 0.77, 0.67]).lerp(torch.tensor([0.36, 0.23, 0.17]), torch.rand(shots, 1, 1) ** 1.5)

@@ -15,7 +15,7 @@ _STILL = 0.5  # Grains: the furthest that most points of a still camera stray.
 _JOLT = 0.1  # Seconds for which they may stray further.
 _GRID, _WIDELY = 4, 5  # What moves in fewer cells of a grid with this side may be a shadow, a door or a skirt.
 _TRAVEL = 0.025  # Of the background's depth.
-_KNOWN_LENS, _LIKELY_LENS = 0.02, 0.06  # The largest doubts of a focal length that is final, and that beats a guess.
+_KNOWN_LENS = 0.06  # The largest doubt of a focal length that beats the world stage's guess.
 _LENS_SECONDS = 10  # The depths of no more footage than this are solved for the lens.
 _BLIND = 0.5  # Seconds with no background, from which the user is told.
 _NO_BACKGROUND = (
@@ -59,7 +59,7 @@ def filming(tracks: Tracks, focal: float | None) -> tuple[Filming, list[str]]:
 def _lens_by_depths(tracks: Tracks, guess: float) -> tuple[float, bool]:
     """The focal length, and whether it is final. Parallax hides it, unless the points' depths are solved too."""
     journey = travelling.journey(tracks[: round(_LENS_SECONDS * tracks.rate) + 1], guess, knows_lens=False)
-    return journey.views.focal if journey.lens_doubt < _LIKELY_LENS else guess, journey.lens_doubt < _KNOWN_LENS
+    return (journey.views.focal, True) if journey.lens_doubt < _KNOWN_LENS else (guess, False)
 
 
 def _strayed(tracks: Tracks) -> Array:

@@ -42,8 +42,8 @@ def levelling(readings: Sequence[Reading], filming: Filming, level: bool) -> Arr
 
 
 def turned(reading: Reading, turns: Array) -> Reading:
-    vectors = {name: rotate(turns, getattr(reading, name)) for name in ("up", "velocity", "sight")}
-    return replace(reading, turns=turns[:, None] @ reading.turns, **vectors)
+    up, velocity, sight = (rotate(turns, each) for each in (reading.up, reading.velocity, reading.sight))
+    return replace(reading, turns=turns[:, None] @ reading.turns, up=up, velocity=velocity, sight=sight)
 
 
 def upright(reading: Reading) -> Reading:

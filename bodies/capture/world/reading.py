@@ -111,7 +111,7 @@ def _joined(network: Network, whole: LandmarkWindow) -> Array:
     for part in (slice(start, start + ROWS) for start in np.round(starts).astype(int)):
         if not whole.seen[part].any():
             continue
-        features, axes, distances = views(np, LandmarkWindow(*(each[part] for each in whole[:6]), *whole[6:]))
+        features, axes, distances = views(np, LandmarkWindow._make([*(each[part] for each in whole[:6]), *whole[6:]]))
         outputs = network(features).astype(float)
         place, columns = outputs[:, PARTS["place"]], outputs[:, PARTS["turns"]].reshape(len(axes), -1, 3, 2)
         place[:] = np.column_stack([place[:, :2], -distances]) * np.exp(place[:, 2:].clip(-2, 2))
