@@ -44,13 +44,17 @@ def fit(shot: StagedShot) -> None:
         for foot in feet:
             contacts[:, int(foot.side == "right")] = foot.planted[:, None]
         fitting.fit(shot.pose, shot.figure, shot.goals, contacts, shot.fps, shot.kept.tolist(), floor=False)
-        for foot in footfalls.feet_of(shot):  # That has moved the steps between the directions too.
-            rows, unchanged = np.arange(shot.pose.frames), np.zeros((shot.pose.frames, 6))
-            low = (
-                np.nan_to_num(_depths(ground, foot, unchanged, rows), nan=-np.inf) - _TOUCHING * shot.figure.leg_length
-            )
-            lift = Warp(len(rows), 1, shot.fps, 0.1, 0.06).pin(shot.keyed).solve_between(low)
-            footfalls.place(shot, foot, foot.ankle + lift[:, None] * UP, foot.turn)
+    for foot in footfalls.feet_of(shot) if holds else ():
+        _keep_out(shot, ground, foot)
+
+
+def _keep_out(shot: StagedShot, ground: Terrain, foot: StagedFoot) -> None:
+    """Lift a foot that has ended up inside the ground: its leg was too short or folded, or a direction moved it."""
+    frames = shot.pose.frames
+    depths = np.nan_to_num(_depths(ground, foot, np.zeros((frames, 6)), np.arange(frames)), nan=-np.inf)
+    if (low := depths - _TOUCHING * shot.figure.leg_length).max() > 0:
+        lift = Warp(frames, 1, shot.fps, 0.1, 0.06).pin(foot.planted & (low <= 0)).pin(shot.keyed).solve_between(low)
+        footfalls.place(shot, foot, foot.ankle + lift[:, None] * UP, foot.turn)
 
 
 def _walk(shot: StagedShot, ground: Terrain, feet: list[StagedFoot], holds: list[Foothold]) -> None:
