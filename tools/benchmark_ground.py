@@ -48,7 +48,8 @@ def shape(kind: str, length: float, random: np.random.Generator, fine: int = 200
         grid = np.linspace(-2, length + 2, fine), np.linspace(-length / 2 - 2, length / 2 + 2, fine)
         return sheet(*grid, lambda x, y: 0.04 * np.sin(np.stack([x, y], -1) @ waves + phases).sum(-1))
     if kind == "slope":
-        xs, zs = [start, start + length], [0, length * np.tan(np.radians(random.choice([10, 20, 30])))]
+        along = np.array([0, length])
+        xs, zs = start + along, along * np.tan(np.radians(random.choice([10, 20, 30])))
     else:
         count, rise = (random.integers(3, 9), random.choice([0.15, 0.18, 0.2])) if kind == "stairs" else (1, 0.14)
         xs = np.repeat(start + random.uniform(0.28, 0.34) * np.arange(count), 2)

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -22,7 +23,7 @@ from ..scene.humans import rigify
 from ..scene.rigs import lookup, selection
 
 FILES = ("biped.fbx", "kaykit_knight.glb", "mixamo_fbx.fbx", "mixamo_glb.glb", "ue4_mannequin.fbx")
-HUMANS = {
+HUMANS: dict[str, dict[str, Any]] = {
     "rigify": {"skeleton": "rigify"},
     "heavy": {"height": 1.7, "weight": 125, "sex": "male"},
     "thin": {"height": 1.72, "weight": 48, "sex": "female"},

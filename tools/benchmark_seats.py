@@ -9,6 +9,7 @@ starter generates a take that walks there, sits and stands up. The mesh is measu
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -68,7 +69,7 @@ def add_seat(skin: PlayedSkin, kind: str, seed: int) -> Object:
 
 def generated(armature: Object, seed: int) -> Clip:
     prompts = ["a person walks forward", "a person sits down", "a person stands up"]
-    options = {"model": "starter", "frames": [84, 66, _FRAMES - 150], "seed": seed, "quick": True}
+    options: dict[str, Any] = {"model": "starter", "frames": [84, 66, _FRAMES - 150], "seed": seed, "quick": True}
     return generate(prompts, rig=armature, seat="Seat", seat_range=SEATED, threads=1, **options)
 
 

@@ -86,7 +86,7 @@ class _ToBatch(Destination):
         for cue in named(cues) if rig and Path(rig).exists() else ():  # Another job may be yet to make it.
             self.leg_length()  # A rig that cannot be used fails only its own jobs, and a wrong name is a mistake.
             with concerning(cue.kind):
-                _check_name(rig, bone_map, armature, cue.kind, cue.target, tuple(receipts.status(rig)))
+                _check_name(rig, bone_map, armature, cue.kind, cue.target, tuple(receipts.status(self._values["rig"])))
 
 
 class Maker:
