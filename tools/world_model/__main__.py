@@ -64,10 +64,10 @@ def film_and_train(options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m kinemime.tools.world_model", description=__doc__)
     parser.add_argument("mocap", type=Path, help="the folder with clips.json")
-    parser.add_argument("folder", type=Path, help="it gets world.gguf, and up to 10 GB of footage")
+    parser.add_argument("folder", type=Path, help="it gets world.gguf, and 2 GB of footage a minute")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
-    parser.add_argument("--filming", type=float, default=240, help="seconds")
-    parser.add_argument("--training", type=float, default=480, help="seconds")
+    parser.add_argument("--filming", type=float, default=400, help="seconds")
+    parser.add_argument("--training", type=float, default=510, help="seconds")
     parser.add_argument("--shots", type=int, default=256, help="in a batch; a multiple of 16, or fewer than 8")
     parser.add_argument("--every", type=int, default=1, help="take one recording in this many, for a trial")
     options = parser.parse_args()
