@@ -20,6 +20,7 @@ from .hand_skin import HandSkin
 from .picking import Stop
 
 _SOONEST, _LATEST = 1.6, 0.8  # s from the take's ends, unless a frame is given.
+_STOPPING = 0.7  # s for which the body is still before that.
 _NEAR_ENOUGH = 0.005  # m
 _FINE, _COARSE = 0.014, 0.06  # Hands between the points of what is gripped, and of what is only avoided.
 _HOPELESS = 1.0  # Arms out of reach, from which the body hardly bends.
@@ -75,6 +76,8 @@ def _best_row(shot: StagedShot, cue: Cue) -> int:
     gaps = np.linalg.norm(np.array([pose.head(figure.bones[role]) for role in roles]) - middle, axis=-1)
     hips = smooth(pose.head(figure.bones["hips"]), 0.3 * shot.fps, keep_ends=True)
     speeds = np.linalg.norm(np.diff(hips, axis=0, prepend=hips[:1]), axis=-1) * shot.fps
+    stopping = round(_STOPPING * shot.fps)
+    speeds = np.maximum(speeds, np.pad(speeds, (stopping, 0), "edge")[: pose.frames])
     costs = ((gaps[::2] + gaps[1::2]).min(0) + speeds) / figure.leg_length
     soonest = min(round(_SOONEST * shot.fps), pose.frames // 2)
     costs = costs[soonest : max(pose.frames - round(_LATEST * shot.fps), soonest + 1)]

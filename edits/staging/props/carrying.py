@@ -21,6 +21,7 @@ from .grasp import Grip
 _ELBOW = np.array([0.06, -0.47, 0.14])  # From the shoulder: outward, up and ahead.
 _CLEARANCE, _LEVEL = 0.05, 0.015
 _INWARD = np.radians(12)
+_SWINGS = np.radians([0, 20, 40, 60, 80])
 _SPOTS = np.array(list(product(np.linspace(-0.9, 0.9, 19), [0], np.linspace(0.5, 1.8, 17))))
 _HOME = 0.8  # How much further a prop is taken to be put back where it was.
 _DETOURS = sorted(product((0, 0.35, 0.7, 1.2), (0, 0.3, 0.7), (0.25, 0.45), (0, 0.2, 0.45)), key=sum)
@@ -57,11 +58,7 @@ def carried(shot: StagedShot, load: Load, around: Surface) -> tuple[Array, Array
     """
     pose, figure, arm = shot.pose, shot.figure, load.arm
     out, headings = np.mean([outwards(grip.hand.side)[0] for grip in load.grips]), reaching.headings(shot)
-    aside, facing = about(UP, -out * _INWARD - load.bearing), about(UP, headings)
-    forearm = unit(aside @ sum(grip.axes[:, 0] for grip in load.grips))
-    wrist = np.mean([grip.wrist for grip in load.grips], axis=0)
-    offset = arm * (_ELBOW * [out, 1, 1] + 0.47 * forearm) + aside @ (load.middle - wrist)
-    offset = offset + FORWARD * _in_the_body(shot, load, offset + (load.points - load.middle) @ aside.T)
+    (aside, offset), facing = _before_the_body(shot, load, out), about(UP, headings)
     shoulders = load.shoulders(shot)
     turns, middles = facing @ aside, smooth(shoulders, 0.07 * shot.fps, keep_ends=True) + rotate(facing, offset)
     if len(load.grips) == 1:
@@ -85,6 +82,20 @@ def within_reach(shot: StagedShot, load: Load, turns: Array, middles: Array, fre
         beyond = cover((np.linalg.norm(span, axis=-1) - 0.95 * load.arm).clip(0), 0.15 * shot.fps)
         middles = middles - unit(span) * (beyond * (1 - (1 - freedom) ** 4))[:, None]
     return middles
+
+
+def _before_the_body(shot: StagedShot, load: Load, out: float) -> tuple[Array, Array]:
+    """The prop's turn, and its middle from the shoulders, for a body at rest. A short arm holds it out to the side."""
+    aside, wrist = about(UP, -out * _INWARD - load.bearing), np.mean([grip.wrist for grip in load.grips], axis=0)
+    forearm = unit(aside @ np.sum([grip.axes[:, 0] for grip in load.grips], axis=0))
+    place = load.arm * (_ELBOW * [out, 1, 1] + 0.47 * forearm)
+    points = np.concatenate([load.points, *(grip.placed(grip.hand.outline) for grip in load.grips)]) - wrist
+    for swing in about(UP, out * _SWINGS):
+        turn, found = swing @ aside, swing @ place
+        found = found + FORWARD * _in_the_body(shot, load, found + points @ turn.T)
+        if np.linalg.norm(found) < 0.9 * load.arm:
+            break
+    return turn, found + turn @ (load.middle - wrist)
 
 
 def _in_the_body(shot: StagedShot, load: Load, points: Array) -> float:
