@@ -1,6 +1,6 @@
 """Measures picking props up, and handshakes: the tables of docs/internals/benchmarks.md.
 
-python -m kinemime.tools.benchmark_props CACHE [CHARACTER ...]
+python -m kinemime.tools.benchmark_props props|handshakes CACHE [CHARACTER ...]
 
 CACHE is that of `benchmark_scene`. Each case puts a prop on a table, a shelf or the floor near a character that the
 starter has standing or waving. Distances are from the mesh as Blender plays it to the prop's own triangles.
@@ -79,16 +79,17 @@ def distances(item: Object, points: Array) -> Array:
 
 def measured(skin: PlayedSkin, clip: Clip, prop: Object, table: Object) -> tuple[list[float], tuple[str, ...]]:
     """In cm: the palm's gap, the median and the widest fingertip's, the depth in the prop and in the table, and the
-    prop's largest step as it is taken and left. Then the slide, the acceleration, and the added seconds."""
+    prop's largest step as it is taken and left. Then the slide, the acceleration, and the seconds for the whole take.
+
+    The character is playing the plain clip.
+    """
     frames, parts, feet = range(1, FRAMES + 1), skin.parts(), benchmark_ground.foot_rows(skin)
-    start = time.process_time()
-    play(skin.armature, clip, "hips")
-    seconds, plain = time.process_time() - start, skin.joints(frames)
+    plain = skin.joints(frames)
     some = [*range(HELD[0] - 29, HELD[0] + 12, 5), *range(HELD[1] - 9, HELD[1] + 32, 5)]
     soles, start = skin.play(some, feet)[0], time.process_time()
     asked = edit(clip, rig=skin.armature, pick_up=prop.name, pick_up_range=HELD)
     warnings = play(skin.armature, asked, "hips").report.warnings
-    seconds = time.process_time() - start - seconds
+    seconds = time.process_time() - start
     is_hand = np.array([part.count(".") == 2 or part.endswith(("hand", "palm")) for part in parts])
     is_hand &= np.concatenate([np.full(len(item.data.vertices), not item.parent_bone) for item in skin.meshes])
     inside, slid, gaps = np.zeros(2), [], np.zeros(3)
@@ -123,7 +124,6 @@ def handshake(skin: PlayedSkin, clip: Clip, seed: int) -> tuple[list[float], tup
     from scipy.spatial import cKDTree
 
     frames, random, other = range(1, FRAMES + 1), np.random.default_rng(seed), body(detail="low")
-    play(skin.armature, clip, "hips")
     plain, angle = skin.joints(frames), random.uniform(-0.3, 0.3)
     other.location = plain[HELD[0], 0] * [1, 1, 0] + random.uniform(0.85, 1.0) * np.array(
         [np.sin(angle), -np.cos(angle), 0]
@@ -144,22 +144,23 @@ def handshake(skin: PlayedSkin, clip: Clip, seed: int) -> tuple[list[float], tup
     return [100 * gap, acceleration_ratio(skin.joints(frames), plain)], warnings
 
 
-def main(cache: str, *chosen: str) -> None:
-    results, shakes = [], []
+def main(what: str, cache: str, *chosen: str) -> None:
+    results = []
     for name in chosen or CHARACTERS:
         for seed in range(_CASES * CHARACTERS.index(name), _CASES * (CHARACTERS.index(name) + 1)):
             skin, clip = PlayedSkin(benchmark_scene.load(Path(cache), name)), generated(PROMPTS[seed % 3], FRAMES)
             kind, place = list(PROPS)[seed % len(PROPS)], list(PLACES)[seed % len(PLACES)]
             play(skin.armature, clip, "hips")
-            figures, warnings = measured(skin, clip, *add_set(skin, kind, place, seed))
+            if what == "props":
+                figures, warnings = measured(skin, clip, *add_set(skin, kind, place, seed))
+            else:
+                figures, warnings = handshake(skin, clip, seed)
             results.append(figures)
-            print(f"    {name}, {kind}, {place}", *(f"{x:.2f}" for x in figures), *warnings, flush=True)
-            figures, warnings = handshake(skin, clip, seed)
-            shakes.append(figures)
-            print(f"    {name}, handshake", *(f"{x:.2f}" for x in figures), *warnings, flush=True)
-    print("| Cases | Palm | Fingertips | Widest | In the prop | In the table | Step | Slide | Acceleration | Seconds |")
-    for rows in (results, shakes):
-        print(f"| {len(rows)} |", *(f"{np.median(x):.1f} ({x.max():.1f}) |" for x in np.transpose(rows)), flush=True)
+            case = f"{kind}, {place}" if what == "props" else PROMPTS[seed % 3]
+            print(f"    {name}, {case}", *(f"{x:.2f}" for x in figures), *warnings, flush=True)
+    lengths = "Palm | Fingertips | Widest | In the prop | In the table | Step | Slide"
+    print(f"| Cases | {lengths} | Acceleration | Seconds |" if what == "props" else "| Cases | Palms | Acceleration |")
+    print(f"| {len(results)} |", *(f"{np.median(x):.1f} ({x.max():.1f}) |" for x in np.transpose(results)), flush=True)
 
 
 if __name__ == "__main__":

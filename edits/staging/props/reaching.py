@@ -8,7 +8,7 @@ import numpy as np
 from ....motion.rotations import Array, about, blend, from_rotation_vectors, inverse, rotate, twist_angles, unit
 from ....motion.warp import Warp
 from ....retarget import fitting
-from ....retarget.curves import smooth
+from ....retarget.curves import cover, smooth
 from ....retarget.figure import HumanoidRig, outwards
 from ....retarget.pose import Pose
 from ....retarget.rig import LEFT, UP
@@ -23,6 +23,7 @@ _LEANS, _TWISTS = np.radians(np.linspace(0, 84, 15)), np.radians([-40, -20, 0, 2
 _DROPS, _SHIFTS = np.linspace(0, 0.64, 9), (0, 0.1, 0.2)
 _MOST_TILT, _MOST_SEATED = np.radians(100), np.radians(60)
 _EASY, _STRAIGHTEST = 0.92, 0.985  # Of an arm's length.
+_KNEE_ROOM = 0.32  # Legs from the knee's joint to a free wrist.
 _SWIVEL = np.array([0.55, -1, -0.35])  # Where an elbow would be: outward, down and back.
 _LEAST_BEND, _CALM = np.radians(12), 0.13  # The second is in seconds.
 _QUICKEST, _SLOWEST = 0.8, 2.0  # s for a reach.
@@ -132,7 +133,19 @@ def bent(shot: StagedShot, bends: Array) -> Pose:
         thigh = figure.bones[role.replace("foot", "thigh")]
         pose.rotate(thigh, before.turn(thigh) @ inverse(pose.turn(thigh)))
     fitting.reach_all(pose, figure, {role: fitting.tip(before, figure, role) for role in feet})
+    for side in figure.sides_with("upper_arm", "forearm", "thigh", "shin"):
+        _past_the_knee(pose, figure, side, np.tanh(bends[:, 4] / 0.2 + bends[:, 5] / 0.35), shot.fps)
     return pose
+
+
+def _past_the_knee(pose: Pose, figure: HumanoidRig, side: str, shares: Array, fps: float) -> None:
+    """Swing an arm that hangs out sideways, since the knee comes up to where it is."""
+    arm, knee = fitting.PosedLimb(pose, figure, f"{side}.hand"), pose.head(figure.bones[f"{side}.shin"])
+    out = unit(pose.turn(figure.bones["hips"]) @ outwards(side) * [1, 0, 1])
+    lacking = (_KNEE_ROOM * figure.leg_length - ((arm.end - knee) * out).sum(-1)) / arm.span
+    hangs = unit(arm.top - arm.end)[:, 1].clip(0)
+    angles = shares * cover(lacking.clip(0, 0.6) * hangs, 0.3 * fps)
+    pose.rotate(arm.upper, about(np.cross(out, UP), angles))
 
 
 def place_hand(shot: StagedShot, side: str, turns: Array, wrists: Array, shares: Array, exact: Array) -> None:
