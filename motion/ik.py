@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .rotations import Array, about, rotate, swing, unit
+from .rotations import Array, about, cross, rotate, swing, unit
 
 
 class Limb:
@@ -18,7 +18,7 @@ class Limb:
 
     def normal(self) -> Array:
         """Of the plane that the limb bends in. It shrinks to nothing as the limb straightens."""
-        return np.cross(unit(self.middle - self.top), unit(self.end - self.middle))
+        return cross(unit(self.middle - self.top), unit(self.end - self.middle))
 
     def limit(self, slack: float) -> Array:
         """How far from its top the limb may reach."""
@@ -43,7 +43,7 @@ def two_bone(start: Array, middle: Array, end: Array, hinge: Array, goal: Array)
     upper, lower, hinge = middle - start, end - middle, unit(hinge)
     along = _dot(upper, hinge) * _dot(lower, hinge)
     cosine: Array = _dot(upper, lower) - along
-    sine = _dot(np.cross(upper, lower), hinge)
+    sine = _dot(cross(upper, lower), hinge)
     wanted = (_dot(goal - start, goal - start) - _dot(upper, upper) - _dot(lower, lower)) / 2 - along
     angle = np.arccos(np.clip(wanted / np.maximum(np.hypot(cosine, sine), 1e-12), -1, 1))
     bend = about(hinge, angle - np.arctan2(sine, cosine))

@@ -1,5 +1,6 @@
 """Rotations as matrices [..., 3, 3] that act on column vectors. Quaternions are x, y, z, w."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+_TINY = 1e-20  # An angle that stands in for none, so that it can divide.
 
 
 def unit(vectors: Array) -> Array:
     """Scale vectors [..., n] to length 1. A zero vector stays zero."""
     vectors = np.asarray(vectors)
-    return vectors / np.maximum(np.sqrt((vectors * vectors).sum(-1, keepdims=True)), 1e-12)
+    return vectors / np.maximum(_lengths(vectors), 1e-12)
+
+
+def _lengths(vectors: Array) -> Array:
+    return np.sqrt(np.add.reduce(vectors * vectors, -1, keepdims=True))
 
 
 def cross(first: Array, second: Array) -> Array:
@@ -31,39 +37,51 @@ def rotate(rotations: Array, vectors: Array) -> Array:
 
 def from_quaternions(quaternions: ArrayLike) -> Array:
     given = unit(np.asarray(quaternions, float))
-    x, y, z, w = given.transpose(-1, *range(given.ndim - 1))  # On small arrays, `np.moveaxis` takes most of the time.
+    parts = given.reshape(-1, 4).T.copy()  # numpy is slow over a short last axis.
+    entries = _products_to_matrix() @ (parts[:, None] * parts).reshape(16, -1)
+    entries[::4] += 1
+    return entries.T.reshape(*given.shape[:-1], 3, 3)
+
+
+@cache
+def _products_to_matrix() -> Array:
+    """The usual formula as a table, since one product is several times as fast as its terms one by one."""
+    (xx, xy, xz, xw), (_, yy, yz, yw), (_, _, zz, zw), _ = np.eye(16).reshape(4, 4, 16)
     rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
-        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
-        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+        [-yy - zz, xy - zw, xz + yw],
+        [xy + zw, -xx - zz, yz - xw],
+        [xz - yw, yz + xw, -xx - yy],
     ]
-    return np.array(rows).transpose(*range(2, given.ndim + 1), 0, 1)
+    return 2 * np.reshape(rows, (9, 16))
 
 
 def to_quaternions(rotations: Array) -> Array:
     """Return unit quaternions with w >= 0."""
     given = np.asarray(rotations, float)
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = given.transpose(-2, -1, *range(given.ndim - 2))
     # These are the rows of 4 q qT. The one with the largest diagonal entry is furthest from zero.
-    rows = np.array(
-        [
-            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
-            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
-            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
-            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
-        ]
-    )
-    rows = rows.transpose(*range(2, given.ndim), 0, 1)
-    best = np.diagonal(rows, axis1=-2, axis2=-1).argmax(-1)
-    quaternions = unit(np.take_along_axis(rows, best[..., None, None], -2)[..., 0, :])
-    return np.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
+    entries = _matrix_to_products() @ given.reshape(-1, 9).T
+    entries[::5] += 1
+    quaternions = unit(entries.reshape(4, 4, -1)[entries[::5].argmax(0), :, np.arange(entries.shape[1])])
+    return np.where(quaternions[:, 3:] < 0, -quaternions, quaternions).reshape(*given.shape[:-2], 4)
+
+
+@cache
+def _matrix_to_products() -> Array:
+    xx, xy, xz, yx, yy, yz, zx, zy, zz = np.eye(9)
+    rows = [
+        [xx - yy - zz, xy + yx, xz + zx, zy - yz],
+        [xy + yx, yy - xx - zz, yz + zy, xz - zx],
+        [xz + zx, yz + zy, zz - xx - yy, yx - xy],
+        [zy - yz, xz - zx, yx - xy, xx + yy + zz],
+    ]
+    return np.reshape(rows, (16, 9))
 
 
 def from_rotation_vectors(vectors: ArrayLike) -> Array:
     """Read axes [..., 3] whose lengths are the angles."""
     axes = np.asarray(vectors, float)
-    angles = np.linalg.norm(axes, axis=-1, keepdims=True)
-    return from_quaternions(np.concatenate([axes * np.sinc(angles / (2 * np.pi)) / 2, np.cos(angles / 2)], -1))
+    angles = np.maximum(_lengths(axes), _TINY)
+    return from_quaternions(np.concatenate([axes * (np.sin(angles / 2) / angles), np.cos(angles / 2)], -1))
 
 
 def angles_of(sines: Array, cosines: Array) -> Array:
@@ -74,15 +92,15 @@ def angles_of(sines: Array, cosines: Array) -> Array:
 def to_rotation_vectors(rotations: Array) -> Array:
     """Return axes whose lengths are the angles, from 0 to pi."""
     quaternions = to_quaternions(rotations)
-    halves = angles_of(np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True), quaternions[..., 3:])
-    return 2 * quaternions[..., :3] / np.sinc(halves / np.pi)
+    sines = np.maximum(_lengths(quaternions[..., :3]), _TINY)
+    return quaternions[..., :3] * (2 * angles_of(sines, quaternions[..., 3:]) / sines)
 
 
 def from_two_columns(first: Array, second: Array) -> Array:
     """Return the rotation whose X axis is along `first` and whose Y axis leans towards `second`."""
     x = unit(first)
     z = unit(cross(x, np.asarray(second)))
-    return np.stack([x, cross(z, x), z], -1)
+    return np.concatenate([x[..., None], cross(z, x)[..., None], z[..., None]], -1)
 
 
 def about(axes: ArrayLike, angles: ArrayLike) -> Array:
@@ -92,9 +110,9 @@ def about(axes: ArrayLike, angles: ArrayLike) -> Array:
 
 def swing(start: Array, end: Array) -> Array:
     """Return the least rotation that takes the direction `start` to `end`. Opposite ones give some half turn."""
-    start, end = np.broadcast_arrays(unit(start), unit(end))
+    start, end = unit(start), unit(end)
     halfway = start + end
-    if (is_opposite := np.linalg.norm(halfway, axis=-1, keepdims=True) < 1e-8).any():
+    if (is_opposite := _lengths(halfway) < 1e-8).any():
         halfway = np.where(is_opposite, cross(start, np.eye(3)[np.abs(start).argmin(-1)]), halfway)
     return from_quaternions(np.concatenate([cross(start, halfway), (start * halfway).sum(-1, keepdims=True)], -1))
 

@@ -67,9 +67,9 @@ class Skeleton:
     def positions(self, world: Array, root: Array) -> Array:
         """Place the joints [..., joints, 3] from world rotations and the root's position [..., 3]."""
         positions = np.repeat(np.asarray(root, float)[..., None, :], len(self), axis=-2)
+        steps = rotate(world[..., self.parents, :, :], self.offsets)
         for joints, parents in self._generations:
-            steps = rotate(world[..., parents, :, :], self.offsets[joints])
-            positions[..., joints, :] = positions[..., parents, :] + steps
+            positions[..., joints, :] = positions[..., parents, :] + steps[..., joints, :]
         return positions
 
 

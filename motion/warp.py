@@ -105,6 +105,8 @@ def calming(values: Array, seams: Array, width: int) -> Array:
 
 def blurred(values: Array, frames: float) -> Array:
     """Smooth [frames, n] with a Gaussian of this deviation. The ends are mirrored."""
+    if len(values) == 1:
+        return values.astype(float)
     reach = int(np.ceil(3 * frames))
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / frames) ** 2)
     padded = np.pad(values, ((reach, reach), (0, 0)), "symmetric")
