@@ -52,6 +52,19 @@ class Hierarchy:
         space = axes if local_location else rig.axes[parent] if parent >= 0 else rig.object_axes
         return rotation, rotate(inverse(parent_turn), head - carried) @ space
 
+    def local_at_once(self, bones: list[int], inherits_rotation: Array, local_location: Array) -> tuple[Array, Array]:
+        """`local` for many bones, with a flag for each: [frames, bones, ...]. For few frames, that is much quicker."""
+        rig, parents = self.rig, [self.rig.parents[bone] for bone in bones]
+        places = [self.place(bone) for bone in (*bones, *parents)]
+        turns, parent_turns = np.split(np.array([turn for turn, _ in places]).swapaxes(0, 1), 2, 1)
+        heads, parent_heads = np.split(np.array([head for _, head in places]).swapaxes(0, 1), 2, 1)
+        axes, is_top = rig.axes[bones], np.less(parents, 0)[:, None]
+        offsets = rig.heads[bones] - np.where(is_top, 0, rig.heads[parents])
+        rotations = inverse(np.where(inherits_rotation[:, None, None], parent_turns @ axes, axes)) @ turns @ axes
+        parent_axes = np.where(is_top[..., None], rig.object_axes, rig.axes[parents])
+        spaces = np.where(local_location[:, None, None], axes, parent_axes)
+        return rotations, rotate(inverse(spaces), rotate(inverse(parent_turns), heads - parent_heads) - offsets)
+
 
 def influences(rig: Rig, bones: Collection[int]) -> set[int]:
     """Return the bones, with all that can move them as parents or through constraints."""

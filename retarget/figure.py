@@ -7,7 +7,7 @@ import numpy as np
 
 from ..motion.rotations import Array, about, from_two_columns, swing, unit
 from .rig import FORWARD, LEFT, UP, Rig
-from .roles.anatomy import LIMBS, SIDES, built_in_roles, parent_roles
+from .roles.anatomy import LIMBS, SIDES, built_in_roles, main_roles, parent_roles
 
 
 class HumanoidRig:
@@ -52,6 +52,11 @@ class HumanoidRig:
     def body(self) -> dict[str, int]:
         """`bones` without the root and the controls, parents first."""
         return {role: self.bones[role] for role in ("hips", *parent_roles(self.bones))}
+
+    @cached_property
+    def main_bones(self) -> frozenset[int]:
+        """Those of the body without the fingers."""
+        return frozenset(self.bones[role] for role in main_roles(self.bones))
 
     @cached_property
     def pelvis(self) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..motion.ik import Limb
-from ..motion.rotations import Array, about, from_rotation_vectors, rotate, unit
+from ..motion.rotations import Array, about, cross, from_rotation_vectors, rotate, unit
 from .curves import cover, smooth
 from .figure import HumanoidRig
 from .pose import Pose
@@ -113,7 +113,7 @@ def tilt_up(along: Array, rise: Array, share: Array | float = 1.0) -> Array:
     """`share` of the turn that leaves the end of `along` [frames, 3] at least `rise` above its start."""
     length = np.linalg.norm(along, axis=-1).clip(min=1e-9)
     now, lowest = np.arcsin(np.clip([along[:, 1] / length, rise / length], -1, 1))
-    return about(unit(np.cross(along, UP)), share * (lowest - now).clip(min=0))
+    return about(unit(cross(along, UP)), share * (lowest - now).clip(min=0))
 
 
 def _flatten(pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
@@ -124,7 +124,7 @@ def _flatten(pose: Pose, figure: HumanoidRig, foot: RigFoot) -> None:
     if excess > 0:
         up = pose.turn(foot.bone)[..., 1]
         tilt = np.arccos(up[:, 1].clip(-1, 1))
-        pose.rotate(foot.bone, about(unit(np.cross(up, UP)), excess * tilt * np.exp(-((tilt / _SLIGHT) ** 2))))
+        pose.rotate(foot.bone, about(unit(cross(up, UP)), excess * tilt * np.exp(-((tilt / _SLIGHT) ** 2))))
 
 
 def _lift_for_sole(pose: Pose, figure: HumanoidRig, foot: RigFoot, shift: Array, fps: float) -> Array:
@@ -147,21 +147,21 @@ def _bend_toe(pose: Pose, figure: HumanoidRig, foot: RigFoot, fps: float) -> Non
     toe = figure.bones[f"{foot.side}.toe"]
     if foot.sole and foot.sole.weights[:, 2].any():
         turn = pose.turn(toe)
-        level = np.cross(turn[..., 0], UP)
+        level = cross(turn[..., 0], UP)
         ahead = unit(level)
         pitch = np.arctan2(-turn[:, 1, 2], (turn[..., 2] * ahead).sum(-1))
         # They bend until they lie flat at most, and not on a foot that lies on its back or its side.
         most = np.radians(np.interp(np.degrees(pitch), [0, 75, 105, 160], [0, 75, 75, 0]))
         most *= np.interp(np.linalg.norm(level, axis=-1), [0.3, 0.7], [0, 1])
         angles = cover(foot.sole.toe_bend(pose, foot.floor, ahead), 0.5 * _EASE * fps)
-        pose.rotate(toe, about(np.cross(ahead, UP), np.minimum(angles, most)))
+        pose.rotate(toe, about(cross(ahead, UP), np.minimum(angles, most)))
         return
     ends = figure.heads[figure.rig.children[toe]] - foot.toe
     usual = 0.55 * (foot.toe - foot.ankle) * [1, 0, 1]  # For a toe with no end joint: its tail may point anywhere.
     tip, turn = next(iter(ends[unit(ends) @ FORWARD > 0.7]), usual), pose.turn(toe)
     along, floor = rotate(turn, tip), foot.levels[1] + tip[1]
     # Toes that point straight down or back, as in kneeling, are left: bending would flip them over.
-    share = np.interp((unit(along) * np.cross(turn[..., 0], UP)).sum(-1), [0, 0.4], [0, 1])
+    share = np.interp((unit(along) * cross(turn[..., 0], UP)).sum(-1), [0, 0.4], [0, 1])
     pose.rotate(toe, tilt_up(along, floor - pose.head(toe)[:, 1], share))
 
 
@@ -183,7 +183,7 @@ def _steady(pose: Pose, source: SourceMotion, foot: RigFoot, scale: float) -> No
     ours, theirs = turn @ unit(foot.toe - foot.ankle), unit(np.diff(source.feet[:, foot.columns], axis=1)[:, 0])
     share = min(scale * float(np.linalg.norm(source.toe_offset(foot.side))) / length, 1)
     held = flat[1:] & flat[:-1]
-    steps = held[:, None] * np.cross(ours[:-1], np.diff(share * theirs - ours, axis=0))
+    steps = held[:, None] * cross(ours[:-1], np.diff(share * theirs - ours, axis=0))
     pose.turns[foot.bone] = from_rotation_vectors(_pile(steps, held, source.fps)) @ turn
 
 

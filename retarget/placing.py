@@ -9,7 +9,7 @@ from .curves import smooth
 from .heading import Facing, bones_of
 from .pose import apply
 from .rig import UP
-from .roles.anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, main_roles, numbered
+from .roles.anatomy import IK_CONTROLS, LIMBS, POLES, SIDES, numbered
 from .roles.bone_map import BoneMap
 from .solve import Solution
 
@@ -25,7 +25,7 @@ def places(solution: Solution, bone_map: BoneMap, root_motion: RootMotion) -> tu
     hips = figure.bones["hips"]
     # Bones that the source does not move, such as fingers, get no keys, unless they would be left behind.
     keyed = {bone for bone, parent in enumerate(pose.parents) if bone in pose.turns or parent != rig.parents[bone]}
-    keyed |= {figure.bones[role] for role in main_roles(figure.bones)}
+    keyed |= figure.main_bones
     pose = pose.settle({*keyed, *figure.body.values()})
     found = {bone: (pose.turn(bone), pose.head(bone)) for bone in {*keyed, *figure.body.values()}}
 

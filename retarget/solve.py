@@ -4,6 +4,7 @@ Each bone of the rig turns as the same part of the source does, after a correcti
 source's. The corrections come from joint positions alone, so bone axes and rolls play no part.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ from .roles.bone_map import BoneMap
 from .roles.names import FINGERS
 from .source import SourceMotion
 
+Stand = Callable[[Pose, SourceMotion, HumanoidRig], None]  # It places the hips and the feet.
 _body_parents = lru_cache(1)(body_parents)
 
 
@@ -57,14 +59,14 @@ class Solution:
         return [role for role in sorted(self.moved) if role.partition(".")[2] in LIMBS]
 
 
-def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solution:
+def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap, stand: Stand = legs.stand) -> Solution:
     turns = _trunk(source, figure)
     for side in SIDES:
         turns |= _limbs(source, figure, side) | hand_turns(source, figure, side)
     pose = Pose(figure.heads, list(_body_parents(figure)), source.frames)
     pose.turns = {figure.bones[role]: turn for role, turn in turns.items()}
     solution = Solution(source, figure, pose, frozenset(turns))
-    if exact := _same_joints(source, figure):  # Every joint does just what the clip says, G1's hinges included.
+    if exact := _same_joints(source.figure, figure):  # Every joint does just what the clip says, G1's hinges included.
         pose.turns = {bone: source.joint_turns[joint] for bone, joint in exact.items()}
         pose.heads[figure.bones["hips"]] = solution.scale * source.position("hips")
     _add_offsets(pose, figure, bone_map)
@@ -72,7 +74,7 @@ def solve(source: SourceMotion, figure: HumanoidRig, bone_map: BoneMap) -> Solut
     if bone_map.arm_spacing:
         _space_arms(pose, figure, bone_map.arm_spacing)
     if not exact:
-        legs.stand(pose, source, figure)
+        stand(pose, source, figure)
         _clear_hips(pose, figure, source.fps)
     if bone_map.arm_spacing or not exact:
         touch.keep(pose, source, figure, bone_map.arm_spacing)
@@ -84,9 +86,8 @@ def _trunk(source: SourceMotion, figure: HumanoidRig) -> dict[str, Array]:
     """Spines and necks of any length: each bone turns as the source does at that height."""
     turns = {"hips": source.turn("hips")}
     theirs, ours = trunk_roles(source.figure.bones), numbered(figure.bones, "spine")
-    samples = [source.turn(role) for role in theirs]
-    heights = _middles(source.figure, theirs)
-    for role, height in zip(ours, _middles(figure, ["hips", *ours])[1:], strict=True):
+    samples, heights = [source.turn(role) for role in theirs], _middles(source.figure)
+    for role, height in zip(ours, _middles(figure)[1:], strict=True):
         turns[role] = samples[-1] if role == ours[-1] else _sample(samples, heights, height)
     if source.figure.has("head"):
         theirs, ours = numbered(source.figure.bones, "neck"), numbered(figure.bones, "neck")
@@ -98,8 +99,10 @@ def _trunk(source: SourceMotion, figure: HumanoidRig) -> dict[str, Array]:
     return turns
 
 
-def _middles(figure: HumanoidRig, roles: list[str]) -> Array:
+@lru_cache(2)
+def _middles(figure: HumanoidRig) -> Array:
     """How far each bone's middle is along the trunk, from 0 at the hip joints to 1 at the shoulders."""
+    roles = trunk_roles(figure.bones)
     points = [figure.pelvis, *(figure.point(role) for role in roles[1:])]
     top = figure.middle("upper_arm")
     trunk = (figure.tails[figure.bones[roles[-1]]] if top is None else top) - figure.pelvis
@@ -192,14 +195,17 @@ def _clear_hips(pose: Pose, figure: HumanoidRig, fps: float) -> None:
         x, y, z = rotate(inverse(turn), palm - pose.carry(hips, figure.pelvis)).T
         share = np.interp(out * x / width, [0.3, 0.6], [0, 1]) * np.interp(y / leg, [0.1, 0.3], [1, 0])
         share *= np.interp(np.maximum(back - z, z - front) / leg, [0, 0.15], [1, 0])
+        if not (share * (width - out * x) > 0).any():
+            continue
         reach = np.linalg.norm(palm - pose.head(arm), axis=-1).clip(min=0.3 * leg)
         angles = cover(share * (width - out * x).clip(min=0) / reach, 0.1 * fps)
         pose.rotate(arm, about(turn @ FORWARD, out * angles))
 
 
-def _same_joints(source: SourceMotion, figure: HumanoidRig) -> dict[int, int]:
+@lru_cache(1)
+def _same_joints(theirs: HumanoidRig, figure: HumanoidRig) -> dict[int, int]:
     """Pair bones with joints if the rig is the clip's own skeleton, at any size, standing on its origin."""
-    theirs, leg = source.figure, figure.leg_length
+    leg = figure.leg_length
     if not all(name in figure.rig.index for name in theirs.rig.names):
         return {}
     bones = [figure.rig.index[name] for name in theirs.rig.names]
