@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +12,10 @@ from ..cpu import native
 from ..cpu.native_backend import NativeBackend
 from ..cpu.numpy_backend import NumpyBackend
 from ..layers import Linear
-from ..ops import Resident
+from ..ops import Backend, Network, Ops, Resident, Tensor
 from ..weights.gguf_file import read_gguf
-from ..weights.tensors import WeightFile
 
+Compiled = Callable[..., Resident]
 FORMAT = 1
 WIDTH, WIDE, FEED_FORWARD, LAYERS, HEADS = 256, 512, 768, 6, 8
 # How fast each head's attention fades, for each row into the past and into the future.
@@ -30,83 +30,81 @@ def attention_bias(rows: int) -> Array:
     return np.where(ahead < 0, past * ahead, -future * ahead).astype(np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class _Dense:
-    """It runs in the engine. numpy's BLAS leaves its threads spinning, and some Blenders have none."""
-
-    run: Callable[[Array], Resident]
-
-    @classmethod
-    def load(cls, file: WeightFile, name: str, inputs: int, outputs: int) -> "_Dense":
-        backend = NumpyBackend() if native.problem() else NativeBackend(threads=1)
-        return cls(backend.compile(Linear.load(file, f"{name}.", outputs, inputs)))
-
-    def __call__(self, x: Array) -> Array:
-        return np.asarray(self.run(x[None]))[0]
+def _normed(ops: Ops, x: Tensor) -> Tensor:
+    return ops.rms_norm(x, np.ones(WIDTH, np.float32), 1e-5)
 
 
-def _normed(x: Array) -> Array:
-    return x / np.sqrt((x * x).mean(-1, keepdims=True) + np.float32(1e-5))
-
-
-def _silu(x: Array) -> Array:
-    half = x / 2
-    return half + half * np.tanh(half)
-
-
-def _with_neighbours(x: Array) -> Array:
+def _with_neighbours(ops: Ops, x: Tensor) -> Tensor:
     """A quarter of the channels come from the row before, and a quarter from the row after."""
-    mixed, quarter = x.copy(), WIDTH // 4
-    mixed[1:, :quarter], mixed[:-1, -quarter:] = x[:-1, :quarter], x[1:, -quarter:]
-    return mixed
+    if x.shape[1] == 1:
+        return x
+    quarter = WIDTH // 4
+    before = ops.join(x[:, :1, :quarter], x[:, :-1, :quarter])
+    after = ops.join(x[:, 1:, -quarter:], x[:, -1:, -quarter:])
+    return ops.join(before, x[:, :, quarter:-quarter], after, axis=2)
+
+
+def _embedded(widen: Linear, embed: Linear, ops: Ops, features: Tensor) -> Tensor:
+    return embed(ops, ops.silu(widen(ops, features)))
+
+
+def _projected(attend: Linear, ops: Ops, x: Tensor) -> Tensor:
+    return attend(ops, _normed(ops, x))
+
+
+def _mixed(merge: Linear, up: Linear, down: Linear, ops: Ops, x: Tensor, attended: Tensor) -> Tensor:
+    x = x + merge(ops, attended)
+    return x + down(ops, ops.silu(up(ops, _with_neighbours(ops, _normed(ops, x)))))
+
+
+def _answered(gather: Linear, answer: Linear, ops: Ops, x: Tensor) -> Tensor:
+    return answer(ops, ops.silu(gather(ops, _normed(ops, x))))
 
 
 @dataclass(frozen=True, eq=False)
 class _WorldBlock:
-    attend: _Dense
-    merge: _Dense
-    up: _Dense
-    down: _Dense
+    """The engine's attention takes no bias, so that part alone is numpy's."""
 
-    @classmethod
-    def load(cls, file: WeightFile, name: str) -> "_WorldBlock":
-        sizes = {"attend": (WIDTH, 3 * WIDTH), "merge": (WIDTH, WIDTH)}
-        sizes |= {"up": (WIDTH, FEED_FORWARD), "down": (FEED_FORWARD, WIDTH)}
-        return cls(**{part: _Dense.load(file, f"{name}.{part}", *size) for part, size in sizes.items()})
+    project: Compiled
+    mix: Compiled
 
-    def __call__(self, x: Array) -> Array:
-        q, k, v = self.attend(_normed(x)).reshape(len(x), 3, HEADS, -1).transpose(1, 2, 0, 3)
-        scores = q @ k.swapaxes(1, 2) * np.float32(q.shape[-1] ** -0.5) + attention_bias(len(x))
+    def __call__(self, x: Resident) -> Resident:
+        rows = x.shape[1]
+        q, k, v = np.asarray(self.project(x)).reshape(rows, 3, HEADS, -1).transpose(1, 2, 0, 3)
+        scores = q @ k.swapaxes(1, 2) * np.float32(q.shape[-1] ** -0.5) + attention_bias(rows)
         shares = np.exp(np.maximum(scores - scores.max(-1, keepdims=True), -40))  # Denormal numbers are slow.
-        x = x + self.merge((shares @ v / shares.sum(-1, keepdims=True)).swapaxes(0, 1).reshape(x.shape))
-        return x + self.down(_silu(self.up(_with_neighbours(_normed(x)))))
+        return self.mix(x, (shares @ v / shares.sum(-1, keepdims=True)).swapaxes(0, 1).reshape(x.shape))
 
 
 @dataclass(frozen=True, eq=False)
 class WorldNetwork:
-    widen: _Dense
-    embed: _Dense
-    blocks: tuple[_WorldBlock, ...]
-    gather: _Dense
-    answer: _Dense
+    """It runs in the engine. numpy's BLAS leaves its threads spinning, and some Blenders have none."""
+
+    steps: tuple[Compiled, ...]
 
     def __call__(self, features: Array) -> Array:
         """Map [rows, inputs] to [rows, outputs]."""
-        x = self.embed(_silu(self.widen(features.astype(np.float32))))
-        for block in self.blocks:
-            x = block(x)
-        return self.answer(_silu(self.gather(_normed(x))))
+        x: Resident = features[None].astype(np.float32)
+        for step in self.steps:
+            x = step(x)
+        return np.asarray(x)[0]
 
 
 def load_world(path: Path, inputs: int, outputs: int) -> WorldNetwork:
     file = read_gguf(path, "kinemime-world")
     file.check_version("kinemime.format_version", FORMAT)
-    network = WorldNetwork(
-        _Dense.load(file, "widen", inputs, WIDE),
-        _Dense.load(file, "embed", WIDE, WIDTH),
-        tuple(_WorldBlock.load(file, f"blocks.{number}") for number in range(LAYERS)),
-        _Dense.load(file, "gather", WIDTH, WIDE),
-        _Dense.load(file, "answer", WIDE, outputs),
-    )
+    backend: Backend = NumpyBackend() if native.problem() else NativeBackend(threads=1)
+
+    def compiled(step: Network, prefix: str = "", **sizes: tuple[int, int]) -> Compiled:
+        """`sizes` has the inputs and the outputs of each layer that the step takes."""
+        layers = (Linear.load(file, f"{prefix}{name}.", out, into) for name, (into, out) in sizes.items())
+        return backend.compile(partial(step, *layers))
+
+    steps = [compiled(_embedded, widen=(inputs, WIDE), embed=(WIDE, WIDTH))]
+    for prefix in (f"blocks.{number}." for number in range(LAYERS)):
+        project = compiled(_projected, prefix, attend=(WIDTH, 3 * WIDTH))
+        mix = compiled(_mixed, prefix, merge=(WIDTH, WIDTH), up=(WIDTH, FEED_FORWARD), down=(FEED_FORWARD, WIDTH))
+        steps.append(_WorldBlock(project, mix))
+    steps.append(compiled(_answered, gather=(WIDTH, WIDE), answer=(WIDE, outputs)))
     file.close()
-    return network
+    return WorldNetwork(tuple(steps))
