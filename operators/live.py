@@ -13,6 +13,7 @@ from bpy.types import Context, Event, Operator
 from ..errors import KinemimeError
 from ..options import LIVE
 from ..progress import Job
+from ..scene.capture import doubt_markers
 from ..scene.files.paths import name_or_path
 from ..scene.properties import live, status
 from ..scene.properties.from_options import with_options
@@ -75,6 +76,8 @@ class KINEMIME_OT_live(JobOperator, Operator):
         result = self._live.workflow.finish(clip)
         self.has_changed = clip is not None
         show(context, result.made)
+        if clip:
+            doubt_markers.refresh(context.scene)
         self.tell("INFO", f"Added a take of {clip.seconds:.1f} s." if clip else "Live is off. Nothing was recorded.")
         self.tell_all(result.notes, result.warnings)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from bpy.types import Context, Object, Panel, UILayout
 
 from ..models.catalogue import DRAFT, SAM3D_BODY
-from ..scene.capture import views
+from ..scene.capture import doubt_markers, views
 from ..scene.properties import live, photo, status
 from . import widgets
 
@@ -39,6 +39,8 @@ class KINEMIME_PT_capture(widgets.ClosedPanel, Panel):
             choose = column.operator("kinemime.photo_open", text="Pick a Person or Draw a Box", icon="SELECT_SET")
             choose.again = choose.pick = True
         widgets.messages(layout, context, "photo")
+        if doubt_markers.ours(context.scene) or not options.mark_doubts:
+            widgets.ticks(layout).prop(options, "mark_doubts")
         if photo.chosen(context):
             _person(layout.box(), context)
         if model is DRAFT and options.model == "auto":
@@ -82,7 +84,6 @@ def _live(layout: UILayout, context: Context) -> None:
 
 def _video(layout: UILayout, context: Context, camera: Object) -> None:
     kept, shots = photo.record(camera), photo.shots_of(context.scene, camera)
-    widgets.ticks(layout).prop(context.scene.kinemime_photo, "mark_doubts")
     if len(shots) > 1:
         grid = layout.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
         for number in (photo.record(each).shot for each in shots):

@@ -122,7 +122,7 @@ class Live(Workflow[Clip | None]):
             each._replace(first=frame_of(each.first), last=frame_of(each.last)) for each in doubts.of(clip.origin)
         ]
         self.notes, self.warnings = tracking.notes, [*recording.warnings, *tracking.warnings]
-        return noted(clip, doubts=doubts.entries(doubted))
+        return noted(clip, doubts=doubts.entries(doubted), live_fps=_FPS)
 
     def wind_up(self) -> None:
         """End Live, and keep what was recorded. While that is solved, keep the frames that are done."""

@@ -76,7 +76,7 @@ class KINEMIME_PG_photo(PropertyGroup):
     use_parts: fields.switch("Only Some Parts", "Pose only the chosen parts, over the whole action")
     mark_doubts: fields.switch(
         "Mark Doubtful Frames",
-        "Put a marker on the timeline where a person of the video was lost, hidden or unclear",
+        "Put a marker on the timeline where a person of a video or a live take was lost, hidden or unclear",
         default=True,
         update=_mark_doubts,
     )

@@ -18,6 +18,7 @@ from kinemime.scene.properties import status
 from kinemime.scene.rigs import borrowed
 from kinemime.scene.takes import add, take_list
 from kinemime.tools.fake_camera import FakePage
+from kinemime.workflows.live import Live
 from kinemime.workflows.live_character import LiveCharacter
 from retarget.test_retarget_controls import rigify  # noqa: F401
 from scene.test_faces import BODY, add_mesh
@@ -62,6 +63,8 @@ def shown(armature):
 
 def show(armature):
     puppet = Puppet(armature)
+    for earlier in (studio.pose(LeftLeg=(-60, 0, 0)), studio.pose(RightLeg=(-40, 0, 0))):  # The second has its legs.
+        puppet.stream.channels(earlier)
     puppet.show(armature, puppet.stream.channels(POSE))
 
 
@@ -140,6 +143,23 @@ def test_whatever_ends_live_closes_the_page_and_gives_the_pose_back(hero, event)
     assert all(keys.key_blocks["jawOpen"].value == own[2] for keys in bpy.data.shape_keys)
     with pytest.raises(OSError, match="refused"):
         urllib.request.urlopen(address)
+
+
+def test_a_live_takes_doubtful_frames_are_marked_on_the_timeline(hero, monkeypatch):
+    def follow(self):
+        for number in range(7):
+            jpeg = live_scenes.frame(None if number in (3, 4) else 0)
+            self.session.recording.add(CameraFrame(jpeg, number / 8, 0, 1))
+        yield from ()
+
+    monkeypatch.setattr(Live, "_follow", follow)
+    markers = bpy.context.scene.timeline_markers
+    markers.new("Mine", frame=3)
+    bpy.ops.kinemime.live(model="draft", no_browser=True)
+
+    assert [(each.frame, each.name) for each in markers] == [(3, "Mine"), (10, "¿ Lost to 13")]
+    bpy.context.scene.kinemime_photo.mark_doubts = False
+    assert [each.name for each in markers] == ["Mine"]
 
 
 @pytest.mark.parametrize("model", ["draft", "sam"])
