@@ -106,6 +106,14 @@ def test_the_preview_gets_only_the_newest_frame_and_the_recording_all_in_order(p
     assert [frame.time - page.time for frame in session.recording.frames] == pytest.approx([-0.3, -0.2, -0.1, 0])
 
 
+def test_a_first_frame_of_the_previews_size_does_not_cost_the_take_its_others(page, session):
+    for jpeg in (picture((24, 24)), FRAME, FRAME):
+        page.send(jpeg)
+    page.ask("stop")
+
+    assert [frame.jpeg for frame in session.recording.frames] == [FRAME, FRAME]
+
+
 def test_nothing_is_kept_of_the_countdown_and_a_length_ends_the_recording(page, session):
     page.ask("stop")
     assert page.ask("record", countdown=30)["number"] == 30

@@ -2,15 +2,16 @@
 
 import io
 import math
+import statistics
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
-from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from ....bodies.capture import picture
 from ....bodies.capture.picture import FEWEST_PIXELS, Picture
@@ -31,16 +32,19 @@ class CameraFrame:
     camera: int  # A new number each time that the page opens a camera.
 
     def __post_init__(self) -> None:
-        """Only the header is read."""
         if not (math.isfinite(self.time) and math.isfinite(self.taken)):
             raise KinemimeError("A frame's time must be a number.")
         try:
-            with warnings.catch_warnings(action="ignore"):
-                width, height = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).size
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
+            width, height = self.size
+        except (OSError, ValueError, SyntaxError) as error:
             raise KinemimeError(f"A frame must be a JPEG of at most {MOST_PIXELS:,} pixels.") from error
         if width * height > MOST_PIXELS or min(width, height) < FEWEST_PIXELS:
             raise KinemimeError(f"A frame can have {MOST_PIXELS:,} pixels, and cannot be {width} x {height}.")
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """Only the header is read."""
+        return JpegImageFile(io.BytesIO(self.jpeg)).size
 
     def picture(self) -> Picture:
         return picture.from_bytes(self.jpeg, NAME)
@@ -100,7 +104,12 @@ class CameraRecording:
             self.size += len(frame.jpeg)
 
     def trim(self) -> None:
-        """Leave out the start and the end, as far as the preview saw nobody there."""
+        """Leave out the start and the end, as far as the preview saw nobody there.
+
+        With no countdown, the first frames may still have the preview's smaller size, and are left out too.
+        """
+        usual = statistics.mode(frame.size for frame in reversed(self.frames))
+        self.frames = [frame for frame in self.frames if frame.size == usual]
         times = [each.time for each in self.glimpses if each.has_person]
         empty = [each.time for each in self.glimpses if not each.has_person]
         if not times:
