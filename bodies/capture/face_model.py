@@ -4,7 +4,7 @@ tools/face_model.py measures this. Landmarks are [..., 478, 3]: a column, a row 
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -75,14 +75,22 @@ class FaceModel:
             pulls += (stiffness @ rest)[:, None]
         actions, costs = _actions()
         wanted = actions @ pulls - costs[:, None] * noise**2
-        stiffness = actions @ (stiffness + _conflicts()) @ actions.T
+        stiffness = self._action_stiffness[known]
         amounts = np.zeros_like(wanted) if start is None else start.copy()
         own = np.diag(stiffness)
         others, totals = stiffness - np.diag(own), own[:, None] + _RESTRAINT * noise**2
         for _ in range(sweeps):
-            for action, row in enumerate(others):
-                amounts[action] = np.minimum(np.maximum((wanted[action] - row @ amounts) / totals[action], 0), 1.2)
+            # Near the result, most actions are at rest and stay so.
+            may_change = ((amounts > 0) | (wanted > others @ amounts)).any(1) | (start is None)
+            for action in np.flatnonzero(may_change).tolist():
+                best = (wanted[action] - others[action] @ amounts) / totals[action]
+                amounts[action] = np.minimum(np.maximum(best, 0), 1.2)
         return amounts
+
+    @cached_property
+    def _action_stiffness(self) -> Array:
+        actions = _actions()[0]
+        return actions @ (self.stiffness + _conflicts()) @ actions.T
 
     @staticmethod
     def weights_of(amounts: Array, *, is_known: bool) -> Array:

@@ -73,7 +73,11 @@ class Estimator:
     def look(self, image: Array, box: Sequence[float], intrinsics: Intrinsics) -> Job[CropFeatures]:
         """The slow part. The image is uint8 [rows, columns, RGB], and the box x0, y0, x1, y1."""
         crop = Crop.around(box, intrinsics)
-        x = yield from self.encode(patches_of(crop.pixels(image)))
+        return (yield from self.look_at(crop.pixels(image), crop, box))
+
+    def look_at(self, pixels: Array, crop: Crop, box: Sequence[float]) -> Job[CropFeatures]:
+        """The same for a crop that is cut out already."""
+        x = yield from self.encode(patches_of(pixels))
         context = self._context(x, crop.ray_features()[None])
         memories = self._memories(context)
         return CropFeatures(tuple(map(float, box)), crop, np.asarray(context).reshape(GRID, GRID, -1), memories)

@@ -86,13 +86,17 @@ class RigHand:
         lines = (self.skeleton.lineage(line[2]) for line in self.fingers.tolist())
         return [joint for line in lines for joint in line[line.index(self.wrist) + 1 :]]
 
-    def rotations(self, angles: Array) -> Array:
-        """The local rotations [..., joints, 3, 3] that give the hand this shape."""
-        axes = self.axes
-        along = unit(np.diff(self.skeleton.rest_positions[self.fingers], axis=1)) @ axes
+    @cached_property
+    def _rest(self) -> Array:
+        """Like `bone_axes`, for the skeleton at rest."""
+        along = unit(np.diff(self.skeleton.rest_positions[self.fingers], axis=1)) @ self.axes
         rest = swing(np.array([1.0, 0, 0]), along)
         rest[0] = swing(along[0, 0], along[0]) @ rest[0, 0] @ _about(0, np.array(_THUMB_ROLL))
-        turns = axes @ bone_axes(angles) @ inverse(rest) @ axes.T
+        return rest
+
+    def rotations(self, angles: Array) -> Array:
+        """The local rotations [..., joints, 3, 3] that give the hand this shape."""
+        turns = self.axes @ bone_axes(angles) @ inverse(self._rest) @ self.axes.T
         turns[..., 1:, :, :] = inverse(turns[..., :-1, :, :]) @ turns[..., 1:, :, :]
         local = np.tile(np.eye(3), (*angles.shape[:-2], len(joints := self.joints), 1, 1))
         local[..., [list(map(joints.index, line[:3])) for line in self.fingers.tolist()], :, :] = turns

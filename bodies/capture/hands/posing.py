@@ -53,11 +53,10 @@ class Arm:
     def gap(self, frame: int, hand: FittedHand) -> float:
         """From this wrist to the hand's, in hand lengths. It is infinite if the hand cannot be this arm's."""
         size = self.sizes[frame]
+        if hand.side != self.hand.side or size < SMALLEST or not _SIZES[0] < hand.size / size < _SIZES[1]:
+            return math.inf
         is_in_line = self._along @ self._turn(frame, hand) @ self._along > np.cos(_IMPOSSIBLE)
-        fits = (
-            hand.side == self.hand.side and is_in_line and size >= SMALLEST and _SIZES[0] < hand.size / size < _SIZES[1]
-        )
-        return math.dist(hand.pixels[0], self.pixels[frame, 0]) / size if fits else math.inf
+        return math.dist(hand.pixels[0], self.pixels[frame, 0]) / size if is_in_line else math.inf
 
     def posed(self, clip: Clip, hands: Sequence[FittedHand | None]) -> Clip:
         """Give the clip one hand in each frame. Where there is none for long, it keeps its own."""
@@ -69,7 +68,7 @@ class Arm:
         wrist = about(self._along, (1 - self._share) * twist) @ from_rotation_vectors(bend)
         wanted = np.concatenate([forearm[:, None], wrist[:, None], self.hand.rotations(angles)], 1)
         joints, rotations = [self._forearm, self.hand.wrist, *self.hand.joints], clip.rotations.copy()
-        rotations[:, joints] = blend(rotations[:, joints], wanted, weights[:, None])
+        rotations[:, joints] = wanted if weights.min() == 1 else blend(rotations[:, joints], wanted, weights[:, None])
         return replace(clip, rotations=rotations)
 
     def _turn(self, frame: int, hand: FittedHand) -> Array:

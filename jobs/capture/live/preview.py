@@ -6,14 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from ....bodies.capture.world.reading import Reading
-from ....bodies.person import Body
 from ....engine.mediapipe import threads
 from ....errors import KinemimeError, code_of
 from ....motion.clip import Clip
-from .following import DetailReader, Details, Follower
+from .following import DetailReader, Follower
 from .frames import CameraFrame, Newest
-from .models import LiveDraft, LiveSam
+from .models import LiveDraft, LiveSam, SolvedSight
 from .session import LiveSession
 from .watching import LiveWatcher, Sight
 
@@ -42,11 +40,11 @@ class Preview:
         self._watcher, self._details = LiveWatcher(lens), DetailReader()
         self._followers: dict[int, Follower] = {}
         self._stopped = threading.Event()
-        groups: list[list[Step]] = [[self._look], [self._read, self._solve, self._pose]]
+        groups: list[list[Step]] = [[self._look], [self._solve, self._pose]]
         if not show:
             groups = [[self._look]]
         elif isinstance(model, LiveSam):  # It is the slowest step, so it has a thread to itself.
-            groups = [[self._look, self._read], [self._solve], [self._pose]]
+            groups = [[self._look], [self._solve], [self._pose]]
         slots: list[Newest[Any]] = [session.newest, *(Newest() for _ in groups)]
         self._threads = [
             threading.Thread(target=self._run, args=(steps, *slots[at : at + 2]), name="Kinemime preview", daemon=True)
@@ -89,22 +87,18 @@ class Preview:
         self._session.saw(frame, sight.glimpse, sight.lines)
         return sight if sight.person and self._show else None
 
-    def _read(self, sight: Sight) -> tuple[Sight, Reading, Details]:
-        return sight, self._model.read(sight), self._details.read(sight)
-
-    def _solve(self, seen: tuple[Sight, Reading, Details]) -> tuple[Body, Reading, Details] | None:
-        sight, reading, details = seen
-        with closing(self._model.body(sight, reading)) as job:
+    def _solve(self, sight: Sight) -> SolvedSight | None:
+        with closing(self._model.solve(sight)) as job:
             try:
                 while not self._stopped.is_set():
                     next(job)
             except StopIteration as stop:
-                return stop.value, reading, details
+                return stop.value
         return None
 
-    def _pose(self, solved: tuple[Body, Reading, Details]) -> None:
+    def _pose(self, solved: SolvedSight) -> None:
         assert self._show
-        body, reading, details = solved
+        (body, reading), details = self._model.body(solved), self._details.read(solved.sight)
         if details.camera not in self._followers:
             self._followers = {details.camera: Follower(body)}
         self._show(LivePose(self._followers[details.camera].pose(body, reading, details), details.taken))

@@ -1,10 +1,12 @@
 """Finds the person's landmarks in the newest frame.
 
 A video searches each frame until it has the hands. Here a frame gets one look at each part, and a search goes on in
-the next frame, so that every frame takes about the same time.
+the next frame, so that every frame takes about the same time. The hands cost the most, so one that is still is read in
+every second frame, and so are both on a slow computer.
 """
 
 import math
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,7 +33,8 @@ _FAINT = 0.1  # The network's confidence in a hand that is worth a closer look.
 _SURE_OF_SIDE = 0.9
 _RETRY = 3  # Frames from one search for a hidden hand or face to the next.
 _FORGET = 1.0  # Seconds of an empty picture, after which anybody is followed.
-_SLOW, _QUICK = 1 / 20, 1 / 27  # Seconds for a frame. The hands are read in turns from the first until the second.
+_SLOW, _QUICK = 0.030, 0.018  # Seconds for a look. The hands are read in turns from the first until the second.
+_STILL = 0.04  # The most that a still hand's landmarks move from one reading to the next, in its lengths.
 _BODY_LINES = ([15, 13, 11, 12, 14, 16], [11, 23, 24, 12], [23, 25, 27, 29, 31], [24, 26, 28, 30, 32])
 _HAND_LINES = [[0, *range(first, first + 4)] for first in range(1, 21, 4)]
 _FACE_LINES = (
@@ -83,11 +86,12 @@ class LiveWatcher:
     def _forget(self) -> None:
         self._tracker, self._seen_at = PersonTracker(None, None, 0), math.inf
         self._leads: dict[str, HandLandmarks] = {}
+        self._still: set[str] = set()
         self._face: FaceLandmarks | None = None
         self._person: Landmarks | None = None
 
     def look(self, frame: CameraFrame) -> Sight:
-        picture = frame.picture()
+        began, picture = time.perf_counter(), frame.picture()
         if (frame.camera, picture.size) != self._source or frame.taken - self._seen_at > _FORGET:
             self._forget()
         self._source, self._looks = (frame.camera, picture.size), self._looks + 1
@@ -99,7 +103,7 @@ class LiveWatcher:
         self._seen_at, size = frame.taken, _HAND * detection.sighting(person, camera).zoom
         self._leads = self._hands(picture, person, size) if size > 0.7 * posing.SMALLEST else {}
         self._face, self._person = self._next_face(picture, person), person
-        self._pace += 0.1 * (min(seconds, 2 * _SLOW) - self._pace)
+        self._pace += 0.1 * (min(time.perf_counter() - began, 2 * _SLOW) - self._pace)
         self._takes_turns = self._pace > (_QUICK if self._takes_turns else _SLOW)
         hands = {side: hand for side, hand in self._leads.items() if hand.score >= LEAST_SCORE}
         return Sight(frame, picture, camera, person, hands, self._face)
@@ -114,14 +118,18 @@ class LiveWatcher:
             self._leads[side] = replace(lead, pixels=lead.pixels + step)
         found = {}
         for side in SIDES:
-            if self._takes_turns and len(self._leads) == len(SIDES) and side == SIDES[self._looks % 2]:
-                found[side] = self._leads[side]
+            lead = self._leads.get(side)
+            can_wait = side in self._still or (self._takes_turns and len(self._leads) == len(SIDES))
+            if lead and can_wait and side == SIDES[self._looks % 2]:
+                found[side] = lead
             elif region := self._hand_region(picture, person, side, size):
                 hand = loaded_networks.hands().landmarks(picture.pixels, region)
                 is_other = hand_search.side_of(hand) != side and abs(hand.rightness - 0.5) > _SURE_OF_SIDE - 0.5
                 is_at_other = min(SIDES, key=lambda each: gap(each, hand)) != side
                 if hand.score > _FAINT and gap(side, hand) < size and not (is_other and is_at_other):
                     found[side] = hand
+                is_still = lead and np.abs(hand.pixels - lead.pixels).max() < _STILL * size
+                self._still = self._still | {side} if is_still else self._still - {side}
         if len(found) == len(SIDES) and posing.is_same(found["left"].pixels, found["right"].pixels, size):
             del found[max(found, key=lambda side: gap(side, found[side]))]
         return found

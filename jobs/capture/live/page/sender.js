@@ -1,11 +1,12 @@
 // A worker that encodes the camera's frames and sends them. A browser slows a hidden tab's timers, but not a worker's.
 
-// For the preview alone, frames are smaller, and none is encoded while Kinemime still has one waiting.
-const RECORDED = { longestSide: 1280, mostOnTheirWay: 30 }; // So a recording outlasts a second's stall.
-const PREVIEWED = { longestSide: 960, mostOnTheirWay: 1 };
+const TICK = 1000 / 30;
+// For the preview alone, frames are smaller, and none is encoded while Kinemime still has one waiting. The newest is
+// held meanwhile, and sent unless the camera's next is nearer in time.
+const RECORDED = { longestSide: 1280, mostOnTheirWay: 30, mostHeld: Infinity }; // So it outlasts a second's stall.
+const PREVIEWED = { longestSide: 960, mostOnTheirWay: 1, mostHeld: TICK / 2 };
 const MOST_ENCODING = 2;
 const QUALITY = 0.8;
-const TICK = 1000 / 30;
 const IDLE = 300; // Milliseconds without a frame, after which the state is asked for.
 const MOST_FAILURES = 5;
 
@@ -15,6 +16,7 @@ let mirror = false;
 let pulling = false;
 let encoding = 0;
 let onTheirWay = 0;
+let held = null;
 let askedAt = 0;
 let failures = 0;
 let asked = 0;
@@ -59,15 +61,24 @@ async function encoded(image, width, height) {
   }
 }
 
-async function send(image, width, height, time, from) {
-  const got = performance.now();
-  if (from !== camera || encoding >= MOST_ENCODING || onTheirWay >= limits.mostOnTheirWay) return image.close();
+function offer(image, width, height, time, from) {
+  held?.image.close();
+  held = { image, width, height, time, from, got: performance.now() };
+  sendHeld();
+}
+
+async function sendHeld() {
+  if (!held || encoding >= MOST_ENCODING || onTheirWay >= limits.mostOnTheirWay) return;
+  const { image, width, height, time, from, got } = held;
+  held = null;
+  if (from !== camera || performance.now() - got > limits.mostHeld) return image.close();
   onTheirWay++;
   try {
     const bytes = await encoded(image, width, height);
     await ask("frame", { camera: from, time, age: (performance.now() - got) / 1000 }, bytes);
   } finally {
     onTheirWay--;
+    sendHeld();
   }
 }
 
@@ -75,12 +86,12 @@ async function read(frames, from) {
   const reader = frames.getReader();
   for (let next = await reader.read(); !next.done; next = await reader.read()) {
     const frame = next.value;
-    send(frame, frame.displayWidth, frame.displayHeight, frame.timestamp / 1e6, from);
+    offer(frame, frame.displayWidth, frame.displayHeight, frame.timestamp / 1e6, from);
   }
 }
 
 onmessage = ({ data }) => {
-  if (data.image) return send(data.image, data.image.width, data.image.height, data.time, data.camera);
+  if (data.image) return offer(data.image, data.image.width, data.image.height, data.time, data.camera);
   ({ camera, mirror } = data);
   pulling = !data.frames;
   if (data.frames) read(data.frames, camera);
