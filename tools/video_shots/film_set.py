@@ -41,7 +41,7 @@ class FilmSet:
         for x, y, width, height in random.uniform((0, 0, 4, 4), (_TILE, _TILE, 45, 45), (700, 4)):
             ImageDraw.Draw(image).rectangle((x, y, x + width, y + height), int(random.uniform(85, 170)))
         sharp = 1 + self.contrast * (np.asarray(image) / 128 - 1 + random.normal(0, 0.06, (_TILE, _TILE)))
-        return np.float32([ndimage.gaussian_filter(sharp, 0.4 * 2**level, mode="wrap") for level in range(_LEVELS)])
+        return np.array([ndimage.gaussian_filter(sharp, 0.4 * 2**n, mode="wrap") for n in range(_LEVELS)], np.float32)
 
     def draw(self, camera: Camera) -> tuple[Array, Array]:
         """The colours [rows, columns, 3] as floats, and the depth of each pixel in metres."""
@@ -53,7 +53,7 @@ class FilmSet:
         facing, surface = np.ones(depth.shape, int), np.zeros(depth.shape, int)
         for number, block in enumerate(self.blocks, 1):
             part = _window(camera, block)
-            low, high = ((np.float32(corner) - eye)[:, None, None] / rays[:, *part] for corner in block)
+            low, high = ((np.array(corner, "f") - eye)[:, None, None] / rays[:, *part] for corner in block)
             entries = np.minimum(low, high)
             entry = entries.max(0)
             hit = (entry > 0) & (entry < np.maximum(low, high).min(0)) & (entry < depth[part])

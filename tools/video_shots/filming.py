@@ -45,10 +45,17 @@ def film(shot: KnownShot, folder: Path) -> None:
     joints, planted = [joints_of(body.clip) for body in shot.people], list(map(acting.planted, shot.people))
     np.savez(
         folder.with_suffix(".truth.npz"),
-        **{"joints": joints[0], "planted": planted[0], "all_joints": joints, "all_planted": planted},
-        **{"camera_axes": [view.axes for view in views], "camera_positions": [view.position for view in views]},
-        **{"focal": shot.camera.focal, "size": shot.camera.size, "fps": shot.people[0].clip.fps},
-        **{"boxes": np.concatenate([seen.min(2), seen.max(2)], -1), "cuts": np.array(shot.cuts, int)},
+        joints=joints[0],
+        planted=planted[0],
+        all_joints=joints,
+        all_planted=planted,
+        camera_axes=[view.axes for view in views],
+        camera_positions=[view.position for view in views],
+        focal=shot.camera.focal,
+        size=shot.camera.size,
+        fps=shot.people[0].clip.fps,
+        boxes=np.concatenate([seen.min(2), seen.max(2)], -1),
+        cuts=np.array(shot.cuts, int),
     )
 
 
