@@ -173,7 +173,12 @@ def _moves(rig: Rig) -> Array:
         bone: tuple(link for link in links if link.influence and link.kind not in ("track", "other"))
         for bone, links in rig.links.items()
     }
-    moves, live = np.zeros((len(rig), len(rig)), bool), replace(rig, links=carrying)
+    parents = list(rig.parents)
+    for bone, links in list(carrying.items()):  # A whole copy hides what came before it, as IK hides FK.
+        for place, link in enumerate(links):
+            if link.kind == "transform" and link.influence == 1 and link.target >= 0:
+                carrying[bone], parents[bone] = links[place:], -1
+    moves, live = np.zeros((len(rig), len(rig)), bool), replace(rig, parents=tuple(parents), links=carrying)
     for bone in range(len(rig)):
         moves[list(influences(live, [bone])), bone] = True
     return moves

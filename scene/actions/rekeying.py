@@ -19,7 +19,7 @@ from ...retarget.roles.anatomy import LIMBS, POLES, main_roles
 from ...retarget.roles.detect import is_rigify
 from ...retarget.solve import Solution
 from ...retarget.source import SourceMotion
-from ..rigs import armatures
+from ..rigs import armatures, ik_trials
 from ..rigs.spaces import CharacterSpace
 from . import fcurves
 from .keying import Channel, rotation_name
@@ -43,7 +43,7 @@ def rekey(
     moved: the user may have posed them without keying them.
     """
     rig, frames = space.figure.rig, sampled.start + np.arange(pose.frames)
-    old, new, keyed = _places(space, sampled, pose, root_motion, always)
+    old, new, keyed, growths = _places(armature, space, sampled, pose, root_motion, always)
     hierarchies = Hierarchy(rig, old, pose.frames), Hierarchy(rig, new, pose.frames)
     roles = {bone: role for role, bone in space.figure.bones.items()}
     controls = {space.bone_map.controls.get(roles.get(bone, ""), rig.names[bone]) for bone in always}
@@ -66,13 +66,23 @@ def rekey(
         if moved.any() and number not in rig.connected:
             values = keys.read(channel := Channel(armature, bone, "location"))
             keys.write(channel, values, values + (new_place - place) / armatures.placement(armature)[1], moved)
+    for number, growth in growths.items():
+        channel = Channel(armature, armature.pose.bones[rig.names[number]], "scale")
+        if any(channel.curves()) and (grown := np.abs(growth - 1).max(1) > _NOISE).any():
+            values = keys.read(channel)
+            keys.write(channel, values, values * growth, grown)
     keys.finish()
 
 
 def _places(
-    space: CharacterSpace, sampled: SampledAction, pose: Pose, root_motion: RootMotion | None, always: Collection[int]
-) -> tuple[dict[int, Place], dict[int, Place], set[int]]:
-    """Where the bones that matter are, where they must be, and which of them take keys."""
+    armature: Object,
+    space: CharacterSpace,
+    sampled: SampledAction,
+    pose: Pose,
+    root_motion: RootMotion | None,
+    always: Collection[int],
+) -> tuple[dict[int, Place], dict[int, Place], set[int], dict[int, Array]]:
+    """Where the bones that matter are, where they must be, which of them take keys, and how IK's swivels grow."""
     figure, rig, recorded = space.figure, space.figure.rig, sampled.pose(space)
     body = [figure.bones[role] for role in main_roles(figure.bones)]
     # Without a role, a bone that the rig moves by itself is left to do so.
@@ -94,6 +104,8 @@ def _places(
 
     before, _ = places(recorded, was)
     after, keyed = places(pose, was if root_motion is None else "root" if root_motion == "root" else "hips")
+    old_limbs, limbs = (ik_trials.bent(armature, figure, each) for each in (before, after))
+    before, after = ik_trials.aimed(before, old_limbs), ik_trials.aimed(after, limbs)
     poles = {bone for role, bone in figure.bones.items() if role.partition(".")[2] in POLES}
     old = {bone: (sampled.turns[:, bone], sampled.heads[:, bone]) for bone in {*before, *after}}
     new = {}
@@ -106,7 +118,8 @@ def _places(
         keyed.add(root)
     carriers = (bone for bone in influences(rig, keyed) - old.keys() if influences(rig, [bone]).isdisjoint(old))
     kept = {bone: (sampled.turns[:, bone], sampled.heads[:, bone]) for bone in carriers}
-    return old | kept, old | new | kept, keyed
+    growths = {limb.swivel: limbs[limb].scales / each.scales for limb, each in old_limbs.items() if limb.swivel >= 0}
+    return old | kept, old | new | kept, keyed, growths
 
 
 def _swivels(figure: HumanoidRig) -> dict[int, tuple[str, str]]:

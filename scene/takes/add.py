@@ -7,7 +7,6 @@ from typing import get_args
 
 import numpy as np
 from bpy.types import Action, Object
-from bpy.utils import escape_identifier
 
 from ...edits import staging
 from ...edits.cues import Cue, named
@@ -17,7 +16,7 @@ from ...motion import loops
 from ...motion.clip import Clip, with_fingers
 from ...motion.retime import resample
 from ...motion.splicing import part, sampled
-from ...retarget import fitting, placing, report, source
+from ...retarget import fitting, ik_limbs, placing, report, source
 from ...retarget.channels import Hierarchy, influences
 from ...retarget.figure import HumanoidRig
 from ...retarget.fitting import RigGoals
@@ -30,10 +29,10 @@ from ...retarget.source import SourceMotion
 from ..actions import faces, fcurves, original_state, switching, travel
 from ..actions.keying import rotation_name
 from ..actions.writer import Writer, remember
-from ..rigs import armatures, lookup
+from ..rigs import armatures, ik_trials, lookup
 from ..rigs.spaces import CharacterSpace
 from ..staging.scenery import OpenScenery
-from . import overrides
+from . import modes, overrides
 
 _SETTLING = 2.0  # s of repeats on either side of a loop, after which retargeting no longer feels the ends.
 NO_ROOT = "The rig has no root bone, so the hips carry the travel. Add one, or choose it in the bone map."
@@ -67,6 +66,7 @@ def add(
     source.check(clip)
     rig, bone_map = lookup.target(armature, bone_map)
     figure, fps, in_place = HumanoidRig(rig, bone_map.bones), armatures.frame_rate(), root_motion == "in_place"
+    limb_modes = modes.shown(armature, figure, bone_map)  # Before a change of frame resets what is not keyed.
     clip, goals = with_fingers(clip), RigGoals() if goals is None else goals
     repeats = _Repeats(clip, fps) if loop else None
     solution = solve(SourceMotion(repeats.clip if repeats else resample(clip, fps)), figure, bone_map)
@@ -87,7 +87,7 @@ def add(
     if repeats or goals or named(cues or ()):
         measured = report.measure(solution, in_place=in_place)
     measured = replace(measured, warnings=tuple(warnings))
-    take = _write(armature, solution, bone_map, places, keyed, root_motion, name, measured)
+    take = _write(armature, solution, bone_map, places, keyed, root_motion, name, measured, limb_modes)
     scenery.finish(first - 1)
     if repeats:
         take.action.use_frame_range = take.action.use_cyclic = True
@@ -134,6 +134,7 @@ def _write(
     root_motion: RootMotion,
     name: str | None,
     measured: RetargetReport,
+    limb_modes: dict[modes.Switch, float],
 ) -> Take:
     figure, clip = solution.figure, solution.source.clip
     before, held = switching.own(armature), original_state.held(armature)
@@ -142,16 +143,16 @@ def _write(
     # The keys must hide both the user's own values and those that the last take left, so those go only afterwards.
     original_state.restore(armature, before, {channel for channel in held if channel[0] in before.values})
     key_body(writer, armature, solution, places, keyed)
-    warnings = _key_switches(writer, armature, bone_map)
+    warnings = modes.key(writer, armature, bone_map, limb_modes)
     lacks_fingers = bool(clip.origin.settings.get("fingers")) and all(role.count(".") < 2 for role in figure.bones)
     warnings += faces.lacking(armature, face=bool(clip.face), fingers=lacks_fingers)
     warnings += faces.write(armature, figure, clip.face) if clip.face else []
-    warnings += _settle_scales(writer, armature, before) + _uneven_scale(armature) + _misplaced_parts(armature)
+    warnings += _settle_scales(writer, armature, figure, before) + _uneven_scale(armature) + _misplaced_parts(armature)
     original_state.restore(armature, before, held - original_state.played(armature))
     writer.action.update_tag()
     if root_motion == "root" and not figure.has("root"):
         warnings.append(NO_ROOT)
-    warnings += overrides.check(armature, figure, places, keyed, writer)
+    warnings += overrides.check(armature, figure, places, keyed, writer, bone_map, limb_modes)
     measured = replace(measured, warnings=(*measured.warnings, *warnings))
     if root_motion == "in_place":
         hips = figure.bones["hips"]
@@ -162,9 +163,12 @@ def _write(
 
 
 def key_body(writer: Writer, armature: Object, solution: Solution, places: dict[int, Place], keyed: set[int]) -> None:
-    _key_motion(writer, armature, solution.figure, places, keyed)
+    limbs = ik_trials.bent(armature, solution.figure, places)
+    _key_motion(writer, armature, solution.figure, ik_trials.aimed(places, limbs), keyed)
+    modes.key_bends(writer, armature, solution.figure, limbs)
+    keyed = keyed | {limb.tweak for limb in limbs if limb.tweak >= 0}
     still = _hold_still(writer, armature, solution.figure, {*keyed, *solution.pose.turns}, keyed)
-    for number in sorted((keyed | still) & load_bearing(solution.figure)):
+    for number in sorted((keyed | still) & load_bearing(solution.figure) - {limb.swivel for limb in limbs}):
         bone = armature.pose.bones[solution.figure.rig.names[number]]
         if bone.scale[:] != (1, 1, 1):
             writer.key(bone, ".scale", np.ones((1, 3)))
@@ -180,13 +184,16 @@ def load_bearing(figure: HumanoidRig) -> set[int]:
     return found - {rig.index.get("head", -1)} if is_rigify(rig) else found
 
 
-def _settle_scales(writer: Writer, armature: Object, before: original_state.OriginalState) -> list[str]:
+def _settle_scales(
+    writer: Writer, armature: Object, figure: HumanoidRig, before: original_state.OriginalState
+) -> list[str]:
     """Warn when a take resets a bone scale that the user set by hand, and not one that the user's action keys."""
     animated = {curve.data_path for curve in fcurves.all_curves(before.action)} if before.action else set()
     played, lost = original_state.played(armature), []
+    swivels = {figure.rig.names[limb.swivel] for limb in ik_limbs.ik_limbs(figure) if limb.swivel >= 0}
     for bone in armature.pose.bones:
         path = bone.path_from_id("scale")
-        if path not in before.values:
+        if path not in before.values or bone.name in swivels:
             continue
         if path not in animated:
             if (path, 0) in played and not np.allclose(before.values[path], 1, atol=1e-3):
@@ -263,15 +270,3 @@ def _hold_still(writer: Writer, armature: Object, figure: HumanoidRig, moving: s
         writer.key_rotation(bone, np.eye(3)[None])
         writer.key(bone, ".location", np.zeros((1, 3)))
     return still
-
-
-def _key_switches(writer: Writer, armature: Object, bone_map: BoneMap) -> list[str]:
-    warnings = []
-    for name, switches in bone_map.switches.items():
-        bone = armature.pose.bones[name]
-        for switch, value in switches.items():
-            if switch in bone:
-                writer.key(bone, f'["{escape_identifier(switch)}"]', np.full((1, 1), value))
-            else:
-                warnings.append(f'"{name}" has no property "{switch}" to key. Correct the switches in the bone map.')
-    return warnings

@@ -8,8 +8,10 @@ from ...retarget.channels import influences
 from ...retarget.figure import HumanoidRig
 from ...retarget.placing import Place
 from ...retarget.roles.anatomy import LIMBS, main_roles, parent_roles
+from ...retarget.roles.bone_map import BoneMap
 from ..actions.writer import Writer
-from ..rigs import armatures
+from ..rigs import armatures, ik_trials
+from . import modes
 
 _FRAMES = 12
 # How far a bone may be off, in degrees and as a share of a leg.
@@ -18,7 +20,13 @@ _FOR_A_WARNING = 12.0, 0.015
 
 
 def check(
-    armature: Object, figure: HumanoidRig, places: dict[int, Place], keyed: set[int], writer: Writer
+    armature: Object,
+    figure: HumanoidRig,
+    places: dict[int, Place],
+    keyed: set[int],
+    writer: Writer,
+    bone_map: BoneMap,
+    limb_modes: dict[modes.Switch, float],
 ) -> list[str]:
     """Return warnings. Live IK that spoils the motion is switched off for this take."""
     rig, animation = figure.rig, armature.animation_data
@@ -31,15 +39,31 @@ def check(
 
     limbs = {bone for role, bone in figure.bones.items() if role.partition(".")[2] in LIMBS}
 
+    # A hinge cannot bow sideways, and few rigs have a control that makes up for it.
+    bent = ik_trials.bent(armature, figure, places)
+    bowed = {limb.joints[1]: np.linalg.norm(each.miss, axis=-1).max() for limb, each in bent.items() if limb.tweak < 0}
+
     def errors() -> Array:
         turns, heads = armatures.sample(armature, rig, (frames + 1).tolist(), with_object=False)
         angles = [angles_between(turns[:, bone], places[bone][0][frames]).max() for bone in body]
         # A rig that spreads a limb's twist by itself turns the limb's first bone less, and rightly.
         angles = [0 if bone in limbs and bone not in keyed else angle for bone, angle in zip(body, angles, strict=True)]
         gaps = [np.linalg.norm(heads[:, bone] - places[bone][1][frames], axis=-1).max() for bone in body]
+        gaps = [gap - bowed.get(bone, 0) for bone, gap in zip(body, gaps, strict=True)]
         return np.column_stack([np.degrees(angles), np.array(gaps) / figure.leg_length])
 
     warnings, found = [], errors()
+    for (name, switch), mode in limb_modes.items():
+        if mode != (usual := bone_map.switches[name][switch]) and (faults := (found > _FOR_A_WARNING).sum()):
+            modes.set_key(armature, (name, switch), usual)
+            if ((tried := errors()) > _FOR_A_WARNING).sum() < faults:
+                found = tried
+                warnings.append(
+                    f'A limb does not follow its controls while "{switch}" of "{name}" is {mode:g}, so this take keys '
+                    f"it to {usual:g}. Check that limb's IK control and pole in the bone map."
+                )
+            else:
+                modes.set_key(armature, (name, switch), mode)
     with_ik = [bone for bone in body if bone in keyed and any(link.kind == "ik" for link in rig.links.get(bone, ()))]
     if any((error > _FOR_IK).any() for bone, error in zip(body, found, strict=True) if bone in with_ik):
         for bone in with_ik:

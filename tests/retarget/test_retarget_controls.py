@@ -1,15 +1,19 @@
 """Rigs that move through controls and constraints."""
 
+from dataclasses import replace
+
 import bpy  # isort: skip  # It puts addon_utils on the path.
 import addon_utils
 import numpy as np
 import pytest
+from kinemime.motion.rotations import about, angles_between
+from kinemime.retarget.roles.bone_map import BoneMap
 from kinemime.retarget.roles.detect import detect
 from kinemime.scene.rigs import armatures, lookup
 from kinemime.scene.takes import add
 from mathutils import Matrix
 from numpy.testing import assert_allclose
-from support.rig_builders import SIDES, assert_walks, curves, empty_scene, humanoid, keyed_bones, play, walk
+from support.rig_builders import SIDES, assert_walks, empty_scene, humanoid, keyed_bones, play, walk
 
 WALK = walk()
 DEFORM = {
@@ -50,7 +54,7 @@ def test_rigify_follows_through_its_controls_alone(rigify, root_motion):
     assert_allclose(played.turn["head"], WALK.world_rotations[:, WALK.skeleton.names.index("Head")], atol=1e-3)
     assert take.report.warnings == ()
     assert not [name for name in keyed_bones(rigify, take.action) if name.startswith(("DEF-", "ORG-", "MCH-"))]
-    assert [bone["IK_FK"] for bone in switches(rigify)] == [1.0] * 4
+    assert [bone["IK_FK"] for bone in switches(rigify)] == [0.0] * 4
 
     rigify.animation_data.action = None
     for bone in rigify.pose.bones:
@@ -58,20 +62,28 @@ def test_rigify_follows_through_its_controls_alone(rigify, root_motion):
     assert_allclose(play(rigify, DEFORM, [9]).joints()[0], list(played.rest.values()), atol=1e-4)
 
 
-@pytest.mark.parametrize("poles", [False, True])
-def test_rigify_shows_the_same_pose_in_ik(rigify, poles):
-    action = add.add(rigify, WALK, root_motion="root").action
-    in_fk = play(rigify, DEFORM)
+def test_rigifys_limbs_arrive_in_their_own_modes_with_the_same_pose(rigify):
+    knee = WALK.skeleton.names.index("LeftShin")
+    bowed = replace(WALK, rotations=WALK.rotations.copy())
+    bowed.rotations[:, knee] = about(np.eye(3)[2], 0.2) @ bowed.rotations[:, knee]  # No hinge can do that.
+    played, things = [], (len(bpy.data.scenes), len(bpy.data.objects), len(bpy.data.armatures))
 
-    for curve in curves(action):
-        curve.mute = "IK_FK" in curve.data_path
-    for bone in switches(rigify):
-        bone["IK_FK"], bone["pole_vector"] = 0.0, poles
-    rigify.update_tag()
+    for modes, poles in (([1, 1, 1, 1], False), ([0, 0, 1, 0], False), ([0, 1, 0, 0], True)):
+        bpy.context.view_layer.update()
+        for bone, mode in zip(switches(rigify), modes, strict=True):
+            bone["IK_FK"], bone["pole_vector"] = float(mode), poles
+        rigify.update_tag()
+        assert add.add(rigify, bowed).report.warnings == ()
+        played.append(play(rigify, DEFORM))
+        assert [bone["IK_FK"] for bone in switches(rigify)] == modes
 
-    in_ik = play(rigify, DEFORM)
-    for key in DEFORM:  # Rigify's IK shortens a bent limb, which moves knees and elbows.
-        assert_allclose(in_ik.head[key], in_fk.head[key], atol=0.03 if key.endswith(("shin", "forearm")) else 0.002)
+    for each in played[1:]:
+        assert_allclose(each.joints(), played[0].joints(), atol=1e-3)
+        assert angles_between(each.turn["left.shin"], played[0].turn["left.shin"]).max() < np.radians(1)
+    assert things == (len(bpy.data.scenes), len(bpy.data.objects), len(bpy.data.armatures))
+    rigify.pose.bones["torso"].location.z -= 0.1
+    bpy.context.view_layer.update()
+    assert rigify.pose.bones["DEF-foot.L"].head.z == pytest.approx(played[2].head["left.foot"][-1, 1], abs=1e-3)
 
 
 def test_rigify_keeps_the_size_of_its_head(rigify):
@@ -165,3 +177,39 @@ def test_fk_controls_take_the_keys_of_the_bones_that_copy_them(space):
     assert_walks(play(armature, body.names), WALK)
     assert keyed_bones(armature, take.action).isdisjoint(body.names[key] for key in arm)
     assert take.report.warnings == ()
+
+
+@pytest.mark.parametrize("mode, target", [(0.0, "foot.target"), (1.0, "foot.target"), (1.0, "hand.target")])
+def test_another_control_rig_keeps_its_mode_unless_that_spoils_the_motion(mode, target):
+    empty_scene()
+    body, leg = humanoid("relaxed", extras=("ik",)), ["left.thigh", "left.shin", "left.foot"]
+    for kind in ("fk", "ik"):
+        parent = "hips"
+        for key in leg:
+            parent = body.add(f"{key}.{kind}", parent, *body.bones[key][1:], role=False)
+    armature, names = body.armature(), body.names
+    bones = {key: armature.pose.bones[name] for key, name in names.items() if name in armature.pose.bones}
+
+    def constrain(key, kind, other):
+        constraint = bones[key].constraints.new(kind)
+        constraint.target, constraint.subtarget = armature, names[other]
+        return constraint
+
+    ik = constrain("left.shin.ik", "IK", "left.foot.target")
+    ik.chain_count, ik.pole_target, ik.pole_subtarget, ik.pole_angle = 2, armature, names["left.pole"], -1.2
+    constrain("left.foot.ik", "COPY_ROTATION", "left.foot.target")
+    bones["hips"]["leg_ik"] = mode
+    for key in leg:
+        constrain(key, "COPY_ROTATION", f"{key}.fk")
+        driver = constrain(key, "COPY_ROTATION", f"{key}.ik").driver_add("influence").driver
+        driver.type, source = "SUM", driver.variables.new().targets[0]
+        source.id, source.data_path = armature, bones["hips"].path_from_id() + '["leg_ik"]'
+    roles = {role: names[role] for role in body.roles}
+    roles |= {"left.foot_ik": names[f"left.{target}"], "left.knee_pole": names["left.pole"]}
+    chosen = BoneMap(roles, {key: names[f"{key}.fk"] for key in leg}, switches={names["hips"]: {"leg_ik": 0}})
+
+    warnings = add.add(armature, WALK, bone_map=chosen).report.warnings
+
+    assert_walks(play(armature, names), WALK)
+    assert bones["hips"]["leg_ik"] == (mode if target == "foot.target" else 0)
+    assert ['"leg_ik"' in warning for warning in warnings] == [True] * (target != "foot.target")

@@ -101,6 +101,9 @@ def test_rigify_meets_every_limit(clips):
         for part in (*SEGMENTS, "hand", "foot", "toe", "shoulder")
     }
     armature = rig_files.generate_rigify("basic_human")
+    for bone in (each for each in armature.pose.bones if "IK_FK" in each):  # In IK, tweaks do what ORG- bones cannot.
+        bone["IK_FK"] = 1.0
+    armature.update_tag()
 
     assert misses_by_clip(armature, roles_of(names | {"head": "DEF-spine.006"}), clips, root_motion="root") == {}
 

@@ -122,10 +122,10 @@ def test_rigifys_controls_are_reduced_and_its_deform_bones_follow(ik):
     bpy.ops.object.armature_basic_human_metarig_add()
     bpy.ops.pose.rigify_generate()
     armature = bpy.context.object
+    for bone in (each for each in armature.pose.bones if "IK_FK" in each):
+        bone["IK_FK"] = float(not ik)
+    armature.update_tag()
     take = kinemime.animate(armature, walk())
-    for curve in curves(take):
-        if ik and curve.data_path.endswith('"IK_FK"]'):
-            curve.keyframe_points[0].co.y = 0
     names = {bone.name: bone.name for bone in armature.data.bones if bone.use_deform}
     wanted = play(armature, names)
 
