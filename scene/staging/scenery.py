@@ -1,6 +1,7 @@
 """The open scene as a character sees it. `edits.editable.Scenery` explains each method."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from math import ceil
 
@@ -54,7 +55,8 @@ class OpenScenery:
         return hands.followed(surfaces.members(name)[0].name, self._space, frames)
 
     def spot(self, name: str, frames: Array) -> Array:
-        return targets.spot(name, self._armature, self._space, frames)
+        with nullcontext() if self._goes_on else holds.ignored(self._armature):
+            return targets.spot(name, self._armature, self._space, frames)
 
     def hand_of(self, name: str, side: str, frames: Array) -> OtherHand:
         return targets.hand_of(name, side, self._armature, self._space, frames)

@@ -120,6 +120,8 @@ def test_a_generated_take_walks_round_the_table_to_its_prop(skin):
     assert distances(table, hips * [1, 1, 0] + [0, 0, 0.73]).min() > 0.15
     assert_allclose(places(cup, [150]), [cup.location], atol=1e-4)
     assert places(cup, [180])[0, 2] > 0.8
+    assert bpy.ops.kinemime.continue_take(seconds=1, **QUICK) == {"FINISHED"}
+    assert places(cup, [205])[0, 2] > 0.8
 
 
 def test_a_look_follows_its_target_round_the_front(skin):

@@ -29,6 +29,7 @@ _NO_HAND = 'The character has no free hand for "{}" at {}. Put down what it hold
 _FAR = (
     '"{}" is {:.0f} cm out of reach at {}, so the character only reaches for it. Move it nearer, or change the frame.'
 )
+_BEFORE = '"{}" was picked up before the new frames, so it stays in the hand. To put it down, retake the whole hold.'
 _NOWHERE = 'There is nowhere in reach to put "{}" down at {}, so the character keeps it. Change the last frame.'
 
 
@@ -36,8 +37,11 @@ def pick_up(shot: StagedShot) -> None:
     """A prop is put down on its cue's last frame, unless that is its first, or the take's last."""
     changes: dict[str, list[tuple[int, str]]] = {}
     moved: dict[str, Array] = {}  # The corners of those that were put down.
+    carrying.carry_on(shot)
     for cue in shot.asked("pick_up"):
         if cue.span and shot.rows(cue)[0] < 0:  # A retake in the middle of a hold, which the action has already.
+            if shot.rows(cue)[1] < shot.pose.frames - 1 and any(each[-1] > 0.5 for each in shot.held.values()):
+                shot.warn(Problem(_BEFORE, cue.target, code="no hand"))
             continue
         first, last = shot.rows(cue) if cue.span else (_best_row(shot, cue),) * 2
         name, earlier = cue.target, changes.setdefault(cue.target, [])

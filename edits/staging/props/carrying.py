@@ -11,7 +11,8 @@ from ....motion.warp import smoothstep
 from ....retarget.curves import cover, smooth
 from ....retarget.figure import outwards
 from ....retarget.rig import FORWARD, UP
-from ....retarget.roles.anatomy import trunk_roles
+from ....retarget.roles.anatomy import LEG, trunk_roles
+from ... import blending
 from ..shot import StagedShot
 from . import reaching
 from .cloud import Cloud
@@ -56,15 +57,14 @@ def carried(shot: StagedShot, load: Load, around: Surface) -> tuple[Array, Array
 
     Where the clip raises the one hand that has it, as to drink or to throw, it goes with that.
     """
-    pose, figure, arm = shot.pose, shot.figure, load.arm
+    pose, arm = shot.pose, load.arm
     out, headings = np.mean([outwards(grip.hand.side)[0] for grip in load.grips]), reaching.headings(shot)
     (aside, offset), facing = _before_the_body(shot, load, out), about(UP, headings)
     shoulders = load.shoulders(shot)
     turns, middles = facing @ aside, smooth(shoulders, 0.07 * shot.fps, keep_ends=True) + rotate(facing, offset)
     if len(load.grips) == 1:
-        grip, hips = load.grips[0], pose.head(figure.bones["hips"])
-        own, trunk = pose.head(grip.hand.bone), shoulders - hips
-        raised = smooth(smoothstep((((own - hips) * trunk).sum(-1) / (trunk**2).sum(-1) - 0.45) / 0.4), 0.2 * shot.fps)
+        grip = load.grips[0]
+        own, raised = pose.head(grip.hand.bone), _raised(shot, grip.hand.side)
         own_turns = pose.turn(grip.hand.bone) @ inverse(grip.turn)
         middles += raised[:, None] * (own + rotate(own_turns, load.middle - grip.wrist) - middles)
         turns = blend(turns, own_turns, raised)
@@ -73,6 +73,26 @@ def carried(shot: StagedShot, load: Load, around: Surface) -> tuple[Array, Array
     rise = (tops + 2 * _CLEARANCE * arm - middles[:, 1] + load.middle[1] - load.bottom).clip(0, arm)
     middles[:, 1] += cover(rise, 0.3 * shot.fps)
     return turns, within_reach(shot, load, turns, middles, np.ones(pose.frames))
+
+
+def _raised(shot: StagedShot, side: str) -> Array:
+    """[frames]: 0 where a hand is below the middle of the trunk, and 1 near the shoulder."""
+    hips, hand = (shot.pose.head(shot.figure.bones[role]) for role in ("hips", f"{side}.hand"))
+    trunk = reaching.shoulder(shot.pose, shot.figure, side) - hips
+    return smooth(smoothstep((((hand - hips) * trunk).sum(-1) / (trunk**2).sum(-1) - 0.45) / 0.4), 0.2 * shot.fps)
+
+
+def carry_on(shot: StagedShot) -> None:
+    """In a retake or a continuation, an arm that has a prop at the seam goes on holding it as it did."""
+    pose, figure = shot.pose, shot.figure
+    for side, holds in shot.scenery.holding(shot.frames, ()).items() if 0 in shot.kept else ():
+        if holds[0]:
+            arm = [
+                bone for role, bone in figure.body.items() if role.startswith(side) and role.split(".")[1] not in LEG
+            ]
+            shares = smooth(np.cumprod(holds), 0.3 * shot.fps)
+            blending.towards(pose, {bone: pose.local(bone)[0] for bone in arm}, shares * (1 - _raised(shot, side)))
+            shot.held[side] = shares
 
 
 def within_reach(shot: StagedShot, load: Load, turns: Array, middles: Array, freedom: Array) -> Array:

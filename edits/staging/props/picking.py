@@ -30,57 +30,61 @@ class Stop:
     around: Cloud
 
 
+class _Phases:
+    """Each goes from 0 to 1 over its part of the take."""
+
+    def __init__(self, shot: StagedShot, taken: Stop, left: Stop | None, is_lifted: bool) -> None:
+        rows, short = np.arange(shot.pose.frames), _CLOSING * shot.fps
+        arrives, held = taken.row - _wait(shot, taken), max(left.row - taken.row, 1) if left else np.inf
+        # If there is time, it sets off from the take's own first pose.
+        lead = min(taken.frames, arrives) if arrives > taken.frames / 2 else taken.frames
+        self.reaches = reaching.eased(1 + (rows - arrives) / lead)
+        self.closes = reaching.eased(1 + (rows - taken.row) / short) * is_lifted
+        self.lifts = reaching.eased((rows - taken.row) / min(taken.frames, held)) * is_lifted
+        self.lowers = self.opens = self.returns = np.zeros(len(rows))
+        self.is_at_rest = (rows >= arrives - 1) & (rows <= taken.row + 1)  # With the hands on it.
+        if left:
+            leaves = left.row + _wait(shot, left)
+            self.lowers = reaching.eased(1 + (rows - left.row) / min(left.frames, held))
+            self.opens = reaching.eased((rows - left.row) / short)
+            self.returns = reaching.eased((rows - leaves) / left.frames)
+            self.is_at_rest |= (rows >= left.row - 1) & (rows <= leaves + 1)
+
+
 def play(shot: StagedShot, load: Load, taken: Stop, left: Stop | None, carried: tuple[Array, Array] | None) -> Array:
     """Change the pose, and return the prop's middles. With nothing `carried`, the hands only go there and back."""
-    rows, stops = np.arange(shot.pose.frames), [taken, *([left] if left else [])]
-    held = max(left.row - taken.row, 1) if left else np.inf
-    arrives, leaves = taken.row - _wait(shot, taken), left.row + _wait(shot, left) if left else np.inf
-    lead = min(taken.frames, arrives) if arrives > taken.frames / 2 else taken.frames  # From the take's own first pose.
-    reaches = reaching.eased(1 + (rows - arrives) / lead)
-    lifts = reaching.eased((rows - taken.row) / min(taken.frames, held)) * (carried is not None)
-    lowers = reaching.eased(1 + (rows - left.row) / min(left.frames, held)) if left else 0 * reaches
-    returns = reaching.eased((rows - leaves) / left.frames) if left else 0 * reaches
-    down, away = carrying.along(lowers), carrying.along(1 - returns)
-    bends = np.outer(carrying.along(reaches) * carrying.along(1 - lifts) * (1 - down), taken.bend)
-    bends += np.outer(down * away, stops[-1].bend)
-    exact = ((rows >= arrives - 1) & (rows <= taken.row + 1)) | (
-        (rows >= stops[-1].row - 1) & (rows <= leaves + 1) & bool(left)
-    )
-    exact |= (rows >= arrives) & (rows <= leaves) & (len(load.grips) > 1)
+    now, stops = _Phases(shot, taken, left, carried is not None), [taken, *([left] if left else [])]
     shot.glances += [((round(each.row - 0.6 * each.frames), each.row), each.middle) for each in stops]
-    before, body = shot.pose.head(shot.figure.bones["hips"]), load.shoulders(shot)
-    pose = reaching.bent(shot, bends)
+    there, up, down, back = map(carrying.along, (now.reaches, 1 - now.lifts, now.lowers, 1 - now.returns))
+    hips, shoulders = shot.pose.head(shot.figure.bones["hips"]), load.shoulders(shot)
+    pose = reaching.bent(shot, np.outer(there * up * (1 - down), taken.bend) + np.outer(down * back, stops[-1].bend))
     shot.pose.turns, shot.pose.heads = pose.turns, pose.heads
 
-    turns, middles = np.broadcast_to(taken.turn, (len(rows), 3, 3)), _resting(shot, taken, before)
+    turns, middles = np.broadcast_to(taken.turn, (pose.frames, 3, 3)), _resting(shot, taken, hips)
     if carried:
-        hands = np.concatenate([grip.placed(grip.bulk) for grip in load.grips])
-        points = np.concatenate([load.points, hands]) - load.middle
-        turns, middles = carried[0], carried[1] + load.shoulders(shot) - body
-        for stop, shares in zip(stops, (1 - lifts, lowers), strict=False):
-            turns, ends = blend(turns, stop.turn, shares), (middles, _resting(shot, stop, before))
+        points = np.concatenate([load.points, *(grip.placed(grip.bulk) for grip in load.grips)]) - load.middle
+        turns, middles = carried[0], carried[1] + load.shoulders(shot) - shoulders
+        for stop, shares in zip(stops, (1 - now.lifts, now.lowers), strict=False):
+            turns, ends = blend(turns, stop.turn, shares), (middles, _resting(shot, stop, hips))
             middles = carrying.led(ends, shares, UP / 2, points @ inverse(turns), [stop.around], load.arm)
-        middles = carrying.within_reach(shot, load, turns, middles, lifts * (1 - lowers))
+        middles = carrying.within_reach(shot, load, turns, middles, now.lifts * (1 - now.lowers))
+    on_it = now.reaches * (1 - now.returns)
+    exact = now.is_at_rest | ((on_it == 1) & (len(load.grips) > 1))  # A prop goes with one hand, but not with two.
     for grip in load.grips:
         hand_turns, wrists = turns @ grip.turn, load.wrists(turns, middles)[grip.hand.side]
-        for stop, shares in zip(stops, (reaches, 1 - returns), strict=False):
+        for stop, shares in zip(stops, (now.reaches, 1 - now.returns), strict=False):
             hand_turns, wrists = _to_the_prop(shot, load, grip, stop, hand_turns, wrists, shares)
-        reaching.place_hand(shot, grip.hand.side, hand_turns, wrists, reaches * (1 - returns), exact)
-        closes = reaching.eased(1 + (rows - taken.row) / (_CLOSING * shot.fps)) * (carried is not None)
-        closes *= 1 - reaching.eased((rows - left.row) / (_CLOSING * shot.fps)) if left else 1
-        free = reaching.eased(3 * lifts) * reaching.eased(3 - 3 * lowers)
-        opens = np.minimum(1.6 * reaches, 1.6 - 1.6 * returns)
+        reaching.place_hand(shot, grip.hand.side, hand_turns, wrists, on_it, exact)
         shapes = (
-            (closing.opened(grip.hand, grip.shape), reaching.eased(opens)),
-            (grip.shape, closes),
-            (grip.lifted, free),
+            (closing.opened(grip.hand, grip.shape), reaching.eased(1.6 * on_it)),
+            (grip.shape, now.closes * (1 - now.opens)),
+            (grip.lifted, reaching.eased(3 * now.lifts) * reaching.eased(3 - 3 * now.lowers)),
         )
         reaching.shape_fingers(shot.pose, [(grip.hand.local_turns(shape), shares) for shape, shares in shapes])
-    return np.where(
-        (rows < taken.row)[:, None],
-        taken.middle,
-        np.where((rows > stops[-1].row)[:, None] & bool(left), stops[-1].middle, middles),
-    )
+    middles[: taken.row] = taken.middle
+    if left:
+        middles[left.row :] = left.middle
+    return middles
 
 
 def _wait(shot: StagedShot, stop: Stop) -> float:
