@@ -9,6 +9,7 @@ from typing import Any
 import bpy
 
 _SECONDS, _PAUSE = 6, 0.002
+_IDLE = 0.005  # Seconds that Blender sleeps in a loop. While it takes simulated events it does not, and would fill a core.
 
 
 def steps(window: Any) -> Iterator[float]:
@@ -47,7 +48,8 @@ def _measure(title: str, live: Any) -> Iterator[float]:
     """Blender handles the user's input once in each of its loops, so a loop's length is how long that may wait."""
     started, loops, delays, frame = time.perf_counter(), [], [], live.shown_taken
     while (before := time.perf_counter()) < started + _SECONDS:
-        yield _PAUSE
+        time.sleep(_IDLE)
+        yield 0
         loops.append(1000 * (time.perf_counter() - before))
         if live.shown_taken != frame:
             delays.append(1000 * (time.perf_counter() - (frame := live.shown_taken)))

@@ -24,6 +24,7 @@ from .frames import Glimpse
 from .watching import Sight
 
 _HELD = 0.4  # Seconds for which a hand or a face that is lost stays as it was.
+_FAINT = 0.005  # A lower weight is 0, so that Blender skips its shape key.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class DetailReader:
         if seen and not seen.fault:
             self._weights, self._face_at = self._face.read(seen.moves, seen.size), now
         weights = self._steadier(self._weights[:, None] * (now - self._face_at < _HELD), now)
+        weights = weights * (weights > _FAINT)
         face = dict(zip(ARKIT, weights, strict=True)) if self._face_at > -math.inf else {}
         head = seen if seen and seen.shows_direction else None
         return Details(now, frame.camera, sight.glimpse, [hand for _, hand in self._hands.values()], head, face)
