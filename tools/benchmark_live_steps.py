@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 
 _SECONDS, _PAUSE = 6, 0.002
-_IDLE = 0.005  # Seconds that Blender sleeps in a loop. While it takes simulated events it does not, and would fill a core.
+_IDLE = 0.005  # Seconds that Blender sleeps in a loop. With simulated events it does not, and would fill a core.
 
 
 def steps(window: Any) -> Iterator[float]:

@@ -112,10 +112,10 @@ class LiveWatcher:
         def gap(side: str, hand: HandLandmarks) -> float:
             return math.dist(hand.pixels[0], person.pixels[_WRISTS[side]])
 
-        for side, lead in self._leads.items():  # A quick hand would leave its crop, so that goes with the wrist.
+        for side, last in self._leads.items():  # A quick hand would leave its crop, so that goes with the wrist.
             assert self._person
             step = person.pixels[_WRISTS[side]] - self._person.pixels[_WRISTS[side]]
-            self._leads[side] = replace(lead, pixels=lead.pixels + step)
+            self._leads[side] = replace(last, pixels=last.pixels + step)
         found = {}
         for side in SIDES:
             lead = self._leads.get(side)
