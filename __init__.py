@@ -36,6 +36,7 @@ from .options import (
     PhotoOptions,
     RiggingOptions,
     from_keywords,
+    listed,
     takes,
 )
 
@@ -184,7 +185,7 @@ def edit(take: Any, *, rig: Any = None, **options: Unpack[ConvertOptions]) -> An
     """Return an edited copy of a clip. The arguments are those of `kinemime convert`, and `rig` is as for `generate`.
 
     Given an armature object, assign an edited copy of its action and return that. Ranges then count the scene's
-    frames. For both, a stance, layer or hand shape may be an action, and a pin's target an object.
+    frames. For both, a stance, a layer, a hand shape and what is appended may be actions, and a pin's target an object.
     """
     values = from_keywords(CONVERT, options, "edit")
     if _is_in_blender(take, "Object"):
@@ -345,7 +346,7 @@ def version() -> str:
 
 
 def _resolved(values: dict[str, Any]) -> dict[str, Any]:
-    if not any(map(_is_in_blender, values.values())):
+    if not any(map(_is_in_blender, (*values.values(), *listed(values.get("append"))))):
         return values
     from .scene.edits.arguments import resolved
 

@@ -213,6 +213,13 @@ class StagingOptions(TypedDict, total=False):
 
 class EditOptions(StagingOptions, total=False):
     mirror: Annotated[bool, Option("switch", "Swap left and right")]
+    turn: Annotated[
+        float | None,
+        Option(
+            "number", "Turn by exactly this many degrees to the left. Right is negative", "DEG", limits=(-1080, 1080)
+        ),
+    ]
+    turn_range: Annotated[Frames, _frames("The frames over which it turns. By default all")]
     stance: Annotated[Motion, Option("input", "Begin and end at rest in a pose of this clip", "CLIP")]
     stance_frame: Annotated[int | None, Option("integer", "The stance's frame: a file's counts from 0")]
     hands: Annotated[Motion, _shape(f"The shape of both hands: {_SHAPES}")]
@@ -291,6 +298,10 @@ class GenerateOptions(EditOptions, ComputeOptions, total=False):
 
 class ConvertOptions(EditOptions, total=False):
     range: Annotated[Frames, _frames("Keep only these frames, from 0. The other ranges count the result's")]
+    append: Annotated[
+        "Motion | Sequence[Clip | Action | str | Path]",
+        Option("input", "Play these clips afterwards, with place, heading and stride matched", "CLIP", count="+"),
+    ]
     speed: Annotated[float | None, Option("number", "Play this many times as fast", "X")]
     loop: Annotated[bool, Option("switch", "Keep the stretch that repeats best, as a cycle from the left foot")]
     loop_speed: Annotated[float | None, _LOOP_SPEED]

@@ -7,7 +7,7 @@ from ..motion.clip import Clip, noted
 from ..motion.splicing import shifted
 from ..motion.travel import removed, restored
 from ..retarget import source
-from . import hands, layer, loop, mirror, pins, retime, staging, stance, travel, trim
+from . import append, hands, layer, loop, mirror, pins, retime, staging, stance, travel, trim, turn
 from .blending import Span
 from .editable import EditableClip, Warn
 from .settings import Edits
@@ -23,10 +23,10 @@ class Edit(Protocol):
         """Refuse what cannot be done, before any long work. Return the take's new first and last frame, if any."""
 
     def apply(self, take: Any, edits: Edits) -> None:
-        """Change an `Editable`. Trim, retime, mirror and loop take only clips; see `scene/edits/` for actions."""
+        """Change an `Editable`. Those up to the loop take only clips; see `scene/edits/` for actions."""
 
 
-PIPELINE: tuple[Edit, ...] = (trim, retime, mirror, loop, layer, stance, travel, hands, staging, pins)
+PIPELINE: tuple[Edit, ...] = (trim, append, retime, mirror, loop, layer, stance, turn, travel, hands, staging, pins)
 
 
 def asked(edits: Edits) -> list[Edit]:
@@ -59,8 +59,9 @@ def edited(clip: Clip, edits: Edits, warn: Warn = lambda warning: None) -> Clip:
     for edit in asked(now):
         edit.apply(take, edits)
         take.commit()
-        if edit is loop:  # Only now is its length known.
-            check(replace(edits, range=None, speed=1.0), (0, take.clip.frames - 1))
+        if edit in (append, loop):  # Only now is its length known.
+            speed = edits.speed if edit is append else 1.0
+            check(replace(edits, range=None, append=(), speed=speed), (0, take.clip.frames - 1))
     if edits.for_rig or edits.cues:
         return _noted_for_rig(take.clip, edits if edits.for_rig else Edits(cues=edits.cues))
     return take.clip

@@ -24,11 +24,23 @@ from .cues import Cue, cues_from
 
 OTHER, STILL = "other", "still"
 _VERSION = 1
-_READ_TOGETHER = ("stance_frame", "left_hand", "right_hand", "pin_left", "pin_right", "in_place")  # Into other fields.
+# Options that go into other fields.
+_READ_TOGETHER = ("stance_frame", "left_hand", "right_hand", "pin_left", "pin_right", "in_place", "turn", "turn_range")
 FARTHEST = 1e5  # m
 
 Load = Callable[[Path], Clip]
 PinTarget = str | tuple[float, ...]  # OTHER, STILL, an object's name, or a point in metres with Y up.
+
+
+@dataclass(frozen=True)
+class ExactTurn:
+    degrees: float  # To the left, from the first frame of the span to its last.
+    span: Span | None = None
+    during: Span | None = None  # The part of the span in which the body turns, if that is not all of it.
+
+    def later(self, frames: int) -> "ExactTurn":
+        span, during = (each and (each[0] + frames, each[1] + frames) for each in (self.span, self.during))
+        return ExactTurn(self.degrees, span, during)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +48,7 @@ class Edits:
     """`range` counts the take's frames, and the other ranges those of the result."""
 
     range: Span | None = None  # The frames to keep.
+    append: tuple[Clip, ...] = ()
     speed: float = 1.0
     mirror: bool = False
     loop: bool = False
@@ -45,6 +58,7 @@ class Edits:
     parts: tuple[str, ...] = ()
     layer_range: Span | None = None
     stance: Clip | None = None  # One frame.
+    turns: tuple[ExactTurn, ...] = ()
     travel: RootMotion | None = None
     hands: dict[str, str | Clip] = field(default_factory=dict)  # By side: a shape's name, or a pose that shows it.
     hands_range: Span | None = None
@@ -57,13 +71,26 @@ class Edits:
 
     def __bool__(self) -> bool:
         timing, body = self.range or self.speed != 1 or self.loop, self.mirror or self.layer or self.stance
-        return bool(timing or body or self.travel or self.hands or self.pins or self.cues or self.plain)
+        return bool(
+            timing
+            or body
+            or self.append
+            or self.turns
+            or self.travel
+            or self.hands
+            or self.pins
+            or self.cues
+            or self.plain
+        )
 
     def entry(self) -> dict[str, Any]:
         """What is asked of generation or left to a rig, as JSON."""
         seldom = {
             "cues": [asdict(cue) | {"span": cue.span and list(cue.span)} for cue in self.cues],
             "plain": self.plain,
+            "turns": [
+                [each.degrees, *(span and list(span) for span in (each.span, each.during))] for each in self.turns
+            ],
         }
         return {
             "version": _VERSION,
@@ -102,6 +129,10 @@ class Edits:
                 pin_range=entry["pin_range"] and tuple(entry["pin_range"]),
                 keep_offset=bool(entry["keep_offset"]),
                 cues=tuple(map(Cue.from_entry, entry.get("cues", ()))),
+                turns=tuple(
+                    ExactTurn(float(degrees), *(span and (int(span[0]), int(span[1])) for span in spans))
+                    for degrees, *spans in entry.get("turns", ())
+                ),
                 plain=dict(entry.get("plain", {})),
             )
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -116,6 +147,7 @@ def edits_from(values: Values, load: Load, options: Table = CONVERT) -> Edits:
     readers: dict[str, Callable[[Any], Any]] = {
         "stance": lambda clip: pose_at(clip_from(clip, load), int(given.get("stance_frame", 0)), "stance"),
         "layer": lambda clip: clip_from(clip, load),
+        "append": lambda clips: tuple(clip_from(clip, load) for clip in listed(clips)),
         "direction": degrees_from,
         "parts": parts_from,
     }
@@ -125,6 +157,7 @@ def edits_from(values: Values, load: Load, options: Table = CONVERT) -> Edits:
     found["hands"] = {side: _hand_shape(shape, load) for side, shape in shapes.items() if shape is not None}
     found["pins"] = {side: _pin_target(given[f"pin_{side}"]) for side in SIDES if f"pin_{side}" in given}
     found["travel"] = _travel(given.get("travel"), bool(given.get("in_place")))
+    found["turns"] = _turns(given, options)
     found["cues"] = cues_from(given)
     unread = (name for name in given if name not in (*found, *_READ_TOGETHER, *STAGING) and given[name] is not False)
     found["plain"] = {name: options[name].typed(given[name]) for name in unread}
@@ -181,6 +214,15 @@ def _pin_target(value: Any) -> PinTarget:
         raise KinemimeError(
             f"A hand cannot be pinned to {' '.join(map(str, words))}. Give {OTHER}, {STILL}, X Y Z, or one name."
         ) from error
+
+
+def _turns(given: Values, options: Table) -> tuple[ExactTurn, ...]:
+    if "turn" not in given:
+        if "turn_range" in given:
+            raise refusal("{--turn-range} does nothing alone. Add {--turn} DEG, or leave it out.")
+        return ()
+    options["turn"].check(degrees := options["turn"].typed(given["turn"]))
+    return (ExactTurn(degrees, options["turn_range"].typed(given["turn_range"]) if "turn_range" in given else None),)
 
 
 def _travel(travel: Any, in_place: bool) -> RootMotion | None:

@@ -17,6 +17,7 @@ from .file_dialogs import OpensJson, SavesJson
 from .generate import from_panel
 
 _STRIDE = 1.3  # Leg lengths a second: a new path is as long as a walk.
+_TURNING = 1.5  # s
 
 
 def _character(context: Context) -> Object:
@@ -74,6 +75,7 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
     def act(self, context: Context) -> None:
         from ..retarget import fitting, floors
         from ..scene.directions import key_poses
+        from ..scene.rigs import armatures
         from ..scene.rigs.spaces import CharacterSpace
 
         scene, armature, now = context.scene, _character(context), context.scene.frame_current
@@ -85,7 +87,10 @@ class KINEMIME_OT_direction_add(_Directs, Operator):
         hips = space.figure.bones["hips"]
         floor = space.footing[1] + floors.under_rig(space.figure, space.clip(pose), space.footing[1])[0]
         under = space.to_scene(pose.head(hips)[0] * [1, 0, 1] + [0, floor, 0])
-        if self.kind in objects.CUES:
+        if self.kind == "turn":
+            item = objects.new(scene, armature, "turn", now, now + round(_TURNING * armatures.frame_rate()))
+            objects.shape_empty(item, under, leg)
+        elif self.kind in objects.CUES:
             item = objects.new(scene, armature, self.kind, now, now)
             target = _selected_thing(context, armature)
             item.kinemime_direction.target = target

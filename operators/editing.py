@@ -1,5 +1,6 @@
 """The buttons that edit the selected character's action. Each makes a new take, and leaves the old one in the list."""
 
+import math
 from typing import Any, ClassVar
 
 from bpy.props import EnumProperty
@@ -74,6 +75,28 @@ class KINEMIME_OT_retime(_Edits, Operator):
 
     def from_panel(self, options: Any) -> dict[str, Any]:
         return {"speed": options.speed}
+
+
+@with_options(CONVERT, "append")
+class KINEMIME_OT_append(_Edits, Operator):
+    """Play another action after this one, with place, heading and stride matched, in a copy of this one"""
+
+    bl_idname = "kinemime.append"
+    bl_label = "Append"
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"append": chosen(options.appended, "the action to play next")}
+
+
+@with_options(CONVERT, "turn", "turn_range")
+class KINEMIME_OT_turn(_Edits, Operator):
+    """Make the character turn by exactly this angle, with steps, in a copy of the action"""
+
+    bl_idname = "kinemime.turn"
+    bl_label = "Turn"
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"turn": round(math.degrees(options.turn_angle), 3), "turn_range": options.span()}
 
 
 class KINEMIME_OT_set_travel(_Edits, Operator):

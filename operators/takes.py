@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bpy.props import BoolProperty
-from bpy.types import Context, Operator
+from bpy.types import Context, Event, Operator
 
 from ..progress import Job
 from ..scene.properties import settings, status
 from ..scene.rigs import selection
 from ..scene.takes import take_list
-from .base import QuickOperator, requires
+from .base import QuickOperator, Result, requires
 from .generate import MakesTakes, from_panel, new_seed
 
 if TYPE_CHECKING:
@@ -75,19 +75,33 @@ class KINEMIME_OT_take_delete(QuickOperator, Operator):
 
 
 class KINEMIME_OT_take_push(QuickOperator, Operator):
-    """Put this action on a new NLA track, starting at the playhead"""
+    """Put this action on a new NLA track, starting at the playhead, and lined up with the strips before it"""
 
     bl_idname = "kinemime.take_push"
     bl_label = "Push to NLA"
     bl_options = {"UNDO"}
     poll = requires("Select a character that plays an action", take_list.assigned)
 
+    line_up: BoolProperty(
+        name="Line Up",
+        description="Push a copy that carries on from the strips before it. Shift-click to push the action as it is",
+        default=True,
+        options={"SKIP_SAVE"},
+    )
+
+    def invoke(self, context: Context, event: Event) -> Result:
+        self.line_up &= not event.shift
+        return self.execute(context)
+
     def act(self, context: Context) -> None:
         from ..scene.rigs import lookup
         from ..scene.rigs.characters import show_until
+        from ..scene.takes.lining_up import lined_up
 
         lookup.check_editable(armature := selection.character(context))
-        strip = take_list.push_to_nla(armature, take_list.assigned(context), context.scene.frame_current)
+        frame = context.scene.frame_current
+        action = lined_up(armature, frame) if self.line_up else take_list.assigned(context)
+        strip = take_list.push_to_nla(armature, action, frame)
         take_list.hold_pose_before(armature, strip)
         show_until(context, strip.frame_end)
         self.report({"INFO"}, f'"{strip.name}" plays from frame {strip.frame_start:g} to {strip.frame_end:g}')

@@ -65,10 +65,10 @@ class KINEMIME_PT_directions(_UnderGenerate, Panel):
 
 def _direction(layout: UILayout, found: Any) -> None:
     layout.prop(found, "character")
-    for name in ("target", *objects.CUES[found.kind]) if found.kind in objects.CUES else ():
-        layout.prop(found, name)
-    if found.kind.endswith(".hand"):
+    if found.kind.endswith(".hand") or found.kind in objects.CUES.keys() - {"turn"}:
         layout.prop(found, "target")
+    for name in objects.CUES.get(found.kind, ()):
+        layout.prop(found, name)
     frames = layout.column(align=True)
     frames.prop(found, "frame")
     frames.prop(found, "last_frame" if found.kind == "path" else "hold")

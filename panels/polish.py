@@ -48,6 +48,20 @@ class KINEMIME_PT_timing(_UnderPolish, Panel):
         layout.operator("kinemime.retime", icon="TIME")
 
 
+class KINEMIME_PT_append_and_turn(_UnderPolish, Panel):
+    bl_label = "Append and Turn"
+    bl_description = "Play another action after this one, or turn by an exact angle"
+
+    def draw(self, context: Context) -> None:
+        layout, options = as_form(self.layout), context.scene.kinemime_editing
+        layout.prop(options, "appended")
+        layout.operator("kinemime.append", icon="SEQ_SEQUENCER")
+        layout.separator()
+        layout.prop(options, "turn_angle")
+        _range(layout, context)
+        layout.operator("kinemime.turn", icon="DRIVER_ROTATIONAL_DIFFERENCE")
+
+
 class KINEMIME_PT_retake(_UnderPolish, Panel):
     bl_label = "Retake or Continue"
     bl_description = "Generate some frames again, or add to the end"

@@ -31,18 +31,18 @@ class Facing:
     def __init__(self, turns: Mapping[str, Array], fps: float) -> None:
         """`turns` [frames, 3, 3] are from rest, for each part of `bones_of`."""
         self._fps, self._is_upright = fps, turns["hips"][:, 1, 1] > _UPRIGHT
-        self._hips = _bridged(turns["hips"])
+        self.hips = _bridged(turns["hips"])
         self._twists = {
             part: wrapped(_across(turn) - _across(turns["hips"])) * self._is_upright for part, turn in turns.items()
         }
         # The chest swings against the hips in a walk, and feet that stay tell a twist from a turn.
         twists: Array = np.stack([self._twists["chest"] / 2, *(self._twists[side] for side in SIDES)])
-        self._body = self._hips + np.median(twists, 0)
+        self._body = self.hips + np.median(twists, 0)
 
     def start(self, steps: MeasuredGait, is_loop: bool) -> float:
         """The heading with which the take sets out. It is 0 for one that was made facing ahead, as a strafe is."""
         first = slice(None if is_loop else round(_STRIDE * self._fps))
-        hips = self._hips[first] - self.turning(is_loop)[first]
+        hips = self.hips[first] - self.turning(is_loop)[first]
         parts = np.array([(hips + self._twists[part][first]).mean() for part in ("hips", "chest", "head")])
         middle = float(wrapped(np.median(parts)))
         parts = middle + wrapped(parts - middle)

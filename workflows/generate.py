@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..errors import code_of
-from ..jobs.generate import Generation, Request, fetching, sitting
+from ..jobs.generate import Generation, Request, fetching, sitting, turning
 from ..jobs.generate.history import BULKY
 from ..motion.clip import Clip
 from ..options import Values
@@ -23,6 +23,7 @@ class Generate(Workflow[list[Clip]]):
             request = Request.from_options(to.plain(values), self.load)
             self.request = to.prepare(replace(request, leg_length=to.leg_length()) if request.speed else request)
             self._steer()
+            self.request = turning.directed(self.request, self.to.cues(self.request), self.warnings.append)
 
     def _steer(self) -> None:
         cues, request = self.to.cues(self.request), self.request

@@ -155,14 +155,19 @@ class ToTake(ToCharacter):
             if self._settings.kind == "new":
                 request = replace(request, edits=replace(request.edits, for_rig=True))
             else:
-                pipeline.check(request.edits, sampling.extent(armature))
-                request, self._afterwards = replace(request, edits=Edits()), request.edits
+                turns = request.edits.turns * (self._settings.kind != "retake")  # A continuation's are its own.
+                self._afterwards = replace(request.edits, turns=() if turns else request.edits.turns)
+                request = replace(request, edits=Edits(turns=turns))
+                pipeline.check(self._afterwards, sampling.extent(armature))
         if self._settings.kind == "retake":
             if request.constraints:
                 raise KinemimeError("A file of constraints is for a new take. For a retake, import it as directions.")
             if request.seeds is None:  # The range gives the length, which only the parts of a sequence share out.
                 request = replace(request, prompts=request.prompts[:1], seconds=None, frames=None)
         request = self._with_action(request)
+        if self._kept:
+            turns = tuple(turn.later(-self._kept.sampled.start) for turn in request.edits.turns)
+            request = replace(request, edits=replace(request.edits, turns=turns))
         self._request = request if is_given else self._with_directions(request)
         return self._request
 

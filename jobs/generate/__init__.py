@@ -25,7 +25,7 @@ from ...motion.splicing import part
 from ...progress import Job
 from ...retarget import source, transfer
 from ..models import choose, loaded
-from . import given_constraints, history, looping, prompt_coverage, retake_parts, split_prompts, stance
+from . import given_constraints, history, looping, prompt_coverage, retake_parts, split_prompts, stance, turning
 from .encode import Encoding, check_prompt
 from .request import MOST_PROMPTS, Request, check
 from .retake import Retake, extended, scaled
@@ -119,6 +119,24 @@ class Generation:
         sampler = loaded.sampler(self.model, request.compute, fast)
         settings = SamplerSettings(request.guidance, request.steps, request.sampler)
         runner = ModelRunner(self.model, sampler, by_beat, settings, request.cleanup)
+        clip = yield from self._sampled(runner)
+        first, last, _ = self.made
+        turns = turning.asked(request, self.beats, first, last)
+        held = [turn for turn in turns if not (request.redo or turning.is_free(turn, self.constraints))]
+        if poses := held and turning.as_poses(clip, held, self.constraints, request.edits.mirror, first):
+            self.constraints += given_constraints.checked(poses, self.model.skeleton, first, last, "")
+            self._plan = self._set_plan()
+            clip = yield from self._sampled(runner)
+        self.warnings += turning.missed(clip, held, request.edits.mirror)
+        edits = replace(request.edits, turns=tuple(turn for turn in turns if turn not in held))
+        if request.cleanup and not self._retake:
+            self.warnings += missed(clip, self.constraints)
+        self.warnings += [each for each in request.compute.warnings() if each not in self.warnings]
+        clip = replace(clip, origin=self._origin(sampler.backend))
+        return pipeline.edited(travel.in_place(clip) if request.in_place else clip, edits, self.warnings.append)
+
+    def _sampled(self, runner: ModelRunner) -> Job[Clip]:
+        request = self.request
         plan = yield from runner.with_poses(self._plan)
         if (held := request.edits.stance) and not self._retake:
             held = mirror.mirrored(held) if request.edits.mirror else held
@@ -131,11 +149,7 @@ class Generation:
             self.warnings += looping.missed(clip, self._gait)
         else:
             clip = yield from runner.take(plan)
-        if request.cleanup and not self._retake:
-            self.warnings += missed(clip, self.constraints)
-        self.warnings += [each for each in request.compute.warnings() if each not in self.warnings]
-        clip = replace(clip, origin=self._origin(sampler.backend))
-        return pipeline.edited(travel.in_place(clip) if request.in_place else clip, request.edits, self.warnings.append)
+        return clip
 
     def _read_gait(self) -> looping.WantedGait:
         request, speed = self.request, self.request.speed

@@ -35,13 +35,20 @@ KINDS = [
     ),
     ("pick_up", "Pick Up", "A prop that the character takes at a frame, and puts down after any Hold", "EXPORT", 11),
     ("shake_hands", "Handshake", "Another character, whose hand this one takes from a frame", "COMMUNITY", 12),
+    ("turn", "Turn", "An exact turn, from a frame and over the Hold", "DRIVER_ROTATIONAL_DIFFERENCE", 15),
 ]
 LABELS = {kind: label for kind, label, *_ in KINDS}
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 LIMBS = {kind: label.replace(" ", "") for kind, label in LABELS.items() if "." in kind}  # As constraints name them.
 TARGETS = LIMBS | {"hips": "Hips"}
 # The kinds that become cues for staging and not constraints, each with its properties that go into `Cue.more`.
-CUES: dict[str, tuple[str, ...]] = {"seat": (), "look_at": (), "pick_up": ("hand",), "shake_hands": ("hand",)}
+CUES: dict[str, tuple[str, ...]] = {
+    "seat": (),
+    "look_at": (),
+    "pick_up": ("hand",),
+    "shake_hands": ("hand",),
+    "turn": ("angle",),
+}
 _COLLECTION, _MADE = "Directions", "kinemime_made"
 
 

@@ -166,13 +166,13 @@ def _poses(item: Object, frames: Array, matrices: Array, lifts: Array, space: Ch
 
 
 def _cue(item: Object) -> Cue:
-    """It is about its target, or without one about the object itself."""
+    """It is about its target, or without one about the object itself. A turn is about nothing."""
     found, frames = item.kinemime_direction, objects.frames(item)
     if found.kind not in objects.CUES:
         more = {"hand": found.kind.partition(".")[0], "follows": True}
         return Cue("shake_hands", found.target.name, (frames[0], frames[-1]), more)
     more = {name: getattr(found, name) for name in objects.CUES[found.kind]}
-    return Cue(found.kind, (found.target or item).name, (frames[0], frames[-1]), more)
+    return Cue(found.kind, "" if found.kind == "turn" else (found.target or item).name, (frames[0], frames[-1]), more)
 
 
 def _spread(frame_map: FrameMap, frames: Array) -> tuple[Array, Array]:

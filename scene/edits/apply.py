@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bpy.types import Object
 
-from ...edits import mirror, pipeline, retime, trim
+from ...edits import append, mirror, pipeline, retime, trim
 from ...edits.cues import Cue
 from ...edits.settings import OTHER, STILL, Edits
 from ...retarget.roles.bone_map import BoneMap
@@ -12,7 +12,7 @@ from ..actions import holds, sampling
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
 from ..staging import scenery, targets
-from . import hands, mirroring, timing
+from . import appending, hands, mirroring, timing
 from .editable import EditableAction
 
 
@@ -23,11 +23,15 @@ def apply(armature: Object, edits: Edits, bone_map: BoneMap | None = None) -> li
     scenery.check(edits.cues)
     if edits.range:
         timing.trim(armature, *edits.range)
+    warnings: list[str] = []
+    for clip in edits.append:
+        appending.append(armature, clip, bone_map, warnings.append)
+    if edits.append:  # Only now is its length known.
+        pipeline.check(replace(edits, range=None, append=()), sampling.extent(armature))
     if edits.speed != 1:
         timing.retime(armature, edits.speed)
-    if not (remaining := [edit for edit in pipeline.asked(edits) if edit not in (trim, retime)]):
-        return []
-    warnings: list[str] = []
+    if not (remaining := [edit for edit in pipeline.asked(edits) if edit not in (trim, append, retime)]):
+        return warnings
     with armatures.frame_kept():
         armatures.go_to(sampling.extent(armature)[0])  # The object may move too: it rests where it starts.
         space = CharacterSpace.of(armature, bone_map)

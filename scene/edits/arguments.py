@@ -9,9 +9,10 @@ from bpy.types import ID, Action, Object
 
 from ...edits.parts import SHAPES, UNKEYED
 from ...errors import KinemimeError
-from ...motion.clip import Clip
-from ...options import STAGING
+from ...motion.clip import Clip, noted
+from ...options import STAGING, listed
 from ..actions import action_to_clip
+from ..files.paths import absolute
 from ..rigs import lookup, selection
 
 SHOWN = "pose"  # As a hand's shape: the pose that the character shows now.
@@ -28,6 +29,8 @@ def resolved(armature: Object | None, values: Mapping[str, Any]) -> dict[str, An
             frame = given.pop("stance_frame", None) if name == "stance" else None
             frame = round(action.frame_range[0]) if frame is None and name != "layer" else frame
             given[name] = action_to_clip.read(action, armature, frame)
+    if "append" in given:
+        given["append"] = [_to_append(each, armature) for each in listed(given["append"])]
     for name in given.keys() & {"pin_left", "pin_right", *STAGING}:
         given[name] = given[name].name if isinstance(given[name], ID) else given[name]
     return given
@@ -47,6 +50,13 @@ def armature_of(thing: object) -> Object:
 def clip_of(thing: object) -> Clip:
     """The motion of an action, or that which a character plays."""
     return action_to_clip.read(thing, None) if isinstance(thing, Action) else lookup.read_clip(armature_of(thing))
+
+
+def _to_append(value: Any, armature: Object | None) -> Clip | Path:
+    """A clip that was read from an action names it, since on the same rig its own curves are used."""
+    if action := _action(value, is_shape=False):
+        return noted(action_to_clip.read(action, armature), action=action.name)
+    return value if isinstance(value, Clip) else absolute(str(value))
 
 
 def _is_set(value: Any) -> bool:

@@ -41,7 +41,7 @@ def edit(armature: Object, edits: Edits) -> Edited:
         return _looped(armature, edits)
     with copied(armature, name_after(writer.assigned(armature), pipeline.label(edits))) as action:
         warnings = apply.apply(armature, edits)
-        if edits.range or edits.speed != 1 or edits.mirror or edits.travel:
+        if edits.range or edits.speed != 1 or edits.mirror or edits.travel or edits.append or edits.turns:
             action.pop(SETTINGS_KEY, None)  # Its frames and places no longer hold.
     return Edited(action, warnings)
 

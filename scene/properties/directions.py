@@ -7,7 +7,7 @@ from bpy.types import Context, Object, PropertyGroup, Scene
 
 from ..directions import markers, objects
 from . import fields
-from .edits import HANDS
+from .edits import HANDS, turn_angle
 from .settings import LENGTH_DIGITS, LONGEST_PROMPT_SECONDS
 
 _FARTHEST_FRAME = 1_000_000
@@ -52,6 +52,7 @@ class KINEMIME_PG_direction(PropertyGroup):
         "Rotation", "The bone of the hand, foot or hips also takes the axes of this object", update=_show_axes
     )
     hand: fields.choice("Hand", "Which hand it uses", items=HANDS, default="auto")
+    angle: turn_angle()
     height: fields.choice("Height", "What it means when it is above the floor, with no Ground", items=_HEIGHTS)
     even_speed: _switch("Even Speed", "Go at one speed. When off, each stretch between points takes as long", True)
 

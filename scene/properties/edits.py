@@ -5,6 +5,7 @@ import math
 from bpy.props import EnumProperty, IntProperty, PointerProperty
 from bpy.types import Action, Object, PropertyGroup, Scene
 
+from ...options import EDITS
 from . import fields
 
 # Files store an entry's number, so a name keeps its number for ever.
@@ -48,6 +49,13 @@ _TARGETS = [
 ]
 
 
+def turn_angle() -> object:
+    most, about = math.radians((EDITS["turn"].limits or (0, 0))[1]), "How far the character turns to the left"
+    return fields.number(
+        "Angle", f"{about}. Right is negative", default=math.pi / 2, min=-most, max=most, step=1500, subtype="ANGLE"
+    )
+
+
 class KINEMIME_PG_editing(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
     use_range: fields.switch(
@@ -56,6 +64,9 @@ class KINEMIME_PG_editing(PropertyGroup):
     first: fields.integer("First", "The first frame of the range", default=1)
     last: fields.integer("Last", "The last frame of the range", default=30)
     speed: fields.number("Speed", "How many times as fast to play", default=1.5, min=0.01, soft_max=4)
+
+    appended: PointerProperty(name="Next", description="The action that plays after this one", type=Action)
+    turn_angle: turn_angle()
 
     use_parts: fields.switch("Only Some Parts", "A new take or a retake changes only these parts of the action")
     parts: EnumProperty(

@@ -14,7 +14,7 @@ ONCE = {"SKIP_SAVE", "HIDDEN"}  # For an argument that scripts give, which holds
 _SINGLE = {"switch": props.BoolProperty, "integer": props.IntProperty, "number": props.FloatProperty}
 _VECTOR = {"integer": props.IntVectorProperty, "number": props.FloatVectorProperty}
 _LABELS = {name: option.panel for name, option in (CONVERT | GENERATE).items() if option.panel} | {
-    **dict.fromkeys(("layer_range", "hands_range", "pin_range", "seat_range"), '"Only Some Frames"'),
+    **dict.fromkeys(("layer_range", "hands_range", "pin_range", "seat_range", "turn_range"), '"Only Some Frames"'),
     **dict.fromkeys(("look_at_range", "pick_up_range", "shake_hands_range"), '"Only Some Frames"'),
     "seconds": "Length",
     "loop_speed": "Speed",

@@ -68,14 +68,21 @@ def targets_of(jobs: Iterable[BatchJob]) -> list[OutputFile]:
 
 
 def files_in(values: dict[str, Any]) -> dict[str, str]:
-    """The files that these values read, by key."""
-    return {
+    """The files that these values read, by key. Those of a list are numbered, as in "append 2"."""
+    files = {
         key: value
         for key, value in values.items()
         if key in KEYS and KEYS[key].kind in ("input", "model", "word") and Path(str(value)).is_absolute()
     }
+    return files | {f"append {number}": file for number, file in enumerate(values.get("append", ()), 1)}
+
+
+def key_of(file_key: str) -> str:
+    """The job's key that has a file of `files_in`."""
+    return file_key.partition(" ")[0]
 
 
 def typed(values: dict[str, Any]) -> dict[str, Any]:
     """As the command line's parser would give them."""
-    return values | {key: Path(file) for key, file in files_in(values).items() if KEYS[key].kind == "input"}
+    files = {key: Path(file) for key, file in files_in(values).items() if key in KEYS and KEYS[key].kind == "input"}
+    return values | files

@@ -20,13 +20,23 @@ from ...retarget.roles import bone_map
 from ...scene.files.output import CHARACTER_ENDINGS
 from . import making, receipts
 from .baking import Outcome, explain
-from .batch_jobs import BatchJob, OutputFile, files_in, targets_of
+from .batch_jobs import BatchJob, OutputFile, files_in, key_of, targets_of
 from .entries import Mistakes
 from .plan import BatchPlan
 
 # Without one of the first, or without a file, the clip has another length or skeleton, and the second may seem wrong.
 _SHAPING = {"seconds", "frames", "model", "loop"}
-_SHAPED = {"constraints", "noise", "embedding", "encoder", "range", "layer_range", "hands_range", "pin_range"}
+_SHAPED = {
+    "constraints",
+    "noise",
+    "embedding",
+    "encoder",
+    "range",
+    "layer_range",
+    "hands_range",
+    "pin_range",
+    "turn_range",
+}
 
 
 @dataclass
@@ -79,7 +89,7 @@ class _Checker:
             self._note_folder(path, error)
 
     def check(self, job: BatchJob) -> None:
-        later = [key for key, file in files_in(job.values).items() if file in job.needs]
+        later = [key_of(key) for key, file in files_in(job.values).items() if file in job.needs]
         absent = {*self._lost(job, job.values), *later}
         maker = None if absent & {"photo", "rig_mesh"} else self._maker(job, absent)
         for target in job.targets:
@@ -122,7 +132,7 @@ class _Checker:
 
     def _lost(self, job: BatchJob, values: dict[str, object]) -> list[str]:
         files = files_in(values).items()
-        lost = {key: file for key, file in files if file not in job.needs and not receipts.parts(Path(file))}
+        lost = {key_of(key): file for key, file in files if file not in job.needs and not receipts.parts(Path(file))}
         for key, file in lost.items():
             self._mistakes.add(job.lines.get(key, job.line), f"{key}: there is no file {file}. Check the path.")
         return list(lost)
@@ -134,7 +144,7 @@ class _Checker:
         """
         aside = aside | (set(job.refused) - job.values.keys())
         while True:
-            is_same_shape = not aside & {*_SHAPING, *files_in(job.values)}
+            is_same_shape = not aside & {*_SHAPING, *map(key_of, files_in(job.values))}
             if not is_same_shape:
                 aside |= _SHAPED & job.values.keys()
             rest = replace(job, values={key: value for key, value in job.values.items() if key not in aside})

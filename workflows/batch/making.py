@@ -15,7 +15,7 @@ from ...errors import KinemimeError, concerning
 from ...motion import formats
 from ...motion.clip import Clip
 from ...motion.skeleton import Skeleton
-from ...options import Values
+from ...options import Values, listed
 from ...progress import Job, Progress
 from ...scene.files import sources
 from ...scene.files.output import CHARACTER_ENDINGS, NamedClip
@@ -66,7 +66,7 @@ class _ToBatch(Destination):
         self._values = values
 
     def load(self, path: Path, warn: Warn, animation: str | None = None, armature: str | None = None) -> Clip:
-        with _using(*(key for key, value in self._values.items() if str(value) == str(path))):
+        with _using(*(key for key, value in self._values.items() if str(path) in map(str, listed(value)))):
             return super().load(path, warn, animation, armature)
 
     def leg_length(self) -> float | None:
@@ -165,7 +165,7 @@ class _Converted(Maker):
         if path:
             with concerning("clip"):
                 sources.check_character_file(path)
-        spanless = replace(edits, range=None, layer_range=None, hands_range=None, pin_range=None)
+        spanless = replace(edits, range=None, layer_range=None, hands_range=None, pin_range=None, turns=())
         pipeline.check(replace(spanless, cues=()), (0, _SOME_FRAMES))
 
 

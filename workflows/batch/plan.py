@@ -15,7 +15,7 @@ from ...motion.names import LONGEST as LONGEST_ACTION
 from ...options import CLIP_OPTIONS, FORMATS
 from ...scene.files.output import CHARACTER_ENDINGS, has_own_rate
 from . import merging, names
-from .batch_jobs import FILE_KEYS, BatchJob, Collection, Member, OutputFile, files_in, targets_of
+from .batch_jobs import FILE_KEYS, BatchJob, Collection, Member, OutputFile, files_in, key_of, targets_of
 from .entries import MOST_OUTPUTS, JobEntry, Mistakes, Sheet
 from .receipts import FOLDER, parts
 
@@ -212,8 +212,8 @@ class BatchPlan:
         """A job may read the clip that a job above it writes."""
         for key, file in files_in(job.values).items():
             maker, path, _ = self._writers.get(names.identity(self._as_written.get(file, file)), (None, "", 0))
-            if maker and key in CLIP_OPTIONS:
-                job.values[key] = path
+            if maker and (own := key_of(key)) in CLIP_OPTIONS:
+                job.values[own] = path if own == key else [path if each == file else each for each in job.values[own]]
                 job.needs.append(path)
                 job.stage = max(job.stage, maker.stage + 1)
 

@@ -13,7 +13,7 @@ from typing import Any
 from ...errors import KinemimeError, Problem
 from ...files import before_replacing, written_whole
 from ...models import catalogue, store
-from .batch_jobs import OutputFile, files_in
+from .batch_jobs import OutputFile, files_in, key_of
 
 FOLDER = ".kinemime"
 VERSION = 1
@@ -151,7 +151,7 @@ class Digests:
         files = files_in(values)
         if values.get("model") in catalogue.MODELS:
             files["model"] = str(store.locate(catalogue.MODELS[values["model"]]) or "?")
-        plain = values | {key: self.of_file(file) for key, file in files.items()}
+        plain = values | dict.fromkeys(map(key_of, files)) | {key: self.of_file(file) for key, file in files.items()}
         # Where a clip is made does not change it by more than rounding.
         settings = {key: value for key, value in plain.items() if key not in ("device", "threads")}
         return hashlib.sha256(json.dumps([settings, more], sort_keys=True).encode()).hexdigest()
