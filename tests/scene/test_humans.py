@@ -64,7 +64,7 @@ def test_hanging_hands_stay_outside_wide_hips(addon, skeleton):
     for name, angle in (("LeftArm", -1.5), ("RightArm", 1.5)):
         rotations[:, WALK.skeleton.names.index(name)] = about([0, 0, 1], angle)
 
-    kinemime.animate(armature, replace(WALK, rotations=rotations))
+    kinemime.animate(armature, kinemime.edit(replace(WALK, rotations=rotations), collisions=False))
 
     played = play(armature, roles, range(1, 3))
     for side in ("left", "right"):
