@@ -129,8 +129,10 @@ def addon():
     """Kinemime, registered in an empty file. Gives the scene's settings, set for short and quick takes."""
     import bpy
     import kinemime
+    from kinemime.scene.properties import status
 
     bpy.ops.wm.read_homefile(use_empty=True)
+    status.messages["models"].clear()  # Opening a file keeps these.
     kinemime.register()
     options = bpy.context.scene.kinemime
     options.seconds, options.steps = 1, 4
