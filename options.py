@@ -189,6 +189,7 @@ class StagingOptions(TypedDict, total=False):
     """Each becomes a cue, or a part of the cue whose name its own begins with. See `edits/cues.py`."""
 
     ground: Annotated[Named, _named("What the character walks on", panel="Ground")]
+    lock_feet: Annotated[bool, Option("switch", "Plant feet that slide, sink or float, on the ground if one is given")]
     seat: Annotated[Named, _named("What it sits on")]
     seat_range: Annotated[
         Frames, _frames("The frames on which it is seated. By default as the prompt or the clip says")

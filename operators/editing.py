@@ -178,6 +178,20 @@ class KINEMIME_OT_fit_to_scene(_Edits, Operator):
         return {"ground": ground, "seat": options.seat, "seat_range": options.span() if options.seat else None}
 
 
+@with_options(STAGING, "ground")
+class KINEMIME_OT_lock_feet(_Edits, Operator):
+    """Plant the feet again after your own edits, on the ground if one is chosen, in a copy of the action"""
+
+    bl_idname = "kinemime.lock_feet"
+    bl_label = "Lock Feet"
+
+    def arguments(self, options: Any) -> dict[str, Any]:
+        return super().arguments(options) | {"lock_feet": True}
+
+    def from_panel(self, options: Any) -> dict[str, Any]:
+        return {"ground": options.id_data.kinemime.ground}
+
+
 @with_options(STAGING)
 class KINEMIME_OT_look_and_reach(_Edits, Operator):
     """Look at the target, pick it up or take its hand, in a copy of the action"""

@@ -32,6 +32,7 @@ class KINEMIME_PT_polish(ClosedPanel, Panel):
         row = self.layout.split(factor=0.4, align=True)
         row.operator("kinemime.mirror", icon="MOD_MIRROR")
         row.operator("kinemime.make_loop", icon="FILE_REFRESH")
+        self.layout.operator("kinemime.lock_feet", icon="LOCKED")
         messages(self.layout, context, "polish")
 
 

@@ -34,7 +34,7 @@ def fit(shot: StagedShot) -> None:
     ground = terrain.under(shot, min((foot.lowest[0] for foot in feet), default=0.0))
     terrain.warn_of_walls(shot, ground)
     if holds := footholds.planned(shot, ground, feet):
-        _warn(shot, ground, holds)
+        warn(shot, ground, holds)
         _walk(shot, ground, feet, holds)
     else:
         hips, floor = shot.figure.bones["hips"], min((foot.floor for foot in feet), default=0.0)
@@ -45,10 +45,10 @@ def fit(shot: StagedShot) -> None:
             contacts[:, int(foot.side == "right")] = foot.planted[:, None]
         fitting.fit(shot.pose, shot.figure, shot.goals, contacts, shot.fps, shot.kept.tolist(), floor=False)
     for foot in footfalls.feet_of(shot) if holds else ():
-        _keep_out(shot, ground, foot)
+        keep_out(shot, ground, foot)
 
 
-def _keep_out(shot: StagedShot, ground: Terrain, foot: StagedFoot) -> None:
+def keep_out(shot: StagedShot, ground: Terrain, foot: StagedFoot) -> None:
     """Lift a foot that has ended up inside the ground: its leg was too short or folded, or a direction moved it."""
     frames = shot.pose.frames
     depths = np.nan_to_num(_depths(ground, foot, np.zeros((frames, 6)), np.arange(frames)), nan=-np.inf)
@@ -73,7 +73,7 @@ def _walk(shot: StagedShot, ground: Terrain, feet: list[StagedFoot], holds: list
     body = blurred(np.mean(carried, axis=0), 0.15 * shot.fps)
     shift = _lean(shot, feet, body)
     shift += Warp(len(shift), 3, shot.fps, 0.3).pin(shot.kept, -shift[shot.kept]).solve()
-    cleared = [_cleared(shot, ground, foot, change) for foot, change in zip(feet, carried, strict=True)]
+    cleared = [swung(shot, ground, foot, change) for foot, change in zip(feet, carried, strict=True)]
     footfalls.stand(shot, feet, cleared, shift, shot.kept)
 
 
@@ -106,7 +106,7 @@ def _lean(shot: StagedShot, feet: list[StagedFoot], body: Array) -> Array:
     return shift
 
 
-def _cleared(shot: StagedShot, ground: Terrain, foot: StagedFoot, change: Array) -> Array:
+def swung(shot: StagedShot, ground: Terrain, foot: StagedFoot, change: Array) -> Array:
     """Raise a foot over what is in its way. Each swing gets the timing that jolts it least."""
     frames, swings = len(change), runs(~foot.planted)
     bulge = np.zeros((frames, 6))
@@ -157,7 +157,7 @@ def _jolts(places: Array) -> Array:
     return np.pad(np.linalg.norm(np.diff(places, 2, axis=0), axis=-1), 1)[: len(places)]
 
 
-def _warn(shot: StagedShot, ground: Terrain, holds: list[Foothold]) -> None:
+def warn(shot: StagedShot, ground: Terrain, holds: list[Foothold]) -> None:
     void, steep = np.zeros((2, shot.pose.frames), bool)
     for before, hold in zip(holds[:1] + holds, holds, strict=False):
         void[hold.fall.rows] |= not hold.support

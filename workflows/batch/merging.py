@@ -28,7 +28,7 @@ _RIVALS = {
     "rig_mesh": ("clip", "photo", "body"),
 }
 _HANDS = {"hands", "left_hand", "right_hand", "pin_left", "pin_right"}
-_NAMES = {name for name, option in STAGING.items() if option.in_scene}
+_NAMES = {name for name, option in STAGING.items() if option.in_scene} | {"lock_feet"}
 _WITHOUT_WORDS = ("constraints", "embedding", "redo", "after")
 
 
