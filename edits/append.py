@@ -55,7 +55,8 @@ def appended(clip: Clip, other: Clip) -> Clip:
     kept, skipped = seams.cut(before.pose, before.playing(second), before.figure, clip.fps)
     whole = ClipPose(both := joined([part(first, slice(kept)), part(second, slice(skipped, None))]))
     feet = seams.mend(whole.pose, whole.figure, clip.fps, kept, both.contacts)
-    contacts, face = footwork.without_steps(both.contacts, feet), seams.eased(both.face, kept, clip.fps)
+    contacts = footwork.without_steps(both.contacts, feet)
+    face = {name: seams.eased(curve, kept, clip.fps).clip(0, 1) for name, curve in both.face.items()}
     licences = dict.fromkeys(filter(None, (clip.origin.licence, other.origin.licence)))
     origin = replace(clip.origin, licence=", ".join(licences))
     found = replace(whole.clip(), contacts=contacts, face=face, origin=origin)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..motion.face import EASE, Face
 from ..motion.rotations import Array, about, continuous, from_quaternions, inverse, rotate, to_quaternions
 from ..motion.splicing import LEVEL, wrapped
 from ..motion.warp import runs
@@ -94,13 +93,10 @@ def _blends(
     return min(tried, key=lambda each: each[0])
 
 
-def eased(face: Face, seam: int, fps: float) -> Face:
-    """One expression gives way to the next."""
-    found = {}
-    for name, curve in face.items():
-        shares = gone(len(curve), _Seam(len(curve), seam, fps, False).around(EASE))
-        found[name] = (curve + (shares - (np.arange(len(curve)) >= seam)) * (curve[seam] - curve[seam - 1])).clip(0, 1)
-    return found
+def eased(curve: Array, seam: int, fps: float, keeps_before: bool = False) -> Array:
+    """A curve [frames] that is no part of the pose, such as the face's, without its jump at the seam."""
+    shares = gone(len(curve), _Seam(len(curve), seam, fps, keeps_before).around(_BLEND))
+    return curve + (shares - (np.arange(len(curve)) >= seam)) * (curve[seam] - curve[seam - 1])
 
 
 def _joints(pose: Pose, figure: HumanoidRig) -> Array:

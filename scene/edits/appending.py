@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import FCurve, Object
+from bpy.utils import unescape_identifier
 
 from ...edits import seams
 from ...edits.append import travelling
@@ -16,10 +17,11 @@ from ...edits.travel import stepped
 from ...motion.clip import Clip, noted
 from ...motion.rotations import Array
 from ...retarget import fitting
+from ...retarget.channels import influences
+from ...retarget.figure import HumanoidRig
 from ...retarget.placing import RootMotion
-from ...retarget.pose import Pose
 from ...retarget.roles.bone_map import BoneMap
-from ..actions import faces, fcurves, holds, original_state, sampling, travel, writer
+from ..actions import faces, fcurves, holds, keying, original_state, sampling, travel, writer
 from ..actions.sampling import SampledAction
 from ..rigs import armatures
 from ..rigs.spaces import CharacterSpace
@@ -28,6 +30,7 @@ from . import timing
 from .editable import EditableAction
 
 _ROUNDS, _CLOSE = 3, 0.001  # The second is in legs' lengths.
+_UNSEEN = 1e-5
 Samples = dict[tuple[str, int], Array]  # [frames], by data path and index.
 
 
@@ -65,11 +68,11 @@ def append(armature: Object, clip: Clip, bone_map: BoneMap | None, warn: Warn) -
         if "in_place" in modes:
             travel.store(action, first.frames[0], np.concatenate([first.way[:kept], second.way[skipped:]]))
             mode = mode or "hips"
+        _ease_others(armature, space.figure, first.frames[0] + np.arange(kept + second.pose.frames - skipped), kept)
         armatures.go_to(first.frames[0])
         take = opened(armature, space, mode)
         seams.mend(take.pose, take.figure, fps, kept)
         commit(take)
-        _ease_face(armature, range(first.frames[0], first.frames[0] + kept + second.pose.frames - skipped), kept)
         holds.refresh(armature)
     origin = writer.origin(action)
     licences = dict.fromkeys(filter(None, (origin.licence, clip.origin.licence)))
@@ -91,7 +94,7 @@ def commit(take: EditableAction) -> None:
     wanted = {role: fitting.tip(take.pose, figure, role) - take.pose.head(hips) for role in feet}
     take.commit()
     for _ in range(_ROUNDS * bool(figure.rig.links and feet)):
-        pose: Pose = take.pose
+        pose = take.pose
         misses = {role: pose.head(hips) + wanted[role] - take.place(role)[1] for role in feet}
         if np.abs(list(misses.values())).max() < _CLOSE * figure.leg_length:
             take.discard()
@@ -155,7 +158,7 @@ def _lay_after(armature: Object, kept: Array, samples: Samples) -> None:
     for (path, index), end in ends.items():
         values = samples[path, index] * (-1 if path.endswith("quaternion") and agreement[path] < 0 else 1)
         curve = channels.fcurves.find(path, index=index) or channels.fcurves.new(path, index=index)
-        if not curve.group and (bone := _bone_of(armature, path)):
+        if not curve.group and (bone := _bone_of(path)):
             curve.group = channels.groups.get(bone) or channels.groups.new(bone)
         if not len(curve.keyframe_points):
             curve.keyframe_points.insert(start, end[0]).interpolation = "LINEAR"
@@ -166,13 +169,23 @@ def _lay_after(armature: Object, kept: Array, samples: Samples) -> None:
     action.update_tag()
 
 
-def _bone_of(armature: Object, path: str) -> str | None:
-    start = path.partition('"]')[0] + '"]'
-    return str(armature.path_resolve(start).name) if path.startswith("pose.bones[") else None
+def _bone_of(path: str) -> str | None:
+    return unescape_identifier(path.partition('"]')[0].partition('["')[2]) if path.startswith("pose.bones[") else None
 
 
-def _ease_face(armature: Object, frames: range, seam: int) -> None:
-    old, curves = faces.keyed(armature, frames), faces.curves(armature)
-    for name, values in seams.eased(old, seam, armatures.frame_rate()).items():
-        if len(rows := np.flatnonzero(np.abs(values - old[name]) > 1e-6)):
-            fcurves.splice(curves[name], frames[rows[0]], values[rows[0] : rows[-1] + 1], before=True, after=True)
+def _ease_others(armature: Object, figure: HumanoidRig, frames: Array, seam: int) -> None:
+    """Blend what is no part of the pose: the face, and bones that slide or change their size."""
+    carriers = {figure.rig.names[bone] for bone in influences(figure.rig, [figure.bones["hips"]])}
+    carriers |= {figure.rig.names[bone] for role, bone in figure.bones.items() if role.endswith(("_ik", "_pole"))}
+    face = list(faces.curves(armature).values())
+    for curve in fcurves.curves_of(armature):
+        slides = curve.data_path.endswith((".location", ".scale")) and _bone_of(curve.data_path) not in carriers
+        if (slides or curve in face) and abs(curve.evaluate(frames[seam]) - curve.evaluate(frames[seam - 1])) > _UNSEEN:
+            old = keying.evaluated(curve, frames.tolist())
+            rekey_eased(curve, frames, old, seams.eased(old, seam, armatures.frame_rate()))
+
+
+def rekey_eased(curve: FCurve, frames: Array, old: Array, new: Array) -> None:
+    """Key the frames on which the values differ."""
+    if len(rows := np.flatnonzero(np.abs(new - old) > _UNSEEN)):
+        fcurves.splice(curve, int(frames[rows[0]]), new[rows[0] : rows[-1] + 1], before=bool(rows[0]), after=True)

@@ -13,8 +13,8 @@ from ...errors import KinemimeError
 from ...retarget.channels import influences
 from ...retarget.fitting import part
 from ...retarget.pose import Pose
-from ..actions import holds, original_state, sampling, travel, writer
-from ..actions.keying import Channel
+from ..actions import faces, holds, original_state, sampling, travel, writer
+from ..actions.keying import Channel, evaluated
 from ..actions.slots import SETTINGS_KEY, playing
 from ..edits import appending, timing
 from ..rigs import armatures
@@ -44,7 +44,7 @@ def lined_up(armature: Object, frame: int) -> Action:
         with _alone(armature):
             armatures.go_to(start)
             space = CharacterSpace.of(armature)
-        before = _before(armature, space, frame, math.floor(max(ends)))
+        before, shown = _before(armature, space, frame, math.floor(max(ends)))
         with _alone(armature):
             armatures.go_to(start)
             own = appending.PlayedMotion(armature, space)
@@ -57,6 +57,7 @@ def lined_up(armature: Object, frame: int) -> Action:
             seams.mend(whole, space.figure, fps, before.frames, keeps_before=True)
             take.pose = part(whole, np.arange(before.frames, whole.frames))
             appending.commit(take)
+            _ease_face(armature, shown)
             holds.refresh(armature)
         copy.pop(SETTINGS_KEY, None)  # Its frames and places no longer hold.
     return copy
@@ -104,8 +105,11 @@ def _alone(armature: Object) -> Iterator[None]:
         armature.animation_data.use_nla = True
 
 
-def _before(armature: Object, space: CharacterSpace, frame: int, last: int) -> Pose:
-    """What the strips play up to this frame. After their `last`, the character stands as they leave it."""
+def _before(
+    armature: Object, space: CharacterSpace, frame: int, last: int
+) -> tuple[Pose, dict[str, tuple[float, ...]]]:
+    """What the strips play up to this frame, and their face there. After their `last`, the character stands still."""
+    sliders = [curve.data_path for curve in faces.curves(armature).values()]
     action, fps, hips = writer.assigned(armature), armatures.frame_rate(), space.figure.bones["hips"]
     first = max(frame - round(_SEEN * fps), math.ceil(min(strip.frame_start for strip in _strips(armature))))
     frames = np.arange(min(first, frame - 1), frame).clip(max=last).tolist()
@@ -114,9 +118,19 @@ def _before(armature: Object, space: CharacterSpace, frame: int, last: int) -> P
         armatures.go_to(frames[-1])
         origin = space.to_stage(np.array(armature.matrix_world.translation))
         pose = space.staged(*armatures.sample(armature, space.figure.rig, frames, with_object=True))
+        shown = original_state.shown(armature, sliders)
     finally:
         take_list.assign(armature, action)
     pose.heads[hips] = pose.head(hips) + origin
     if (way := stepped(space.clip(pose, fps))) is not None:  # In place, it is on its spot on the next frame.
         pose.heads[hips] = pose.head(hips) + way - (2 * way[-1] - way[-2])
-    return pose
+    return pose, shown
+
+
+def _ease_face(armature: Object, shown: dict[str, tuple[float, ...]]) -> None:
+    start, end = sampling.extent(armature)
+    frames = np.arange(start, end + 1)
+    for curve in (each for each in faces.curves(armature).values() if each.data_path in shown):
+        old = evaluated(curve, frames.tolist())
+        new = seams.eased(np.r_[shown[curve.data_path], old], 1, armatures.frame_rate(), keeps_before=True)[1:]
+        appending.rekey_eased(curve, frames, old, new.clip(0, 1))

@@ -66,12 +66,16 @@ def test_all_that_the_second_action_keys_is_kept():
     bone["glow"] = 0.0
     for frame, bone["glow"] in ((1, 0.0), (60, 1.0)):
         bone.keyframe_insert('["glow"]', frame=frame)
+    bone.scale = 2, 2, 2
+    bone.keyframe_insert("scale", frame=1)
     animate(armature, WALK)
     bpy.context.scene.kinemime_editing.appended = second
 
     ops.append()
 
     bpy.context.scene.frame_set(round(armature.animation_data.action.frame_range[1]))
+    curve = fcurves.channels_of(armature).fcurves.find(bone.path_from_id("scale"))
+    assert bone.scale.x == 2 and 0 < np.diff([curve.evaluate(frame) for frame in range(1, 90)]).max() < 0.15
     assert bone["glow"] == pytest.approx(1) and len(bpy.data.actions) == 3
 
 
