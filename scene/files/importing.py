@@ -92,6 +92,7 @@ def open_file(path: Path, fps: float = 30.0, *, is_source: bool = False, animate
                 bpy.ops.import_scene.fbx(filepath=str(path.absolute()), anim_offset=0, use_anim=animated)
             elif ending in (".obj", ".stl", ".ply"):
                 getattr(bpy.ops.wm, f"{ending[1:]}_import")(filepath=str(path.absolute()))
+                links.find_textures(path)
             else:
                 _import_gltf(path, is_source)
     except RuntimeError as error:

@@ -1,6 +1,7 @@
 """The files that Blender reads along with a file: libraries, textures, buffers, sounds and caches."""
 
 import glob
+import os
 import re
 from collections import Counter
 from contextlib import suppress
@@ -21,6 +22,17 @@ def note_opened(path: Path) -> None:
     inputs.note(path, "a file that is being read")
     for file in [*_of_blender(), *(_of_gltf(path) if path.suffix.lower() in gltf_files.ENDINGS else ())]:
         inputs.note(file, f"a file that {path.name} links to")
+
+
+def find_textures(mesh: Path) -> None:
+    """A material file often has the paths of the computer that wrote it. Look for missing images beside the mesh."""
+    for image in bpy.data.images:
+        given = image.filepath.replace("\\", "/")
+        tail = Path(given).parts[-2:]
+        tried = image.filepath, given, mesh.parent.joinpath(*tail), mesh.parent.joinpath(*tail[-1:])
+        found = next((file for file in tried if os.path.isfile(file)), image.filepath)  # noqa: PTH113 - It never raises.
+        if found != image.filepath:
+            image.filepath = str(Path(found).absolute())
 
 
 def of_open_file() -> dict[Path, str]:

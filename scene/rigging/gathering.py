@@ -30,9 +30,7 @@ def named(given: Any) -> list[Object]:
             raise KinemimeError(
                 f'The open file has no object "{each}". For a mesh in another file, give an output too.'
             )
-        found += [part for part in (item, *item.children_recursive) if part.type == "MESH"][
-            : 1 if item.type == "MESH" else None
-        ]
+        found += [item] if item.type == "MESH" else [part for part in item.children_recursive if part.type == "MESH"]
     if not found or any(item.name not in bpy.context.scene.objects for item in found):
         raise KinemimeError("There is no mesh to rig. Give a mesh object of the current scene.")
     return found
@@ -71,6 +69,11 @@ def without_scenery(items: Sequence[Object]) -> list[Object]:
 def importance(item: Object) -> float:
     """An eye has many vertices and a room is large, but a body is both."""
     return len(item.data.vertices) * _size(_box(item))
+
+
+def size_of(items: Sequence[Object]) -> float:
+    """The longest side of the box around them. It is never 0."""
+    return _size(_around([_box(item) for item in items])) or 1.0
 
 
 def _touching(first: Object) -> list[Object]:

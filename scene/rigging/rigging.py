@@ -71,7 +71,7 @@ class Rigging:
             )
         if skin.fused:
             arms = "Both arms are" if skin.fused[1:] else f"The {skin.fused[0]} arm is"
-            warnings.append(f"{arms} fused to the body, so the mesh will stretch there. Cut it apart, and bind again.")
+            warnings.append(f"{arms} fused to the body, so a web will stretch there. Cut it apart, and bind again.")
         if doubts := [bones.label(role) for role in joints.doubts]:
             warnings.append(f"Check these joints, which were hard to find: {', '.join(doubts)}. Use Adjust Joints.")
         return Rigged(armature, meshes, doubts, warnings)

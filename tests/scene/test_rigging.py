@@ -10,9 +10,12 @@ from kinemime import KinemimeError, cli
 from kinemime.panels.character import KINEMIME_PT_character
 from kinemime.scene.arrays import read_all
 from kinemime.scene.directions.objects import select_only
+from kinemime.scene.files import importing
 from kinemime.scene.properties import status
+from kinemime.scene.rigging import gathering
 from kinemime.workflows.rig_objects import RigObjects
 from numpy.testing import assert_allclose
+from PIL import Image
 from support.bare_bodies import add_mesh, bare_human
 from support.layouts import draw
 from support.walker import walk
@@ -126,3 +129,29 @@ def test_a_file_is_rigged_by_the_command_by_a_batch_and_on_the_way_to_a_clip(tmp
     assert "rigged first" in kinemime.save(walk(frames=4), tmp_path / "walk.blend", rig=mesh)["warnings"][0]
     with pytest.raises(KinemimeError, match=r"has a rig already.*again"):
         kinemime.rig(rigged, tmp_path / "b.glb")
+
+
+def test_two_people_in_a_file_are_refused_and_in_the_open_file_the_given_one_is_rigged(tmp_path):
+    vertices, triangles, *_ = bare_human()
+    anna, ben = add_mesh("Anna", vertices + 3, triangles), add_mesh("Ben", 0.9 * vertices - 3, triangles)
+    select_only(bpy.context, ben)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "two.blend"), copy=True)
+
+    with pytest.raises(KinemimeError, match=r'two people, "Anna".* "Ben"'):
+        kinemime.rig(tmp_path / "two.blend", tmp_path / "rigged.blend")
+    assert gathering.around([ben]) == [ben] and not anna.modifiers and not (tmp_path / "rigged.blend").exists()
+
+
+def test_textures_with_another_computers_paths_are_found_and_a_point_cloud_is_named(tmp_path):
+    (tmp_path / "maps").mkdir()
+    for name in ("maps/skin.png", "cloth.png"):
+        Image.new("RGB", (2, 2)).save(tmp_path / name)
+    (tmp_path / "a.mtl").write_text("newmtl a\nmap_Kd maps\\skin.png\nnewmtl b\nmap_Kd C:\\Users\\Al\\cloth.png\n")
+    (tmp_path / "points.obj").write_text(points := "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n")
+    (tmp_path / "a.obj").write_text(f"mtllib a.mtl\n{points}usemtl a\nf 1 2 3\nusemtl b\nf 1 2 4\n")
+
+    importing.open_file(tmp_path / "a.obj")
+
+    assert [tuple(image.size) for image in bpy.data.images] == [(2, 2)] * 2
+    with pytest.raises(KinemimeError, match="points but no faces"):
+        kinemime.rig(tmp_path / "points.obj", tmp_path / "rigged.blend")
