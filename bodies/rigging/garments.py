@@ -9,7 +9,7 @@ from ...motion.rotations import Array, unit
 from ...retarget.roles.anatomy import SIDES
 from .limbs import fade
 from .shares import LimbShares
-from .surface import WeldedSurface, linked_groups, means
+from .surface import WeldedSurface, bounds, linked_groups, means
 from .voxels import surface_points
 
 # Lengths are in heights of the body.
@@ -20,6 +20,7 @@ _MAJORITY = 0.6
 _CROTCH = 0.08  # Below the hip joints.
 _SKIRT_BLEND = 0.09  # To either side of the middle.
 _FUSED_EDGES = 12
+_BELOW_ARMPIT = 0.8  # From the shoulder, in lengths of the upper arm.
 _PROUD = 0.75
 
 
@@ -50,13 +51,15 @@ def join_skirt(shares: LimbShares) -> None:
 
 
 def fused_arms(shares: LimbShares) -> list[str]:
-    """The sides on which the skin of a forearm or a hand runs on into the body."""
+    """The sides on which the skin of an arm runs on into the body, well below the armpit."""
     owners, points, (a, b) = shares.values.argmax(1), shares.surface.points, shares.surface.links.nonzero()
     found = []
     for number, side in enumerate(SIDES, 3):
         shoulder, elbow = shares.limbs[number].joints[:2]
         border = points[a[(owners[a] == number) & (owners[b] != number)]]
-        if (np.linalg.norm(border - shoulder, axis=1) > 1.2 * np.linalg.norm(elbow - shoulder)).sum() > _FUSED_EDGES:
+        if (
+            np.linalg.norm(border - shoulder, axis=1) > _BELOW_ARMPIT * np.linalg.norm(elbow - shoulder)
+        ).sum() > _FUSED_EDGES:
             found.append(side)
     return found
 
@@ -64,15 +67,11 @@ def fused_arms(shares: LimbShares) -> list[str]:
 def settle_props(shares: LimbShares) -> Array:
     """Give each loose part that stands off the body to one limb. Return [pieces]: whether each is rigid."""
     surface, values = shares.surface, shares.values
-    pieces, numbers = surface.pieces, np.arange(surface.pieces.max() + 1)
-    ends = [
-        [extreme(axis, pieces, numbers) for axis in surface.points.T] for extreme in (ndimage.minimum, ndimage.maximum)
-    ]
-    sizes = np.ptp(ends, axis=0).max(0)
+    pieces, sizes = surface.pieces, np.ptp(bounds(surface.points, surface.pieces), axis=0).max(1)
     is_body = _surrounds_a_bone(shares)
     body = surface.part(is_body[pieces])
     if not len(body.triangles):
-        return np.zeros(len(numbers), bool)
+        return np.zeros(len(sizes), bool)
     stands_off = means(_gaps(surface.points, body)[:, None], pieces, surface.areas)[:, 0] > _SNUG
     owned = means(values, pieces, surface.areas)
     is_prop = ~is_body & stands_off & (owned.max(1) > _MAJORITY)

@@ -54,10 +54,10 @@ class LimbShares:
         """[points, limbs], for the surface that was given."""
         values, members = self.values[self._groups], np.bincount(self._groups)[self._groups]
         mixed = np.flatnonzero((members > 2) & (values.max(1) < 0.999))
-        links = self._fine.links[mixed] if len(mixed) else None
-        for _ in range(0 if links is None else min(int(np.median(members[mixed])), _MOST_PASSES)):
-            assert links is not None
-            values[mixed] = (links @ values + 1e-6 * values[mixed]) / (links.sum(1)[:, None] + 1e-6)
+        if len(mixed):
+            links = self._fine.links[mixed]
+            for _ in range(min(int(np.median(members[mixed])), _MOST_PASSES)):
+                values[mixed] = (links @ values + 1e-6 * values[mixed]) / (links.sum(1)[:, None] + 1e-6)
         return values / values.sum(1, keepdims=True)
 
     def fine_pieces(self) -> Array:

@@ -12,6 +12,7 @@ from ...motion.rotations import Array, unit
 
 _SEAM = 2e-5  # Of the mesh's size. Vertices that are closer are one.
 _CRACK = 1e-3  # The same for the rims of two parts that were cut from one.
+_SLIM = 0.4  # A thickness, in lengths.
 _TINY = 1e-12
 
 
@@ -94,6 +95,21 @@ def means(values: Array, groups: Array, weights: Array) -> Array:
     """[groups, n]: the weighted mean of the rows [rows, n] in each group."""
     shares = (weights / np.bincount(groups, weights)[groups]).astype(np.float32)
     return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ values
+
+
+def bounds(points: Array, groups: Array) -> tuple[Array, Array]:
+    """The lowest and the highest corner [groups, 3] of each group of points."""
+    low, high = (np.full((3, groups.max() + 1), start, points.dtype) for start in (np.inf, -np.inf))
+    for axis, places in enumerate(points.T):
+        np.minimum.at(low[axis], groups, places)
+        np.maximum.at(high[axis], groups, places)
+    return low.T, high.T
+
+
+def is_slim(points: Array) -> bool:
+    """Whether they form a rod, a blade or a plate."""
+    sizes = np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0)
+    return bool(sizes.min() < _SLIM * sizes.max())
 
 
 def cell_numbers(points: Array, size: float) -> Array:

@@ -10,6 +10,7 @@ from ...motion.rotations import Array, unit
 from ...progress import Job, Progress
 from ...retarget.roles.anatomy import SIDES
 from . import garments, limbs
+from .held import held_parts
 from .joints.layout import BodyJoints
 from .limbs import BoneChain, fade
 from .shares import LimbShares
@@ -54,6 +55,10 @@ def bind(vertices: Array, triangles: Array, joints: BodyJoints) -> Job[SkinWeigh
     if len(rigid := np.flatnonzero(is_rigid[pieces])):
         groups = np.unique(pieces[rigid], return_inverse=True)[1]
         table[:, rigid] = means(table[:, rigid].T, groups, surface.areas[rigid])[groups].T
+    for arm in (limb for limb in body.limbs if limb.is_arm):
+        for role, numbers in held_parts(body.surface, arm):
+            is_held = np.isin(pieces, numbers)
+            table[:, is_held], rows[role][is_held] = 0, 1
     parts = [_strongest(table[:, start : start + _ROWS_AT_ONCE].T) for start in range(0, table.shape[1], _ROWS_AT_ONCE)]
     bones, weights = (np.concatenate(each)[points] for each in zip(*parts, strict=True))
     return SkinWeights(given, bones, weights, garments.fused_arms(body))

@@ -61,13 +61,14 @@ def test_an_arm_that_presses_on_the_body_does_not_pull_it(is_inside_out):
     assert total(weights, "left", "thigh", "shin", "foot")[right_leg].max() < 0.02
 
 
-def test_a_skirt_blends_a_button_and_a_pack_are_rigid_and_seams_stay_shut():
+def test_a_skirt_blends_a_button_a_pack_and_a_staff_are_rigid_and_seams_stay_shut():
     vertices, triangles, joints, _ = bare_human()
     is_cut_off = (vertices[triangles, 2].mean(1) > 0.5).repeat(3)  # At the knees, and moved by half a millimetre.
     soup = vertices[triangles.ravel()] + 5e-4 * is_cut_off[:, None], np.arange(triangles.size).reshape(-1, 3)
     skirt = tube((0, -0.02, 0.7), (0.25, 0.17), 0.45, around=64)
     button, pack = tube((0, -0.125, 1.13), (0.01, 0.01), 0.03), tube((0, 0.2, 1.25), (0.19, 0.08), 0.35)
-    body, on_skirt, *props = bound(joints, soup, skirt, button, pack)
+    staff = tube((joints.heads["left.hand"] + joints.tips["left.hand"]) / 2, (0.015, 0.015), 1.5)
+    body, on_skirt, *props = bound(joints, soup, skirt, button, pack, staff)
 
     first = np.unique(triangles.ravel(), return_index=True, return_inverse=True)
     assert all((each == each[first[1]][first[2]]).all() for each in body.values())
@@ -75,6 +76,7 @@ def test_a_skirt_blends_a_button_and_a_pack_are_rigid_and_seams_stay_shut():
     assert hem.max() > 0.95 and hem.min() < 0.05 and np.abs(np.diff(hem)).max() < 0.25
     assert all(np.ptp(each) == 0 for prop in props for each in prop.values())
     assert sum(props[1][role][0] for role in ("spine.1", "spine.2", "spine.3")) > 0.9
+    assert props[2]["left.hand"].min() == 1
 
 
 def test_each_finger_moves_its_own_flesh():

@@ -95,17 +95,39 @@ def test_a_turned_statue_of_loose_triangles_with_its_arms_down():
     assert np.allclose(found.axes, turn @ Z_UP, atol=0.1)
 
 
-def test_a_cartoon_with_a_huge_head_and_mittens_that_faces_away():
+def cartoon():
+    """The head, neck, trunk, two arms, two legs and two feet."""
     head, neck = box((-0.2, -0.18, 0.58), (0.2, 0.18, 1)), box((-0.05, -0.05, 0.5), (0.05, 0.05, 0.6))
     trunk, arms = box((-0.13, -0.1, 0.2), (0.13, 0.1, 0.54)), both_sides((0.1, -0.04, 0.44), (0.44, 0.04, 0.52))
     legs, feet = both_sides((0.03, -0.04, 0), (0.11, 0.04, 0.22)), both_sides((0.03, -0.04, 0), (0.11, 0.13, 0.05))
+    return head, neck, trunk, *arms, *legs, *feet
 
-    found = finish(find_joints(*together(head, neck, trunk, *arms, *legs, *feet)))
+
+def test_a_cartoon_with_a_huge_head_mittens_a_sword_and_a_shield_that_faces_away():
+    sword, shield = box((-0.41, -0.01, 0.4), (-0.38, 0.01, 1.1)), box((0.25, -0.17, 0.51), (0.6, 0.17, 0.55))
+
+    found = finish(find_joints(*together(*cartoon(), sword, shield)))
 
     true = {"head": (0, 0, 0.56), "left.upper_arm": (-0.11, 0, 0.48), "right.hand": (0.35, 0, 0.48)}
     true |= {"left.thigh": (-0.07, 0, 0.23), "right.foot": (0.07, 0, 0.05)}
     assert misses(found, true, true).max() < 0.035
     assert np.allclose(found.forward, (0, 1, 0)) and found.heads.keys() == found.without_fingers().heads.keys()
+
+
+def test_a_cartoon_with_mittens_in_a_robe():
+    found = finish(find_joints(*together(*cartoon()[:5], box((-0.15, -0.12, 0), (0.15, 0.12, 0.3)))))
+
+    assert "left.shin" in found.doubts and misses(found, {"left.hand": (0.35, 0, 0.48)}, ["left.hand"]) < 0.035
+
+
+def test_a_box_of_a_robot_with_low_arms_has_its_head_joint_in_its_neck():
+    head, neck = box((-0.09, -0.09, 0.82), (0.09, 0.09, 1)), box((-0.03, -0.03, 0.7), (0.03, 0.03, 0.84))
+    trunk, arms = box((-0.25, -0.2, 0.22), (0.25, 0.2, 0.72)), both_sides((0.2, -0.05, 0.3), (0.55, 0.05, 0.4))
+    legs, feet = both_sides((0.06, -0.05, 0), (0.17, 0.05, 0.24)), both_sides((0.06, -0.15, 0), (0.17, 0.05, 0.05))
+
+    found = finish(find_joints(*together(head, neck, trunk, *arms, *legs, *feet)))
+
+    assert 0.72 < found.heads["head"][2] < 0.84 and abs(found.heads["left.forearm"][2] - 0.35) < 0.02
 
 
 def test_legs_that_a_robe_hides_are_doubtful():
@@ -126,6 +148,7 @@ def others():
         "box": box((0, 0, 0), (1, 1, 1)),
         "animal": together(*animal),
         "couple": together((vertices, triangles), (vertices + np.array([1.2, 0, 0]), triangles)),
+        "parent and child": together((vertices, triangles), (0.55 * vertices + (0.85, 0, 0), triangles)),
         "bust": (vertices, triangles[(vertices[triangles, 2] > 1.1).all(1)]),
         "sheet": (CORNERS[:3], np.array([[0, 1, 2]])),
         "points": (vertices, np.zeros((0, 3), int)),
@@ -139,6 +162,7 @@ def others():
         ("box", "no upright trunk"),
         ("animal", "no upright trunk"),
         ("couple", "two figures"),
+        ("parent and child", "two figures"),
         ("bust", "no pair of legs"),
         ("sheet", "no "),
         ("points", "no faces"),

@@ -6,10 +6,11 @@ import numpy as np
 
 from ....motion.rotations import Array, unit
 from ....retarget.rig import UP
+from .extras import holds_something
 from .layout import BodyJoints
 from .limbs import GUESSED, SURE, FoundLimb, arm_of, hidden_arm, hidden_leg, leg_of
 from .orientation import SYMMETRIC
-from .sketch import SIGNS, Sketch, neck_of
+from .sketch import SIGNS, Sketch, neck_of, side_of
 from .surface import MeshSurface
 from .volume import Volume
 
@@ -18,6 +19,7 @@ _ALIKE = 0.025  # Two limbs whose joints are this near each other's mirror image
 _UNEVEN = 1.12  # No limb is so much longer than its twin.
 _SPINE = {"hips": 0.1, "spine.1": 0.3, "spine.2": 0.52, "spine.3": 0.74}  # From the hip joints to the shoulders.
 _HEAD_RISE = (0.08, 0.11, 0.15)  # The head's joint over the shoulders, in their height: least, usual and most.
+_BOX_OVER_ARMS = 0.15
 _COLLAR = 0.3  # Of the way from the spine to the shoulder.
 
 
@@ -30,6 +32,8 @@ def assembled(volume: Volume, detailed: MeshSurface, sketch: Sketch) -> BodyJoin
             hidden_arm(volume, upper, sign) if sketch.has_hidden_arms else arm_of(volume, detailed, upper, sign)
         )
         legs.append(hidden_leg(volume, lower) if sketch.has_hidden_legs else leg_of(volume, lower))
+        if holds_something(volume, upper):  # It is one surface with the hand, and has made the arm look longer.
+            arms[-1].confidence["hand"] = GUESSED
     arms, legs = _paired(volume, arms), _paired(volume, legs)
     shoulders = np.mean([arm.heads["upper_arm"] for arm in arms], 0)
     confidence: dict[str, float] = {}
@@ -59,7 +63,7 @@ def in_mesh_space(volume: Volume, joints: BodyJoints) -> BodyJoints:
 
 
 def _trunk(volume: Volume, hips: Array, shoulders: Array) -> tuple[dict[str, Array], dict[str, Array]]:
-    heads = {}
+    heads, shoulders = {}, shoulders + _chest_above(volume, shoulders[1]) * UP
     for role, share in _SPINE.items():  # A pack or a belly must not draw the spine far from the straight line.
         straight = hips + share * (shoulders - hips)
         heads[role] = straight + 0.5 * (volume.behind(straight, straight[2]) - straight).clip(-0.03, 0.03)
@@ -73,6 +77,15 @@ def _trunk(volume: Volume, hips: Array, shoulders: Array) -> tuple[dict[str, Arr
     ys = np.arange(height, 1, volume.voxels.size)
     top = ys[volume.thickness(neck[0], ys) > 0].max(initial=height + 0.02)
     return heads, {"head": np.array([neck[0], top, neck[2]])}
+
+
+def _chest_above(volume: Volume, shoulders: float) -> float:
+    """How far a box of a trunk goes on above its low arms, if it has a thin neck. For any other body, this is 0."""
+    highest = shoulders * (1 + _HEAD_RISE[2])
+    neck = neck_of(volume, highest, 0.9)
+    sides = side_of(volume, 1, np.linspace(highest, neck, 12))
+    is_box = neck > highest + _BOX_OVER_ARMS and np.ptp(sides[3:8]) < 0.05 * sides[3]
+    return neck / (1 + _HEAD_RISE[1]) - shoulders if is_box and 0 < sides[-1] < 0.4 * sides[3] else 0
 
 
 def _paired(volume: Volume, limbs: list[FoundLimb]) -> list[FoundLimb]:

@@ -5,12 +5,14 @@ import numpy as np
 from ....motion.rotations import Array
 from .layout import BodyJoints
 from .limbs import feet_lead
+from .orientation import SYMMETRIC
 from .sketch import SIGNS, Sketch, crotch_of
 from .volume import Volume
 
 _DEEPEST = 0.7  # In heights, from front to back, without what is thin.
 _MOST_STOOP = 0.5  # How far the head may be ahead of the hips, for its height above them.
 _FEW_DOUBTS = 4
+_SHORTEST_TRUNK = 0.07  # In heights, from the hips to the shoulders.
 _FAR_FROM_BODY = 0.3  # In heights, from the nearest bone.
 _MOST_ELSEWHERE = 0.22  # The share of the flesh that may lie so far away: a pack, wings or a tail.
 
@@ -35,7 +37,7 @@ def lack(volume: Volume, sketch: Sketch) -> str:
     arms, legs = np.array([*sketch.arms.values()]), np.array([*sketch.legs.values()])
     shoulders, hips = arms[:, 0].mean(0), legs[:, 0].mean(0)
     trunk = volume.thickness(*np.linspace(hips, shoulders, 12)[2:].T)
-    if shoulders[1] - hips[1] < 0.1 or (trunk == 0).mean() > 0.25:
+    if shoulders[1] - hips[1] < _SHORTEST_TRUNK or (trunk == 0).mean() > 0.25:
         return "no trunk was found between the arms and the legs"
     above = volume.thickness(shoulders[0], np.linspace(shoulders[1] + 0.07, shoulders[1] + 0.12, 5))
     if above.max() < 0.015:
@@ -55,11 +57,13 @@ def lack_in(volume: Volume, sketch: Sketch, joints: BodyJoints, is_usual_way_up:
     if abs(spine[2]) > _MOST_STOOP * spine[1] or not volume.depth(np.array([heads["hips"], heads["spine.3"]])).all():
         return "no upright trunk was found"
     has_fingers = any(role.endswith("index.1") for role in heads)
-    if sketch.has_hidden_legs:
-        return "" if has_fingers else "no pair of legs was found"
     ys = np.arange(heads["left.upper_arm"][1], 1, volume.voxels.size)
     radii = volume.thickness(heads["head"][0], ys)
     has_neck = (radii > 1.1 * np.minimum.accumulate(radii) + volume.voxels.size / 2).any()
+    if sketch.has_hidden_legs:
+        stands = is_usual_way_up and volume.upright.symmetry > SYMMETRIC
+        has_arms = not any(role.endswith("arm") for role in joints.doubts)
+        return "" if has_fingers or (has_neck and has_arms and stands) else "no pair of legs was found"
     feet = [np.linalg.norm((joints.tips[f"{side}.toe"] - heads[f"{side}.foot"])[::2]) for side in SIGNS]
     has_feet = "left.toe" not in joints.doubts and min(feet) > 1.5 * volume.depth(heads["left.foot"])
     if sketch.has_hidden_arms:

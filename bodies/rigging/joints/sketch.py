@@ -15,7 +15,7 @@ _STEEP = np.radians(60)
 _SUNK = 0.4
 _LONGEST_NECK = 0.08  # From the shoulder joints to its narrowest place.
 _HIP_RISE = 0.015  # The legs have become the trunk only some way above the crotch, so this is little.
-_HIP_OVER_GAP = 0.05  # Where the gap between the legs can be seen.
+_HIP_OVER_GAP = 0.07  # Where the gap between the legs can be seen.
 _LOWEST_SHOULDERS = 0.6  # Those of a bust are lower.
 _WIDEST = 1.2  # How far out a hand can be.
 _JOINED = 0.8  # The middle is this share of the thickest part of a row, or more, where the legs have become the trunk.
@@ -24,6 +24,10 @@ _THINNEST_LIMB = 0.008  # A radius. Brims and capes are thinner.
 _MOST_HIP_SHARE = 0.66  # Of the shoulders' height, as in a slim adult.
 _LEAST_STATURE = 1.9  # A whole person's shoulders are so many arms' lengths above the floor, without the hands.
 _LEAST_HUMAN_LEG = 0.2
+_ADULT_SHOULDERS = 0.7  # Under a head so large that they are lower, human proportions say nothing of the legs.
+_HEM = 1.8  # A cut just above a hem has this many times the area of one through the legs.
+_LOWEST_IN_TRUNK = 0.03  # How far below the trunk the hip joints can be, if the legs are one flesh there.
+_ROBED_SHOULDERS = 0.35  # Those of a cartoon in a robe are higher.
 _SAME_LIMB = 0.07  # Two sketches whose joints are this near each other show the same limb.
 
 
@@ -63,8 +67,11 @@ def sketch_of(volume: Volume, seen: Sketch) -> Sketch:
     shoulders = np.mean([arm[0] for arm in arms.values()], 0) if arms else np.array([0, 0.75])
     reach = max((np.linalg.norm(np.diff(arm, axis=0), axis=1).sum() for arm in arms.values()), default=1)
     is_tall = not has_hidden_arms and shoulders[1] > max(_LEAST_STATURE * reach, _LOWEST_SHOULDERS)
-    legs = {side: _leg(volume, line, shoulders[1]) for side, line in lines.items() if line is not None}
     has_gap = volume.thickness(0, crotch / 2) == 0
+    is_stubby = has_gap and shoulders[1] < _ADULT_SHOULDERS and not _has_hem(volume, crotch)
+    legs = {side: _leg(volume, line, shoulders[1], is_stubby) for side, line in lines.items() if line is not None}
+    if is_stubby and len(legs) == 2:
+        return Sketch(arms, legs, clarity, has_hidden_arms=has_hidden_arms)
     if seen.arms and (crotch < _LEAST_HUMAN_LEG or not (is_tall or has_gap)):  # A long skirt, or the rim of a bust.
         legs = {}
     if is_tall and (seen.arms or (not legs and crotch < 0.5 and clarity > 2 * _LEAST_ARM)):
@@ -73,6 +80,11 @@ def sketch_of(volume: Volume, seen: Sketch) -> Sketch:
         height = np.mean([leg[0, 1] for each in known for leg in each.values()])
         legs = {side: np.array([(leg[0, 0], height), *leg[1:]]) for side, leg in known[0].items()}
         return Sketch(arms, legs, clarity, has_hidden_legs=known[0] is usual)
+    is_robed = crotch < _LEAST_LEG and clarity > _LEAST_ARM and shoulders[1] > max(reach, _ROBED_SHOULDERS)
+    if is_robed and not (seen.arms or legs):
+        hips = _usual_hips(volume, 0, shoulders[1])
+        legs = {side: _robed_leg(volume, sign, hips) for side, sign in SIGNS.items()}
+        return Sketch(arms, legs, clarity, has_hidden_legs=True)
     return Sketch(arms, legs, clarity, has_hidden_arms=has_hidden_arms)
 
 
@@ -94,6 +106,21 @@ def _under_neck(volume: Volume, sign: int, neck: float) -> Array:
 def _usual_leg(shoulders: Array, sign: int) -> Array:
     heights = _MOST_HIP_SHARE * shoulders[1] * np.array([1, 0.55, 0.1])
     return np.c_[np.full(3, shoulders[0] + sign * 0.07 * shoulders[1]), heights]
+
+
+def _robed_leg(volume: Volume, sign: int, hips: float) -> Array:
+    out = 0.45 * side_of(volume, sign, np.array([hips]))[0]
+    return np.c_[np.full(3, sign * out), hips * np.array([1, 0.6, 0.2])]
+
+
+def _usual_hips(volume: Volume, crotch: float, shoulders: float) -> float:
+    """The thicker the trunk is for its height, the shorter are the legs. That holds the hips up under a skirt."""
+    stoutness = float(np.median(volume.thickness(0, np.linspace(crotch, shoulders, 9)))) / shoulders
+    return shoulders * float(np.interp(stoutness, (0.08, 0.3), (_MOST_HIP_SHARE - 0.06, 0.36)))
+
+
+def _has_hem(volume: Volume, crotch: float) -> bool:
+    return volume.area(crotch + 0.02) > _HEM * volume.area(crotch - 0.06)
 
 
 def crotch_of(volume: Volume) -> float:
@@ -119,15 +146,14 @@ def _leg_line(volume: Volume, sign: int, crotch: float) -> Array | None:
     return np.array([[xs[top], crotch], [xs[bottom], 0]]) if np.median(flesh[top, bottom]) > thinnest else None
 
 
-def _leg(volume: Volume, line: Array, shoulders: float) -> Array:
+def _leg(volume: Volume, line: Array, shoulders: float, is_stubby: bool) -> Array:
+    """Stubby legs are bare up to the crotch, and are as short as they look."""
     crotch = line[0, 1]
-    # The thicker the trunk is for its height, the shorter are the legs. That holds the hips up under a skirt.
-    stoutness = float(np.median(volume.thickness(0, np.linspace(crotch, shoulders, 9)))) / shoulders
-    usual = shoulders * np.interp(stoutness, (0.08, 0.3), (_MOST_HIP_SHARE - 0.06, 0.36))
-    below = crotch - np.linspace(0, 0.07, 15)
+    below = crotch - np.arange(0, crotch / 2 if is_stubby else _HIP_OVER_GAP, 0.005)
     gap = below[volume.thickness(0, below) == 0].max(initial=0) or crotch
-    lowest = min(crotch + _HIP_RISE, gap + _HIP_OVER_GAP)
-    hip = np.array([line[0, 0], min(max(lowest, usual), 0.75 * shoulders)])
+    seen = min(crotch + _HIP_RISE, gap + _HIP_OVER_GAP)
+    least = crotch - _LOWEST_IN_TRUNK if is_stubby else _usual_hips(volume, crotch, shoulders)
+    hip = np.array([line[0, 0], min(max(seen, least), 0.75 * shoulders)])
     ankle = line[1] + (line[0] - line[1]) * min(0.05 / crotch, 0.4)
     return np.array([hip, (hip + ankle) / 2, ankle])
 

@@ -56,9 +56,12 @@ class Volume:
     def to_mesh(self, point: Array) -> Array:
         return self.upright.axes @ (point * self.height + (self.upright.middle, self.floor, 0))
 
+    def from_mesh(self, points: Array) -> Array:
+        return (points @ self.upright.axes - (self.upright.middle, self.floor, 0)) / self.height
+
     def stood(self, surface: MeshSurface) -> MeshSurface:
         """A surface of the mesh's space in this one, without what is below the floor."""
-        vertices = (surface.vertices @ self.upright.axes - (self.upright.middle, self.floor, 0)) / self.height
+        vertices = self.from_mesh(surface.vertices)
         is_above = (vertices[:, 1] > 0.002)[surface.triangles].any(1) | (vertices[:, 1].min() > -1e-6)
         vertices[:, 1] = vertices[:, 1].clip(min=0)
         return MeshSurface(vertices, surface.triangles).only(is_above)
@@ -93,6 +96,10 @@ class Volume:
         """Seen from the front, the radius of the largest ball behind each point. A cape has next to none."""
         places = np.stack(np.broadcast_arrays(x, y), -1)
         return self._read(self._thickness, places)
+
+    def area(self, y: float) -> float:
+        """Of the level cut at this height."""
+        return float(self.voxels.solid[:, self.voxels.cells(np.array([0, y, 0]))[1]].sum() * self.voxels.size**2)
 
     def depth(self, points: Array) -> Array:
         """How far below the surface the points [..., 3] are."""
