@@ -17,6 +17,7 @@ _FLOATING = 0.10  # m. If no foot is planted lower than this, the body stands on
 _STEP = 0.07  # m above the lowest planted feet, from which a foot is on a step or a box.
 _MOST_SHIFT = 0.35  # m. A foot that slides further than a leg can correct is released.
 _MOST_DROP = 0.12  # m, of the hips.
+_RISING = 0.25  # s over which that drop fades.
 _SINKING = 1.5  # m/s^2, of the hips as they drop after a key. Faster would pop, which is worse than a slide.
 _MOST_ROLL, _ROLLING = 0.45, 25.0  # Radians by which a heel may be raised further, and their acceleration.
 _LIFTING, _MOVING = 0.13, 0.2  # s from a key in the air, and the m/s from which a heel or ball has then left the floor.
@@ -90,13 +91,15 @@ def grounded(clip: Clip, feet: Sequence[SkeletonFoot]) -> Clip:
     return shifted(clip, (warp.solve() - usual) * UP)
 
 
-def planted(clip: Clip, feet: Sequence[SkeletonFoot], fixed_feet: Sequence[Array], fixed_hips: Array) -> Clip:
+def planted(
+    clip: Clip, feet: Sequence[SkeletonFoot], fixed_feet: Sequence[Array], fixed_hips: Array, rising: float = _RISING
+) -> Clip:
     """The masks [frames] say where each foot, and the hips, must stay as they are."""
     contacts = np.stack([_released(clip, side, feet[side], fixed_feet[side]) for side in range(2)], 1)
     clip = replace(clip, contacts=contacts.reshape(-1, 4))
     floor = _on_floor(clip, feet)
     plans = [_plan(clip, feet[side], contacts[:, side], floor[:, side], fixed_feet[side]) for side in range(2)]
-    return placed(clip, feet, plans, fixed_feet, fixed_hips)
+    return placed(clip, feet, plans, fixed_feet, fixed_hips, rising)
 
 
 def _released(clip: Clip, side: int, foot: SkeletonFoot, fixed: Array) -> Array:
@@ -109,14 +112,19 @@ def _released(clip: Clip, side: int, foot: SkeletonFoot, fixed: Array) -> Array:
 
 
 def placed(
-    clip: Clip, feet: Sequence[SkeletonFoot], plans: Sequence[Plan], fixed_feet: Sequence[Array], fixed_hips: Array
+    clip: Clip,
+    feet: Sequence[SkeletonFoot],
+    plans: Sequence[Plan],
+    fixed_feet: Sequence[Array],
+    fixed_hips: Array,
+    rising: float = _RISING,
 ) -> Clip:
     """Move the feet as planned. Where a leg cannot reach a contact, its heel rises and then the hips sink."""
     contacts = clip.contacts.astype(bool).reshape(-1, 2, 2)
     plans = [_with_heel_up(clip, feet[side], *plans[side], contacts[:, side], fixed_feet[side]) for side in range(2)]
     drops = [_drop_to_reach(clip, feet[side].leg, plans[side][0], contacts[:, side].any(1)) for side in range(2)]
     needed = np.minimum(np.max(drops, axis=0), _SINKING / 2 * (_distances(fixed_hips) / clip.fps) ** 2)
-    drop = Warp(clip.frames, 1, clip.fps, 0.25).pin(fixed_hips).solve_between(needed)
+    drop = Warp(clip.frames, 1, clip.fps, rising).pin(fixed_hips).solve_between(needed)
     result = shifted(clip, -drop[:, None] * UP)
     for foot, (goals, turns), fixed in zip(feet, plans, fixed_feet, strict=True):
         result = foot.leg.reach(result, goals, turns)

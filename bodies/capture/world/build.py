@@ -21,6 +21,7 @@ _BALL = 0.02  # The usual height of a toe joint, in metres.
 _PARTS = {"shoulder": (0.07, 0.17), "elbow": (0.04, 0.025), "wrist": (0.03, 0.015), "hip": (0.09, 0.19)}
 _PARTS |= {"knee": (0.05, 0.065), "ankle": (0.0, 0.035)}
 _PLANTED, _SURELY = 0.4, 0.7  # A contact lasts while its chance is above the first, if it ever reaches the second.
+_RISING = 0.05  # Seconds in which hips that sank for a long stride come up again. Slower, and a walker would crouch.
 _SHORTEST_STEP = 0.1  # Seconds in the air.
 
 
@@ -95,7 +96,7 @@ class Build:
                     gap.stop - gap.start < _SHORTEST_STEP * clip.fps and 0 < gap.start < gap.stop < clip.frames
                 )
         clip, free = replace(clip, contacts=flags), np.zeros(clip.frames, bool)
-        return feet.planted(clip, self.feet, [free, free], free) if clip.frames > 3 else clip
+        return feet.planted(clip, self.feet, [free, free], free, _RISING) if clip.frames > 3 else clip
 
     def _parts(self, clip: Clip) -> Array:
         return clip.positions[:, [getattr(side, name) for side in self.sides for name in _PARTS]]
