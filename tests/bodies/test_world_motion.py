@@ -74,8 +74,7 @@ def test_stairs_are_not_flattened():
 
     (clip,) = solved(landmarks(true)).clips
 
-    # With its stiff gait, some of this walker's climb is taken for a roll of the camera.
-    assert 0.5 < np.ptp(clip.root_positions[:, 1]) / np.ptp(true.root_positions[:, 1]) < 1.2
+    assert np.ptp(clip.root_positions[:, 1]) == pytest.approx(np.ptp(true.root_positions[:, 1]), rel=0.2)
 
 
 def test_a_flip_off_a_ledge_turns_over_and_lands_lower():

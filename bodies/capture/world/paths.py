@@ -27,6 +27,7 @@ _FALLING, _SWAYING, _GRAVITY = 0.6, 0.25, 9.81  # m/s^2: the errors of a body in
 _TILT, _LENS, _SIZE = 0.05, 0.15, 0.2  # Radians, and shares.
 _SLIP, _GLIDING = 0.25, 0.25  # m/s that are more than the noise of planted feet, and the seconds that show them.
 _STEP, _STEPPING = 0.08, 0.35  # The least change of level in metres, and the seconds before and after that show it.
+_ROLL, _DUTCH = 0.02, 0.2  # Radians: the usual roll of a camera that is meant to be level, and one that is not.
 _GENTLE = 0.08  # A slope below this is taken for an error in the camera's tilt.
 SIZES = 0.6, 1.4  # Somebody who would need another size than these to stand on the floor is on another level.
 
@@ -86,6 +87,8 @@ def find(people: Sequence[Traveller], filming: Filming, before: Paths | None = N
         equations.require([(place[1:], 1), (place[:-1], -1)], 0, 3 * root / rate)
 
     groups = _level_groups(people, before, rate) if before else None
+    if groups is not None and "tilt" in free:
+        _level_horizon(equations, tilt[:1], axes[..., 0].mean(0), climbing=groups.max() / groups.size)
     levels = equations.unknowns(np.arange(len(people) * rows) if groups is None else groups.T.ravel(), 1, len(people))
     hips, sizes = [], []
     for number, person in enumerate(people):
@@ -101,10 +104,12 @@ def find(people: Sequence[Traveller], filming: Filming, before: Paths | None = N
             goals, deeper = (sight * along).sum(1), (sight * ahead).sum(1) * (ahead * along).sum(1)
             terms = [(place, along), (camera, -along), (tilt, -np.cross(sight, along)), (lens[:, 0], -deeper)]
             equations.require([*terms, (size[:, 0], -goals)], goals, error * errors)
-        _moves(equations, person, place, size[1:, 0], rate)
+        _moves(equations, person, place, size[1:, 0], tilt[1:], rate)
         level = levels[number :: len(people), 0]
         standing = np.where((reading.flying < 0.5) & (reading.unseen <= REACH), _SUPPORT * root, 10.0)
-        equations.require([(place[:, 1], 1), (level, -1), (size[:, 0], person.lowest)], -person.lowest, standing)
+        foot = person.feet[each_row, person.feet[..., 1].argmin(1)]  # One stair alone says nothing of the tilt.
+        changes = [(size[:, 0], person.lowest), (tilt, np.cross(foot, UP))]
+        equations.require([(place[:, 1], 1), (level, -1), *changes], -person.lowest, standing)
         slope = _SLOPE + np.maximum(reading.climbing, reading.flying)[1:] ** 2 if groups is None else 1.0
         equations.require([(level[1:], 1), (level[:-1], -1)], 0, slope * root / rate)
         hips.append(place)
@@ -115,7 +120,13 @@ def find(people: Sequence[Traveller], filming: Filming, before: Paths | None = N
     return Paths(values[np.array(hips)], grounds, values[camera], values[tilt[0]], lens_factor, factors)
 
 
-def _moves(equations: Equations, person: Traveller, place: Array, size: Array, rate: float) -> None:
+def _level_horizon(equations: Equations, tilt: Array, right: Array, climbing: float) -> None:
+    """Climbers lean, and their ground says nothing of what is level. Then it counts that few cameras are rolled."""
+    error = _ROLL * (1 + (right[1] / _DUTCH) ** 4) / np.sqrt(climbing + 1e-12)
+    equations.require([(tilt, np.cross(right, UP))], -right[1], error)
+
+
+def _moves(equations: Equations, person: Traveller, place: Array, size: Array, tilt: Array, rate: float) -> None:
     reading, step = person.reading, np.sqrt(rate) / rate
     is_lost = reading.unseen[:-1] > REACH
     doubt = np.where(is_lost, 1.0, _VELOCITY * reading.doubts[:-1, 2]) * step
@@ -128,7 +139,8 @@ def _moves(equations: Equations, person: Traveller, place: Array, size: Array, r
     falling = -_GRAVITY * _pace(person, in_air, rate) ** 2 * UP / rate**2 - np.diff(person.centre, 2, 0)
     for axis, along in enumerate(place.T):
         for steps, errors in ((person.size * reading.velocity[:-1] / rate, doubt), (pushed, slipping)):
-            equations.require([(along[1:], 1), (along[:-1], -1), (size, -steps[:, axis])], steps[:, axis], errors)
+            changes = [(size, -steps[:, axis]), (tilt, -np.cross(steps, np.eye(3)[axis]))]
+            equations.require([(along[1:], 1), (along[:-1], -1), *changes], steps[:, axis], errors)
         equations.require([(along[2:], 1), (along[1:-1], -2), (along[:-2], 1)], falling[:, axis], falls)
 
 
@@ -141,16 +153,22 @@ def _pace(person: Traveller, in_air: Array, rate: float) -> float:
     return float(np.sqrt(np.clip(-np.median(rising) / _GRAVITY, 0, 1)))
 
 
+def _is_flat(ways: Array) -> Array:
+    return np.abs(ways[..., 1]) < np.maximum(_STEP, _GENTLE * np.linalg.norm(ways * LEVEL, axis=-1))
+
+
 def _level_groups(people: Sequence[Traveller], before: Paths, rate: float) -> Array:
     """[people, rows]: the rows of a group are on one level. Group 0 is the floor, on which most time is spent."""
     levels, rows = before.levels, np.arange(before.levels.shape[1])
     reach = max(round(_STEPPING * rate), 1)
     later, earlier = (rows + reach).clip(max=rows[-1]), (rows - reach).clip(0)
-    way = np.linalg.norm((before.hips[:, later] - before.hips[:, earlier]) * LEVEL, axis=-1)
-    is_flat = np.abs(levels[:, later] - levels[:, earlier]) < np.maximum(_STEP, _GENTLE * way)
     groups, floor = np.arange(1, levels.size + 1).reshape(levels.shape), None
     for number, person in enumerate(people):
-        flats = runs(is_flat[number])
+        ground = before.hips[number] * LEVEL + levels[number, :, None] * UP
+        is_flat = _is_flat(ground[later] - ground[earlier])
+        # A slow climb shows only over a whole stretch, and a short stretch shows nothing.
+        flats = [run for run in runs(is_flat) if _is_flat(np.ptp(ground[run], axis=0))]
+        flats = [run for run in flats if run.stop - run.start > reach or is_flat.all()]
         flats.sort(key=lambda run: -np.count_nonzero(person.reading.unseen[run] == 0))
         heights = [float(np.median(levels[number, run])) for run in flats]
         for run, height in zip(flats, heights, strict=True):
