@@ -183,6 +183,7 @@ FOOTAGE = {
     "a cut between two pans": (lambda: [crop(9 * at, x) for x in (0.0, 1.5) for at in range(9)], [9]),
     "a jump cut": (lambda: [passed(at + 200 * (at > 8), 40) for at in range(18)], [9]),
     "a flash": (lambda: [crop(gain=2 if at in (8, 9) else 1) for at in range(18)], []),
+    "a flash that fades": (lambda: [crop(gain={8: 6, 9: 4, 10: 2.5}.get(at, 1)) for at in range(18)], []),
     "a white frame": (lambda: [crop(gain=99 if at == 8 else 1) for at in range(18)], []),
     "a lamp": (lambda: [crop(gain=0.4 if at < 8 else 1.2) for at in range(18)], []),
     "a whip pan": (lambda: [crop()] * 8 + [whip(70 * at, 70) for at in range(1, 6)] + [crop(420)] * 8, []),

@@ -1,7 +1,7 @@
 """Finds the cuts in footage, as its frames go by.
 
 A cut changes the picture between two frames far more than the frames around them do. A whip pan or somebody who passes
-the lens changes it in several frames running, and a flash changes it twice.
+the lens changes it in several frames running, and after a flash the same view comes back.
 """
 
 from collections import deque
@@ -35,6 +35,7 @@ class _Change:
 
     loss: float  # Of correlation between their details, at the best shift: 0 for one view, about 1 for two.
     cells: Array  # How much the grey of each cell changed.
+    details: tuple[Array, Array]  # Of the two frames.
 
 
 def marked(frames: Iterable[Frame], interval: float) -> Iterator[tuple[Frame, bool]]:
@@ -49,7 +50,7 @@ def marked(frames: Iterable[Frame], interval: float) -> Iterator[tuple[Frame, bo
     def oldest() -> tuple[Frame, bool]:
         frame, change = waiting.popleft()
         after = [later for _, later in waiting if later]
-        is_cut = bool(change and before and after and _is_cut(change, [*before, *after]))
+        is_cut = bool(change and before and after and _is_cut(change, list(before), after))
         before.extend([change] if change else [])
         return frame, is_cut
 
@@ -70,7 +71,7 @@ def _with_changes(frames: Iterable[Frame]) -> Iterator[tuple[Frame, _Change | No
             grey = greys.halved(greys.halved(greys.sampled(frame.pixels, 4 * _SIDE)[0]))
             if np.abs(detail := _detail(grey)).mean() > _BLANK:
                 if last and last[0].shape == grey.shape:
-                    change = _Change(_loss(last[1], detail), np.abs(grey - last[0]))
+                    change = _Change(_loss(last[1], detail), np.abs(grey - last[0]), (last[1], detail))
                 last = grey, detail
         yield frame, change
 
@@ -92,9 +93,18 @@ def _loss(before: Array, after: Array) -> float:
     return disagreement(np.roll(before, greys.best_shift(before, after), (1, 0)) * after)
 
 
-def _is_cut(change: _Change, around: list[_Change]) -> bool:
-    usual = max(each.loss for each in around)
-    return change.loss > max(usual + _NEW_VIEW, 1.5 * usual) or _is_jump_cut(change, around)
+def _is_cut(change: _Change, before: list[_Change], after: list[_Change]) -> bool:
+    usual = max(each.loss for each in before + after)
+    if change.loss > max(usual + _NEW_VIEW, 1.5 * usual) and not _comes_back(change, before, after, usual):
+        return True
+    return _is_jump_cut(change, before + after)
+
+
+def _comes_back(change: _Change, before: list[_Change], after: list[_Change], usual: float) -> bool:
+    """Whether the view on one side of the change is found again further along on the other."""
+    old, new = change.details
+    pairs = [(old, each.details[1]) for each in after] + [(each.details[0], new) for each in before]
+    return any(_loss(a, b) < min(usual + _NEW_VIEW / 2, _NEW_VIEW) for a, b in pairs if a.shape == b.shape)
 
 
 def _is_jump_cut(change: _Change, around: list[_Change]) -> bool:
