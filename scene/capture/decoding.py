@@ -47,6 +47,7 @@ def write(sources: list[str], frames: list[int], folder: str) -> None:
         for other in sources[1:]:
             strip.elements.append(Path(other).name)
     *_, turns = left_to_do(source)
+    strip.blend_type = "REPLACE"  # Mixing it with an empty frame takes time.
     strip.transform.rotation = -turns * math.pi / 2
     editor.use_cache_raw = editor.use_cache_final = False  # No frame is needed twice.
     render.resolution_x, render.resolution_y = size[::-1] if turns % 2 else size
