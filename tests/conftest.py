@@ -163,6 +163,11 @@ def one_thread(monkeypatch):
     monkeypatch.setattr(DEFAULT_PREFERENCES, "precision", "exact")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left to run one alone at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_zip.py", "test_batch.py"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main():
     """The bpy module can hang or crash while Python shuts down, so leave without that."""

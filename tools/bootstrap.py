@@ -21,7 +21,10 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 BLENDER = "bpy==4.5.*"  # The LTS release. The extension itself is tested on the others too.
 TOOLS = {"test": "pytest", "zip": "kinemime.tools.package", "wine": "kinemime.tools.wine"}
-IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder")
+# Each worker has one core, on which BLAS's threads would wait for each other. And glibc is to keep what numpy frees,
+# since fetching pages anew takes a tenth of the time.
+FOR_WORKERS = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 NEVER_IMPORTED = r"/\.venv/(?!lib/)|/site-packages/(Cython|fsspec|huggingface_hub|pygments|.*/tests)/"
 
 # For each library that bpy links to: its package for apt-get, and for dnf.
@@ -169,6 +172,7 @@ def main(arguments: list[str]) -> None:
         module = TOOLS[arguments.pop(0)]
     if module == "pytest" and not any(Path(each.partition("::")[0]).exists() for each in arguments):
         arguments = [*IN_PARALLEL, *arguments]  # The whole suite is run.
+        os.environ.update(FOR_WORKERS)
     os.execv(PYTHON, [str(PYTHON), "-P", "-m", module, *arguments])
 
 

@@ -235,7 +235,8 @@ def test_a_hand_follows_a_prop_on_a_turned_and_scaled_rig():
 
     after = play(armature, body.names)
     assert_allclose(after.head["left.hand"][19:30], places[19:30], atol=0.002)
-    changed = {path for (path, index), points in keys(action).items() if points != keys(take).get((path, index))}
+    earlier = keys(take)
+    changed = {path for (path, index), points in keys(action).items() if points != earlier.get((path, index))}
     assert changed and all(
         body.names["left.upper_arm"] in path or body.names["left.forearm"] in path for path in changed
     )
