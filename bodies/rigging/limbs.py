@@ -65,7 +65,7 @@ def of_body(joints: BodyJoints) -> list[BoneChain]:
     neck, head = _places(("neck.1",), heads, tails), _places(("head",), heads, tails)
     return [
         BoneChain(spine, backbone, np.concatenate(core)),
-        BoneChain(("neck.1",), neck, line(_between(*neck, 0.2), _between(*neck, 0.6)), softness=0.3),
+        BoneChain(("neck.1",), neck, line(*(_between(neck[0], neck[1], at) for at in (0.2, 0.6))), softness=0.3),
         BoneChain(("head",), head, _from(head, 0.03), parent=1, softness=0.2),
         *arms,
         *legs,

@@ -12,7 +12,7 @@ from . import importing, pick_armature
 def open_target(path: Path, fps: float, name: str | None, bone_map: BoneMap | None) -> tuple[Object, list[str]]:
     """Return its armature, and warnings. A bare mesh is rigged."""
     importing.open_file(path, fps)
-    if name is None and client.solve_rig.get(None) and not pick_armature.candidates():
+    if name is None and client.solve_rig.get(None) is not None and not pick_armature.candidates():
         from ..rigging import whole_file  # It takes a while to load.
 
         if whole_file.meshes():

@@ -16,6 +16,7 @@ _SEAM = 1e-5
 _LEAST_PROP = 0.25
 _ASIDE = 0.15  # From the middle of the body. An arm or a leg begins nearer.
 _TWIN = 0.015  # A part whose mirror image is this near the surface has a twin.
+_HILT = 0.06  # How far a prop's small parts may be from its large one.
 _CLEAR_OF_HIPS = 0.3  # From the middle of the body.
 _LEAST_STATURE, _LEAST_FLESH = 0.3, 0.03  # Of a second figure. The latter is a share of all flesh.
 
@@ -48,7 +49,7 @@ class LooseParts:
         props = [number for number in large if is_lone(number) and is_slim(points[pieces == number])]
         if not props:
             return None
-        touches = (low[:, None] < high[props] + _TWIN) & (high[:, None] > low[props] - _TWIN)
+        touches = (low[:, None] < high[props] + _HILT) & (high[:, None] > low[props] - _HILT)
         fittings = numbers[is_aside & touches.all(2).any(1)][:_MOST_PARTS]
         for number in fittings:  # A handle lies within the arm that holds it, but a loose hand lies beyond that.
             centre, box = (low[number] + high[number]) / 2, np.r_[low[number], high[number]]
