@@ -33,7 +33,7 @@ def line_to(space: CharacterSpace, name: str, begin: Array, ground: str) -> tupl
         )
         others = surfaces.around([name, *filter(None, [ground])], space, box).corners
     cell = max(_CELL * size, float(np.ptp(box, axis=0).max()) / _MOST_CELLS)
-    places = np.stack(np.meshgrid(*(np.arange(*each, cell) for each in box.T), indexing="ij"), -1)
+    places = np.stack(np.meshgrid(*(np.arange(low, high, cell) for low, high in box.T), indexing="ij"), -1)
     levels = np.full(places.shape[:2], floors.at_rest(figure))
     if ground:
         levels = np.nan_to_num(
@@ -66,7 +66,7 @@ def _walks(costs: Array, start: int) -> tuple[Array, Array]:
     cells, edges = np.indices(costs.shape).reshape(2, -1).T, []
     for step in _STEPS:
         inside = np.flatnonzero(((cells + step >= 0) & (cells + step < costs.shape)).all(1))
-        ends = np.ravel_multi_index((cells[inside] + step).T, costs.shape)
+        ends = (cells[inside] + step) @ [costs.shape[1], 1]
         edges.append((np.hypot(*step) * (costs.flat[inside] + costs.flat[ends]) / 2, inside, ends))
     weights, rows, columns = map(np.concatenate, zip(*edges, strict=True))
     graph = coo_array((weights, (rows.astype(np.int32), columns.astype(np.int32))), (costs.size, costs.size))

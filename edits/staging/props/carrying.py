@@ -42,7 +42,8 @@ class Load:
     @property
     def bearing(self) -> float:
         """Which way the hands point."""
-        x, _, z = sum(grip.axes[:, 0] + 0.3 * grip.axes[:, 1] * (grip.axes[1, 0] < -0.5) for grip in self.grips)
+        along, thumb, _ = np.mean([grip.axes for grip in self.grips], axis=0).T
+        x, _, z = along + 0.3 * thumb * (along[1] < -0.5)  # Fingers that point down tell little.
         return float(np.arctan2(x, z))
 
     def wrists(self, turns: Array, middles: Array) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """A character's hand in its own space: from the wrist, X to the knuckles, Y to the thumb and Z out of the palm."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -155,7 +156,7 @@ def _stand_in(figure: HumanoidRig, side: str, chains: list[list[str]], axes: Arr
     for chain in filter(None, chains):
         joints = [figure.point(role) for role in chain]
         joints.append(joints[-1] + 0.11 * size * unit(joints[-1] - (joints[-2] if chain[1:] else points[0][0])))
-        points += [(np.linspace(*joints[n : n + 2], 8)[:, None] + ball).reshape(-1, 3) for n in range(len(chain))]
+        points += [(np.linspace(start, end, 8)[:, None] + ball).reshape(-1, 3) for start, end in pairwise(joints)]
         bones += [figure.bones[role] for role in chain]
     weights = np.repeat(np.eye(len(bones)), [len(each) for each in points], 0)
     return Flesh(figure, np.concatenate(points), tuple(bones), weights, np.zeros((0, 3), int))
