@@ -20,8 +20,9 @@ from .shot import StagedShot
 
 # Lengths are in legs.
 _MOST_DRIFT = 0.7  # A second. A foot that goes faster is in the air, or is meant to glide.
-_STILL = 0.25  # A second, apart from the drift.
-_BRIEFEST = 0.06  # s
+_STILL = 0.35  # A second, apart from the drift.
+_BRIEFEST = 0.06  # s, for which a foot that is not the lower one must be still.
+_WAVERING, _POP = 0.25, 0.09  # s. A slow foot, or any foot, that is off for less has not taken a step.
 _SUNK, _AFLOAT = 0.5, 0.25  # A footfall that is further from the floor stands on something else.
 _STEP = 0.1  # So does one that is this much higher or lower than the last.
 _FLAT = np.radians([12, 22])  # A sole that tilts less than the first is laid flat, and more than the second is left.
@@ -124,12 +125,19 @@ def _contacts(shot: StagedShot) -> Array:
     weights = np.exp(-((np.linalg.norm(slowest, axis=-1, keepdims=True) / (0.5 * _MOST_DRIFT)) ** 2)) + 1e-12
     weights *= np.where(np.linalg.norm(slowest, axis=-1, keepdims=True) < _MOST_DRIFT, 1, 1e-6)
     drift = blurred(weights * slowest, 0.12 * shot.fps) / blurred(weights, 0.12 * shot.fps)
-    still = np.linalg.norm(steps - drift[:, None], axis=-1) < _STILL
-    still &= np.linalg.norm(drift, axis=-1, keepdims=True) < _MOST_DRIFT
-    for side, each in zip(sides, still.reshape(len(still), -1, 2).swapaxes(0, 1), strict=True):
-        for rows in runs(each.any(1)):
-            if rows.stop - rows.start >= _BRIEFEST * shot.fps:
-                found[rows, SIDES.index(side)] |= each[rows]
+    speeds = np.linalg.norm(steps - drift[:, None], axis=-1)
+    speeds[np.linalg.norm(drift, axis=-1) > _MOST_DRIFT] = np.inf
+    for number, side in enumerate(sides):
+        speed, height = (each[:, 2 * number : 2 * number + 2] for each in (speeds, heights))
+        own, slower = found[:, SIDES.index(side)], speed == speed.min(1, keepdims=True)
+        own |= speed < _STILL
+        for rows in runs(~own.any(1)):
+            longest = _WAVERING if speed[rows].min(1).max() < _MOST_DRIFT else _POP
+            if rows.start > 0 and rows.stop < len(own) and rows.stop - rows.start < longest * shot.fps:
+                own[rows] = slower[rows]
+        for rows in runs(own.any(1)):
+            if rows.stop - rows.start < _BRIEFEST * shot.fps and height[rows].min() > 0:
+                own[rows] = False
     return found.reshape(-1, 4)
 
 
