@@ -39,7 +39,7 @@ def cut(before: Pose, after: Pose, figure: HumanoidRig, fps: float, keeps_before
     costs = np.sqrt(((ours[ends, None] - theirs[starts]) ** 2).sum(-1).mean(-1))
     costs += 0.03 * (our_feet[ends, None] != their_feet[starts]).sum(-1)
     costs += _LOSS * (before.frames - 1 - ends[:, None] + starts) / fps
-    tried, near = [], round(_TRIED * fps)
+    tried, near = list[tuple[float, int, int]](), round(_TRIED * fps)
     while len(tried) < _TRIES and np.isfinite(costs).any():
         end, start = np.unravel_index(costs.argmin(), costs.shape)
         # The two frames show one moment, so only one of them stays.
@@ -194,8 +194,8 @@ class _Seam:
     def _braking(self, jump: Array, rows: slice) -> Array:
         """The change that evens out a jump in speed, within these rows."""
         usual = self.around(_BRAKING)
-        shares = gone(self._frames, slice(max(rows.start, usual.start), min(rows.stop, usual.stop))) - self._is_after
-        return np.outer(shares * (np.arange(self._frames) - self._seam + 0.5), jump)
+        shares = gone(self._frames, slice(max(rows.start, usual.start), min(rows.stop, usual.stop)))
+        return np.outer((shares - self._is_after) * (np.arange(self._frames) - self._seam + 0.5), jump)
 
     def _smooth(self, values: Array, rows: slice) -> Array:
         jump, speed = self._jumps(values)

@@ -137,7 +137,7 @@ def _moments(foot: SteppingFoot, angles: Array, first: int, added: Array) -> Arr
     halfway = [
         np.interp((turned[rows.start] + turned[rows.stop - 1]) / 2, turned, np.arange(frames)) for rows in stances
     ]
-    anchors = [first, *halfway[1:-1], frames - 1]
+    anchors = np.array([first, *halfway[1:-1], frames - 1])
     # The angle is what eases in a step: time would race through a long stance.
     levels = np.interp(anchors, np.arange(frames), turned)
     found = np.full(frames, levels[0])

@@ -64,10 +64,10 @@ def append(armature: Object, clip: Clip, bone_map: BoneMap | None, warn: Warn) -
         kept, skipped = seams.cut(first.pose, second.pose, space.figure, fps)
         _lay_after(armature, first.frames[:kept], {channel: values[skipped:] for channel, values in samples.items()})
         modes = {first.root_motion, second.root_motion}
-        mode = "in_place" if first.root_motion == "in_place" else "root" if "root" in modes else None
+        mode: RootMotion | None = "root" if "root" in modes else None
         if "in_place" in modes:
             travel.store(action, first.frames[0], np.concatenate([first.way[:kept], second.way[skipped:]]))
-            mode = mode or "hips"
+            mode = "in_place" if first.root_motion == "in_place" else mode or "hips"
         _ease_others(armature, space.figure, first.frames[0] + np.arange(kept + second.pose.frames - skipped), kept)
         armatures.go_to(first.frames[0])
         take = opened(armature, space, mode)
@@ -149,7 +149,8 @@ def _samples(armature: Object, channels: set[tuple[str, int]], frames: Array) ->
 
 def _lay_after(armature: Object, kept: Array, samples: Samples) -> None:
     """Key the samples after the `kept` frames of the assigned action, in place of all that it has there."""
-    action, channels, (start, last) = writer.assigned(armature), fcurves.channels_of(armature), kept[[0, -1]].tolist()
+    action, channels = armature.animation_data.action, fcurves.channels_of(armature)
+    start, last = kept[[0, -1]].tolist()
     ends = _samples(armature, set(samples), kept[-1:])
     timing.trim(armature, start, last)
     action.use_cyclic, agreement = False, dict[str, float]()
