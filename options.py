@@ -300,7 +300,7 @@ class GenerateOptions(EditOptions, ComputeOptions, total=False):
 class ConvertOptions(EditOptions, total=False):
     range: Annotated[Frames, _frames("Keep only these frames, from 0. The other ranges count the result's")]
     append: Annotated[
-        "Motion | Sequence[Clip | Action | str | Path]",
+        "Clip | Action | File | Sequence[Clip | Action | str | Path]",
         Option("input", "Play these clips afterwards, with place, heading and stride matched", "CLIP", count="+"),
     ]
     speed: Annotated[float | None, Option("number", "Play this many times as fast", "X")]

@@ -69,6 +69,7 @@ def test_operators_take_all_of_their_commands_options(addon):
 
 def test_no_option_of_generate_or_convert_is_left_unread():
     read_apart = {"quick", "in_place", "stance_frame", "left_hand", "right_hand", "pin_left", "pin_right"}
+    read_apart |= {"turn", "turn_range"}
     held = {each.name for each in (*fields(Request), *fields(Edits))} | read_apart | set(options.COMPUTE)
     held |= {each.keyword for each in options.STAGING.values()}  # As cues.
 

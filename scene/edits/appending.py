@@ -106,7 +106,7 @@ def commit(take: EditableAction) -> None:
 @contextmanager
 def _assigned(armature: Object, clip: Clip, bone_map: BoneMap | None, warn: Warn) -> Iterator[None]:
     """Meanwhile the armature plays the action that the clip was read from, or else the clip as a take."""
-    action, other = writer.assigned(armature), bpy.data.actions.get(clip.origin.settings.get("action", ""))
+    action, other = writer.assigned(armature), bpy.data.actions.get(str(clip.origin.settings.get("action", "")))
     is_own = other in take_list.listed(armature) and clip.skeleton.names == CharacterSpace.of(armature).skeleton.names
     was_kept, made = other and other.use_fake_user, None
     try:
