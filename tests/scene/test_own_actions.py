@@ -2,6 +2,7 @@
 
 import bpy
 import kinemime
+import numpy as np
 import pytest
 from kinemime.edits.settings import Edits
 from kinemime.retarget.roles import bone_map
@@ -174,15 +175,17 @@ def test_an_own_layer_is_blended_again(blocked):
         assert_allclose(shown(), pose, atol=1e-6)
 
 
-def test_an_own_strip_plays_as_before_until_a_pushed_take_begins(blocked):
+@pytest.mark.parametrize("line_up", [False, True])
+def test_an_own_strip_plays_as_before_until_a_pushed_take_begins(blocked, line_up):
     as_strip()
     choose("Take")
     take = shown(20)
     bpy.context.scene.frame_set(101)
 
-    bpy.ops.kinemime.take_push()
+    bpy.ops.kinemime.take_push(line_up=line_up)
 
-    assert_allclose([shown(120), shown()], [take, blocked], atol=1e-5)
+    assert np.allclose(shown(120), take, atol=1e-5) != line_up
+    assert_allclose(shown(), blocked, atol=1e-5)
 
 
 def test_the_list_holds_own_actions_and_never_deletes_them(blocked, addon):
