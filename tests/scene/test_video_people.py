@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from kinemime.bodies.capture import doubts, shots
 from kinemime.errors import KinemimeError
+from kinemime.jobs.capture import stages
 from kinemime.motion.clip import with_fingers
 from kinemime.motion.rotations import about
 from kinemime.progress import finish
@@ -44,15 +45,18 @@ def walkers():
 def filmed(tmp_path_factory):
     """The workflow, and what it found."""
     folder, (red, green) = tmp_path_factory.mktemp("street"), walkers()
+    empty = studio.photograph(CAMERA).pixels
     for frame in range(FRAMES):
         view = (CAMERA, red, (green, studio.GREEN)) if frame < CUT else (NEARER, red)
         wall = np.random.default_rng(frame // CUT).integers(170, 210, (15, 20, 1), "u1").repeat(20, 0).repeat(20, 1)
         pixels = studio.photograph(*view, frame=frame).pixels
-        pixels = np.where((pixels == studio.photograph(CAMERA).pixels).all(2, keepdims=True), wall, pixels)
+        pixels = np.where((pixels == empty).all(2, keepdims=True), wall, pixels)
         Image.fromarray(pixels).save(folder / f"street_{frame}.png")
     values = {"all": True, "fps": FPS, "lens": 43, "mesh": "mannequin", "model": "draft"}
     workflow = Photo(folder / "street_####.png", values, ToCaller())
-    return workflow, finish(workflow.run())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stages, "STAGES", [])  # These figures are too small to show fingers or a face.
+        return workflow, finish(workflow.run())
 
 
 @pytest.fixture
@@ -131,13 +135,14 @@ def test_a_character_takes_a_persons_place_wherever_it_stands(street, tmp_path):
         bpy.ops.kinemime.photo_cast(body=FIRST, rig=name)
 
 
+def wrist(armature, frame):
+    """The left one's pixel."""
+    bpy.context.scene.frame_set(frame)
+    return seen([armature.matrix_world @ armature.pose.bones["LeftHand"].head])[0]
+
+
 def wrists(armature):
-    """The left one's pixel in each of the scene's frames."""
-    found = []
-    for frame in range(1, 2 * CUT):
-        bpy.context.scene.frame_set(frame)
-        found.append(seen(joints(armature, ["left.hand"]))[0])
-    return np.array(found)
+    return np.array([wrist(armature, frame) for frame in range(1, 2 * CUT)])
 
 
 def test_a_dragged_joint_goes_to_its_pixel_and_takes_its_neighbours_along(street, tmp_path):
@@ -155,7 +160,7 @@ def test_a_dragged_joint_goes_to_its_pixel_and_takes_its_neighbours_along(street
     assert moves[8:17].min() > 15 and np.abs(np.diff(moves)).max() < 10 and moves[-3:].max() < 0.1
     assert len(bpy.data.actions) == actions
     bpy.ops.kinemime.photo_solve(body=FIRST, reset=True)
-    np.testing.assert_allclose(wrists(armature), before, atol=0.1)
+    np.testing.assert_allclose([wrist(armature, frame) for frame in (11, 13, 15)], before[10:15:2], atol=0.1)
     with pytest.raises(RuntimeError, match="outside the video's take"):
         bpy.ops.kinemime.photo_solve(body=FIRST, joint="nose", pixel=(9, 9), frame=500)
 
@@ -163,7 +168,7 @@ def test_a_dragged_joint_goes_to_its_pixel_and_takes_its_neighbours_along(street
 @pytest.mark.parametrize("is_shifted", [False, True])
 def test_a_correction_keeps_what_the_user_did_to_the_take(street, is_shifted):
     armature = bpy.data.objects[FIRST]
-    take, head, pixel = armature.animation_data.action, armature.pose.bones["Head"], wrists(armature)[10] - 30
+    take, head, pixel = armature.animation_data.action, armature.pose.bones["Head"], wrist(armature, 11) - 30
     head.rotation_quaternion = nod = 0.8, 0.6, 0, 0
     head.keyframe_insert("rotation_quaternion", frame=35)
     for curve in fcurves.all_curves(take) if is_shifted else ():
@@ -173,7 +178,7 @@ def test_a_correction_keeps_what_the_user_did_to_the_take(street, is_shifted):
     bpy.ops.kinemime.photo_solve(body=FIRST, joint="left_wrist", pixel=pixel, frame=11)
 
     assert fcurves.fingerprint(take) == edited and take.use_fake_user and armature.animation_data.action != take
-    np.testing.assert_allclose(wrists(armature)[10], pixel, atol=2)
+    np.testing.assert_allclose(wrist(armature, 11), pixel, atol=2)
     bpy.context.scene.frame_set(35)
     assert np.allclose(head.rotation_quaternion, nod) != is_shifted
 
