@@ -6,16 +6,18 @@ import numpy as np
 
 from ...edits.cues import Cue
 from ...edits.staging import seat_shape, terrain
+from ...motion.environment import Surface
 from ...motion.root_path import efforts
 from ...motion.rotations import Array
 from ...motion.warp import blurred
 from ...retarget import floors
 from ..rigs.spaces import CharacterSpace
 from . import approach, scenery, surfaces
+from .floor_plan import FloorPlan
 
 # Lengths are in legs.
 _HEEL = 0.08  # From the ankle.
-_BERTH = 0.45  # That the way gives the seat.
+_BERTH = 0.45  # That the way gives the seat, and other furniture.
 _PIECE = 0.05
 _MOST_PIECES = 20_000
 
@@ -36,8 +38,28 @@ def survey(space: CharacterSpace, name: str, start: list[float], ground: str, ki
     stand = np.array([0, seat_shape.heel_room(height, leg) + _HEEL * leg])
     line = _round(shape.own(begin)[::2], stand, corners[:, ::2], leg)
     way = shape.edge + np.insert(line, 1, 0, axis=1) @ shape.axes.T
+    way = _past_furniture(space, way, surface, ground)
     route = _route(space, way, ground)
     return route | {"heading": float(shape.heading), "height": min(height, float(shape.edge[1] - way[-1, 1])) / leg}
+
+
+def _past_furniture(space: CharacterSpace, way: Array, seat: Surface, ground: str) -> Array:
+    """The `way` [n, 3] as it is, or another to the same place if something stands in it."""
+    leg = space.figure.leg_length
+    if np.linalg.norm(way[-1] - way[0]) < 2 * _BERTH * leg:  # It is there already, or on the seat.
+        return way
+    plan = FloorPlan(space, np.insert(way[0, ::2], 1, space.footing[1]), way[-1], leg, ground)
+    if not len(others := surfaces.around([seat.name, *filter(None, [ground])], space, plan.box)):
+        return way
+    plan.furnish(others.corners)
+    if plan.room()[plan.cells(way[:, ::2])].min() >= _BERTH:
+        return way
+    plan.furnish(seat.corners)
+    ending = np.full(plan.is_free.shape, np.inf)
+    ending[plan.cells(way[-1, ::2])] = 0
+    line = plan.line(ending)
+    line += np.linspace(0, way[-1, ::2] - line[-1], len(line))
+    return np.insert(line, 1, 0, axis=1)
 
 
 def _route(space: CharacterSpace, way: Array, ground: str) -> dict[str, Any]:
