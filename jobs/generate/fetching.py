@@ -69,8 +69,8 @@ def steered(request: Request, cue: Cue, survey: sitting.Survey, is_last: bool, w
 
     size, constraints = transfer.leg_length(generation.model.skeleton), list(generation.constraints)
     if stands > start.frame + 1:
-        path = sitting.path_to(route, start, stands, fps, is_free=not (start.frame or constraints))
-        constraints.append(replace(path, points=size / generation.scale * path.points))
+        is_free = not (start.frame or constraints)
+        constraints += sitting.walked_along(generation, sitting.path_to(route, start, stands, fps, is_free), is_free)
     if route.efforts[-1] * fps > sitting.FASTEST * (stands - start.frame) + _THERE * fps:
         warn(Problem(_TOO_FAR, cue.target, stands + round(_BEFORE * fps), walk + _BEFORE, code="out of reach"))
     taken = min(stands + round(_BEFORE * fps), last)

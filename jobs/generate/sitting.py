@@ -108,7 +108,7 @@ def _with_time_to_walk(generation: Generation, cue: Cue, routes: _Routes) -> Req
 
 def _constraints(generation: Generation, cues: Sequence[Cue], routes: _Routes, warn: Warn) -> list[Constraint]:
     constraints, (first, last, fps) = list(generation.constraints), generation.made
-    size, lowering = transfer.leg_length(generation.model.skeleton), round(_LOWERING * fps)
+    lowering = round(_LOWERING * fps)
     cues = sorted(cues, key=lambda cue: cue.span or (0, 0))
     for cue, following in zip(cues, [*cues[1:], None], strict=True):
         sits, rises = _timing(generation, cue)
@@ -126,11 +126,12 @@ def _constraints(generation: Generation, cues: Sequence[Cue], routes: _Routes, w
             rises = (sits + following.span[0]) // 2 - lowering if following and following.span else last
         rises = min(max(rises, sits + round(_SETTLED * fps) * (sits > first)), last)
         if sits - lowering > start.frame:
-            path = path_to(route, start, sits - lowering, fps, is_free=not (start.frame or generation.constraints))
+            is_free = not (start.frame or generation.constraints)
+            path = path_to(route, start, sits - lowering, fps, is_free)
             hurry = route.efforts[-1] * fps / (sits - lowering - start.frame)
             if hurry > FASTEST or np.linalg.norm(path.points[0] - route.way[0]) > _ON_IT:
                 warn(Problem(_TOO_FAR, cue.target, sits, seconds_for(route) + _LOWERING, code="out of reach"))
-            constraints.append(replace(path, points=size / generation.scale * path.points))
+            constraints += walked_along(generation, path, is_free)
         constraints += _staying(kept, first, rises, fps) if kept else _keys(generation, route, sits, rises, start.frame)
     return constraints
 
@@ -206,6 +207,16 @@ def path_to(route: SeatRoute, start: _Place, stands: int, fps: float, is_free: b
     angles = blurred(angles[:, None], 0.05 * fps)[:, 0]
     keep = frames > start.frame if start.frame else frames >= 0
     return RootPath(frames[keep], path.points[keep], np.column_stack([np.cos(angles), np.sin(angles)])[keep])
+
+
+def walked_along(generation: Generation, path: RootPath, is_free: bool) -> list[Constraint]:
+    """The constraints for a path in legs. A free walk sets off upright, or a slow one may become a sneak."""
+    skeleton = generation.model.skeleton
+    scaled = replace(path, points=transfer.leg_length(skeleton) / generation.scale * path.points)
+    if not is_free or path.headings is None or not sitting_prompts.WALKS.search(generation.beats[0].prompt):
+        return [scaled]
+    upright = sitting_poses.posed(skeleton, path.points[0], np.arctan2(*path.headings[0, ::-1]), 0.5, 0)
+    return [scaled, held(upright, [int(path.frames[0])], None)]
 
 
 def _keys(generation: Generation, route: SeatRoute, sits: int, rises: int, since: int) -> list[KeyPoses]:
