@@ -26,6 +26,7 @@ _EASY, _STRAIGHTEST = 0.92, 0.985  # Of an arm's length.
 _KNEE_ROOM = 0.32  # Legs from the knee's joint to a free wrist.
 _SWIVEL = np.array([0.55, -1, -0.35])  # Where an elbow would be: outward, down and back.
 _LEAST_BEND, _CALM = np.radians(12), 0.13  # The second is in seconds.
+_WELL_BENT = np.radians([25, 50])  # An elbow that cannot snap, and so keeps the hand on its way round things.
 _QUICKEST, _SLOWEST = 0.8, 2.0  # s for a reach.
 _PEAK = 9  # The largest acceleration of a reach, for a length and a time of 1, with its curves.
 
@@ -167,6 +168,7 @@ def place_hand(shot: StagedShot, side: str, turns: Array, wrists: Array, shares:
     )
     wanted = np.maximum(wanted, shares * _LEAST_BEND)
     angles = was * (1 - shares) + smooth(wanted - was * (1 - shares), _CALM * shot.fps)
+    angles += (wanted - angles) * smooth(np.interp(wanted, _WELL_BENT, [0, 1]), _CALM * shot.fps / 2)
     pinned = np.flatnonzero(exact | (shares == 0))
     angles += (
         Warp(pose.frames, 1, shot.fps, 2 * _CALM, 2 * _CALM).pin(pinned, (wanted - angles)[pinned, None]).solve()[:, 0]
