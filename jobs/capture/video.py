@@ -125,7 +125,6 @@ class Tracking:
 
     def _pictures(self, frames: Iterable[Frame | None]) -> Iterator[Picture | KinemimeError | None]:
         for frame in frames:
-            self._started = self._started or time.monotonic()  # The decoder's start is no part of the pace.
             try:
                 shown = None if frame is None else self._picture(frame)
             except KinemimeError as error:  # One bad file must not cost the hours that went before it.
@@ -152,8 +151,11 @@ class Tracking:
     def _settle(self, shot: FilmedShot, *, has_ended: bool) -> Job[None]:
         while shot.is_due(has_ended=has_ended) and not (self._done and self._stopped.is_set()):
             yield from map_progress(shot.settle(), lambda _: self._progress())
+            if self._done:
+                _paces[self._estimator.path, self.request.compute] = (time.monotonic() - self._started) / self._done
+            else:  # The first frame also waits for the decoder, the networks and the frames that are read ahead.
+                self._started = time.monotonic()
             self._done += 1
-            _paces[self._estimator.path, self.request.compute] = (time.monotonic() - self._started) / self._done
             yield self._progress()
 
     def _finish(self, shot: FilmedShot, *, is_only: bool) -> Job[None]:
