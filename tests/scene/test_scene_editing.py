@@ -403,7 +403,8 @@ def test_generate_heeds_the_gait_the_stance_the_hands_and_the_parts(addon, one_t
     options.use_parts, options.parts = True, {"right_arm"}
     ops.generate(prompt="a person waves with the right hand", seed=1)
     new = keys(writer.assigned(armature))
-    changed = {path for (path, index), points in new.items() if points != keys(own).get((path, index))}
+    earlier = keys(own)
+    changed = {path for (path, index), points in new.items() if points != earlier.get((path, index))}
     arm = [body.names[f"right.{name}"] for name in ("shoulder", "upper_arm", "forearm", "hand")]
     assert {path.split('"')[1] for path in changed} == set(arm)
 
