@@ -12,11 +12,12 @@ from .footfalls import LEVEL, StagedFoot
 from .seat_shape import SeatShape
 from .shot import StagedShot
 from .sits import Sit
-from .sitter import Sitter
+from .sitter import TIGHT, Sitter
 
 _HIGHEST = 0.25  # Legs above the hip joints of a body that stands.
 _MARGIN = 0.3  # s around a sit, over which its corrections die away.
 _NO_SIT = 'The take does not sit down, so it does not use "{}". Set {--seat-range} to frames on which it stands still.'
+_TOO_SMALL = '"{}" is too small for the character, which is {:.0f} cm inside it at {}. Make it wider or deeper.'
 _TOO_HIGH = '"{}" is {:.2f} m high, so the character hops onto it at {}. Lower it, or give its floor as the {--ground}.'
 
 
@@ -66,6 +67,8 @@ def settle(shot: StagedShot, seatings: list[Seating]) -> None:
         if sitter.height > shot.figure.pelvis[1] - sitter.floor + _HIGHEST * shot.figure.leg_length:
             shot.warn(Problem(_TOO_HIGH, each.shape.surface.name, sitter.height, frames, code="out of reach"))
         settled = sitter.settled()
+        if (depth := sitter.squeeze(settled)) > TIGHT * each.shape.leg:
+            shot.warn(Problem(_TOO_SMALL, each.shape.surface.name, 100 * depth, frames, code="too small"))
         pose.turns |= {bone: np.array(pose.turn(bone)) for bone in settled.turns}
         pose.heads |= {bone: np.array(pose.head(bone)) for bone in settled.heads}
         for own, new in ((pose.turns, settled.turns), (pose.heads, settled.heads)):

@@ -54,6 +54,12 @@ class SeatShape:
         lines = (np.outer(side * across, [1, 0, 0]) - [0, 0, min(self.depth / 2, 0.15 * self.leg)] for side in (1, -1))
         return [across[self.tops(line, with_arms=True) > 0.12 * self.leg].min(initial=self.leg) for line in lines]
 
+    def squeezed(self, points: Array) -> Array:
+        """[...]: how deep points [..., 3] of its own space are in its arms or its back."""
+        (left, right), (x, y, z) = self.widths, np.moveaxis(points, -1, 0)
+        in_arm = np.min([self.tops(points, with_arms=True) - y, np.maximum(x - left, -x - right), -z], axis=0)
+        return np.maximum(in_arm, (self.backs(points) - z) * self.has_back).clip(min=0) * (y > 0)
+
     def _looked_up(self, values: Array, places: Array) -> Array:
         cells = np.rint((places / self.leg + _AROUND) / _FINE).astype(int)
         inside = ((cells >= 0) & (cells < len(values))).all(-1)

@@ -21,6 +21,7 @@ from .sits import Sit
 # Lengths are in legs.
 _GRAIN = 0.02
 _SINK = 0.004  # Into the seat, so that no gap shows.
+TIGHT = 0.04  # A body that is further inside the arms or the back does not fit.
 _BEARING = 0.1  # Before the hip joints, the body rests on the seat. Further on, the thighs only clear it.
 _CALF, _PERCH = 0.17, 0.04  # The least room between the edge and the knees, and between it and the hip joints.
 _DANGLING = 0.1  # From this far above the floor, a foot hangs.
@@ -60,25 +61,36 @@ class Sitter:
         self._flesh = shot.scenery.flesh if len(shot.scenery.flesh) else _stand_in(shot.figure)
         self._spine = numbered(self._figure.bones, "spine")
         self._seat = self._part("hips", "left.thigh", "right.thigh", *self._spine[:1])
+        neck = numbered(self._figure.bones, "neck")
+        self._trunk = self._part(*self._spine, *neck, "head", "left.shoulder", "right.shoulder")
         self._thighs = {side: self._part(f"{side}.thigh") for side in ("left", "right")}
 
     def _part(self, *roles: str) -> Flesh:
         return self._flesh.part(self._flesh.shares(roles) > 0.5).filled(_GRAIN * self._leg).thinned(_GRAIN * self._leg)
 
     def settled(self) -> Pose:
-        """As deep as the seat allows, or else so near the edge that the feet reach the floor, if they can."""
+        """As deep as the seat allows, or else so near the edge that the body fits and the feet reach the floor."""
         one = fitting.part(self._pose, np.array([self._middle]))
         deepest = self._deepest(one)
         insets = np.linspace(deepest, min(deepest, _PERCH * self._leg), 9)
         trial, ones = fitting.part(one, np.zeros(len(insets), int)), np.ones(len(insets))
-        lifts = self._fitted(trial, self._way_to(trial, insets), ones, ones > 0, smooth=False)[1]
-        inset = insets[(lifts < 0.01 * self._leg).argmax()]
+        trial, lifts = self._fitted(trial, self._way_to(trial, insets), ones, ones > 0, smooth=False)
+        points = self._shape.own(self._seat.posed(trial))
+        squeezes = self._shape.squeezed(points) * (points[..., 2] < self._pelvis(trial)[:, 2:] + _BEARING * self._leg)
+        fits = squeezes.max(1, initial=0) < TIGHT * self._shape.leg
+        inset = insets[(fits * (1 + (lifts < 0.01 * self._leg))).argmax() if fits.any() else squeezes.sum(1).argmin()]
         way = self._way_to(self._pose, np.full(self._pose.frames, inset))
         pose, _ = self._fitted(self._pose, self._slow(way), self._shares, self._seated, smooth=True)
         self._close_knees(pose)
         self._lean(pose)
         self._rest_arms(pose)
         return pose
+
+    def squeeze(self, pose: Pose) -> float:
+        """How many metres the seated body is inside the arms or the back of the seat."""
+        one = fitting.part(pose, np.array([self._middle]))
+        points = np.concatenate([each.posed(one)[0] for each in (self._seat, self._trunk)])
+        return float(self._shape.squeezed(self._shape.own(points)).max(initial=0))
 
     def _pelvis(self, pose: Pose) -> Array:
         return self._shape.own(pose.carry(self._hips, self._figure.pelvis))
@@ -189,11 +201,8 @@ class Sitter:
         waist, sideways = self._figure.bones[self._spine[0]], self._shape.axes[:, 0]
         if not self._is_acted:
             pose.rotate(waist, about(sideways, _DUCKING * np.sin(np.pi * self._shares) ** 2))
-        trunk = self._part(
-            *self._spine, *numbered(self._figure.bones, "neck"), "head", "left.shoulder", "right.shoulder"
-        )
-        for _ in range(2 * (self._shape.has_back and len(trunk) > 0)):
-            points = self._shape.own(trunk.posed(pose))
+        for _ in range(2 * (self._shape.has_back and len(self._trunk) > 0)):
+            points = self._shape.own(self._trunk.posed(pose))
             levers = points[..., 1] - self._shape.own(pose.head(waist))[:, 1:2]
             counts = (levers > 0.08 * self._leg) & (np.abs(points[..., 0]) < 0.2 * self._leg)
             needs = np.where(counts, (self._shape.backs(points) - points[..., 2]) / levers.clip(min=1e-6), 0)

@@ -185,3 +185,14 @@ def test_a_take_that_only_stands_sits_on_the_frames_that_are_given(person):
     points = person.points([1, 60])
     assert points[0, :, 1].max() > 1.5 > points[1, :, 1].max()
     assert distances(points[1, person.seat], [box]).min() == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize(("gap", "codes"), [(0.6, []), (0.24, ["too small"])])
+def test_a_seat_that_is_too_narrow_is_named_with_its_frames(person, gap, codes):
+    arms = [((x, 0, -0.7), (x + 0.08, 0.65, -0.2)) for x in (-0.08 - gap / 2, gap / 2)]
+    sets.add("Armchair", ((-gap / 2, 0, -0.7), (gap / 2, 0.42, -0.2)), ((-0.3, 0, -0.75), (0.3, 0.9, -0.7)), *arms)
+
+    warnings = person.warnings(part(WALK, np.zeros(50, int)), seat="Armchair", seat_range=(35, 49))
+
+    assert [code_of(each) for each in warnings] == codes
+    assert all('"Armchair"' in each and "frames 36 to 50" in each for each in warnings)
