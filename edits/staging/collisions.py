@@ -110,8 +110,8 @@ class _Clearing:
         for number, (arm, now, before) in enumerate(zip(self._arms, places, self._before, strict=True)):
             rates, moved = self._hand_moves(arm, now, before)
             moves.append((_among(rates, number, count), moved))
-            held = self._held(arm.side)
-            wishes.add(*moves[-1], 1 + _HELD * held[:, None])
+            held, aloft = self._held(arm.side), self._shot.aloft.get(arm.side, 0.0)
+            wishes.add(*moves[-1], 1 + _HELD * (held * (1 - aloft) ** 4)[:, None])
             turned = to_rotation_vectors(now.turns[2])
             wishes.add(_among(now.axes.swapaxes(1, 2), number, count), turned, _HELD / 30 * held[:, None])
             rates, depths = self._walls(arm, now, *excess[number], self._change[:, number, ELBOW])

@@ -32,6 +32,8 @@ class StagedShot:
     goals: RigGoals = field(default_factory=RigGoals)  # Of the take's directions, by row.
     # By side [frames]: 1 where a hand is on a prop or on another hand, and must keep its place and its turn.
     held: dict[str, Array] = field(default_factory=dict)
+    # By side [frames]: 1 where that hand alone has a prop in the air, so that it need keep only its turn.
+    aloft: dict[str, Array] = field(default_factory=dict)
     glances: list[tuple[Span, Array]] = field(default_factory=list)  # Rows, and the place that the hands go to then.
     carried: dict[str, Array] = field(default_factory=dict)  # By name: the middle [frames, 3] of a prop that is moved.
     is_exact: bool = False  # The rig is the clip's own skeleton, and plays it unchanged.

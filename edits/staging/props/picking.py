@@ -75,6 +75,8 @@ def play(shot: StagedShot, load: Load, taken: Stop, left: Stop | None, carried: 
         for stop, shares in zip(stops, (now.reaches, 1 - now.returns), strict=False):
             hand_turns, wrists = _to_the_prop(shot, load, grip, stop, hand_turns, wrists, shares)
         reaching.place_hand(shot, grip.hand.side, hand_turns, wrists, on_it, exact)
+        if len(load.grips) == 1:
+            shot.aloft[grip.hand.side] = shot.aloft.get(grip.hand.side, 0) + now.lifts * (1 - now.lowers)
         shapes = (
             (closing.opened(grip.hand, grip.shape), reaching.eased(1.6 * on_it)),
             (grip.shape, now.closes * (1 - now.opens)),
