@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ...motion.rotations import Array, unit
+from ...motion.warp import smoothstep
 from ...retarget.roles.anatomy import SIDES
 from ...retarget.roles.names import FINGERS
 from .joints.layout import BodyJoints
@@ -87,8 +88,7 @@ def of_hand(joints: BodyJoints, side: str) -> list[BoneChain]:
 
 def fade(values: Array, start: Array | float, end: Array | float) -> Array:
     """Smoothly from 0 at `start` to 1 at `end`."""
-    along = np.clip((values - start) / (end - start), 0, 1)
-    return along * along * (3 - 2 * along)
+    return smoothstep((values - start) / (end - start))
 
 
 def _places(roles: tuple[str, ...], heads: Mapping[str, Array], tails: Mapping[str, Array]) -> Array:

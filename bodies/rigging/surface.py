@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from ...motion import environment
 from ...motion.rotations import Array, unit
 
 _SEAM = 2e-5  # Of the mesh's size. Vertices that are closer are one.
@@ -84,8 +85,7 @@ class WeldedSurface:
 
     @cached_property
     def _crossed(self) -> Array:
-        a, b, c = (self.points[corners] for corners in self.triangles.T)
-        return np.cross(b - a, c - a)
+        return environment.normals(self.points[self.triangles])
 
     def _summed(self, of_triangles: Array) -> Array:
         return np.bincount(self.triangles.ravel(), of_triangles.repeat(3), len(self.points))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from ....motion import environment
 from ....motion.rotations import Array, unit
 from ...preview.raster import draw
 from .layout import NoHumanoid
@@ -26,8 +27,7 @@ class MeshSurface:
     @cached_property
     def normals(self) -> Array:
         """[triangles, 3], as long as twice the area."""
-        first, second, third = (self.vertices[corner] for corner in self.triangles.T)
-        return np.cross(second - first, third - first)
+        return environment.normals(self.vertices[self.triangles])
 
     @cached_property
     def areas(self) -> Array:
