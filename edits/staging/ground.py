@@ -8,7 +8,7 @@ from ...motion.warp import Warp, blurred, runs
 from ...retarget import fitting
 from ...retarget.rig import UP
 from ...retarget.roles.anatomy import numbered
-from . import footfalls, footholds, terrain
+from . import foot_push, footfalls, footholds, terrain
 from .footfalls import LEVEL, StagedFoot
 from .footholds import Foothold
 from .shot import StagedShot
@@ -74,7 +74,10 @@ def _walk(shot: StagedShot, ground: Terrain, feet: list[StagedFoot], holds: list
     shift = _lean(shot, feet, body)
     shift += Warp(len(shift), 3, shot.fps, 0.3).pin(shot.kept, -shift[shot.kept]).solve()
     cleared = [swung(shot, ground, foot, change) for foot, change in zip(feet, carried, strict=True)]
-    footfalls.stand(shot, feet, cleared, shift, shot.kept)
+    pushes = [foot_push.pushes(shot, foot, holds) for foot in feet]
+    footfalls.stand(shot, feet, list(map(foot_push.pushed, feet, cleared, pushes)), shift, shot.kept)
+    for foot, turns in zip(feet, pushes, strict=True):
+        foot_push.keep_toes(shot, foot, turns)
 
 
 def _landed(hold: Foothold, leg: float) -> Array:
