@@ -54,8 +54,8 @@ class Scenery(Protocol):
     def prop(self, name: str, frame: int) -> Surface:
         """Where it lies to be picked up: in its own place, or where the action has put it down before."""
 
-    def around(self, prop: str, frame: int, box: Array) -> Surface:
-        """All that is shown, but for characters and this prop."""
+    def around(self, props: Collection[str], frame: int, box: Array) -> Surface:
+        """All that is shown, but for characters and these props."""
 
     def holding(self, frames: Array, without: Collection[str]) -> dict[str, Array]:
         """By side [frames]: 1 where the action has a prop in that hand."""

@@ -159,6 +159,12 @@ def cropped(vertices: Array, faces: Array, box: Array | None) -> Array:
     return vertices[faces[((a & b & c) == 0) & ((a | b | c) < 16)]]
 
 
+def level_floor(box: Array, height: float) -> Array:
+    """Two triangles that fill a `box` [2, 2] of x and z."""
+    (x, z), (far_x, far_z) = box
+    return np.insert([(x, z), (x, far_z), (far_x, far_z), (far_x, z)], 1, height, axis=1)[[(0, 1, 2), (0, 2, 3)], :]
+
+
 def normals(corners: Array) -> Array:
     """Of triangles [..., 3, 3]. Each is twice as long as its triangle's area."""
     return np.cross(corners[..., 1, :] - corners[..., 0, :], corners[..., 2, :] - corners[..., 0, :])

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from ...errors import Problem
-from ...motion.environment import Surface
+from ...motion.environment import Surface, level_floor
 from ...motion.rotations import Array
 from ...retarget.floors import FloorMark, MarkedFloor
 from .shot import StagedShot
@@ -15,6 +15,7 @@ CLIMB = 1.2  # What is higher than this is overhead, and what is lower is a hole
 _AROUND = 2.5  # How far from the hips' way the ground is read.
 _NEAR = 1.2  # How far along that way a foot may be from the hips.
 _STEP = 0.6
+_ON = 0.12  # From a direction to what it stands on.
 
 
 class Terrain(Protocol):
@@ -28,12 +29,21 @@ class Terrain(Protocol):
 def under(shot: StagedShot, start: float) -> Terrain:
     """`start` is the height at which the take begins, which chooses the storey."""
     way = shot.pose.carry(shot.figure.bones["hips"], shot.figure.pelvis)[:, ::2]
+    leg, props = shot.figure.leg_length, {cue.target for cue in shot.cues if cue.kind == "pick_up"}
+    box = np.array([way.min(0) - _AROUND * leg, way.max(0) + _AROUND * leg])
     if cues := shot.asked("ground"):
-        name, margin = cues[-1].target, _AROUND * shot.figure.leg_length
-        box = np.array([way.min(0) - margin, way.max(0) + margin])
-        props = {cue.target for cue in shot.cues if cue.kind == "pick_up"}
-        return SceneGround(shot.scenery.surface(name, shot.start, box, props), way, start, shot.figure.leg_length)
-    return ImpliedGround(shot.goals.floor, way)
+        return SceneGround(shot.scenery.surface(cues[-1].target, shot.start, box, props), way, start, leg)
+    implied, marks = ImpliedGround(shot.goals.floor, way), np.array([point for _, point in shot.goals.floor])
+    if np.ptp(marks[:, 1]) < _ON * leg:
+        return implied
+    # Directions that stand on the set, with steps that lead to them, mean those steps.
+    shown, floor = shot.scenery.around(props, shot.start, box), level_floor(box, marks[:, 1].min())
+    surface = Surface.joined(implied.name, [shown.corners, floor])
+    if not (surface.heights(marks[:, ::2], marks[:, 1] + _ON * leg) > marks[:, 1] - _ON * leg).all():
+        return implied
+    real, rows = SceneGround(surface, way, start, leg), np.clip([row for row, _ in shot.goals.floor], 0, len(way) - 1)
+    misses = np.concatenate([np.diff(real.levels), real.levels[rows] - marks[:, 1]])
+    return real if np.abs(misses).max() < _STEP * leg and not len(real.walls()) else implied
 
 
 class ImpliedGround(MarkedFloor):

@@ -68,10 +68,10 @@ class OpenScenery:
         with holds.ignored(armature, props):
             return self.surface(name, frame)
 
-    def around(self, prop: str, frame: int, box: Array) -> Surface:
+    def around(self, props: Collection[str], frame: int, box: Array) -> Surface:
         with armatures.frame_kept(), holds.ignored(self._armature):
             armatures.go_to(frame)
-            return surfaces.around([prop], self._space, box)
+            return surfaces.around(props, self._space, box)
 
     def holding(self, frames: Array, without: Collection[str]) -> dict[str, Array]:
         return holds.hands(self._armature, frames, [prop for name in without for prop in targets.props(name)])

@@ -142,6 +142,17 @@ def test_a_raised_waypoint_raises_the_floor_and_a_continuation_stays_on_it(perso
     assert_allclose(person.skin.joints([60])[0, 0], [0, -1.2, 1.0], atol=0.005)
 
 
+def test_with_no_ground_a_direction_that_stands_on_the_set_has_its_steps_climbed(person):
+    sets.add("Stairs", *STEPS)
+    direct(person, "waypoint", 70, (0, 0.51, 1.9), hold=5)
+    objects.select_only(bpy.context, person.armature)
+
+    bpy.ops.kinemime.generate(prompt="a person walks forward", frames=76, **QUICK)
+
+    gaps = person.gaps([FLOOR, *STEPS], range(1, 77, 2))
+    assert gaps.min() > -0.02 and gaps.min(1).max() < 0.03
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_chair_is_sat_on_from_its_open_side_wherever_the_sitter_comes_from(person, seed):
     random = np.random.default_rng(seed)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....errors import KinemimeError, Problem
-from ....motion.environment import Surface
+from ....motion.environment import Surface, level_floor
 from ....motion.rotations import Array
 from ....retarget import fitting, floors
 from ....retarget.curves import smooth
@@ -163,9 +163,8 @@ def _around(shot: StagedShot, name: str, first: int, last: int | None, arm: floa
     """The rest of the set near the way that the prop takes, and a floor under the feet in case it has none."""
     pose, figure = shot.pose, shot.figure
     way = pose.head(figure.bones["hips"])[first : last and last + 1, ::2]
-    (x, z), (far_x, far_z) = box = np.array([way.min(0) - 4 * arm, way.max(0) + 4 * arm])
+    box = np.array([way.min(0) - 4 * arm, way.max(0) + 4 * arm])
     ankles = [(f"{side}.foot", f"{side}.shin") for side in figure.sides_with("thigh", "shin")]
     rises = [fitting.tip(pose, figure, foot)[:, 1].min() - figure.end(shin)[1] for foot, shin in ankles]
     y = floors.at_rest(figure) + (rise if abs(rise := min(rises, default=0)) > 0.05 * figure.leg_length else 0)
-    floor = np.array([(x, y, z), (x, y, far_z), (far_x, y, far_z), (far_x, y, z)])[[(0, 1, 2), (0, 2, 3)], :]
-    return Surface.joined("", [shot.scenery.around(name, shot.start + first, box).corners, floor])
+    return Surface.joined("", [shot.scenery.around([name], shot.start + first, box).corners, level_floor(box, y)])
