@@ -181,6 +181,12 @@ def scattered(corners: Array, spacing: float) -> tuple[Array, Array]:
     return owners, np.column_stack([1 - out, out * (1 - across), out * across])
 
 
+def one_a_cube(points: Array, size: float) -> tuple[Array, Array]:
+    """The row of the first point in each cube, and for each point which of those stands for it."""
+    cubes = np.floor(points / size).astype(np.int64) @ [1, 1 << 20, 1 << 40]
+    return np.unique(cubes, return_index=True, return_inverse=True)[1:]
+
+
 def _counting(counts: Array) -> Array:
     """0 to count - 1 for each of the counts, in one row."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -70,8 +70,7 @@ class Flesh:
 
     def thinned(self, spacing: float) -> "Flesh":
         """One point for each cube of this size."""
-        cubes = np.floor(self.points / spacing).astype(np.int64) @ [1, 1 << 20, 1 << 40]
-        return self.part(np.unique(cubes, return_index=True)[1])
+        return self.part(environment.one_a_cube(self.points, spacing)[0])
 
     def normals(self) -> Array:
         """[points, 3] at rest. A point with no face has none."""

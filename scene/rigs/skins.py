@@ -7,6 +7,7 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
+from ...motion.environment import one_a_cube
 from ...motion.rotations import Array
 from ...retarget.figure import HumanoidRig
 from ...retarget.flesh import Flesh
@@ -30,7 +31,7 @@ def of_feet(armature: Object, figure: HumanoidRig) -> Skin:
         near = np.flatnonzero(staged[:, 1] < ankles[:, 1].max() + _ABOVE_ANKLE * leg)
         near = near[np.linalg.norm(staged[near, None] - ankles, axis=-1).min(1) < _REACH * leg]
         near = near[np.argsort(staged[near, 1], kind="stable")]
-        reader.add(item, vertices, near[_one_a_cube(staged[near], _GRAIN * leg)[0]], carrier, names)
+        reader.add(item, vertices, near[one_a_cube(staged[near], _GRAIN * leg)[0]], carrier, names)
     return reader.skin()
 
 
@@ -38,7 +39,7 @@ def whole(armature: Object, figure: HumanoidRig) -> Flesh:
     """The same meshes from head to foot, with their faces. Vertices that no bone moves are left out."""
     reader, faces = _SkinReader(figure.rig), [np.zeros((0, 3), int)]
     for item, vertices, carrier, names, is_flipped in _placed(armature):
-        rows, merged = _one_a_cube(vertices, _GRAIN * figure.leg_length)
+        rows, merged = one_a_cube(vertices, _GRAIN * figure.leg_length)
         triangles = merged[read_all(item.data.loop_triangles, "vertices", 3, dtype=np.uint32)]
         triangles = triangles[(triangles != np.roll(triangles, 1, 1)).all(1)]
         faces.append(len(reader.points) + (triangles[:, ::-1] if is_flipped else triangles))
@@ -72,12 +73,6 @@ class _SkinReader:
         weights = np.zeros((len(self.points), len(used)))
         np.add.at(weights, (rows, columns), shares)
         return Skin(np.array(self.points), tuple(used.tolist()), weights / weights.sum(1, keepdims=True).clip(min=1e-9))
-
-
-def _one_a_cube(points: Array, size: float) -> tuple[Array, Array]:
-    """The first point in each cube, and for each point which of those stands for it."""
-    cubes = np.floor(points / size).astype(np.int64) @ [1, 1 << 16, 1 << 32]
-    return np.unique(cubes, return_index=True, return_inverse=True)[1:]
 
 
 def _placed(armature: Object) -> Iterator[tuple[Object, Array, str, list[str], bool]]:

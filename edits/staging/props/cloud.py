@@ -31,11 +31,7 @@ class Cloud:
 
 def thinned(points: Array, spacing: float) -> Array:
     """One point for each cube of this size."""
-    return points[one_a_cube(points, spacing)]
-
-
-def one_a_cube(points: Array, spacing: float) -> Array:
-    return np.unique(np.floor(points / spacing).astype(np.int64) @ [1, 1 << 20, 1 << 40], return_index=True)[1]
+    return points[environment.one_a_cube(points, spacing)[0]]
 
 
 def _within(corners: Array, middle: Array, radius: float) -> Array:

@@ -5,14 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from ....motion.environment import one_a_cube
 from ....motion.rotations import Array, about, rotate, swing, unit
 from ....retarget.figure import HumanoidRig
 from ....retarget.flesh import Flesh
 from ....retarget.roles.anatomy import numbered
 from ....retarget.roles.names import FINGERS
-from .cloud import one_a_cube, thinned
+from .cloud import thinned
 
-ALONG, ACROSS, OUT = np.eye(3)
+ACROSS, OUT = np.eye(3)[1:]
 # Lengths are in hands, from the wrist to the fingertips.
 _GRAIN, _CELL = 0.03, 0.04
 _SOFT = 0.025  # By which the ball of the thumb gives way.
@@ -105,7 +106,7 @@ class HandSkin:
         last = points[weights[:, -1] >= weights[:, -1].max() / 2]
         way = unit(last.mean(0) - joints[-1])
         joints = np.array([*joints, joints[-1] + way * max(((last - joints[-1]) @ way).max(), _GRAIN * self.size)])
-        rows, steps = one_a_cube(points, 1.2 * _GRAIN * self.size), np.linspace(0, 0.85, 7)
+        rows, steps = one_a_cube(points, 1.2 * _GRAIN * self.size)[0], np.linspace(0, 0.85, 7)
         line = joints[:-1, None] + steps[:, None] * np.diff(joints, axis=0)[:, None]
         weights = np.concatenate([weights[rows], np.repeat(np.eye(len(bones)), len(steps), 0)])
         weights = np.column_stack([1 - weights.sum(1), weights])
