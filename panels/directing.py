@@ -7,7 +7,7 @@ from bpy.types import Context, Object, Panel, UILayout, UIList
 from ..scene.directions import objects
 from ..scene.properties import settings
 from ..scene.rigs import selection
-from .widgets import ClosedPanel, as_form, note, ticks
+from .widgets import ClosedPanel, as_form, ground_field, note, ticks
 
 
 class _UnderGenerate(ClosedPanel):
@@ -41,7 +41,7 @@ class KINEMIME_UL_directions(UIList):
 
 class KINEMIME_PT_directions(_UnderGenerate, Panel):
     bl_label = "Directions"
-    bl_description = "Paths, waypoints, key poses and targets that the next take meets"
+    bl_description = "The ground, paths, key poses, targets, seats and props of the next take"
 
     def draw(self, context: Context) -> None:
         layout, directing = self.layout, context.scene.kinemime_directing
@@ -59,7 +59,7 @@ class KINEMIME_PT_directions(_UnderGenerate, Panel):
         column.operator_menu_enum("kinemime.direction_use", "kind", icon="RESTRICT_SELECT_OFF")
         column.operator("kinemime.poses_from_keys", icon="KEYFRAME_HLT")
         form = as_form(layout.column())
-        form.prop(context.scene.kinemime, "ground")
+        ground_field(form, context)
         form.prop(directing, "start_frame")
 
 
@@ -71,7 +71,10 @@ def _direction(layout: UILayout, found: Any) -> None:
         layout.prop(found, name)
     frames = layout.column(align=True)
     frames.prop(found, "frame")
-    frames.prop(found, "last_frame" if found.kind == "path" else "hold")
+    if found.kind == "turn":
+        frames.prop(found, "hold", text="Duration")
+    else:
+        frames.prop(found, "last_frame" if found.kind == "path" else "hold")
     if found.kind in ("path", "waypoint"):
         layout.prop(found, "use_heading")
     if found.kind == "path":

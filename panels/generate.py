@@ -89,6 +89,7 @@ def _reminders(layout: UILayout, context: Context) -> None:
     editing = context.scene.kinemime_editing
     if count := len(objects.in_use(context.scene, selection.character(context))):
         widgets.paragraph(layout, context, f"Following {count} direction{'s' * (count > 1)}", "CURVE_BEZCURVE")
+    widgets.ground_reminder(layout, context)
     if editing.use_stance and editing.stance:
         widgets.paragraph(layout, context, f"From and to the stance in {editing.stance.name}", "POSE_HLT")
     if parts := editing.chosen_parts():
@@ -120,7 +121,9 @@ class KINEMIME_PT_generate_advanced(widgets.ClosedPanel, Panel):
             widgets.note(layout, context, f"Now: {settings.chosen_model(context.scene).title}")
         layout.prop(options, "variations")
         layout.prop(context.scene.kinemime_editing, "new_hands")
-        layout.prop(options, "cleanup")
+        column = widgets.ticks(layout)
+        column.prop(options, "cleanup")
+        column.prop(options, "collisions")
         column = layout.column(align=True)
         seed = column.row()
         seed.active = not options.new_seed

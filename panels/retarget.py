@@ -9,7 +9,7 @@ from ..scene.properties.bone_map import ROLES, field_name, label
 from ..scene.properties.from_options import BLENDER
 from ..scene.rigging import choosing
 from ..scene.rigs import bone_maps, selection
-from .widgets import ClosedPanel, as_form, has_character, large, messages, note, paragraph
+from .widgets import ClosedPanel, as_form, ground_reminder, has_character, large, messages, note, paragraph
 
 _FIGURES = (
     ("Rest Correction", "rest_correction_deg", "{:.0f}°"),
@@ -42,6 +42,7 @@ class KINEMIME_PT_retarget(ClosedPanel, Panel):
         if not choosing.bare_selection(context):
             has_character(layout, context)
         messages(layout, context, "retarget")
+        ground_reminder(layout, context)
 
 
 class KINEMIME_PT_bone_map(ClosedPanel, Panel):

@@ -64,6 +64,16 @@ def has_character(layout: UILayout, context: Context) -> bool:
     return selection.character(context) is not None
 
 
+def ground_field(layout: UILayout, context: Context) -> None:
+    layout.prop(context.scene.kinemime, "ground", icon="MESH_GRID", placeholder="None")
+
+
+def ground_reminder(layout: UILayout, context: Context) -> None:
+    """The ground shapes every new take, and its field may be in a closed panel."""
+    if ground := context.scene.kinemime.ground:
+        paragraph(layout, context, f"Ground: {ground}", "MESH_GRID")
+
+
 def part_buttons(layout: UILayout, context: Context) -> None:
     """The trunk in a row, then left beside right."""
     column, options = ticks(layout).column(align=True), context.scene.kinemime_editing

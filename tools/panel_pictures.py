@@ -23,6 +23,7 @@ _OPEN = {
     "bone-map": ("Retarget", "Bone Map"),
     "takes": ("Takes",),
     "polish": ("Polish", "Trim and Retime"),
+    "scene": ("Polish", "Ground and Seat", "Look and Reach"),
     "export": ("Export",),
     "sequence": ("Generate",),
 }
@@ -90,6 +91,8 @@ def prepare(window: Any, name: str) -> Steps:
             for prompt in ("a person runs forward", "a person jumps", "a person waves hello"):
                 directing.beats.add().prompt = prompt
             directing.use_sequence = True
+        elif name == "scene":
+            bpy.context.window_manager.kinemime_polish_tab = "scene"
         elif name == "export":
             for prompt in _PROMPTS[1:]:
                 bpy.data.actions[prompt].kinemime_export = True

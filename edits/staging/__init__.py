@@ -38,8 +38,8 @@ def run(shot: StagedShot) -> None:
 
 
 def label(edits: Edits) -> str | None:
-    kinds = dict.fromkeys(cue.kind.replace("_", " ") for cue in edits.cues if not cue.kind.startswith("no_"))
-    return ", ".join(kinds) or None
+    kinds = dict.fromkeys(cue.kind for cue in edits.cues if not cue.kind.startswith("no_"))
+    return ", ".join("arms out" if kind == "collisions" else kind.replace("_", " ") for kind in kinds) or None
 
 
 def check(edits: Edits, frames: Span) -> None:

@@ -18,6 +18,7 @@ KINDS = [
     ("right.hand", "Right Hand", "Where the right wrist is at a frame", "VIEW_PAN", 5),
     ("left.foot", "Left Foot", "Where the left ankle is at a frame", "MOD_DYNAMICPAINT", 6),
     ("right.foot", "Right Foot", "Where the right ankle is at a frame", "MOD_DYNAMICPAINT", 7),
+    ("hips", "Hips", "Where the hips are at a frame", "PIVOT_MEDIAN", 9),
     (
         "seat",
         "Seat",
@@ -25,7 +26,6 @@ KINDS = [
         "TRIA_DOWN_BAR",
         8,
     ),
-    ("hips", "Hips", "Where the hips are at a frame", "PIVOT_MEDIAN", 9),
     (
         "look_at",
         "Look At",
@@ -33,9 +33,9 @@ KINDS = [
         "HIDE_OFF",
         10,
     ),
-    ("pick_up", "Pick Up", "A prop that the character takes at a frame, and puts down after any Hold", "EXPORT", 11),
+    ("pick_up", "Pick Up", "A prop that the character takes at a frame, and puts down after any Hold", "CUBE", 11),
     ("shake_hands", "Handshake", "Another character, whose hand this one takes from a frame", "COMMUNITY", 12),
-    ("turn", "Turn", "An exact turn, from a frame and over the Hold", "DRIVER_ROTATIONAL_DIFFERENCE", 15),
+    ("turn", "Turn", "An exact turn, from a frame and over the Duration", "DRIVER_ROTATIONAL_DIFFERENCE", 15),
 ]
 LABELS = {kind: label for kind, label, *_ in KINDS}
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}

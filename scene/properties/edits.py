@@ -58,9 +58,7 @@ def turn_angle() -> object:
 
 class KINEMIME_PG_editing(PropertyGroup):
     format_version: IntProperty(default=1, options={"HIDDEN"}, description="The version of these settings")
-    use_range: fields.switch(
-        "Only Some Frames", "Shape, pin or layer over these frames, with a short fade on either side"
-    )
+    use_range: fields.switch("Only Some Frames", "Make the edit over these frames, and not the whole take")
     first: fields.integer("First", "The first frame of the range", default=1)
     last: fields.integer("Last", "The last frame of the range", default=30)
     speed: fields.number("Speed", "How many times as fast to play", default=1.5, min=0.01, soft_max=4)

@@ -8,7 +8,7 @@ import pytest
 from kinemime import addon as registration
 from kinemime.operators.base import JobOperator
 from kinemime.operators.photo.base import viewport
-from kinemime.panels import character, generate, polish, preferences, takes
+from kinemime.panels import character, generate, polish, preferences, retarget, takes
 from kinemime.progress import Progress
 from kinemime.scene.properties import status
 from kinemime.scene.registering import classes_of
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("store", "addon")
 def everything():
     classes = [each for module in registration._modules() for each in classes_of(module)]
     shown = [each for each in classes if issubclass(each, (bpy.types.Panel, bpy.types.Menu))]
-    shown = [each for each in shown if not hasattr(each, "poll") or each.poll(bpy.context)]
+    shown = [each for each in shown if hasattr(each, "tab") or not hasattr(each, "poll") or each.poll(bpy.context)]
     stand_in = SimpleNamespace(bl_rna=preferences.KINEMIME_AP_preferences.bl_rna)
     return " ".join([*map(draw, shown), draw(preferences.KINEMIME_AP_preferences, stand_in)])
 
@@ -50,6 +50,25 @@ def test_there_is_a_panel_for_each_job_and_three_start_open():
 
     assert jobs == ["Character", "Generate", "Capture", "Retarget", "Takes", "Polish", "Export"]
     assert opened == ["Character", "Human", "Generate", "Takes"]  # Human shows only for a human.
+
+
+def test_every_edit_is_in_one_of_polishs_short_tabs():
+    edits = [each for each in panels() if getattr(each, "bl_parent_id", "") == "KINEMIME_PT_polish"]
+    tabs = []
+    for tab in ("scene", "body", "time"):
+        bpy.context.window_manager.kinemime_polish_tab = tab
+        tabs.append([each.bl_label for each in edits if each.poll(bpy.context)])
+
+    assert sorted(label for tab in tabs for label in tab) == sorted(each.bl_label for each in edits)
+    assert max(map(len, tabs)) <= 4
+
+
+def test_a_chosen_ground_shows_beside_the_buttons_that_use_it(addon):
+    assert "Ground" not in top()
+
+    addon.ground = "Stairs"
+
+    assert "Ground: Stairs" in top() and "Ground: Stairs" in draw(retarget.KINEMIME_PT_retarget)
 
 
 def test_travel_is_set_in_one_place():

@@ -156,7 +156,9 @@ def every_panel(window):
     """An error in a panel's drawing shows as a traceback in Blender's output."""
     titles = [panel.bl_label for panel in window.panels]
     yield from window.open_sidebar(*titles)
-    yield from window.screenshot("panels")
+    for tab in ("time", "scene", "body"):
+        bpy.context.window_manager.kinemime_polish_tab = tab
+        yield from window.screenshot(f"panels-{tab}")
 
     window.area.type = "PREFERENCES"
     with window.inside():
