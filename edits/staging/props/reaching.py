@@ -26,7 +26,7 @@ _EASY, _STRAIGHTEST = 0.92, 0.985  # Of an arm's length.
 _KNEE_ROOM = 0.32  # Legs from the knee's joint to a free wrist.
 _SWIVEL = np.array([0.55, -1, -0.35])  # Where an elbow would be: outward, down and back.
 _LEAST_BEND, _CALM = np.radians(12), 0.13  # The second is in seconds.
-_WELL_BENT = np.radians([25, 50])  # An elbow that cannot snap, and so keeps the hand on its way round things.
+_WELL_BENT = np.radians([35, 80])  # An elbow that cannot snap, and so keeps the hand on its way round things.
 _QUICKEST, _SLOWEST = 0.8, 2.0  # s for a reach.
 _PEAK = 9  # The largest acceleration of a reach, for a length and a time of 1, with its curves.
 
