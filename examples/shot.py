@@ -4,18 +4,21 @@ Open this in Blender's Text Editor, and press Run Script. It works in a new scen
 """
 
 import bpy
+from bpy.types import Object
 
 try:
     from bl_ext.user_default import kinemime
 except ImportError:  # Installed as a Python package.
     import kinemime
 
+Triple = tuple[float, float, float]
+
 bpy.ops.scene.new()
 scene = bpy.context.scene
 scene.render.fps, scene.frame_end = 30, 450
 
 
-def block(name, size, place, parent=None):
+def block(name: str, size: Triple, place: Triple, parent: Object | None = None) -> Object:
     """A box that stands on `place`."""
     x, y, z = place
     bpy.ops.mesh.primitive_cube_add(size=1, scale=size, location=(x, y, z + size[2] / 2))

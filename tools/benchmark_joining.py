@@ -114,8 +114,8 @@ def main(cache: Path, names: list[str]) -> None:
                     name, kind, ACTIONS[a], degrees if kind == "Turn" else ACTIONS[b], np.round(scores, 2), flush=True
                 )
                 found.setdefault(kind, []).append(scores)
-    for kind, scores in found.items():
-        print(kind, "median", np.median(scores, 0).round(2), "worst", np.max(scores, 0).round(2))
+    for kind, cases in found.items():
+        print(kind, "median", np.median(cases, 0).round(2), "worst", np.max(cases, 0).round(2))
 
 
 if __name__ == "__main__":
