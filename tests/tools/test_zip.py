@@ -29,7 +29,7 @@ OTHERS = [Path(path).absolute() for path in os.environ.get("KINEMIME_BLENDERS", 
 WITH_BLENDER = ("bpy", "numpy", "requests", "certifi", "charset-normalizer", "idna", "urllib3", "zstandard")
 FOR_WINDOWS = ("SYSTEMROOT", "TEMP", "USERPROFILE", "LOCALAPPDATA", "PROCESSOR_ARCHITECTURE")
 KEPT = (*FOR_WINDOWS, "VK_DRIVER_FILES", "KINEMIME_GPU", "LD_LIBRARY_PATH")
-IN_BLENDER = {"addon_utils", "blf", "bmesh", "bpy_extras", "gpu", "gpu_extras", "mathutils"}
+IN_BLENDER = {"addon_utils", "bl_ext", "blf", "bmesh", "bpy_extras", "gpu", "gpu_extras", "mathutils"}
 
 
 @pytest.fixture(scope="module")
