@@ -223,14 +223,16 @@ class ToTake(ToCharacter):
         scale, ends = 1.0 if is_new else 1 / sizes.ratio, self._floor_ends(space, made)
         ground = next((cue.target for cue in (*request.edits.cues, *settings.cues) if cue.kind == "ground"), "")
         self._directions = read.read(scene, items, space, sizes, frame_map, made, scale, ends, ground)
-        goals = self._directions.goals
+        goals, cues = self._directions.goals, (*settings.cues, *self._directions.cues)
         # Fitting is part of clean-up. The robot is its own model's skeleton, and must stay on its hinges.
         if request.edits.mirror or request.parts:
             goals = RigGoals()
         elif not request.cleanup or space.skeleton.name == "g1":
+            if goals or space.skeleton.name == "g1":  # Nothing would hold the arms at the key poses and targets.
+                cues = (*cues, Cue("no_collisions"))
             goals = RigGoals(floor=goals.floor, waypoints=goals.waypoints)
         scenery.check(self._directions.cues)
-        self._settings = replace(settings, goals=goals, cues=(*settings.cues, *self._directions.cues))
+        self._settings = replace(settings, goals=goals, cues=cues)
         return replace(request, constraints=self._directions.constraints, above_floor=not is_new) if items else request
 
     def _floor_ends(self, space: CharacterSpace, made: range) -> list[FloorMark]:

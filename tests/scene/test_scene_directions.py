@@ -391,6 +391,7 @@ def test_the_panel_says_that_the_starter_made_a_sequence():
 def test_the_robots_model_is_directed_on_its_own_mannequin_and_on_a_person(tmp_path, tiny_pair, on_robot):
     model = synthetic.motion_inventory(width=32, layers=1, heads=2, text_width=128, skeleton="g1skel34")
     chosen = {"model": str(synthetic.write(model, tmp_path / "g1.gguf")), "encoder": str(tiny_pair[1]), "steps": 1}
+    chosen["seed"] = 2
     bpy.context.scene.render.fps = 30  # Between its own frames, a model with random weights is anywhere.
     armature = new_mannequin(bpy.context, built_in("g1")) if on_robot else Character().armature
     add("pose", 10)
