@@ -1,6 +1,7 @@
 """What all tests share: outside data, a private model store, back ends, small models, and a clean way out of bpy."""
 
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -133,6 +134,7 @@ def addon():
 
     bpy.ops.wm.read_homefile(use_empty=True)
     status.messages["models"].clear()  # Opening a file keeps these.
+    random.seed(0)  # The panel draws a take's seed from it.
     kinemime.register()
     options = bpy.context.scene.kinemime
     options.seconds, options.steps = 1, 4
