@@ -29,7 +29,7 @@ OTHERS = [Path(path).absolute() for path in os.environ.get("KINEMIME_BLENDERS", 
 WITH_BLENDER = ("bpy", "numpy", "requests", "certifi", "charset-normalizer", "idna", "urllib3", "zstandard")
 FOR_WINDOWS = ("SYSTEMROOT", "TEMP", "USERPROFILE", "LOCALAPPDATA", "PROCESSOR_ARCHITECTURE")
 KEPT = (*FOR_WINDOWS, "VK_DRIVER_FILES", "KINEMIME_GPU", "LD_LIBRARY_PATH")
-IN_BLENDER = {"addon_utils", "bl_ext", "blf", "bmesh", "bpy_extras", "gpu", "gpu_extras", "mathutils"}
+IN_BLENDER = {"addon_utils", "blf", "bmesh", "bpy_extras", "gpu", "gpu_extras", "mathutils"}
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,8 @@ def test_the_zip_carries_all_that_it_imports(archive):
         for name in files.namelist():
             if name.endswith(".whl"):
                 carried |= {Path(inner).parts[0] for inner in zipfile.ZipFile(io.BytesIO(files.read(name))).namelist()}
-            for node in ast.walk(ast.parse(files.read(name))) if name.endswith(".py") else ():
+            is_module = name.endswith(".py") and not name.startswith("examples/")  # Those import Kinemime itself.
+            for node in ast.walk(ast.parse(files.read(name))) if is_module else ():
                 if isinstance(node, ast.Import):
                     imported |= {alias.name.partition(".")[0] for alias in node.names}
                 elif isinstance(node, ast.ImportFrom) and not node.level:
